@@ -1,0 +1,23 @@
+/** @file
+ *  Everything that a program using openarmature-c needs. Start with common.h for the conventions,
+ *  then builder.h and graph.h. To write a backend of your own, include a header from sys/ as well.
+ */
+#ifndef OPENARMATURE_OPENARMATURE_H
+#define OPENARMATURE_OPENARMATURE_H
+
+#include <openarmature/builder.h>
+#include <openarmature/cancel.h>
+#include <openarmature/common.h>
+#include <openarmature/error.h>
+#include <openarmature/event.h>
+#include <openarmature/graph.h>
+#include <openarmature/log.h>
+#include <openarmature/middleware.h>
+#include <openarmature/observer.h>
+#include <openarmature/reducer.h>
+#include <openarmature/step.h>
+#include <openarmature/store.h>
+#include <openarmature/tool_call.h>
+#include <openarmature/value.h>
+
+#endif

@@ -1,0 +1,41 @@
+/* A growing byte buffer. It remembers a failed allocation, so a run of appends needs one check:
+ *
+ *     OA__BUFFER(text);
+ *     oa__buffer_format(&text, "%d rows", count);
+ *     return oa__buffer_to_value(&text, out, err);
+ */
+#ifndef OA_BASE_BUFFER_H
+#define OA_BASE_BUFFER_H
+
+#include <openarmature/value.h>
+
+typedef struct oa__buffer {
+    char *bytes; /* NULL while empty; otherwise a NUL follows the last byte */
+    size_t length;
+    size_t capacity;
+    bool failed;
+} oa__buffer;
+
+/* Declares an empty buffer that is freed when it goes out of scope. */
+#define OA__BUFFER(name) __attribute__((cleanup(oa__buffer_free))) oa__buffer name = {0}
+
+/* Leaves the buffer empty and usable. */
+void oa__buffer_free(oa__buffer *buffer);
+void oa__buffer_append(oa__buffer *buffer, const void *bytes, size_t length);
+void oa__buffer_append_string(oa__buffer *buffer, const char *text);
+void oa__buffer_append_byte(oa__buffer *buffer, char byte);
+void oa__buffer_format(oa__buffer *buffer, const char *format, ...) OA_PRINTF(2, 3);
+/* Lengthens the buffer by `length` bytes for the caller to fill. NULL once it has failed. */
+char *oa__buffer_extend(oa__buffer *buffer, size_t length);
+void oa__buffer_truncate(oa__buffer *buffer, size_t length);
+/* The contents, never NULL. */
+const char *oa__buffer_text(const oa__buffer *buffer);
+
+OA_CHECKED oa_status oa__buffer_check(const oa__buffer *buffer, oa_error **err);
+/* Checks the buffer and copies it into a string value. */
+OA_CHECKED oa_status oa__buffer_to_value(const oa__buffer *buffer, oa_value **out, oa_error **err);
+/* Appends a whole file. The error names the path: OA_ERR_NOT_FOUND, OA_ERR_LIMIT or OA_ERR_IO. */
+OA_CHECKED oa_status oa__buffer_read_file(oa__buffer *buffer, const char *path, size_t max_bytes,
+                                          oa_error **err);
+
+#endif

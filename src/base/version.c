@@ -1,0 +1,5 @@
+#include <openarmature/common.h>
+
+const char *oa_version(void) {
+    return OA_VERSION;
+}
