@@ -11,6 +11,7 @@
 #include <openarmature/error.h>
 #include <openarmature/event.h>
 #include <openarmature/graph.h>
+#include <openarmature/http.h>
 #include <openarmature/log.h>
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
