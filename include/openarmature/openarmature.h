@@ -15,6 +15,7 @@
 #include <openarmature/log.h>
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
+#include <openarmature/prompt.h>
 #include <openarmature/reducer.h>
 #include <openarmature/step.h>
 #include <openarmature/store.h>
