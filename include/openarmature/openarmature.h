@@ -12,10 +12,12 @@
 #include <openarmature/event.h>
 #include <openarmature/graph.h>
 #include <openarmature/http.h>
+#include <openarmature/llm.h>
 #include <openarmature/log.h>
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
 #include <openarmature/prompt.h>
+#include <openarmature/provider.h>
 #include <openarmature/reducer.h>
 #include <openarmature/step.h>
 #include <openarmature/store.h>
