@@ -1,0 +1,69 @@
+/** @file
+ *  Writing a store of your own. The built-in stores fill in this same table.
+ *
+ *      static const oa_store_backend redis = {.save_session = put, .load_session = get};
+ *      OA_TRY(oa_store_new(&redis, connection, NULL, &store, err));
+ *
+ *  Each function keeps the promise of its namesake in store.h. It is given ids, keys and records
+ *  that were checked, outputs that are already NULL, and an `err` that is not NULL. Leave out what
+ *  you do not need: calling it is then OA_ERR_UNSUPPORTED. A checkpointer needs `save`, `load` and
+ *  `load_run`, and a session store `save_session` and `load_session`.
+ *
+ *  Threads: the functions are called from any thread, and calls overlap. The engine has at most one
+ *  save of an invocation in flight.
+ */
+#ifndef OPENARMATURE_SYS_STORE_H
+#define OPENARMATURE_SYS_STORE_H
+
+#include <openarmature/store.h>
+
+OA_BEGIN_DECLS
+
+typedef struct oa_store_backend {
+    oa_free_fn free;
+
+    /** Checks the epoch and writes, as one atomic step. */
+    oa_status (*save)(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
+    oa_status (*load)(void *data, const char *invocation_id, oa_value **out, oa_error **err);
+    oa_status (*load_run)(void *data, const char *id, oa_value **out, oa_error **err);
+    /** Does oa_store_delete() for each string of a list. */
+    oa_status (*remove)(void *data, const oa_value *invocation_ids, oa_error **err);
+    /** Visits summaries as `filter->flags` ask, holding no lock, until `visit` fails, and returns
+     *  what it returned. The library applies the rest of the filter, which is only a hint here. */
+    oa_status (*list)(void *data, const oa_run_filter *filter, oa_summary_fn visit,
+                      void *visit_data, oa_error **err);
+
+    oa_status (*save_session)(void *data, const oa_value *record, oa_error **err);
+    oa_status (*load_session)(void *data, const char *session_id, oa_value **out, oa_error **err);
+    oa_status (*remove_session)(void *data, const char *session_id, oa_error **err);
+    /** Visits summaries as `list` does. The library applies the filter. */
+    oa_status (*list_sessions)(void *data, const oa_session_filter *filter, oa_summary_fn visit,
+                               void *visit_data, oa_error **err);
+
+    oa_status (*put)(void *data, const char *collection, const oa_value *documents,
+                     const char *run_id, oa_error **err);
+    oa_status (*get)(void *data, const char *collection, const char *key, oa_value **out,
+                     oa_error **err);
+    /** Gives a map of the first `limit` documents whose keys are `from` or later in byte order, and
+     *  stops at the first key that does not begin with `prefix`. Neither string is NULL. */
+    oa_status (*scan)(void *data, const char *collection, const char *prefix, const char *from,
+                      size_t limit, oa_value **out, oa_error **err);
+    /** `total` is not NULL. */
+    oa_status (*add)(void *data, const char *collection, const char *key, int64_t amount,
+                     int64_t ceiling, int64_t *total, oa_error **err);
+} oa_store_backend;
+
+OA_API OA_CHECKED oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size,
+                                               void *data, const oa_store_options *options,
+                                               size_t options_size, oa_store **out, oa_error **err);
+/** Makes a store over a copy of the table. Of the options, only `fan_out_flush_every` applies.
+ *  @param data Passed to every function. `backend->free` releases it, even if this call fails. */
+static inline OA_CHECKED oa_status oa_store_new(const oa_store_backend *backend, void *data,
+                                                const oa_store_options *options, oa_store **out,
+                                                oa_error **err) {
+    return oa_store_new_sized(backend, sizeof *backend, data, options, sizeof *options, out, err);
+}
+
+OA_END_DECLS
+
+#endif
