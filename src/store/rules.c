@@ -1,0 +1,115 @@
+#include "store/rules.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char *const HEADING_FIELDS[] = {
+    "run_id", "invocation_id", "correlation_id", "session_id",     "trace_id", "epoch",
+    "status", "graph",         "fingerprint",    "schema_version", "metadata", "labels",
+    "usage",  "started_at",    "error",          "suspension"};
+
+static const char *const SESSION_SUMMARY_FIELDS[] = {"session_id", "schema_version", "created_at",
+                                                     "updated_at", "version"};
+
+static oa_status refuse_epoch(const char *run_id, int64_t epoch, int64_t run_epoch,
+                              oa_save_reason reason, oa_error **err) {
+    if (run_epoch == 0)
+        return oa_fail(err, OA_ERR_CONFLICT, "run \"%s\" is not in the store", run_id);
+    if (reason == OA_SAVE_CLAIM && epoch == 1)
+        return oa_fail(err, OA_ERR_CONFLICT, "the store already has a run \"%s\"", run_id);
+    return oa_fail(err, OA_ERR_CONFLICT,
+                   "run \"%s\" was resumed by someone else (its epoch is %" PRId64
+                   ", and this save has %" PRId64 ")",
+                   run_id, run_epoch, epoch);
+}
+
+oa_status oa__record_check_owner(const oa_value *record, oa_save_reason reason, int64_t run_epoch,
+                                 const char *invocation_run_id, oa_error **err) {
+    const char *run_id = oa__record_text(record, "run_id");
+    int64_t epoch = oa_value_int(oa_value_get(record, "epoch"));
+    if (epoch - (reason == OA_SAVE_CLAIM) != run_epoch)
+        return refuse_epoch(run_id, epoch, run_epoch, reason, err);
+    if (invocation_run_id && strcmp(invocation_run_id, run_id) != 0)
+        return oa_fail(err, OA_ERR_CONFLICT, "invocation \"%s\" belongs to run \"%s\"",
+                       oa__record_text(record, "invocation_id"), invocation_run_id);
+    return OA_OK;
+}
+
+static oa_status pick(const oa_value *record, const char *const *fields, size_t count,
+                      oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) picked = oa_value_new_map();
+    for (size_t i = 0; i < count; i++) {
+        const oa_value *value = oa_value_get(record, fields[i]);
+        if (value)
+            OA_TRY(oa_value_set(&picked, fields[i], value, err));
+    }
+    *out = OA_MOVE(picked);
+    return OA_OK;
+}
+
+oa_status oa__record_heading(const oa_value *record, oa_value **out, oa_error **err) {
+    return pick(record, HEADING_FIELDS, OA__COUNT(HEADING_FIELDS), out, err);
+}
+
+bool oa__record_same_heading(const oa_value *left, const oa_value *right) {
+    for (size_t i = 0; i < OA__COUNT(HEADING_FIELDS); i++) {
+        const char *field = HEADING_FIELDS[i];
+        if (!oa_value_equal(oa_value_get(left, field), oa_value_get(right, field)))
+            return false;
+    }
+    return true;
+}
+
+double oa__record_saved_at(const oa_value *record) {
+    return oa_value_float(oa_value_get(record, "last_saved_at"));
+}
+
+int64_t oa__record_node_count(const oa_value *record) {
+    return (int64_t)oa_value_count(oa_value_get(record, "completed_positions"));
+}
+
+oa_status oa__heading_add_progress(oa_value **heading, double saved_at, int64_t node_count,
+                                   oa_error **err) {
+    OA_TRY(oa_value_set_take(heading, "last_saved_at", OA_TEMP(oa_value_new_float(saved_at)), err));
+    return oa_value_set_take(heading, "completed_node_count", OA_TEMP(oa_value_new_int(node_count)),
+                             err);
+}
+
+oa_status oa__session_succeed(const oa_value *stored, const oa_value *record, oa_value **out,
+                              oa_error **err) {
+    int64_t version = oa_value_int(oa_value_get(stored, "version"));
+    const oa_value *expected = oa_value_get(record, "version");
+    if (expected && oa_value_int(expected) != version)
+        return oa__fail_as(err, "session_write_conflict", NULL,
+                           "session \"%s\" is at version %" PRId64
+                           ", and this save expects %" PRId64,
+                           oa__record_text(record, "session_id"), version, oa_value_int(expected));
+    const oa_value *created_at =
+        stored ? oa_value_get(stored, "created_at") : oa_value_get(record, "updated_at");
+    OA_AUTO(oa_value) next = oa_value_ref(record);
+    if (created_at)
+        OA_TRY(oa_value_set(&next, "created_at", created_at, err));
+    OA_TRY(oa_value_set_take(&next, "version", OA_TEMP(oa_value_new_int(version + 1)), err));
+    *out = OA_MOVE(next);
+    return OA_OK;
+}
+
+oa_status oa__session_summary(const oa_value *record, oa_value **out, oa_error **err) {
+    return pick(record, SESSION_SUMMARY_FIELDS, OA__COUNT(SESSION_SUMMARY_FIELDS), out, err);
+}
+
+oa_status oa__counter_add(const oa_value *counter, int64_t amount, int64_t ceiling, int64_t *total,
+                          oa_error **err) {
+    if (counter && oa_value_kind(counter) != OA_KIND_INT)
+        return oa_fail(err, OA_ERR_INVALID, "the document is a %s, and a counter must be an int",
+                       oa_kind_name(oa_value_kind(counter)));
+    int64_t count = oa_value_int(counter);
+    if (__builtin_add_overflow(count, amount, total) || (amount > 0 && *total > ceiling))
+        return oa_fail(err, OA_ERR_LIMIT,
+                       "the counter stands at %" PRId64 " and has no room for %" PRId64 " more",
+                       count, amount);
+    return OA_OK;
+}

@@ -1,0 +1,36 @@
+/* The parts of the store contract that do not depend on where the records are kept. */
+#ifndef OA_STORE_RULES_H
+#define OA_STORE_RULES_H
+
+#include <openarmature/sys/store.h>
+
+static inline const char *oa__record_text(const oa_value *record, const char *field) {
+    return oa_value_string(oa_value_get(record, field));
+}
+
+/* Refuses a save that does not own its run.
+ * `run_epoch` is 0 for a run that the store does not have. `invocation_run_id` is the run that the
+ * record's invocation is stored under, or NULL. */
+OA_CHECKED oa_status oa__record_check_owner(const oa_value *record, oa_save_reason reason,
+                                            int64_t run_epoch, const char *invocation_run_id,
+                                            oa_error **err);
+
+/* A summary is a heading, which seldom changes, and the progress, which changes at every step. */
+OA_CHECKED oa_status oa__record_heading(const oa_value *record, oa_value **out, oa_error **err);
+bool oa__record_same_heading(const oa_value *left, const oa_value *right);
+double oa__record_saved_at(const oa_value *record);
+int64_t oa__record_node_count(const oa_value *record);
+OA_CHECKED oa_status oa__heading_add_progress(oa_value **heading, double saved_at,
+                                              int64_t node_count, oa_error **err);
+
+/* Checks the version that a session record expects, and gives the record as it is to be loaded.
+ * `stored` is the session's present record or summary, or NULL. */
+OA_CHECKED oa_status oa__session_succeed(const oa_value *stored, const oa_value *record,
+                                         oa_value **out, oa_error **err);
+OA_CHECKED oa_status oa__session_summary(const oa_value *record, oa_value **out, oa_error **err);
+
+/* `counter` is the present document, or NULL. */
+OA_CHECKED oa_status oa__counter_add(const oa_value *counter, int64_t amount, int64_t ceiling,
+                                     int64_t *total, oa_error **err);
+
+#endif
