@@ -92,11 +92,9 @@ typedef struct oa_llm_request {
 
     oa_step *step;           /**< The run to report to. NULL: oa_step_current(), if any. */
     const oa_cancel *cancel; /**< NULL: the step's. */
-    /** The rendered prompt that the messages came from: a map with {name, version, label,
-     *  template_hash, rendered_hash, token_budget?, observability_entities?}. */
+    /** The rendered prompt (prompt.h) that the messages came from, for observers to name. */
     const oa_value *prompt;
-    const oa_value *prompt_group; /**< A map with {group_name}. */
-    oa_switch stream;             /**< OA_ON: observers get OA_EVENT_LLM_TOKEN as text arrives. */
+    oa_switch stream; /**< OA_ON: observers get OA_EVENT_LLM_TOKEN as text arrives. */
     uint32_t reserved;
 } oa_llm_request;
 

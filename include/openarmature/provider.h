@@ -14,6 +14,7 @@
 #ifndef OPENARMATURE_PROVIDER_H
 #define OPENARMATURE_PROVIDER_H
 
+#include <openarmature/http.h>
 #include <openarmature/value.h>
 
 OA_BEGIN_DECLS
@@ -21,25 +22,21 @@ OA_BEGIN_DECLS
 typedef struct oa_provider_options {
     const char *api;   /**< The wire, such as "anthropic". NULL: "openai". */
     const char *model; /**< Required, except by "scripted". */
-    /** With or without the vendor's version (`/v1`) or a final slash. Any other path is kept as it
-     *  is, and so is a query. NULL: the vendor's public service. */
+    /** With or without the vendor's version (`/v1`) or a final slash. Any other path is kept,
+     *  and so is a query. NULL: the vendor's public service. */
     const char *base_url;
-    const char *api_key;     /**< NULL or empty: no key is sent. */
-    const oa_value *headers; /**< A map of more headers. One of ours of the same name gives way. */
-    const char *system;      /**< What telemetry calls the server, such as "vllm". NULL: `api`. */
-    const char *ca_file;     /**< The certificates to trust. NULL: the system's. */
-    uint64_t timeout_ms;     /**< For one request, whole. 0: 10 minutes. */
-    uint64_t connect_timeout_ms; /**< 0: 10 seconds. */
-    uint64_t idle_timeout_ms;    /**< The longest silence in a stream. 0: 2 minutes. */
-    const oa_value *replies;     /**< For "scripted": the canned replies (docs/providers.md). */
-    const char *replies_file;    /**< Or a YAML or JSON file of them. */
+    const char *api_key;      /**< NULL or empty: no key is sent. */
+    const oa_value *headers;  /**< A map of more headers. One of ours of the same name gives way. */
+    const char *system;       /**< What telemetry calls the server, such as "vllm". NULL: `api`. */
+    oa_http *http;            /**< Referenced. NULL: the defaults of http.h. */
+    uint64_t timeout_ms;      /**< For one request, whole. 0: 10 minutes. */
+    const oa_value *replies;  /**< For "scripted": the canned replies (docs/providers.md). */
+    const char *replies_file; /**< Or a YAML or JSON file of them. */
     /** OA_ON: accept what real servers do against the specification, where the meaning is plain. */
     oa_switch lenient;
-    oa_switch force_http1; /**< OA_ON: never use HTTP/2. */
     /** How a chat model learns of a response schema. OA_ON: through the wire's own field. OA_OFF:
      *  through the prompt or a forced tool. OA_DEFAULT: the first, unless the server refuses it. */
     oa_switch native_structured_output;
-    uint32_t reserved;
 } oa_provider_options;
 
 /** A sum of money that any number of providers draw on. A call holds an estimate of its cost while
