@@ -21,6 +21,7 @@
 #include <openarmature/reducer.h>
 #include <openarmature/step.h>
 #include <openarmature/store.h>
+#include <openarmature/telemetry.h>
 #include <openarmature/tool_call.h>
 #include <openarmature/value.h>
 
