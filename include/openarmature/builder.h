@@ -124,7 +124,9 @@ typedef struct oa_fan_out_options {
      */
     const char *errors_field;
     const oa_value *inputs;        /**< A map from the instance's fields to the parent's. */
-    const oa_value *extra_outputs; /**< A map from the parent's fields to the instance's. */
+    /** A map from the parent's fields to the instance's. A field whose reducer takes a list is
+     *  written the list of the instances' values, and any other is written each in turn. */
+    const oa_value *extra_outputs;
     int64_t concurrency;           /**< 0: 10. Each running instance has a thread. */
     oa_count_fn concurrency_fn;    /**< In place of `concurrency`. */
     void *data;                    /**< For the two functions. */
@@ -172,7 +174,7 @@ typedef struct oa_branch_options {
     oa_step_fn call;         /**< Reads and writes the parent's fields. */
     oa_when_fn when;         /**< NULL: always. */
     void *data;              /**< For `call` and `when`. */
-    /** Wraps the branch, outermost first. It writes the parent's fields. */
+    /** Wraps the branch, outermost first. It reads and writes the fields that the branch does. */
     const oa_middleware *const *middleware;
     size_t middleware_count;
 } oa_branch_options;
