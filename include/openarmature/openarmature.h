@@ -16,12 +16,14 @@
 #include <openarmature/log.h>
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
+#include <openarmature/pipeline.h>
 #include <openarmature/prompt.h>
 #include <openarmature/provider.h>
 #include <openarmature/reducer.h>
 #include <openarmature/step.h>
 #include <openarmature/store.h>
 #include <openarmature/telemetry.h>
+#include <openarmature/tool.h>
 #include <openarmature/tool_call.h>
 #include <openarmature/value.h>
 

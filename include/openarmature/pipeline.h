@@ -1,0 +1,99 @@
+/** @file
+ *  Pipeline files: a graph with its models, tools and prompts, in YAML (docs/pipeline-files.md).
+ *
+ *      oa_pipeline_function functions[] = {{"look_up", look_up, database}};
+ *      oa_pipeline_options options = {.functions = functions, .function_count = 1};
+ *      OA_TRY(oa_pipeline_load("triage.yaml", &options, &pipeline, err));
+ *      OA_TRY(oa_graph_invoke(oa_pipeline_graph(pipeline), input, NULL, &outcome, err));
+ *      OA_TRY(oa_pipeline_result(pipeline, outcome, &result, err));
+ *
+ *  Threads: a pipeline is immutable.
+ */
+#ifndef OPENARMATURE_PIPELINE_H
+#define OPENARMATURE_PIPELINE_H
+
+#include <openarmature/graph.h>
+#include <openarmature/provider.h>
+#include <openarmature/tool.h>
+
+OA_BEGIN_DECLS
+
+typedef struct oa_pipeline oa_pipeline;
+
+/** What a `call` node of this name runs. It travels in arrays, and will not change. */
+typedef struct oa_pipeline_function {
+    const char *name;
+    oa_step_fn function;
+    void *data; /**< Must outlive the graph. */
+} oa_pipeline_function;
+
+typedef struct oa_pipeline_options {
+    oa_store *store; /**< For checkpoints and sessions. Without one, no run can suspend. */
+    const oa_pipeline_function *functions;
+    size_t function_count;
+    oa_tool *const *tools; /**< Nodes may name these as they do the file's own. */
+    size_t tool_count;
+    oa_budget *budget; /**< Every model draws on it. A model in use that has no price is refused. */
+    oa_http *http;     /**< For the models. NULL: the defaults of http.h. */
+    /** OA_ON: a `call` node whose function is not given loads, and fails if it is reached. */
+    oa_switch allow_missing_functions;
+    uint32_t reserved;
+} oa_pipeline_options;
+
+OA_API OA_CHECKED oa_status oa_pipeline_load_sized(const char *path,
+                                                   const oa_pipeline_options *options, size_t size,
+                                                   oa_pipeline **out, oa_error **err);
+/** Reads, checks and compiles a file. It reads the environment, sends nothing and attaches no
+ *  observer.
+ *  @return For a mistake in the file, the summary is `PATH:LINE:COLUMN: PROBLEM`, and the fields
+ *          are {file, line, column}. */
+static inline OA_CHECKED oa_status oa_pipeline_load(const char *path,
+                                                    const oa_pipeline_options *options,
+                                                    oa_pipeline **out, oa_error **err) {
+    return oa_pipeline_load_sized(path, options, sizeof *options, out, err);
+}
+OA_API void oa_pipeline_free(oa_pipeline *pipeline);
+OA_DEFINE_AUTO(oa_pipeline);
+
+/** Borrowed. With oa_graph_ref(), it may outlive the pipeline. */
+OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
+
+/** What a host needs beside the graph. It holds no credential.
+ *
+ *  | key | meaning |
+ *  |---|---|
+ *  | `name`, `version` | the file's, or their defaults |
+ *  | `file` | the absolute path |
+ *  | `fingerprint` | a hash of the content, which comments, layout and `${VAR}` values do not alter |
+ *  | `output` | the list of the fields that results show |
+ *  | `telemetry` | `{otel, langfuse}`: each is false, or a map for oa_otel_options_read() or oa_langfuse_options_read() |
+ *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use |
+ *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
+ */
+OA_API const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline);
+
+/** Keeps every later run on the same versions of the prompts. Those that nodes name outright are
+ *  fetched now, and those that a template names are pinned when first used.
+ *  @param pins      What this gave earlier, perhaps in another process, or NULL.
+ *  @param cancel    May be NULL.
+ *  @param[out] out  The pins so far, a list to store. */
+OA_API OA_CHECKED oa_status oa_pipeline_pin_prompts(const oa_pipeline *pipeline,
+                                                    const oa_value *pins, const oa_cancel *cancel,
+                                                    oa_value **out, oa_error **err);
+
+/** The object that `oa run` prints: {status, run_id, invocation_id, correlation_id, trace_id,
+ *  metadata, state, usage, error?: {category, message, node}, signal?: {signal_id, metadata}}.
+ *  `status` is "completed", "failed" or "suspended"; a cancelled run has failed with the category
+ *  "cancelled". `state` has the `output` fields, and `message` is the error's safe summary. */
+OA_API OA_CHECKED oa_status oa_pipeline_result(const oa_pipeline *pipeline,
+                                               const oa_outcome *outcome, oa_value **out,
+                                               oa_error **err);
+/** The same for a record from oa_store_load_run(), whose `status` may also be "running".
+ *  @param pipeline If NULL, `state` has the fields that the run's label `output` lists, or all. */
+OA_API OA_CHECKED oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline,
+                                                      const oa_value *record, oa_value **out,
+                                                      oa_error **err);
+
+OA_END_DECLS
+
+#endif

@@ -1,0 +1,110 @@
+/** @file
+ *  A tool is a name, a description, a schema for its arguments and a function. Running one checks
+ *  the arguments and shows the call to observers.
+ *
+ *      static oa_status add(const oa_tool_request *request, oa_value **out, oa_error **err) {
+ *          const oa_value *terms = oa_value_get(request->arguments, "terms");
+ *          *out = oa_value_new_float(oa_value_float(oa_value_at(terms, 0)) +
+ *                                    oa_value_float(oa_value_at(terms, 1)));
+ *          return OA_OK;
+ *      }
+ *      OA_TRY(oa_tool_new(add, &(oa_tool_options){.name = "add", .parameters = schema}, &tool,
+ * err)); OA_TRY(oa_tool_run(tool, arguments, NULL, &sum, err));
+ *
+ *  Threads: immutable. Calls of one tool may overlap.
+ */
+#ifndef OPENARMATURE_TOOL_H
+#define OPENARMATURE_TOOL_H
+
+#include <openarmature/step.h>
+
+OA_BEGIN_DECLS
+
+typedef struct oa_tool oa_tool;
+
+/** One call, as its function sees it. Later versions may append fields. */
+typedef struct oa_tool_request {
+    const oa_value *arguments; /**< A map that fits the tool's `parameters`. */
+    void *data;                /**< The tool's. */
+    oa_step *step;             /**< NULL outside a run. */
+    const oa_cancel *cancel;   /**< May be NULL. */
+    const char *call_id;       /**< The same if a retry or a crash makes the call repeat. */
+    const char *traceparent;   /**< For the tool's own requests. Empty outside a run. */
+} oa_tool_request;
+
+/** It may block. `err` is never NULL.
+ *  @param[out] out The result, which passes to the caller. Left NULL, it is null.
+ *  Threads: the caller of oa_tool_run(). */
+typedef oa_status (*oa_tool_fn)(const oa_tool_request *request, oa_value **out, oa_error **err);
+
+typedef struct oa_tool_options {
+    const char *name;           /**< Required. */
+    const char *description;    /**< For a model to read. */
+    const oa_value *parameters; /**< The JSON Schema of an object. NULL: any object. */
+    void *data;
+    oa_free_fn free_data; /**< Releases `data` with the tool, or at once on failure. */
+} oa_tool_options;
+
+OA_API OA_CHECKED oa_status oa_tool_new_sized(oa_tool_fn function, const oa_tool_options *options,
+                                              size_t size, oa_tool **out, oa_error **err);
+static inline OA_CHECKED oa_status oa_tool_new(oa_tool_fn function, const oa_tool_options *options,
+                                               oa_tool **out, oa_error **err) {
+    return oa_tool_new_sized(function, options, sizeof *options, out, err);
+}
+
+typedef struct oa_command_options {
+    const char *name; /**< This and the next two are as in oa_tool_options. */
+    const char *description;
+    const oa_value *parameters;
+    const oa_value *command; /**< Required: a list of the program and its arguments. */
+    /** A map of variables. Of this process's, the command gets only PATH, HOME, LANG, LC_ALL, TZ
+     *  and TMPDIR. OA_CALL_ID and TRACEPARENT are set for each call. */
+    const oa_value *env;
+    const char *directory;     /**< Where it runs. NULL: the current one. */
+    uint64_t timeout_ms;       /**< 0: 5 minutes. May be OA_UNLIMITED. */
+    uint64_t max_output_bytes; /**< 0: 16 MiB. */
+} oa_command_options;
+
+OA_API OA_CHECKED oa_status oa_tool_new_command_sized(const oa_command_options *options,
+                                                      size_t size, oa_tool **out, oa_error **err);
+/** A tool that starts a program, without a shell. The arguments arrive as JSON on standard input,
+ *  and standard output is the result, parsed if it is JSON. When the call ends, however it ends,
+ *  whatever is left of the program's process group is killed.
+ *
+ *  A failure has the type `command_failed` (its message is standard error), `command_timeout` or
+ *  `command_output_too_large`. */
+static inline OA_CHECKED oa_status oa_tool_new_command(const oa_command_options *options,
+                                                       oa_tool **out, oa_error **err) {
+    return oa_tool_new_command_sized(options, sizeof *options, out, err);
+}
+
+OA_API oa_tool *oa_tool_ref(oa_tool *tool);
+OA_API void oa_tool_free(oa_tool *tool);
+OA_DEFINE_AUTO(oa_tool);
+
+/** `{name, description, parameters}`, as a model request's `tools` takes it. */
+OA_API const oa_value *oa_tool_describe(const oa_tool *tool);
+
+typedef struct oa_tool_run_options {
+    oa_step *step;            /**< The run to report to. NULL: oa_step_current(), if any. */
+    const oa_cancel *cancel;  /**< NULL: the step's. */
+    const char *tool_call_id; /**< The id in the model's request, for observers. */
+    /** NULL: oa_step_idempotency_key(), so give each its own if one step makes several calls. */
+    const char *call_id;
+} oa_tool_run_options;
+
+OA_API OA_CHECKED oa_status oa_tool_run_sized(const oa_tool *tool, const oa_value *arguments,
+                                              const oa_tool_run_options *options, size_t size,
+                                              oa_value **out, oa_error **err);
+/** @param arguments NULL is an empty map.
+ *  @return If the arguments do not fit, OA_ERR_INVALID of the type `invalid_arguments`, whose
+ *          message lists every violation. The function is then not called. */
+static inline OA_CHECKED oa_status oa_tool_run(const oa_tool *tool, const oa_value *arguments,
+                                               const oa_tool_run_options *options, oa_value **out,
+                                               oa_error **err) {
+    return oa_tool_run_sized(tool, arguments, options, sizeof *options, out, err);
+}
+
+OA_END_DECLS
+
+#endif
