@@ -1,0 +1,112 @@
+/* The durable store, which is the same over SQLite and PostgreSQL. */
+#ifndef OA_STORE_SQL_H
+#define OA_STORE_SQL_H
+
+#include "base/buffer.h"
+#include "store/index.h"
+#include "store/sql_driver.h"
+
+#include <pthread.h>
+
+/* The most JSON in one row. Both databases stop at about twice as much. */
+#define OA__SQL_MAX_BODY_BYTES ((size_t)512 << 20)
+/* How many rows a listing reads at a time. */
+#define OA__SQL_PAGE_ROWS 256
+
+/* An invocation owns this many ids in oa_records, from its number times as many. */
+#define OA__SQL_RECORD_IDS 16777216
+/* The condition that `id` is one of them. */
+#define OA__SQL_RECORDS_OF(id, number) \
+    id " >= " OA__SQL_FIRST_ID(number) " AND " id " < " OA__SQL_FIRST_ID(number " + 1")
+#define OA__SQL_FIRST_ID(number) "(" number ") * " OA__SQL_NUMBER(OA__SQL_RECORD_IDS)
+
+typedef struct oa__sql_job oa__sql_job;
+
+typedef struct oa__sql_store {
+    const oa__sql_driver *driver;
+    char *name;
+    uint64_t timeout_ms;
+
+    pthread_mutex_t connection_mutex;
+    void *connection;
+
+    pthread_mutex_t mutex; /* for the rest */
+    oa__sql_job *first_job;
+    oa__sql_job *last_job;
+    bool committing;
+    oa__index tips; /* invocation id -> what was last committed for it, while it runs */
+} oa__sql_store;
+
+/* Work on the connection. It is called again after a transient failure, and may be called on
+ * another thread. To refuse a write and let the others that share the transaction go on, it fails
+ * with OA_ERR_CONFLICT, OA_ERR_LIMIT or OA_ERR_INVALID before it has changed anything. */
+typedef oa_status (*oa__sql_work_fn)(oa__sql_store *store, void *data, oa_error **err);
+
+/* Does the work in a transaction, which it shares with all that was waiting, and commits. */
+OA_CHECKED oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data,
+                                   oa_error **err);
+/* Does the work outside a transaction. */
+OA_CHECKED oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data,
+                                     oa_error **err);
+
+/* Both take `parameters`, a list that may be NULL for want of memory, and set `*rows` to a list of
+ * lists, or to NULL if there are none. */
+/* From inside a piece of work. `rows` may be NULL. */
+OA_CHECKED oa_status oa__sql_run(oa__sql_store *store, const oa__statement *statement,
+                                 oa_value *parameters, oa_value **rows, oa_error **err);
+/* From outside one. */
+OA_CHECKED oa_status oa__sql_read(oa__sql_store *store, const oa__statement *statement,
+                                  oa_value *parameters, oa_value **rows, oa_error **err);
+
+static inline const oa_value *oa__sql_cell(const oa_value *rows, size_t row, size_t column) {
+    return oa_value_at(oa_value_at(rows, row), column);
+}
+
+/* Checksums. That of a row continues from a seed: its key's checksum, or the row's before it. */
+
+typedef struct oa__sealed {
+    oa_value *text;
+    int64_t checksum;
+} oa__sealed;
+
+#define OA__SEALED(name) __attribute__((cleanup(oa__sealed_free))) oa__sealed name = {0}
+void oa__sealed_free(oa__sealed *sealed);
+
+int64_t oa__seal_seed(const char *key);
+/* Both replace what `*out` held. */
+OA_CHECKED oa_status oa__seal_text(const oa__buffer *json, int64_t seed, oa__sealed *out,
+                                   oa_error **err);
+OA_CHECKED oa_status oa__seal(const oa_value *value, int64_t seed, oa__sealed *out, oa_error **err);
+/* Reads the checksum and the JSON that a row has from `column` on. */
+OA_CHECKED oa_status oa__unseal(const oa_value *row, size_t column, int64_t seed, oa_value **out,
+                                oa_error **err);
+/* Passes on a failure to read `what` (such as "document") as damage to the store. */
+OA_CHECKED oa_status oa__sql_damaged(const oa__sql_store *store, oa_status status, const char *what,
+                                     const char *key, oa_error **err);
+
+/* The backend's functions. */
+
+oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
+void oa__sql_tip_free(void *tip);
+oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **err);
+
+oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err);
+oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error **err);
+oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn visit,
+                       void *visit_data, oa_error **err);
+
+oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
+                      const char *run_id, oa_error **err);
+oa_status oa__sql_get(void *data, const char *collection, const char *key, oa_value **out,
+                      oa_error **err);
+oa_status oa__sql_scan(void *data, const char *collection, const char *prefix, const char *from,
+                       size_t limit, oa_value **out, oa_error **err);
+oa_status oa__sql_add(void *data, const char *collection, const char *key, int64_t amount,
+                      int64_t ceiling, int64_t *total, oa_error **err);
+oa_status oa__sql_save_session(void *data, const oa_value *record, oa_error **err);
+oa_status oa__sql_load_session(void *data, const char *session_id, oa_value **out, oa_error **err);
+oa_status oa__sql_remove_session(void *data, const char *session_id, oa_error **err);
+oa_status oa__sql_list_sessions(void *data, const oa_session_filter *filter, oa_summary_fn visit,
+                                void *visit_data, oa_error **err);
+
+#endif

@@ -1,0 +1,189 @@
+/* Documents, and what is kept as documents: counters and sessions. */
+#include "store/sql.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "store/rules.h"
+
+/* A session's summary is kept apart, so that saving and listing need not read its state. */
+#define SESSIONS "oa.sessions"
+#define SESSION_SUMMARIES "oa.session_summaries"
+
+#define SELECT_DOCUMENTS "SELECT key, checksum, body FROM oa_documents WHERE collection = $1 AND "
+#define INSERT_DOCUMENT                                                                           \
+    "INSERT INTO oa_documents (collection, key, checksum, body, run_id) VALUES ($1, $2, $3, $4, " \
+    "$5)"
+
+static const oa__statement GET = {SELECT_DOCUMENTS "key = $2"};
+static const oa__statement LOCK = {SELECT_DOCUMENTS "key = $2", .locks = true};
+static const oa__statement SCAN = {SELECT_DOCUMENTS "key >= $2 AND key < $3 ORDER BY key LIMIT $4"};
+static const oa__statement INSERT = {INSERT_DOCUMENT};
+static const oa__statement PUT = {INSERT_DOCUMENT " ON CONFLICT (collection, key) DO UPDATE"
+                                                  " SET checksum = $3, body = $4, run_id = $5"};
+static const oa__statement REWRITE = {
+    "UPDATE oa_documents SET checksum = $3, body = $4 WHERE collection = $1 AND key = $2"};
+static const oa__statement DELETE = {"DELETE FROM oa_documents WHERE collection = $1 AND key = $2"};
+
+static oa_status read_row(const oa__sql_store *store, const oa_value *row, oa_value **out,
+                          oa_error **err) {
+    if (!row)
+        return OA_OK;
+    const char *key = oa_value_string(oa_value_at(row, 0));
+    return oa__sql_damaged(store, oa__unseal(row, 1, oa__seal_seed(key), out, err), "document", key,
+                           err);
+}
+
+oa_status oa__sql_get(void *data, const char *collection, const char *key, oa_value **out,
+                      oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_read(data, &GET, oa_value_pack("[s, s]", collection, key), &rows, err));
+    return read_row(data, oa_value_at(rows, 0), out, err);
+}
+
+oa_status oa__sql_scan(void *data, const char *collection, const char *prefix, const char *from,
+                       size_t limit, oa_value **out, oa_error **err) {
+    /* No key is as long as this bound, so every key with the prefix sorts before it. */
+    OA__BUFFER(bound);
+    oa__buffer_append_string(&bound, prefix);
+    while (bound.length <= OA_STORE_MAX_KEY_BYTES && !bound.failed)
+        oa__utf8_append(&bound, 0x10FFFF);
+    OA_TRY(oa__buffer_check(&bound, err));
+    int64_t most = limit < INT64_MAX ? (int64_t)limit : INT64_MAX;
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_read(data, &SCAN,
+                        oa_value_pack("[s, s, s, I]", collection, from, bound.bytes, most), &rows,
+                        err));
+    OA_AUTO(oa_value) page = oa_value_new_map();
+    for (size_t i = 0; i < oa_value_count(rows); i++) {
+        OA_AUTO(oa_value) document = NULL;
+        OA_TRY(read_row(data, oa_value_at(rows, i), &document, err));
+        OA_TRY(oa_value_put(&page, oa__sql_cell(rows, i, 0), document, err));
+    }
+    *out = OA_MOVE(page);
+    return OA_OK;
+}
+
+/* Adds the parameters of PUT to a list of changes, or those of DELETE for a null document. */
+static oa_status plan(oa_value **changes, const char *collection, const char *key,
+                      const oa_value *document, const char *run_id, oa_error **err) {
+    if (oa_value_kind(document) == OA_KIND_NULL)
+        return oa_value_append_take(changes, OA_TEMP(oa_value_pack("[s, s]", collection, key)),
+                                    err);
+    OA__SEALED(body);
+    OA_TRY(oa__seal(document, oa__seal_seed(key), &body, err));
+    oa_value *row =
+        oa_value_pack("[s, s, I, v, s]", collection, key, body.checksum, body.text, run_id);
+    return oa_value_append_take(changes, &row, err);
+}
+
+static oa_status apply(oa__sql_store *store, void *changes, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(changes); i++) {
+        const oa_value *change = oa_value_at(changes, i);
+        const oa__statement *statement = oa_value_count(change) == 2 ? &DELETE : &PUT;
+        OA_TRY(oa__sql_run(store, statement, oa_value_ref(change), NULL, err));
+    }
+    return OA_OK;
+}
+
+oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
+                      const char *run_id, oa_error **err) {
+    OA_AUTO(oa_value) changes = NULL;
+    for (size_t i = 0; i < oa_value_count(documents); i++)
+        OA_TRY(plan(&changes, collection, oa_value_string(oa_value_key_at(documents, i)),
+                    oa_value_at(documents, i), run_id, err));
+    return oa__sql_write(data, apply, changes, err);
+}
+
+/* Changing a document according to what it holds. An absent one cannot be locked, so it is written
+ * with a plain INSERT, which fails as transient if another process got there first. */
+
+static oa_status lock(oa__sql_store *store, const char *collection, const char *key, oa_value **out,
+                      oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_run(store, &LOCK, oa_value_pack("[s, s]", collection, key), &rows, err));
+    return read_row(store, oa_value_at(rows, 0), out, err);
+}
+
+static oa_status write_locked(oa__sql_store *store, const char *collection, const char *key,
+                              const oa_value *old, const oa_value *document, oa_error **err) {
+    OA__SEALED(body);
+    OA_TRY(oa__seal(document, oa__seal_seed(key), &body, err));
+    oa_value *row = oa_value_pack(old ? "[s, s, I, v]" : "[s, s, I, v, n]", collection, key,
+                                  body.checksum, body.text);
+    return oa__sql_run(store, old ? &REWRITE : &INSERT, row, NULL, err);
+}
+
+typedef struct addition {
+    const char *collection;
+    const char *key;
+    int64_t amount;
+    int64_t ceiling;
+    int64_t total;
+} addition;
+
+static oa_status add(oa__sql_store *store, void *data, oa_error **err) {
+    addition *sum = data;
+    OA_AUTO(oa_value) old = NULL;
+    OA_TRY(lock(store, sum->collection, sum->key, &old, err));
+    OA_TRY(oa__counter_add(old, sum->amount, sum->ceiling, &sum->total, err));
+    OA_AUTO(oa_value) counter = oa_value_new_int(sum->total);
+    OA_TRY(oa__made(counter, err));
+    return write_locked(store, sum->collection, sum->key, old, counter, err);
+}
+
+oa_status oa__sql_add(void *data, const char *collection, const char *key, int64_t amount,
+                      int64_t ceiling, int64_t *total, oa_error **err) {
+    addition sum = {collection, key, amount, ceiling};
+    OA_TRY(oa__sql_write(data, add, &sum, err));
+    *total = sum.total;
+    return OA_OK;
+}
+
+static oa_status write_session(oa__sql_store *store, void *record, oa_error **err) {
+    const char *id = oa__record_text(record, "session_id");
+    OA_AUTO(oa_value) old = NULL;
+    OA_AUTO(oa_value) session = NULL;
+    OA_AUTO(oa_value) summary = NULL;
+    OA_AUTO(oa_value) changes = NULL;
+    OA_TRY(lock(store, SESSION_SUMMARIES, id, &old, err));
+    OA_TRY(oa__session_succeed(old, record, &session, err));
+    OA_TRY(oa__session_summary(session, &summary, err));
+    OA_TRY(plan(&changes, SESSIONS, id, session, NULL, err));
+    OA_TRY(write_locked(store, SESSION_SUMMARIES, id, old, summary, err));
+    return apply(store, changes, err);
+}
+
+oa_status oa__sql_save_session(void *data, const oa_value *record, oa_error **err) {
+    OA_AUTO(oa_value) held = oa_value_ref(record);
+    return oa__sql_write(data, write_session, held, err);
+}
+
+oa_status oa__sql_load_session(void *data, const char *session_id, oa_value **out, oa_error **err) {
+    return oa__sql_get(data, SESSIONS, session_id, out, err);
+}
+
+oa_status oa__sql_remove_session(void *data, const char *session_id, oa_error **err) {
+    OA_AUTO(oa_value) changes = NULL;
+    OA_TRY(plan(&changes, SESSION_SUMMARIES, session_id, NULL, NULL, err));
+    OA_TRY(plan(&changes, SESSIONS, session_id, NULL, NULL, err));
+    return oa__sql_write(data, apply, changes, err);
+}
+
+oa_status oa__sql_list_sessions(void *data, const oa_session_filter *filter, oa_summary_fn visit,
+                                void *visit_data, oa_error **err) {
+    (void)filter;
+    OA__BUFFER(from);
+    for (;;) {
+        OA_AUTO(oa_value) page = NULL;
+        OA_TRY(oa__sql_scan(data, SESSION_SUMMARIES, "", oa__buffer_text(&from), OA__SQL_PAGE_ROWS,
+                            &page, err));
+        size_t count = oa_value_count(page);
+        for (size_t i = 0; i < count; i++)
+            OA_TRY(visit(oa_value_at(page, i), visit_data, err));
+        if (count < OA__SQL_PAGE_ROWS)
+            return OA_OK;
+        oa__buffer_truncate(&from, 0);
+        oa__buffer_format(&from, "%s\x01", oa_value_string(oa_value_key_at(page, count - 1)));
+        OA_TRY(oa__buffer_check(&from, err));
+    }
+}

@@ -1,0 +1,142 @@
+/* Statements, retries and shared commits.
+ *
+ * Writers queue up. The first in the queue does the work of all who wait, in one transaction, while
+ * later ones queue for the next. So a sync is paid once however many threads save. */
+#include "store/sql.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/thread.h"
+
+#include <assert.h>
+#include <poll.h>
+
+struct oa__sql_job {
+    oa__sql_job *next;
+    oa__sql_work_fn work;
+    void *data;
+    oa_error *error;
+    pthread_cond_t woken;
+    bool leads;
+    bool done;
+};
+
+size_t oa__statement_slot(const oa__statement *known[OA__SQL_MAX_STATEMENTS],
+                          const oa__statement *statement) {
+    size_t slot = 0;
+    while (known[slot] && known[slot] != statement)
+        slot++;
+    assert(slot + 1 < OA__SQL_MAX_STATEMENTS);
+    known[slot] = statement;
+    return slot;
+}
+
+oa_status oa__sql_run(oa__sql_store *store, const oa__statement *statement, oa_value *parameters,
+                      oa_value **rows, oa_error **err) {
+    OA_AUTO(oa_value) taken = parameters;
+    OA_AUTO(oa_value) found = NULL;
+    OA_TRY(oa__made(taken, err));
+    OA_TRY(store->driver->run(store->connection, statement, taken, &found, err));
+    if (rows)
+        *rows = OA_MOVE(found);
+    return OA_OK;
+}
+
+static oa_status attempt(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
+    OA__LOCKED(&store->connection_mutex);
+    oa_status status = work(store, data, err);
+    if (status != OA_OK)
+        store->driver->roll_back(store->connection);
+    return status;
+}
+
+oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
+    uint64_t deadline_ns = oa__deadline_after(store->timeout_ms);
+    for (uint32_t attempts = 0;; attempts++) {
+        OA_AUTO(oa_error) failure = NULL;
+        if (attempt(store, work, data, &failure) == OA_OK)
+            return OA_OK;
+        if (!oa_error_is_transient(failure) || oa__monotonic_ns() >= deadline_ns)
+            return oa_error_wrap(err, oa__fail_again(err, failure), "store \"%s\"", store->name);
+        poll(NULL, 0, (int)oa__backoff_ms(attempts, 1, store->driver->max_retry_pause_ms));
+    }
+}
+
+typedef struct query {
+    const oa__statement *statement;
+    const oa_value *parameters;
+    oa_value **rows;
+} query;
+
+static oa_status run_query(oa__sql_store *store, void *data, oa_error **err) {
+    const query *asked = data;
+    return oa__sql_run(store, asked->statement, oa_value_ref(asked->parameters), asked->rows, err);
+}
+
+oa_status oa__sql_read(oa__sql_store *store, const oa__statement *statement, oa_value *parameters,
+                       oa_value **rows, oa_error **err) {
+    OA_AUTO(oa_value) taken = parameters;
+    return oa__sql_perform(store, run_query, &(query){statement, taken, rows}, err);
+}
+
+static bool is_refusal(oa_status status) {
+    return status == OA_ERR_CONFLICT || status == OA_ERR_LIMIT || status == OA_ERR_INVALID;
+}
+
+static oa_status commit_jobs(oa__sql_store *store, void *first_job, oa_error **err) {
+    OA_TRY(store->driver->begin(store->connection, err));
+    for (oa__sql_job *job = first_job; job; job = job->next) {
+        oa_error_free(OA_MOVE(job->error));
+        oa_status status = job->work(store, job->data, &job->error);
+        if (status != OA_OK && !is_refusal(status))
+            return oa__fail_again(err, job->error);
+    }
+    return store->driver->commit(store->connection, err);
+}
+
+/* Waits for the job to be done by another thread, or else gives the jobs that this one must do. */
+static oa__sql_job *queue_up(oa__sql_store *store, oa__sql_job *job) {
+    OA__LOCKED(&store->mutex);
+    *(store->last_job ? &store->last_job->next : &store->first_job) = job;
+    store->last_job = job;
+    job->leads = !store->committing;
+    store->committing = true;
+    while (!job->leads && !job->done)
+        pthread_cond_wait(&job->woken, &store->mutex);
+    if (job->done)
+        return NULL;
+    store->last_job = NULL;
+    return OA_MOVE(store->first_job);
+}
+
+static void finish(oa__sql_store *store, oa__sql_job *jobs, const oa_error *failure) {
+    OA__LOCKED(&store->mutex);
+    for (oa__sql_job *job = jobs; job; job = job->next) {
+        if (failure) {
+            oa_error_free(job->error);
+            job->error = oa_error_ref(failure);
+        }
+        job->done = true;
+        pthread_cond_signal(&job->woken);
+    }
+    store->committing = store->first_job != NULL;
+    if (store->first_job) {
+        store->first_job->leads = true;
+        pthread_cond_signal(&store->first_job->woken);
+    }
+}
+
+oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
+    oa__sql_job job = {.work = work, .data = data, .woken = PTHREAD_COND_INITIALIZER};
+    oa__sql_job *jobs = queue_up(store, &job);
+    if (jobs) {
+        OA_AUTO(oa_error) failure = NULL;
+        oa_status status = oa__sql_perform(store, commit_jobs, jobs, &failure);
+        finish(store, jobs, status == OA_OK ? NULL : failure);
+    }
+    pthread_cond_destroy(&job.woken);
+    OA_AUTO(oa_error) outcome = job.error;
+    return outcome ? oa__fail_again(err, outcome) : OA_OK;
+}
