@@ -1,0 +1,13 @@
+# The self-test alters every value that lies under a key named here.
+expectations:
+  - expected*
+  - "*_expected*"
+  - "*_assertions"
+  - invariants
+  - loaded_*
+
+# It leaves alone what lies under these, since a wrong value there makes a claim that is still true.
+unalterable:
+  attributes_absent: A key that never existed is absent too.
+  "*_one_of": One wrong alternative leaves the right one.
+  error_category_not: The error does not have a made-up category either.
