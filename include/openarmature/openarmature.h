@@ -10,6 +10,7 @@
 #include <openarmature/common.h>
 #include <openarmature/error.h>
 #include <openarmature/event.h>
+#include <openarmature/exporter.h>
 #include <openarmature/graph.h>
 #include <openarmature/http.h>
 #include <openarmature/llm.h>
