@@ -21,12 +21,13 @@ OA_BEGIN_DECLS
 typedef struct oa_http oa_http;
 
 typedef struct oa_http_options {
-    const char *ca_file;          /**< PEM certificates to trust, in place of the system's. */
+    const char *ca_file;          /**< PEM certificates to trust, in place of those in
+ `SSL_CERT_FILE` or else the system's. */
     const char *certificate_file; /**< A PEM certificate that identifies this client. */
     const char *key_file;         /**< Its PEM key. NULL: the key is in `certificate_file`. */
     const char *proxy;            /**< A URL. NULL: as the environment says. "": none. */
     uint64_t connect_timeout_ms;  /**< For the name, the connection and TLS. 0: 30 seconds. */
-    uint64_t idle_timeout_ms;     /**< The longest silence once a body has begun. 0: 5 minutes. */
+    uint64_t idle_timeout_ms;     /**< The longest silence within an answer. 0: 5 minutes. */
     oa_switch http2;              /**< OA_DEFAULT: on, where TLS offers it. OA_OFF: HTTP/1.1. */
     uint32_t reserved;
 } oa_http_options;
