@@ -9,6 +9,8 @@
 
 #include <openarmature/value.h>
 
+#include <stdarg.h>
+
 typedef struct oa__buffer {
     char *bytes; /* NULL while empty; otherwise a NUL follows the last byte */
     size_t length;
@@ -25,6 +27,7 @@ void oa__buffer_append(oa__buffer *buffer, const void *bytes, size_t length);
 void oa__buffer_append_string(oa__buffer *buffer, const char *text);
 void oa__buffer_append_byte(oa__buffer *buffer, char byte);
 void oa__buffer_format(oa__buffer *buffer, const char *format, ...) OA_PRINTF(2, 3);
+void oa__buffer_vformat(oa__buffer *buffer, const char *format, va_list arguments) OA_PRINTF(2, 0);
 /* Lengthens the buffer by `length` bytes for the caller to fill. NULL once it has failed. */
 char *oa__buffer_extend(oa__buffer *buffer, size_t length);
 void oa__buffer_truncate(oa__buffer *buffer, size_t length);

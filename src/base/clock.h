@@ -4,6 +4,8 @@
 
 #include <openarmature/common.h>
 
+#include <time.h>
+
 #define OA__NS_PER_MS UINT64_C(1000000)
 #define OA__NS_PER_S UINT64_C(1000000000)
 #define OA__NO_DEADLINE UINT64_MAX
@@ -13,5 +15,6 @@ uint64_t oa__monotonic_ns(void);
 uint64_t oa__wall_clock_ns(void);
 /* Saturates, so OA_UNLIMITED gives OA__NO_DEADLINE. */
 uint64_t oa__deadline_after(uint64_t timeout_ms);
+struct timespec oa__timespec_from_ns(uint64_t ns);
 
 #endif

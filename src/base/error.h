@@ -11,6 +11,14 @@ OA_CHECKED oa_status oa__fail_as(oa_error **err, const char *category,
                                  const oa_error_options *options, const char *format, ...)
     OA_PRINTF(4, 5);
 
+/* Fails with the summary, ": " and the system's words for the errno value `number`. */
+OA_CHECKED oa_status oa__fail_errno(oa_error **err, oa_status status, int number,
+                                    const char *format, ...) OA_PRINTF(4, 5);
+
+/* Reports a wait that ended with OA_ERR_CANCELLED or OA_ERR_TIMEOUT. It does not allocate, so
+ * running out of memory cannot hide a cancellation. */
+OA_CHECKED oa_status oa__fail_interrupted(oa_error **err, oa_status status);
+
 /* Sets `*err` to another reference to `error`, and returns its status. */
 OA_CHECKED oa_status oa__fail_again(oa_error **err, const oa_error *error);
 

@@ -15,6 +15,9 @@ uint32_t oa__utf8_next(const char *text, size_t *offset);
 size_t oa__utf8_count(const char *text, size_t length);
 void oa__utf8_append(oa__buffer *out, uint32_t code_point);
 
+/* Makes valid text one harmless line: each byte of a control character becomes a space. */
+void oa__text_flatten(char *text, size_t length);
+
 void oa__text_append_int(oa__buffer *out, int64_t integer);
 /* The shortest text that reads back the same, always with a point or an exponent. */
 void oa__text_append_float(oa__buffer *out, double number);
