@@ -37,6 +37,13 @@ void oa__call_traceparent(const oa__call *call, const oa_step *step,
 /* The `tracestate` that came with the run, or NULL. */
 const char *oa__step_tracestate(const oa_step *step);
 
+/* The step that the callbacks of a call's retry policy receive. It reads as `step`, or as an empty
+ * one if that is NULL, but has this data and attempt index. NULL if memory ran out. */
+oa_step *oa__step_view_new(const oa_step *step, void *data, uint32_t attempt_index);
+void oa__step_view_free(oa_step *view);
+typedef oa_step oa__step_view;
+OA_DEFINE_AUTO(oa__step_view);
+
 /* Adds to the run's totals. A negative figure is unknown. */
 void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost);
 

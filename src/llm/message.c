@@ -1,0 +1,192 @@
+#include "llm/message.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/text.h"
+
+#include <string.h>
+
+static oa_status require(bool holds, const char *rule, oa_error **err) {
+    return holds ? OA_OK : oa__fail_as(err, "provider_invalid_request", NULL, "%s", rule);
+}
+
+static oa_status check_image(const oa_value *block, oa_error **err) {
+    const oa_value *source = oa_value_get(block, "source");
+    const oa_value *detail = oa__field(block, "detail");
+    OA_TRY(require(!detail || oa__value_is(detail, "auto") || oa__value_is(detail, "low") ||
+                       oa__value_is(detail, "high"),
+                   "an image's detail must be auto, low or high", err));
+    if (oa__field_is(source, "type", "url"))
+        return require(oa__field_text(source, "url"), "an image's source lacks its url", err);
+    OA_TRY(require(oa__field_is(source, "type", "inline") && oa__field_text(source, "base64_data"),
+                   "an image needs a source: {type: url, url} or {type: inline, base64_data}",
+                   err));
+    const char *media_type = oa_value_string(oa_value_get(block, "media_type"));
+    return require(media_type && strncmp(media_type, "image/", strlen("image/")) == 0,
+                   "an inline image needs a media_type such as image/png", err);
+}
+
+static oa_status check_block(const oa_value *block, bool from_user, oa_error **err) {
+    if (from_user && oa__field_is(block, "type", "image"))
+        return check_image(block, err);
+    if (!from_user && oa__field_is(block, "type", "redacted_thinking"))
+        return require(oa__field_text(block, "data"), "redacted thinking needs its data", err);
+    OA_TRY(require(oa__field_is(block, "type", "text") ||
+                       (!from_user && oa__field_is(block, "type", "thinking")),
+                   from_user ? "a user's block must be of type text or image"
+                             : "an assistant's block must be text, thinking or redacted_thinking",
+                   err));
+    /* Models sign text that they withhold, and want the empty block back. */
+    bool signed_block = !from_user && oa__field(block, "signature");
+    return require(oa__field_text(block, "text") ||
+                       (signed_block && oa_value_string(oa_value_get(block, "text"))),
+                   "its text must be a string, and not empty", err);
+}
+
+static oa_status check_content(const oa_value *content, bool from_user, oa_error **err) {
+    OA_TRY(
+        require(oa_value_kind(content) == OA_KIND_STRING || oa_value_kind(content) == OA_KIND_LIST,
+                "content must be a string or a list of blocks", err));
+    OA_TRY(require(oa_value_count(content) > 0, "content must not be empty", err));
+    for (size_t i = 0; oa_value_at(content, i); i++) {
+        oa_status status = check_block(oa_value_at(content, i), from_user, err);
+        if (status)
+            return oa_error_wrap(err, status, "block %zu", i + 1);
+    }
+    return OA_OK;
+}
+
+static oa_status check_tool_calls(const oa_value *calls, oa_error **err) {
+    OA_TRY(
+        require(!calls || oa_value_kind(calls) == OA_KIND_LIST, "tool_calls must be a list", err));
+    OA_AUTO(oa_value) seen = NULL;
+    for (size_t i = 0; i < oa_value_count(calls); i++) {
+        const oa_value *call = oa_value_at(calls, i);
+        const oa_value *id = oa__field_text(call, "id");
+        const oa_value *arguments = oa__field(call, "arguments");
+        OA_TRY(
+            require(id && oa__field_text(call, "name"), "a tool call needs an id and a name", err));
+        OA_TRY(require(!arguments || oa_value_kind(arguments) == OA_KIND_MAP,
+                       "a tool call's arguments must be a map", err));
+        OA_TRY(require(!oa_value_find(seen, id), "two of its tool calls have the same id", err));
+        OA_TRY(oa_value_put(&seen, id, call, err));
+    }
+    return OA_OK;
+}
+
+oa_status oa__message_check(const oa_value *message, oa_error **err) {
+    const oa_value *content = oa__field(message, "content");
+    const oa_value *calls = oa__field(message, "tool_calls");
+    bool assistant = oa__field_is(message, "role", "assistant");
+    bool tool = oa__field_is(message, "role", "tool");
+    OA_TRY(require(assistant || !calls, "only an assistant message may have tool_calls", err));
+    OA_TRY(require(tool || !oa__field(message, "tool_call_id"),
+                   "only a tool message may have a tool_call_id", err));
+    if (tool)
+        return require(oa_value_string(content) && oa__field_text(message, "tool_call_id"),
+                       "a tool message needs a tool_call_id, and a string as its content", err);
+    if (oa__field_is(message, "role", "system"))
+        return require(oa__field_text(message, "content"),
+                       "a system message's content must be a string, and not empty", err);
+    if (oa__field_is(message, "role", "user"))
+        return check_content(content, true, err);
+    OA_TRY(require(assistant, "its role must be system, user, assistant or tool", err));
+    OA_TRY(check_tool_calls(calls, err));
+    if (oa_value_count(calls) > 0 && oa_value_count(content) == 0)
+        return OA_OK;
+    return check_content(content, false, err);
+}
+
+/* `asked` gathers the ids of the tool calls so far. */
+static oa_status check_in_place(const oa_value *messages, size_t index, oa_value **asked,
+                                oa_error **err) {
+    const oa_value *message = oa_value_at(messages, index);
+    OA_TRY(oa__message_check(message, err));
+    bool assistant = oa__field_is(message, "role", "assistant");
+    bool system = oa__field_is(message, "role", "system");
+    OA_TRY(require(index == 0 || !system, "a system message may only come first", err));
+    OA_TRY(require(index > 0 || !assistant, "the first must be a system or user message", err));
+    OA_TRY(require(index + 1 < oa_value_count(messages) || !(assistant || system),
+                   "the last must be a user or tool message", err));
+    const oa_value *answers = oa__field(message, "tool_call_id");
+    OA_TRY(require(!answers || oa_value_find(*asked, answers),
+                   "its tool_call_id matches no earlier tool call", err));
+    const oa_value *calls = oa_value_get(message, "tool_calls");
+    for (size_t i = 0; i < oa_value_count(calls); i++)
+        OA_TRY(oa_value_put(asked, oa_value_get(oa_value_at(calls, i), "id"), message, err));
+    return OA_OK;
+}
+
+oa_status oa__messages_check(const oa_value *messages, oa_error **err) {
+    OA_TRY(require(oa_value_kind(messages) == OA_KIND_LIST && oa_value_count(messages) > 0,
+                   "messages must be a list, and not an empty one", err));
+    OA_AUTO(oa_value) asked = NULL;
+    for (size_t i = 0; i < oa_value_count(messages); i++) {
+        oa_status status = check_in_place(messages, i, &asked, err);
+        if (status)
+            return oa_error_wrap(err, status, "message %zu", i + 1);
+    }
+    return OA_OK;
+}
+
+static oa_value *join_text(const oa_value *blocks) {
+    OA__BUFFER(text);
+    for (size_t i = 0; i < oa_value_count(blocks); i++)
+        if (oa__field_is(oa_value_at(blocks, i), "type", "text"))
+            oa__buffer_append_text(&text, oa_value_get(oa_value_at(blocks, i), "text"));
+    return oa__buffer_value(&text);
+}
+
+oa_value *oa__message_text(const oa_value *message) {
+    const oa_value *content = oa_value_get(message, "content");
+    return oa_value_string(content) ? oa_value_ref(content) : join_text(content);
+}
+
+oa_value *oa__message_blocks(const oa_value *message) {
+    const oa_value *content = oa_value_get(message, "content");
+    if (oa_value_kind(content) == OA_KIND_LIST)
+        return oa_value_ref(content);
+    oa_value *blocks = oa_value_new_list();
+    oa__record_push(&blocks, oa__block_new("text", oa__field_text(message, "content"), NULL));
+    return blocks;
+}
+
+oa_value *oa__block_new(const char *type, const oa_value *text, const oa_value *signature) {
+    if (!text && !signature)
+        return oa_value_new_null();
+    return oa_value_pack("{s:s, s:t, s:v?}", "type", type, "text",
+                         text ? oa_value_ref(text) : oa_value_new_string(""), "signature",
+                         signature);
+}
+
+static oa_value *simplest_content(const oa_value *blocks) {
+    size_t count = oa_value_count(blocks);
+    for (size_t i = 0; i < count; i++) {
+        const oa_value *block = oa_value_at(blocks, i);
+        if (!oa__field_is(block, "type", "text") || oa__field(block, "signature"))
+            return oa_value_ref(blocks);
+    }
+    if (count == 1)
+        return oa_value_ref(oa_value_get(oa_value_at(blocks, 0), "text"));
+    return count ? join_text(blocks) : oa_value_new_null();
+}
+
+oa_value *oa__assistant_message(oa_value *blocks, oa_value *tool_calls) {
+    oa_value *message = NULL;
+    if (blocks && tool_calls)
+        message = oa_value_pack("{s:s, s:t, s:v?}", "role", "assistant", "content",
+                                simplest_content(blocks), "tool_calls",
+                                oa_value_count(tool_calls) ? tool_calls : NULL);
+    oa_value_free(blocks);
+    oa_value_free(tool_calls);
+    return message;
+}
+
+oa_value *oa__tool_call_id(void) {
+    uint8_t bytes[12];
+    char id[sizeof "call_" + 2 * sizeof bytes] = "call_";
+    oa__random_bytes(bytes, sizeof bytes);
+    oa__hex_encode(bytes, sizeof bytes, id + strlen("call_"));
+    return oa_value_new_string(id);
+}

@@ -1,0 +1,25 @@
+/* Messages and their content blocks (llm-provider §3). */
+#ifndef OA_LLM_MESSAGE_H
+#define OA_LLM_MESSAGE_H
+
+#include "llm/record.h"
+
+/* Both fail with `provider_invalid_request`. */
+OA_CHECKED oa_status oa__message_check(const oa_value *message, oa_error **err);
+/* Each message, their order, and that every tool result answers an earlier call. */
+OA_CHECKED oa_status oa__messages_check(const oa_value *messages, oa_error **err);
+
+/* Each of the rest gives NULL if memory ran out. */
+
+/* The content as one string, without reasoning or images. */
+oa_value *oa__message_text(const oa_value *message);
+/* The content as a list of blocks, whichever form it has. */
+oa_value *oa__message_blocks(const oa_value *message);
+/* A block of this type, or null if there is neither text nor a signature. */
+oa_value *oa__block_new(const char *type, const oa_value *text, const oa_value *signature);
+/* Takes both lists. Blocks that are all plain text become one string. */
+oa_value *oa__assistant_message(oa_value *blocks, oa_value *tool_calls);
+/* An id for a tool call that came without one. */
+oa_value *oa__tool_call_id(void);
+
+#endif
