@@ -123,13 +123,13 @@ typedef struct oa_fan_out_options {
     /** The parent's list that is written a `{fan_out_index, category, message}` for each failure.
      */
     const char *errors_field;
-    const oa_value *inputs;        /**< A map from the instance's fields to the parent's. */
+    const oa_value *inputs; /**< A map from the instance's fields to the parent's. */
     /** A map from the parent's fields to the instance's. A field whose reducer takes a list is
      *  written the list of the instances' values, and any other is written each in turn. */
     const oa_value *extra_outputs;
-    int64_t concurrency;           /**< 0: 10. Each running instance has a thread. */
-    oa_count_fn concurrency_fn;    /**< In place of `concurrency`. */
-    void *data;                    /**< For the two functions. */
+    int64_t concurrency;        /**< 0: 10. Each running instance has a thread. */
+    oa_count_fn concurrency_fn; /**< In place of `concurrency`. */
+    void *data;                 /**< For the two functions. */
     /** Wraps each instance, outermost first. It reads and writes the instance's fields. */
     const oa_middleware *const *instance_middleware;
     size_t instance_middleware_count;

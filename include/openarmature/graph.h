@@ -44,6 +44,7 @@ typedef struct oa_invoke_options {
     const char *session_id;     /**< A resumed run keeps its own. */
     const char *traceparent;    /**< The span to run under. One that is malformed is ignored. */
     const char *tracestate;     /**< Travels with `traceparent`. */
+    const char *trace_name;     /**< Names the Langfuse trace. NULL: the entry node's name. */
     /** The id of a saved run, or of any of its invocations, to continue in place of a new run. One
      *  that has completed, or that waits for a signal and gets none, gives its outcome again. */
     const char *resume;

@@ -1,0 +1,25 @@
+/* One call of oa_graph_invoke(). admit.c accepts or refuses it, and invoke.c runs it to its end. */
+#ifndef OA_GRAPH_INVOCATION_H
+#define OA_GRAPH_INVOCATION_H
+
+#include "graph/journal.h"
+
+typedef struct oa__invocation {
+    oa_graph *graph;
+    oa_invoke_options options;
+    oa_value *stored; /* the record that it resumes, or NULL */
+    size_t migrations_run;
+    oa__resume_point point;
+    oa__run run;
+    oa__journal journal;
+    oa__lane lane;
+    oa__frame frame;
+} oa__invocation;
+
+/* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
+OA_CHECKED oa_status oa__invocation_identify(oa__invocation *self, oa_error **err);
+/* Makes the first state, from the input or the stored record, and takes the run in the store. */
+OA_CHECKED oa_status oa__invocation_admit(oa__invocation *self, const oa_value *input,
+                                          oa_error **err);
+
+#endif
