@@ -49,7 +49,7 @@ static void finish(oa__loop *loop, oa__loop_job *job, CURLcode result) {
     if (job->lane) {
         curl_multi_remove_handle(job->lane->multi, job->easy);
         if (--job->lane->transfers == 0)
-            evtimer_add(job->lane->expiry, &(struct timeval){.tv_sec = LANE_IDLE_S});
+            event_add(job->lane->expiry, &(struct timeval){.tv_sec = LANE_IDLE_S});
     }
     pthread_mutex_lock(&loop->mutex);
     job->finished = true;
@@ -103,7 +103,7 @@ static int set_timer(CURLM *multi, long ms, void *data) {
     if (ms < 0)
         evtimer_del(lane->timer);
     else
-        evtimer_add(lane->timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
+        event_add(lane->timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
     return 0;
 }
 

@@ -167,7 +167,7 @@ static void on_close(struct evhttp_connection *connection, void *data) {
 }
 
 static void continue_after(mock_call *call, unsigned ms) {
-    evtimer_add(call->timer, &(struct timeval){ms / 1000, ms % 1000 * 1000L});
+    event_add(call->timer, &(struct timeval){ms / 1000, ms % 1000 * 1000L});
 }
 
 static void on_written(struct evhttp_connection *connection, void *data) {
