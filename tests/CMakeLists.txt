@@ -12,7 +12,8 @@ add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
                                                ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(test_support PUBLIC OA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                               OA_BUILD_DIR="${PROJECT_BINARY_DIR}")
+                                               OA_BUILD_DIR="${PROJECT_BINARY_DIR}"
+                                               OA_WITH_POSTGRES=$<BOOL:${OA_WITH_POSTGRES}>)
 target_link_libraries(test_support PUBLIC openarmature_static PkgConfig::CMOCKA PkgConfig::OA_DEPS
                                           Threads::Threads m)
 

@@ -1,0 +1,119 @@
+"""A PostgreSQL server of a test's own, on loopback, in a temporary folder.
+
+    with PostgresServer() as server:
+        url = server.new_database()
+        server.restart()
+
+Run as a program, it serves C tests (postgres_server.h): it reads a method's name from each line of
+standard input, prints the result, and removes the server when the input ends.
+"""
+import glob
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+
+START_SECONDS = 120
+
+
+def find_programs():
+    """Debian keeps the server's programs off the PATH, in a folder for each version."""
+    found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default="")
+    if not found:
+        raise FileNotFoundError("the tests need PostgreSQL's initdb: install postgresql")
+    return os.path.dirname(os.path.realpath(found))
+
+
+class PostgresServer:
+    def __init__(self):
+        self.programs = find_programs()
+        self.password = "pw" + secrets.token_hex(8)
+        self.process = None
+        self.databases = 0
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+
+    def __enter__(self):
+        self.folder = tempfile.mkdtemp(prefix="oa-postgres-")
+        self.owner = {"cwd": self.folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            user = pwd.getpwnam("nobody")
+            os.chown(self.folder, user.pw_uid, user.pw_gid)
+            self.owner.update(user=user.pw_uid, group=user.pw_gid, extra_groups=[])
+        try:
+            self._create()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def _create(self):
+        password_file = os.path.join(self.folder, "password")
+        with open(password_file, "w", encoding="ascii") as file:
+            file.write(self.password)
+        os.chmod(password_file, 0o644)
+        subprocess.run([f"{self.programs}/initdb", "--pgdata=data", "--username=oa", "--no-sync",
+                        "--pwfile=password", "--auth=md5", "--encoding=UTF8", "--locale=C"],
+                       check=True, stdout=subprocess.DEVNULL, **self.owner)
+
+    def url(self, database="postgres"):
+        return f"postgresql://oa:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def _psql(self, statement, **options):
+        return subprocess.run([f"{self.programs}/psql", "-Xqc", statement, self.url()],
+                              stdout=subprocess.DEVNULL, **options)
+
+    def start(self):
+        """Starts the server, on the same port each time, and waits until it answers."""
+        log_path = os.path.join(self.folder, "log")
+        with open(log_path, "ab") as log:
+            self.process = subprocess.Popen(
+                [f"{self.programs}/postgres", "-D", "data", "-h", "127.0.0.1", "-k", "",
+                 "-p", str(self.port), "-c", "fsync=off"],
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.owner)
+        deadline = time.monotonic() + START_SECONDS
+        while self._psql("SELECT", stderr=subprocess.DEVNULL, check=False).returncode != 0:
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                with open(log_path, encoding="utf-8", errors="replace") as log:
+                    raise RuntimeError("PostgreSQL did not start:\n" + log.read())
+            time.sleep(0.05)
+
+    def stop(self):
+        """Stops the server as a crash would: clients are cut off, and it recovers on starting."""
+        if self.process:
+            self.process.send_signal(signal.SIGQUIT)
+            self.process.wait()
+            self.process = None
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def new_database(self):
+        """Makes an empty database and returns its URL."""
+        self.databases += 1
+        name = f"test{self.databases}"
+        self._psql(f"CREATE DATABASE {name}", check=True)
+        return self.url(name)
+
+
+def main():
+    with PostgresServer() as server:
+        for line in sys.stdin:
+            print(getattr(server, line.strip())() or "done", flush=True)
+
+
+if __name__ == "__main__":
+    main()
