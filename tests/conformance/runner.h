@@ -81,6 +81,8 @@ oa_error **must_error(void);
 
 /* Runs after the last assertion and before the leak check, latest first. */
 void defer(oa_free_fn cleanup, void *data);
+/* Runs after all of those. */
+void defer_last(oa_free_fn cleanup, void *data);
 /* Zeroed memory. */
 void *scratch(size_t size);
 /* Take over a reference. NULL gives NULL. */
@@ -216,6 +218,7 @@ typedef struct epilogue {
 /* Checks one entry, or every entry of a map, by the assertion that its key names. */
 void check_assertion(const fx *entry);
 void check_assertions(const fx *block);
+void check_invariant(const fx *entry);
 void check_invariants(const fx *block);
 
 #endif

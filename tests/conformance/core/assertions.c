@@ -56,20 +56,23 @@ static const oa_value *restatements(void) {
     return listed;
 }
 
-void check_invariants(const fx *block) {
-    FX_EACH (entry, block) {
-        const invariant *found = FIND(invariant, fx_key(entry));
-        const oa_value *listing = oa_value_get(restatements(), fx_key(entry));
-        if (listing) {
-            check_restatement(entry, listing);
-            restated++;
-        } else if (found) {
-            apply(found, entry);
-            checked++;
-        } else if (fx_value(entry)) {
-            complain(entry, "this invariant is neither checked nor listed as a restatement");
-        }
+void check_invariant(const fx *entry) {
+    const invariant *found = FIND(invariant, fx_key(entry));
+    const oa_value *listing = oa_value_get(restatements(), fx_key(entry));
+    if (listing) {
+        check_restatement(entry, listing);
+        restated++;
+    } else if (found) {
+        apply(found, entry);
+        checked++;
+    } else if (fx_value(entry)) {
+        complain(entry, "this invariant is neither checked nor listed as a restatement");
     }
+}
+
+void check_invariants(const fx *block) {
+    FX_EACH (entry, block)
+        check_invariant(entry);
 }
 
 void check_remaining_invariants(const fx *place) {

@@ -15,8 +15,8 @@ typedef struct cleanup {
 
 static pthread_mutex_t stacks_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t records_lock = PTHREAD_MUTEX_INITIALIZER;
-/* Cleanups may still read values, so the two are released one after the other. */
-static cleanup *deferred, *kept, *deferred_mark, *kept_mark;
+/* Cleanups may still read values, so the three are released one after the other. */
+static cleanup *deferred, *deferred_last, *kept, *kept_mark;
 static const oa_value *records;
 static atomic_bool complained;
 
@@ -45,17 +45,21 @@ static void unwind(cleanup **top, const cleanup *mark) {
 }
 
 void keep_mark(void) {
-    deferred_mark = deferred;
     kept_mark = kept;
 }
 
 void keep_release(void) {
-    unwind(&deferred, deferred_mark);
+    unwind(&deferred, NULL);
+    unwind(&deferred_last, NULL);
     unwind(&kept, kept_mark);
 }
 
 void defer(oa_free_fn run, void *data) {
     stack(&deferred, run, data ? data : &deferred);
+}
+
+void defer_last(oa_free_fn run, void *data) {
+    stack(&deferred_last, run, data);
 }
 
 void *scratch(size_t size) {

@@ -31,13 +31,25 @@ typedef struct case_directive {
     void (*settle)(const fx *argument); /* after each one has drained, before its assertions */
 } case_directive;
 
+/* A `type` of middleware. */
+typedef struct middleware_type {
+    const char *name;
+    oa_middleware *(*make)(const fx *spec);
+} middleware_type;
+
+/* A `behavior` of an item of `observers`, beyond record, accumulate and raise. The observer must
+ * last until the case ends. */
+typedef struct observer_behavior {
+    const char *name;
+    oa_observer *(*make)(const fx *spec);
+} observer_behavior;
+
 typedef struct graph_run {
     const fx *spec; /* the case, or its `resume` or an item of its `invocations` */
     const oa_outcome *outcome;
     const oa_error *error;                      /* NULL if it completed or suspended */
     const char *invocation_id, *correlation_id; /* NULL if it was refused */
     bool resumed;
-    uint64_t drain_ms;
     const oa_value *drain; /* {timeout_reached, undelivered_count} */
 } graph_run;
 

@@ -1,0 +1,85 @@
+/* A store that watches what the engine asks of the real one, and crashes on cue. */
+#include "parts.h"
+
+#include <openarmature/sys/store.h>
+
+#include <stdatomic.h>
+
+static atomic_bool crashed;
+
+bool has_crashed(void) {
+    return crashed;
+}
+
+static bool is_crash_point(const oa_value *saved) {
+    const fx *crash = fx_get(fx_case(), "crash_injection");
+    const fx *instance = fx_get(crash, "after_fan_out_instance");
+    if (!crash || last_run()->resumed)
+        return false;
+    if (!instance)
+        return contains(pluck(oa_value_get(saved, "completed_positions"), "node_name"),
+                        fx_value(fx_get(crash, "after_node")));
+    const oa_value *progress = where(oa_value_get(saved, "fan_out_progress"), "fan_out_node_name",
+                                     fx_value(fx_get(instance, "node")));
+    const char *path = text_of("0/instances/%d/state", (int)fx_int(fx_get(instance, "index")));
+    return same(oa_value_string(dig(progress, path)), "completed");
+}
+
+/* A crash is a save that reaches the store and never returns, after which nothing else does. */
+static oa_status save(void *inner, const oa_value *saved, oa_save_reason reason, oa_error **err) {
+    bool dead = !last_run()->resumed && (crashed || (reason == OA_SAVE_END && repaired("crash")));
+    if (dead)
+        return reason == OA_SAVE_END ? OA_OK : oa_fail(err, OA_ERR_IO, "the process has crashed");
+    OA_TRY(oa_store_save(inner, saved, reason, err));
+    record("saves", PACK("{s:i, s:v}", "reason", (int)reason, "record", saved));
+    if (!is_crash_point(saved))
+        return OA_OK;
+    crashed = true;
+    return oa_fail(err, OA_ERR_IO, "the process has crashed");
+}
+
+const oa_value *step_saves(void) {
+    const oa_value *records = PACK("[]");
+    EACH (entry, recorded("saves")) {
+        int64_t reason = oa_value_int(oa_value_get(entry, "reason"));
+        if (reason == OA_SAVE_STEP || reason == OA_SAVE_INSTANCE_STEP)
+            push(&records, oa_value_get(entry, "record"));
+    }
+    return records;
+}
+
+static oa_status load(void *inner, const char *id, oa_value **out, oa_error **err) {
+    return oa_store_load(inner, id, out, err);
+}
+
+static oa_status load_run(void *inner, const char *id, oa_value **out, oa_error **err) {
+    return oa_store_load_run(inner, id, out, err);
+}
+
+static oa_status save_session(void *inner, const oa_value *saved, oa_error **err) {
+    record(of_run("session_saves"), saved);
+    return oa_store_save_session(inner, saved, err);
+}
+
+static oa_status load_session(void *inner, const char *id, oa_value **out, oa_error **err) {
+    OA_TRY(oa_store_load_session(inner, id, out, err));
+    record(of_run("session_loads"), *out);
+    return OA_OK;
+}
+
+static void free_store(void *store) {
+    oa_store_free(store);
+}
+
+oa_store *watched_store(const oa_store_options *options, oa_store **inner) {
+    static const oa_store_backend backend = {.save = save,
+                                             .load = load,
+                                             .load_run = load_run,
+                                             .save_session = save_session,
+                                             .load_session = load_session};
+    oa_store *store = NULL;
+    *inner = case_store(NULL);
+    MUST(oa_store_new(&backend, *inner, options, &store, WHY));
+    defer(free_store, store);
+    return store;
+}
