@@ -15,12 +15,34 @@ target_include_directories(openarmature_objects PRIVATE include src)
 target_compile_definitions(openarmature_objects PRIVATE OA_WITH_POSTGRES=$<BOOL:${OA_WITH_POSTGRES}>)
 target_link_libraries(openarmature_objects PRIVATE PkgConfig::OA_DEPS)
 
-add_library(openarmature SHARED $<TARGET_OBJECTS:openarmature_objects>)
-add_library(openarmature_static STATIC $<TARGET_OBJECTS:openarmature_objects>)
+set(objects $<TARGET_OBJECTS:openarmature_objects>)
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT OA_SANITIZE)
+  # Optimise across files once, into plain machine code. An archive of bytecode would work only
+  # with this very compiler, and each program that linked it would do the work again.
+  set(whole ${PROJECT_BINARY_DIR}/openarmature.o)
+  separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_RELEASE}")
+  target_compile_options(openarmature_objects PRIVATE -flto)
+  add_custom_command(OUTPUT ${whole}
+                     COMMAND ${CMAKE_C_COMPILER} ${flags} -fPIC -flto=auto -r
+                             -flinker-output=nolto-rel -o ${whole} ${objects}
+                     DEPENDS openarmature_objects ${objects}
+                     COMMENT "Optimising across the library" COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(openarmature_whole DEPENDS ${whole})
+  set(objects ${whole})
+endif()
+
+add_library(openarmature SHARED ${objects})
+add_library(openarmature_static STATIC ${objects})
+# An idle thread of the cache may still be in the library when a host unloads it.
+target_link_options(openarmature PRIVATE LINKER:-z,nodelete)
 set_target_properties(openarmature PROPERTIES VERSION ${PROJECT_VERSION}
                                               SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(openarmature_static PROPERTIES OUTPUT_NAME openarmature)
 foreach(library openarmature openarmature_static)
+  set_target_properties(${library} PROPERTIES LINKER_LANGUAGE C)
+  if(TARGET openarmature_whole)
+    add_dependencies(${library} openarmature_whole)
+  endif()
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE PkgConfig::OA_DEPS Threads::Threads m)

@@ -1,0 +1,35 @@
+#!/bin/sh
+# Usage: lint.sh BUILD_FOLDER   checks all C, Python and shell
+#        lint.sh --format       formats the C
+set -eu
+
+action=${1:?usage: lint.sh BUILD_FOLDER | --format}
+cd "$(dirname "$0")/.."
+
+# on_files 'PATTERN...' COMMAND...: runs the command on the matching files that git does not ignore.
+on_files() {
+    patterns=$1
+    shift
+    echo "== $1" >&2
+    # shellcheck disable=SC2086 # each word is a pattern, and globbing is off
+    git ls-files -z --cached --others --exclude-standard -- $patterns | xargs -0 -r "$@"
+}
+
+set -f
+git rev-parse --git-dir >/dev/null
+if [ "$action" = --format ]; then
+    on_files '*.c *.h' clang-format -i
+    exit
+fi
+
+status=0
+on_files '*.c *.h' clang-format --dry-run --Werror || status=1
+on_files '*.py' flake8 || status=1
+on_files '*.py :!tests' mypy --strict --cache-dir "$action/mypy" || status=1
+on_files '*.sh .ci/run' shellcheck || status=1
+echo "== clang-tidy" >&2
+if ! run-clang-tidy -quiet -p "$action" >"$action/clang-tidy.log" 2>&1; then
+    grep -vE 'clang-tidy.* -quiet |warnings? generated\.$' "$action/clang-tidy.log" >&2
+    status=1
+fi
+exit $status

@@ -1,0 +1,2 @@
+# Rules about the source itself: its layers and its public headers.
+oa_add_python_tests()
