@@ -20,20 +20,20 @@ enum {
     LANE_IDLE_S = 60
 };
 
-typedef struct lane {
+typedef struct oa__lane {
     oa__loop *loop;
     CURLM *multi;
     struct event *timer;  /* libcurl's */
     struct event *expiry; /* closes the lane once it has been idle */
     size_t transfers;
-    TAILQ_ENTRY(lane) link;
-} lane;
+    TAILQ_ENTRY(oa__lane) link;
+} oa__lane;
 
 struct oa__loop {
     struct event_base *base;
     struct event *wake;
     int wake_fd;
-    TAILQ_HEAD(, lane) lanes;
+    TAILQ_HEAD(, oa__lane) lanes;
     oa__latch stopped;
 
     pthread_mutex_t mutex; /* guards what follows, and the flags of every job */
@@ -59,7 +59,7 @@ static void finish(oa__loop *loop, oa__loop_job *job, CURLcode result) {
     job->on_done(job, result);
 }
 
-static void drive(lane *lane, curl_socket_t socket, int ready) {
+static void drive(oa__lane *lane, curl_socket_t socket, int ready) {
     int count = 0;
     curl_multi_socket_action(lane->multi, socket, ready, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(lane->multi, &count));) {
@@ -83,7 +83,7 @@ static void on_timer(evutil_socket_t socket, short events, void *lane) {
  * owns this socket times out. */
 static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *watcher) {
     (void)easy;
-    lane *lane = data;
+    oa__lane *lane = data;
     if (watcher)
         event_free(watcher);
     if (wanted == CURL_POLL_REMOVE)
@@ -99,7 +99,7 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *data
 
 static int set_timer(CURLM *multi, long ms, void *data) {
     (void)multi;
-    lane *lane = data;
+    oa__lane *lane = data;
     if (ms < 0)
         evtimer_del(lane->timer);
     else
@@ -107,7 +107,7 @@ static int set_timer(CURLM *multi, long ms, void *data) {
     return 0;
 }
 
-static void lane_free(lane *lane) {
+static void lane_free(oa__lane *lane) {
     TAILQ_REMOVE(&lane->loop->lanes, lane, link);
     curl_multi_cleanup(lane->multi);
     if (lane->timer)
@@ -119,13 +119,13 @@ static void lane_free(lane *lane) {
 
 static void on_expiry(evutil_socket_t socket, short events, void *data) {
     (void)socket, (void)events;
-    lane *lane = data;
+    oa__lane *lane = data;
     if (lane->transfers == 0)
         lane_free(lane);
 }
 
-static lane *lane_new(oa__loop *loop) {
-    lane *made = OA__NEW(lane);
+static oa__lane *lane_new(oa__loop *loop) {
+    oa__lane *made = OA__NEW(oa__lane);
     if (!made)
         return NULL;
     made->loop = loop;
@@ -146,15 +146,15 @@ static lane *lane_new(oa__loop *loop) {
 }
 
 /* The earliest with room, so that light traffic keeps to one set of warm connections. */
-static lane *choose_lane(oa__loop *loop) {
-    for (lane *lane = TAILQ_FIRST(&loop->lanes); lane; lane = TAILQ_NEXT(lane, link))
+static oa__lane *choose_lane(oa__loop *loop) {
+    for (oa__lane *lane = TAILQ_FIRST(&loop->lanes); lane; lane = TAILQ_NEXT(lane, link))
         if (lane->transfers < LANE_TRANSFERS)
             return lane;
     return lane_new(loop);
 }
 
 static void begin(oa__loop *loop, oa__loop_job *job) {
-    lane *lane = choose_lane(loop);
+    oa__lane *lane = choose_lane(loop);
     if (!lane || curl_multi_add_handle(lane->multi, job->easy) != CURLM_OK) {
         finish(loop, job, CURLE_OUT_OF_MEMORY);
         return;
@@ -214,7 +214,7 @@ void oa__loop_abandon(oa__loop *loop, oa__loop_job *job) {
 static void run(void *data) {
     oa__loop *loop = data;
     event_base_dispatch(loop->base);
-    for (lane *lane = TAILQ_FIRST(&loop->lanes), *next; lane; lane = next) {
+    for (oa__lane *lane = TAILQ_FIRST(&loop->lanes), *next; lane; lane = next) {
         next = TAILQ_NEXT(lane, link);
         lane_free(lane);
     }
