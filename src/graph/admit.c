@@ -107,6 +107,10 @@ oa_status oa__invocation_identify(oa__invocation *self, oa_error **err) {
     OA_TRY(oa__audience_gather(&audience, self->graph, &self->options, err));
     if (audience.count == 0)
         return OA_OK;
+    const char *name = self->options.trace_name;
+    run->scope->identity->trace_name =
+        name && *name ? oa_value_new_string(name) : oa_value_ref(self->graph->entry->name);
+    OA_TRY(oa__made(run->scope->identity->trace_name, err));
     run->scope->graph = self->graph;
     run->scope->graph_name = oa_value_ref(self->graph->name);
     run->scope->step = run->next_step;

@@ -106,6 +106,7 @@ static void identity_clear(oa__identity *identity) {
     oa_value_free(identity->correlation_id);
     oa_value_free(identity->session_id);
     oa_value_free(identity->tracestate);
+    oa_value_free(identity->trace_name);
 }
 
 void oa_scope_free(oa_scope *scope) {

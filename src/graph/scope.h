@@ -14,13 +14,14 @@ typedef struct oa__identity {
     oa_value *correlation_id;
     oa_value *session_id;
     oa_value *tracestate;
+    oa_value *trace_name;     /* the caller's, or else the entry node's; NULL if nobody observes */
     uint64_t clock_offset_ns; /* from the monotonic clock to the wall clock */
     uint8_t remote_parent[OA_SPAN_ID_BYTES];
     bool has_remote_parent;
     uint8_t trace_flags;
 } oa__identity;
 
-/* Whoever makes a scope fills it in before any event shows it. Then only `mailbox` changes. */
+/* Whoever makes a scope fills it in before any event shows it. Then only the last two change. */
 struct oa_scope {
     oa__refs refs;
     oa_scope *parent;
@@ -41,7 +42,8 @@ struct oa_scope {
     oa_value *graph_name;
     const void *graph;      /* compared with an observer's owner, and never followed */
     oa_value *parent_state; /* set where the graph's nodes lie one level down in the namespace */
-    int64_t fan_out_index;
+    int64_t fan_out_index;  /* or a branch's place in the declaration */
+    const oa_value *final_node;  /* of a detached one, for the thread that closes it */
     _Atomic(oa_value *) mailbox; /* metadata that observers added, waiting for the next step */
 };
 

@@ -1,5 +1,6 @@
 #include "graph/unit.h"
 
+#include "base/log.h"
 #include "graph/lane.h"
 
 oa_status oa__unit_project_in(const oa__unit *unit, const oa_value *parent_state, oa_value **out,
@@ -33,6 +34,8 @@ oa_status oa__unit_run_graph(const oa_step *step, const oa__unit *unit, oa_scope
                        .resume = resume};
     oa_status status = oa__frame_run(&frame, err);
     *state = frame.state;
+    if (unit->detached && frame.run->queue && frame.node)
+        scope->final_node = frame.node->name;
     return status;
 }
 
@@ -43,7 +46,9 @@ static oa_status add_scope(oa__region *region, oa_scope_kind kind, const oa_step
     OA_TRY(oa__made(scope, err));
     scope->attempt = step->attempt;
     scope->step = step->dispatch->number < 0 ? region->run->next_step : step->dispatch->number;
-    scope->name = oa_value_ref(unit->name);
+    /* In a trace of its own, a subgraph goes by its own name and not by its node's. */
+    bool heads_trace = kind == OA_SCOPE_SUBGRAPH && unit->detached && region->count > 0;
+    scope->name = oa_value_ref(heads_trace ? unit->graph->name : unit->name);
     scope->graph_name = unit->graph ? oa_value_ref(unit->graph->name) : NULL;
     region->innermost = region->scopes[region->count++] = scope;
     return OA_OK;
@@ -99,6 +104,9 @@ oa_status oa__region_open(oa__region *region, const oa_step *step, const oa__uni
 void oa__region_close(oa__region *region, const oa__lane *lane, const oa_value *post_state,
                       const oa_error *error) {
     OA_AUTO(oa_value) metadata = region->count ? oa__lane_span_metadata(lane) : NULL;
+    if (region->count && region->innermost->final_node &&
+        oa_value_set(&region->invocation_fields, "final_node", region->innermost->final_node, NULL))
+        oa__log(OA_LOG_WARNING, "out of memory: a detached trace does not name its final node");
     while (region->count > 0) {
         OA_AUTO(oa_scope) scope = region->scopes[--region->count];
         OA_AUTO(oa_value) fields = oa_value_ref(fields_of(region, scope));

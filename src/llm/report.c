@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "llm/record.h"
+#include "llm/redact.h"
 #include "net/failure.h"
 
 static oa_value *pick(const oa_value *record, const char *const *keys) {
@@ -12,25 +13,9 @@ static oa_value *pick(const oa_value *record, const char *const *keys) {
     return picked;
 }
 
-/* The request may be the invalid one that is being reported, so any source with bytes is hidden. */
-static oa_value *redact_block(const oa_value *block, const void *unused) {
-    (void)unused;
-    oa_value *shown = oa_value_ref(block);
-    const oa_value *bytes = oa_value_get(oa_value_get(block, "source"), "base64_data");
-    if (bytes)
-        oa__record_put(&shown, "source",
-                       oa_value_pack("{s:s, s:I}", "type", "inline_redacted", "byte_count",
-                                     (int64_t)oa_value_count(bytes)));
-    return shown;
-}
-
 static oa_value *redact_message(const oa_value *message, const void *unused) {
-    oa_value *shown = oa_value_ref(message);
-    const oa_value *content = oa_value_get(message, "content");
-    if (oa_value_kind(content) == OA_KIND_LIST)
-        oa__record_put(&shown, "content", oa__record_map(content, redact_block, unused));
-    else if (oa_value_kind(content) == OA_KIND_MAP)
-        oa__record_put(&shown, "content", redact_block(content, unused));
+    (void)unused;
+    oa_value *shown = oa__images_redact(message);
     oa__record_drop(&shown, "replay");
     return shown;
 }
