@@ -16,16 +16,81 @@
 # A PATH is keys and indices joined by "/". A step may be a glob, and "**" is any number of steps.
 
 graph-engine:
-  repairs: []
+  repairs:
+    - cases: ["020"]
+      reason: Node b has no edge, and a conditional edge has a `to` that it never takes.
+      remove: [edges/0/to]
+      set: {edges/1: {from: b, to: END}}
+    - cases: ["020*/routing_error"]
+      reason: The field that the edge reads is not declared.
+      set: {state/fields/target_node_name: {type: string, default: ""}}
 
 pipeline-utilities:
-  repairs: []
+  repairs:
+    - cases: ["019"]
+      reason: An error record's index is written as a string, and its message is left out.
+      set:
+        state/fields/errors/type: list<dict>
+        expected/final_state/errors/0/fan_out_index: 1
+        expected/final_state/errors/0/message: <any-string>
+    - cases: ["034"]
+      reason: An error record's message is left out.
+      set: {expected/final_state/branch_errors/0/message: <any-string>}
+    - cases: ["022*/concurrency_callable"]
+      reason: Instances that take no time need not overlap, so they are made to sleep.
+      set: {subgraph_with_idx/nodes/work/sleep_ms: 100}
+    - cases: ["023"]
+      reason: The subgraph lacks the `item_field`.
+      set: {subgraph/state/fields/anything: {type: int, default: 0}}
+    - cases: ["026"]
+      reason: It expects a schema version and declares none.
+      set: {state/schema_version: v1}
+    - cases: ["050"]
+      reason: The value of an `update_pure` names a field.
+      rename: {subgraph/nodes/step_a/update_pure: update_from_field}
+    - cases: ["055", "056"]
+      reason: The value of an `update_pure` names a field.
+      rename: {subgraph/nodes/score/update_pure: update_from_field}
+    - cases: ["052", "056"]
+      reason: >-
+        `abort_after_instance` is a crash, and the error expected of it is the reference harness's
+        own, so `crash_injection` stands for both.
+      remove: [nodes/process/fan_out/abort_after_instance, first_run_expected_error]
+      set: {crash_injection: {after_fan_out_instance: {node: process, index: 2}}}
+    - cases: ["053"]
+      reason: The failure has no category, so it would never be retried.
+      set: {subgraph/nodes/work/flaky_per_index/category: provider_unavailable}
+    - cases: ["054"]
+      reason: The failure stands for a crash, so the save that ends a failed run must not arrive.
+      flags: [crash]
+    - cases: ["055"]
+      reason: A state is a value and has no class, so there is no subclass to pass.
+      remove: [runtime_state_subclass]
 
 sessions:
-  repairs: []
+  repairs:
+    - cases: ["011"]
+      reason: The fan-out is written with a `mapping`, which fan-outs do not have.
+      remove: [nodes/fan_out_node/fan_out/mapping]
+      set:
+        nodes/fan_out_node/fan_out/item_field: item
+        nodes/fan_out_node/fan_out/collect_field: processed
+        nodes/fan_out_node/fan_out/target_field: outputs
 
 suspension:
-  repairs: []
+  repairs:
+    - cases: ["00", "01[01245]"]
+      reason: Suspending needs a checkpointer, and none is declared.
+      set: {checkpointer: in_memory}
+    - cases: ["006"]
+      reason: Siblings that take no time may end before they can be cancelled, so they sleep.
+      set: {subgraph/nodes/process/on_other_indices: {sleep_ms: 30000}}
+    - cases: ["008"]
+      reason: Siblings that take no time may end before they can be cancelled, so they sleep.
+      set: {subgraphs/beta/nodes/b/sleep_ms: 30000}
+    - cases: ["007"]
+      reason: The fan-out has no `collect_field`.
+      set: {nodes/fan_out/fan_out/collect_field: item_idx}
 
 # Providers and prompts.
 

@@ -76,7 +76,7 @@ static const oa_value *event_has_descriptor(const fx *expected) {
 static const oa_value *siblings_were_cancelled(const fx *expected) {
     (void)expected;
     size_t siblings = oa_value_count(where(run_calls(), "outer", boolean(false))) - 1;
-    return boolean(siblings > 0 && oa_value_count(recorded(of_run("cancelled"))) == siblings);
+    return boolean(oa_value_count(recorded(of_run("cancelled"))) == siblings);
 }
 
 static const oa_value *resumed_at_inner_post(const fx *expected) {

@@ -1,1 +1,10 @@
-{}
+# Invariants that restate an assertion of the same case, as `name: key of that assertion`. A list
+# names several. One whose value is not `true` is written {restates: KEY, value: VALUE}.
+drain_covered_all_fan_out_instances_via_shared_invocation_id: node_accumulator_snapshot_invariants
+drain_covered_all_parallel_branches_via_shared_invocation_id: node_accumulator_snapshot_invariants
+drain_events_for_synchronized_accumulator_read: node_accumulator_snapshots
+drain_returned_without_blocking_on_post_call_events: [node_drain_summaries, final_accumulator_state]
+drain_scopes_strictly_to_supplied_invocation_id: node_accumulator_snapshots
+edge_resolution_failure_in_completed_event: observer_events
+graph_state_intact_after_per_invocation_drain_timeout: invocations/1/expected/final_state
+second_invocation_drain_independent_of_first: invocations/1/expected/drain_summary
