@@ -66,6 +66,12 @@ pipeline-utilities:
     - cases: ["055"]
       reason: A state is a value and has no class, so there is no subclass to pass.
       remove: [runtime_state_subclass]
+  exceptions:
+    - cases: ["006"]
+      reason: >-
+        An attempt that middleware recovers ends in success here and in its error in 061. The
+        library follows 061 and the prose.
+      waives: expected/expected_observer_event
 
 sessions:
   repairs:
