@@ -30,6 +30,7 @@
 #define OPENARMATURE_PROMPT_H
 
 #include <openarmature/cancel.h>
+#include <openarmature/http.h>
 #include <openarmature/value.h>
 
 OA_BEGIN_DECLS
@@ -77,6 +78,7 @@ typedef struct oa_langfuse_prompts_options {
     const char *base_url;   /**< NULL: LANGFUSE_BASE_URL, LANGFUSE_HOST, then Langfuse's cloud. */
     const char *public_key; /**< NULL: LANGFUSE_PUBLIC_KEY. */
     const char *secret_key; /**< NULL: LANGFUSE_SECRET_KEY. */
+    oa_http *http;          /**< NULL: a client with the defaults. */
     uint64_t timeout_ms;    /**< 0: 5,000. */
 } oa_langfuse_prompts_options;
 
