@@ -111,7 +111,8 @@ OA_API const char *oa_event_branch_name(const oa_event *event);
 /** The whole event as a map under the specification's names: `kind` (such as "node_started"),
  *  `phase`, the ids, `node_name`, `namespace`, `step`, `attempt_index`, `fan_out_index`,
  *  `branch_name`, both chains, `parent_states`, `pre_state`, `post_state`, `error` (its category),
- *  `caller_invocation_metadata` and every field. What the event lacks is null. */
+ *  `caller_invocation_metadata` (if the observer asked for it) and every field. What the event
+ *  lacks is null. */
 OA_API OA_CHECKED oa_status oa_event_describe(const oa_event *event, oa_value **out,
                                               oa_error **err);
 

@@ -37,7 +37,8 @@ typedef struct oa_observer_options {
      *  Ignoring both started and completed nodes is refused, unless `scopes` is on. */
     uint64_t ignore;
     oa_switch scopes; /**< OA_ON: also receive OA_EVENT_SCOPE_OPENED and OA_EVENT_SCOPE_CLOSED. */
-    uint32_t reserved;
+    /** OA_ON: oa_event_describe() gives `caller_invocation_metadata`. OA_DEFAULT: off. */
+    oa_switch include_caller_metadata;
 } oa_observer_options;
 
 OA_API OA_CHECKED oa_status oa_observer_new_sized(oa_observer_fn function,

@@ -16,6 +16,7 @@ struct oa_event {
     const oa_value *pre_state;
     const oa_value *post_state;
     const oa_error *error;
+    bool describes_metadata; /* set only in the copy for an observer that asked */
 };
 
 void oa__event_retain(const oa_event *event);
@@ -32,6 +33,7 @@ struct oa_observer {
     void *data;
     oa_free_fn free_data;
     uint64_t wanted; /* OA_EVENT_BIT of each kind */
+    bool includes_metadata;
 };
 
 /* Calls the observer if it wants the event, and reports its failure. */

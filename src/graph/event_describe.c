@@ -76,7 +76,8 @@ oa_status oa_event_describe(const oa_event *event, oa_value **out, oa_error **er
         index_or_null(oa_event_fan_out_index(event)), "branch_name", oa_event_branch_name(event),
         "fan_out_index_chain", lists.indices, "branch_name_chain", lists.branches, "parent_states",
         lists.states, "pre_state", event->pre_state, "post_state", event->post_state, "error",
-        oa_error_category(event->error), "caller_invocation_metadata", event->metadata);
+        oa_error_category(event->error), "caller_invocation_metadata",
+        event->describes_metadata ? event->metadata : NULL);
     OA_TRY(oa__made(map, err));
     OA_TRY(oa_value_extend(&map, event->fields, err));
     *out = OA_MOVE(map);

@@ -16,8 +16,12 @@ static oa_status make(oa_observer_fn function, const oa_observer_options *option
         return oa_fail(err, OA_ERR_INVALID,
                        "an observer must receive started nodes, completed nodes or scopes");
     OA_TRY(oa__made(*out = OA__NEW(oa_observer), err));
-    **out = (oa_observer){1, function, options->data, options->free_data,
-                          ~(options->ignore | (scopes ? 0 : SCOPE_EVENTS))};
+    **out = (oa_observer){1,
+                          function,
+                          options->data,
+                          options->free_data,
+                          ~(options->ignore | (scopes ? 0 : SCOPE_EVENTS)),
+                          oa__switch_is_on(options->include_caller_metadata, false)};
     return OA_OK;
 }
 
@@ -50,7 +54,9 @@ void oa_observer_free(oa_observer *observer) {
 void oa__observer_deliver(const oa_observer *observer, const oa_event *event) {
     if (!(observer->wanted & OA_EVENT_BIT(event->kind)))
         return;
+    oa_event own = *event;
+    own.describes_metadata = observer->includes_metadata;
     OA_AUTO(oa_error) error = NULL;
-    if (oa__error_settle(&error, observer->function(event, observer->data, &error)))
+    if (oa__error_settle(&error, observer->function(&own, observer->data, &error)))
         oa__log(OA_LOG_WARNING, "an observer failed: %s", oa_error_summary(error));
 }

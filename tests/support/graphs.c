@@ -106,8 +106,10 @@ static oa_status keep_event(const oa_event *event, void *data, oa_error **err) {
 }
 
 void record(recording *into, oa_graph *graph) {
-    assert_ok(oa_observer_new(keep_event, &(oa_observer_options){.data = into, .scopes = OA_ON},
-                              &into->observer, ERR));
+    assert_ok(oa_observer_new(
+        keep_event,
+        &(oa_observer_options){.data = into, .scopes = OA_ON, .include_caller_metadata = OA_ON},
+        &into->observer, ERR));
     assert_ok(oa_graph_add_observer(graph, into->observer, ERR));
     into->graph = oa_graph_ref(graph);
 }

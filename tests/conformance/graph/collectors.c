@@ -20,14 +20,13 @@ static void attach(oa_graph *graph, const fx *list) {
         fx_choice(fx_get(spec, "kind"), "typed_event_collector");
         record("collectors", fx_value(fx_get(spec, "name")));
         fx_string(fx_get(spec, "filter_event_type"));
-        /* Every collector keeps the order of arrival, and every event has the caller's metadata. */
+        /* Every collector does, so only `true` can be honoured. */
         if (oa_value_bool(fx_peek(fx_get(spec, "retains_arrival_order"))))
             fx_value(fx_get(spec, "retains_arrival_order"));
-        if (oa_value_bool(fx_peek(fx_get(spec, "include_caller_metadata"))))
-            fx_value(fx_get(spec, "include_caller_metadata"));
-        oa_observer *observer =
-            make_observer(collect, &(oa_observer_options){.data = (void *)spec});
-        MUST(oa_graph_add_observer(graph, observer, WHY));
+        oa_observer_options options = {.data = (void *)spec,
+                                       .include_caller_metadata =
+                                           fx_switch(fx_get(spec, "include_caller_metadata"))};
+        MUST(oa_graph_add_observer(graph, make_observer(collect, &options), WHY));
     }
 }
 

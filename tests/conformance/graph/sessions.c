@@ -109,6 +109,12 @@ static const oa_value *inner_state(const fx *expected) {
     return oa_value_at(inner_states(expected), 0);
 }
 
+static const oa_value *events_lack_session_id(const fx *expected) {
+    (void)expected;
+    const oa_value *events = node_events(run_events());
+    return boolean(oa_value_equal(distinct(pluck(events, "session_id")), PACK("[n]")));
+}
+
 static const match_rule store_rules[] = {{"loaded_state", MATCH_EXACT}, {0}};
 
 REGISTER(assertion, NULL, {"loaded_session_state", loaded_state, MATCH_EXACT},
@@ -121,4 +127,5 @@ REGISTER(assertion, NULL, {"loaded_session_state", loaded_state, MATCH_EXACT},
          {"instance_pre_states", inner_states, MATCH_EXACT | MATCH_UNORDERED});
 
 REGISTER(invariant, "sessions", {"no_inner_session_load_or_save", one_load_and_one_save},
-         {"no_per_instance_session_load_or_save", one_load_and_one_save});
+         {"no_per_instance_session_load_or_save", one_load_and_one_save},
+         {"node_event_does_not_carry_session_id_field", events_lack_session_id});
