@@ -30,16 +30,16 @@ typedef struct oa_exporter_options {
     /** A map of scalars that describes this process, such as "service.name" or, for Langfuse,
      *  "langfuse.environment" and "langfuse.release". */
     const oa_value *resource;
-    oa_http *http;            /**< NULL: the defaults. */
-    uint64_t max_queue_bytes; /**< Whatever does not fit is dropped and counted. 0: 32 MiB. */
-    uint64_t max_batch_bytes; /**< For one request. 0: 1,000,000. */
-    uint64_t delay_ms;        /**< How long a batch may fill. 0: 5 seconds, or 1 for logs. */
-    uint64_t timeout_ms;      /**< For one request. 0: 10 seconds, or 5 for Langfuse. */
-    double sample_ratio;      /**< The share of traces to keep, from 0 to 1. */
-    oa_switch has_sample_ratio;
-    oa_switch json; /**< OA_DEFAULT: off, which is protobuf. */
-    oa_switch gzip; /**< OA_DEFAULT: off, or on for Langfuse. */
-    oa_switch logs; /**< OA_DEFAULT: on. Langfuse takes none. */
+    oa_http *http;              /**< NULL: the defaults. */
+    uint64_t max_queue_bytes;   /**< Whatever does not fit is dropped and counted. 0: 32 MiB. */
+    uint64_t max_batch_bytes;   /**< For one request. 0: 1,000,000. */
+    uint64_t delay_ms;          /**< How long a batch may fill. 0: 5 seconds, or 1 for logs. */
+    uint64_t timeout_ms;        /**< For one request. 0: 10 seconds, or 5 for Langfuse. */
+    double sample_ratio;        /**< The share of traces to keep, from 0 to 1. */
+    oa_switch has_sample_ratio; /**< OA_ON makes a `sample_ratio` of 0 mean none, not all. */
+    oa_switch json;             /**< OA_DEFAULT: off, which is protobuf. */
+    oa_switch gzip;             /**< OA_DEFAULT: off, or on for Langfuse. */
+    oa_switch logs;             /**< OA_DEFAULT: on. Langfuse takes none. */
 } oa_exporter_options;
 
 OA_API OA_CHECKED oa_status oa_otlp_exporter_new_sized(const char *endpoint,
