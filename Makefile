@@ -4,7 +4,8 @@
 #   make               build/oa and the libraries, optimised
 #   make demo          run the triage example
 #   make test          every test that needs no network; FILTER=regex chooses some
-#   make conformance   the specification's fixtures: SPEC=its spec/ folder, FILTER=part of a name
+#   make conformance   the specification's fixtures under SPEC; FILTER=glob chooses some, and
+#                      CONFORMANCE_FLAGS holds options of the runner
 #   make interop       tests against real programs, which it installs under OA_PEERS
 #   make bench         the benchmarks
 #   make lint          check the format, and run the linters

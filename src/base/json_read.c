@@ -130,6 +130,16 @@ static const char *scan_number(reader *self) {
     return NULL;
 }
 
+static const struct {
+    const char *start;
+    const char *problem;
+} slips[] = {{"'", "strings and keys take double quotes"},
+             {"/", "JSON has no comments"},
+             {"#", "JSON has no comments"},
+             {"```", "a Markdown fence is not JSON"},
+             {"NaN", "JSON has no NaN"},
+             {"Infinity", "JSON has no Infinity"}};
+
 static const char *scan_word(reader *self) {
     static const char *const words[] = {"true", "false", "null"};
     const char *start = self->text.bytes + self->at;
@@ -139,9 +149,10 @@ static const char *scan_word(reader *self) {
             return NULL;
         }
     }
-    if (*start == '\'')
-        return "strings and keys take double quotes";
-    return *start == '/' || *start == '#' ? "JSON has no comments" : "unexpected character";
+    for (size_t i = 0; i < OA__COUNT(slips); i++)
+        if (strncmp(start, slips[i].start, strlen(slips[i].start)) == 0)
+            return slips[i].problem;
+    return "unexpected character";
 }
 
 static const char *scan_token(reader *self, int *depth) {
@@ -223,6 +234,16 @@ static oa_value *convert(const reader *self, json_object *node) {
     }
 }
 
+static const char *describe(const reader *self, enum json_tokener_error code, size_t offset) {
+    const char *at = self->text.bytes + offset;
+    bool is_at_closer = offset < self->text.length && (*at == ']' || *at == '}');
+    while (at > self->text.bytes && strchr(" \t\r\n", at[-1]))
+        at--;
+    if (is_at_closer && at > self->text.bytes && at[-1] == ',')
+        return "no comma may follow the last item";
+    return json_tokener_error_desc(code);
+}
+
 /* json-c reads as far as the first bad token, so that the earlier of two mistakes is reported. */
 static oa_status parse(reader *self, oa_value **out, oa_error **err) {
     json_tokener *tokener = json_tokener_new_ex(self->deepest + 1);
@@ -237,7 +258,7 @@ static oa_status parse(reader *self, oa_value **out, oa_error **err) {
         *out = convert(self, root);
     json_object_put(root);
     if (code != json_tokener_success && code != json_tokener_continue)
-        return fail_at(self, offset, OA_ERR_INVALID, json_tokener_error_desc(code), err);
+        return fail_at(self, offset, OA_ERR_INVALID, describe(self, code, offset), err);
     if (self->problem)
         return fail_at(self, self->at, self->problem_status, self->problem, err);
     if (code == json_tokener_continue)

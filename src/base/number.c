@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <float.h>
+#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -58,7 +59,12 @@ static bool round_to_digits(double number, int count, decimal *rounded) {
         if (*at >= '0' && *at <= '9')
             rounded->digits = rounded->digits * 10 + (uint64_t)(*at - '0');
     rounded->exponent = (int)strtol(at + 1, NULL, 10) - (count - 1);
-    return strtod(text, NULL) == number; /* both calls use the same locale */
+    double read = strtod(text, NULL); /* in the locale that wrote it */
+    if (read >= number || frexp(number, &(int){0}) != 0.5)
+        return read == number;
+    /* Above a power of two the doubles lie twice as far apart, so rounding up may still do. */
+    (void)snprintf(text, sizeof text, "%" PRIu64 "e%d", ++rounded->digits, rounded->exponent);
+    return strtod(text, NULL) == number;
 }
 
 static decimal shortest_decimal(double number) {

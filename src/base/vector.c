@@ -1,6 +1,7 @@
 /* The persistent vector that holds the items of a list and the values of a map. */
 #include "base/value_layout.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define BITS 5
@@ -71,6 +72,7 @@ void oa__vector_release_parts(oa_value *vector) {
 }
 
 static bool unshare(oa_value **node) {
+    assert(*node);
     if (oa__value_is_unshared(*node))
         return true;
     oa_value *copy = oa__vector_copy(*node, 0);

@@ -30,7 +30,7 @@ static void documents_come_back_as_they_were(void **state) {
     assert_rewritten("7", NULL);
     assert_rewritten("[-9223372036854775808,9223372036854775807,1.0,-0.0,0.1,0.0001]", NULL);
     assert_rewritten("[1e-05,1e+16,1000000000000000.0,5e-324,1.7976931348623157e+308]", NULL);
-    assert_rewritten("[0.30000000000000004,1.5e-07,123456.789]", NULL);
+    assert_rewritten("[0.30000000000000004,1.5e-07,123456.789,7.120236347223045e-307]", NULL);
     assert_rewritten("{\"\":[],\"a\\u0000b\":\"\\u0000\",\"a\\u0000c\":{},\"a\":\"\\\\u0000\"}",
                      NULL);
     assert_rewritten("\"\\\"\\\\\\b\\f\\n\\r\\t\\u001f/é😀\"", NULL);
@@ -52,7 +52,7 @@ static void mistakes_are_named_and_placed(void **state) {
         {"[1,\n 9223372036854775808]", "line 2, column 2: the integer does not fit"},
         {"-9223372036854775809", "the integer does not fit"},
         {"[1e999]", "column 2: the number is out of range"},
-        {"[\"é\", NaN]", "column 7: unexpected character"},
+        {"[\"é\", NaN]", "column 7: JSON has no NaN"},
         {"-Infinity", "malformed number"},
         {"[01]", "malformed number"},
         {"1.", "malformed number"},
@@ -65,8 +65,8 @@ static void mistakes_are_named_and_placed(void **state) {
         {"\"abc\\", "ends inside a string"},
         {"\"\\x\"", "column 3"},
         {"\"\\u12\"", "line 1"},
-        {"[1,]", "column 4"},
-        {"{\"a\":1,}", "column 8"},
+        {"[1,]", "column 4: no comma"},
+        {"{\"a\":1,\n}", "line 2, column 1: no comma"},
         {"[1 2, NaN]", "column 4"},
         {"{} {}", "column 4"},
         {"truefalse", "line 1"},
