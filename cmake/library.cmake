@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-set(OA_MODULES libcurl libevent_core libevent_pthreads json-c yaml-0.1 sqlite3 libpcre2-8 libcrypto
+set(OA_MODULES libcurl libevent_core json-c yaml-0.1 sqlite3 libpcre2-8 libcrypto
                zlib)
 if(OA_WITH_POSTGRES)
   list(APPEND OA_MODULES libpq)

@@ -1,4 +1,4 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+pkg_check_modules(TEST_DEPS REQUIRED IMPORTED_TARGET cmocka libevent libevent_openssl libssl)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # Every cmocka test receives a state that few of them need.
@@ -14,8 +14,8 @@ target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_compile_definitions(test_support PUBLIC OA_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                OA_BUILD_DIR="${PROJECT_BINARY_DIR}"
                                                OA_WITH_POSTGRES=$<BOOL:${OA_WITH_POSTGRES}>)
-target_link_libraries(test_support PUBLIC openarmature_static PkgConfig::CMOCKA PkgConfig::OA_DEPS
-                                          Threads::Threads m)
+target_link_libraries(test_support PUBLIC openarmature_static PkgConfig::TEST_DEPS
+                                          PkgConfig::OA_DEPS Threads::Threads m)
 
 # oa_add_c_test(NAME SOURCE...): a cmocka program, linked with the static library and tests/support.
 function(oa_add_c_test name)

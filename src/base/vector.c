@@ -2,7 +2,6 @@
 #include "base/value_layout.h"
 
 #include <assert.h>
-#include <string.h>
 
 #define BITS 5
 #define WIDTH ((size_t)1 << BITS)
@@ -152,7 +151,8 @@ static bool spill(oa_value *vector) {
     oa_value *leaf = new_node(0);
     if (!leaf)
         return false;
-    memcpy(oa__as_vector(leaf)->slots, oa__as_vector(vector)->slots, WIDTH * sizeof(oa_value *));
+    for (size_t i = 0; i < WIDTH; i++)
+        oa__as_vector(leaf)->slots[i] = oa__as_vector(vector)->slots[i];
     leaf->used = WIDTH;
     measure_depth(leaf);
     if (!add_leaf(&oa__as_vector(vector)->tree, tree_count(vector), leaf)) {
