@@ -80,22 +80,6 @@ oa_value *span_json(const oa_value *span, const char *key) {
     return text ? json(text) : NULL;
 }
 
-oa_builder *one_node_builder(oa_step_fn work, void *data) {
-    oa_builder *builder = oa_builder_new("test");
-    oa_builder_add_field(builder, "data", "any", &(oa_field_options){.default_json = "null"});
-    oa_builder_add_node(builder, "work", work, data);
-    oa_builder_set_entry(builder, "work");
-    oa_builder_add_end_edge(builder, "work");
-    return builder;
-}
-
-oa_graph *compiled(oa_builder *builder) {
-    oa_graph *graph = NULL;
-    assert_ok(oa_builder_compile(builder, &graph, ERR));
-    oa_builder_free(builder);
-    return graph;
-}
-
 void observe_otel(oa_graph *graph, oa_sink *sink, const oa_otel_options *options) {
     OA_AUTO(oa_observer) observer = NULL;
     assert_ok(oa_otel_observer_new(sink, options, &observer, ERR));

@@ -1,8 +1,8 @@
-/* A sink that keeps what it is given, and a one-node graph to feed it. */
+/* A sink that keeps what it is given. */
 #ifndef OA_TESTS_RECORDER_H
 #define OA_TESTS_RECORDER_H
 
-#include <openarmature/openarmature.h>
+#include "support/graphs.h"
 
 #include <pthread.h>
 
@@ -25,9 +25,6 @@ const oa_value *span_attribute(const oa_value *span, const char *key);
 /* An attribute that holds JSON, parsed. NULL if it is absent. */
 oa_value *span_json(const oa_value *span, const char *key);
 
-/* A builder with the field `data`, of any type, and the one node "work". */
-oa_builder *one_node_builder(oa_step_fn work, void *data);
-oa_graph *compiled(oa_builder *builder);
 void observe_otel(oa_graph *graph, oa_sink *sink, const oa_otel_options *options);
 void observe_langfuse(oa_graph *graph, oa_sink *sink, const oa_langfuse_options *options);
 /* Invokes the graph and drains it. */

@@ -21,7 +21,7 @@ static oa_status fail_in_tool(oa_step *step, oa_error **err) {
 static oa_value *exported_copies(oa__buffer *message, uint64_t langfuse_cap, uint64_t otel_cap) {
     OA_AUTO(recorder) langfuse = recorder_new();
     OA_AUTO(recorder) otel = recorder_new();
-    OA_AUTO(oa_graph) graph = compiled(one_node_builder(fail_in_tool, message));
+    OA_AUTO(oa_graph) graph = one_node_graph(fail_in_tool, message);
     observe_langfuse(graph, langfuse->sink,
                      &(oa_langfuse_options){langfuse_cap, .disable_provider_payload = OA_OFF});
     observe_otel(graph, otel->sink, &(oa_otel_options){otel_cap});

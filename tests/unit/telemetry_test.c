@@ -11,7 +11,7 @@
 
 static oa_status use_a_tool(oa_step *step, oa_error **err) {
     OA_AUTO(oa_tool_call) call = oa_tool_call_begin(step, "echo", NULL, oa_step_metadata(step));
-    oa_tool_call_end(call, oa_step_get(step, "data"), NULL);
+    oa_tool_call_end(call, oa_step_get(step, "item"), NULL);
     return OA_OK;
 }
 
@@ -40,13 +40,13 @@ static void *run_as_tenant(void *argument) {
 }
 
 static oa_graph *detached_fan_out(void) {
-    OA_AUTO(oa_graph) inner = compiled(one_node_builder(use_a_tool, NULL));
+    OA_AUTO(oa_graph) inner = one_node_graph(use_a_tool, NULL);
     oa_builder *builder = oa_builder_new("outer");
     oa_builder_add_field(builder, "all", "list<any>", &(oa_field_options){.default_json = "[]"});
     oa_builder_add_fan_out(
         builder, "spread", inner,
         &(oa_fan_out_options){
-            .count = 2, .collect_field = "data", .target_field = "all", .detached = OA_ON});
+            .count = 2, .collect_field = "item", .target_field = "all", .detached = OA_ON});
     oa_builder_add_branches(builder, "both", NULL);
     oa_builder_add_branch(builder, "both", "left", &(oa_branch_options){.call = use_a_tool});
     oa_builder_set_entry(builder, "spread");
@@ -97,14 +97,14 @@ static void a_detached_trace_has_its_own_stubs(void **state) {
     OA_AUTO(oa_graph) graph = detached_fan_out();
     observe_langfuse(graph, seen->sink, NULL);
     assert_ok(run_and_drain(graph, NULL, NULL));
-    OA_AUTO(oa_value) output = span_json(recorded_span(seen, "test", 0), LANGFUSE "output");
+    OA_AUTO(oa_value) output = span_json(recorded_span(seen, "inner", 0), LANGFUSE "output");
     assert_json(output, "{'final_node': 'work', 'status': 'completed'}");
 }
 
 static void only_otel_joins_the_callers_trace(void **state) {
     OA_AUTO(recorder) otel = recorder_new();
     OA_AUTO(recorder) langfuse = recorder_new();
-    OA_AUTO(oa_graph) graph = compiled(one_node_builder(use_a_tool, NULL));
+    OA_AUTO(oa_graph) graph = one_node_graph(use_a_tool, NULL);
     observe_otel(graph, otel->sink, NULL);
     observe_langfuse(graph, langfuse->sink, NULL);
     assert_ok(
@@ -125,7 +125,7 @@ static void only_otel_joins_the_callers_trace(void **state) {
 static void metadata_keeps_its_types_and_every_digit(void **state) {
     OA_AUTO(recorder) otel = recorder_new();
     OA_AUTO(recorder) langfuse = recorder_new();
-    OA_AUTO(oa_graph) graph = compiled(one_node_builder(use_a_tool, NULL));
+    OA_AUTO(oa_graph) graph = one_node_graph(use_a_tool, NULL);
     OA_AUTO(oa_value) metadata =
         json("{'userId': 7, 'big': [9007199254740993, 1], 'x': 1.0, 'none': []}");
     /* Enough to outgrow the stack. */
@@ -152,16 +152,16 @@ static oa_status broken_hook(const oa_value *state, void *data, oa_value **out, 
 
 static void the_state_never_stands_in_for_a_hook_that_failed(void **state) {
     OA_AUTO(recorder) seen = recorder_new();
-    OA_AUTO(oa_graph) graph = compiled(one_node_builder(use_a_tool, NULL));
+    OA_AUTO(oa_graph) graph = one_node_graph(use_a_tool, NULL);
     observe_langfuse(graph, seen->sink,
                      &(oa_langfuse_options){.disable_state_payload = OA_OFF,
                                             .trace_input_from_state = broken_hook});
     assert_ok(
-        run_and_drain(graph, "{'data': 'secret'}", &(oa_invoke_options){.correlation_id = "c"}));
+        run_and_drain(graph, "{'item': 'secret'}", &(oa_invoke_options){.correlation_id = "c"}));
     OA_AUTO(oa_value) input = span_json(recorded_span(seen, "work", 1), LANGFUSE "input");
     OA_AUTO(oa_value) output = span_json(recorded_span(seen, "work", 1), LANGFUSE "output");
     assert_json(input, "{'entry_node': 'work', 'correlation_id': 'c'}");
-    assert_json(output, "{'data': 'secret'}");
+    assert_json(output, "{'item': 'secret', 'n': 0}");
 }
 
 static oa_status ask_for_approval(oa_step *step, oa_error **err) {
@@ -173,7 +173,8 @@ static void a_pause_shows_flat_metadata_and_is_linked_from_its_resume(void **sta
     OA_AUTO(recorder) seen = recorder_new();
     OA_AUTO(oa_store) store = NULL;
     assert_ok(oa_store_open(OA_STORE_MEMORY, NULL, &store, ERR));
-    oa_builder *builder = one_node_builder(ask_for_approval, NULL);
+    oa_builder *builder = one_node(ask_for_approval, NULL);
+    chain(builder, "work", NULL);
     oa_builder_set_checkpointer(builder, store);
     OA_AUTO(oa_graph) graph = compiled(builder);
     observe_otel(graph, seen->sink, NULL);
@@ -219,7 +220,7 @@ static void a_retried_call_is_two_spans_one_generation_and_one_warning(void **st
     assert_ok(
         oa_llm_open(&(oa_provider_options){.api = "scripted", .replies = replies}, &scripted, ERR));
     assert_ok(oa_llm_limit(scripted, &(oa_limit_options){.input_price = 1e6}, &llm, ERR));
-    OA_AUTO(oa_graph) graph = compiled(one_node_builder(retry_over_budget, llm));
+    OA_AUTO(oa_graph) graph = one_node_graph(retry_over_budget, llm);
     observe_otel(graph, otel->sink, &(oa_otel_options){.enable_metrics = OA_ON});
     observe_langfuse(graph, langfuse->sink, NULL);
     assert_ok(run_and_drain(graph, NULL, &(oa_invoke_options){.correlation_id = "c"}));
