@@ -80,9 +80,9 @@ oa_error **must_error(void);
 /* ---- Things that last until the case ends. ---- */
 
 /* Runs after the last assertion and before the leak check, latest first. */
-void defer(oa_free_fn cleanup, void *data);
+void defer(oa_free_fn run, void *data);
 /* Runs after all of those. */
-void defer_last(oa_free_fn cleanup, void *data);
+void defer_last(oa_free_fn run, void *data);
 /* Zeroed memory. */
 void *scratch(size_t size);
 /* Take over a reference. NULL gives NULL. */

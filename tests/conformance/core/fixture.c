@@ -53,7 +53,7 @@ const fx *fx_get(const fx *map, const char *key) {
 const fx *fx_search(const fx *from, const char *key) {
     const fx *found = from && same(from->key, key) ? from : NULL;
     for (size_t i = 0; !found && i < fx_count(from); i++)
-        found = fx_search(&from->children[i], key);
+        found = fx_search(fx_at(from, i), key);
     return found;
 }
 
@@ -62,7 +62,7 @@ size_t fx_count(const fx *place) {
 }
 
 const fx *fx_at(const fx *place, size_t index) {
-    return index < fx_count(place) ? &place->children[index] : NULL;
+    return place && index < place->count ? &place->children[index] : NULL;
 }
 
 const fx *fx_next(const fx *place) {
@@ -150,7 +150,7 @@ oa_switch fx_switch(const fx *place) {
 bool fx_was_read(const fx *place) {
     bool read = place && *place->read;
     for (size_t i = 0; !read && i < fx_count(place); i++)
-        read = fx_was_read(&place->children[i]);
+        read = fx_was_read(fx_at(place, i));
     return read;
 }
 

@@ -213,6 +213,8 @@ void check_run(const fx *spec) {
     }
     if (last_error() && !error_was_taken)
         complain(spec, "failed unexpectedly: %s", oa_error_summary(last_error()));
+    if (last_run()->outcome && oa_outcome_suspension(last_run()->outcome) && !error_was_taken)
+        complain(spec, "suspended unexpectedly");
 }
 
 static void run_once(const fx *spec) {
