@@ -3,7 +3,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(conformance ${sources} ../support/mock_server.c)
 target_include_directories(conformance PRIVATE . ..)
 target_compile_definitions(conformance PRIVATE CONFORMANCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(conformance PRIVATE openarmature_static PkgConfig::OA_DEPS Threads::Threads m)
+target_link_libraries(conformance PRIVATE openarmature_static PkgConfig::TEST_DEPS
+                                          PkgConfig::OA_DEPS Threads::Threads m)
 
 set(fixtures ${CMAKE_CURRENT_SOURCE_DIR}/fixtures)
 add_test(NAME fixtures_in_memory COMMAND conformance --self-test 3 ${fixtures})
