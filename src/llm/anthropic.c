@@ -161,12 +161,14 @@ static oa_value *decode_usage(const oa_value *usage) {
 
 static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value **out,
                         oa_error **err) {
-    static const char *const reasons[] = {
-        "end_turn",   "stop",           "stop_sequence",
-        "stop",       "pause_turn",     "stop",
-        "max_tokens", "length",         "model_context_window_exceeded",
-        "length",     "tool_use",       "tool_calls",
-        "refusal",    "content_filter", NULL};
+    static const oa__wire_word reasons[] = {{"end_turn", "stop"},
+                                            {"stop_sequence", "stop"},
+                                            {"pause_turn", "stop"},
+                                            {"max_tokens", "length"},
+                                            {"model_context_window_exceeded", "length"},
+                                            {"tool_use", "tool_calls"},
+                                            {"refusal", "content_filter"},
+                                            {NULL}};
     const oa_value *content = oa_value_get(raw, "content");
     if (oa_value_kind(content) != OA_KIND_LIST)
         return oa__wire_malformed("has no list of content", err);

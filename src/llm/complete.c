@@ -87,7 +87,7 @@ static oa_status retry(completion *self, oa_error **err) {
         return oa__fail_again(err, failure);
     if (reask)
         OA_TRY(add_correction(self, err));
-    OA_TRY(oa__retry_wait(&self->retry, view, failure, cancel, err));
+    OA_TRY(oa__retry_wait(&self->retry, self->attempt.index, view, failure, cancel, err));
     return begin_retry(self, reask ? "reask" : "transient", err);
 }
 

@@ -190,21 +190,14 @@ static oa_value *decode_tool_call(const oa_value *part, const void *call) {
 }
 
 static const char *decode_finish_reason(const oa_value *candidate, const oa_value *message) {
-    static const char *const reasons[] = {"STOP",
-                                          "stop",
-                                          "MAX_TOKENS",
-                                          "length",
-                                          "SAFETY",
-                                          "content_filter",
-                                          "RECITATION",
-                                          "content_filter",
-                                          "BLOCKLIST",
-                                          "content_filter",
-                                          "PROHIBITED_CONTENT",
-                                          "content_filter",
-                                          "SPII",
-                                          "content_filter",
-                                          NULL};
+    static const oa__wire_word reasons[] = {{"STOP", "stop"},
+                                            {"MAX_TOKENS", "length"},
+                                            {"SAFETY", "content_filter"},
+                                            {"RECITATION", "content_filter"},
+                                            {"BLOCKLIST", "content_filter"},
+                                            {"PROHIBITED_CONTENT", "content_filter"},
+                                            {"SPII", "content_filter"},
+                                            {NULL}};
     if (!candidate)
         return "content_filter";
     if (oa_value_get(message, "tool_calls"))

@@ -64,10 +64,10 @@ oa_status oa__wire_configure(const oa__wire_call *call, const oa__wire_settings 
                                                       : OA_OK;
 }
 
-const char *oa__wire_finish_reason(const oa_value *word, const char *const *pairs) {
-    for (; *pairs; pairs += 2)
-        if (oa__value_is(word, pairs[0]))
-            return pairs[1];
+const char *oa__wire_finish_reason(const oa_value *word, const oa__wire_word *table) {
+    for (; table->theirs; table++)
+        if (oa__value_is(word, table->theirs))
+            return table->ours;
     return "error";
 }
 

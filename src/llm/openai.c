@@ -201,15 +201,24 @@ static oa_value *decode_message(const oa__wire_call *call, const oa_value *given
 }
 
 static const char *decode_finish_reason(const oa_value *choice, bool lenient) {
-    static const char *const reasons[] = {"stop",           "stop",       "length",
-                                          "length",         "tool_calls", "tool_calls",
-                                          "function_call",  "tool_calls", "content_filter",
-                                          "content_filter", NULL};
+    static const oa__wire_word reasons[] = {{"stop", "stop"},
+                                            {"length", "length"},
+                                            {"tool_calls", "tool_calls"},
+                                            {"function_call", "tool_calls"},
+                                            {"content_filter", "content_filter"},
+                                            {NULL}};
+    static const oa__wire_word dialects[] = {{"eos", "stop"},
+                                             {"eos_token", "stop"},
+                                             {"end_turn", "stop"},
+                                             {"stop_sequence", "stop"},
+                                             {"max_tokens", "length"},
+                                             {"model_length", "length"},
+                                             {NULL}};
     const oa_value *word = oa__field_text(choice, "finish_reason");
-    if (lenient && (!word || oa__value_is(word, "eos") || oa__value_is(word, "eos_token") ||
-                    oa__value_is(word, "stop_sequence")))
-        return "stop";
-    return oa__wire_finish_reason(word, reasons);
+    const char *reason = oa__wire_finish_reason(word, reasons);
+    if (!lenient || strcmp(reason, "error") != 0)
+        return reason;
+    return word ? oa__wire_finish_reason(word, dialects) : "stop";
 }
 
 static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value **out,

@@ -158,6 +158,9 @@ oa_status oa__response_verify(oa_value **response, const oa_value *request,
                               const oa__expectations *expectations, bool lenient, oa_error **err) {
     const oa_value *message = oa_value_get(*response, "message");
     bool degraded = oa__field_is(*response, "finish_reason", "error");
+    if (degraded && lenient)
+        return oa__fail_as(err, "provider_unavailable", NULL,
+                           "the model gave up partway, or for a reason that is not known");
     if (oa_value_count(oa_value_get(message, "tool_calls")) > 0)
         return degraded ? OA_OK : verify_message(*response, expectations, err);
     if (expectations->output)

@@ -57,8 +57,12 @@ OA_CHECKED oa_status oa__wire_configure(const oa__wire_call *call,
                                         const oa__wire_settings *settings, oa_value **target,
                                         oa_error **err);
 
-/* Pairs of a vendor's word and the specification's, ended by NULL. Any other word is "error". */
-const char *oa__wire_finish_reason(const oa_value *word, const char *const *pairs);
+typedef struct oa__wire_word {
+    const char *theirs, *ours;
+} oa__wire_word;
+
+/* The table ends with an empty row. A word that is not in it gives "error". */
+const char *oa__wire_finish_reason(const oa_value *word, const oa__wire_word *table);
 OA_CHECKED oa_status oa__wire_malformed(const char *what, oa_error **err);
 
 /* Saves those of `keys` that a part of the answer has in the record made from it, as `replay`. */

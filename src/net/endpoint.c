@@ -1,5 +1,7 @@
 #include "net/endpoint.h"
 
+#include "base/cancel.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/memory.h"
@@ -13,6 +15,8 @@
 
 /* Shorter values are placeholders, such as the "none" that local servers are given. */
 #define MIN_SECRET_LENGTH 8
+/* How long a response may take to end once its stream has said that it is done. */
+#define LINGER_MS 250
 #define BLANKS " \t\r\n"
 
 struct oa__endpoint {
@@ -263,16 +267,28 @@ static oa_status read_events(const oa__endpoint *endpoint, oa__http_response *re
                        "the model server's stream ended before the reply did");
 }
 
+/* A response that is abandoned before its last byte takes its connection with it. */
+static oa_status linger(oa__http_response *response, oa_cancel *token, oa_error **err) {
+    oa__cancel_init(token, token->parent, oa__deadline_after(LINGER_MS));
+    return oa__http_read_all(response, NULL) == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
 oa_status oa__endpoint_stream(const oa__endpoint *endpoint, const oa__exchange *exchange,
                               const oa__stream_reader *reader, oa_value **whole, oa_error **err) {
     *whole = NULL;
+    oa_cancel token;
+    oa__cancel_init(&token, exchange->cancel, OA__NO_DEADLINE);
+    oa__exchange own = *exchange;
+    own.cancel = &token;
     OA__BUFFER(body);
     OA_AUTO(oa__http_response) response = NULL;
-    OA_TRY(send_request(endpoint, exchange, true, &body, &response, err));
-    if (succeeded(response) && !oa__http_has_type(response, "application/json"))
-        return read_events(endpoint, response, exchange->cancel, reader, err);
+    OA_TRY(send_request(endpoint, &own, true, &body, &response, err));
+    if (succeeded(response) && !oa__http_has_type(response, "application/json")) {
+        OA_TRY(read_events(endpoint, response, &token, reader, err));
+        return linger(response, &token, err);
+    }
     oa_status status = oa__http_read_all(response, err);
     if (status)
-        return oa__fail_transport(status, exchange->cancel, err);
+        return oa__fail_transport(status, &token, err);
     return read_answer(endpoint, response, whole, err);
 }

@@ -21,21 +21,21 @@ bool oa__retry_is_wanted(const oa_retry_options *policy, const oa_step *view,
     return policy->classifier ? policy->classifier(view, failure) : oa_error_is_transient(failure);
 }
 
-static uint64_t backoff_ms(const oa_retry_options *policy, const oa_step *view,
+static uint64_t backoff_ms(const oa_retry_options *policy, uint32_t index, const oa_step *view,
                            const oa_error *failure) {
     if (policy->backoff_ms)
         return policy->backoff_ms(view);
     /* A server that answered well, but with the wrong content, needs no rest. */
     if (oa__error_is(failure, "structured_output_invalid"))
         return 0;
-    return oa__backoff_ms(oa_step_attempt_index(view), BACKOFF_BASE_MS, BACKOFF_CAP_MS);
+    return oa__backoff_ms(index, BACKOFF_BASE_MS, BACKOFF_CAP_MS);
 }
 
-oa_status oa__retry_wait(const oa_retry_options *policy, oa_step *view, const oa_error *failure,
+oa_status oa__retry_wait(const oa_retry_options *policy, uint32_t index, oa_step *view, const oa_error *failure,
                          const oa_cancel *cancel, oa_error **err) {
     if (policy->on_retry)
         OA_TRY(oa__error_settle(err, policy->on_retry(view, failure, err)));
-    uint64_t own = backoff_ms(policy, view, failure);
+    uint64_t own = backoff_ms(policy, index, view, failure);
     uint64_t asked = oa__error_retry_after_ms(failure);
     return oa_cancel_sleep(cancel, own > asked ? own : asked, err);
 }

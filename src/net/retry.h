@@ -13,7 +13,7 @@ bool oa__retry_is_wanted(const oa_retry_options *policy, const oa_step *view,
                          const oa_error *failure);
 /* Calls `on_retry`, then sleeps for the backoff or the server's Retry-After, whichever is longer.
  * `err` is not NULL. */
-OA_CHECKED oa_status oa__retry_wait(const oa_retry_options *policy, oa_step *view,
+OA_CHECKED oa_status oa__retry_wait(const oa_retry_options *policy, uint32_t index, oa_step *view,
                                     const oa_error *failure, const oa_cancel *cancel,
                                     oa_error **err);
 
