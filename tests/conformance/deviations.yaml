@@ -101,7 +101,13 @@ suspension:
 # Providers and prompts.
 
 llm-provider:
-  repairs: []
+  repairs:
+    - cases: ["044", "045", "046", "047", "048", "050", "051", "052", "080"]
+      reason: Gemini takes the model in the URL, which these write as a key of the body.
+      flags: [model_in_url]
+    - cases: ["016", "035", "039*/content_block_rejected_400"]
+      reason: The capability describes the mock, whose canned reply already accepts or refuses the image.
+      remove: [mock_provider/capabilities]
 
 retrieval-provider:
   repairs: []
