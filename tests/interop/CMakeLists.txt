@@ -1,0 +1,2 @@
+add_executable(interop_chat chat.c)
+target_link_libraries(interop_chat PRIVATE openarmature_static)
