@@ -14,17 +14,16 @@ static oa__variable get(const char *name) {
     return oa__variable_get("%s", name);
 }
 
-static oa__variable get_general(const char *setting) {
-    return oa__variable_get("OTEL_EXPORTER_OTLP_%s", setting);
-}
-
-static oa__variable get_own(const oa__route *route, const char *setting) {
+/* The signal's own form, or the general one if `route` is NULL. */
+static oa__variable get_setting(const oa__route *route, const char *setting) {
+    if (!route)
+        return oa__variable_get("OTEL_EXPORTER_OTLP_%s", setting);
     return oa__variable_get("OTEL_EXPORTER_OTLP_%s_%s", oa__signals[route->signal].variable,
                             setting);
 }
 
 static oa__variable get_otlp(const oa__route *route, const char *setting) {
-    return oa__variable_or(get_own(route, setting), get_general(setting));
+    return oa__variable_or(get_setting(route, setting), get_setting(NULL, setting));
 }
 
 static oa_status blame(const oa__variable *variable, oa_status status, oa_error **err) {
@@ -133,24 +132,39 @@ static oa_status read_endpoint(oa__route *route, oa_error **err) {
         return OA_OK;
     SECRET(url);
     OA_TRY(oa__variable_copy(endpoint, &url, err));
-    const char *path = get_own(route, "ENDPOINT").text ? "" : NULL;
+    const char *path = get_setting(route, "ENDPOINT").text ? "" : NULL;
     return blame(&endpoint, oa__route_aim(route, url ? url : "http://localhost:4318", path, err),
                  err);
 }
 
-static oa_status read_route(oa__route *route, oa_error **err) {
-    OA_TRY(read_endpoint(route, err));
-    if (!route->url)
-        return OA_OK;
-    route->json =
-        oa__variable_choice(get_otlp(route, "PROTOCOL"), WORDS("http/protobuf", "http/json"), 0);
-    read_compression(route, get_otlp(route, "COMPRESSION"));
-    oa__variable_timeout(get_otlp(route, "TIMEOUT"), &route->request_timeout_ms);
+/* `route` chooses the form of the variables, as for get_setting(). */
+static oa_status read_transport(oa__route *into, const oa__route *route, oa_error **err) {
+    into->json = oa__variable_choice(get_setting(route, "PROTOCOL"),
+                                     WORDS("http/protobuf", "http/json"), into->json);
+    read_compression(into, get_setting(route, "COMPRESSION"));
+    oa__variable_timeout(get_setting(route, "TIMEOUT"), &into->request_timeout_ms);
+    return read_headers(into, get_setting(route, "HEADERS"), err);
+}
+
+static oa_status read_route(oa__route *route, const oa__route *general, oa_error **err) {
+    route->json = general->json;
+    route->gzip = general->gzip;
+    route->request_timeout_ms = general->request_timeout_ms;
+    route->headers = oa_value_ref(general->headers);
+    OA_TRY(read_transport(route, route, err));
     read_batching(route);
     read_limits(route);
-    OA_TRY(read_headers(route, get_general("HEADERS"), err));
-    OA_TRY(read_headers(route, get_own(route, "HEADERS"), err));
     return read_certificates(route, err);
+}
+
+/* The general forms are read once, so that a mistake in one is logged once. */
+static oa_status read_routes(oa__export_settings *settings, oa_error **err) {
+    OA__EXPORT_SETTINGS(general);
+    OA_TRY(read_transport(general.routes, NULL, err));
+    for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
+        if (settings->routes[signal].url)
+            OA_TRY(read_route(&settings->routes[signal], general.routes, err));
+    return OA_OK;
 }
 
 static bool is_sdk_disabled(void) {
@@ -165,15 +179,16 @@ oa_status oa_otlp_exporter_from_environment_sized(const oa_exporter_options *opt
     OA__EXPORT_SETTINGS(settings);
     bool wanted = false;
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++) {
-        OA_TRY(read_route(&settings.routes[signal], err));
+        OA_TRY(read_endpoint(&settings.routes[signal], err));
         wanted = wanted || settings.routes[signal].url;
     }
     if (!wanted)
         return OA_OK;
+    OA_TRY(read_routes(&settings, err));
     OA_TRY(read_resource(&settings, err));
     read_sampler(&settings);
     /* For counters and histograms, "lowmemory" is delta too. */
-    settings.delta = oa__variable_choice(get_general("METRICS_TEMPORALITY_PREFERENCE"),
+    settings.delta = oa__variable_choice(get_setting(NULL, "METRICS_TEMPORALITY_PREFERENCE"),
                                          WORDS("cumulative", "delta", "lowmemory"), 0) != 0;
     return oa__exporter_new(&settings, options, size, out, err);
 }

@@ -7,7 +7,7 @@
 
 typedef struct exporter {
     oa__export_settings settings;
-    oa__queue *queues[OA__SIGNAL_COUNT]; /* NULL for a signal that is off */
+    oa__outbox *queues[OA__SIGNAL_COUNT]; /* NULL for a signal that is off */
     oa__meter *meter;
 } exporter;
 
@@ -15,7 +15,7 @@ static void exporter_free(void *data) {
     exporter *self = data;
     oa__meter_free(self->meter);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
-        oa__queue_free(self->queues[signal]);
+        oa__outbox_free(self->queues[signal]);
     oa__export_settings_free(&self->settings);
     oa__free(self);
 }
@@ -44,13 +44,13 @@ static oa_status on_span(const oa_span *span, void *data, oa_error **err) {
     (void)err;
     exporter *self = data;
     if (is_sampled(&self->settings, span))
-        oa__queue_add(self->queues[OA__TRACES], encode_span, span);
+        oa__outbox_add(self->queues[OA__TRACES], encode_span, span);
     return OA_OK;
 }
 
 static oa_status on_log(const oa_log_record *record, void *data, oa_error **err) {
     (void)err;
-    oa__queue_add(((exporter *)data)->queues[OA__LOGS], encode_log, record);
+    oa__outbox_add(((exporter *)data)->queues[OA__LOGS], encode_log, record);
     return OA_OK;
 }
 
@@ -66,13 +66,13 @@ static oa_status on_flush(uint64_t timeout_ms, void *data, oa_error **err) {
         oa__meter_flush(self->meter);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
         if (self->queues[signal])
-            marks[signal] = oa__queue_hurry(self->queues[signal]);
+            marks[signal] = oa__outbox_hurry(self->queues[signal]);
     oa_status first = OA_OK;
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++) {
         if (!self->queues[signal])
             continue;
         oa_status status =
-            oa__queue_await(self->queues[signal], marks[signal], deadline_ns, first ? NULL : err);
+            oa__outbox_await(self->queues[signal], marks[signal], deadline_ns, first ? NULL : err);
         first = first ? first : status;
     }
     return first;
@@ -82,7 +82,7 @@ static oa_status open_queues(exporter *self, oa_error **err) {
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++) {
         const oa__route *route = &self->settings.routes[signal];
         if (route->url)
-            OA_TRY(oa__made(self->queues[signal] = oa__queue_new(route), err));
+            OA_TRY(oa__made(self->queues[signal] = oa__outbox_new(route), err));
     }
     if (!self->queues[OA__METRICS])
         return OA_OK;
@@ -137,7 +137,7 @@ double oa_exporter_backlog(const oa_sink *sink) {
     const exporter *self = exporter_of(sink);
     double fullest = 0;
     for (oa__signal signal = 0; self && signal < OA__SIGNAL_COUNT; signal++) {
-        double backlog = self->queues[signal] ? oa__queue_backlog(self->queues[signal]) : 0;
+        double backlog = self->queues[signal] ? oa__outbox_backlog(self->queues[signal]) : 0;
         fullest = backlog > fullest ? backlog : fullest;
     }
     return fullest;
@@ -152,7 +152,7 @@ oa_status oa_exporter_describe(const oa_sink *sink, oa_value **out, oa_error **e
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
         if (self->queues[signal])
             OA_TRY(oa_value_set_take(&signals, oa__signals[signal].name,
-                                     OA_TEMP(oa__queue_describe(self->queues[signal])), err));
+                                     OA_TEMP(oa__outbox_describe(self->queues[signal])), err));
     *out = OA_MOVE(signals);
     return OA_OK;
 }

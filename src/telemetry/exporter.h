@@ -102,30 +102,30 @@ void oa__export_post(const oa__route *route, const oa__buffer *body, const oa_ca
 
 /* exporter_queue.c */
 
-typedef struct oa__queue oa__queue;
+typedef struct oa__outbox oa__outbox;
 typedef void (*oa__encode_fn)(oa__buffer *out, const void *item, const oa__route *route);
 
 /* The route must outlive the queue. NULL if memory ran out. */
-oa__queue *oa__queue_new(const oa__route *route);
+oa__outbox *oa__outbox_new(const oa__route *route);
 /* Abandons what is unsent, and logs the losses. */
-void oa__queue_free(oa__queue *queue);
+void oa__outbox_free(oa__outbox *queue);
 /* Encodes an item into the open batch, or counts it as lost. */
-void oa__queue_add(oa__queue *queue, oa__encode_fn encode, const void *item);
-/* Sends what has been added without further delay. The result is for oa__queue_await(). */
-uint64_t oa__queue_hurry(oa__queue *queue);
-OA_CHECKED oa_status oa__queue_await(oa__queue *queue, uint64_t mark, uint64_t deadline_ns,
-                                     oa_error **err);
-double oa__queue_backlog(oa__queue *queue);
+void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item);
+/* Sends what has been added without further delay. The result is for oa__outbox_await(). */
+uint64_t oa__outbox_hurry(oa__outbox *queue);
+OA_CHECKED oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_ns,
+                                      oa_error **err);
+double oa__outbox_backlog(oa__outbox *queue);
 /* One entry of oa_exporter_describe(), or NULL if memory ran out. */
-oa_value *oa__queue_describe(oa__queue *queue);
+oa_value *oa__outbox_describe(oa__outbox *queue);
 
 /* For exporter_send.c: records an answer, and when the next try will be (0: at once or never). */
-void oa__queue_note(oa__queue *queue, const oa__answer *answer, uint64_t retry_at_ns);
+void oa__outbox_note(oa__outbox *queue, const oa__answer *answer, uint64_t retry_at_ns);
 /* For exporter_send.c: keeps later batches within this size. */
-void oa__queue_shrink_batches(oa__queue *queue, size_t max_bytes);
+void oa__outbox_shrink_batches(oa__outbox *queue, size_t max_bytes);
 
 /* exporter_send.c: returns how many of the items the backend took. */
-uint64_t oa__export_send(oa__queue *queue, const oa__route *route, oa__pb_view items,
+uint64_t oa__export_send(oa__outbox *queue, const oa__route *route, oa__pb_view items,
                          uint64_t count, const oa_cancel *cancel);
 
 /* exporter_meter.c */
@@ -133,7 +133,7 @@ uint64_t oa__export_send(oa__queue *queue, const oa__route *route, oa__pb_view i
 typedef struct oa__meter oa__meter;
 
 /* NULL if memory ran out. The queue must outlive the meter. */
-oa__meter *oa__meter_new(oa__queue *queue, uint64_t interval_ms, bool delta);
+oa__meter *oa__meter_new(oa__outbox *queue, uint64_t interval_ms, bool delta);
 void oa__meter_free(oa__meter *meter);
 OA_CHECKED oa_status oa__meter_record(oa__meter *meter, const oa_measurement *measurement,
                                       oa_error **err);

@@ -23,7 +23,7 @@ struct batch {
     STAILQ_ENTRY(batch) link;
 };
 
-struct oa__queue {
+struct oa__outbox {
     const oa__route *route;
     char *endpoint; /* without credentials */
     oa_cancel stop;
@@ -48,10 +48,10 @@ static void batch_free(struct batch *batch) {
     oa__free(batch);
 }
 
-oa__queue *oa__queue_new(const oa__route *route) {
+oa__outbox *oa__outbox_new(const oa__route *route) {
     OA__BUFFER(endpoint);
     oa__url_describe(&endpoint, route->url);
-    oa__queue *queue = endpoint.failed ? NULL : OA__NEW(oa__queue);
+    oa__outbox *queue = endpoint.failed ? NULL : OA__NEW(oa__outbox);
     if (!queue)
         return NULL;
     queue->route = route;
@@ -66,13 +66,13 @@ oa__queue *oa__queue_new(const oa__route *route) {
     return queue;
 }
 
-static bool is_stopping(const oa__queue *queue) {
+static bool is_stopping(const oa__outbox *queue) {
     return oa_cancel_check(&queue->stop, NULL) != OA_OK;
 }
 
 /* Called with the mutex held, which it lets go of meanwhile. Only the first loss of a spell is
  * logged, or a backend that is down would fill the log. */
-static void lose(oa__queue *queue, uint64_t count, const char *reason, bool *in_spell) {
+static void lose(oa__outbox *queue, uint64_t count, const char *reason, bool *in_spell) {
     char copy[sizeof queue->reason];
     (void)snprintf(copy, sizeof copy, "%s", reason);
     queue->lost += count;
@@ -87,7 +87,7 @@ static void lose(oa__queue *queue, uint64_t count, const char *reason, bool *in_
 }
 
 /* Called with the mutex held, which it lets go of meanwhile. */
-static void send_first(oa__queue *queue) {
+static void send_first(oa__outbox *queue) {
     struct batch *batch = STAILQ_FIRST(&queue->batches);
     STAILQ_REMOVE_HEAD(&queue->batches, link);
     if (batch == queue->open)
@@ -110,7 +110,7 @@ static void send_first(oa__queue *queue) {
 }
 
 static void work(void *data) {
-    oa__queue *queue = data;
+    oa__outbox *queue = data;
     OA__LOCKED(&queue->mutex);
     for (struct batch *first; !is_stopping(queue) && (first = STAILQ_FIRST(&queue->batches));) {
         if (first == queue->open && oa__monotonic_ns() < first->due_ns)
@@ -123,14 +123,14 @@ static void work(void *data) {
 }
 
 /* With no thread to be had, the batches wait for the next call. */
-static void wake(oa__queue *queue) {
+static void wake(oa__outbox *queue) {
     if (queue->running)
         pthread_cond_signal(&queue->work);
     else if (!STAILQ_EMPTY(&queue->batches))
         queue->running = oa__thread_run(work, queue, NULL) == OA_OK;
 }
 
-static struct batch *open_batch(oa__queue *queue) {
+static struct batch *open_batch(oa__outbox *queue) {
     queue->open = OA__NEW(struct batch);
     if (queue->open) {
         queue->open->due_ns = oa__deadline_after(queue->route->delay_ms);
@@ -160,7 +160,7 @@ static void cut_to_fit(const oa__route *route, oa__buffer *items, size_t start) 
 }
 
 /* Moves the item that overfilled the open batch into a new one. */
-static bool spill(oa__queue *queue, size_t start) {
+static bool spill(oa__outbox *queue, size_t start) {
     oa__buffer *full = &queue->open->items;
     oa__pb_view item = item_at(full, start);
     if (open_batch(queue))
@@ -172,7 +172,7 @@ static bool spill(oa__queue *queue, size_t start) {
 }
 
 /* Why the item was not added, or NULL. */
-static const char *add(oa__queue *queue, oa__encode_fn encode, const void *item) {
+static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
     static const char full[] = "the queue is full", no_memory[] = "out of memory";
     const oa__route *route = queue->route;
     if (queue->added - queue->settled >= route->queue_items)
@@ -201,14 +201,14 @@ static const char *add(oa__queue *queue, oa__encode_fn encode, const void *item)
     return NULL;
 }
 
-void oa__queue_add(oa__queue *queue, oa__encode_fn encode, const void *item) {
+void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
     OA__LOCKED(&queue->mutex);
     const char *reason = add(queue, encode, item);
     if (reason)
         lose(queue, 1, reason, &queue->overflowing);
 }
 
-void oa__queue_note(oa__queue *queue, const oa__answer *answer, uint64_t retry_at_ns) {
+void oa__outbox_note(oa__outbox *queue, const oa__answer *answer, uint64_t retry_at_ns) {
     OA__LOCKED(&queue->mutex);
     if (is_stopping(queue)) /* being cancelled says nothing of the backend */
         return;
@@ -217,24 +217,24 @@ void oa__queue_note(oa__queue *queue, const oa__answer *answer, uint64_t retry_a
     pthread_cond_broadcast(&queue->progress);
 }
 
-void oa__queue_shrink_batches(oa__queue *queue, size_t max_bytes) {
+void oa__outbox_shrink_batches(oa__outbox *queue, size_t max_bytes) {
     OA__LOCKED(&queue->mutex);
     if (max_bytes >= MIN_BATCH_BYTES && max_bytes < queue->batch_bytes)
         queue->batch_bytes = max_bytes;
 }
 
-uint64_t oa__queue_hurry(oa__queue *queue) {
+uint64_t oa__outbox_hurry(oa__outbox *queue) {
     OA__LOCKED(&queue->mutex);
     queue->open = NULL;
     wake(queue);
     return queue->added;
 }
 
-static const char *why_unsent(const oa__queue *queue) {
+static const char *why_unsent(const oa__outbox *queue) {
     return queue->answer.verdict == OA__ACCEPTED ? "no answer yet" : queue->answer.summary;
 }
 
-oa_status oa__queue_await(oa__queue *queue, uint64_t mark, uint64_t deadline_ns, oa_error **err) {
+oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_ns, oa_error **err) {
     const char *backend = queue->route->backend, *items = oa__signals[queue->route->signal].items;
     OA__LOCKED(&queue->mutex);
     /* There is no use in waiting for a retry that is due after the deadline. */
@@ -252,7 +252,7 @@ oa_status oa__queue_await(oa__queue *queue, uint64_t mark, uint64_t deadline_ns,
     return OA_OK;
 }
 
-double oa__queue_backlog(oa__queue *queue) {
+double oa__outbox_backlog(oa__outbox *queue) {
     OA__LOCKED(&queue->mutex);
     if (queue->answer.down)
         return 0;
@@ -270,7 +270,7 @@ static oa_value *describe_answer(const oa__answer *answer) {
                          answer->message[0] ? answer->message : NULL);
 }
 
-oa_value *oa__queue_describe(oa__queue *queue) {
+oa_value *oa__outbox_describe(oa__outbox *queue) {
     const oa__route *route = queue->route;
     OA__LOCKED(&queue->mutex);
     return oa_value_pack("{s:s, s:s, s:s, s:I, s:I, s:I, s:t}", "endpoint", queue->endpoint,
@@ -280,7 +280,7 @@ oa_value *oa__queue_describe(oa__queue *queue) {
                          "last_answer", describe_answer(&queue->answer));
 }
 
-static void stop(oa__queue *queue) {
+static void stop(oa__outbox *queue) {
     OA__LOCKED(&queue->mutex);
     oa_cancel_request(&queue->stop);
     pthread_cond_signal(&queue->work);
@@ -288,7 +288,7 @@ static void stop(oa__queue *queue) {
         oa__cond_wait(&queue->progress, &queue->mutex, OA__NO_DEADLINE);
 }
 
-void oa__queue_free(oa__queue *queue) {
+void oa__outbox_free(oa__outbox *queue) {
     if (!queue)
         return;
     stop(queue);
