@@ -4,7 +4,7 @@
  *     exporter_settings.c defaults, and the caller's options
  *     environment.c       the same settings from OTEL_* and LANGFUSE_* variables
  *     exporter_meter.c    adds measurements up, and queues the totals
- *     exporter_queue.c    one signal's batches, and the task that works them off
+ *     exporter_outbox.c   one signal's batches, and the task that works them off
  *     exporter_send.c     one batch's requests: retries, splitting and cutting
  *     exporter_request.c  one request, and what its answer means */
 #ifndef OA_TELEMETRY_EXPORTER_H
@@ -100,7 +100,7 @@ void oa__export_compress(oa__buffer *body);
 void oa__export_post(const oa__route *route, const oa__buffer *body, const oa_cancel *cancel,
                      oa__answer *out);
 
-/* exporter_queue.c */
+/* exporter_outbox.c */
 
 typedef struct oa__outbox oa__outbox;
 typedef void (*oa__encode_fn)(oa__buffer *out, const void *item, const oa__route *route);
