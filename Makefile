@@ -17,6 +17,7 @@ BUILD_TYPE ?= Release
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 SPEC ?= ../shared/spec
+SCHEMA_SUITE ?= $(wildcard $(SPEC)/../json-schema-suite)
 OA_PEERS ?= $(BUILD)/peers
 
 export OA_BUILD := $(abspath $(BUILD))
@@ -46,7 +47,9 @@ test:
 		$(if $(FILTER),--tests-regex '$(FILTER)')
 
 conformance: configure
-	@$(COMPILE) --target conformance
+	@$(COMPILE) --target conformance schema_suite
+	@$(if $(FILTER),true,$(if $(SCHEMA_SUITE),"$(BUILD)/tests/schema_suite/schema_suite" "$(SCHEMA_SUITE)", \
+		echo "json-schema-suite: not run; set SCHEMA_SUITE to its folder"))
 	@"$(BUILD)/tests/conformance/conformance" $(CONFORMANCE_FLAGS) "$(SPEC)" $(foreach glob,$(FILTER),'$(glob)')
 
 peers:

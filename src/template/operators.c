@@ -79,11 +79,11 @@ static double calculate_floats(oa__operator op, double a, double b) {
     default: break;
     }
     double remainder = fmod(a, b);
-    if (remainder != 0 && (remainder < 0) != (b < 0))
-        remainder += b;
+    bool rounded_up = remainder != 0 && (remainder < 0) != (b < 0);
     if (op == OA__OP_MODULO)
-        return copysign(remainder, b);
-    return copysign(round((a - remainder) / b), a / b);
+        return copysign(rounded_up ? remainder + b : remainder, b);
+    double quotient = ((a - remainder) / b) - rounded_up; /* whole, but for rounding */
+    return copysign(floor(quotient) + (quotient - floor(quotient) > 0.5), a / b);
 }
 
 static oa_status calculate_numbers(oa__rendering *r, oa__operator op, bool integers,

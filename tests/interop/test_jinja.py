@@ -1,0 +1,78 @@
+"""Our templates against real Jinja2: the same text, or an error from both."""
+import json
+import os
+import random
+import subprocess
+import unittest
+import warnings
+
+import jinja2
+
+import jinja_grammar
+
+SEED = int(os.environ.get("OA_TEST_SEED", "1"))
+COUNT = 4000
+VARIABLES = {**jinja_grammar.VARIABLES, "v": 1, "w": "w"}
+
+
+def refuse_undefined(value):
+    raise jinja2.UndefinedError("a list holds an undefined value")
+
+
+def as_json(value):
+    """The one difference that we intend: a list or a map prints as JSON."""
+    if isinstance(value, (list, tuple, dict)):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"),
+                          default=refuse_undefined)
+    return value
+
+
+JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True,
+                           finalize=as_json, optimized=False)
+
+
+def theirs(template):
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return {"text": JINJA.from_string(template).render(VARIABLES)}
+    except Exception as error:  # Jinja passes on whatever Python raises
+        return {"error": repr(error)}
+
+
+def ours(templates):
+    program = os.path.join(os.environ["OA_BUILD"], "tests", "interop", "render_templates")
+    lines = "".join(json.dumps({"template": t, "variables": VARIABLES}) + "\n" for t in templates)
+    done = subprocess.run([program], input=lines.encode(), stdout=subprocess.PIPE, check=True)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def is_documented_difference(mine):
+    """Our integers have 64 bits, and we report an undefined item where it arises, not at use."""
+    return any(cause in mine.get("error", "")
+               for cause in ("fit in 64 bits", "found no item", "has no such item"))
+
+
+class JinjaTest(unittest.TestCase):
+    def compare(self, generate):
+        rng = random.Random(SEED)
+        templates = [generate(rng) for _ in range(COUNT)]
+        rendered, excused, differences = 0, 0, []
+        for template, mine in zip(templates, ours(templates), strict=True):
+            real = theirs(template)
+            if mine.get("text") == real.get("text"):
+                rendered += "text" in real
+            elif is_documented_difference(mine):
+                excused += 1
+            else:
+                differences.append(f"{template!r}\n  ours:   {mine}\n  Jinja2: {real}")
+        shortest = "\n".join(sorted(differences, key=len)[:10])
+        self.assertEqual(len(differences), 0, f"with OA_TEST_SEED={SEED}:\n{shortest}")
+        self.assertGreater(rendered, COUNT * 0.7, "too few templates render to show much")
+        self.assertLess(excused, COUNT * 0.01)
+
+    def test_expressions(self):
+        self.compare(jinja_grammar.expression)
+
+    def test_templates(self):
+        self.compare(jinja_grammar.template)
