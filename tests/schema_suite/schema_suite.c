@@ -11,9 +11,7 @@
 /* The groups whose references leave the document. Each must be refused for that reason. */
 static const char *const exceptions[] = {"remote ref, containing refs itself"};
 
-static struct {
-    size_t passed, failed, excepted;
-} totals;
+static struct { size_t passed, failed, excepted; } totals;
 
 static const char *description(const oa_value *item) {
     return oa_value_string(oa_value_get(item, "description"));
