@@ -14,7 +14,7 @@
 /* The work of one validation: subschemas applied, and steps taken by patterns. */
 #define OA__SCHEMA_MAX_STEPS 50000000
 /* How many violations a failure lists. The rest are counted. */
-#define OA__SCHEMA_MAX_VIOLATIONS 100
+#define OA__SCHEMA_MAX_VIOLATIONS 1000
 
 typedef struct oa__schema oa__schema;
 

@@ -59,6 +59,7 @@ static oa_status evaluate_comparison(oa__rendering *r, const oa__syntax *node, b
         const oa_value *right = NULL;
         OA_TRY(borrow(r, node->operands[1], &right_holder, &right));
         r->at = node;
+        OA_TRY(oa__jinja_spend(r, 1));
         OA_TRY(oa__jinja_compare(r, node->op, left, right, out));
         left = right;
         if (right_holder)
@@ -180,6 +181,7 @@ static oa_status evaluate_truth(oa__rendering *r, const oa__syntax *node, oa_val
 /* Leaves `*out` NULL, and the rendering at the cause, if the result is undefined. */
 static oa_status evaluate_optional(oa__rendering *r, const oa__syntax *node, oa_value **out) {
     r->at = node;
+    OA_TRY(oa__jinja_spend(r, 1));
     switch (node->kind) {
     case OA__SYNTAX_LIST:
     case OA__SYNTAX_MAP: return evaluate_container(r, node, out);

@@ -16,7 +16,7 @@
 #define OA__TEMPLATE_MAX_SOURCE_BYTES ((size_t)4 << 20)
 /* How deep blocks and expressions may nest. Each operator or filter of a chain is a level. */
 #define OA__TEMPLATE_MAX_DEPTH 200
-/* The work of one rendering: turns of loops, and items or blocks of text that are passed over. */
+/* The work of one rendering: operations, turns of loops, and the items and text passed over. */
 #define OA__TEMPLATE_MAX_STEPS 10000000
 /* The longest text that a rendering may make. */
 #define OA__TEMPLATE_MAX_OUTPUT_BYTES ((size_t)64 << 20)

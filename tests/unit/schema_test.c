@@ -154,7 +154,7 @@ static void depth_size_and_violations_are_limited(void **state) {
         assert_ok(oa_value_append(&many, oa_value_new_bool(true), ERR));
     assert_fails(validate("{'items': {'type': 'null'}}", many, ERR), OA_ERR_INVALID, NULL,
                  "100000 violations");
-    assert_contains(message(), "\nand 99900 more");
+    assert_contains(message(), "\nand 99000 more");
     OA_AUTO(oa_value) document = oa_value_pack("{s:v}", "allOf", many);
     OA_AUTO(oa__schema) schema = NULL;
     assert_fails(oa__schema_compile(document, &schema, ERR), OA_ERR_LIMIT, NULL, "subschemas");
