@@ -1,0 +1,198 @@
+#include "pipeline/formula.h"
+
+#include <string.h>
+
+struct oa__formula {
+    oa_value *written; /* as in the file, or else the constant that it comes to */
+    bool is_constant;
+    oa__template *template;
+    oa__formula *inner; /* one for each item or entry of `written` */
+    char *place;        /* of a template, for its failures */
+};
+
+OA__DEFINE_RELEASE(oa__template);
+
+static oa_status blame_offset(const oa__loader *loader, oa__item *item, const oa_value *where,
+                              oa_status status, oa_error **err) {
+    size_t offset = (size_t)oa_value_int(oa_value_get(where, "offset"));
+    return oa__blame_place(loader, oa__yaml_locate(oa__buffer_text(&loader->text), item, offset),
+                           status, err);
+}
+
+static oa_status check_names(const oa__part *part, oa__item *item, const oa__template *template,
+                             const char *const *extra, oa_error **err) {
+    OA_AUTO(oa_value) known = oa_value_ref(oa__value_of(part->state));
+    for (; extra && *extra; extra++)
+        OA_TRY(oa_value_set(&known, *extra, oa_value_new_null(), err));
+    const oa_value *used = oa__template_variables(template);
+    for (size_t i = 0; i < oa_value_count(used); i++) {
+        const oa_value *name = oa_value_key_at(used, i);
+        const oa_value *use = oa_value_at(used, i);
+        if (!oa_value_find(known, name) && !oa_value_bool(oa_value_get(use, "optional")))
+            return blame_offset(part->loader, item, use,
+                                oa__fail_unknown("name", oa_value_string(name), known, err), err);
+    }
+    return OA_OK;
+}
+
+static oa_status load_template(const oa__part *part, oa__item *item,
+                               const oa__formula_options *options, oa__formula *made,
+                               oa_error **err) {
+    const oa__loader *loader = part->loader;
+    oa_status status = oa__template_compile(oa__text_of(item), oa_value_count(item->text),
+                                            options->form, &made->template, err);
+    if (status != OA_OK)
+        return blame_offset(loader, item, oa_error_fields(*err), status, err);
+    OA_TRY(oa__arena_keep(loader->arena, made->template, release_oa__template, err));
+    if (!options->any_name)
+        OA_TRY(check_names(part, item, made->template, options->extra_names, err));
+    const oa_value *constant = oa__template_constant(made->template);
+    made->is_constant = constant != NULL;
+    if (constant)
+        oa__value_assign(&made->written, constant);
+    made->place =
+        oa__format("the template at %s:%u:%u", loader->path, item->place.line, item->place.column);
+    return oa__arena_keep(loader->arena, made->place, oa__free, err);
+}
+
+static oa_status load_into(const oa__part *part, oa__item *item, const oa__formula_options *options,
+                           oa__formula *made, oa_error **err);
+
+static oa_status load_inner(const oa__part *part, oa__item *item, oa__formula_options options,
+                            oa__formula *made, oa_error **err) {
+    options.form = OA__TEMPLATE_VALUE;
+    made->inner = oa__arena_calloc(part->loader->arena, item->count, sizeof *made->inner);
+    OA_TRY(oa__made(made->inner, err));
+    for (size_t i = 0; i < item->count; i++) {
+        oa__formula *inner = &made->inner[i];
+        OA_TRY(load_into(part, item->entries[i].node, &options, inner, err));
+        made->is_constant &= inner->is_constant;
+        if (inner->is_constant)
+            OA_TRY(oa_value_set_at(&made->written, i, inner->written, err));
+    }
+    return OA_OK;
+}
+
+static oa_status load_into(const oa__part *part, oa__item *item, const oa__formula_options *options,
+                           oa__formula *made, oa_error **err) {
+    made->written = oa_value_ref(item->value);
+    made->is_constant = true;
+    oa_status status = OA_OK;
+    if (oa__is(item, OA_KIND_STRING) || (item->text && options->form != OA__TEMPLATE_VALUE))
+        status = load_template(part, item, options, made, err);
+    else if (item->count)
+        status = load_inner(part, item, *options, made, err);
+    if (status == OA_OK)
+        return oa__arena_keep_value(part->loader->arena, made->written, err);
+    oa_value_free(made->written);
+    return status;
+}
+
+oa_status oa__formula_load_with(const oa__part *part, oa__item *item,
+                                const oa__formula_options *options, const oa__formula **out,
+                                oa_error **err) {
+    *out = NULL;
+    if (!item)
+        return OA_OK;
+    if (options->form == OA__TEMPLATE_EXPRESSION &&
+        (!item->text || !strncmp(oa__text_of(item), "{{", 2)))
+        return oa__refuse(part->loader, item, err,
+                          "a condition is a bare expression without {{ }}, such as: score > 3");
+    oa__formula *made = OA__ARENA_NEW(part->loader->arena, oa__formula);
+    OA_TRY(oa__made(made, err));
+    *out = made;
+    return load_into(part, item, options, made, err);
+}
+
+oa_status oa__formula_load(const oa__part *part, oa__item *item, oa__template_form form,
+                           const oa__formula **out, oa_error **err) {
+    return oa__formula_load_with(part, item, &(oa__formula_options){.form = form}, out, err);
+}
+
+oa_status oa__formula_load_as(const oa__part *part, oa__item *item, oa_kind kind,
+                              const oa__formula **out, oa_error **err) {
+    OA_TRY(oa__formula_load(part, item, OA__TEMPLATE_VALUE, out, err));
+    const oa__formula *made = *out;
+    if (!made || (made->template && !made->is_constant) || oa_value_kind(made->written) == kind)
+        return OA_OK;
+    bool is_field = item->text && oa_value_find(oa__value_of(part->state), item->text);
+    return oa__refuse(part->loader, item, err,
+                      "this must be of the type %s, or a template such as \"{{ %s }}\"",
+                      oa_kind_name(kind), is_field ? oa__text_of(item) : "field");
+}
+
+const oa_value *oa__formula_constant(const oa__formula *formula) {
+    return formula && formula->is_constant ? formula->written : NULL;
+}
+
+const oa__formula *oa__formula_at(const oa__formula *formula, size_t index) {
+    return &formula->inner[index];
+}
+
+static oa_status placed(const oa__formula *formula, oa_status status, oa_error **err) {
+    return status == OA_OK ? OA_OK : oa_error_wrap(err, status, "%s", formula->place);
+}
+
+oa_status oa__formula_render(const oa__formula *formula, const oa_value *state,
+                             const oa_value *extra, oa_value **out, oa_error **err) {
+    *out = NULL;
+    if (!formula || formula->is_constant) {
+        *out = oa_value_ref(oa__formula_constant(formula));
+        return OA_OK;
+    }
+    const oa_value *maps[] = {extra, state};
+    if (formula->template)
+        return placed(formula, oa__template_render(formula->template, maps, 2, out, err), err);
+    OA_AUTO(oa_value) whole = oa_value_ref(formula->written);
+    for (size_t i = 0; i < oa_value_count(formula->written); i++) {
+        if (formula->inner[i].is_constant)
+            continue;
+        OA_AUTO(oa_value) inner = NULL;
+        OA_TRY(oa__formula_render(&formula->inner[i], state, extra, &inner, err));
+        OA_TRY(oa_value_set_at(&whole, i, inner, err));
+    }
+    *out = OA_MOVE(whole);
+    return OA_OK;
+}
+
+oa_status oa__formula_render_as(const oa__formula *formula, const oa_value *state, oa_kind kind,
+                                oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) value = NULL;
+    *out = NULL;
+    OA_TRY(oa__formula_render(formula, state, NULL, &value, err));
+    if (formula && oa_value_kind(value) != kind)
+        return oa_fail(err, OA_ERR_INVALID, "%s gave the type %s, not %s", formula->place,
+                       oa_kind_name(oa_value_kind(value)), oa_kind_name(kind));
+    *out = OA_MOVE(value);
+    return OA_OK;
+}
+
+oa_status oa__formula_test(const oa__formula *formula, const oa_value *state, bool *out,
+                           oa_error **err) {
+    *out = true;
+    if (!formula)
+        return OA_OK;
+    return placed(formula, oa__template_test(formula->template, &state, 1, out, err), err);
+}
+
+oa_status oa__update_load(const oa__part *part, oa__item *item, const oa__formula_options *options,
+                          const oa__formula **out, oa_error **err) {
+    if (!oa__is(item, OA_KIND_MAP) && !oa__is(item, OA_KIND_NULL))
+        return oa__refuse(part->loader, item, err, "\"set\" must be a map from fields to values");
+    for (size_t i = 0; i < oa__count_of(item); i++)
+        OA_TRY(oa__check_field(part, item->entries[i].key, err));
+    oa__formula_options keeping_types = options ? *options : (oa__formula_options){0};
+    keeping_types.form = OA__TEMPLATE_VALUE;
+    return oa__formula_load_with(part, item, &keeping_types, out, err);
+}
+
+oa_status oa__update_write(const oa__formula *update, oa_step *step, const oa_value *extra,
+                           oa_error **err) {
+    for (size_t i = 0; update && i < oa_value_count(update->written); i++) {
+        oa_value *value = NULL;
+        OA_TRY(oa__formula_render(&update->inner[i], oa_step_state(step), extra, &value, err));
+        const char *field = oa_value_string(oa_value_key_at(update->written, i));
+        OA_TRY(oa_step_write_take(step, field, &value, err));
+    }
+    return OA_OK;
+}

@@ -1,0 +1,71 @@
+/* The outermost graph and the entries of `graphs`. Each of those compiles when first named. */
+#include "pipeline/node.h"
+
+static const oa__key_rule rules[] = {
+    {"state", OA__MAP}, {"entry", OA__TEXT, OA__REQUIRED}, {"nodes", OA__MAP, OA__REQUIRED}, {0}};
+
+oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition, oa_error **err) {
+    part->state = oa__given(definition, "state");
+    part->nodes = oa__given(definition, "nodes");
+    part->builder = oa_builder_new(name);
+    OA_TRY(oa__made(part->builder, err));
+    oa__arena_share(part->loader->arena, part->builder);
+    OA_TRY(oa__load_state(part, err));
+    oa__item *entry = oa__given(definition, "entry");
+    OA_TRY(oa__look_up(part->loader, entry, "node", part->nodes->value, NULL, err));
+    oa_builder_set_entry(part->builder, oa__text_of(entry));
+    for (size_t i = 0; i < part->nodes->count; i++)
+        OA_TRY(oa__load_node(part, part->nodes->entries[i], err));
+    return OA_OK;
+}
+
+static oa__item *key_named_by(oa__item *map, const oa_error *error, const char *field) {
+    const char *name = oa__setting_text(oa_error_fields(error), field);
+    return name ? oa__yaml_key(map, name) : NULL;
+}
+
+oa_status oa__part_compile(oa__part *part, oa__item *definition, oa_error **err) {
+    oa_status status = oa_builder_compile(part->builder, &part->graph, err);
+    if (status == OA_OK)
+        return OA_OK;
+    oa__item *culprit = key_named_by(part->nodes, *err, "node");
+    if (!culprit)
+        culprit = key_named_by(part->state, *err, "field");
+    return oa__blame(part->loader, culprit ? culprit : definition, status, err);
+}
+
+static oa_status load_part(oa__part *part, oa__item *name, oa__item *definition, oa_error **err) {
+    oa__loader *loader = part->loader;
+    if (part->builder)
+        return oa__refuse(loader, name, err,
+                          "the graph \"%s\" would contain itself; to repeat, loop with \"next\"",
+                          oa__text_of(name));
+    if (++loader->depth >= OA_GRAPH_MAX_DEPTH)
+        return oa__refuse(loader, name, err, "graphs are nested more than %d deep",
+                          OA_GRAPH_MAX_DEPTH);
+    OA_TRY(oa__read_keys(part, definition, rules, NULL, err));
+    OA_TRY(oa__part_build(part, oa__text_of(name), definition, err));
+    loader->depth--;
+    return oa__part_compile(part, definition, err);
+}
+
+oa_status oa__part_find(oa__loader *loader, oa__item *name, const oa__part **out, oa_error **err) {
+    oa__item *graphs = oa__given(loader->root, "graphs");
+    size_t index = 0;
+    OA_TRY(oa__look_up(loader, name, "graph", oa__value_of(graphs), &index, err));
+    oa__part *part = &loader->parts[index];
+    part->loader = loader;
+    *out = part;
+    return part->graph ? OA_OK : load_part(part, name, graphs->entries[index].node, err);
+}
+
+oa_status oa__part_find_concurrent(oa__loader *loader, oa__item *name, const oa__part **out,
+                                   oa_error **err) {
+    OA_TRY(oa__part_find(loader, name, out, err));
+    if (!(*out)->pause)
+        return OA_OK;
+    return oa__refuse(loader, (*out)->pause, err,
+                      "a run cannot suspend inside fan_out or branches (line %u), since that would "
+                      "discard the siblings' work; pause before or after",
+                      name->place.line);
+}

@@ -1,0 +1,132 @@
+/* What the parts of the loader share while a file loads. Nothing here outlives the load, except
+ * what is put in the arena. Throughout this folder, `err` is never NULL. */
+#ifndef OA_PIPELINE_LOADER_H
+#define OA_PIPELINE_LOADER_H
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "base/value.h"
+#include "base/yaml.h"
+#include "pipeline/arena.h"
+
+#include <openarmature/pipeline.h>
+#include <openarmature/prompt.h>
+
+/* A key or a value of the file. */
+typedef const oa__yaml_node oa__item;
+
+typedef struct oa__loader oa__loader;
+
+/* One graph of the file: the outermost, or an entry of `graphs`. */
+typedef struct oa__part {
+    oa__loader *loader;
+    oa__item *state;
+    oa__item *nodes;
+    oa__item *pause;     /* something in it, at any depth, that can suspend the run */
+    oa_builder *builder; /* set once its loading has begun */
+    oa_graph *graph;     /* set once that has ended */
+} oa__part;
+
+struct oa__loader {
+    oa_pipeline_options options;
+    const char *path; /* as the caller spelled it */
+    char *directory;  /* absolute */
+    oa__buffer text;
+    oa__yaml *document;
+    oa__item *root;
+    oa__arena *arena;
+
+    oa__part main;
+    oa__part *parts;          /* in the order of `graphs` */
+    size_t depth;             /* how many parts are being loaded, one inside another */
+    struct oa__model *models; /* in the order of `models` */
+    oa_tool **tools;          /* in the order of `tool_names` */
+    oa_value *tool_names;     /* the keys of a map */
+    oa_prompt_manager *prompts;
+
+    oa_value *models_in_use;
+    oa_value *named_prompts; /* [{name, label?}] */
+    oa_value *missing_functions;
+};
+
+/* An item's text. NULL for a NULL item, a list or a map. */
+static inline const char *oa__text_of(oa__item *item) {
+    return item ? oa_value_string(item->text) : NULL;
+}
+static inline const oa_value *oa__value_of(oa__item *item) {
+    return item ? item->value : NULL;
+}
+static inline size_t oa__count_of(oa__item *item) {
+    return item ? item->count : 0;
+}
+static inline bool oa__is(oa__item *item, oa_kind kind) {
+    return oa_value_kind(oa__value_of(item)) == kind;
+}
+/* A map's value for `key`. NULL if that is absent or left blank. */
+static inline oa__item *oa__given(oa__item *map, const char *key) {
+    oa__item *item = oa__yaml_get(map, key);
+    return oa__is(item, OA_KIND_NULL) ? NULL : item;
+}
+
+/* mistake.c */
+
+OA_CHECKED oa_status oa__refuse(const oa__loader *loader, oa__item *item, oa_error **err,
+                                const char *format, ...) OA_PRINTF(4, 5);
+/* If `status` is a failure, makes `*err` a mistake at this place. */
+OA_CHECKED oa_status oa__blame_place(const oa__loader *loader, oa__yaml_place place,
+                                     oa_status status, oa_error **err);
+OA_CHECKED oa_status oa__blame(const oa__loader *loader, oa__item *item, oa_status status,
+                               oa_error **err);
+/* Fails with `unknown WHAT "NAME"` and the nearest of `known`, a list of names or a map's keys. */
+OA_CHECKED oa_status oa__fail_unknown(const char *what, const char *name, const oa_value *known,
+                                      oa_error **err);
+/* Finds the item's text among `known`, or refuses it as above. `index` may be NULL. */
+OA_CHECKED oa_status oa__look_up(const oa__loader *loader, oa__item *item, const char *what,
+                                 const oa_value *known, size_t *index, oa_error **err);
+
+/* expand.c */
+
+/* The item's value, with `${VAR}` replaced in every string. */
+OA_CHECKED oa_status oa__expand(const oa__loader *loader, oa__item *item, oa_value **out,
+                                oa_error **err);
+/* A path as the file means it. NULL if memory ran out. */
+char *oa__resolve_path(const oa__loader *loader, const char *path);
+
+/* graphs.c */
+
+/* Makes the part's builder, with the state, nodes and edges of `definition`. */
+OA_CHECKED oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition,
+                                    oa_error **err);
+OA_CHECKED oa_status oa__part_compile(oa__part *part, oa__item *definition, oa_error **err);
+/* The compiled entry of `graphs` that `name` names. */
+OA_CHECKED oa_status oa__part_find(oa__loader *loader, oa__item *name, const oa__part **out,
+                                   oa_error **err);
+/* The same for a graph that will run beside others, and so must not suspend. */
+OA_CHECKED oa_status oa__part_find_concurrent(oa__loader *loader, oa__item *name,
+                                              const oa__part **out, oa_error **err);
+
+/* state.c */
+
+OA_CHECKED oa_status oa__load_state(const oa__part *part, oa_error **err);
+OA_CHECKED oa_status oa__check_field(const oa__part *part, oa__item *name, oa_error **err);
+/* Checks the `inputs` and the `outputs` (or whatever `outputs_key` calls them) of a node's body. */
+OA_CHECKED oa_status oa__check_projections(const oa__part *parent, const oa__part *child,
+                                           oa__item *body, const char *outputs_key, oa_error **err);
+
+/* One file for each of the other top-level keys. */
+
+OA_CHECKED oa_status oa__load_models(oa__loader *loader, oa_error **err);
+OA_CHECKED oa_status oa__load_tools(oa__loader *loader, oa_error **err);
+OA_CHECKED oa_status oa__load_prompts(oa__loader *loader, oa_error **err);
+/* Gives {otel, langfuse}, as oa_pipeline_describe() has it. */
+OA_CHECKED oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_error **err);
+/* Sets the outermost builder's store, sessions, version and migrations. */
+OA_CHECKED oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err);
+
+/* The tool that `name` names, which lasts as long as the graph. */
+OA_CHECKED oa_status oa__find_tool(const oa__loader *loader, oa__item *name, oa_tool **out,
+                                   oa_error **err);
+/* Refuses a malformed JSON Schema at the keyword that is at fault. */
+OA_CHECKED oa_status oa__check_schema(const oa__loader *loader, oa__item *schema, oa_error **err);
+
+#endif

@@ -1,0 +1,141 @@
+#include "pipeline/models.h"
+
+#include "pipeline/node.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+OA__DEFINE_RELEASE(oa_llm);
+
+static const oa__key_rule rules[] = {
+    {"api", OA__TEXT, OA__EXPANDED},
+    {"base_url", OA__TEXT, OA__EXPANDED},
+    {"model", OA__TEXT, OA__EXPANDED},
+    {"api_key_env", OA__TEXT, OA__EXPANDED},
+    {"headers", OA__TEXT_MAP, OA__EXPANDED},
+    {"timeout_s", OA__POSITIVE, OA__EXPANDED},
+    {"replies", OA__ANY, OA__EXPANDED},
+    {"native_structured_output", OA__BOOL, OA__EXPANDED},
+    {"retry", OA__MAP},
+    {"limits", OA__MAP},
+    {"price", OA__MAP},
+    {0},
+};
+
+/* Without `api`, a model that has canned replies uses them until it is given a server. */
+static oa_status load_api(const oa__part *part, const oa_value *settings, oa__model *model,
+                          oa_error **err) {
+    static const char *const apis[] = {"openai", "scripted", "anthropic", "gemini",
+                                       "tei",    "jina",     "cohere",    NULL};
+    const oa_value *replies = oa_value_get(settings, "replies");
+    size_t api = replies && !model->provider.base_url ? 1 : 0;
+    OA_TRY(oa__read_choice(part, model->item, settings, "api", apis, &api, err));
+    model->provider.api = apis[api];
+    if (strcmp(apis[api], "scripted") != 0)
+        return OA_OK;
+    if (!oa_value_string(replies)) {
+        model->provider.replies = replies;
+        return OA_OK;
+    }
+    char *path = oa__resolve_path(part->loader, oa_value_string(replies));
+    model->provider.replies_file = path;
+    return oa__arena_keep(part->loader->arena, path, oa__free, err);
+}
+
+/* The message does not repeat the setting, which may be a key that was pasted there. */
+static oa_status load_key(const oa__loader *loader, const char *variable, oa__model *model,
+                          oa_error **err) {
+    if (variable && strpbrk(variable, "-$= "))
+        return oa__refuse(loader, oa__given(model->item, "api_key_env"), err,
+                          "\"api_key_env\" must be the name of a variable, such as OPENAI_API_KEY, "
+                          "and not the key itself");
+    model->provider.api_key = variable ? getenv(variable) : NULL;
+    return OA_OK;
+}
+
+static oa_status load_limits(const oa__part *part, oa__model *model, oa_error **err) {
+    static const oa__key_rule limit_rules[] = {{"requests_per_minute", OA__COUNTING, OA__EXPANDED},
+                                               {"tokens_per_minute", OA__COUNTING, OA__EXPANDED},
+                                               {0}};
+    static const oa__key_rule price_rules[] = {
+        {"input", OA__AMOUNT, OA__EXPANDED}, {"output", OA__AMOUNT, OA__EXPANDED}, {0}};
+    const oa_value *limits = NULL;
+    const oa_value *price = NULL;
+    OA_TRY(oa__read_keys(part, oa__given(model->item, "limits"), limit_rules, &limits, err));
+    OA_TRY(oa__read_keys(part, oa__given(model->item, "price"), price_rules, &price, err));
+    model->limits =
+        (oa_limit_options){.requests_per_minute = oa__setting_count(limits, "requests_per_minute"),
+                           .tokens_per_minute = oa__setting_count(limits, "tokens_per_minute"),
+                           .input_price = oa_value_float(oa_value_get(price, "input")),
+                           .output_price = oa_value_float(oa_value_get(price, "output")),
+                           .has_price = oa_value_count(price) ? OA_ON : OA_DEFAULT,
+                           .budget = part->loader->options.budget};
+    return OA_OK;
+}
+
+static oa_status load_model(const oa__part *part, oa__model *model, oa_error **err) {
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, model->item, rules, &settings, err));
+    model->provider = (oa_provider_options){
+        .model = oa__setting_text(settings, "model"),
+        .base_url = oa__setting_text(settings, "base_url"),
+        .headers = oa_value_get(settings, "headers"),
+        .http = part->loader->options.http,
+        .timeout_ms = oa__setting_ms(settings, "timeout_s"),
+        .lenient = OA_ON,
+        .native_structured_output = oa__setting_switch(settings, "native_structured_output")};
+    OA_TRY(load_api(part, settings, model, err));
+    OA_TRY(load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err));
+    OA_TRY(load_limits(part, model, err));
+    return oa__load_retry(part, oa__given(model->item, "retry"), OA__EXPANDED, &model->retry, err);
+}
+
+oa_status oa__load_models(oa__loader *loader, oa_error **err) {
+    oa__item *models = oa__given(loader->root, "models");
+    loader->models = oa__arena_calloc(loader->arena, oa__count_of(models), sizeof(oa__model));
+    OA_TRY(oa__made(loader->models, err));
+    for (size_t i = 0; i < oa__count_of(models); i++) {
+        loader->models[i].item = models->entries[i].node;
+        OA_TRY(load_model(&loader->main, &loader->models[i], err));
+    }
+    return OA_OK;
+}
+
+static oa_value *describe(const oa__model *model) {
+    const oa_limit_options *limits = &model->limits;
+    oa_value *price = limits->has_price == OA_ON
+                          ? oa_value_pack("{s:f, s:f}", "input", limits->input_price, "output",
+                                          limits->output_price)
+                          : oa_value_new_null();
+    return oa_value_pack("{s:s, s:s, s:t}", "api", model->provider.api, "model",
+                         model->provider.model, "price", price);
+}
+
+oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out, oa_error **err) {
+    oa__item *models = oa__given(loader->root, "models");
+    size_t index = 0;
+    OA_TRY(oa__look_up(loader, name, "model", oa__value_of(models), &index, err));
+    oa__model *model = &loader->models[index];
+    *out = model;
+    if (model->limits.budget && model->limits.has_price != OA_ON)
+        return oa__refuse(loader, models->entries[index].key, err,
+                          "the model \"%s\" has no price, and a budget needs one: add "
+                          "price: {input: ..., output: ...}, for a million tokens",
+                          oa__text_of(name));
+    return oa_value_set_take(&loader->models_in_use, oa__text_of(name), OA_TEMP(describe(model)),
+                             err);
+}
+
+oa_status oa__find_chat_model(oa__loader *loader, oa__item *name, const oa__model **out,
+                              oa_error **err) {
+    oa__model *model = NULL;
+    OA_TRY(oa__find_model(loader, name, &model, err));
+    *out = model;
+    if (model->llm)
+        return OA_OK;
+    OA_AUTO(oa_llm) bare = NULL;
+    OA_TRY(oa__blame(loader, model->item, oa_llm_open(&model->provider, &bare, err), err));
+    OA_TRY(
+        oa__blame(loader, model->item, oa_llm_limit(bare, &model->limits, &model->llm, err), err));
+    return oa__arena_keep(loader->arena, model->llm, release_oa_llm, err);
+}

@@ -1,0 +1,25 @@
+/* The entries of `models`. Each is opened when a node first names it, as the kind that it needs. */
+#ifndef OA_PIPELINE_MODELS_H
+#define OA_PIPELINE_MODELS_H
+
+#include "pipeline/loader.h"
+
+#include <openarmature/llm.h>
+
+/* It lives in the arena, but `item` and the options are good only while the file loads. */
+typedef struct oa__model {
+    oa__item *item;
+    oa_provider_options provider;
+    oa_limit_options limits;
+    oa_retry_options retry;
+    oa_llm *llm;
+} oa__model;
+
+/* The model that `name` names, which from now on counts as in use. */
+OA_CHECKED oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out,
+                                    oa_error **err);
+/* The same, with its `llm` open. */
+OA_CHECKED oa_status oa__find_chat_model(oa__loader *loader, oa__item *name, const oa__model **out,
+                                         oa_error **err);
+
+#endif

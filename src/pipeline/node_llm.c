@@ -1,0 +1,23 @@
+/* `llm`: one reply from a chat model. */
+#include "pipeline/chat.h"
+
+static oa_status run(oa_step *step, oa_error **err) {
+    const oa__chat *chat = oa_step_data(step);
+    OA__CHAT_TURN(turn);
+    OA_AUTO(oa_value) response = NULL;
+    OA_TRY(oa__chat_begin(chat, step, &turn, err));
+    OA_TRY(oa_llm_complete(chat->model->llm, &turn.request, &response, err));
+    const oa_value *answer = oa_value_get(response, chat->schema ? "parsed" : "text");
+    if (!answer)
+        return oa_fail(err, OA_ERR_FAILED, "the model asked for a tool, and was offered none");
+    OA_TRY(oa__write_result(step, chat->into, answer, err));
+    OA_TRY(oa_value_append(&turn.new_messages, oa_value_get(response, "message"), err));
+    return oa__write_result(step, chat->messages_into, turn.new_messages, err);
+}
+
+oa_status oa__add_llm_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    const oa__chat *chat = NULL;
+    OA_TRY(oa__chat_load(part, body, NULL, &chat, NULL, err));
+    oa_builder_add_node(part->builder, name, run, (void *)chat);
+    return OA_OK;
+}

@@ -1,0 +1,215 @@
+/* Loads a file from the top. */
+#include "base/error.h"
+#include "base/json.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "pipeline/keys.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct oa_pipeline {
+    oa_graph *graph;
+    oa_value *description;
+    oa_prompt_manager *prompts; /* the graph's arena owns it */
+    oa_value *named_prompts;
+};
+
+static const oa__key_rule rules[] = {
+    {"name", OA__TEXT},
+    {"description", OA__TEXT},
+    {"version", OA__TEXT},
+    {"state", OA__MAP},
+    {"output", OA__TEXT_LIST},
+    {"models", OA__MAP},
+    {"tools", OA__MAP},
+    {"prompts", OA__LIST},
+    {"telemetry", OA__ANY},
+    {"graphs", OA__MAP},
+    {"migrations", OA__LIST},
+    {"entry", OA__TEXT, OA__REQUIRED},
+    {"nodes", OA__MAP, OA__REQUIRED},
+    {0},
+};
+
+static void close_part(oa__part *part) {
+    oa_builder_free(part->builder);
+    oa_graph_free(part->graph);
+}
+
+static void close_loader(oa__loader *loader) {
+    close_part(&loader->main);
+    for (size_t i = 0; loader->parts && i < oa__count_of(oa__given(loader->root, "graphs")); i++)
+        close_part(&loader->parts[i]);
+    oa__free(loader->parts);
+    oa_value_free(loader->tool_names);
+    oa_value_free(loader->models_in_use);
+    oa_value_free(loader->named_prompts);
+    oa_value_free(loader->missing_functions);
+    oa__arena_free(loader->arena);
+    oa__yaml_free(loader->document);
+    oa__buffer_free(&loader->text);
+    oa__free(loader->directory);
+}
+
+static oa_status find_directory(oa__loader *loader, oa_error **err) {
+    char absolute[PATH_MAX];
+    OA__AUTO(char) copy = oa__strdup(loader->path);
+    OA_TRY(oa__made(copy, err));
+    if (!realpath(dirname(copy), absolute))
+        return oa_fail(err, OA_ERR_IO, "cannot find the folder of %s: %s", loader->path,
+                       strerror(errno));
+    loader->directory = oa__strdup(absolute);
+    return oa__made(loader->directory, err);
+}
+
+static oa_status read_file(oa__loader *loader, oa_error **err) {
+    OA_TRY(oa__buffer_read_file(&loader->text, loader->path, OA__YAML_MAX_BYTES, err));
+    oa_status status =
+        oa__yaml_parse(oa__buffer_text(&loader->text), loader->text.length, &loader->document, err);
+    if (status != OA_OK) {
+        const oa_value *fields = oa_error_fields(*err);
+        oa__yaml_place place = {(uint32_t)oa__setting_count(fields, "line"),
+                                (uint32_t)oa__setting_count(fields, "column")};
+        return oa__blame_place(loader, place, status, err);
+    }
+    loader->root = oa__yaml_root(loader->document);
+    if (!oa__is(loader->root, OA_KIND_MAP))
+        return oa__refuse(loader, loader->root, err,
+                          "a pipeline file is a map with the keys state, entry and nodes");
+    return find_directory(loader, err);
+}
+
+/* Those that no node names are checked too. */
+static oa_status load_graphs(oa__loader *loader, const char *name, const char *version,
+                             oa_error **err) {
+    oa__item *graphs = oa__given(loader->root, "graphs");
+    loader->parts = oa__calloc(oa__count_of(graphs), sizeof *loader->parts);
+    OA_TRY(oa__made(loader->parts, err));
+    OA_TRY(oa__part_build(&loader->main, name, loader->root, err));
+    for (size_t i = 0; i < oa__count_of(graphs); i++) {
+        const oa__part *part = NULL;
+        OA_TRY(oa__part_find(loader, graphs->entries[i].key, &part, err));
+    }
+    OA_TRY(oa__load_durability(loader, version, err));
+    return oa__part_compile(&loader->main, loader->root, err);
+}
+
+static oa_status list_output(const oa__part *part, oa_value **out, oa_error **err) {
+    oa__item *output = oa__given(part->loader->root, "output");
+    *out = oa_value_new_list();
+    for (size_t i = 0; i < oa__count_of(output ? output : part->state); i++) {
+        oa__item *field = output ? output->entries[i].node : part->state->entries[i].key;
+        OA_TRY(oa__check_field(part, field, err));
+        OA_TRY(oa_value_append(out, field->text, err));
+    }
+    return OA_OK;
+}
+
+static oa_value *fingerprint(const oa_value *content) {
+    OA__BUFFER(json);
+    oa__json_write(&json, content, 0);
+    uint8_t hash[OA__SHA256_BYTES];
+    char digits[2 * OA__SHA256_BYTES + 1];
+    oa__sha256(oa__buffer_text(&json), json.length, hash);
+    oa__hex_encode(hash, sizeof hash, digits);
+    return json.failed ? NULL : oa_value_new_string(digits);
+}
+
+static const char *base_name(const char *path) {
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+static oa_status describe(oa__loader *loader, const char *name, const char *version, oa_value **out,
+                          oa_error **err) {
+    OA_AUTO(oa_value) output = NULL;
+    OA_AUTO(oa_value) telemetry = NULL;
+    OA_TRY(list_output(&loader->main, &output, err));
+    OA_TRY(oa__load_telemetry(loader, &telemetry, err));
+    OA__AUTO(char) file = oa__resolve_path(loader, base_name(loader->path));
+    OA_TRY(oa__made(file, err));
+    *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:v, s:v, s:v}", "name", name, "version",
+                         version, "file", file, "fingerprint", fingerprint(loader->root->value),
+                         "output", output, "telemetry", telemetry, "models", loader->models_in_use,
+                         "missing_functions", loader->missing_functions);
+    return oa__made(*out, err);
+}
+
+static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err) {
+    const oa_value *settings = NULL;
+    OA_TRY(read_file(loader, err));
+    OA_TRY(oa__read_keys(&loader->main, loader->root, rules, &settings, err));
+    const char *stem = base_name(loader->path);
+    const char *name = oa__setting_text(settings, "name");
+    const char *version =
+        oa_value_get(settings, "version") ? oa__setting_text(settings, "version") : "1";
+    OA__AUTO(char) own_name = name ? oa__strdup(name) : oa__strndup(stem, strcspn(stem, "."));
+    OA_TRY(oa__made(own_name, err));
+    OA_TRY(oa__load_models(loader, err));
+    OA_TRY(oa__load_tools(loader, err));
+    OA_TRY(oa__load_prompts(loader, err));
+    OA_TRY(load_graphs(loader, own_name, version, err));
+    pipeline->graph = OA_MOVE(loader->main.graph);
+    pipeline->prompts = loader->prompts;
+    pipeline->named_prompts = OA_MOVE(loader->named_prompts);
+    return describe(loader, own_name, version, &pipeline->description, err);
+}
+
+oa_status oa_pipeline_load_sized(const char *path, const oa_pipeline_options *options, size_t size,
+                                 oa_pipeline **out, oa_error **err) {
+    *out = NULL;
+    if (!path)
+        return oa_fail(err, OA_ERR_INVALID, "a pipeline needs the path of its file");
+    __attribute__((cleanup(close_loader)))
+    oa__loader loader = {.path = path,
+                         .arena = oa__arena_new(),
+                         .models_in_use = oa_value_new_map(),
+                         .missing_functions = oa_value_new_list()};
+    loader.main.loader = &loader;
+    OA_AUTO(oa_pipeline) pipeline = OA__NEW(oa_pipeline);
+    if (!pipeline || !loader.arena)
+        return oa__nomem(err);
+    OA_TRY(OA__READ_OPTIONS(loader.options, options, size, err));
+    OA_AUTO(oa_error) failure = NULL;
+    if (load(&loader, pipeline, &failure) != OA_OK)
+        return oa__fail_again(err, failure);
+    *out = OA_MOVE(pipeline);
+    return OA_OK;
+}
+
+void oa_pipeline_free(oa_pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    oa_graph_free(pipeline->graph);
+    oa_value_free(pipeline->description);
+    oa_value_free(pipeline->named_prompts);
+    oa__free(pipeline);
+}
+
+oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline) {
+    return pipeline ? pipeline->graph : NULL;
+}
+
+const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline) {
+    return pipeline ? pipeline->description : NULL;
+}
+
+oa_status oa_pipeline_pin_prompts(const oa_pipeline *pipeline, const oa_value *pins,
+                                  const oa_cancel *cancel, oa_value **out, oa_error **err) {
+    *out = NULL;
+    if (pipeline->prompts)
+        OA_TRY(oa_prompt_manager_pin(pipeline->prompts, pins, err));
+    for (size_t i = 0; i < oa_value_count(pipeline->named_prompts); i++) {
+        const oa_value *named = oa_value_at(pipeline->named_prompts, i);
+        oa_prompt_fetch_options options = {.label = oa__setting_text(named, "label"),
+                                           .cancel = cancel};
+        OA_AUTO(oa_prompt) prompt = NULL;
+        OA_TRY(oa_prompt_manager_fetch(pipeline->prompts, oa__setting_text(named, "name"), &options,
+                                       &prompt, err));
+    }
+    *out = pipeline->prompts ? oa_prompt_manager_pins(pipeline->prompts) : oa_value_new_list();
+    return OA_OK;
+}

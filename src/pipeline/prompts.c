@@ -1,0 +1,48 @@
+/* The `prompts` key: backends in the order to try them. */
+#include "pipeline/keys.h"
+
+OA__DEFINE_RELEASE(oa_prompt_backend);
+OA__DEFINE_RELEASE(oa_prompt_manager);
+
+static oa_status open_langfuse(const oa__part *part, oa__item *item, oa_prompt_backend **out,
+                               oa_error **err) {
+    static const oa__key_rule rules[] = {
+        {"base_url", OA__TEXT, OA__EXPANDED}, {"timeout_s", OA__POSITIVE, OA__EXPANDED}, {0}};
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, item, rules, &settings, err));
+    oa_langfuse_prompts_options options = {.base_url = oa__setting_text(settings, "base_url"),
+                                           .timeout_ms = oa__setting_ms(settings, "timeout_s")};
+    return oa__blame(part->loader, item, oa_prompt_backend_open_langfuse(&options, out, err), err);
+}
+
+static oa_status open_backend(const oa__part *part, oa__item *item, oa_prompt_backend **out,
+                              oa_error **err) {
+    static const oa__key_rule rules[] = {
+        {"dir", OA__TEXT, OA__EXPANDED}, {"langfuse", OA__MAP}, {0}};
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, item, rules, &settings, err));
+    const char *directory = oa__setting_text(settings, "dir");
+    oa__item *langfuse = oa__yaml_get(item, "langfuse");
+    if (!directory == !langfuse)
+        return oa__refuse(part->loader, item, err, "a backend is {dir: PATH} or {langfuse: {}}");
+    if (langfuse)
+        return open_langfuse(part, langfuse, out, err);
+    OA__AUTO(char) path = oa__resolve_path(part->loader, directory);
+    OA_TRY(oa__made(path, err));
+    return oa__blame(part->loader, item, oa_prompt_backend_open_dir(path, out, err), err);
+}
+
+oa_status oa__load_prompts(oa__loader *loader, oa_error **err) {
+    oa__item *list = oa__given(loader->root, "prompts");
+    if (!oa__count_of(list))
+        return OA_OK;
+    oa_prompt_backend **backends = (oa_prompt_backend **)oa__arena_calloc(
+        loader->arena, list->count, sizeof(oa_prompt_backend *));
+    OA_TRY(oa__made((void *)backends, err));
+    for (size_t i = 0; i < list->count; i++) {
+        OA_TRY(open_backend(&loader->main, list->entries[i].node, &backends[i], err));
+        OA_TRY(oa__arena_keep(loader->arena, backends[i], release_oa_prompt_backend, err));
+    }
+    OA_TRY(oa_prompt_manager_new(backends, list->count, NULL, &loader->prompts, err));
+    return oa__arena_keep(loader->arena, loader->prompts, release_oa_prompt_manager, err);
+}

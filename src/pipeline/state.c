@@ -1,0 +1,80 @@
+/* The `state` key, and references to its fields. */
+#include "pipeline/keys.h"
+
+#include <string.h>
+
+static oa_status load_reducer(const oa__part *part, oa__item *item, oa_field_options *options,
+                              oa_error **err) {
+    static const oa__key_rule rules[] = {{"max_len", OA__COUNTING}, {"key", OA__TEXT}, {0}};
+    oa__item *name = item;
+    if (oa__is(item, OA_KIND_MAP) && item->count == 1) {
+        const oa_value *settings = NULL;
+        name = item->entries[0].key;
+        OA_TRY(oa__read_keys(part, item->entries[0].node, rules, &settings, err));
+        options->max_len = oa_value_int(oa_value_get(settings, "max_len"));
+        options->key = oa__setting_text(settings, "key");
+    }
+    options->reducer = name->text ? oa_reducer_find(oa__text_of(name)) : NULL;
+    if (options->reducer)
+        return OA_OK;
+    OA_AUTO(oa_value) known =
+        oa_value_pack("[ssssssss]", "last_write_wins", "append", "merge", "concat_flatten",
+                      "merge_all", "bounded_append", "dedupe_append", "merge_by_key");
+    OA_TRY(oa__made(known, err));
+    return oa__look_up(part->loader, name, "reducer", known, NULL, err);
+}
+
+/* The builder judges a type. This only adds a suggestion for a single word. */
+static oa_status check_type_word(const oa__part *part, oa__item *type, oa_error **err) {
+    if (type->text && strpbrk(oa__text_of(type), "<{? "))
+        return OA_OK;
+    OA_AUTO(oa_value) known =
+        oa_value_pack("[sssssss]", "string", "int", "float", "bool", "any", "list", "dict");
+    OA_TRY(oa__made(known, err));
+    return oa__look_up(part->loader, type, "type", known, NULL, err);
+}
+
+static oa_status load_field(const oa__part *part, oa__yaml_entry field, oa_error **err) {
+    static const oa__key_rule rules[] = {{"type", OA__TEXT, OA__REQUIRED},
+                                         {"default", OA__ANY},
+                                         {"reducer", OA__ANY},
+                                         {"session", OA__BOOL},
+                                         {0}};
+    oa_field_options options = {0};
+    oa__item *type = field.node;
+    if (oa__is(field.node, OA_KIND_MAP)) {
+        OA_TRY(oa__read_keys(part, field.node, rules, NULL, err));
+        type = oa__given(field.node, "type");
+        options.default_value = oa_value_get(field.node->value, "default");
+    }
+    if (oa__given(field.node, "reducer"))
+        OA_TRY(load_reducer(part, oa__given(field.node, "reducer"), &options, err));
+    OA_TRY(check_type_word(part, type, err));
+    oa_builder_add_field(part->builder, oa__text_of(field.key), oa__text_of(type), &options);
+    return OA_OK;
+}
+
+oa_status oa__load_state(const oa__part *part, oa_error **err) {
+    for (size_t i = 0; i < oa__count_of(part->state); i++)
+        OA_TRY(load_field(part, part->state->entries[i], err));
+    return OA_OK;
+}
+
+oa_status oa__check_field(const oa__part *part, oa__item *name, oa_error **err) {
+    return oa__look_up(part->loader, name, "field", oa__value_of(part->state), NULL, err);
+}
+
+static oa_status check_mapping(oa__item *mapping, const oa__part *to, const oa__part *from,
+                               oa_error **err) {
+    for (size_t i = 0; i < oa__count_of(mapping); i++) {
+        OA_TRY(oa__check_field(to, mapping->entries[i].key, err));
+        OA_TRY(oa__check_field(from, mapping->entries[i].node, err));
+    }
+    return OA_OK;
+}
+
+oa_status oa__check_projections(const oa__part *parent, const oa__part *child, oa__item *body,
+                                const char *outputs_key, oa_error **err) {
+    OA_TRY(check_mapping(oa__given(body, "inputs"), child, parent, err));
+    return check_mapping(oa__given(body, outputs_key), parent, child, err);
+}
