@@ -1,0 +1,36 @@
+#include "invocation.h"
+
+static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error **err) {
+    OA_AUTO(oa_value) input = NULL;
+    OA_AUTO(oa_pipeline) pipeline = NULL;
+    OA_TRY(cli_read_object(arguments, "input", &input, err));
+    OA_TRY(cli_load_pipeline(arguments, (oa_pipeline_options){0}, &pipeline, err));
+    OA_AUTO(oa_value) labels = cli_run_labels(pipeline);
+    OA_TRY(cli_made(labels, err));
+    oa_invoke_options options = {.invocation_id = cli_value(arguments, "id"),
+                                 .correlation_id = cli_value(arguments, "correlation-id"),
+                                 .session_id = cli_value(arguments, "session"),
+                                 .labels = labels};
+    if (options.session_id && !oa_graph_session_store(oa_pipeline_graph(pipeline)))
+        return oa_fail(err, OA_ERR_INVALID, "--session needs a store, and the store is \"none\"");
+    return cli_invoke(arguments, pipeline, input, options, exit_status, err);
+}
+
+static const cli_option options[] = {
+    {"input", "JSON|@PATH|-", "An object of the fields to start from"},
+    {"id", "ID", "The run's id, new to the store (default: a UUID)"},
+    {"correlation-id", "ID", "Ties the run to a request of yours (default: a UUID)"},
+    {"session", "ID", "Start from this session's fields, and save them back"},
+    CLI_INVOCATION_OPTIONS,
+    {0},
+};
+
+const cli_command cli_run_command = {
+    .name = "run",
+    .operands = "FILE",
+    .summary = "Run a pipeline once, and print its result as JSON",
+    .example =
+        "oa run triage.yaml --input '{\"text\": \"The site is down\"}' --meta tenant=acme --trace",
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,26 @@
+/* Options whose values are JSON or KEY=TEXT. */
+#ifndef CLI_INPUTS_H
+#define CLI_INPUTS_H
+
+#include "arguments.h"
+
+#define CLI_MAX_JSON_BYTES ((size_t)64 << 20)
+
+/* clang-format off */
+#define CLI_META_OPTIONS \
+    {"meta", "KEY=TEXT", "Metadata for every span and for the stored run", CLI_REPEATED}, \
+    {"meta-json", "JSON", "The same as an object, for numbers, booleans and lists"}
+#define CLI_WHERE_OPTION {"where", "KEY=TEXT", "Only the runs with this metadata", CLI_REPEATED}
+/* clang-format on */
+
+/* Reads an object given as JSON, as @PATH, or as - for standard input. NULL if it was not given. */
+OA_CHECKED oa_status cli_read_object(const cli_arguments *arguments, const char *option,
+                                     oa_value **out, oa_error **err);
+/* Adds each KEY=TEXT of a repeated option to the map in `*map`, which may hold NULL. */
+OA_CHECKED oa_status cli_read_pairs(const cli_arguments *arguments, const char *option,
+                                    oa_value **map, oa_error **err);
+/* Reads and checks CLI_META_OPTIONS. NULL if there is none. */
+OA_CHECKED oa_status cli_read_metadata(const cli_arguments *arguments, oa_value **out,
+                                       oa_error **err);
+
+#endif

@@ -1,0 +1,115 @@
+#include "invocation.h"
+
+#include "signals.h"
+#include "span_log.h"
+#include "span_tree.h"
+#include "telemetry.h"
+#include "terminal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int exit_status_of(const oa_outcome *outcome) {
+    if (oa_outcome_ending(outcome) == OA_COMPLETED)
+        return CLI_EXIT_OK;
+    if (oa_outcome_ending(outcome) == OA_SUSPENDED)
+        return CLI_EXIT_PAUSED;
+    return cli_signal_exit_status() ? cli_signal_exit_status() : CLI_EXIT_FAILED;
+}
+
+/* An id is URL-safe, so it needs no quotes. */
+static void print_resume_command(const cli_arguments *arguments, const oa_outcome *outcome) {
+    const char *store = cli_value(arguments, "store");
+    const char *id = oa_outcome_run_id(outcome);
+    fputs("  oa resume ", stderr);
+    cli_put_quoted(cli_operand(arguments, 0), stderr);
+    fprintf(stderr, " %s", *id == '-' ? "" : id);
+    if (store) {
+        fputs(" --store ", stderr);
+        /* A URL may hold a password. */
+        cli_put_quoted(strstr(store, "://") && strpbrk(store, "@?") ? "URL" : store, stderr);
+    }
+    if (oa_outcome_ending(outcome) == OA_SUSPENDED)
+        fputs(" --signal '{}'", stderr);
+    if (*id == '-')
+        fprintf(stderr, " -- %s", id);
+    fputc('\n', stderr);
+}
+
+static void explain(const cli_arguments *arguments, const oa_graph *graph,
+                    const oa_outcome *outcome) {
+    bool stored = oa_graph_checkpointer(graph) != NULL;
+    if (oa_outcome_ending(outcome) == OA_COMPLETED)
+        return;
+    if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
+        cli_say("oa: the run waits for the signal \"%s\". Put your answer between the braces:",
+                cli_text_at(oa_outcome_suspension(outcome), "signal_id"));
+    } else if (cli_signal_exit_status()) {
+        cli_say(stored ? "oa: stopped. To continue:"
+                       : "oa: stopped, with no store to continue from");
+    } else {
+        cli_report(oa_outcome_error(outcome));
+        if (stored)
+            cli_say("oa: to try again from the last saved step:");
+    }
+    if (stored)
+        print_resume_command(arguments, outcome);
+}
+
+static oa_status print_trace(cli_span_log *log, oa_error **err) {
+    size_t left_out = 0;
+    OA_AUTO(oa_value) spans = cli_span_log_take(log, &left_out);
+    OA_TRY(cli_print_span_tree(spans, stderr, err));
+    if (left_out)
+        cli_say("... and %zu more spans, which these figures leave out", left_out);
+    return OA_OK;
+}
+
+/* main() reports a standard output that cannot be written. */
+static oa_status print_result(const oa_pipeline *pipeline, const oa_outcome *outcome,
+                              oa_error **err) {
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_pipeline_result(pipeline, outcome, &result, err));
+    oa_status status = oa_value_print(result, stdout, err);
+    (void)fflush(stdout);
+    return ferror(stdout) ? OA_OK : status;
+}
+
+static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
+                        const oa_value *input, const oa_invoke_options *options, int *exit_status,
+                        oa_error **err) {
+    oa_graph *graph = oa_pipeline_graph(pipeline);
+    OA_AUTO(oa_observer) tracer = NULL;
+    cli_span_log *log = NULL;
+    if (cli_value(arguments, "trace")) {
+        OA_TRY(cli_span_log_open(&log, &tracer, err));
+        OA_TRY(oa_graph_add_observer(graph, tracer, err));
+    }
+    CLI_TELEMETRY(telemetry);
+    OA_TRY(cli_telemetry_start(&telemetry, pipeline, err));
+    OA_AUTO(oa_outcome) outcome = NULL;
+    oa_status status = oa_graph_invoke(graph, input, options, &outcome, err);
+    if (!outcome) {
+        *exit_status = cli_signal_exit_status();
+        return status;
+    }
+    *exit_status = CLI_EXIT_FAILED;
+    OA_TRY(print_result(pipeline, outcome, err));
+    *exit_status = exit_status_of(outcome);
+    explain(arguments, graph, outcome);
+    cli_telemetry_finish(&telemetry);
+    return log ? print_trace(log, err) : OA_OK;
+}
+
+oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
+                     const oa_value *input, oa_invoke_options options, int *exit_status,
+                     oa_error **err) {
+    OA_AUTO(oa_value) metadata = NULL;
+    OA_TRY(cli_read_metadata(arguments, &metadata, err));
+    OA_TRY(cli_read_count(arguments, "max-steps", &options.max_steps, err));
+    OA_TRY(cli_catch_signals(&options.cancel, err));
+    options.metadata = metadata;
+    options.traceparent = getenv("TRACEPARENT");
+    options.tracestate = getenv("TRACESTATE");
+    return invoke(arguments, pipeline, input, &options, exit_status, err);
+}

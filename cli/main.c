@@ -1,0 +1,80 @@
+#include "arguments.h"
+#include "terminal.h"
+
+#include <string.h>
+
+static const cli_command *const commands[] = {
+    &cli_run_command,   &cli_resume_command, &cli_runs_command,
+    &cli_prune_command, &cli_check_command,  &cli_graph_command,
+};
+
+static void print_overview(FILE *stream) {
+    fputs("Run LLM pipelines and agents from YAML files.\n\nUsage: oa COMMAND [ARGUMENTS]\n\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        fprintf(stream, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(stream,
+            "\nExample:\n  %s\n\n`oa COMMAND --help` describes one command, and `oa --version` "
+            "prints the version.\n",
+            commands[0]->example);
+}
+
+static const cli_command *find_command(const char *name) {
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        if (!strcmp(commands[i]->name, name))
+            return commands[i];
+    return NULL;
+}
+
+static int run_command(const cli_command *command, char **words) {
+    cli_arguments arguments = {command, words};
+    OA_AUTO(oa_error) err = NULL;
+    if (cli_arguments_check(&arguments, &err) != OA_OK) {
+        cli_say("oa %s: %s; see `oa %s --help`", command->name, oa_error_summary(err),
+                command->name);
+        return CLI_EXIT_REFUSED;
+    }
+    if (arguments.wants_help) {
+        cli_print_help(command, stdout);
+        return CLI_EXIT_OK;
+    }
+    int exit_status = CLI_EXIT_OK;
+    cli_show_warnings();
+    if (command->run(&arguments, &exit_status, &err) == OA_OK)
+        return exit_status;
+    cli_report(err);
+    return exit_status ? exit_status : CLI_EXIT_REFUSED;
+}
+
+static int dispatch(char **words) {
+    if (!words[0]) {
+        print_overview(stderr);
+        return CLI_EXIT_REFUSED;
+    }
+    if (find_command(words[0]))
+        return run_command(find_command(words[0]), words + 1);
+    if (!strcmp(words[0], "--version")) {
+        printf("oa %s (OpenArmature specification %s)\n", oa_version(), OA_SPEC_VERSION);
+        return CLI_EXIT_OK;
+    }
+    if (strcmp(words[0], "--help") != 0 && strcmp(words[0], "-h") != 0 &&
+        strcmp(words[0], "help") != 0) {
+        cli_say("oa: there is no command \"%.80s\"; see `oa --help`", words[0]);
+        return CLI_EXIT_REFUSED;
+    }
+    if (words[1] && find_command(words[1]))
+        cli_print_help(find_command(words[1]), stdout);
+    else
+        print_overview(stdout);
+    return CLI_EXIT_OK;
+}
+
+int main(int count, char **words) {
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    int exit_status = dispatch(words + (count > 0));
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return exit_status;
+    cli_say("oa: cannot write to standard output");
+    return exit_status ? exit_status : CLI_EXIT_FAILED;
+}

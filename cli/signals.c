@@ -1,0 +1,51 @@
+#include "signals.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Wrappers such as timeout(1) deliver one signal twice, which must not skip the saving. */
+enum {
+    ECHO_MS = 1000
+};
+
+static oa_cancel *stop;
+static atomic_int first_signal;
+static atomic_llong first_signal_ms;
+
+static void on_signal(int number) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    if (!first_signal) {
+        first_signal_ms = now_ms;
+        first_signal = number;
+        oa_cancel_request(stop);
+    } else if (now_ms - first_signal_ms >= ECHO_MS) {
+        _exit(CLI_EXIT_SIGNALLED + number);
+    }
+}
+
+oa_status cli_catch_signals(const oa_cancel **out, oa_error **err) {
+    if (!stop)
+        stop = oa_cancel_new(NULL, OA_UNLIMITED);
+    OA_TRY(cli_made(stop, err));
+    *out = stop;
+    struct sigaction catch = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    struct sigaction on_hangup;
+    sigfillset(&catch.sa_mask);
+    sigaction(SIGINT, &catch, NULL);
+    sigaction(SIGTERM, &catch, NULL);
+    if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &catch, NULL);
+    /* A closed pipe or a full quota is an error to report, and tools need their exit statuses. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGCHLD, SIG_DFL);
+    return OA_OK;
+}
+
+int cli_signal_exit_status(void) {
+    return first_signal ? CLI_EXIT_SIGNALLED + first_signal : 0;
+}

@@ -1,0 +1,58 @@
+#include "stores.h"
+
+#include "terminal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_LOCATION ".oa/store.db"
+
+const char *cli_named_store(const cli_arguments *arguments) {
+    const char *named = cli_value(arguments, "store");
+    if (!named)
+        named = getenv("OA_STORE");
+    return named && *named ? named : NULL;
+}
+
+static bool wants_none(const cli_arguments *arguments) {
+    return cli_named_store(arguments) && !strcmp(cli_named_store(arguments), "none");
+}
+
+static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa_store **out,
+                            oa_error **err) {
+    const char *named = cli_named_store(arguments);
+    return oa_store_open(named ? named : DEFAULT_LOCATION, &(oa_store_options){.create = create},
+                         out, err);
+}
+
+oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+    *out = NULL;
+    if (wants_none(arguments))
+        return oa_fail(err, OA_ERR_INVALID, "`oa %s` needs a store, and the store is \"none\"",
+                       arguments->command->name);
+    oa_status status = open_store(arguments, OA_OFF, out, err);
+    return status == OA_ERR_NOT_FOUND && !cli_named_store(arguments) ? OA_OK : status;
+}
+
+oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options options,
+                            oa_pipeline **out, oa_error **err) {
+    const char *path = cli_operand(arguments, 0);
+    OA_AUTO(oa_store) store = NULL;
+    oa_status status = wants_none(arguments) ? OA_OK : open_store(arguments, OA_OFF, &store, err);
+    if (status == OA_ERR_NOT_FOUND) {
+        /* A file that is refused should leave no store behind. */
+        OA_AUTO(oa_pipeline) trial = NULL;
+        oa_set_log_handler(NULL, NULL);
+        status = oa_pipeline_load(path, &options, &trial, err);
+        cli_show_warnings();
+        OA_TRY(status);
+        status = open_store(arguments, OA_ON, &store, err);
+    }
+    OA_TRY(status);
+    options.store = store;
+    return oa_pipeline_load(path, &options, out, err);
+}
+
+oa_value *cli_run_labels(const oa_pipeline *pipeline) {
+    return oa_value_pack("{s:v}", "output", oa_value_get(oa_pipeline_describe(pipeline), "output"));
+}

@@ -1,0 +1,28 @@
+/* The store that --store, OA_STORE or the default names. */
+#ifndef CLI_STORES_H
+#define CLI_STORES_H
+
+#include "arguments.h"
+
+/* clang-format off */
+#define CLI_STORE_OPTION \
+    {"store", "LOCATION", "A path, a postgresql:// URL or none (default: $OA_STORE, or .oa/store.db)"}
+/* clang-format on */
+
+/* What --store or OA_STORE says, or NULL. It may hold a password. */
+const char *cli_named_store(const cli_arguments *arguments);
+
+/* Opens a store that exists, and makes none. The default one may be missing, and is then NULL. */
+OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out,
+                                             oa_error **err);
+
+/* Loads the file that is the first operand, with the store, which is made if need be.
+ * oa_graph_checkpointer() then gives the store, or NULL for "none". */
+OA_CHECKED oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options options,
+                                       oa_pipeline **out, oa_error **err);
+
+/* The labels to store with a run of this pipeline, by which commands that are not given its file
+ * can still show its result. NULL if memory ran out. */
+oa_value *cli_run_labels(const oa_pipeline *pipeline);
+
+#endif

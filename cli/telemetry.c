@@ -1,0 +1,105 @@
+#include "telemetry.h"
+
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+/* The rest of the 10 seconds is for closing connections and exiting. */
+enum {
+    FINISH_MS = 9000,
+    DRAIN_MS = 7000
+};
+
+static oa_status open_otel(const oa_value *settings, oa_sink **sink, oa_observer **out,
+                           oa_error **err) {
+    oa_otel_options options = {0};
+    OA_TRY(oa_otel_options_read(settings, &options, err));
+    OA_TRY(oa_otlp_exporter_from_environment(NULL, sink, err));
+    return *sink ? oa_otel_observer_new(*sink, &options, out, err) : OA_OK;
+}
+
+static oa_status open_langfuse(const oa_value *settings, oa_sink **sink, oa_observer **out,
+                               oa_error **err) {
+    oa_langfuse_options options = {0};
+    OA_TRY(oa_langfuse_options_read(settings, &options, err));
+    OA_TRY(oa_langfuse_exporter_from_environment(NULL, sink, err));
+    return *sink ? oa_langfuse_observer_new(*sink, &options, out, err) : OA_OK;
+}
+
+static const struct {
+    const char *key;
+    const char *name;
+    oa_status (*open)(const oa_value *settings, oa_sink **sink, oa_observer **out, oa_error **err);
+} backends[CLI_BACKENDS] = {[CLI_OTEL] = {"otel", "OpenTelemetry", open_otel},
+                            [CLI_LANGFUSE] = {"langfuse", "Langfuse", open_langfuse}};
+
+oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipeline,
+                              oa_error **err) {
+    const oa_value *all = oa_value_get(oa_pipeline_describe(pipeline), "telemetry");
+    telemetry->graph = oa_pipeline_graph(pipeline);
+    for (size_t i = 0; i < CLI_BACKENDS; i++) {
+        const oa_value *settings = oa_value_get(all, backends[i].key);
+        if (oa_value_kind(settings) != OA_KIND_MAP)
+            continue;
+        OA_AUTO(oa_observer) observer = NULL;
+        OA_AUTO(oa_error) problem = NULL;
+        if (backends[i].open(settings, &telemetry->sinks[i], &observer, &problem) != OA_OK)
+            cli_say("oa: warning: nothing will be sent to %s: %s", backends[i].name,
+                    oa_error_summary(problem));
+        if (observer)
+            OA_TRY(oa_graph_add_observer(telemetry->graph, observer, err));
+    }
+    return OA_OK;
+}
+
+static uint64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+/* What goes wrong shows in the exporter's counts. */
+static void flush_until(oa_sink *sink, uint64_t deadline_ms) {
+    uint64_t now = now_ms();
+    oa_status ignored = oa_sink_flush(sink, deadline_ms > now ? deadline_ms - now : 0, NULL);
+    (void)ignored;
+}
+
+static void report_losses(const oa_sink *sink, const char *backend) {
+    static const char *const signals[][2] = {
+        {"traces", "span"}, {"logs", "log record"}, {"metrics", "metric"}};
+    OA_AUTO(oa_value) description = NULL;
+    if (!sink || oa_exporter_describe(sink, &description, NULL) != OA_OK)
+        return;
+    for (size_t i = 0; i < CLI_COUNT(signals); i++) {
+        const oa_value *counts = oa_value_get(description, signals[i][0]);
+        int64_t lost = oa_value_int(oa_value_get(counts, "lost")) +
+                       oa_value_int(oa_value_get(counts, "pending"));
+        const char *answer = cli_text_at(oa_value_get(counts, "last_answer"), "summary");
+        if (lost > 0)
+            cli_say("oa: warning: %" PRId64 " %s%s lost on the way to %s at %s: %s", lost,
+                    signals[i][1], lost == 1 ? "" : "s", backend, cli_text_at(counts, "endpoint"),
+                    answer ? answer : "no answer in time");
+    }
+}
+
+void cli_telemetry_finish(cli_telemetry *telemetry) {
+    if (!telemetry->graph)
+        return;
+    uint64_t deadline_ms = now_ms() + FINISH_MS;
+    size_t undelivered = 0;
+    if (oa_graph_drain(telemetry->graph, DRAIN_MS, &undelivered, NULL) != OA_OK)
+        cli_say("oa: warning: %zu events were lost before they became spans", undelivered);
+    /* All start sending before any is waited for, so one that hangs costs the others nothing. */
+    for (size_t i = 0; i < CLI_BACKENDS; i++)
+        flush_until(telemetry->sinks[i], 0);
+    for (size_t i = 0; i < CLI_BACKENDS; i++)
+        flush_until(telemetry->sinks[i], deadline_ms);
+    oa_set_log_handler(NULL, NULL); /* or a sink would report its losses again when freed */
+    for (size_t i = 0; i < CLI_BACKENDS; i++) {
+        report_losses(telemetry->sinks[i], backends[i].name);
+        oa_sink_free(telemetry->sinks[i]);
+    }
+    *telemetry = (cli_telemetry){0};
+}

@@ -1,0 +1,28 @@
+/* The exporters that the environment asks for, under the flags of the pipeline's file. */
+#ifndef CLI_TELEMETRY_H
+#define CLI_TELEMETRY_H
+
+#include "command.h"
+
+enum {
+    CLI_OTEL,
+    CLI_LANGFUSE,
+    CLI_BACKENDS
+};
+
+typedef struct cli_telemetry {
+    oa_graph *graph;
+    oa_sink *sinks[CLI_BACKENDS]; /* NULL for one that is off */
+} cli_telemetry;
+
+/* Declares one that is finished when it goes out of scope, which must be before the pipeline. */
+#define CLI_TELEMETRY(name) __attribute__((cleanup(cli_telemetry_finish))) cli_telemetry name = {0}
+
+/* Attaches the observers. A backend whose variables cannot be used gets a warning and stays off. */
+OA_CHECKED oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipeline,
+                                         oa_error **err);
+/* Drains the graph and flushes, in 10 seconds at most, and says on standard error what was lost.
+ * Calling it again does nothing. */
+void cli_telemetry_finish(cli_telemetry *telemetry);
+
+#endif

@@ -1,0 +1,22 @@
+/* Text for people. Whatever came from a file, a model or a store is printed through these, so that
+ * it cannot move the cursor, recolour the screen or forge a line. */
+#ifndef CLI_TERMINAL_H
+#define CLI_TERMINAL_H
+
+#include "command.h"
+
+/* Writes control characters as escapes such as \x1b. Gives the number of characters written. */
+size_t cli_put_safe(const char *text, FILE *stream);
+/* The same, padded with spaces to at least `width` characters. */
+void cli_put_padded(const char *text, size_t width, FILE *stream);
+/* Writes a word as a shell would need it. */
+void cli_put_quoted(const char *word, FILE *stream);
+
+/* Prints one safe line on standard error. Threads: any. */
+void cli_say(const char *format, ...) OA_PRINTF(1, 2);
+/* Prints an error's summary and category and, under them, a provider's or a tool's own text. */
+void cli_report(const oa_error *error);
+/* Prints the library's warnings from now on. */
+void cli_show_warnings(void);
+
+#endif
