@@ -169,7 +169,7 @@ static oa_status claim(oa__invocation *self, oa_error **err) {
     options.category = self->options.signal ? "suspension_record_invalid" : NULL;
     return oa_fail_with(err, status, &options, "run \"%s\" %s",
                         oa_value_string(self->run.scope->identity->run_id),
-                        self->stored ? "has just been resumed by someone else"
+                        self->stored ? "is being continued by someone else"
                                      : "is already in the store: resume it, or choose another id");
 }
 

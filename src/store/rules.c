@@ -38,6 +38,14 @@ oa_status oa__record_check_owner(const oa_value *record, oa_save_reason reason, 
     return OA_OK;
 }
 
+oa_status oa__record_check_current(const oa_value *claim, int64_t stored_node_count,
+                                   oa_error **err) {
+    if (oa__record_node_count(claim) >= stored_node_count)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_CONFLICT, "run \"%s\" has saved more steps since it was loaded",
+                   oa__record_text(claim, "run_id"));
+}
+
 static oa_status pick(const oa_value *record, const char *const *fields, size_t count,
                       oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) picked = oa_value_new_map();

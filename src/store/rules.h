@@ -15,6 +15,10 @@ OA_CHECKED oa_status oa__record_check_owner(const oa_value *record, oa_save_reas
                                             int64_t run_epoch, const char *invocation_run_id,
                                             oa_error **err);
 
+/* Refuses a claim that was made from a record which the run's owner has since moved past. */
+OA_CHECKED oa_status oa__record_check_current(const oa_value *claim, int64_t stored_node_count,
+                                              oa_error **err);
+
 /* A summary is a heading, which seldom changes, and the progress, which changes at every step. */
 OA_CHECKED oa_status oa__record_heading(const oa_value *record, oa_value **out, oa_error **err);
 bool oa__record_same_heading(const oa_value *left, const oa_value *right);

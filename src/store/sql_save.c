@@ -12,6 +12,8 @@
 /* Deltas are replaced by a snapshot when they outweigh both the last one and this. */
 #define MIN_COMPACTION_BYTES ((size_t)256 << 10)
 
+#define OF_INVOCATION OA__SQL_RECORDS_OF("id", "$1")
+
 static const oa__statement LOCK_RUN = {"SELECT epoch, invocation FROM oa_runs WHERE run_id = $1",
                                        .locks = true};
 static const oa__statement INSERT_RUN = {
@@ -26,11 +28,10 @@ static const oa__statement INSERT_INVOCATION = {
 static const oa__statement UPDATE_INVOCATION = {
     "UPDATE oa_invocations SET status = $2, checksum = $3, heading = $4 WHERE number = $1"};
 static const oa__statement LAST_RECORD = {
-    "SELECT id, checksum FROM oa_records WHERE " OA__SQL_RECORDS_OF("id", "$1") " ORDER BY id DESC"
-                                                                                " LIMIT 1"};
+    "SELECT id, checksum, node_count FROM oa_records WHERE " OF_INVOCATION
+    " ORDER BY id DESC LIMIT 1"};
 static const oa__statement INSERT_RECORD = {"INSERT INTO oa_records VALUES ($1, $2, $3, $4, $5)"};
-static const oa__statement DELETE_RECORDS = {
-    "DELETE FROM oa_records WHERE " OA__SQL_RECORDS_OF("id", "$1")};
+static const oa__statement DELETE_RECORDS = {"DELETE FROM oa_records WHERE " OF_INVOCATION};
 
 /* The last row that this process committed for an invocation, and the record that it gives. */
 typedef struct tip {
@@ -115,16 +116,6 @@ static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id,
                        NULL, err);
 }
 
-/* Whether the run's latest invocation still ends with the row that the delta was made against. */
-static oa_status delta_applies(oa__sql_store *store, const saving *save, int64_t invocation,
-                               bool *applies, oa_error **err) {
-    OA_AUTO(oa_value) rows = NULL;
-    OA_TRY(oa__sql_run(store, &LAST_RECORD, oa_value_pack("[I]", invocation), &rows, err));
-    *applies = oa_value_int(oa__sql_cell(rows, 0, 0)) == save->last->id &&
-               oa_value_int(oa__sql_cell(rows, 0, 1)) == save->last->checksum;
-    return OA_OK;
-}
-
 static oa_status write_delta(oa__sql_store *store, saving *save, int64_t invocation,
                              oa_error **err) {
     if (save->heading.text)
@@ -184,9 +175,14 @@ static oa_status write_record(oa__sql_store *store, void *data, oa_error **err) 
     int64_t invocation = 0;
     OA_TRY(lock_run(store, oa_value_get(save->record, "run_id"), &epoch, &invocation, err));
     OA_TRY(oa__record_check_owner(save->record, save->reason, epoch, NULL, err));
-    bool append = false;
-    if (save->delta.text)
-        OA_TRY(delta_applies(store, save, invocation, &append, err));
+    OA_AUTO(oa_value) last = NULL;
+    if (epoch > 0)
+        OA_TRY(oa__sql_run(store, &LAST_RECORD, oa_value_pack("[I]", invocation), &last, err));
+    if (save->reason == OA_SAVE_CLAIM)
+        OA_TRY(oa__record_check_current(save->record, oa_value_int(oa__sql_cell(last, 0, 2)), err));
+    /* The delta holds only if the run still ends with the row that it was made against. */
+    bool append = save->delta.text && oa_value_int(oa__sql_cell(last, 0, 0)) == save->last->id &&
+                  oa_value_int(oa__sql_cell(last, 0, 1)) == save->last->checksum;
     return append ? write_delta(store, save, invocation, err)
                   : write_snapshot(store, save, epoch, err);
 }

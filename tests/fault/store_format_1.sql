@@ -1,0 +1,20 @@
+-- A store that release 1.0.0 wrote: a run paused inside a subgraph, and its session.
+PRAGMA foreign_keys=OFF;
+BEGIN TRANSACTION;
+CREATE TABLE oa_format (version BIGINT PRIMARY KEY);
+INSERT INTO oa_format VALUES(1);
+CREATE TABLE oa_runs (number INTEGER PRIMARY KEY, run_id TEXT NOT NULL UNIQUE, epoch BIGINT NOT NULL, invocation BIGINT NOT NULL);
+INSERT INTO oa_runs VALUES(1,'paused',1,1);
+CREATE TABLE oa_invocations (number INTEGER PRIMARY KEY, invocation_id TEXT NOT NULL UNIQUE, run_id TEXT NOT NULL, status TEXT NOT NULL, checksum BIGINT NOT NULL, heading TEXT NOT NULL);
+INSERT INTO oa_invocations VALUES(1,'paused','paused','suspended',3212488718,'{"run_id":"paused","invocation_id":"paused","correlation_id":"c132874b-2329-4c3d-a4aa-0b9d1146d5a9","session_id":"chat","trace_id":"b4a2f18cd6f02e1252ceed72db9dbdb5","epoch":1,"status":"suspended","graph":"writer","fingerprint":"328c161a905dedca","schema_version":"","metadata":{},"labels":null,"usage":{"input_tokens":null,"output_tokens":null,"cost":null},"started_at":1798232394.1246543,"error":null,"suspension":{"signal_id":"approval","metadata":null,"merge_signal":true,"mark_node_completed":true,"node_name":"review","namespace":["review","ask"]}}');
+CREATE TABLE oa_records (id INTEGER PRIMARY KEY, saved_at DOUBLE PRECISION NOT NULL, node_count BIGINT NOT NULL, checksum BIGINT NOT NULL, body TEXT NOT NULL);
+INSERT INTO oa_records VALUES(16777216,1798232394.124822855,0,2969131548,'{"run_id":"paused","labels":null,"started_at":1798232394.1246543,"state":{"log":["hello"]},"parent_states":[],"frames":[{"node":"draft","at":"before","steps":0}],"completed_positions":[],"fan_out_progress":null,"signal":null,"invocation_id":"paused","correlation_id":"c132874b-2329-4c3d-a4aa-0b9d1146d5a9","session_id":"chat","epoch":1,"status":"running","graph":"writer","fingerprint":"328c161a905dedca","schema_version":"","metadata":{},"trace_id":"b4a2f18cd6f02e1252ceed72db9dbdb5","span_id":"6ebaeace930bb90b","error":null,"suspension":null,"last_saved_at":1798232394.1248229,"step":0,"usage":{"input_tokens":null,"output_tokens":null,"cost":null}}');
+INSERT INTO oa_records VALUES(16777217,1798232394.1276056765,1,4287098300,'[null,25,"state",[null,1,"log",[null,1,1,"draft"]],"frames",[null,1,0,[null,3,"at","after","steps",1]],"completed_positions",[null,0,0,["dict",0,"namespace",[[]],"node_name","draft","step",0,"attempt_index",0]],"last_saved_at",1798232394.1276057,"step",1]');
+INSERT INTO oa_records VALUES(16777218,1798232394.1327855587,2,656698867,'[null,25,"state",[null,0,"history",[[3,0],2,2,"draft"]],"parent_states",[null,0,0,[[3],1]],"frames",[null,1,0,[null,3,"node","review","at","before"],1,["dict",0,"node","draft","at","after","steps",1]],"completed_positions",[null,1,1,["dict",0,"namespace",[["review"]],"node_name","draft","step",1,"attempt_index",0]],"last_saved_at",1798232394.1327856,"step",2]');
+INSERT INTO oa_records VALUES(16777219,1798232394.144229412,3,3386426148,'[null,25,"frames",[null,2,1,[null,3,"node","ask","steps",2]],"completed_positions",[null,2,2,["dict",0,"namespace",[["review"]],"node_name","ask","step",2,"attempt_index",0]],"status","suspended","suspension",["dict",0,"signal_id","approval","metadata",null,"merge_signal",true,"mark_node_completed",true,"node_name","review","namespace",["list",0,0,"review",1,"ask"]],"last_saved_at",1798232394.1442294,"step",3]');
+CREATE TABLE oa_documents (collection TEXT NOT NULL, key TEXT NOT NULL, run_id TEXT, checksum BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (collection, key));
+INSERT INTO oa_documents VALUES('oa.session_summaries','chat',NULL,2801149109,'{"session_id":"chat","schema_version":"","created_at":1798232394.137013,"updated_at":1798232394.137013,"version":1}');
+INSERT INTO oa_documents VALUES('oa.sessions','chat',NULL,1533761941,'{"session_id":"chat","schema_version":"","state":{"log":["hello","draft"]},"updated_at":1798232394.137013,"created_at":1798232394.137013,"version":1}');
+CREATE INDEX oa_invocations_run ON oa_invocations (run_id);
+CREATE INDEX oa_documents_run ON oa_documents (run_id) WHERE run_id IS NOT NULL;
+COMMIT;
