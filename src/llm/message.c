@@ -45,6 +45,7 @@ static oa_status check_block(const oa_value *block, bool from_user, oa_error **e
 }
 
 static oa_status check_content(const oa_value *content, bool from_user, oa_error **err) {
+    OA_TRY(require(content, "it has no content", err));
     OA_TRY(
         require(oa_value_kind(content) == OA_KIND_STRING || oa_value_kind(content) == OA_KIND_LIST,
                 "content must be a string or a list of blocks", err));

@@ -8,8 +8,8 @@
 typedef struct key {
     const char *name;
     unsigned kinds;
-    const struct key *keys; /* of a map, or of each map in a list; NULL: any */
     bool required;
+    const struct key *keys; /* of a map, or of each map in a list; NULL: any */
 } key;
 
 static const key when_keys[] = {{"contains", KIND(STRING)},
@@ -17,25 +17,27 @@ static const key when_keys[] = {{"contains", KIND(STRING)},
                                 {"role", KIND(STRING)},
                                 {"turn", KIND(INT)},
                                 {NULL}};
-static const key call_keys[] = {
-    {"name", KIND(STRING), NULL, true}, {"arguments", KIND(MAP)}, {"id", KIND(STRING)}, {NULL}};
+static const key call_keys[] = {{"name", KIND(STRING), .required = true},
+                                {"arguments", KIND(MAP)},
+                                {"id", KIND(STRING)},
+                                {NULL}};
 static const key usage_keys[] = {{"prompt_tokens", KIND(INT) | KIND(NULL)},
                                  {"completion_tokens", KIND(INT) | KIND(NULL)},
                                  {NULL}};
-static const key error_keys[] = {{"status", KIND(INT), NULL, true},
+static const key error_keys[] = {{"status", KIND(INT), .required = true},
                                  {"type", KIND(STRING)},
                                  {"message", KIND(STRING)},
                                  {"retry_after_s", KIND(INT) | KIND(FLOAT)},
                                  {NULL}};
-static const key reply_keys[] = {{"when", KIND(MAP), when_keys},
+static const key reply_keys[] = {{"when", KIND(MAP), .keys = when_keys},
                                  {"times", KIND(INT)},
                                  {"text", KIND(STRING)},
                                  {"json", KIND(MAP) | KIND(LIST)},
-                                 {"tool_calls", KIND(LIST), call_keys},
-                                 {"error", KIND(MAP), error_keys},
+                                 {"tool_calls", KIND(LIST), .keys = call_keys},
+                                 {"error", KIND(MAP), .keys = error_keys},
                                  {"reasoning", KIND(STRING)},
                                  {"finish_reason", KIND(STRING)},
-                                 {"usage", KIND(MAP), usage_keys},
+                                 {"usage", KIND(MAP), .keys = usage_keys},
                                  {"delay_ms", KIND(INT)},
                                  {NULL}};
 
@@ -124,7 +126,10 @@ oa_status oa__script_load(const oa_provider_options *options, oa_value **out, oa
     OA__BUFFER(text);
     OA_TRY(oa__buffer_read_file(&text, options->replies_file, OA__SCRIPT_MAX_BYTES, err));
     OA_AUTO(oa_value) script = NULL;
-    oa_status status = oa_value_parse_yaml(oa__buffer_text(&text), text.length, &script, err);
+    /* libyaml refuses the surrogate pairs that JSON writers escape emoji with. */
+    oa_status status = oa_value_parse_json(oa__buffer_text(&text), text.length, &script, NULL);
+    if (status)
+        status = oa_value_parse_yaml(oa__buffer_text(&text), text.length, &script, err);
     if (status == OA_OK)
         status = read_replies(script, out, err);
     return status ? oa_error_wrap(err, status, "%s", options->replies_file) : OA_OK;

@@ -8,6 +8,7 @@ expectations:
 
 # It leaves alone what lies under these, since a wrong value there makes a claim that is still true.
 unalterable:
+  expected_wire_request_absent_keys: A request lacks a made-up key too.
   attributes_absent: A key that never existed is absent too.
   "*_one_of": One wrong alternative leaves the right one.
   error_category_not: The error does not have a made-up category either.

@@ -39,6 +39,13 @@ static void the_first_scripted_reply_that_fits_answers(void **state) {
     assert_reply(llm, "[" USER("Hi") "]", "text", "'always'");
 }
 
+static void a_json_file_of_replies_may_escape_emoji(void **state) {
+    const char *path = temp_file("replies.json", "[\"\\ud83d\\ude00\"]");
+    OA_AUTO(oa_llm) llm = NULL;
+    assert_ok(oa_llm_open(&(oa_provider_options){.api = "scripted", .replies_file = path}, &llm, ERR));
+    assert_reply(llm, "[" USER("Hi") "]", "text", "'😀'");
+}
+
 static void a_mistake_in_the_replies_names_its_place(void **state) {
     static const char *const cases[][2] = {
         {"[]", "one or more replies"},
@@ -241,5 +248,5 @@ static void a_users_provider_is_held_to_the_contract(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(the_first_scripted_reply_that_fits_answers),TEST(a_mistake_in_the_replies_names_its_place),TEST(retry_callbacks_get_their_data_and_the_attempt_outside_a_run),TEST(a_deadline_ends_a_delay_and_a_backoff_and_is_not_retried),TEST(each_attempt_is_a_scope_and_the_call_one_event),TEST(an_observed_call_survives_any_failed_allocation),TEST(an_invalid_request_is_reported_without_its_image),TEST(a_request_joins_the_trace_under_its_own_span),TEST(a_users_provider_is_held_to_the_contract));
+    return RUN_TESTS(TEST(the_first_scripted_reply_that_fits_answers),TEST(a_json_file_of_replies_may_escape_emoji), TEST(a_mistake_in_the_replies_names_its_place),TEST(retry_callbacks_get_their_data_and_the_attempt_outside_a_run),TEST(a_deadline_ends_a_delay_and_a_backoff_and_is_not_retried),TEST(each_attempt_is_a_scope_and_the_call_one_event),TEST(an_observed_call_survives_any_failed_allocation),TEST(an_invalid_request_is_reported_without_its_image),TEST(a_request_joins_the_trace_under_its_own_span),TEST(a_users_provider_is_held_to_the_contract));
 }
