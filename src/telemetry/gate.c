@@ -4,8 +4,8 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "llm/redact.h"
+#include "telemetry/marker.h"
 
 typedef enum channel {
     PROMPTS,
@@ -164,18 +164,9 @@ static bool ask_hook(const oa__gate *gate, oa__harvest harvest, const oa_event *
     return true;
 }
 
-/* Observability §5.5.5. */
 static oa_datum cut(const char *text, size_t length, size_t cap, oa__sheet *sheet) {
     OA__BUFFER(result);
-    char marker[64] = "";
-    size_t kept = length;
-    if (length > cap) {
-        int marker_length =
-            snprintf(marker, sizeof marker, "…[truncated, %zu bytes total]", length);
-        kept = oa__utf8_floor(text, length, cap - (size_t)marker_length);
-    }
-    oa__buffer_append(&result, text, kept);
-    oa__buffer_append_string(&result, marker);
+    oa__marker_cut(&result, text, length, cap);
     return oa__sheet_take(sheet, &result);
 }
 

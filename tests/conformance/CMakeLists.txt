@@ -10,3 +10,10 @@ set(fixtures ${CMAKE_CURRENT_SOURCE_DIR}/fixtures)
 add_test(NAME fixtures_in_memory COMMAND conformance --self-test 3 ${fixtures})
 add_test(NAME fixtures_on_sqlite COMMAND conformance --store sqlite ${fixtures})
 oa_add_python_tests()
+
+foreach(key content message)
+  add_test(NAME fixture_with_${key}_twice_is_refused
+           COMMAND conformance ${CMAKE_CURRENT_SOURCE_DIR}/invalid repeat/${key})
+  set_tests_properties(fixture_with_${key}_twice_is_refused
+                       PROPERTIES PASS_REGULAR_EXPRESSION "fixture_schema_invalid: has both ${key}")
+endforeach()

@@ -118,7 +118,101 @@ prompt-management:
 # Telemetry.
 
 observability:
-  repairs: []
+  repairs:
+    - cases: ["010*/detached_subgraph"]
+      reason: a subgraph node has no body to log from
+      rename: {nodes/outer_dispatch/emits_log: emits_log_from_wrapper}
+    - cases: ["011"]
+      reason: a node has one edge, so two with a `when` are one condition
+      set:
+        edges:
+          - {from: increment, to: branch}
+          - {from: branch, condition: {if_field: counter, equals: 1, then: set_flag, else: END}}
+          - {from: set_flag, to: END}
+    - cases: ["029"]
+      reason: &undeclared state or fan-out fields are not declared
+      set:
+        state/fields/products: &items {type: list<dict>, default: []}
+        nodes/fan_out_node/fan_out/item_field: item
+        nodes/fan_out_node/fan_out/collect_field: item
+        nodes/fan_out_node/fan_out/target_field: results
+        inner_subgraphs/*/state:
+          fields: {item: &item {type: dict, default: {}}, score: &text {type: string, default: ""}}
+    - cases: ["039*/inner_fan_out"]
+      reason: *undeclared
+      set:
+        state/fields/products: {type: list<list<dict>>, default: []}
+        initial_state/products: [[{value: a-only}], [{value: b-only}]]
+        state/fields/results/type: list<list<dict>>
+        nodes/*/fan_out/item_field: inner_seed
+        nodes/*/fan_out/collect_field: seen
+        nodes/*/fan_out/target_field: results
+        inner_subgraphs/per_product/state/fields/inner_seed: *items
+        inner_subgraphs/per_product/state/fields/seen: *items
+        inner_subgraphs/per_product/nodes/*/fan_out/item_field: item
+        inner_subgraphs/per_product/nodes/*/fan_out/collect_field: item
+        inner_subgraphs/per_product/nodes/*/fan_out/target_field: seen
+        inner_subgraphs/per_category/state/fields/item: *item
+    - cases: ["039*/parallel_branch"]
+      reason: *undeclared
+      set:
+        state/fields/products: *items
+        nodes/*/fan_out/item_field: item
+        nodes/*/fan_out/collect_field: item
+        nodes/*/fan_out/target_field: results
+        inner_subgraphs/per_product/state/fields/item: *item
+        inner_subgraphs/per_product/nodes/*/parallel_branches/branches/probe/inputs: {item: item}
+        subgraphs/probe/state/fields/item: *item
+    - cases: ["039*/fan_out_in_serial"]
+      reason: *undeclared
+      set:
+        state/fields/products: *items
+        nodes/wrap: {subgraph: wrapped_fan_out, inputs: {products: products}}
+        subgraphs/*/state/fields/products: *items
+        subgraphs/*/nodes/pick/fan_out/item_field: item
+        subgraphs/*/nodes/pick/fan_out/collect_field: item
+        subgraphs/*/nodes/pick/fan_out/target_field: picks
+        inner_subgraphs/*/state/fields/item: *item
+    - cases: ["044"]
+      reason: *undeclared
+      set:
+        state/fields/products: *items
+        nodes/fan_out_node/fan_out/item_field: item
+        nodes/fan_out_node/fan_out/collect_field: per_instance_metadata
+        nodes/fan_out_node/fan_out/target_field: per_instance_metadata
+        inner_subgraphs/*/state: {fields: {item: *item, per_instance_metadata: *item}}
+    - cases: ["048"]
+      reason: *undeclared
+      set:
+        inner_subgraphs/*/state: {fields: {unused: *text}}
+    - cases: ["045"]
+      reason: the retry and its transient error are spelled as in no other fixture
+      rename: {nodes/retried_node/retry_middleware: middleware}
+      set:
+        nodes/retried_node/middleware:
+          - {type: retry, max_attempts: 2, backoff: {type: deterministic, seconds: 0}}
+        nodes/retried_node/per_attempt_behavior/0/raises: {transient: true}
+    - cases: ["033*/detached_fan_out"]
+      reason: &incomplete the list is not complete
+      flags: [parent_trace_only]
+    - cases: ["058*/detached"]
+      reason: *incomplete
+      set:
+        expected/traces/0/span_tree/0/children/1: {name: after}
+    - cases: ["126", "127", "128", "131*/structured"]
+      reason: *incomplete
+      flags: [budget_metrics_only]
+    - cases: ["117"]
+      reason: the model gpt-test is assumed
+      set:
+        nodes/ask/calls_llm/model: gpt-test
+    - cases: ["119"]
+      reason: a sibling may begin before the failure cancels it
+      flags: [sibling_may_have_begun]
+  exceptions:
+    - cases: ["007*/three_attempts"]
+      reason: a failed node's category is node_exception (§4.2 and fixture 119), not the provider's
+      waives: expected/span_tree/0/children/*/attributes/openarmature.error.category
 
 # Harnesses.
 

@@ -6,7 +6,7 @@ const char *text_or_repeat(const fx *map, const char *key) {
     if (!repeat)
         return fx_string(fx_get(map, key));
     if (fx_get(map, key))
-        give_up(map, "has both %s and %s_repeat", key, key);
+        give_up(map, "fixture_schema_invalid: has both %s and %s_repeat", key, key);
     const char *unit = fx_string(fx_get(repeat, "char"));
     if (!unit || !*unit)
         give_up(repeat, "needs a char");

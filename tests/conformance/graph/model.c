@@ -83,7 +83,9 @@ oa_llm *case_llm(const char *model) {
 
 static const oa_value *synthetic_base64(const fx *spec) {
     size_t bytes = (size_t)fx_int(fx_get(spec, "bytes"));
-    return string(memset(scratch(bytes + 1), 'A', bytes));
+    const oa_value *image = string(memset(scratch(bytes + 1), 'A', bytes));
+    record("synthetic_images", image);
+    return image;
 }
 
 /* The value, with `content_repeat` and `base64_data_synthetic` spelled out at any depth. */

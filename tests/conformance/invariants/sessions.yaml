@@ -1,5 +1,4 @@
 # Invariants that restate an assertion of the same case. graph-engine.yaml gives the form.
-all_logs_carry_session_id: {restates: log_records, value: s12}
 fan_out_instance_state_fields_match_subgraph_schema: instance_pre_states
 fan_out_instances_do_not_see_session_state_directly: instance_pre_states
 mid_invoke_save_survives_subsequent_crash: store_after/loaded_state
@@ -8,7 +7,6 @@ projected_field_persists_across_invokes: loaded_session_state
 saved_record_overwrites_prior: saved_session_assertions
 scratch_field_never_persisted: excludes_fields
 second_invoke_loads_first_invoke_state: loaded_session_state
-session_id_uniform_across_span_tree: {restates: span_tree, value: s12}
 single_migration_invocation: migrations_run
 subgraph_does_not_see_session_state_directly: inner_pre_state
 subgraph_state_fields_match_subgraph_schema: inner_pre_state

@@ -1,0 +1,160 @@
+/* Attaches the real observers to a case's graph, with sinks that record what they are sent. */
+#include "telemetry.h"
+
+static oa_status record_span(const oa_span *span, void *data, oa_error **err) {
+    oa_value *described = NULL;
+    OA_TRY(oa_span_describe(span, &described, err));
+    const oa_value *item = keep(described);
+    put(&item, "run", integer((int64_t)run_count() - 1));
+    record(data, item);
+    return OA_OK;
+}
+
+static const oa_value *described(const oa_attribute *attributes, size_t count) {
+    oa_value *map = NULL;
+    MUST(oa_attributes_describe(attributes, count, &map, WHY));
+    return keep(map);
+}
+
+static const oa_value *hex(const uint8_t *bytes, size_t count) {
+    const char *text = "";
+    for (size_t i = 0; i < count; i++)
+        text = text_of("%s%02x", text, bytes[i]);
+    return string(text);
+}
+
+static oa_status record_log(const oa_log_record *log, void *data, oa_error **err) {
+    (void)data, (void)err;
+    const oa_value *attributes = described(log->attributes, log->attribute_count);
+    put(&attributes, "trace_id", hex(log->trace_id, OA_TRACE_ID_BYTES));
+    put(&attributes, "span_id", hex(log->span_id, OA_SPAN_ID_BYTES));
+    record(LOG_RECORDS, PACK("{s:s, s:v}", "body", log->body, "attributes", attributes));
+    return OA_OK;
+}
+
+static oa_status record_measurement(const oa_measurement *taken, void *data, oa_error **err) {
+    (void)data, (void)err;
+    record(MEASUREMENTS,
+           PACK("{s:s, s:f, s:v}", "instrument", taken->instrument->name, "value", taken->value,
+                "dimensions", described(taken->attributes, taken->attribute_count)));
+    return OA_OK;
+}
+
+static void free_sink(void *sink) {
+    oa_sink_free(sink);
+}
+
+oa_sink *recording_sink(const char *name) {
+    bool all_signals = same(name, OTEL_SPANS);
+    oa_sink_backend backend = {.span = record_span,
+                               .log = all_signals ? record_log : NULL,
+                               .measure = all_signals ? record_measurement : NULL,
+                               .data = (void *)name};
+    oa_sink *sink = NULL;
+    MUST(oa_sink_new(&backend, &sink, WHY));
+    defer(free_sink, sink);
+    return sink;
+}
+
+/* `key` picks one of the two hooks that the case names in `data`. */
+static oa_status run_hook(const char *key, const oa_value *state, const fx *hooks, oa_value **out) {
+    const fx *hook = fx_get(hooks, key);
+    if (fx_is(hook, "returns_state_snapshot"))
+        *out = oa_value_ref(state);
+    else if (fx_is(hook, "returns_job_input_summary"))
+        *out = oa_value_pack("{s:s}", "summary", "job-input");
+    else if (fx_is(hook, "returns_job_output_summary"))
+        *out = oa_value_pack("{s:s}", "summary", "job-output");
+    else if (!fx_is(hook, "returns_null"))
+        complain(hook, "no hook has this name");
+    return OA_OK;
+}
+
+static oa_status input_hook(const oa_value *state, void *data, oa_value **out, oa_error **err) {
+    (void)err;
+    return run_hook("trace_input_from_state", state, data, out);
+}
+
+static oa_status output_hook(const oa_value *state, void *data, oa_value **out, oa_error **err) {
+    (void)err;
+    return run_hook("trace_output_from_state", state, data, out);
+}
+
+static oa_langfuse_options langfuse_options(const fx *spec) {
+    const fx *given = fx_get(spec, "langfuse_observer");
+    given = given ? given : fx_get(spec, "langfuse_observer_config");
+    return (oa_langfuse_options){
+        .payload_byte_cap = (uint64_t)fx_int(fx_get(given, "payload_byte_cap")),
+        .disable_provider_payload = fx_switch(fx_get(given, "disable_provider_payload")),
+        .disable_state_payload = fx_switch(fx_get(given, "disable_state_payload")),
+        .trace_input_from_state = fx_get(given, "trace_input_from_state") ? input_hook : NULL,
+        .trace_output_from_state = fx_get(given, "trace_output_from_state") ? output_hook : NULL,
+        .data = (void *)given,
+    };
+}
+
+static oa_otel_options otel_options(const fx *spec) {
+    return (oa_otel_options){
+        .payload_byte_cap = (uint64_t)fx_int(fx_get(spec, "payload_byte_cap")),
+        .disable_provider_payload = fx_switch(fx_get(spec, "disable_provider_payload")),
+        .disable_exception_message = fx_switch(fx_get(spec, "disable_exception_message")),
+        .disable_llm_spans = fx_switch(fx_get(spec, "disable_llm_spans")),
+        .disable_genai_semconv = fx_switch(fx_get(spec, "disable_genai_semconv")),
+        .enable_metrics = fx_switch(fx_get(spec, "enable_metrics")),
+    };
+}
+
+/* The library has no global provider, so a sink of the test's own plays the application's. */
+static oa_sink *langfuse_sink(const fx *spec) {
+    const fx *client = fx_get(spec, "langfuse_client");
+    bool has_global = fx_bool(fx_get(spec, "caller_global_otel_active"));
+    if (fx_is(fx_get(client, "mode"), "credentials"))
+        return langfuse_client();
+    bool shared = fx_is(fx_get(client, "mode"), "supplied") &&
+                  fx_is(fx_get(client, "provider"), "global") && has_global;
+    return recording_sink(shared ? GLOBAL_SPANS : LANGFUSE_SPANS);
+}
+
+static void observe(oa_graph *graph, oa_sink *otel_sink, const oa_otel_options *otel,
+                    oa_sink *langfuse_sink, const oa_langfuse_options *langfuse) {
+    OA_AUTO(oa_observer) first = NULL;
+    OA_AUTO(oa_observer) second = NULL;
+    MUST(oa_otel_observer_new(otel_sink, otel, &first, WHY));
+    MUST(oa_langfuse_observer_new(langfuse_sink, langfuse, &second, WHY));
+    MUST(oa_graph_add_observer(graph, first, WHY));
+    MUST(oa_graph_add_observer(graph, second, WHY));
+}
+
+static bool asks_for_telemetry(const fx *spec) {
+    return same(case_capability(), "observability") || repaired("telemetry") ||
+           fx_search(spec, "span_tree") || fx_search(spec, "otel_spans");
+}
+
+static void attach(oa_graph *graph, const fx *spec) {
+    if (!asks_for_telemetry(spec))
+        return;
+    oa_otel_options otel = otel_options(spec);
+    oa_langfuse_options langfuse = langfuse_options(spec);
+    observe(graph, recording_sink(OTEL_SPANS), &otel, langfuse_sink(spec), &langfuse);
+    if (!fx_search(spec, "prefix_of_full_serialization"))
+        return;
+    otel.payload_byte_cap = langfuse.payload_byte_cap = OA_UNLIMITED;
+    oa_sink *reference = recording_sink(UNCAPPED_SPANS);
+    observe(graph, reference, &otel, reference, &langfuse);
+}
+
+static void settle(const fx *spec) {
+    (void)spec;
+    collect_from_langfuse_client();
+}
+
+REGISTER(case_directive, NULL, {"", .attach = attach, .settle = settle});
+
+static oa_status emit_elsewhere(oa_step *step, const fx *argument, oa_error **err) {
+    (void)step, (void)err;
+    record(GLOBAL_SPANS, PACK("{s:s, s:s}", "name", fx_string(fx_get(argument, "span_name")),
+                              "span_id", "external"));
+    return OA_OK;
+}
+
+REGISTER(node_directive, NULL, {"also_emits_via_global_tracer", .run = emit_elsewhere});
