@@ -127,8 +127,13 @@ static const char *error_category(const oa_event *event) {
         return NULL;
     if (oa__scope_is_call(scope))
         return oa_error_derived_category(error);
+    /* What an inline branch or a child's middleware raised has not met its carrier yet. */
+    oa_scope_kind kind = oa_scope_get_kind(scope);
+    bool bare = (kind == OA_SCOPE_BRANCH || kind == OA_SCOPE_INSTANCE) &&
+                !oa_value_get(oa_error_fields(error), "node") &&
+                oa_error_status(error) != OA_ERR_CANCELLED;
     const char *category = oa_error_category(error);
-    return category && !oa_error_is_carrier(error) ? category : "node_exception";
+    return category && !bare && !oa_error_is_carrier(error) ? category : "node_exception";
 }
 
 /* C has no class names, so an error without a type is known by its category or its status. */

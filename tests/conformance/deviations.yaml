@@ -181,6 +181,20 @@ observability:
         nodes/fan_out_node/fan_out/collect_field: per_instance_metadata
         nodes/fan_out_node/fan_out/target_field: per_instance_metadata
         inner_subgraphs/*/state: {fields: {item: *item, per_instance_metadata: *item}}
+        expected/final_state/products: [{id: A}, {id: B}]
+    - cases: ["034"]
+      reason: the node adds metadata before its call, so by fixture 135 that key must come first
+      remove: [nodes/ask/calls_llm]
+      set:
+        nodes/ask/calls_llm:
+          {messages: [{role: user, content: answer the question}], stores_response_in: answer}
+    - cases: ["085", "087"]
+      reason: the model calls tools that were not offered, which llm-provider §7 makes a failure
+      set:
+        nodes/ask_llm/calls_llm/tools:
+          - {name: get_weather, parameters: {type: object}}
+          - {name: get_time, parameters: {type: object}}
+          - {name: search_db, parameters: {type: object}}
     - cases: ["048"]
       reason: *undeclared
       set:

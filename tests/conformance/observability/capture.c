@@ -125,13 +125,8 @@ static void observe(oa_graph *graph, oa_sink *otel_sink, const oa_otel_options *
     MUST(oa_graph_add_observer(graph, second, WHY));
 }
 
-static bool asks_for_telemetry(const fx *spec) {
-    return same(case_capability(), "observability") || repaired("telemetry") ||
-           fx_search(spec, "span_tree") || fx_search(spec, "otel_spans");
-}
-
 static void attach(oa_graph *graph, const fx *spec) {
-    if (!asks_for_telemetry(spec))
+    if (!same(case_capability(), "observability") && !fx_search(spec, "span_tree"))
         return;
     oa_otel_options otel = otel_options(spec);
     oa_langfuse_options langfuse = langfuse_options(spec);
@@ -149,6 +144,20 @@ static void settle(const fx *spec) {
 }
 
 REGISTER(case_directive, NULL, {"", .attach = attach, .settle = settle});
+
+static void free_observer(void *observer) {
+    oa_observer_free(observer);
+}
+
+static oa_observer *make_otel_observer(const fx *spec) {
+    oa_observer *observer = NULL;
+    fx_string(fx_get(spec, "name"));
+    MUST(oa_otel_observer_new(recording_sink(OTEL_SPANS), NULL, &observer, WHY));
+    defer(free_observer, observer);
+    return observer;
+}
+
+REGISTER(observer_behavior, NULL, {"otel", make_otel_observer});
 
 static oa_status emit_elsewhere(oa_step *step, const fx *argument, oa_error **err) {
     (void)step, (void)err;

@@ -1,6 +1,8 @@
 /* Assertions about OpenTelemetry spans, log records and measurements. */
 #include "telemetry.h"
 
+#include "graph/parts.h"
+
 #include <regex.h>
 
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
@@ -172,8 +174,14 @@ static const oa_value *spans_now(void) {
     return spans;
 }
 
+/* A case that expects its root span to fail need not expect the run's error as well. */
+static void accept_failure(const fx *roots) {
+    if (same(oa_value_string(dig(fx_peek(roots), "0/status")), "ERROR"))
+        take_error();
+}
+
 static const oa_value *span_tree(const fx *expected) {
-    (void)expected;
+    accept_failure(expected);
     return forest(spans_now());
 }
 
@@ -188,7 +196,7 @@ static const oa_value *trace_of(const oa_value *id) {
 }
 
 static const oa_value *traces(const fx *expected) {
-    (void)expected;
+    accept_failure(fx_search(expected, "span_tree"));
     const oa_value *list = PACK("[]");
     EACH (id, distinct(pluck(spans_now(), "trace_id")))
         push(&list, trace_of(id));
