@@ -1,8 +1,6 @@
 /* The observability driver, and the directives about caller metadata (§3.4). */
 #include "telemetry.h"
 
-#include "graph/parts.h"
-
 static void run_observability(const fx *spec) {
     const fx *sequence = fx_get(spec, "sequential_invocations");
     /* An informative case is held to the same standard as any other. */

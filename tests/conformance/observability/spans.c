@@ -1,8 +1,6 @@
 /* Assertions about OpenTelemetry spans, log records and measurements. */
 #include "telemetry.h"
 
-#include "graph/parts.h"
-
 #include <regex.h>
 
 #define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
