@@ -13,22 +13,21 @@
 typedef oa_status (*parse_fn)(const char *text, size_t length, oa_value **out, oa_error **err);
 
 /* So that a prompt and its hash are the same whichever editor saved it, this drops a byte order
- * mark, carriage returns before newlines, and the newline that ends the last line. */
+ * mark, carriage returns before newlines, and the newlines at the end. */
 static oa_status parse_text(const char *text, size_t length, oa_value **out, oa_error **err) {
     size_t valid = oa__utf8_valid_length(text, length);
     if (valid < length || memchr(text, 0, length))
         return oa_fail(err, OA_ERR_INVALID, "byte %zu is not UTF-8 text: save the file as UTF-8",
                        strnlen(text, valid) + 1);
+    while (length > 0 && (text[length - 1] == '\n' || text[length - 1] == '\r'))
+        length--;
+    size_t start = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    if (start == length)
+        return oa_fail(err, OA_ERR_INVALID, "the file is empty");
     OA__BUFFER(clean);
-    for (size_t i = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0; i < length; i++) {
-        char byte = text[i];
-        if (byte == '\r' && text[i + 1] == '\n')
-            continue;
-        if (byte == '\r')
-            byte = '\n';
-        if (byte != '\n' || i + 1 < length)
-            oa__buffer_append_byte(&clean, byte);
-    }
+    for (size_t i = start; i < length; i++)
+        if (text[i] != '\r' || text[i + 1] != '\n')
+            oa__buffer_append(&clean, text[i] == '\r' ? "\n" : text + i, 1);
     return oa__buffer_to_value(&clean, out, err);
 }
 

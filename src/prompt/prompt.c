@@ -41,25 +41,41 @@ static bool is_one_of(const oa_value *key, const char *const *names) {
     return *names != NULL;
 }
 
-/* Copies the fields that a record may have, in one order and without nulls. */
-static oa_status copy_fields(const oa_value *given, oa_value **record, oa_error **err) {
-    static const struct {
-        const char *name;
-        oa_kind kind;
-    } fields[] = {
-        {"name", OA_KIND_STRING},        {"version", OA_KIND_STRING},
-        {"label", OA_KIND_STRING},       {"template", OA_KIND_STRING},
-        {"chat_template", OA_KIND_LIST}, {"template_hash", OA_KIND_STRING},
-        {"fetched_at", OA_KIND_FLOAT},   {"observability_entities", OA_KIND_MAP},
-        {"metadata", OA_KIND_MAP},
-    };
-    for (size_t i = 0; i < OA__COUNT(fields); i++) {
+typedef struct field {
+    const char *name;
+    oa_kind kind;
+} field;
+
+/* Each table ends with an empty row. */
+static const field record_fields[] = {
+    {"name", OA_KIND_STRING},        {"version", OA_KIND_STRING},
+    {"label", OA_KIND_STRING},       {"template", OA_KIND_STRING},
+    {"chat_template", OA_KIND_LIST}, {"template_hash", OA_KIND_STRING},
+    {"fetched_at", OA_KIND_FLOAT},   {"observability_entities", OA_KIND_MAP},
+    {"metadata", OA_KIND_MAP},       {0},
+};
+static const field sampling_fields[] = {
+    {"temperature", OA_KIND_FLOAT},
+    {"max_tokens", OA_KIND_INT},
+    {"top_p", OA_KIND_FLOAT},
+    {"seed", OA_KIND_INT},
+    {"frequency_penalty", OA_KIND_FLOAT},
+    {"presence_penalty", OA_KIND_FLOAT},
+    {"stop_sequences", OA_KIND_LIST},
+    {"extras", OA_KIND_MAP},
+    {0},
+};
+
+/* Copies these fields, in this order and without nulls. */
+static oa_status copy_fields(const oa_value *given, const field *fields, oa_value **record,
+                             oa_error **err) {
+    for (size_t i = 0; fields[i].name; i++) {
         const oa_value *value = oa_value_get(given, fields[i].name);
         oa_kind kind = oa_value_kind(value);
         if (kind == OA_KIND_NULL)
             continue;
         if (kind != fields[i].kind && (kind != OA_KIND_INT || fields[i].kind != OA_KIND_FLOAT))
-            return oa_fail(err, OA_ERR_INVALID, "a prompt's %s must be a %s, not %s",
+            return oa_fail(err, OA_ERR_INVALID, "a prompt's %s must be of type %s, not %s",
                            fields[i].name, oa_kind_name(fields[i].kind), oa_kind_name(kind));
         OA_TRY(oa_value_set(record, fields[i].name, value, err));
     }
@@ -89,21 +105,18 @@ static oa_status add_identity(oa_value **record, oa_error **err) {
 
 /* The model is the provider's to choose (§3), and a budget never reaches the request. */
 static oa_status add_sampling(oa_value **record, const oa_value *given, oa_error **err) {
-    static const char *const declared[] = {
-        "temperature",       "max_tokens",       "top_p", "seed", "stop_sequences",
-        "frequency_penalty", "presence_penalty", NULL};
-    static const char *const left_out[] = {"model", "token_budget", "extras", NULL};
-    OA_AUTO(oa_value) extras = oa_value_ref(oa_value_get(given, "extras"));
-    if (oa_value_kind(extras) == OA_KIND_NULL)
-        oa__value_assign(&extras, oa_value_new_map());
-    if (oa_value_kind(given) != OA_KIND_MAP || oa_value_kind(extras) != OA_KIND_MAP)
-        return oa_fail(err, OA_ERR_INVALID, "a prompt's sampling and its extras must be dicts");
+    static const char *const left_out[] = {"model", "token_budget", NULL};
+    if (oa_value_kind(given) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "a prompt's settings must be a dict");
     OA_AUTO(oa_value) sampling = NULL;
+    OA_TRY(copy_fields(given, sampling_fields, &sampling, err));
+    OA_AUTO(oa_value) extras = oa_value_ref(oa_value_get(sampling, "extras"));
     for (size_t i = 0; i < oa_value_count(given); i++) {
         const oa_value *key = oa_value_key_at(given, i);
         const oa_value *value = oa_value_at(given, i);
-        if (oa_value_kind(value) != OA_KIND_NULL && !is_one_of(key, left_out))
-            OA_TRY(oa_value_put(is_one_of(key, declared) ? &sampling : &extras, key, value, err));
+        if (oa_value_kind(value) != OA_KIND_NULL && !oa_value_find(sampling, key) &&
+            !is_one_of(key, left_out))
+            OA_TRY(oa_value_put(&extras, key, value, err));
     }
     if (oa_value_count(extras))
         OA_TRY(oa_value_set(&sampling, "extras", extras, err));
@@ -130,7 +143,7 @@ static oa_status add_budget(oa_value **record, const oa_value *given, oa_error *
 }
 
 static oa_status make_record(const oa_value *given, oa_value **record, oa_error **err) {
-    OA_TRY(copy_fields(given, record, err));
+    OA_TRY(copy_fields(given, record_fields, record, err));
     OA_TRY(add_identity(record, err));
     const oa_value *sampling = oa_value_get(given, "sampling");
     if (oa_value_kind(sampling) != OA_KIND_NULL)

@@ -44,7 +44,7 @@ static oa_status name_inner(oa__jinja_parser *parser, open_call *call, const oa_
 
 static oa_status gather(oa__jinja_parser *parser, open_call *call, oa__syntax *argument) {
     oa__syntax **list = &call->node->operands[1];
-    if (!*list) {
+    if (!call->tail) {
         OA_TRY(oa__jinja_node(parser, OA__SYNTAX_LIST, argument->offset, NULL, NULL, list));
         call->tail = &(*list)->operands[0];
     }

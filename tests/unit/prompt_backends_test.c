@@ -41,7 +41,7 @@ static void a_label_is_a_folder_and_production_needs_none(void **state) {
 static void the_editor_does_not_change_the_version(void **state) {
     temp_file("prompts/clean.j2", "a\nb");
     temp_file("prompts/windows.j2", "\xEF\xBB\xBF"
-                                    "a\r\nb\r\n");
+                                    "a\r\nb\r\n\r\n");
     OA_AUTO(oa_value) clean = NULL;
     OA_AUTO(oa_value) windows = NULL;
     assert_ok(fetch(files(), "clean", NULL, &clean));
@@ -71,6 +71,11 @@ static void bad_files_are_named(void **state) {
     temp_file("prompts/latin.j2", "caf\xE9");
     assert_fails(fetch(files(), "latin", NULL, &record), OA_ERR_INVALID, NULL,
                  "latin.j2: byte 4 is not UTF-8");
+    temp_file("prompts/empty.j2", "\r\n");
+    assert_fails(fetch(files(), "empty", NULL, &record), OA_ERR_INVALID, NULL, "file is empty");
+    temp_file("prompts/warm.j2", "a");
+    temp_file("prompts/warm.config.json", "{\"temperature\": \"0.5\"}");
+    assert_fails(fetch(files(), "warm", NULL, &record), OA_ERR_INVALID, NULL, "temperature must");
     temp_file("prompts/map.chat.yaml", "role: user");
     assert_fails(fetch(files(), "map", NULL, &record), OA_ERR_INVALID, NULL, "a list of messages");
     temp_file("prompts/a.j2", "a");
