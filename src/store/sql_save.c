@@ -9,7 +9,7 @@
 #include "store/delta.h"
 #include "store/rules.h"
 
-/* Deltas are replaced by a snapshot when they outweigh both the last one and this. */
+/* An invocation's rows are not worth compacting until they weigh this much. */
 #define MIN_COMPACTION_BYTES ((size_t)256 << 10)
 
 #define OF_INVOCATION OA__SQL_RECORDS_OF("id", "$1")
@@ -38,8 +38,8 @@ typedef struct tip {
     oa_value *record;
     int64_t id;
     int64_t checksum;
-    size_t snapshot_bytes;
-    size_t delta_bytes;
+    size_t stored_bytes;  /* in all of the invocation's rows */
+    size_t weighed_bytes; /* in those that it had when a snapshot was last made */
 } tip;
 
 typedef struct saving {
@@ -80,11 +80,25 @@ static oa_status seal_snapshot(saving *save, oa_error **err) {
     return oa__seal(save->record, oa__seal_seed(save->invocation_id), &save->snapshot, err);
 }
 
+/* Each time that the rows double, a snapshot replaces them if it would halve them. So what is
+ * overwritten is dropped, and a history that only grows is written just once. */
+static oa_status weigh_compaction(saving *save, bool *pays, oa_error **err) {
+    tip *last = save->last;
+    if (last->stored_bytes < MIN_COMPACTION_BYTES || last->stored_bytes < 2 * last->weighed_bytes)
+        return OA_OK;
+    OA_TRY(seal_snapshot(save, err));
+    last->weighed_bytes = last->stored_bytes;
+    *pays = 2 * oa_value_count(save->snapshot.text) <= last->stored_bytes;
+    return OA_OK;
+}
+
 static oa_status seal(saving *save, oa_error **err) {
     const tip *last = save->last;
-    if (!last || save->reason == OA_SAVE_CLAIM || !oa__delta_fits(save->record) ||
-        (last->id + 1) % OA__SQL_RECORD_IDS == 0 ||
-        (last->delta_bytes > last->snapshot_bytes && last->delta_bytes > MIN_COMPACTION_BYTES))
+    bool whole = !last || save->reason == OA_SAVE_CLAIM || !oa__delta_fits(save->record) ||
+                 (last->id + 1) % OA__SQL_RECORD_IDS == 0;
+    if (!whole)
+        OA_TRY(weigh_compaction(save, &whole, err));
+    if (whole)
         return seal_snapshot(save, err);
     OA__BUFFER(delta);
     oa__delta_write(&delta, last->record, save->record);
@@ -120,8 +134,8 @@ static oa_status write_delta(oa__sql_store *store, saving *save, int64_t invocat
                              oa_error **err) {
     if (save->heading.text)
         OA_TRY(update_heading(store, save, invocation, err));
-    save->written.snapshot_bytes = save->last->snapshot_bytes;
-    save->written.delta_bytes = save->last->delta_bytes + oa_value_count(save->delta.text);
+    save->written.weighed_bytes = save->last->weighed_bytes;
+    save->written.stored_bytes = save->last->stored_bytes + oa_value_count(save->delta.text);
     return insert_record(store, save, save->last->id + 1, &save->delta, err);
 }
 
@@ -156,7 +170,7 @@ static oa_status write_snapshot(oa__sql_store *store, saving *save, int64_t run_
                        oa_value_pack("[v, v, I]", oa_value_get(save->record, "run_id"),
                                      oa_value_get(save->record, "epoch"), invocation),
                        NULL, err));
-    save->written = (tip){.snapshot_bytes = oa_value_count(save->snapshot.text)};
+    save->written.stored_bytes = save->written.weighed_bytes = oa_value_count(save->snapshot.text);
     return insert_record(store, save, invocation * OA__SQL_RECORD_IDS, &save->snapshot, err);
 }
 

@@ -100,8 +100,8 @@ static size_t bytes_to_save_history(int steps) {
 }
 
 static void a_growing_history_costs_linear_bytes(void **state) {
-    assert_in_range(bytes_to_save_history(50), 50 * 20000, 50 * 20000 * 10);
-    assert_in_range(bytes_to_save_history(500), 500 * 20000, 500 * 20000 * 10);
+    assert_in_range(bytes_to_save_history(50), 50 * 20000, 50 * 20000 * 3);
+    assert_in_range(bytes_to_save_history(500), 500 * 20000, 500 * 20000 * 3);
 }
 
 static void compaction_drops_what_was_overwritten(void **state) {
