@@ -75,7 +75,7 @@ OA_API OA_CHECKED oa_status oa_prompt_backend_open_dir(const char *path, oa_prom
                                                        oa_error **err);
 
 typedef struct oa_langfuse_prompts_options {
-    const char *base_url;   /**< NULL: LANGFUSE_BASE_URL, LANGFUSE_HOST, then Langfuse's cloud. */
+    const char *base_url;   /**< NULL: LANGFUSE_BASE_URL (or an older name), or the cloud. */
     const char *public_key; /**< NULL: LANGFUSE_PUBLIC_KEY. */
     const char *secret_key; /**< NULL: LANGFUSE_SECRET_KEY. */
     oa_http *http;          /**< NULL: a client with the defaults. */

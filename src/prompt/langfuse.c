@@ -142,7 +142,8 @@ oa_status oa_prompt_backend_open_langfuse_sized(const oa_langfuse_prompts_option
     *out = NULL;
     oa_langfuse_prompts_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
-    const char *base_url = setting(setting(known.base_url, "LANGFUSE_BASE_URL"), "LANGFUSE_HOST");
+    const char *base_url = setting(known.base_url, "LANGFUSE_BASE_URL");
+    base_url = setting(setting(base_url, "LANGFUSE_HOST"), "LANGFUSE_BASEURL"); /* older names */
     OA_AUTO(langfuse) self = OA__NEW(langfuse);
     OA_TRY(oa__made(self, err));
     self->timeout_ms = known.timeout_ms ? known.timeout_ms : DEFAULT_TIMEOUT_MS;
