@@ -3,6 +3,10 @@
 #include "support/exports.h"
 #include "telemetry/exporter.h"
 
+#include <openarmature/openarmature.h>
+
+#include <signal.h>
+
 /* Sends two spans to a server that gives `first` and then takes everything. */
 static oa_status answer_with(mock_reply first, size_t *requests, oa_value **traces) {
     OA_AUTO(mock_server) server = collector_new(NULL);
@@ -132,7 +136,16 @@ static void a_single_span_that_is_too_large_is_cut_with_the_marker(void **state)
     assert_last_span_was_cut(server, "…[truncated, 100000 bytes total]");
 }
 
-static void so_is_one_that_could_never_fit_the_queue(void **state) {
+static void a_second_cut_keeps_the_first_total(void **state) {
+    OA_AUTO(mock_server) server = collector_new(&(size_t){4000});
+    OA_AUTO(oa_sink) sink = json_exporter(server, (oa_exporter_options){.max_queue_bytes = 50000});
+    give_text_span(sink, 70000);
+    assert_ok(oa_sink_flush(sink, PATIENT_MS, ERR));
+    assert_true(mock_server_count(server) > 1);
+    assert_last_span_was_cut(server, "…[truncated, 70000 bytes total]");
+}
+
+static void a_span_that_could_never_fit_the_queue_is_cut(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
     OA_AUTO(oa_sink) sink = json_exporter(server, (oa_exporter_options){.max_queue_bytes = 8000});
     give_text_span(sink, 9000);
@@ -213,6 +226,44 @@ static void a_request_that_timed_out_is_not_sent_twice(void **state) {
     assert_in_range(mock_server_count(server), 0, 1);
 }
 
+static oa_cancel *terminating;
+
+static void on_sigterm(int number) {
+    oa_cancel_request(terminating);
+}
+
+static oa_status get_terminated(oa_step *step, oa_error **err) {
+    assert_int_equal(raise(SIGTERM), 0);
+    return oa_cancel_check(terminating, err);
+}
+
+static void a_run_that_sigterm_ends_still_has_its_spans_flushed(void **state) {
+    OA_AUTO(mock_server) server = collector_new(NULL);
+    OA_AUTO(oa_sink) sink = json_exporter(server, (oa_exporter_options){0});
+    OA_AUTO(oa_cancel) cancel = terminating = oa_cancel_new(NULL, OA_UNLIMITED);
+    OA_AUTO(oa_builder) builder = oa_builder_new("doomed");
+    oa_builder_add_node(builder, "work", get_terminated, NULL);
+    oa_builder_set_entry(builder, "work");
+    oa_builder_add_end_edge(builder, "work");
+    OA_AUTO(oa_graph) graph = NULL;
+    OA_AUTO(oa_observer) observer = NULL;
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_ok(oa_builder_compile(builder, &graph, ERR));
+    assert_ok(oa_otel_observer_new(sink, NULL, &observer, ERR));
+    assert_ok(oa_graph_add_observer(graph, observer, ERR));
+    assert_int_equal(
+        sigaction(SIGTERM,
+                  &(struct sigaction){.sa_handler = on_sigterm, .sa_flags = (int)SA_RESETHAND},
+                  NULL),
+        0);
+    assert_fails(
+        oa_graph_invoke(graph, NULL, &(oa_invoke_options){.cancel = cancel}, &outcome, ERR),
+        OA_ERR_CANCELLED, NULL, NULL);
+    assert_ok(oa_graph_drain(graph, PATIENT_MS, NULL, ERR));
+    assert_ok(oa_sink_flush(sink, PATIENT_MS, ERR));
+    assert_int_equal(span_count(sink, "sent"), 2);
+}
+
 int main(void) {
     return RUN_TESTS(
         TEST(retries_only_what_otlp_says_to), TEST(the_status_settles_a_batch_whatever_the_body),
@@ -221,11 +272,13 @@ int main(void) {
         TEST(batches_stay_within_their_bytes),
         TEST(a_413_splits_the_batch_and_sends_each_span_once),
         TEST(a_single_span_that_is_too_large_is_cut_with_the_marker),
-        TEST(so_is_one_that_could_never_fit_the_queue),
+        TEST(a_second_cut_keeps_the_first_total),
+        TEST(a_span_that_could_never_fit_the_queue_is_cut),
         TEST(a_backend_that_finds_everything_too_large_is_given_up_on),
         TEST(the_default_queue_holds_a_burst),
         TEST(a_burst_into_a_hung_backend_is_bounded_counted_and_reported),
         TEST(a_caller_that_heeds_the_backlog_loses_nothing),
         TEST(a_backend_that_is_down_has_no_backlog_to_wait_for),
-        TEST(a_request_that_timed_out_is_not_sent_twice));
+        TEST(a_request_that_timed_out_is_not_sent_twice),
+        TEST(a_run_that_sigterm_ends_still_has_its_spans_flushed));
 }
