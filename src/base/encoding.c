@@ -7,6 +7,9 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
+#include <limits.h>
+#include <string.h>
+
 /* A multiple of 3, so that only the last piece is padded, and small enough for an int. */
 #define BASE64_PIECE_BYTES ((size_t)3 << 20)
 
@@ -44,6 +47,23 @@ void oa__base64_append(oa__buffer *out, const void *bytes, size_t length) {
             return;
         EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)bytes + at, (int)piece);
     }
+}
+
+bool oa__base64_decode(oa__buffer *out, const char *text, size_t length) {
+    size_t padding = 0;
+    while (padding < 2 && padding < length && text[length - 1 - padding] == '=')
+        padding++;
+    /* OpenSSL would take "=" anywhere, and counts the padding as bytes. */
+    if (length % 4 != 0 || length > INT_MAX || memchr(text, '=', length - padding))
+        return false;
+    size_t size = length / 4 * 3;
+    unsigned char *bytes = (unsigned char *)oa__buffer_extend(out, size);
+    if (!bytes)
+        return true; /* the buffer has the failure */
+    if (EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length) != (int)size)
+        return false;
+    oa__buffer_truncate(out, out->length - padding);
+    return true;
 }
 
 void oa__sha256(const void *bytes, size_t length, uint8_t out[OA__SHA256_BYTES]) {

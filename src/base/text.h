@@ -30,6 +30,8 @@ void oa__hex_encode(const uint8_t *bytes, size_t count, char *out);
 /* Reads 2 * `count` lower-case digits. */
 bool oa__hex_decode(const char *text, size_t count, uint8_t *out);
 void oa__base64_append(oa__buffer *out, const void *bytes, size_t length);
+/* Appends what padded base64 stands for. False if the text is anything else. */
+bool oa__base64_decode(oa__buffer *out, const char *text, size_t length);
 
 #define OA__SHA256_BYTES 32
 void oa__sha256(const void *bytes, size_t length, uint8_t out[OA__SHA256_BYTES]);

@@ -37,6 +37,19 @@ void oa__call_traceparent(const oa__call *call, const oa_step *step,
 /* The `tracestate` that came with the run, or NULL. */
 const char *oa__step_tracestate(const oa_step *step);
 
+/* Both of those as a map of headers. NULL if memory ran out. */
+oa_value *oa__call_headers(const oa__call *call, const oa_step *step);
+
+/* The fields that all model calls have, added as by the builders of base/record.h. */
+
+/* From a request's `config` and `extras`. It may be NULL. */
+void oa__call_put_request(oa_value **fields, const oa_value *request);
+/* From a rendered prompt, or NULL. */
+void oa__call_put_prompt(oa_value **fields, const oa_value *prompt);
+/* The latency since a reading of the monotonic clock, the cost unless negative, and any error. */
+void oa__call_put_ending(oa_value **fields, uint64_t started_ns, double cost,
+                         const oa_error *error);
+
 /* The step that the callbacks of a call's retry policy receive. It reads as `step`, or as an empty
  * one if that is NULL, but has this data and attempt index. NULL if memory ran out. */
 oa_step *oa__step_view_new(const oa_step *step, void *data, uint32_t attempt_index);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/random.h"
-#include "llm/record.h"
+#include "base/record.h"
 #include "llm/response.h"
 
 #include <math.h>
@@ -56,11 +56,7 @@ static oa_status ask_provider(const oa_llm_provider *provider, oa_llm_attempt *a
     const oa__llm_call *call = attempt->call;
     OA_TRY(oa_cancel_check(call->cancel, err));
     open_scope(attempt);
-    char traceparent[OA_TRACEPARENT_SIZE];
-    oa__call_traceparent(attempt->scope, call->step, traceparent);
-    attempt->headers =
-        oa_value_pack("{s:s?, s:s?}", "traceparent", *traceparent ? traceparent : NULL,
-                      "tracestate", oa__step_tracestate(call->step));
+    attempt->headers = oa__call_headers(attempt->scope, call->step);
     OA_TRY(oa__made(attempt->headers, err));
 
     OA_AUTO(oa_value) reply = NULL;

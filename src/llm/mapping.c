@@ -2,46 +2,18 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/wire.h"
+#include "net/config.h"
 
 #include <string.h>
 
-/* Extras that are not all strings count as absent. */
-static oa_status merge_stops(const oa_value *extra, bool may_be_string, oa_value **stops,
-                             oa_error **err) {
-    bool single = may_be_string && oa_value_string(extra);
-    if (!single && oa_value_kind(extra) != OA_KIND_LIST)
-        return OA_OK;
-    OA_AUTO(oa_value) all = oa_value_ref(*stops);
-    OA_TRY(single ? oa_value_append(&all, extra, err) : oa_value_extend(&all, extra, err));
-    OA_AUTO(oa_value) seen = NULL;
-    OA_AUTO(oa_value) merged = oa_value_new_list();
-    for (size_t i = 0; i < oa_value_count(all); i++) {
-        const oa_value *stop = oa_value_at(all, i);
-        if (!oa_value_string(stop))
-            return OA_OK;
-        if (!oa_value_find(seen, stop))
-            OA_TRY(oa_value_append(&merged, stop, err));
-        OA_TRY(oa_value_put(&seen, stop, stop, err));
-    }
-    oa__value_assign(stops, merged);
-    return OA_OK;
-}
-
 static oa_status add_extra(const oa_value *key, const oa_value *extra,
                            const oa__wire_settings *settings, oa_value **target, oa_error **err) {
-    const oa_value *managed = oa_value_find(*target, key);
-    if (!managed)
-        return oa_value_put(target, key, extra, err);
-    if (oa__value_is(key, settings->names[OA__STOP_SEQUENCES])) {
-        OA_AUTO(oa_value) stops = oa_value_ref(managed);
-        OA_TRY(merge_stops(extra, settings->stop_may_be_string, &stops, err));
-        return oa_value_put(target, key, stops, err);
-    }
-    if (oa_value_equal(managed, extra))
-        return OA_OK;
-    return oa__fail_as(err, "provider_invalid_request", NULL,
-                       "the extra \"%s\" conflicts with what the call itself sets",
-                       oa_value_string(key));
+    if (!oa_value_find(*target, key) || !oa__value_is(key, settings->names[OA__STOP_SEQUENCES]))
+        return oa__config_add_extra(target, key, extra, err);
+    bool single = settings->stop_may_be_string && oa_value_string(extra);
+    OA_AUTO(oa_value) stops = single ? oa_value_pack("[v]", extra) : oa_value_ref(extra);
+    OA_TRY(oa__made(stops, err));
+    return oa__config_merge_extra(target, key, stops, err);
 }
 
 oa_status oa__wire_configure(const oa__wire_call *call, const oa__wire_settings *settings,

@@ -4,78 +4,26 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "llm/message.h"
+#include "net/config.h"
 
 #define INVALID(err, ...) oa__fail_as(err, "provider_invalid_request", NULL, __VA_ARGS__)
 
-static bool is_integer(const oa_value *value) {
-    return oa_value_kind(value) == OA_KIND_INT;
-}
-
-static bool is_number(const oa_value *value) {
-    return is_integer(value) || oa_value_kind(value) == OA_KIND_FLOAT;
-}
-
-static bool is_string_list(const oa_value *value) {
-    for (size_t i = 0; i < oa_value_count(value); i++)
-        if (!oa_value_string(oa_value_at(value, i)))
-            return false;
-    return oa_value_kind(value) == OA_KIND_LIST;
-}
-
-static const struct {
-    const char *name;
-    bool (*accepts)(const oa_value *value);
-    const char *expected;
-} settings[OA__SETTING_COUNT] = {
-    [OA__TEMPERATURE] = {"temperature", is_number, "a number"},
-    [OA__MAX_TOKENS] = {"max_tokens", is_integer, "an integer"},
-    [OA__TOP_P] = {"top_p", is_number, "a number"},
-    [OA__SEED] = {"seed", is_integer, "an integer"},
-    [OA__FREQUENCY_PENALTY] = {"frequency_penalty", is_number, "a number"},
-    [OA__PRESENCE_PENALTY] = {"presence_penalty", is_number, "a number"},
-    [OA__STOP_SEQUENCES] = {"stop_sequences", is_string_list, "a list of strings"},
+static const oa__config_field settings[OA__SETTING_COUNT + 1] = {
+    [OA__TEMPERATURE] = {"temperature", OA_KIND_FLOAT},
+    [OA__MAX_TOKENS] = {"max_tokens", OA_KIND_INT},
+    [OA__TOP_P] = {"top_p", OA_KIND_FLOAT},
+    [OA__SEED] = {"seed", OA_KIND_INT},
+    [OA__FREQUENCY_PENALTY] = {"frequency_penalty", OA_KIND_FLOAT},
+    [OA__PRESENCE_PENALTY] = {"presence_penalty", OA_KIND_FLOAT},
+    [OA__STOP_SEQUENCES] = {"stop_sequences", OA_KIND_LIST},
 };
 
 const char *oa__setting_name(oa__setting setting) {
     return settings[setting].name;
 }
 
-static oa_status apply_setting(const oa_value *key, const oa_value *value, oa_value **declared,
-                               oa_value **extras, oa_error **err) {
-    for (size_t i = 0; i < OA__SETTING_COUNT; i++) {
-        if (!oa__value_is(key, settings[i].name))
-            continue;
-        if (!settings[i].accepts(value))
-            return INVALID(err, "config: %s must be %s", settings[i].name, settings[i].expected);
-        /* Telemetry types these as doubles, and 1 and 1.0 must give the same bytes. */
-        if (settings[i].accepts == is_number)
-            return oa_value_set_take(declared, settings[i].name,
-                                     OA_TEMP(oa_value_new_float(oa_value_float(value))), err);
-        return oa_value_put(declared, key, value, err);
-    }
-    if (!oa__value_is(key, "extras"))
-        return oa_value_put(extras, key, value, err);
-    if (oa_value_kind(value) != OA_KIND_MAP)
-        return INVALID(err, "config: extras must be a map");
-    for (size_t i = 0; i < oa_value_count(value); i++)
-        if (oa__present(oa_value_at(value, i)))
-            OA_TRY(oa_value_put(extras, oa_value_key_at(value, i), oa_value_at(value, i), err));
-    return OA_OK;
-}
-
 oa_status oa__request_configure(oa_value **request, const oa_value *config, oa_error **err) {
-    if (!oa__present(config))
-        return OA_OK;
-    if (oa_value_kind(config) != OA_KIND_MAP)
-        return INVALID(err, "a config must be a map");
-    OA_AUTO(oa_value) declared = oa_value_ref(oa_value_get(*request, "config"));
-    OA_AUTO(oa_value) extras = oa_value_ref(oa_value_get(*request, "extras"));
-    for (size_t i = 0; i < oa_value_count(config); i++)
-        if (oa__present(oa_value_at(config, i)))
-            OA_TRY(apply_setting(oa_value_key_at(config, i), oa_value_at(config, i), &declared,
-                                 &extras, err));
-    OA_TRY(oa_value_set(request, "config", declared, err));
-    return oa_value_set(request, "extras", extras, err);
+    return oa__config_apply(request, config, settings, err);
 }
 
 static oa_status compile_object_schema(const oa_value *document, const char *what, oa__schema **out,
@@ -152,8 +100,8 @@ static oa_status check_depth(const oa_llm_request *given, oa_error **err) {
                                given->tool_choice,     given->config,
                                given->response_schema, given->per_attempt_override};
     for (size_t i = 0; i < OA__COUNT(parts); i++)
-        if (parts[i] && oa__value_depth(parts[i]) > OA__LLM_MAX_DEPTH)
-            return INVALID(err, "the request nests more than %d deep", OA__LLM_MAX_DEPTH);
+        if (parts[i] && oa__value_depth(parts[i]) > OA__RECORD_MAX_DEPTH)
+            return INVALID(err, "the request nests more than %d deep", OA__RECORD_MAX_DEPTH);
     return OA_OK;
 }
 

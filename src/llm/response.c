@@ -3,14 +3,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/message.h"
+#include "net/limiter.h"
 
 #include <string.h>
-
-int64_t oa__token_count(const oa_value *counter) {
-    return oa_value_kind(counter) == OA_KIND_INT && oa_value_int(counter) >= 0
-               ? oa_value_int(counter)
-               : -1;
-}
 
 static const oa_value *sound(const oa_value *usage, const char *counter) {
     const oa_value *count = oa_value_get(usage, counter);
@@ -112,8 +107,8 @@ static oa_value *parse_unwrapped(const char *text) {
 
 static oa_status parse_output(const oa_value *text, bool lenient, oa_value **out, oa_error **err) {
     oa_status status = oa_value_parse_json(oa_value_string(text), oa_value_count(text), out, err);
-    if (status == OA_OK && oa__value_depth(*out) > OA__LLM_MAX_DEPTH)
-        return oa_fail(err, OA_ERR_LIMIT, "it nests more than %d deep", OA__LLM_MAX_DEPTH);
+    if (status == OA_OK && oa__value_depth(*out) > OA__RECORD_MAX_DEPTH)
+        return oa_fail(err, OA_ERR_LIMIT, "it nests more than %d deep", OA__RECORD_MAX_DEPTH);
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status;
     if (lenient) {

@@ -4,9 +4,6 @@
 
 #include "llm/request.h"
 
-/* A count of tokens, or -1 if it is absent or malformed. */
-int64_t oa__token_count(const oa_value *counter);
-
 /* Checks the reply's shape, and gives it `text` and a `usage` that holds only sound counters. */
 OA_CHECKED oa_status oa__response_read(const oa_value *reply, bool lenient, oa_value **out,
                                        oa_error **err);

@@ -1,6 +1,6 @@
 /* Reading and checking the scripted provider's replies. */
 #include "base/memory.h"
-#include "llm/record.h"
+#include "base/record.h"
 #include "llm/scripted.h"
 
 #define KIND(kind) (1U << OA_KIND_##kind)

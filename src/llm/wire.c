@@ -35,7 +35,7 @@ static oa_status exchange(const oa__wire *wire, const oa__wire_call *call, oa_va
     OA_AUTO(oa_value) raw = NULL;
     OA_TRY(call->stream ? wire->stream(call, &request, &raw, err)
                         : oa__endpoint_call(call->endpoint, &request, &raw, err));
-    if (oa__value_depth(raw) > OA__LLM_MAX_DEPTH)
+    if (oa__value_depth(raw) > OA__RECORD_MAX_DEPTH)
         return oa__wire_malformed("nests too deeply", err);
     OA_TRY(wire->decode(call, raw, out, err));
     return oa_value_set(out, "raw", raw, err);

@@ -75,6 +75,11 @@ void oa__limiter_free(oa__limiter *limiter) {
     oa__free(limiter);
 }
 
+int64_t oa__token_count(const oa_value *counter) {
+    bool sound = oa_value_kind(counter) == OA_KIND_INT && oa_value_int(counter) >= 0;
+    return sound ? oa_value_int(counter) : OA__UNKNOWN_TOKENS;
+}
+
 static size_t text_bytes(const oa_value *value) {
     if (oa_value_kind(value) == OA_KIND_STRING)
         return oa_value_count(value);

@@ -24,6 +24,8 @@ OA_CHECKED oa_status oa__limiter_new(const oa_limit_options *options, uint64_t w
 void oa__limiter_free(oa__limiter *limiter);
 OA_DEFINE_AUTO(oa__limiter);
 
+/* A figure that a server reported, or OA__UNKNOWN_TOKENS if it is absent or malformed. */
+int64_t oa__token_count(const oa_value *counter);
 /* About how many tokens the text in a value makes. */
 int64_t oa__estimate_tokens(const oa_value *value);
 
@@ -41,8 +43,8 @@ OA_CHECKED oa_status oa__limiter_admit(oa__limiter *limiter, oa__permit *permit,
                                        const oa_cancel *cancel, oa_error **err);
 
 typedef struct oa__usage {
-    int64_t input_tokens;  /* as the server reported them, or OA__UNKNOWN_TOKENS */
-    int64_t output_tokens; /* likewise */
+    int64_t input_tokens;            /* as the server reported them, or OA__UNKNOWN_TOKENS */
+    int64_t output_tokens;           /* likewise */
     int64_t estimated_output_tokens; /* from what arrived */
 } oa__usage;
 

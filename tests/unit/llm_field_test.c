@@ -16,12 +16,15 @@
 static void an_untidy_stream_split_anywhere_gives_the_same_reply(void **state) {
     static const char *const streams[] = {
         "data: " FIRST "\n\ndata: " SECOND "\n\ndata: " LAST "\n\ndata: [DONE]\n\n",
-        ": busy\r\n\r\ndata:\r\n\r\ndata:" FIRST "\r\n\r\ndata:  \r\n\r\ndata:" SECOND "\r\n\r\ndata:" LAST "\r\n\r\n",
+        ": busy\r\n\r\ndata:\r\n\r\ndata:" FIRST "\r\n\r\ndata:  \r\n\r\ndata:" SECOND
+        "\r\n\r\ndata:" LAST "\r\n\r\n",
         "event: ping\rdata: alive\r\rdata: " FIRST "\r\rdata: " SECOND "\r\rdata: " LAST};
     OA_AUTO(chat) c = chat_new("openai", OA_OFF);
     for (size_t i = 0; i < sizeof streams / sizeof *streams; i++) {
         for (size_t piece = 0; piece < 4; piece++) {
-            chat_queue(c, (mock_reply){.headers = MOCK_EVENT_STREAM, .body = streams[i], .piece_bytes = piece});
+            chat_queue(c, (mock_reply){.headers = MOCK_EVENT_STREAM,
+                                       .body = streams[i],
+                                       .piece_bytes = piece});
             assert_ok(chat_ask(c, STREAM));
             assert_json(chat_got(c, "message"), "{'role': 'assistant', 'content': 'Grüße'}");
         }
@@ -60,7 +63,8 @@ static void tool_call_deltas_are_assembled_from_what_is_there(void **state) {
 }
 
 static void a_call_without_an_id_gets_one_only_when_lenient(void **state) {
-    const char *stream = CALL("'function': {'name': 'weather'}") CALL("'function': {'name': 'weather'}") FINISH("tool_calls");
+    const char *stream = CALL("'function': {'name': 'weather'}")
+        CALL("'function': {'name': 'weather'}") FINISH("tool_calls");
     OA_AUTO(chat) lenient = chat_new("openai", OA_ON);
     chat_stream(lenient, stream, MOCK_FINISH);
     assert_ok(chat_ask(lenient, STREAM ", " WEATHER_TOOL));
@@ -70,28 +74,37 @@ static void a_call_without_an_id_gets_one_only_when_lenient(void **state) {
 
     OA_AUTO(chat) strict = chat_new("openai", OA_OFF);
     chat_stream(strict, stream, MOCK_FINISH);
-    assert_fails(chat_ask(strict, STREAM ", " WEATHER_TOOL), OA_ERR_FAILED, "provider_invalid_response", "needs an id");
+    assert_fails(chat_ask(strict, STREAM ", " WEATHER_TOOL), OA_ERR_FAILED,
+                 "provider_invalid_response", "needs an id");
 }
 
 static void arguments_sent_as_an_object_are_replayed_as_a_string(void **state) {
-    const char *answer = OPENAI_ANSWER("'tool_calls': [{'id': 'c1', 'function': {'name': 'weather', 'arguments': {'city': 'Oslo'}}}]", "tool_calls");
+    const char *answer = OPENAI_ANSWER("'tool_calls': [{'id': 'c1', 'function': {'name': "
+                                       "'weather', 'arguments': {'city': 'Oslo'}}}]",
+                                       "tool_calls");
     OA_AUTO(chat) c = chat_new("openai", OA_ON);
     chat_reply(c, 200, answer);
     chat_reply(c, 200, OPENAI_HELLO);
     assert_ok(chat_ask(c, WEATHER_TOOL));
     assert_ok(chat_continue(c, WEATHER_TOOL, TOOL_RESULT));
-    assert_string_equal(oa_value_string(chat_sent(c, "messages/1/tool_calls/0/function/arguments")), "{\"city\":\"Oslo\"}");
+    assert_string_equal(oa_value_string(chat_sent(c, "messages/1/tool_calls/0/function/arguments")),
+                        "{\"city\":\"Oslo\"}");
 
     OA_AUTO(chat) strict = chat_new("openai", OA_OFF);
     chat_reply(strict, 200, answer);
-    assert_fails(chat_ask(strict, WEATHER_TOOL), OA_ERR_FAILED, "provider_invalid_response", "tool call 1");
+    assert_fails(chat_ask(strict, WEATHER_TOOL), OA_ERR_FAILED, "provider_invalid_response",
+                 "tool call 1");
     assert_non_null(value_at(oa_error_fields(*ERR), "response/message/tool_calls/0"));
 }
 
 static void reasoning_goes_back_to_its_own_server_and_to_no_other(void **state) {
     OA_AUTO(chat) c = chat_new("openai", OA_ON);
-    chat_stream(c, DELTA("'reasoning_content': 'Hm'") "\n"
-                CALL("'id': 'c1', 'extra_content': {'google': 'sig'}, 'function': {'name': 'weather'}") FINISH("tool_calls"), MOCK_FINISH);
+    chat_stream(
+        c,
+        DELTA("'reasoning_content': 'Hm'") "\n" CALL(
+            "'id': 'c1', 'extra_content': {'google': 'sig'}, 'function': {'name': 'weather'}")
+            FINISH("tool_calls"),
+        MOCK_FINISH);
     assert_ok(chat_ask(c, STREAM ", " WEATHER_TOOL));
     /* As a checkpoint would, keep only the JSON. */
     OA_AUTO(oa_value) saved = NULL;
@@ -116,14 +129,20 @@ static void null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate(void **
     OA_AUTO(oa_budget) budget = NULL;
     OA_AUTO(oa_llm) plain = c->llm;
     assert_ok(oa_budget_new(&(oa_budget_options){.limit = 100}, &budget, ERR));
-    assert_ok(oa_llm_limit(plain, &(oa_limit_options){.input_price = 1, .output_price = 1, .budget = budget}, &c->llm, ERR));
-    chat_reply(c, 200, "{'usage': null, 'choices': [{'message': {'content': 'a'}, 'finish_reason': 'stop'}]}");
-    chat_reply(c, 200, "{'usage': {'prompt_tokens': null, 'completion_tokens': null},"
-                       " 'choices': [{'message': {'content': 'a'}, 'finish_reason': 'stop'}]}");
+    assert_ok(oa_llm_limit(
+        plain, &(oa_limit_options){.input_price = 1, .output_price = 1, .budget = budget}, &c->llm,
+        ERR));
+    chat_reply(
+        c, 200,
+        "{'usage': null, 'choices': [{'message': {'content': 'a'}, 'finish_reason': 'stop'}]}");
+    chat_reply(c, 200,
+               "{'usage': {'prompt_tokens': null, 'completion_tokens': null},"
+               " 'choices': [{'message': {'content': 'a'}, 'finish_reason': 'stop'}]}");
     for (int i = 0; i < 2; i++) {
         double before = oa_budget_spent(budget);
         assert_ok(chat_ask(c, ""));
-        assert_json(chat_got(c, "usage"), "{'prompt_tokens': null, 'completion_tokens': null, 'total_tokens': null}");
+        assert_json(chat_got(c, "usage"),
+                    "{'prompt_tokens': null, 'completion_tokens': null, 'total_tokens': null}");
         assert_null(chat_got(c, "cost"));
         assert_true(oa_budget_spent(budget) > before);
     }
@@ -149,13 +168,15 @@ static void an_error_under_http_200_is_classified_by_its_code_and_retried(void *
 
 static void a_stream_that_stops_early_is_a_transient_failure(void **state) {
     static const char *const streams[] = {
-        DELTA("'content': 'Hel'"), DELTA("'content': 'Hel'") "\n[DONE]", DELTA("'content': 'Hel'") "\n{'choi",
+        DELTA("'content': 'Hel'"), DELTA("'content': 'Hel'") "\n[DONE]",
+        DELTA("'content': 'Hel'") "\n{'choi",
         CALL("'id': 'a', 'function': {'name': 'weather', 'arguments': '{}'}") "{}"};
     OA_AUTO(chat) c = chat_new("openai", OA_ON);
     for (size_t i = 0; i < sizeof streams / sizeof *streams; i++) {
         for (int cut = 0; cut < 2; cut++) {
             chat_stream(c, streams[i], cut ? MOCK_CUT_OFF : MOCK_FINISH);
-            assert_fails(chat_ask(c, STREAM ", " WEATHER_TOOL), OA_ERR_FAILED, "provider_unavailable", NULL);
+            assert_fails(chat_ask(c, STREAM ", " WEATHER_TOOL), OA_ERR_FAILED,
+                         "provider_unavailable", NULL);
             assert_true(oa_error_is_transient(*ERR));
         }
     }
@@ -195,7 +216,9 @@ static void a_garbled_event_is_never_skipped(void **state) {
 }
 
 static void a_page_of_html_is_one_short_line_and_retried(void **state) {
-    mock_reply page = {.status = 502, .headers = "Content-Type: text/html", .body = "\n<html>\n<h1>Bad Gateway</h1>\n</html>"};
+    mock_reply page = {.status = 502,
+                       .headers = "Content-Type: text/html",
+                       .body = "\n<html>\n<h1>Bad Gateway</h1>\n</html>"};
     OA_AUTO(chat) c = chat_new("openai", OA_OFF);
     chat_queue(c, page);
     chat_queue(c, page);
@@ -247,11 +270,13 @@ static void credentials_and_quota_stop_at_once_and_say_which(void **state) {
 }
 
 static void wrapped_structured_output_is_unwrapped_and_its_text_kept(void **state) {
-    static const char *const texts[] = {"```json\n{\"n\": 1}\n```", "Here:\r\n```\r\n{\"n\": 1}\r\n```\r\nEnjoy.",
-                                        "<think>{\"n\": 2}?</think>\n{\"n\": 1}", "```json {\"n\": 1}```",
-                                        "<think>```</think>```json\n{\"n\": 1, \"s\": \"```\"}\n```"};
+    static const char *const texts[] = {
+        "```json\n{\"n\": 1}\n```", "Here:\r\n```\r\n{\"n\": 1}\r\n```\r\nEnjoy.",
+        "<think>{\"n\": 2}?</think>\n{\"n\": 1}", "```json {\"n\": 1}```",
+        "<think>```</think>```json\n{\"n\": 1, \"s\": \"```\"}\n```"};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-        OA_AUTO(oa_value) answer = oa_value_pack("{s:[{s:{s:s}, s:s}]}", "choices", "message", "content", texts[i], "finish_reason", "stop");
+        OA_AUTO(oa_value) answer = oa_value_pack("{s:[{s:{s:s}, s:s}]}", "choices", "message",
+                                                 "content", texts[i], "finish_reason", "stop");
         OA_AUTO(oa_value) body = NULL;
         assert_ok(oa_value_to_json(answer, 0, &body, ERR));
         OA_AUTO(chat) c = chat_new("openai", OA_ON);
@@ -262,19 +287,26 @@ static void wrapped_structured_output_is_unwrapped_and_its_text_kept(void **stat
 
         OA_AUTO(chat) strict = chat_new("openai", OA_OFF);
         mock_server_queue(strict->server, &(mock_reply){.body = oa_value_string(body)});
-        assert_fails(chat_ask(strict, COUNT_SCHEMA), OA_ERR_FAILED, "structured_output_invalid", "not JSON");
+        assert_fails(chat_ask(strict, COUNT_SCHEMA), OA_ERR_FAILED, "structured_output_invalid",
+                     "not JSON");
     }
 }
 
 static void llama_cpp_has_its_own_errors_and_chunks(void **state) {
     OA_AUTO(chat) c = chat_new("openai", OA_OFF);
-    chat_reply(c, 503, "{'error': {'code': 503, 'message': 'Loading model', 'type': 'unavailable_error'}}");
+    chat_reply(c, 503,
+               "{'error': {'code': 503, 'message': 'Loading model', 'type': 'unavailable_error'}}");
     assert_fails(chat_ask(c, ""), OA_ERR_FAILED, "provider_model_not_loaded", NULL);
-    chat_reply(c, 400, "{'error': {'code': 400, 'message': 'too long', 'type': 'exceed_context_size_error'}}");
+    chat_reply(
+        c, 400,
+        "{'error': {'code': 400, 'message': 'too long', 'type': 'exceed_context_size_error'}}");
     assert_fails(chat_ask(c, STREAM), OA_ERR_FAILED, "provider_invalid_request", NULL);
     assert_string_equal(oa_error_type(*ERR), "exceed_context_size_error");
-    chat_stream(c, DELTA("'role': 'assistant', 'content': null") "\n" DELTA("'content': 'Hello'") "\n" FINISH("stop")
-                "\n{'usage': {'total_tokens': 9}}\n[DONE]", MOCK_FINISH);
+    chat_stream(
+        c,
+        DELTA("'role': 'assistant', 'content': null") "\n" DELTA("'content': 'Hello'") "\n" FINISH(
+            "stop") "\n{'usage': {'total_tokens': 9}}\n[DONE]",
+        MOCK_FINISH);
     assert_ok(chat_ask(c, STREAM));
     assert_json(chat_got(c, "text"), "'Hello'");
     assert_json(chat_got(c, "usage/total_tokens"), "9");
@@ -282,7 +314,8 @@ static void llama_cpp_has_its_own_errors_and_chunks(void **state) {
 
 static void an_error_shows_neither_the_key_nor_prose_outside_its_message(void **state) {
     OA_AUTO(chat) c = chat_new("openai", OA_OFF);
-    chat_reply(c, 401, "{'error': {'type': 'my secret prompt', 'message': 'Wrong key " CHAT_KEY ".'}}");
+    chat_reply(c, 401,
+               "{'error': {'type': 'my secret prompt', 'message': 'Wrong key " CHAT_KEY ".'}}");
     assert_fails(chat_ask(c, ""), OA_ERR_FAILED, "provider_authentication", "check the API key");
     assert_string_equal(oa_value_string(oa_error_message(*ERR)), "Wrong key [redacted].");
     assert_null(oa_error_type(*ERR));
@@ -297,9 +330,9 @@ static void answers_past_the_limits_are_refused(void **state) {
     chat_stream(c, calls.bytes, MOCK_FINISH);
     assert_fails(chat_ask(c, STREAM), OA_ERR_FAILED, "provider_invalid_response", "too many");
 
-    char nest[2 * (OA__LLM_MAX_DEPTH + 1) + 1] = "";
-    memset(nest, '[', OA__LLM_MAX_DEPTH + 1);
-    memset(nest + OA__LLM_MAX_DEPTH + 1, ']', OA__LLM_MAX_DEPTH + 1);
+    char nest[2 * (OA__RECORD_MAX_DEPTH + 1) + 1] = "";
+    memset(nest, '[', OA__RECORD_MAX_DEPTH + 1);
+    memset(nest + OA__RECORD_MAX_DEPTH + 1, ']', OA__RECORD_MAX_DEPTH + 1);
     chat_reply(c, 200, nest);
     assert_fails(chat_ask(c, ""), OA_ERR_FAILED, "provider_invalid_response", "too deeply");
     OA__BUFFER(request);
@@ -308,5 +341,23 @@ static void answers_past_the_limits_are_refused(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(an_untidy_stream_split_anywhere_gives_the_same_reply),TEST(tool_call_deltas_are_assembled_from_what_is_there),TEST(a_call_without_an_id_gets_one_only_when_lenient),TEST(arguments_sent_as_an_object_are_replayed_as_a_string),TEST(reasoning_goes_back_to_its_own_server_and_to_no_other),TEST(null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate),TEST(an_error_under_http_200_is_classified_by_its_code_and_retried),TEST(a_stream_that_stops_early_is_a_transient_failure),TEST(a_stream_that_falls_silent_is_a_transient_failure),TEST(a_model_that_gives_up_is_retried_when_lenient),TEST(a_stream_that_stays_open_after_done_is_complete),TEST(a_garbled_event_is_never_skipped),TEST(a_page_of_html_is_one_short_line_and_retried),TEST(retry_after_holds_back_a_retry_and_every_other_caller),TEST(credentials_and_quota_stop_at_once_and_say_which),TEST(wrapped_structured_output_is_unwrapped_and_its_text_kept),TEST(llama_cpp_has_its_own_errors_and_chunks),TEST(an_error_shows_neither_the_key_nor_prose_outside_its_message),TEST(answers_past_the_limits_are_refused));
+    return RUN_TESTS(TEST(an_untidy_stream_split_anywhere_gives_the_same_reply),
+                     TEST(tool_call_deltas_are_assembled_from_what_is_there),
+                     TEST(a_call_without_an_id_gets_one_only_when_lenient),
+                     TEST(arguments_sent_as_an_object_are_replayed_as_a_string),
+                     TEST(reasoning_goes_back_to_its_own_server_and_to_no_other),
+                     TEST(null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate),
+                     TEST(an_error_under_http_200_is_classified_by_its_code_and_retried),
+                     TEST(a_stream_that_stops_early_is_a_transient_failure),
+                     TEST(a_stream_that_falls_silent_is_a_transient_failure),
+                     TEST(a_model_that_gives_up_is_retried_when_lenient),
+                     TEST(a_stream_that_stays_open_after_done_is_complete),
+                     TEST(a_garbled_event_is_never_skipped),
+                     TEST(a_page_of_html_is_one_short_line_and_retried),
+                     TEST(retry_after_holds_back_a_retry_and_every_other_caller),
+                     TEST(credentials_and_quota_stop_at_once_and_say_which),
+                     TEST(wrapped_structured_output_is_unwrapped_and_its_text_kept),
+                     TEST(llama_cpp_has_its_own_errors_and_chunks),
+                     TEST(an_error_shows_neither_the_key_nor_prose_outside_its_message),
+                     TEST(answers_past_the_limits_are_refused));
 }

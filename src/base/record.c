@@ -1,4 +1,4 @@
-#include "llm/record.h"
+#include "base/record.h"
 
 #include "base/json.h"
 
@@ -17,6 +17,10 @@ const oa_value *oa__field_text(const oa_value *map, const char *key) {
 
 bool oa__field_is(const oa_value *map, const char *key, const char *text) {
     return oa__value_is(oa_value_get(map, key), text);
+}
+
+bool oa__is_number(const oa_value *value) {
+    return oa_value_kind(value) == OA_KIND_INT || oa_value_kind(value) == OA_KIND_FLOAT;
 }
 
 void oa__record_push(oa_value **list, oa_value *item) {
@@ -40,6 +44,13 @@ void oa__record_copy(oa_value **map, const char *key, const oa_value *item) {
 void oa__record_drop(oa_value **map, const char *key) {
     if (oa_value_get(*map, key) && oa_value_remove(map, key, NULL))
         oa__value_assign(map, NULL);
+}
+
+oa_value *oa__record_pick(const oa_value *map, const char *const *keys) {
+    oa_value *picked = oa_value_new_map();
+    for (; *keys; keys++)
+        oa__record_put(&picked, *keys, oa_value_pack("v", oa_value_get(map, *keys)));
+    return picked;
 }
 
 void oa__record_push_each(oa_value **list, const oa_value *items, oa__convert_fn convert,
@@ -70,8 +81,8 @@ oa_value *oa__json_or_null(const char *text, size_t length) {
     oa_status status = oa_value_parse_json(text, length, &value, NULL);
     if (status == OA_ERR_NOMEM)
         return NULL;
-    return status || oa__value_depth(value) > OA__LLM_MAX_DEPTH ? oa_value_new_null()
-                                                                : OA_MOVE(value);
+    return status || oa__value_depth(value) > OA__RECORD_MAX_DEPTH ? oa_value_new_null()
+                                                                   : OA_MOVE(value);
 }
 
 void oa__buffer_append_text(oa__buffer *buffer, const oa_value *text) {
