@@ -21,6 +21,7 @@
 #include <openarmature/prompt.h>
 #include <openarmature/provider.h>
 #include <openarmature/reducer.h>
+#include <openarmature/retrieval.h>
 #include <openarmature/step.h>
 #include <openarmature/store.h>
 #include <openarmature/telemetry.h>

@@ -37,6 +37,16 @@ typedef struct oa_provider_options {
     /** How a chat model learns of a response schema. OA_ON: through the wire's own field. OA_OFF:
      *  through the prompt or a forced tool. OA_DEFAULT: the first, unless the server refuses it. */
     oa_switch native_structured_output;
+
+    /** The most texts to embed or rerank in one request. 0: what the vendor allows. */
+    uint64_t chunk_size;
+    /** For an embedder whose api is "openai" or "tei": put before each text when the `input_type`
+     *  is "query", or "document". */
+    const char *query_prefix;
+    const char *document_prefix;
+    /** For "tei": a map from `input_type` to a prompt of the server's, which replaces the prefix.
+     */
+    const oa_value *prompt_names;
 } oa_provider_options;
 
 /** A sum of money that any number of providers draw on. A call holds an estimate of its cost while

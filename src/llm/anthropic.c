@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "llm/response.h"
 #include "llm/streams.h"
+#include "net/limiter.h"
 
 /* The request */
 
