@@ -1,0 +1,59 @@
+/* The one path of an embedding or rerank call: its chunks, their limits and retries, the stitching
+ * of their answers (retrieval-provider §8), and what observers see. */
+#ifndef OA_RETRIEVAL_CALL_H
+#define OA_RETRIEVAL_CALL_H
+
+#include "net/config.h"
+#include "retrieval/model.h"
+
+#include <openarmature/event.h>
+
+#define OA__MAX_USAGE_FIGURES 2
+
+/* How embedding and reranking differ. A `request` is as sys/retrieval_provider.h describes it. */
+typedef struct oa__operation {
+    oa_scope_kind scope;
+    oa_event_kind succeeded, failed;
+    const char *texts; /* the key of the list that is cut into chunks */
+    const char *figures[OA__MAX_USAGE_FIGURES];
+    const oa__config_field *config;
+
+    /* Checks all but the list of texts. */
+    oa_status (*check)(const oa_value *request, oa_error **err);
+    int64_t (*estimate_tokens)(const oa_value *request);
+    /* Checks the reply to the `count` texts from `start`, and appends its vectors or results. */
+    oa_status (*gather)(const oa_value *reply, size_t start, size_t count, oa_value **items,
+                        oa_error **err);
+    /* Begins the response. NULL if memory ran out. */
+    oa_value *(*assemble)(const oa_value *request, const oa_value *items);
+    /* Begins the fields of the event, likewise. `response` is NULL after a failure. */
+    oa_value *(*describe)(const oa_value *request, const oa_value *response);
+} oa__operation;
+
+typedef struct oa__retrieval_call {
+    const oa__operation *operation;
+    const oa__retriever *model;
+    const oa_value *arguments; /* the request without its config; NULL if memory ran out */
+    const oa_value *config;
+    const oa_retry_options *retry;
+    size_t retry_size;
+    oa_step *step;
+    const oa_cancel *cancel; /* NULL: the step's */
+    const oa_value *prompt;
+} oa__retrieval_call;
+
+OA_CHECKED oa_status oa__retrieval_run(const oa__retrieval_call *call, oa_value **out,
+                                       oa_error **err);
+/* Asks the provider's `ready`, or else makes the call. */
+OA_CHECKED oa_status oa__retrieval_ready(const oa__retrieval_call *probe, oa_error **err);
+
+/* Gives an array of `count` in which each item of a list stands at its `index`, and the rest are
+ * NULL. An index that is missing, out of range or repeated is `provider_invalid_response`. */
+OA_CHECKED oa_status oa__retrieval_place(const oa_value *items, size_t count, const oa_value ***out,
+                                         oa_error **err);
+
+#define OA__BAD_REQUEST(err, ...) oa__fail_as(err, "provider_invalid_request", NULL, __VA_ARGS__)
+#define OA__BAD_ANSWER(err, ...) \
+    oa__fail_as(err, "provider_invalid_response", NULL, "the model's answer " __VA_ARGS__)
+
+#endif
