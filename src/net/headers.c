@@ -35,7 +35,8 @@ oa_status oa__http_check_headers(const oa_value *headers, oa_error **err) {
     if (oa_value_kind(headers) != OA_KIND_MAP && oa_value_kind(headers) != OA_KIND_NULL)
         return oa_fail(err, OA_ERR_INVALID, "headers must be a map of strings");
     for (size_t i = 0; i < oa_value_count(headers); i++) {
-        const oa_value *key = oa_value_key_at(headers, i), *value = oa_value_at(headers, i);
+        const oa_value *key = oa_value_key_at(headers, i);
+        const oa_value *value = oa_value_at(headers, i);
         const char *name = oa_value_string(key);
         OA_TRY(check_name(name, oa_value_count(key), err));
         if (oa_value_kind(value) != OA_KIND_STRING)
@@ -99,7 +100,8 @@ void oa__headers_free(struct curl_slist *list) {
 }
 
 void oa__headers_add_line(oa__buffer *headers, const char *line, size_t length) {
-    const char *colon = memchr(line, ':', length), *end = line + length;
+    const char *colon = memchr(line, ':', length);
+    const char *end = line + length;
     if (!colon || memchr(line, '\0', length))
         return;
     const char *value = colon + 1;
@@ -154,7 +156,8 @@ bool oa__http_retry_after_ms(const oa__http_response *response, uint64_t *out) {
     time_t date = curl_getdate(text, NULL);
     if (date < 0)
         return false;
-    uint64_t then_ms = (uint64_t)date * 1000, now_ms = oa__wall_clock_ns() / OA__NS_PER_MS;
+    uint64_t then_ms = (uint64_t)date * 1000;
+    uint64_t now_ms = oa__wall_clock_ns() / OA__NS_PER_MS;
     *out = then_ms > now_ms ? then_ms - now_ms : 0;
     return true;
 }

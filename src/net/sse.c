@@ -62,7 +62,8 @@ static oa__buffer *field_buffer(oa__sse *sse, const char *name, size_t length) {
 }
 
 static void read_field(oa__sse *sse, const char *line, size_t length) {
-    const char *end = line + length, *colon = memchr(line, ':', length);
+    const char *end = line + length;
+    const char *colon = memchr(line, ':', length);
     oa__buffer *field = field_buffer(sse, line, colon ? (size_t)(colon - line) : length);
     if (!field)
         return;

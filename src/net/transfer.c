@@ -115,7 +115,8 @@ static uint64_t idle_deadline(const oa__http_response *response, uint64_t now_ns
 static oa_status await(oa__http_response *response, oa__http_goal goal, oa_error **err) {
     while (!has_reached(response, goal)) {
         OA_TRY(oa_cancel_check(response->cancel, err));
-        uint64_t now = oa__monotonic_ns(), idle = idle_deadline(response, now);
+        uint64_t now = oa__monotonic_ns();
+        uint64_t idle = idle_deadline(response, now);
         if (now >= response->deadline_ns)
             return oa__transfer_fail(response, OA_ERR_TIMEOUT, "ReadTimeout", err,
                                      "no complete answer within %" PRIu64 " ms",

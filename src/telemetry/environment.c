@@ -226,7 +226,8 @@ static void read_langfuse_tuning(oa__export_settings *settings) {
 oa_status oa_langfuse_exporter_from_environment_sized(const oa_exporter_options *options,
                                                       size_t size, oa_sink **out, oa_error **err) {
     *out = NULL;
-    oa__variable public_key = get("LANGFUSE_PUBLIC_KEY"), secret_key = get("LANGFUSE_SECRET_KEY");
+    oa__variable public_key = get("LANGFUSE_PUBLIC_KEY");
+    oa__variable secret_key = get("LANGFUSE_SECRET_KEY");
     /* A switch that cannot be read was more likely meant to stop export than to allow it. */
     oa__variable enabled = get("LANGFUSE_TRACING_ENABLED");
     if ((!public_key.text && !secret_key.text) || is_sdk_disabled() ||

@@ -61,7 +61,8 @@ static oa_status on_measure(const oa_measurement *measurement, void *data, oa_er
 /* The signals are sent side by side, and the first failure is the one reported. */
 static oa_status on_flush(uint64_t timeout_ms, void *data, oa_error **err) {
     exporter *self = data;
-    uint64_t deadline_ns = oa__deadline_after(timeout_ms), marks[OA__SIGNAL_COUNT] = {0};
+    uint64_t deadline_ns = oa__deadline_after(timeout_ms);
+    uint64_t marks[OA__SIGNAL_COUNT] = {0};
     if (self->meter)
         oa__meter_flush(self->meter);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)

@@ -151,7 +151,8 @@ static int compare(const oa__buffer *left, const oa__buffer *right) {
 
 /* Whether there is such a series. Either way, `*index` is its place. */
 static bool search(const metric *totals, const oa__buffer *dimensions, size_t *index) {
-    size_t low = 0, high = totals->count;
+    size_t low = 0;
+    size_t high = totals->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (compare(&totals->series[middle]->dimensions, dimensions) < 0)

@@ -173,7 +173,8 @@ static bool spill(oa__outbox *queue, size_t start) {
 
 /* Why the item was not added, or NULL. */
 static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
-    static const char full[] = "the queue is full", no_memory[] = "out of memory";
+    static const char full[] = "the queue is full";
+    static const char no_memory[] = "out of memory";
     const oa__route *route = queue->route;
     if (queue->added - queue->settled >= route->queue_items)
         return full;
@@ -235,7 +236,8 @@ static const char *why_unsent(const oa__outbox *queue) {
 }
 
 oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_ns, oa_error **err) {
-    const char *backend = queue->route->backend, *items = oa__signals[queue->route->signal].items;
+    const char *backend = queue->route->backend;
+    const char *items = oa__signals[queue->route->signal].items;
     OA__LOCKED(&queue->mutex);
     /* There is no use in waiting for a retry that is due after the deadline. */
     while (queue->settled < mark && queue->running && queue->retry_at_ns <= deadline_ns &&
@@ -292,7 +294,8 @@ void oa__outbox_free(oa__outbox *queue) {
     if (!queue)
         return;
     stop(queue);
-    uint64_t unsent = queue->added - queue->settled, lost = queue->lost + unsent;
+    uint64_t unsent = queue->added - queue->settled;
+    uint64_t lost = queue->lost + unsent;
     if (lost > 0)
         oa__log(OA_LOG_WARNING, "%s export to %s lost %" PRIu64 " of %" PRIu64 " %s: %s",
                 queue->route->backend, queue->endpoint, lost, lost + queue->sent,

@@ -25,7 +25,8 @@ void oa__marker_cut(oa__buffer *out, const char *text, size_t length, size_t cap
 }
 
 void oa__marker_cut_again(oa__buffer *out, const char *text, size_t length, size_t cap) {
-    const char *end = text + length, *marker = NULL;
+    const char *end = text + length;
+    const char *marker = NULL;
     if (length > cap && memcmp(end - strlen(CLOSING), CLOSING, strlen(CLOSING)) == 0)
         marker = memmem(end - MARKER_SIZE, MARKER_SIZE, OPENING, strlen(OPENING));
     if (marker)

@@ -138,7 +138,8 @@ void oa__otlp_log(oa__buffer *out, const oa_log_record *record, const oa__otlp_l
 
 oa_status oa__otlp_resource(oa__buffer *out, const oa_value *attributes, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(attributes); i++) {
-        const oa_value *key = oa_value_key_at(attributes, i), *value = oa_value_at(attributes, i);
+        const oa_value *key = oa_value_key_at(attributes, i);
+        const oa_value *value = oa_value_at(attributes, i);
         oa_attribute entry = {oa_value_string(key), oa_value_count(key), {oa_value_kind(value)}};
         switch (entry.value.kind) {
         case OA_KIND_BOOL: entry.value.boolean = oa_value_bool(value); break;

@@ -60,27 +60,27 @@ static void write_field(oa__buffer *out, const oa__otlp_member *member, const oa
 }
 
 static void end_member(oa__buffer *out, const oa__otlp_member *member) {
-    if (member && member->kind == OA__OTLP_MESSAGES)
+    if (member->kind == OA__OTLP_MESSAGES)
         oa__buffer_append_byte(out, ']');
 }
 
 static void write_message(oa__buffer *out, const oa__otlp_member *schema, oa__pb_view message) {
-    const oa__otlp_member *previous = NULL;
+    unsigned previous = 0; /* no field has that number */
     oa__buffer_append_byte(out, '{');
     for (oa__pb_field field; oa__pb_next(&message, &field);) {
         const oa__otlp_member *member = &schema[field.number];
-        if (member == previous) {
+        if (field.number == previous) {
             oa__buffer_append_byte(out, ',');
         } else {
-            end_member(out, previous);
+            end_member(out, &schema[previous]);
             oa__buffer_append_string(out, previous ? ",\"" : "\"");
             oa__buffer_append_string(out, member->name);
             oa__buffer_append_string(out, member->kind == OA__OTLP_MESSAGES ? "\":[" : "\":");
         }
         write_field(out, member, &field);
-        previous = member;
+        previous = field.number;
     }
-    end_member(out, previous);
+    end_member(out, &schema[previous]);
     oa__buffer_append_byte(out, '}');
 }
 

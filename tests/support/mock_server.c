@@ -88,7 +88,8 @@ static const char *const *copy_headers(const struct evkeyvalq *headers) {
     size_t count = 0;
     for (const struct evkeyval *each = TAILQ_FIRST(headers); each; each = TAILQ_NEXT(each, next))
         count++;
-    const char **pairs = made(calloc(2 * count + 1, sizeof *pairs)), **pair = pairs;
+    const char **pairs = made(calloc(2 * count + 1, sizeof *pairs));
+    const char **pair = pairs;
     for (const struct evkeyval *each = TAILQ_FIRST(headers); each; each = TAILQ_NEXT(each, next)) {
         *pair++ = made(strdup(each->key));
         *pair++ = made(strdup(each->value));

@@ -40,11 +40,11 @@ typedef enum mock_ending {
 
 typedef struct mock_reply {
     int status;          /* 0: 200 */
+    unsigned delay_ms;   /* before the status line */
     const char *headers; /* "Name: value" lines. Content-Type defaults to application/json. */
     const char *body;
     size_t body_length;    /* 0: up to the NUL */
     size_t after_requests; /* held back until the server has had this many requests */
-    unsigned delay_ms;     /* before the status line */
     size_t piece_bytes;    /* sends the body in chunks of this size, each written on its own */
     unsigned piece_delay_ms;
     mock_ending ending;

@@ -51,8 +51,8 @@ static void the_status_settles_a_batch_whatever_the_body(void **state) {
 
 static void waits_as_long_as_retry_after_asks(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
-    mock_server_queue(server, &(mock_reply){429, "Retry-After: 1"});
-    mock_server_queue(server, &(mock_reply){429, "Retry-After: 86400"});
+    mock_server_queue(server, &(mock_reply){429, .headers = "Retry-After: 1"});
+    mock_server_queue(server, &(mock_reply){429, .headers = "Retry-After: 86400"});
     OA_AUTO(oa_sink) sink = json_exporter(server, (oa_exporter_options){0});
     give_span(sink, plain_span("a"));
     /* The second wait would outlast the flush, which therefore ends without waiting. */
@@ -106,7 +106,8 @@ static void batches_stay_within_their_bytes(void **state) {
 }
 
 static void a_413_splits_the_batch_and_sends_each_span_once(void **state) {
-    size_t limit = 4000, taken = 0;
+    size_t limit = 4000;
+    size_t taken = 0;
     OA_AUTO(mock_server) server = collector_new(&limit);
     OA_AUTO(oa_sink) sink = json_exporter(server, (oa_exporter_options){0});
     for (int i = 0; i < 37; i++)

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#define OTLP "OTEL_EXPORTER_OTLP_"
-
 /* Replaces the whole environment with NAME=value entries, in which @ stands for the server. */
 static void set_all(const mock_server *server, const char *const *entries) {
     clearenv();
@@ -19,7 +17,9 @@ static void set_all(const mock_server *server, const char *const *entries) {
     }
 }
 #define SET(server, ...) set_all(server, (const char *const[]){__VA_ARGS__, NULL})
-#define SET_JSON(server, ...) SET(server, OTLP "ENDPOINT=@", OTLP "PROTOCOL=HTTP/JSON", __VA_ARGS__)
+#define SET_JSON(server, ...)                                                             \
+    SET(server, "OTEL_EXPORTER_OTLP_ENDPOINT=@", "OTEL_EXPORTER_OTLP_PROTOCOL=HTTP/JSON", \
+        __VA_ARGS__)
 #define KEYS "LANGFUSE_PUBLIC_KEY=pk", "LANGFUSE_SECRET_KEY=sk\r\n"
 
 static oa_sink *otlp(void) {
@@ -57,10 +57,11 @@ static void assert_endpoints(oa_sink *sink, const char *expected) {
 }
 
 static void there_is_no_exporter_unless_one_is_asked_for(void **state) {
-    SET(NULL, OTLP "ENDPOINT= ", "OTEL_SERVICE_NAME=a", "LANGFUSE_BASE_URL=http://a.invalid");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT= ", "OTEL_SERVICE_NAME=a",
+        "LANGFUSE_BASE_URL=http://a.invalid");
     assert_null(otlp());
     assert_null(langfuse(OA_DEFAULT));
-    SET(NULL, OTLP "ENDPOINT=http://a.invalid", KEYS, "OTEL_SDK_DISABLED=TRUE");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT=http://a.invalid", KEYS, "OTEL_SDK_DISABLED=TRUE");
     assert_null(otlp());
     assert_null(langfuse(OA_DEFAULT));
     SET(NULL, KEYS, "LANGFUSE_TRACING_ENABLED=False");
@@ -72,10 +73,10 @@ static void there_is_no_exporter_unless_one_is_asked_for(void **state) {
 }
 
 static void endpoints_follow_the_specification(void **state) {
-    SET(NULL, OTLP "ENDPOINT=http://a.invalid/base/", OTLP "LOGS_ENDPOINT=http://b.invalid",
-        "OTEL_METRICS_EXPORTER=None");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT=http://a.invalid/base/",
+        "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT=http://b.invalid", "OTEL_METRICS_EXPORTER=None");
     assert_endpoints(otlp(), "['http://a.invalid/base/v1/traces', 'http://b.invalid/']");
-    SET(NULL, OTLP "TRACES_ENDPOINT=http://a.invalid/t");
+    SET(NULL, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://a.invalid/t");
     assert_endpoints(otlp(), "['http://a.invalid/t']");
     SET(NULL, "OTEL_LOGS_EXPORTER=otlp");
     assert_endpoints(otlp(), "['http://localhost:4318/v1/logs']");
@@ -89,37 +90,43 @@ static void endpoints_follow_the_specification(void **state) {
 
 static void what_cannot_work_is_an_error_that_names_its_variable(void **state) {
     oa_sink *sink = NULL;
-    SET(NULL, OTLP "ENDPOINT=collector:4318", KEYS, "LANGFUSE_HOST=langfuse");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT=collector:4318", KEYS, "LANGFUSE_HOST=langfuse");
     assert_fails(oa_otlp_exporter_from_environment(NULL, &sink, ERR), OA_ERR_INVALID, NULL,
-                 OTLP "ENDPOINT: the URL must start with http://");
+                 "OTEL_EXPORTER_OTLP_ENDPOINT: the URL must start with http://");
     assert_fails(oa_langfuse_exporter_from_environment(NULL, &sink, ERR), OA_ERR_INVALID, NULL,
                  "LANGFUSE_HOST");
-    SET(NULL, OTLP "ENDPOINT=http://a.invalid", OTLP "HEADERS=a=b%0D%0Ac: d");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT=http://a.invalid",
+        "OTEL_EXPORTER_OTLP_HEADERS=a=b%0D%0Ac: d");
     assert_fails(oa_otlp_exporter_from_environment(NULL, &sink, ERR), OA_ERR_INVALID, NULL,
-                 OTLP "HEADERS: the value of header a holds a line break");
-    SET(NULL, OTLP "ENDPOINT=http://a.invalid", OTLP "CERTIFICATE=absent.pem");
+                 "OTEL_EXPORTER_OTLP_HEADERS: the value of header a holds a line break");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT=http://a.invalid",
+        "OTEL_EXPORTER_OTLP_CERTIFICATE=absent.pem");
     assert_fails(oa_otlp_exporter_from_environment(NULL, &sink, ERR), OA_ERR_NOT_FOUND, NULL,
                  "absent.pem");
 }
 
 static void what_cannot_be_read_is_logged_once_without_its_value(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
-    SET(server, OTLP "ENDPOINT=@", OTLP "PROTOCOL=grpc", OTLP "HEADERS=a=b,Bearer secret",
-        "OTEL_BSP_MAX_QUEUE_SIZE=0");
+    SET(server, "OTEL_EXPORTER_OTLP_ENDPOINT=@", "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
+        "OTEL_EXPORTER_OTLP_HEADERS=a=b,Bearer secret", "OTEL_BSP_MAX_QUEUE_SIZE=0");
     start_logging();
     const mock_request *request = send_one(server, otlp(), plain_span("a"));
-    assert_string_equal(stop_logging(), OTLP
-                        "PROTOCOL is ignored: it must be http/protobuf or http/json\n" OTLP
-                        "HEADERS is ignored: it must be key=value,key=value, with any other , or % "
-                        "percent-encoded\n"
-                        "OTEL_BSP_MAX_QUEUE_SIZE is ignored: it must be a whole number above 0\n");
+    assert_string_equal(
+        stop_logging(),
+        "OTEL_EXPORTER_OTLP_PROTOCOL is ignored: it must be http/protobuf or http/json\n"
+        "OTEL_EXPORTER_OTLP_HEADERS is ignored: it must be key=value,key=value, with any other , "
+        "or % "
+        "percent-encoded\n"
+        "OTEL_BSP_MAX_QUEUE_SIZE is ignored: it must be a whole number above 0\n");
     assert_null(mock_request_header(request, "a"));
 }
 
 static void headers_are_decoded_and_merged(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
-    SET_JSON(server, OTLP "HEADERS= Authorization = Basic a+b== ,x-team=a%2cb,x-own=no,",
-             OTLP "TRACES_HEADERS=X-Own=yes", OTLP "TRACES_COMPRESSION=gzip");
+    SET_JSON(server,
+             "OTEL_EXPORTER_OTLP_HEADERS= Authorization = Basic a+b== ,x-team=a%2cb,x-own=no,",
+             "OTEL_EXPORTER_OTLP_TRACES_HEADERS=X-Own=yes",
+             "OTEL_EXPORTER_OTLP_TRACES_COMPRESSION=gzip");
     const mock_request *request = send_one(server, otlp(), plain_span("a"));
     assert_string_equal(mock_request_header(request, "Authorization"), "Basic a+b==");
     assert_string_equal(mock_request_header(request, "x-team"), "a,b");
@@ -130,7 +137,7 @@ static void headers_are_decoded_and_merged(void **state) {
 static void langfuse_gets_the_resource_and_none_of_the_otlp_headers(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
     SET(server, KEYS, "LANGFUSE_BASE_URL=@", "LANGFUSE_OTEL_COMPRESSION=none",
-        OTLP "COMPRESSION=gzip", OTLP "HEADERS=x-key=theirs",
+        "OTEL_EXPORTER_OTLP_COMPRESSION=gzip", "OTEL_EXPORTER_OTLP_HEADERS=x-key=theirs",
         "LANGFUSE_TRACING_ENVIRONMENT=staging", "LANGFUSE_RELEASE=r1", "OTEL_SERVICE_NAME=shop",
         "OTEL_RESOURCE_ATTRIBUTES=service.name=no,team=a%20b");
     const mock_request *request = send_one(server, langfuse(OA_ON), plain_span("a"));
@@ -191,7 +198,7 @@ static void batches_and_the_queue_can_be_bounded_by_count(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
     mock_server_queue(server, &(mock_reply){.ending = MOCK_SILENCE});
     SET_JSON(server, "OTEL_BSP_MAX_EXPORT_BATCH_SIZE=3", "OTEL_BSP_MAX_QUEUE_SIZE=20",
-             "OTEL_BSP_SCHEDULE_DELAY=999999", OTLP "TIMEOUT=0");
+             "OTEL_BSP_SCHEDULE_DELAY=999999", "OTEL_EXPORTER_OTLP_TIMEOUT=0");
     OA_AUTO(oa_sink) sink = otlp();
     for (int i = 0; i < 25; i++)
         give_span(sink, plain_span("a"));
@@ -213,7 +220,8 @@ static void retries_end_with_the_export_timeout(void **state) {
 static void delta_metrics_go_out_at_intervals_and_start_again(void **state) {
     static const oa_instrument counter = {"calls", "1", "", .kind = OA_INSTRUMENT_COUNTER};
     OA_AUTO(mock_server) server = collector_new(NULL);
-    SET_JSON(server, "OTEL_METRIC_EXPORT_INTERVAL=5", OTLP "METRICS_TEMPORALITY_PREFERENCE=Delta");
+    SET_JSON(server, "OTEL_METRIC_EXPORT_INTERVAL=5",
+             "OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE=Delta");
     OA_AUTO(oa_sink) sink = otlp();
     const oa_sink_backend *backend = oa__sink_backend(sink);
     for (size_t i = 0; i < 2; i++) {
@@ -234,8 +242,8 @@ static oa_status construct_both(void *data, oa_error **err) {
 }
 
 static void survives_failed_allocations(void **state) {
-    SET(NULL, OTLP "ENDPOINT=http://a.invalid", OTLP "HEADERS=a=b", "OTEL_RESOURCE_ATTRIBUTES=a=b",
-        KEYS, "LANGFUSE_HOST=http://a.invalid");
+    SET(NULL, "OTEL_EXPORTER_OTLP_ENDPOINT=http://a.invalid", "OTEL_EXPORTER_OTLP_HEADERS=a=b",
+        "OTEL_RESOURCE_ATTRIBUTES=a=b", KEYS, "LANGFUSE_HOST=http://a.invalid");
     sweep_allocations(construct_both, NULL);
 }
 

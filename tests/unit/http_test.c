@@ -70,7 +70,8 @@ static void posts_and_gives_any_status_as_an_answer(void **state) {
 static void clients_share_a_connection(void **state) {
     OA_AUTO(mock_server) server = mock_server_new(NULL);
     OA_AUTO(oa__http_response) first = fetch((oa__http_request){.url = mock_server_url(server)});
-    OA_AUTO(oa__http_response) second = fetch((oa__http_request){.url = mock_server_url(server)});
+    assert_ok(ATTEMPT(.url = mock_server_url(server)));
+    assert_int_equal(oa__http_status(first), 501);
     assert_int_equal(mock_server_request(server, 0)->peer_port,
                      mock_server_request(server, 1)->peer_port);
 }
