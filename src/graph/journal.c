@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "graph/lane.h"
 #include "graph/progress.h"
@@ -33,6 +34,7 @@ oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *r
                       .restored = oa_value_count(oa_value_get(record, "fan_out_progress")) > 0};
     OA_TRY(stamp(journal, err));
     OA_TRY(oa_store_save(journal->store, journal->record, OA_SAVE_CLAIM, err));
+    journal->unended = oa_value_ref(journal->record);
     run->journal = journal;
     return OA_OK;
 }
@@ -40,6 +42,10 @@ oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *r
 void oa__journal_clear(oa__journal *journal) {
     if (!journal->run)
         return;
+    /* If memory ran out before the ending was saved, the store must still let go of the run. */
+    if (journal->unended && oa_store_save(journal->store, journal->unended, OA_SAVE_END, NULL))
+        oa__log(OA_LOG_WARNING, "a run that ran out of memory stays as it was last saved");
+    oa_value_free(journal->unended);
     pthread_mutex_destroy(&journal->lock);
     pthread_cond_destroy(&journal->idle);
     oa_value_free(journal->record);
@@ -60,6 +66,8 @@ static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_e
     pthread_mutex_unlock(&journal->lock);
     oa_status status = oa_store_save(journal->store, record, reason, &cause);
     pthread_mutex_lock(&journal->lock);
+    bool goes_on = status == OA_OK && reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END;
+    oa__value_assign(&journal->unended, goes_on ? record : NULL);
     if (status == OA_OK)
         return OA_OK;
     const char *category =

@@ -16,6 +16,7 @@ struct oa__journal {
     pthread_cond_t idle;
     oa_value *record;
     oa_value *unpaused; /* the record before a suspension changed it */
+    oa_value *unended;  /* the last record saved, while the store expects another */
     uint64_t changes;   /* that were to be saved */
     uint64_t saved;     /* how many of those are */
     bool saving;

@@ -82,26 +82,26 @@ static oa_status check_checkpoint(const oa_value *record, oa_error **err) {
     return OA_OK;
 }
 
-/* Each record is whole, so one that is held back needs no buffer: the next supersedes it. */
-static oa_status hold_back(oa_store *store, const oa_value *record, oa_save_reason reason,
-                           bool *held, oa_error **err) {
+/* Each record is whole, so one that is held back needs no buffer: the next supersedes it. If memory
+ * runs out while counting, records are only written sooner. */
+static bool hold_back(oa_store *store, const oa_value *record, oa_save_reason reason) {
     const char *id = oa_value_string(oa_value_get(record, "invocation_id"));
     OA__LOCKED(&store->mutex);
     int64_t count = oa_value_int(oa_value_get(store->unflushed, id)) + 1;
-    *held = reason == OA_SAVE_INSTANCE_STEP && count < store->fan_out_flush_every;
-    if (!*held)
-        return oa_value_remove(&store->unflushed, id, err);
-    return oa_value_set_take(&store->unflushed, id, OA_TEMP(oa_value_new_int(count)), err);
+    bool held = reason == OA_SAVE_INSTANCE_STEP && count < store->fan_out_flush_every;
+    oa_status counted =
+        held ? oa_value_set_take(&store->unflushed, id, OA_TEMP(oa_value_new_int(count)), NULL)
+             : oa_value_remove(&store->unflushed, id, NULL);
+    return held && counted == OA_OK;
 }
 
 oa_status oa_store_save(oa_store *store, const oa_value *record, oa_save_reason reason,
                         oa_error **err) {
     OA_TRY(OA__STORE_HAS(store, save, err));
     OA_TRY(check_checkpoint(record, err));
-    bool held = false;
-    if (store->fan_out_flush_every > 1)
-        OA_TRY(hold_back(store, record, reason, &held, err));
-    return held ? OA_OK : OA__STORE_CALL(store, save, err, record, reason);
+    if (store->fan_out_flush_every > 1 && hold_back(store, record, reason))
+        return OA_OK;
+    return OA__STORE_CALL(store, save, err, record, reason);
 }
 
 oa_status oa_store_load(oa_store *store, const char *invocation_id, oa_value **out,

@@ -87,7 +87,7 @@ OA_CHECKED oa_status oa__sql_damaged(const oa__sql_store *store, oa_status statu
 /* The backend's functions. */
 
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
-void oa__sql_tip_free(void *tip);
+void oa__sql_tip_free(void *item);
 oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **err);
 
 oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err);

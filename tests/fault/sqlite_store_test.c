@@ -87,7 +87,7 @@ static const char *closed_store(oa_value **record) {
 static void a_small_step_writes_about_one_page(void **state) {
     OA_AUTO(oa_store) store = new_store();
     bytes_written = 0;
-    OA_AUTO(oa_value) record = save_steps(store, 300, 100);
+    oa_value_free(save_steps(store, 300, 100));
     assert_in_range(bytes_written, 300 * 4096, 300 * 4096 * 13 / 10);
 }
 
@@ -147,6 +147,7 @@ static void the_files_are_for_their_owner_alone(void **state) {
     mode_t mask = umask(0);
     OA_AUTO(oa_store) store = open_store(temp_path("new/.oa/store.db"), NULL);
     umask(mask);
+    oa_value_free(save_steps(store, 1, 10));
     assert_int_equal(mode_of("new/.oa"), 0700);
     assert_int_equal(mode_of("new/.oa/store.db"), 0600);
     assert_int_equal(mode_of("new/.oa/store.db-wal"), 0600);

@@ -1,6 +1,8 @@
 /* Running out of memory in a store leaves what it held, whole. */
 #include "support/stores.h"
 
+#include <openarmature/openarmature.h>
+
 typedef struct sweep {
     oa_store *store;
     const char *location;
@@ -99,6 +101,89 @@ static oa_status use_sessions(void *data, oa_error **err) {
     return oa_store_list_sessions(store, NULL, check_summary, NULL, err);
 }
 
+static oa_status log_name(oa_step *step, oa_error **err) {
+    oa_value *names = oa_value_pack("[s]", oa_step_node_name(step));
+    return oa_step_write_take(step, "log", &names, err);
+}
+
+static oa_status ask(oa_step *step, oa_error **err) {
+    return oa_step_suspend(step, "approval", NULL, err);
+}
+
+static oa_builder *builder_with_log(const char *entry) {
+    oa_builder *builder = oa_builder_new(entry);
+    oa_builder_add_field(builder, "log", "list",
+                         &(oa_field_options){.default_json = "[]", .reducer = oa_reducer_append()});
+    oa_builder_add_node(builder, entry, log_name, NULL);
+    oa_builder_set_entry(builder, entry);
+    return builder;
+}
+
+/* A step, a fan-out, a pause, and a subgraph. */
+static oa_graph *durable_graph(oa_store *store) {
+    OA_AUTO(oa_builder) inner_builder = builder_with_log("inner");
+    oa_builder_add_end_edge(inner_builder, "inner");
+    OA_AUTO(oa_graph) inner = NULL;
+    assert_ok(oa_builder_compile(inner_builder, &inner, ERR));
+    OA_AUTO(oa_builder) builder = builder_with_log("first");
+    oa_builder_add_field(builder, "approved", "bool", &(oa_field_options){.default_json = "false"});
+    oa_builder_add_fan_out(
+        builder, "spread", inner,
+        &(oa_fan_out_options){.count = 2, .collect_field = "log", .target_field = "log"});
+    oa_builder_add_node(builder, "ask", ask, NULL);
+    oa_builder_add_subgraph(builder, "last", inner, NULL);
+    oa_builder_add_edge(builder, "first", "spread");
+    oa_builder_add_edge(builder, "spread", "ask");
+    oa_builder_add_edge(builder, "ask", "last");
+    oa_builder_add_end_edge(builder, "last");
+    oa_builder_set_checkpointer(builder, store);
+    oa_graph *graph = NULL;
+    assert_ok(oa_builder_compile(builder, &graph, ERR));
+    return graph;
+}
+
+/* Takes the run to its end from wherever the store has it. */
+static oa_status finish_run(oa_graph *graph, const char *id, oa_error **err) {
+    OA_AUTO(oa_value) signal = json("{'approved': true}");
+    OA_AUTO(oa_value) stored = NULL;
+    OA_TRY(oa_store_load_run(oa_graph_checkpointer(graph), id, &stored, err));
+    OA_AUTO(oa_outcome) outcome = NULL;
+    oa_invoke_options options = {.invocation_id = stored ? NULL : id, .resume = stored ? id : NULL};
+    oa_status status = oa_graph_invoke(graph, NULL, &options, &outcome, err);
+    if (status == OA_ERR_SUSPENDED) {
+        oa_error_free(OA_MOVE(*err));
+        oa_outcome_free(OA_MOVE(outcome));
+        options = (oa_invoke_options){.resume = id, .signal = signal};
+        status = oa_graph_invoke(graph, NULL, &options, &outcome, err);
+    }
+    if (status == OA_OK)
+        assert_json(oa_outcome_state(outcome),
+                    "{'log': ['first', ['inner'], ['inner'], 'inner'], 'approved': true}");
+    return status;
+}
+
+typedef struct run_sweep {
+    oa_graph *graph;
+    int attempts;
+} run_sweep;
+
+static oa_status run_with_a_pause(void *data, oa_error **err) {
+    run_sweep *shared = data;
+    char id[16];
+    snprintf(id, sizeof id, "id%d", shared->attempts++);
+    return finish_run(shared->graph, id, err);
+}
+
+/* Not on the memory store, whose records the sweep would take for a leak. */
+static void a_run_that_ran_out_of_memory_can_be_resumed(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_graph) graph = durable_graph(store);
+    run_sweep shared = {graph};
+    sweep_allocations(run_with_a_pause, &shared);
+    for (run_sweep again = {graph}; again.attempts < shared.attempts;)
+        assert_ok(run_with_a_pause(&again, ERR));
+}
+
 static void opening_survives(void **state) {
     sweep_store(open_and_close);
 }
@@ -117,5 +202,7 @@ static void sessions_survive(void **state) {
 
 int main(void) {
     return RUN_STORE_TESTS(MEMORY_STORE, POSTGRES_STORE, TEST(opening_survives), TEST(runs_survive),
-                           TEST(documents_survive), TEST(sessions_survive));
+                           TEST(documents_survive), TEST(sessions_survive)) |
+           RUN_STORE_TESTS(SQLITE_STORE, SQLITE_STORE,
+                           TEST(a_run_that_ran_out_of_memory_can_be_resumed));
 }

@@ -10,7 +10,8 @@
  *  `load_run`, and a session store `save_session` and `load_session`.
  *
  *  Threads: the functions are called from any thread, and calls overlap. The engine has at most one
- *  save of an invocation in flight.
+ *  save of an invocation in flight. Its last is OA_SAVE_SUSPEND, OA_SAVE_END or one that fails, so
+ *  a backend may remember things about an invocation until then.
  */
 #ifndef OPENARMATURE_SYS_STORE_H
 #define OPENARMATURE_SYS_STORE_H
