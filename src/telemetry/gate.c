@@ -96,27 +96,27 @@ oa_status oa__gate_describe(const oa__gate *gate, oa_value **out, oa_error **err
 }
 
 static const struct {
-    channel channel;
     const char *field;
+    channel channel;
     bool verbatim; /* a string goes as it is, not as JSON */
     bool if_any;   /* an empty one is left out */
 } sources[OA__HARVEST_COUNT] = {
-    [OA__INPUT_MESSAGES] = {PROMPTS, "input_messages"},
-    [OA__LLM_EXTRAS] = {PROMPTS, "request_extras", .if_any = true},
-    [OA__OUTPUT_CONTENT] = {REPLIES, "output_content", .verbatim = true, .if_any = true},
-    [OA__OUTPUT_TOOL_CALLS] = {REPLIES, "output_tool_calls", .if_any = true},
-    [OA__INPUT_STRINGS] = {DOCUMENTS, "input_strings"},
-    [OA__EMBEDDING_EXTRAS] = {DOCUMENTS, "request_extras", .if_any = true},
-    [OA__OUTPUT_VECTORS] = {VECTORS, "output_vectors"},
-    [OA__QUERY] = {DOCUMENTS, "query", .verbatim = true},
-    [OA__DOCUMENTS] = {DOCUMENTS, "documents"},
-    [OA__QUERY_AND_DOCUMENTS] = {DOCUMENTS},
-    [OA__OUTPUT_RESULTS] = {DOCUMENTS, "output_results"},
-    [OA__TOOL_ARGUMENTS] = {TOOL_ARGUMENTS, "arguments"},
-    [OA__TOOL_RESULT] = {TOOL_RESULTS, "result"},
-    [OA__INITIAL_STATE] = {STATE},
-    [OA__FINAL_STATE] = {STATE},
-    [OA__ERROR_TEXT] = {ERROR_TEXT, .verbatim = true},
+    [OA__INPUT_MESSAGES] = {"input_messages", PROMPTS},
+    [OA__LLM_EXTRAS] = {"request_extras", PROMPTS, .if_any = true},
+    [OA__OUTPUT_CONTENT] = {"output_content", REPLIES, .verbatim = true, .if_any = true},
+    [OA__OUTPUT_TOOL_CALLS] = {"output_tool_calls", REPLIES, .if_any = true},
+    [OA__INPUT_STRINGS] = {"input_strings", DOCUMENTS},
+    [OA__EMBEDDING_EXTRAS] = {"request_extras", DOCUMENTS, .if_any = true},
+    [OA__OUTPUT_VECTORS] = {"output_vectors", VECTORS},
+    [OA__QUERY] = {"query", DOCUMENTS, .verbatim = true},
+    [OA__DOCUMENTS] = {"documents", DOCUMENTS},
+    [OA__QUERY_AND_DOCUMENTS] = {NULL, DOCUMENTS},
+    [OA__OUTPUT_RESULTS] = {"output_results", DOCUMENTS},
+    [OA__TOOL_ARGUMENTS] = {"arguments", TOOL_ARGUMENTS},
+    [OA__TOOL_RESULT] = {"result", TOOL_RESULTS},
+    [OA__INITIAL_STATE] = {NULL, STATE},
+    [OA__FINAL_STATE] = {NULL, STATE},
+    [OA__ERROR_TEXT] = {NULL, ERROR_TEXT, .verbatim = true},
 };
 
 /* A node's or a tool's summary is its author's text, so it counts as harvested too. */

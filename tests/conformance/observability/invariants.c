@@ -81,7 +81,8 @@ static const oa_value *indices_unique_under(const fx *expected) {
 
 static const oa_value *index_range(const fx *expected) {
     (void)expected;
-    int64_t least = INT64_MAX, most = INT64_MIN;
+    int64_t least = INT64_MAX;
+    int64_t most = INT64_MIN;
     EACH (index, attributes_of(having(FAN_OUT_INDEX), FAN_OUT_INDEX)) {
         least = oa_value_int(index) < least ? oa_value_int(index) : least;
         most = oa_value_int(index) > most ? oa_value_int(index) : most;
