@@ -62,6 +62,9 @@ interop: configure peers
 
 bench: configure
 	@$(COMPILE) --target bench
+	@scripts/install-packages.sh test
+	@scripts/install-peers.sh "$$OA_PEERS" bench || echo "Measuring without the missing peers." >&2
+	@python3 -B bench/run.py $(BENCH_FLAGS)
 
 lint: configure
 	@scripts/install-packages.sh lint

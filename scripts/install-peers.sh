@@ -1,7 +1,8 @@
 #!/bin/sh
-# Usage: install-peers.sh FOLDER
+# Usage: install-peers.sh FOLDER [bench]
 # Installs the real programs that `make interop` tests against, unless they are already there:
 # llama/ (llama-server), py/ (Python and its libraries) and node/ (a client and two MCP servers).
+# With `bench`, installs LangGraph instead: langgraph/ (Python) and langgraph-js/.
 set -eu
 
 peers=${1:?usage: install-peers.sh FOLDER}
@@ -22,6 +23,13 @@ from_npm() {
     npm install --no-audit --no-fund --ignore-scripts --prefix "$@"
 }
 
+# better-sqlite3 is compiled against the headers of the Node.js that will load it.
+from_npm_with_sqlite() {
+    from_npm "$@"
+    npm_config_nodedir=$(dirname "$(dirname "$(command -v node)")") \
+        npm rebuild --prefix "$1" better-sqlite3
+}
+
 # install NAME SOURCE PACKAGE...: a stamp lists the packages, so a changed list installs afresh.
 install() {
     folder=$peers/$1
@@ -35,6 +43,12 @@ install() {
 
 mkdir -p "$peers"
 peers=$(cd "$peers" && pwd)
+if [ "${2:-}" = bench ]; then
+    install langgraph from_conda_forge python=3.12 langgraph httpx
+    install langgraph-js from_npm_with_sqlite @langchain/langgraph @langchain/core \
+        @langchain/langgraph-checkpoint-sqlite
+    exit
+fi
 install llama from_conda_forge 'llama.cpp=*=cpu*'
 install py from_conda_forge python=3.12 gguf numpy opentelemetry-proto jinja2
 install node from_npm openai@6.49.0 @modelcontextprotocol/server-filesystem \

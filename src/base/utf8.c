@@ -28,16 +28,22 @@ static size_t measure(const unsigned char *bytes, size_t length, bool *complete)
     return found;
 }
 
-static bool are_eight_ascii(const char *bytes) {
-    uint64_t word = 0;
-    memcpy(&word, bytes, sizeof word);
-    return (word & UINT64_C(0x8080808080808080)) == 0;
+static bool are_ascii(const char *bytes, size_t words) {
+    uint64_t all = 0;
+    for (size_t i = 0; i < words; i++) {
+        uint64_t word = 0;
+        memcpy(&word, bytes + i * sizeof word, sizeof word);
+        all |= word;
+    }
+    return (all & UINT64_C(0x8080808080808080)) == 0;
 }
 
 size_t oa__utf8_valid_length(const char *bytes, size_t length) {
     size_t at = 0;
+    while (length - at >= 64 && are_ascii(bytes + at, 8))
+        at += 64;
     while (at < length) {
-        if (length - at >= 8 && are_eight_ascii(bytes + at)) {
+        if (length - at >= 8 && are_ascii(bytes + at, 1)) {
             at += 8;
             continue;
         }

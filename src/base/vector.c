@@ -266,8 +266,10 @@ size_t oa__vector_next_difference(const oa_value *left, const oa_value *right, s
         }
         const oa_value *one = leaf_for(left, index);
         const oa_value *other = leaf_for(right, index);
+        oa_value *const *ones = oa__as_vector(one)->slots;
+        oa_value *const *others = oa__as_vector(other)->slots;
         do
-            if (*slot_for(one, index) != *slot_for(other, index))
+            if (ones[index % WIDTH] != others[index % WIDTH])
                 return index;
         while (++index < end && index % WIDTH);
     }

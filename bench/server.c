@@ -1,0 +1,29 @@
+/* A loopback server for both sides of the benchmarks: a model that answers after 200 ms, and a
+ * collector that accepts everything. It prints its URL, and ends when its input does. */
+#include "support/mock_server.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void answer(mock_call *call, const mock_request *request, void *data) {
+    (void)data;
+    static const mock_reply completion = {
+        .delay_ms = 200,
+        .body =
+            "{\"id\": \"1\", \"model\": \"slow\", \"choices\": [{\"index\": 0, \"message\":"
+            " {\"role\": \"assistant\", \"content\": \"pong\"}, \"finish_reason\": \"stop\"}],"
+            " \"usage\": {\"prompt_tokens\": 1, \"completion_tokens\": 1, \"total_tokens\": 2}}"};
+    static const mock_reply accepted = {.headers = "Content-Type: application/x-protobuf",
+                                        .body = ""};
+    mock_call_reply(call, strstr(request->target, "/chat/completions") ? &completion : &accepted);
+}
+
+int main(void) {
+    OA_AUTO(mock_server) server =
+        mock_server_new(&(mock_server_options){.handler = answer, .forget_requests = true});
+    if (puts(mock_server_url(server)) < 0 || fflush(stdout))
+        return 1;
+    while (getchar() != EOF)
+        continue;
+    return 0;
+}
