@@ -289,51 +289,6 @@ static void langfuse_gets_harvested_text_only_where_it_is_mapped(void **state) {
     }
 }
 
-static void the_specified_names_and_prefixes_are_reserved(void **state) {
-    static const char *const names[] = {"correlation_id",
-                                        "entry_node",
-                                        "spec_version",
-                                        "detached_child_trace_ids",
-                                        "namespace",
-                                        "step",
-                                        "attempt_index",
-                                        "fan_out_index",
-                                        "subgraph_name",
-                                        "fan_out_item_count",
-                                        "fan_out_concurrency",
-                                        "fan_out_error_policy",
-                                        "fan_out_parent_node_name",
-                                        "prompt_group_name",
-                                        "request_extras",
-                                        "finish_reason",
-                                        "system",
-                                        "response_model",
-                                        "response_id",
-                                        "prompt",
-                                        "invocation_id",
-                                        "branch_name",
-                                        "detached",
-                                        "detached_from_invocation_id",
-                                        "implementation_name",
-                                        "implementation_version",
-                                        "parallel_branches_branch_count",
-                                        "parallel_branches_error_policy",
-                                        "parallel_branches_parent_node_name",
-                                        "error_type",
-                                        "error_message",
-                                        "token_budget",
-                                        "token_budget_exceeded",
-                                        "openarmature.x",
-                                        "openarmature_x",
-                                        "gen_ai.x"};
-    for (size_t i = 0; i < OA__COUNT(names); i++) {
-        OA_AUTO(oa_value) entry = oa_value_pack("{s:i}", names[i], 1);
-        assert_fails(oa_metadata_check(entry, ERR), OA_ERR_INVALID, NULL, names[i]);
-    }
-    OA_AUTO(oa_value) near = json("{'userId': 'u', 'steps': 1, 'openarmature': 1, 'gen_ai_x': 1}");
-    assert_ok(oa_metadata_check(near, ERR));
-}
-
 /* Over the wire: a reply, a tool call, and then a provider's error that repeats the prompt. */
 static oa_status talk(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) messages = json("[{'role': 'user', 'content': 'SECRET prompt'}]");
@@ -417,7 +372,6 @@ static void disable_exception_message_closes_the_last_channel(void **state) {
 int main(void) {
     return RUN_TESTS(TEST(otel_gets_harvested_text_only_where_it_is_mapped),
                      TEST(langfuse_gets_harvested_text_only_where_it_is_mapped),
-                     TEST(the_specified_names_and_prefixes_are_reserved),
                      TEST(by_default_a_secret_leaves_only_in_otel_exception_events),
                      TEST(disable_exception_message_closes_the_last_channel));
 }

@@ -24,6 +24,7 @@ OA_BEGIN_DECLS
 /** The value of an attribute: a scalar, or a list of scalars. Never null or a map. */
 typedef struct oa_datum {
     oa_kind kind;
+    uint32_t reserved;
     size_t count; /**< The bytes of a string, which may hold NUL, or the items of a list. */
     union {
         bool boolean;
@@ -86,6 +87,7 @@ typedef struct oa_span {
     uint8_t trace_flags;   /**< W3C's. "Sampled" unless a remote caller said otherwise. */
     bool remote_trace;     /**< The trace began elsewhere, so the flags are a caller's decision. */
     bool parent_is_remote; /**< The parent span is that caller's. */
+    uint8_t reserved[5];
 } oa_span;
 
 typedef struct oa_log_record {
@@ -99,6 +101,7 @@ typedef struct oa_log_record {
     size_t attribute_count;
     oa_log_level level;
     uint8_t trace_flags;
+    uint8_t reserved[3];
 } oa_log_record;
 
 typedef enum oa_instrument_kind {
@@ -114,6 +117,7 @@ typedef struct oa_instrument {
     const double *bounds; /**< A histogram's advised bucket boundaries, rising. */
     size_t bound_count;
     oa_instrument_kind kind;
+    uint32_t reserved;
 } oa_instrument;
 
 /** One observation. Adding them up is the sink's job. */
