@@ -82,15 +82,25 @@ static oa_value *assemble(const oa_value *request, const oa_value *items) {
     return oa_value_pack("{s:t}", "results", results);
 }
 
+static oa_value *without_null_echo(const oa_value *result, const void *unused) {
+    (void)unused;
+    oa_value *shown = oa_value_ref(result);
+    if (!oa__field(result, "document"))
+        oa__record_drop(&shown, "document");
+    return shown;
+}
+
 static oa_value *describe(const oa_value *request, const oa_value *response) {
     const oa_value *documents = oa_value_get(request, "documents");
     const oa_value *results = oa_value_get(response, "results");
     oa_value *fields =
-        oa_value_pack("{s:v, s:v, s:I, s:v, s:v?}", "query", oa_value_get(request, "query"),
-                      "documents", documents, "document_count", (int64_t)oa_value_count(documents),
-                      "top_k", oa_value_get(request, "top_k"), "output_results", results);
-    if (results)
+        oa_value_pack("{s:v, s:v, s:I, s:v}", "query", oa_value_get(request, "query"), "documents",
+                      documents, "document_count", (int64_t)oa_value_count(documents), "top_k",
+                      oa_value_get(request, "top_k"));
+    if (results) {
         oa__record_put(&fields, "result_count", oa_value_new_int((int64_t)oa_value_count(results)));
+        oa__record_put(&fields, "output_results", oa__record_map(results, without_null_echo, NULL));
+    }
     return fields;
 }
 

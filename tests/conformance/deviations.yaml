@@ -110,7 +110,13 @@ llm-provider:
       remove: [mock_provider/capabilities]
 
 retrieval-provider:
-  repairs: []
+  repairs:
+    - cases: ["022*/rerank"]
+      reason: &one_provider the file builds two providers, and each case calls one
+      remove: [jina_embedding_provider]
+    - cases: ["022*/embeddings"]
+      reason: *one_provider
+      remove: [jina_rerank_provider]
 
 prompt-management:
   repairs: []
@@ -188,7 +194,7 @@ observability:
       set:
         nodes/ask/calls_llm:
           {messages: [{role: user, content: answer the question}], stores_response_in: answer}
-    - cases: ["085", "087"]
+    - cases: ["085", "087", "095*/llm_originated"]
       reason: the model calls tools that were not offered, which llm-provider §7 makes a failure
       set:
         nodes/ask_llm/calls_llm/tools:
@@ -216,10 +222,29 @@ observability:
     - cases: ["126", "127", "128", "131*/structured"]
       reason: *incomplete
       flags: [budget_metrics_only]
-    - cases: ["117"]
+    - cases: ["050", "111", "112", "113", "114", "116", "117", "118"]
       reason: the model gpt-test is assumed
       set:
         nodes/ask/calls_llm/model: gpt-test
+    - cases: ["154"]
+      reason: the model test-embed-model is assumed
+      set:
+        nodes/*/calls_embed/model: test-embed-model
+    - cases: ["051"]
+      reason: the key only says that implementations may differ
+      remove: [expected/observers/all_events/sentinel_node_event_emission_is_impl_defined]
+    - cases: ["054"]
+      reason: *undeclared
+      set:
+        state/fields/products: *items
+        nodes/fan_out_node/fan_out/item_field: item
+        nodes/fan_out_node/fan_out/collect_field: item
+        nodes/fan_out_node/fan_out/target_field: results
+        inner_subgraphs/*/state: {fields: {item: *item, score: *text}}
+    - cases: ["055"]
+      reason: *undeclared
+      set:
+        inner_subgraphs/*/state: {fields: {score: *text}}
     - cases: ["119"]
       reason: a sibling may begin before the failure cancels it
       flags: [sibling_may_have_begun]
