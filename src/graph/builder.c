@@ -59,9 +59,6 @@ void oa_builder_keep(oa_builder *builder, void *data, oa_free_fn free_data) {
 
 static oa_status read_reduction(const oa_field_options *options, oa__reduction *how,
                                 oa_error **err) {
-    if (options->reducer && options->reduce_fn)
-        return oa__fail_as(err, "conflicting_reducers", NULL,
-                           "it has both a reducer and a reducer function");
     const oa_reducer *plain =
         options->reduce_fn ? oa__reducer_custom() : oa_reducer_last_write_wins();
     *how = (oa__reduction){.reducer = options->reducer ? options->reducer : plain,
@@ -69,6 +66,9 @@ static oa_status read_reduction(const oa_field_options *options, oa__reduction *
                            .key_fn = options->key_fn,
                            .reduce_fn = options->reduce_fn,
                            .data = options->data};
+    if (options->reducer && options->reduce_fn)
+        return oa__fail_as(err, "conflicting_reducers", NULL,
+                           "it has both a reducer and a reducer function");
     if (options->key)
         OA_TRY(oa__made(how->key = oa_value_new_string(options->key), err));
     return oa__reduction_check(how, err);
@@ -133,7 +133,7 @@ void oa_builder_add_field_sized(oa_builder *builder, const char *name, const cha
 }
 
 oa_status oa__builder_new_node(oa_builder *builder, const char *name, oa_scope_kind kind,
-                               oa__node **out, oa_error **err) {
+                               oa_error **err) {
     oa_graph *graph = builder->graph;
     if (!name || !*name)
         return oa_fail(err, OA_ERR_INVALID, "a node needs a name");
@@ -143,8 +143,7 @@ oa_status oa__builder_new_node(oa_builder *builder, const char *name, oa_scope_k
     OA_TRY(oa__made(key, err));
     OA_TRY(OA__RESERVE(graph->nodes, graph->node_capacity, graph->node_count + 1, err));
     OA_TRY(oa_value_put(&graph->node_names, key, key, err));
-    *out = &graph->nodes[graph->node_count++];
-    **out = (oa__node){.name = OA_MOVE(key), .kind = kind};
+    graph->nodes[graph->node_count++] = (oa__node){.name = OA_MOVE(key), .kind = kind};
     return OA_OK;
 }
 
@@ -152,8 +151,8 @@ static oa_status add_node(oa_builder *builder, const char *name, oa_step_fn func
                           oa_error **err) {
     if (!function)
         return oa_fail(err, OA_ERR_INVALID, "its function is NULL");
-    oa__node *node = NULL;
-    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_NODE, &node, err));
+    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_NODE, err));
+    oa__node *node = oa__graph_node(builder->graph, name);
     node->function = function;
     node->data = data;
     return OA_OK;

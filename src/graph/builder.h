@@ -33,9 +33,9 @@ static inline bool oa__builder_is_open(const oa_builder *builder) {
     return builder && builder->graph && !builder->error;
 }
 
-/* Adds a node with a name and a kind, for the caller to fill in. It moves when another is added. */
+/* Adds a node with a name and a kind, for the caller to find and fill in. */
 OA_CHECKED oa_status oa__builder_new_node(oa_builder *builder, const char *name, oa_scope_kind kind,
-                                          oa__node **out, oa_error **err);
+                                          oa_error **err);
 
 /* If `status` is a failure, makes `*err` name the `subject` ("node" or "field") in its summary and
  * in its fields. `err` is not NULL. */

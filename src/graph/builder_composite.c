@@ -6,16 +6,15 @@
 
 #define DEFAULT_CONCURRENCY 10
 
-static oa_status new_unit(oa__node *node, oa_graph *graph, const oa_value *inputs,
-                          const oa_value *outputs, oa__unit **out, oa_error **err) {
+static oa_status add_unit(oa__node *node, oa_graph *graph, const oa_value *inputs,
+                          const oa_value *outputs, oa_error **err) {
     if ((inputs && oa_value_kind(inputs) != OA_KIND_MAP) ||
         (outputs && oa_value_kind(outputs) != OA_KIND_MAP))
         return oa_fail(err, OA_ERR_INVALID, "its inputs and outputs must be maps of field names");
     OA_TRY(OA__RESERVE(node->units, node->unit_capacity, node->unit_count + 1, err));
-    *out = &node->units[node->unit_count++];
-    **out = (oa__unit){.graph = oa_graph_ref(graph),
-                       .inputs.names = oa_value_ref(inputs),
-                       .outputs.names = oa_value_ref(outputs)};
+    node->units[node->unit_count++] = (oa__unit){.graph = oa_graph_ref(graph),
+                                                 .inputs.names = oa_value_ref(inputs),
+                                                 .outputs.names = oa_value_ref(outputs)};
     return OA_OK;
 }
 
@@ -44,10 +43,10 @@ static oa_status add_subgraph(oa_builder *builder, const char *name, oa_graph *g
     if (by_name && (options.inputs || options.outputs))
         return oa__fail_as(err, "conflicting_projection_forms", NULL,
                            "it has both projected names and an inputs or outputs map");
-    oa__node *node = NULL;
-    oa__unit *unit = NULL;
-    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_SUBGRAPH, &node, err));
-    OA_TRY(new_unit(node, graph, options.inputs, options.outputs, &unit, err));
+    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_SUBGRAPH, err));
+    oa__node *node = oa__graph_node(builder->graph, name);
+    OA_TRY(add_unit(node, graph, options.inputs, options.outputs, err));
+    oa__unit *unit = &node->units[node->unit_count - 1];
     unit->detached = oa__switch_is_on(options.detached, false);
     if (!by_name)
         return OA_OK;
@@ -123,13 +122,13 @@ static oa_status add_fan_out(oa_builder *builder, const char *name, oa_graph *gr
     OA_TRY(OA__READ_OPTIONS(options, given, size, err));
     OA_TRY(require_graph(graph, err));
     OA_TRY(check_fan_out(&options, err));
-    oa__node *node = NULL;
-    oa__unit *unit = NULL;
-    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_FAN_OUT, &node, err));
+    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_FAN_OUT, err));
+    oa__node *node = oa__graph_node(builder->graph, name);
     node->data = options.data;
     OA_TRY(set_error_policy(node, options.error_policy, options.errors_field, err));
     OA_TRY(read_fan_out(&options, &node->fan_out, err));
-    OA_TRY(new_unit(node, graph, options.inputs, options.extra_outputs, &unit, err));
+    OA_TRY(add_unit(node, graph, options.inputs, options.extra_outputs, err));
+    oa__unit *unit = &node->units[node->unit_count - 1];
     unit->detached = oa__switch_is_on(options.detached, false);
     OA_TRY(oa__chain_extend(&unit->chain, options.instance_middleware,
                             options.instance_middleware_count, err));
@@ -147,8 +146,8 @@ static oa_status add_branches(oa_builder *builder, const char *name,
                               const oa_branches_options *given, size_t size, oa_error **err) {
     oa_branches_options options;
     OA_TRY(OA__READ_OPTIONS(options, given, size, err));
-    oa__node *node = NULL;
-    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_BRANCHES, &node, err));
+    OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_BRANCHES, err));
+    oa__node *node = oa__graph_node(builder->graph, name);
     return set_error_policy(node, options.error_policy, options.errors_field, err);
 }
 
@@ -182,8 +181,8 @@ static oa_status add_branch(oa__node *node, const char *name, const oa_branch_op
     if (!node || node->kind != OA_SCOPE_BRANCHES)
         return oa_fail(err, OA_ERR_INVALID, "oa_builder_add_branches() must add it first");
     OA_TRY(check_branch(node, name, &options, err));
-    oa__unit *unit = NULL;
-    OA_TRY(new_unit(node, options.graph, options.inputs, options.outputs, &unit, err));
+    OA_TRY(add_unit(node, options.graph, options.inputs, options.outputs, err));
+    oa__unit *unit = &node->units[node->unit_count - 1];
     unit->call = options.call;
     unit->when = options.when;
     unit->data = options.data;
