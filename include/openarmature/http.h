@@ -28,7 +28,9 @@ typedef struct oa_http_options {
     const char *proxy;            /**< A URL. NULL: as the environment says. "": none. */
     uint64_t connect_timeout_ms;  /**< For the name, the connection and TLS. 0: 30 seconds. */
     uint64_t idle_timeout_ms;     /**< The longest silence within an answer. 0: 5 minutes. */
-    oa_switch http2;              /**< OA_DEFAULT: on, where TLS offers it. OA_OFF: HTTP/1.1. */
+    /** OA_DEFAULT: off. OA_ON lets calls share a connection where TLS offers HTTP/2. With libcurl
+     *  7.88, a rare call among many then waits out its timeout. */
+    oa_switch http2;
     uint32_t reserved;
 } oa_http_options;
 

@@ -41,7 +41,7 @@ oa_status oa_http_new_sized(const oa_http_options *given, size_t size, oa_http *
         options.connect_timeout_ms ? options.connect_timeout_ms : DEFAULT_CONNECT_TIMEOUT_MS;
     http->idle_timeout_ms =
         options.idle_timeout_ms ? options.idle_timeout_ms : DEFAULT_IDLE_TIMEOUT_MS;
-    http->http2 = oa__switch_is_on(options.http2, true);
+    http->http2 = oa__switch_is_on(options.http2, false);
     OA_TRY(keep_path(options.ca_file, "CA file", &http->ca_file, err));
     const char *system_ca = getenv("SSL_CERT_FILE");
     if (!options.ca_file && system_ca && *system_ca)

@@ -130,13 +130,13 @@ static void names_a_file_that_cannot_be_used(void **state) {
                  OA_ERR_INVALID, NULL, "junk.pem");
 }
 
-static void offers_http2_unless_told_not_to(void **state) {
+static void offers_http2_only_if_asked(void **state) {
     const char *identity = make_identity("server", "IP:127.0.0.1");
     OA_AUTO(tls_server) server = tls_server_new(identity, NULL);
     const char *url = mock_server_url(server->mock);
-    assert_ok(get(url, (oa_http_options){.ca_file = identity}));
+    assert_ok(get(url, (oa_http_options){.ca_file = identity, .http2 = OA_ON}));
     assert_true(server->offered_http2);
-    assert_ok(get(url, (oa_http_options){.ca_file = identity, .http2 = OA_OFF}));
+    assert_ok(get(url, (oa_http_options){.ca_file = identity}));
     assert_false(server->offered_http2);
 }
 
@@ -170,7 +170,6 @@ static void a_proxy_that_refuses_the_tunnel_is_not_the_answer(void **state) {
 int main(void) {
     return RUN_TESTS(TEST(trusts_only_the_given_authority), TEST(checks_the_host_name),
                      TEST(presents_a_client_certificate), TEST(names_a_file_that_cannot_be_used),
-                     TEST(offers_http2_unless_told_not_to),
-                     TEST(a_handshake_that_never_comes_times_out),
+                     TEST(offers_http2_only_if_asked), TEST(a_handshake_that_never_comes_times_out),
                      TEST(a_proxy_that_refuses_the_tunnel_is_not_the_answer));
 }
