@@ -117,8 +117,10 @@ static oa_status read_ready(child *running, const command *program, oa_error **e
         ssize_t count = read(running->pipes[i].fd, chunk, sizeof chunk);
         if (count == 0 || (count < 0 && errno != EINTR))
             close_descriptor(&running->pipes[i].fd);
-        if (count > 0 && (i == OUTPUT || running->text[i].length < MAX_ERROR_BYTES))
+        if (count > 0)
             oa__buffer_append(&running->text[i], chunk, (size_t)count);
+        if (i == ERRORS && running->text[i].length > MAX_ERROR_BYTES)
+            oa__buffer_truncate(&running->text[i], MAX_ERROR_BYTES);
         OA_TRY(oa__buffer_check(&running->text[i], err));
     }
     if (running->text[OUTPUT].length <= program->max_output_bytes)

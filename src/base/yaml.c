@@ -2,6 +2,7 @@
  * bounds. */
 #include "base/yaml.h"
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/value.h"
 
@@ -58,7 +59,8 @@ static oa_status at(oa__yaml_place place, oa_status status, oa_error **err) {
 }
 
 static oa_status refuse(oa__yaml_place place, const char *problem, oa_error **err) {
-    return at(place, oa_fail(err, OA_ERR_INVALID, "%s", problem), err);
+    oa_status status = at(place, oa_fail(err, OA_ERR_INVALID, "%s", problem), err);
+    return status == OA_ERR_NOMEM ? OA_ERR_NOMEM : OA_ERR_INVALID;
 }
 
 static oa__yaml_place place_of_byte(const reader *in, size_t offset) {
@@ -72,18 +74,32 @@ static oa__yaml_place place_of_byte(const reader *in, size_t offset) {
     return place;
 }
 
+/* What commonly lies behind a syntax error, by what its line holds. */
+static const struct {
+    const char *sign;
+    const char *advice;
+} causes[] = {
+    {"```", "; remove the Markdown fence"},
+    {"\xC2\xA0", "; there is a no-break space here, where YAML needs a plain one"},
+    {"{{", "; " QUOTING_ADVICE},
+    {"{%", "; " QUOTING_ADVICE},
+    {"${", "; " QUOTING_ADVICE},
+    {"\t", "; indent with spaces, not tabs"},
+    {"\\ud", "; write the character itself, since YAML has no surrogate escapes"},
+};
+
+/* NULL if the line, counted from 0, shows no known cause. */
 static const char *advice_for_line(const reader *in, size_t line) {
-    for (size_t i = 0; i + 1 < in->length; i++) {
-        const char *pair = in->text + i;
-        if (*pair == '\n' && line-- == 0)
-            break;
-        if (line == 0 && *pair == '\t' && (i == 0 || pair[-1] == '\n'))
-            return "; indent with spaces, not tabs";
-        if (line == 0 &&
-            (!memcmp(pair, "{{", 2) || !memcmp(pair, "{%", 2) || !memcmp(pair, "${", 2)))
-            return "; " QUOTING_ADVICE;
-    }
-    return "";
+    const char *start = in->text;
+    const char *end = in->text + in->length;
+    for (; line > 0 && start < end; start++)
+        line -= *start == '\n';
+    const char *newline = memchr(start, '\n', (size_t)(end - start));
+    size_t length = (size_t)((newline ? newline : end) - start);
+    for (size_t i = 0; i < OA__COUNT(causes); i++)
+        if (memmem(start, length, causes[i].sign, strlen(causes[i].sign)))
+            return causes[i].advice;
+    return NULL;
 }
 
 static oa_status fail_syntax(const reader *in, oa_error **err) {
@@ -94,11 +110,19 @@ static oa_status fail_syntax(const reader *in, oa_error **err) {
         return at(place_of_byte(in, parser->problem_offset),
                   oa_fail(err, OA_ERR_INVALID, "%s; save the file as UTF-8 text", parser->problem),
                   err);
-    const char *advice = advice_for_line(in, parser->problem_mark.line);
-    oa_status status = parser->context
-                           ? oa_fail(err, OA_ERR_INVALID, "%s %s from line %zu%s", parser->problem,
-                                     parser->context, parser->context_mark.line + 1, advice)
-                           : oa_fail(err, OA_ERR_INVALID, "%s%s", parser->problem, advice);
+    size_t line = parser->problem_mark.line;
+    const char *advice = advice_for_line(in, line);
+    /* This one passes for part of a key, so the error comes some lines later. */
+    const char *no_break = memmem(in->text, in->length, ":\xC2\xA0", 3);
+    if (!advice && no_break)
+        return refuse(place_of_byte(in, (size_t)(no_break + 1 - in->text)),
+                      "this is a no-break space, where YAML needs a plain one", err);
+    OA__BUFFER(context);
+    if (parser->context && parser->context_mark.line != line)
+        oa__buffer_format(&context, " %s from line %zu", parser->context,
+                          parser->context_mark.line + 1);
+    oa_status status = oa_fail(err, OA_ERR_INVALID, "%s%s%s", parser->problem,
+                               oa__buffer_text(&context), advice ? advice : "");
     return at(place_of(parser->problem_mark), status, err);
 }
 
@@ -317,7 +341,7 @@ static oa_status read_stream(reader *in, oa_error **err) {
         if (in->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         oa__yaml_place start = place_of(in->event.start_mark);
-        const node *root = NULL;
+        const node *root = &empty;
         OA_TRY(next_event(in, err));
         OA_TRY(read_node(in, 0, false, &root, err));
         /* A last `---` with nothing after it is no second document. */
@@ -390,7 +414,9 @@ const oa__yaml_node *oa__yaml_key(const oa__yaml_node *map, const char *name) {
 oa_status oa_value_parse_yaml(const char *text, size_t length, oa_value **out, oa_error **err) {
     *out = NULL;
     OA_AUTO(oa__yaml) document = NULL;
-    OA_TRY(oa__yaml_parse(text, length, &document, err));
+    oa_status status = oa__yaml_parse(text, length, &document, err);
+    if (!document)
+        return status;
     const oa_value *root = oa__yaml_root(document)->value;
     *out = root ? oa_value_ref(root) : oa_value_new_null();
     return OA_OK;

@@ -141,9 +141,7 @@ static oa_status fetch_messages(oa__chat_turn *turn, oa_step *step, oa_error **e
                                  variables ? variables : state, &options, &turn->prompt, err));
     turn->messages = oa_value_ref(oa_value_get(turn->prompt, "messages"));
     const oa_value *sampling = oa_value_get(turn->prompt, "sampling");
-    if (oa_value_kind(sampling) == OA_KIND_MAP)
-        turn->config = oa_value_ref(sampling);
-    return OA_OK;
+    return oa_value_count(sampling) ? oa_value_extend(&turn->config, sampling, err) : OA_OK;
 }
 
 static oa_status correct(const oa_error *failure, void *data, oa_value **out, oa_error **err) {
@@ -166,6 +164,7 @@ static oa_status correct(const oa_error *failure, void *data, oa_value **out, oa
 oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, oa__chat_turn *turn, oa_error **err) {
     const oa_value *state = oa_step_state(step);
     turn->chat = chat;
+    turn->config = oa_value_ref(chat->model->config);
     OA_TRY(chat->prompts ? fetch_messages(turn, step, err) : write_messages(turn, state, err));
     OA_AUTO(oa_value) config = NULL;
     OA_TRY(oa__formula_render_as(chat->config, state, OA_KIND_MAP, &config, err));

@@ -16,6 +16,7 @@ static const oa__key_rule rules[] = {
     {"timeout_s", OA__POSITIVE, OA__EXPANDED},
     {"replies", OA__ANY, OA__EXPANDED},
     {"native_structured_output", OA__BOOL, OA__EXPANDED},
+    {"config", OA__MAP, OA__EXPANDED},
     {"retry", OA__MAP},
     {"limits", OA__MAP},
     {"price", OA__MAP},
@@ -84,6 +85,7 @@ static oa_status load_model(const oa__part *part, oa__model *model, oa_error **e
         .timeout_ms = oa__setting_ms(settings, "timeout_s"),
         .lenient = OA_ON,
         .native_structured_output = oa__setting_switch(settings, "native_structured_output")};
+    model->config = oa_value_get(settings, "config");
     OA_TRY(load_api(part, settings, model, err));
     OA_TRY(load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err));
     OA_TRY(load_limits(part, model, err));

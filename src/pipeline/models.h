@@ -12,6 +12,7 @@ typedef struct oa__model {
     oa_provider_options provider;
     oa_limit_options limits;
     oa_retry_options retry;
+    const oa_value *config; /* what a call's own starts from, or NULL */
     oa_llm *llm;
 } oa__model;
 

@@ -1,0 +1,1 @@
+oa_add_python_tests()

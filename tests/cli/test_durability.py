@@ -1,0 +1,122 @@
+"""`suspend`, sessions, versions, and `oa resume`, `runs`, `prune` and `check --store`."""
+import support
+from support import FILE
+
+REFUND = """
+    name: refund
+    state:
+      amount: {type: int, default: 5}
+      approved: {type: bool, default: false}
+      visits: {type: int, default: 0, session: true}
+    output: [approved, visits]
+    entry: count
+    nodes:
+      count:
+        set: {visits: "{{ visits + 1 + 0 // amount }}"}
+        next: [{if: amount > 9, to: ask}, {to: END}]
+      ask:
+        suspend:
+          signal_id: "refund-{{ amount }}"
+          metadata: {sum: "{{ amount }}"}
+          accept: [approved]
+"""
+RENAMED = REFUND.replace("ask", "review").replace("visits", "calls").replace("amount", "total")
+MIGRATION = """
+    version: 2
+    migrations:
+      - from: 1
+        to: 2
+        set: {calls: "{{ visits * 10 }}", total: "{{ amount }}"}
+        drop: [visits, amount]
+        rename_nodes: {ask: review}
+"""
+APPROVE = ("--signal", '{"approved": true}')
+
+
+class Durability(support.CliTest):
+    def setUp(self):
+        super().setUp()
+        self.pipeline(REFUND)
+
+    def pause(self, *words):
+        return self.run_file({"amount": 20}, "--id", "paused", *words, status=3)
+
+    def ids(self, *words):
+        return [run["run_id"] for run in self.oa("runs", "--json", *words).lines]
+
+    def test_a_run_pauses_and_resumes_once(self):
+        paused = self.pause("--meta", "tenant=acme")
+        self.assertEqual(paused.json["signal"], {"signal_id": "refund-20", "metadata": {"sum": 20}})
+        self.assertIn(f"oa resume {FILE} paused --signal", paused.err)
+        self.assertEqual(self.oa("resume", FILE, "paused", status=3).json, paused.json)
+        done = self.oa("resume", FILE, "paused", *APPROVE, "--signal-id", "refund-20").json
+        self.assertEqual((done["run_id"], done["state"], done["metadata"]),
+                         ("paused", {"approved": True, "visits": 1}, {"tenant": "acme"}))
+        self.assertEqual(self.oa("resume", FILE, "paused").json, done)
+        self.refused("not waiting", "resume", FILE, "paused", *APPROVE)
+
+    def test_a_signal_that_does_not_fit_leaves_the_run_paused(self):
+        self.pause()
+        self.refused("amount", "resume", FILE, "paused", "--signal", '{"amount": 1}')
+        self.refused("bool", "resume", FILE, "paused", "--signal", '{"approved": "yes"}')
+        self.refused("stale", "resume", FILE, "paused", *APPROVE, "--signal-id", "refund-1")
+        self.assertEqual(self.ids("--status", "suspended"), ["paused"])
+
+    def test_resuming_needs_a_stored_run(self):
+        self.refused('no run "x"', "resume", FILE, "x")
+        self.refused("needs a store", "resume", FILE, "x", "--store", "none")
+        self.pause()
+        self.refused('no run "x"', "resume", FILE, "x")
+
+    def test_a_session_keeps_only_its_fields(self):
+        self.state({"approved": True}, "--session", "a")
+        self.assertEqual(self.state({}, "--session", "a"), {"approved": False, "visits": 2})
+        self.assertEqual(self.state({}, "--session", "b")["visits"], 1)
+
+    def test_a_new_field_with_a_default_needs_no_migration(self):
+        self.pause()
+        self.pipeline(REFUND.replace("state:", "state:\n      new: {type: int, default: 1}"))
+        self.oa("resume", FILE, "paused", *APPROVE)
+
+    def test_migrations_carry_runs_and_sessions_forward(self):
+        self.pause("--session", "a")
+        check = ("check", FILE, "--store", ".oa/store.db")
+        for edited in ([RENAMED], [RENAMED, "version: 2"]):
+            self.pipeline(*edited)
+            self.assertIn("paused could not resume", self.oa(*check, status=1).out)
+            self.oa("resume", FILE, "paused", *APPROVE, status=2)
+        self.pipeline(RENAMED, MIGRATION)
+        self.assertIn("1 of 1 paused runs can resume", self.oa(*check).out)
+        self.assertEqual(self.state({}, "--session", "a")["calls"], 11)
+        self.assertEqual(self.oa("resume", FILE, "paused", *APPROVE).json["state"],
+                         {"approved": True, "calls": 10})
+
+    def test_runs_lists_the_results_and_selects_among_them(self):
+        self.assertEqual(self.ids(), [])
+        results = [self.pause("--meta", "tenant=a").json,
+                   self.run_file({}, "--id", "done", "--meta=tenant=a", "--meta=x=\x1b\x9b").json,
+                   self.run_file({"amount": 0}, "--id", "bad", "--meta", "tenant=b", status=1).json]
+        self.assertEqual(self.oa("runs", "--json").lines, results)
+        self.assertEqual(self.ids("--where", "tenant=a"), ["paused", "done"])
+        self.assertEqual(self.ids("--where", "tenant=a", "--status", "completed"), ["done"])
+        self.assertEqual(self.ids("--status", "failed"), ["bad"])
+        table = self.oa("runs").out
+        self.assertRegex(table, r'\npaused +suspended +refund +20.*"a".*waits for refund-20')
+        self.assertNotRegex(table, "[\x1b\x9b]")
+        self.refused("--status must be", "runs", "--status", "done")
+        self.refused("no.db", "runs", "--store", "no.db")
+
+    def test_prune_spares_paused_runs_and_sessions_unless_told(self):
+        self.pause()
+        self.run_file({}, "--id", "done", "--session", "a")
+        self.assertEqual(self.oa("prune", "--older-than", "1.5d").out,
+                         "Removed 0 runs and 0 sessions.\n")
+        self.oa("prune", "--older-than", "0s")
+        self.assertEqual(self.ids(), ["paused"])
+        self.assertEqual(self.state({}, "--session", "a")["visits"], 2)
+        self.assertEqual(
+            self.oa("prune", "--older-than=0", "--include-suspended", "--include-sessions").out,
+            "Removed 2 runs and 1 session.\n")
+        for age in ("30", "-1d", "1y", "d", "1e9d"):
+            self.refused("such as 30d", "prune", "--older-than", age)
+        self.refused("--older-than AGE is missing", "prune")

@@ -1,0 +1,88 @@
+"""What `oa run` exports, and what it does when a backend is down."""
+import json
+
+import support
+from servers import HANG, Collector, ModelServer, Response, failure
+
+MARKER = "marker-7f3a"
+PIPELINE = """
+    state: {text: string, out: {type: any, default: null}}
+    models: {m: {base_url: "${URL}", model: small}}
+    tools: {echo: {command: [cat]}}
+    entry: ask
+    nodes:
+      ask: {llm: {model: m, user: "{{ text }}", into: out}, next: use}
+      use: {tool: {name: echo, arguments: {reply: "{{ out }}"}, into: out}, metadata: {late: 1}}
+"""
+
+
+class Telemetry(support.CliTest):
+    def setUp(self):
+        super().setUp()
+        self.model = self.enterContext(ModelServer(f"reply {MARKER}"))
+        self.otel = self.enterContext(Collector())
+        self.langfuse = self.enterContext(Collector())
+        self.env.update(URL=self.model.url, **self.otel.as_otel(), **self.langfuse.as_langfuse())
+        self.pipeline(PIPELINE)
+
+    def ask(self, *words, status=0):
+        return self.run_file({"text": f"prompt {MARKER}"}, "--meta", "tenant=acme", *words,
+                             status=status)
+
+    def test_by_default_spans_have_the_metadata_and_no_payload(self):
+        result = self.ask()
+        self.assertEqual(result.err, "")
+        self.assertEqual(len(self.otel.spans), 5)
+        for span in self.otel.spans:
+            self.assertEqual((span["trace_id"], span["attributes"]["openarmature.user.tenant"]),
+                             (result.json["trace_id"], "acme"))
+        observations = [json.loads(span["attributes"]["langfuse.observation.metadata"])
+                        for span in self.langfuse.spans if span["parent_span_id"]]
+        self.assertEqual([entry["tenant"] for entry in observations], ["acme"] * 4)
+        self.assertEqual(sum("late" in entry for entry in observations), 2)
+        self.assertNotIn(MARKER.encode(), self.otel.bytes + self.langfuse.bytes)
+
+    def test_error_text_reaches_only_the_otel_exception_event(self):
+        self.model.replies = [failure(400, f"cannot read {MARKER}")]
+        self.assertIn("ERROR provider_invalid_request", self.ask("--trace", status=1).err)
+        self.assertIn(MARKER.encode(), self.otel.bytes)
+        self.assertNotIn(MARKER, repr(self.otel.spans))
+        self.assertNotIn(MARKER.encode(), self.langfuse.bytes)
+        self.otel.requests.clear()
+        self.pipeline(PIPELINE, "telemetry: {otel: {disable_exception_message: true}}")
+        self.ask(status=1)
+        self.assertTrue(self.otel.spans)
+        self.assertNotIn(MARKER.encode(), self.otel.bytes)
+
+    def test_each_backend_has_its_own_flags(self):
+        self.env["HIDE"] = "false"
+        self.pipeline(PIPELINE, 'telemetry: {langfuse: {disable_provider_payload: "${HIDE}"}}')
+        self.ask()
+        self.assertIn(MARKER.encode(), self.langfuse.bytes)
+        self.assertNotIn(MARKER.encode(), self.otel.bytes)
+
+    def test_false_switches_a_backend_off(self):
+        self.pipeline(PIPELINE, "telemetry: {langfuse: false, otel: true}")
+        self.ask()
+        self.assertEqual((len(self.otel.spans), self.langfuse.requests), (5, []))
+
+    def test_a_refused_run_exports_nothing(self):
+        self.ask("--meta", "error_type=x", status=2)
+        self.assertEqual(self.otel.requests + self.langfuse.requests + self.model.requests, [])
+
+    def test_traceparent_joins_the_callers_trace(self):
+        self.env["TRACEPARENT"] = f"00-{'ab' * 16}-{'cd' * 8}-01"
+        self.assertEqual(self.ask().json["trace_id"], "ab" * 16)
+        self.assertIn("cd" * 8, [span["parent_span_id"] for span in self.otel.spans])
+
+    def test_a_backend_that_is_down_costs_one_line_and_not_the_other(self):
+        for answer in (Response(401), HANG):
+            self.langfuse.requests.clear()
+            self.env.update(self.enterContext(Collector(answer)).as_otel())
+            self.assertEqual(self.ask().err.count("5 spans lost"), 1)
+            self.assertEqual(len(self.langfuse.spans), 5)
+
+    def test_a_setting_that_cannot_be_used_is_a_warning(self):
+        del self.env["LANGFUSE_SECRET_KEY"]
+        self.assertIn("LANGFUSE_SECRET_KEY", self.ask().err)
+        self.assertEqual(len(self.otel.spans), 5)
