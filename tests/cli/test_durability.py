@@ -62,6 +62,10 @@ class Durability(support.CliTest):
         self.refused("stale", "resume", FILE, "paused", *APPROVE, "--signal-id", "refund-1")
         self.assertEqual(self.ids("--status", "suspended"), ["paused"])
 
+    def test_a_pause_without_a_store_fails_even_under_on_failure(self):
+        self.pipeline("entry: a\nnodes: {a: {suspend: {}, on_failure: {}}}")
+        self.assertRegex(self.error({}, "--store", "none")["category"], "^suspension_")
+
     def test_resuming_needs_a_stored_run(self):
         self.refused('no run "x"', "resume", FILE, "x")
         self.refused("needs a store", "resume", FILE, "x", "--store", "none")
