@@ -1,10 +1,10 @@
 #include "invocation.h"
 
 #include "signals.h"
-#include "span_log.h"
 #include "span_tree.h"
 #include "telemetry.h"
 #include "terminal.h"
+#include "waterfall.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,12 +56,10 @@ static void explain(const cli_arguments *arguments, const oa_graph *graph,
         print_resume_command(arguments, outcome);
 }
 
-static oa_status print_trace(cli_span_log *log, oa_error **err) {
-    size_t left_out = 0;
-    OA_AUTO(oa_value) spans = cli_span_log_take(log, &left_out);
-    OA_TRY(cli_print_span_tree(spans, stderr, err));
-    if (left_out)
-        cli_say("... and %zu more spans, which these figures leave out", left_out);
+static oa_status print_trace(oa_store *store, const oa_outcome *outcome, oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(cli_read_span_tree(store, oa_outcome_run_id(outcome), &rows, err));
+    cli_print_waterfall(rows, stderr);
     return OA_OK;
 }
 
@@ -79,13 +77,11 @@ static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipel
                         const oa_value *input, const oa_invoke_options *options, int *exit_status,
                         oa_error **err) {
     oa_graph *graph = oa_pipeline_graph(pipeline);
-    OA_AUTO(oa_observer) tracer = NULL;
-    cli_span_log *log = NULL;
-    if (cli_value(arguments, "trace")) {
-        OA_TRY(cli_span_log_open(&log, &tracer, err));
-        OA_TRY(oa_graph_add_observer(graph, tracer, err));
-    }
+    OA_AUTO(oa_store) span_store = oa_store_ref(oa_graph_checkpointer(graph));
+    if (!span_store && cli_value(arguments, "trace"))
+        OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &span_store, err));
     CLI_TELEMETRY(telemetry);
+    telemetry.span_store = span_store;
     OA_TRY(cli_telemetry_start(&telemetry, pipeline, err));
     OA_AUTO(oa_outcome) outcome = NULL;
     oa_status status = oa_graph_invoke(graph, input, options, &outcome, err);
@@ -98,7 +94,7 @@ static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipel
     *exit_status = exit_status_of(outcome);
     explain(arguments, graph, outcome);
     cli_telemetry_finish(&telemetry);
-    return log ? print_trace(log, err) : OA_OK;
+    return cli_value(arguments, "trace") ? print_trace(span_store, outcome, err) : OA_OK;
 }
 
 oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,

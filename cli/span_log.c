@@ -1,62 +1,383 @@
+/* A span says nothing of its run until the invocation's own arrives, last of all. So one observer
+ * notes each scope as it opens, and the sink finds that note by the span's id.
+ *
+ * A short run costs one write, made by the thread that delivers its events, in a commit that it
+ * shares with other runs. A thread of our own writes for the runs that keep their spans waiting. */
 #include "span_log.h"
 
-#include <pthread.h>
-#include <stdlib.h>
+#include "terminal.h"
 
-struct cli_span_log {
-    pthread_mutex_t mutex;
-    oa_value *spans;
-    oa_value *parents; /* the keys of a map: the ids of the kept spans' parents */
-    size_t left_out;
+#include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <time.h>
+
+#define COLLECTION "oa.spans"
+
+enum {
+    SPANS_PER_DOCUMENT = 256,
+    DOCUMENTS_PER_PAGE = 16,
+    MAX_WAIT_S = 2
 };
 
-static oa_status keep(cli_span_log *log, const oa_value *span, oa_error **err) {
-    const oa_value *parent = oa_value_get(span, "parent_span_id");
-    if (oa_value_count(log->spans) >= CLI_MAX_LOGGED_SPANS &&
-        !oa_value_find(log->parents, oa_value_get(span, "span_id"))) {
-        log->left_out++;
-        return OA_OK;
-    }
-    if (oa_value_string(parent))
-        OA_TRY(oa_value_put(&log->parents, parent, oa_value_new_null(), err));
-    return oa_value_append(&log->spans, span, err);
+const oa_otel_options cli_span_log_options = {.disable_exception_message = OA_ON};
+
+typedef struct open_span {
+    uint64_t id, parent_id; /* the latter is 0 for the outermost invocation */
+    struct invocation *owner;
+    uint64_t start_ns;
+    int64_t index;
+    oa_scope_kind kind;
+    bool kept;
+    char name[];
+} open_span;
+
+typedef struct invocation {
+    TAILQ_ENTRY(invocation) in_queue; /* while it has `unwritten` */
+    struct timespec due;
+    oa_value *unwritten;
+    uint64_t root_id;
+    size_t open, kept, late_failures, left_out, documents;
+    char run_id[];
+} invocation;
+
+struct cli_span_log {
+    atomic_int references;
+    atomic_flag warned;
+    oa_store *store;
+    pthread_t writer;
+
+    pthread_mutex_t mutex; /* for the rest */
+    pthread_cond_t closing;
+    bool closed;
+    void *open_spans; /* a tsearch() tree */
+    TAILQ_HEAD(, invocation) waiting;
+};
+
+static uint64_t number_of(const uint8_t *span_id) {
+    uint64_t number = 0;
+    for (size_t i = 0; i < OA_SPAN_ID_BYTES; i++)
+        number = number << 8 | span_id[i];
+    return number;
 }
 
-static oa_status receive(const oa_span *span, void *data, oa_error **err) {
+static int by_id(const void *left, const void *right) {
+    uint64_t first = ((const open_span *)left)->id;
+    uint64_t second = ((const open_span *)right)->id;
+    return (first > second) - (first < second);
+}
+
+static open_span *find(cli_span_log *log, uint64_t id) {
+    open_span **found = tfind(&(open_span){.id = id}, &log->open_spans, by_id);
+    return found ? *found : NULL;
+}
+
+static void free_span(void *data) {
+    open_span *span = data;
+    if (--span->owner->open == 0) {
+        oa_value_free(span->owner->unwritten);
+        free(span->owner);
+    }
+    free(span);
+}
+
+/* What is stored. */
+
+static oa_status describe_start(const open_span *span, oa_value **out, oa_error **err) {
+    static const char *const kinds[] = {[OA_SCOPE_INVOCATION] = "invocation",
+                                        [OA_SCOPE_NODE] = "node",
+                                        [OA_SCOPE_SUBGRAPH] = "subgraph",
+                                        [OA_SCOPE_FAN_OUT] = "fan_out",
+                                        [OA_SCOPE_INSTANCE] = "instance",
+                                        [OA_SCOPE_BRANCHES] = "branches",
+                                        [OA_SCOPE_BRANCH] = "branch",
+                                        [OA_SCOPE_LLM] = "llm",
+                                        [OA_SCOPE_EMBEDDING] = "embedding",
+                                        [OA_SCOPE_RERANK] = "rerank",
+                                        [OA_SCOPE_TOOL] = "tool"};
+    char parent[2 * OA_SPAN_ID_BYTES + 1];
+    (void)snprintf(parent, sizeof parent, "%016" PRIx64, span->parent_id);
+    *out = oa_value_pack("{s:s?, s:s, s:s, s:I}", "parent", span->parent_id ? parent : NULL, "kind",
+                         span->kind < CLI_COUNT(kinds) ? kinds[span->kind] : "node", "name",
+                         span->name, "start_ns", (int64_t)span->start_ns);
+    OA_TRY(cli_made(*out, err));
+    if (span->kind == OA_SCOPE_INSTANCE)
+        return oa_value_set_take(out, "index", OA_TEMP(oa_value_new_int(span->index)), err);
+    if (span->parent_id || !span->owner->left_out)
+        return OA_OK;
+    return oa_value_set_take(out, "left_out",
+                             OA_TEMP(oa_value_new_int((int64_t)span->owner->left_out)), err);
+}
+
+static oa_status describe_end(const oa_span *span, oa_scope_kind kind, oa_value **record,
+                              oa_error **err) {
+    /* The tree and the run's record have these, and they would be half of a node's span. */
+    static const char *const repeated[] = {"openarmature.correlation_id", "openarmature.node.name",
+                                           "openarmature.node.namespace"};
+    OA_AUTO(oa_value) whole = NULL;
+    OA_TRY(oa_span_describe(span, &whole, err));
+    OA_AUTO(oa_value) attributes = oa_value_ref(oa_value_get(whole, "attributes"));
+    for (size_t i = 0; kind != OA_SCOPE_INVOCATION && i < CLI_COUNT(repeated); i++)
+        OA_TRY(oa_value_remove(&attributes, repeated[i], err));
+    const oa_value *exception = oa_value_at(oa_value_get(whole, "events"), 0);
+    const char *type = cli_text_at(oa_value_get(exception, "attributes"), "exception.type");
+    const char *error = span->status_message ? span->status_message : type ? type : "error";
+    OA_AUTO(oa_value) end =
+        oa_value_pack("{s:v?, s:I, s:s?, s:v}", "trace_id",
+                      kind == OA_SCOPE_INVOCATION ? oa_value_get(whole, "trace_id") : NULL,
+                      "end_ns", (int64_t)span->end_time_ns, "error",
+                      span->status == OA_SPAN_ERROR ? error : NULL, "attributes", attributes);
+    OA_TRY(cli_made(end, err));
+    return oa_value_extend(record, end, err);
+}
+
+/* @param ended NULL for a span that is still open. Its later record replaces this one. */
+static oa_status note(cli_span_log *log, const open_span *span, const oa_span *ended,
+                      oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(describe_start(span, &record, err));
+    if (ended)
+        OA_TRY(describe_end(ended, span->kind, &record, err));
+    invocation *owner = span->owner;
+    if (!owner->unwritten) {
+        owner->unwritten = oa_value_new_map();
+        clock_gettime(CLOCK_MONOTONIC, &owner->due);
+        owner->due.tv_sec += MAX_WAIT_S;
+        TAILQ_INSERT_TAIL(&log->waiting, owner, in_queue);
+    }
+    char id[2 * OA_SPAN_ID_BYTES + 1];
+    (void)snprintf(id, sizeof id, "%016" PRIx64, span->id);
+    return oa_value_set(&owner->unwritten, id, record, err);
+}
+
+/* Writing. A run's id has no space, so no other run's keys begin as its own do. */
+
+/* Gives {run_id, documents}, to write once the lock is released. NULL if memory ran out. */
+static oa_value *take_unwritten(cli_span_log *log, invocation *owner) {
+    char key[2 * OA_STORE_MAX_KEY_BYTES];
+    (void)snprintf(key, sizeof key, "%s %016" PRIx64 " %06zu", owner->run_id, owner->root_id,
+                   owner->documents++);
+    TAILQ_REMOVE(&log->waiting, owner, in_queue);
+    return oa_value_pack("{s:s, s:{s:t}}", "run_id", owner->run_id, "documents", key,
+                         OA_MOVE(owner->unwritten));
+}
+
+static void write_taken(cli_span_log *log, oa_value *taken) {
+    OA_AUTO(oa_error) problem = NULL;
+    if (taken &&
+        oa_store_put(log->store, COLLECTION, oa_value_get(taken, "documents"),
+                     cli_text_at(taken, "run_id"), &problem) != OA_OK &&
+        !atomic_flag_test_and_set(&log->warned))
+        cli_say("oa: warning: `oa trace` will lack some spans: %s", oa_error_summary(problem));
+    oa_value_free(taken);
+}
+
+static bool is_due(const invocation *owner, struct timespec now) {
+    return owner->due.tv_sec != now.tv_sec ? owner->due.tv_sec < now.tv_sec
+                                           : owner->due.tv_nsec <= now.tv_nsec;
+}
+
+static void *write_waiting(void *data) {
     cli_span_log *log = data;
-    OA_AUTO(oa_value) described = NULL;
-    OA_TRY(oa_span_describe(span, &described, err));
     pthread_mutex_lock(&log->mutex);
-    oa_status status = keep(log, described, err);
+    while (!log->closed || !TAILQ_EMPTY(&log->waiting)) {
+        invocation *first = TAILQ_FIRST(&log->waiting);
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        if (first && (log->closed || is_due(first, now))) {
+            oa_value *taken = take_unwritten(log, first);
+            pthread_mutex_unlock(&log->mutex);
+            write_taken(log, taken);
+            pthread_mutex_lock(&log->mutex);
+            continue;
+        }
+        now.tv_sec += MAX_WAIT_S;
+        struct timespec until = first ? first->due : now;
+        pthread_cond_timedwait(&log->closing, &log->mutex, &until);
+    }
+    pthread_mutex_unlock(&log->mutex);
+    return NULL;
+}
+
+/* Spans that open. */
+
+static invocation *invocation_new(const oa_event *event, uint64_t root_id) {
+    const oa_value *run_id = oa_value_get(oa_event_fields(event), "run_id");
+    invocation *made = calloc(1, sizeof *made + oa_value_count(run_id) + 1);
+    if (made) {
+        made->root_id = root_id;
+        memcpy(made->run_id, oa_value_string(run_id), oa_value_count(run_id));
+    }
+    return made;
+}
+
+static open_span *open_span_new(const oa_event *event) {
+    const oa_scope *scope = oa_event_scope(event);
+    const oa_scope *parent = oa_scope_parent(scope);
+    size_t name_bytes = strlen(oa_scope_name(scope)) + 1;
+    open_span *made = malloc(sizeof *made + name_bytes);
+    if (!made)
+        return NULL;
+    *made = (open_span){.id = number_of(oa_scope_span_id(scope)),
+                        .parent_id = parent ? number_of(oa_scope_span_id(parent)) : 0,
+                        .start_ns = oa_scope_start_time_ns(scope),
+                        .index = oa_event_fan_out_index(event),
+                        .kind = oa_scope_get_kind(scope)};
+    memcpy(made->name, oa_scope_name(scope), name_bytes);
+    return made;
+}
+
+/* Takes the span. Parents open first, so what is kept is always a whole tree. */
+static oa_status begin(cli_span_log *log, open_span *span, const oa_event *event, oa_error **err) {
+    const open_span *parent = find(log, span->parent_id);
+    span->owner = parent ? parent->owner : span->parent_id ? NULL : invocation_new(event, span->id);
+    if (!span->owner) {
+        free(span);
+        return OA_OK;
+    }
+    span->owner->open++;
+    if (!tsearch(span, &log->open_spans, by_id)) {
+        free_span(span);
+        return cli_made(NULL, err);
+    }
+    span->kept = span->owner->kept < CLI_MAX_LOGGED_SPANS;
+    span->owner->kept += span->kept;
+    return span->kept ? note(log, span, NULL, err) : OA_OK;
+}
+
+static oa_status hear_opening(const oa_event *event, void *data, oa_error **err) {
+    cli_span_log *log = data;
+    open_span *span = open_span_new(event);
+    OA_TRY(cli_made(span, err));
+    pthread_mutex_lock(&log->mutex);
+    oa_status status = begin(log, span, event, err);
     pthread_mutex_unlock(&log->mutex);
     return status;
 }
 
-static void free_log(void *data) {
+/* Spans that end. */
+
+static oa_status end(cli_span_log *log, open_span *span, const oa_span *ended, oa_error **err) {
+    invocation *owner = span->owner;
+    if (!span->kept && ended->status == OA_SPAN_ERROR &&
+        owner->late_failures++ < CLI_MAX_LATE_FAILURES)
+        for (open_span *at = span; at && !at->kept; at = find(log, at->parent_id))
+            at->kept = true;
+    if (span->kept)
+        return note(log, span, ended, err);
+    /* The count is written each time it doubles, so that a run that crashes also says it is cut. */
+    owner->left_out++;
+    const open_span *root = find(log, owner->root_id);
+    return root && (owner->left_out & (owner->left_out - 1)) == 0 ? note(log, root, NULL, err)
+                                                                  : OA_OK;
+}
+
+static oa_status hear_ending(const oa_span *ended, void *data, oa_error **err) {
     cli_span_log *log = data;
-    oa_value_free(log->spans);
-    oa_value_free(log->parents);
+    oa_value *taken = NULL;
+    oa_status status = OA_OK;
+    pthread_mutex_lock(&log->mutex);
+    open_span *span = find(log, number_of(ended->span_id));
+    if (span) {
+        invocation *owner = span->owner;
+        status = end(log, span, ended, err);
+        if (owner->unwritten &&
+            (owner->open == 1 || oa_value_count(owner->unwritten) >= SPANS_PER_DOCUMENT))
+            taken = take_unwritten(log, owner);
+        tdelete(span, &log->open_spans, by_id);
+        free_span(span);
+    }
+    pthread_mutex_unlock(&log->mutex);
+    write_taken(log, taken);
+    return status;
+}
+
+/* The observers hold references, since a drain that times out may leave one running. */
+
+static cli_span_log *retain(cli_span_log *log) {
+    log->references++;
+    return log;
+}
+
+static void release(void *data) {
+    cli_span_log *log = data;
+    if (--log->references > 0)
+        return;
+    tdestroy(log->open_spans, free_span);
+    oa_store_free(log->store);
+    pthread_cond_destroy(&log->closing);
     pthread_mutex_destroy(&log->mutex);
     free(log);
 }
 
-oa_status cli_span_log_open(cli_span_log **log, oa_observer **observer, oa_error **err) {
-    *log = calloc(1, sizeof **log);
-    OA_TRY(cli_made(*log, err));
-    pthread_mutex_init(&(*log)->mutex, NULL);
+static oa_status attach(cli_span_log *log, oa_graph *graph, oa_error **err) {
+    OA_AUTO(oa_observer) openings = NULL;
+    OA_AUTO(oa_observer) endings = NULL;
     OA_AUTO(oa_sink) sink = NULL;
-    OA_TRY(oa_sink_new(&(oa_sink_backend){.span = receive, .data = *log, .free_data = free_log},
-                       &sink, err));
-    return oa_otel_observer_new(sink, &(oa_otel_options){.disable_exception_message = OA_ON},
-                                observer, err);
+    oa_observer_options options = {.data = retain(log),
+                                   .free_data = release,
+                                   .ignore = ~OA_EVENT_BIT(OA_EVENT_SCOPE_OPENED),
+                                   .scopes = OA_ON};
+    OA_TRY(oa_observer_new(hear_opening, &options, &openings, err));
+    oa_sink_backend backend = {.span = hear_ending, .data = retain(log), .free_data = release};
+    OA_TRY(oa_sink_new(&backend, &sink, err));
+    OA_TRY(oa_otel_observer_new(sink, &cli_span_log_options, &endings, err));
+    OA_TRY(oa_graph_add_observer(graph, endings, err));
+    return oa_graph_add_observer(graph, openings, err);
 }
 
-oa_value *cli_span_log_take(cli_span_log *log, size_t *left_out) {
+oa_status cli_span_log_open(oa_graph *graph, oa_store *store, cli_span_log **out, oa_error **err) {
+    cli_span_log *log = calloc(1, sizeof *log);
+    OA_TRY(cli_made(log, err));
+    *log = (cli_span_log){.references = 1,
+                          .warned = ATOMIC_FLAG_INIT,
+                          .store = oa_store_ref(store),
+                          .mutex = PTHREAD_MUTEX_INITIALIZER,
+                          .waiting = TAILQ_HEAD_INITIALIZER(log->waiting)};
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&log->closing, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    oa_status status = attach(log, graph, err);
+    if (status == OA_OK && pthread_create(&log->writer, NULL, write_waiting, log) != 0)
+        status = oa_fail(err, OA_ERR_NOMEM, "there is no thread to write spans with");
+    if (status == OA_OK)
+        *out = log;
+    else
+        release(log);
+    return status;
+}
+
+void cli_span_log_close(cli_span_log *log) {
+    if (!log)
+        return;
     pthread_mutex_lock(&log->mutex);
-    oa_value *spans = OA_MOVE(log->spans);
-    oa_value_free(OA_MOVE(log->parents));
-    *left_out = log->left_out;
-    log->left_out = 0;
+    log->closed = true;
+    pthread_cond_signal(&log->closing);
     pthread_mutex_unlock(&log->mutex);
-    return spans ? spans : oa_value_new_list();
+    pthread_join(log->writer, NULL);
+    release(log);
+}
+
+oa_status cli_span_log_read(oa_store *store, const char *run_id, oa_value **out, oa_error **err) {
+    char prefix[2 * OA_STORE_MAX_KEY_BYTES];
+    (void)snprintf(prefix, sizeof prefix, "%s ", run_id);
+    OA_AUTO(oa_value) spans = oa_value_new_map();
+    OA_AUTO(oa_value) last_key = NULL;
+    do {
+        OA_AUTO(oa_value) page = NULL;
+        OA_TRY(oa_store_scan(store, COLLECTION, prefix, oa_value_string(last_key),
+                             DOCUMENTS_PER_PAGE, &page, err));
+        for (size_t i = 0; i < oa_value_count(page); i++)
+            OA_TRY(oa_value_extend(&spans, oa_value_at(page, i), err));
+        oa_value_free(last_key);
+        last_key = oa_value_ref(oa_value_key_at(page, DOCUMENTS_PER_PAGE - 1));
+    } while (last_key);
+    *out = OA_MOVE(spans);
+    return OA_OK;
 }

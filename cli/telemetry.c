@@ -50,7 +50,9 @@ oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipel
         if (observer)
             OA_TRY(oa_graph_add_observer(telemetry->graph, observer, err));
     }
-    return OA_OK;
+    oa_store *store =
+        telemetry->span_store ? telemetry->span_store : oa_graph_checkpointer(telemetry->graph);
+    return store ? cli_span_log_open(telemetry->graph, store, &telemetry->span_log, err) : OA_OK;
 }
 
 static uint64_t now_ms(void) {
@@ -94,6 +96,7 @@ void cli_telemetry_finish(cli_telemetry *telemetry) {
     /* All start sending before any is waited for, so one that hangs costs the others nothing. */
     for (size_t i = 0; i < CLI_BACKENDS; i++)
         flush_until(telemetry->sinks[i], 0);
+    cli_span_log_close(telemetry->span_log);
     for (size_t i = 0; i < CLI_BACKENDS; i++)
         flush_until(telemetry->sinks[i], deadline_ms);
     oa_set_log_handler(NULL, NULL); /* or a sink would report its losses again when freed */

@@ -1,8 +1,9 @@
-/* The exporters that the environment asks for, under the flags of the pipeline's file. */
+/* The exporters that the environment asks for, under the flags of the pipeline's file, and the
+ * spans that the store keeps for `oa trace`. One serves any number of runs. */
 #ifndef CLI_TELEMETRY_H
 #define CLI_TELEMETRY_H
 
-#include "command.h"
+#include "span_log.h"
 
 enum {
     CLI_OTEL,
@@ -13,6 +14,8 @@ enum {
 typedef struct cli_telemetry {
     oa_graph *graph;
     oa_sink *sinks[CLI_BACKENDS]; /* NULL for one that is off */
+    cli_span_log *span_log;
+    oa_store *span_store; /* may be set before the start, in place of the graph's checkpointer */
 } cli_telemetry;
 
 /* Declares one that is finished when it goes out of scope, which must be before the pipeline. */

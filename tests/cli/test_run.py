@@ -109,7 +109,7 @@ class Run(support.CliTest):
         result = self.run_file({"n": 0, "limit": 20005}, "--store", "none", "--max-steps", 30000,
                                "--trace")
         self.assertTrue(result.err.startswith("invocation counter"))
-        self.assertIn("and 5 more spans", result.err)
+        self.assertIn("and 6 more spans", result.err)
 
 
 class Help(support.CliTest):
