@@ -2,6 +2,7 @@
 #include "terminal.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 static const cli_command *const commands[] = {
     &cli_run_command,   &cli_resume_command, &cli_runs_command,
@@ -70,7 +71,17 @@ static int dispatch(char **words) {
     return CLI_EXIT_OK;
 }
 
+/* Each model call in flight has a socket, and the usual soft limit is only 1,024. */
+static void allow_all_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
 int main(int count, char **words) {
+    allow_all_files();
     setvbuf(stderr, NULL, _IOLBF, 0);
     int exit_status = dispatch(words + (count > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))
