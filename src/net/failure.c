@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define MAX_TYPE_LENGTH 64
+#define TEI_INFERENCE_FAILED 424
+#define COHERE_INVALID_TOKEN 498
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* What an error body says, in whichever vendor's layout. Each member may be NULL. */
@@ -100,7 +102,7 @@ static bool rejects_content(const complaint *said) {
 static const char *categorize(int status, const complaint *said, bool lenient) {
     if ((status == 400 || status == 403 || (lenient && status == 500)) && rejects_content(said))
         return "provider_unsupported_content_block";
-    if (status == 401 || status == 402 || status == 403)
+    if (status == 401 || status == 402 || status == 403 || status == COHERE_INVALID_TOKEN)
         return "provider_authentication";
     /* Gemini answers a wrong key with 400. */
     if (lenient && status == 400 && mentions(said, WORDS("API key not valid", "API key expired")))
@@ -112,7 +114,14 @@ static const char *categorize(int status, const complaint *said, bool lenient) {
     if (status == 503 && mentions(said, WORDS("not loaded", "not_loaded", "loading model",
                                               "is loading", "currently loading", "model_loading")))
         return "provider_model_not_loaded";
-    return status >= 500 || status == 408 ? "provider_unavailable" : "provider_invalid_request";
+    /* llama.cpp's answers to a text that is too long to embed, and to a route that is switched off.
+     */
+    if (lenient &&
+        (status == 501 || (status == 500 && mentions(said, WORDS("too large to process")))))
+        return "provider_invalid_request";
+    return status >= 500 || status == 408 || status == TEI_INFERENCE_FAILED
+               ? "provider_unavailable"
+               : "provider_invalid_request";
 }
 
 static bool holds_secret(const char *text, const oa_value *secrets) {
@@ -124,7 +133,8 @@ static bool holds_secret(const char *text, const oa_value *secrets) {
 
 /* A type is always exported, so only what looks like a code, and not like prose, may become one. */
 static const char *vendor_type(const complaint *said, const oa_value *secrets) {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
     for (size_t i = 0; i < OA__COUNT(said->labels); i++) {
         const char *label = said->labels[i];
         size_t length = label ? strspn(label, letters) : 0;
@@ -205,8 +215,8 @@ oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
                                 .fields = fields,
                                 .transient = out_of_credit ? OA_OFF : OA_DEFAULT};
     return oa__fail_as(err, category, &options, "the model server %s %d%s%s%s",
-                       refusal->status ? "answered HTTP" : "reported error", status, type ? " " : "",
-                       type ? type : "", advice(status, category, out_of_credit));
+                       refusal->status ? "answered HTTP" : "reported error", status,
+                       type ? " " : "", type ? type : "", advice(status, category, out_of_credit));
 }
 
 bool oa__reports_error(const oa_value *body) {
