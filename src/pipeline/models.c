@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-OA__DEFINE_RELEASE(oa_llm);
-
 static const oa__key_rule rules[] = {
     {"api", OA__TEXT, OA__EXPANDED},
     {"base_url", OA__TEXT, OA__EXPANDED},
@@ -17,6 +15,10 @@ static const oa__key_rule rules[] = {
     {"replies", OA__ANY, OA__EXPANDED},
     {"native_structured_output", OA__BOOL, OA__EXPANDED},
     {"config", OA__MAP, OA__EXPANDED},
+    {"chunk_size", OA__COUNTING, OA__EXPANDED},
+    {"query_prefix", OA__TEXT, OA__EXPANDED},
+    {"document_prefix", OA__TEXT, OA__EXPANDED},
+    {"prompt_names", OA__TEXT_MAP, OA__EXPANDED},
     {"retry", OA__MAP},
     {"limits", OA__MAP},
     {"price", OA__MAP},
@@ -84,6 +86,10 @@ static oa_status load_model(const oa__part *part, oa__model *model, oa_error **e
         .http = part->loader->options.http,
         .timeout_ms = oa__setting_ms(settings, "timeout_s"),
         .lenient = OA_ON,
+        .chunk_size = oa__setting_count(settings, "chunk_size"),
+        .query_prefix = oa__setting_text(settings, "query_prefix"),
+        .document_prefix = oa__setting_text(settings, "document_prefix"),
+        .prompt_names = oa_value_get(settings, "prompt_names"),
         .native_structured_output = oa__setting_switch(settings, "native_structured_output")};
     model->config = oa_value_get(settings, "config");
     OA_TRY(load_api(part, settings, model, err));
@@ -128,16 +134,25 @@ oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out, oa
                              err);
 }
 
-oa_status oa__find_chat_model(oa__loader *loader, oa__item *name, const oa__model **out,
-                              oa_error **err) {
-    oa__model *model = NULL;
-    OA_TRY(oa__find_model(loader, name, &model, err));
-    *out = model;
-    if (model->llm)
-        return OA_OK;
-    OA_AUTO(oa_llm) bare = NULL;
-    OA_TRY(oa__blame(loader, model->item, oa_llm_open(&model->provider, &bare, err), err));
-    OA_TRY(
-        oa__blame(loader, model->item, oa_llm_limit(bare, &model->limits, &model->llm, err), err));
-    return oa__arena_keep(loader->arena, model->llm, release_oa_llm, err);
-}
+/* The three kinds of model have functions of the same shape, on types of their own. */
+#define DEFINE_FINDER(function, kind)                                              \
+    OA__DEFINE_RELEASE(oa_##kind);                                                 \
+    oa_status function(oa__loader *loader, oa__item *name, const oa__model **out,  \
+                       oa_error **err) {                                           \
+        oa__model *model = NULL;                                                   \
+        OA_TRY(oa__find_model(loader, name, &model, err));                         \
+        *out = model;                                                              \
+        if (model->kind)                                                           \
+            return OA_OK;                                                          \
+        OA_AUTO(oa_##kind) bare = NULL;                                            \
+        oa_status status = oa_##kind##_open(&model->provider, &bare, err);         \
+        if (status == OA_OK)                                                       \
+            status = oa_##kind##_limit(bare, &model->limits, &model->kind, err);   \
+        OA_TRY(oa__blame(loader, model->item, status, err));                       \
+        return oa__arena_keep(loader->arena, model->kind, release_oa_##kind, err); \
+    }                                                                              \
+    struct oa_semicolon
+
+DEFINE_FINDER(oa__find_chat_model, llm);
+DEFINE_FINDER(oa__find_embedder, embedder);
+DEFINE_FINDER(oa__find_reranker, reranker);

@@ -5,6 +5,7 @@
 #include "pipeline/loader.h"
 
 #include <openarmature/llm.h>
+#include <openarmature/retrieval.h>
 
 /* It lives in the arena, but `item` and the options are good only while the file loads. */
 typedef struct oa__model {
@@ -14,13 +15,19 @@ typedef struct oa__model {
     oa_retry_options retry;
     const oa_value *config; /* what a call's own starts from, or NULL */
     oa_llm *llm;
+    oa_embedder *embedder;
+    oa_reranker *reranker;
 } oa__model;
 
 /* The model that `name` names, which from now on counts as in use. */
 OA_CHECKED oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out,
                                     oa_error **err);
-/* The same, with its `llm` open. */
+/* The same, with its `llm`, its `embedder` or its `reranker` open. */
 OA_CHECKED oa_status oa__find_chat_model(oa__loader *loader, oa__item *name, const oa__model **out,
                                          oa_error **err);
+OA_CHECKED oa_status oa__find_embedder(oa__loader *loader, oa__item *name, const oa__model **out,
+                                       oa_error **err);
+OA_CHECKED oa_status oa__find_reranker(oa__loader *loader, oa__item *name, const oa__model **out,
+                                       oa_error **err);
 
 #endif

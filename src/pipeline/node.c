@@ -6,7 +6,8 @@ static const struct {
     oa__node_kind_fn *add;
 } kinds[] = {
     {"set", oa__add_set_node},         {"llm", oa__add_llm_node},
-    {"tool", oa__add_tool_node},       {"subgraph", oa__add_subgraph_node},
+    {"tool", oa__add_tool_node},       {"embed", oa__add_embed_node},
+    {"rerank", oa__add_rerank_node},   {"subgraph", oa__add_subgraph_node},
     {"fan_out", oa__add_fan_out_node}, {"branches", oa__add_branches_node},
     {"suspend", oa__add_suspend_node}, {"call", oa__add_call_node},
 };

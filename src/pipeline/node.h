@@ -12,6 +12,8 @@ typedef oa_status oa__node_kind_fn(oa__part *part, const char *name, oa__item *b
 oa__node_kind_fn oa__add_set_node;
 oa__node_kind_fn oa__add_llm_node;
 oa__node_kind_fn oa__add_tool_node;
+oa__node_kind_fn oa__add_embed_node;
+oa__node_kind_fn oa__add_rerank_node;
 oa__node_kind_fn oa__add_subgraph_node;
 oa__node_kind_fn oa__add_fan_out_node;
 oa__node_kind_fn oa__add_branches_node;
