@@ -7,3 +7,5 @@ target_link_libraries(render_templates PRIVATE openarmature_static)
 
 add_executable(interop_export export.c)
 target_link_libraries(interop_export PRIVATE openarmature_static)
+add_executable(interop_retrieve retrieve.c)
+target_link_libraries(interop_retrieve PRIVATE openarmature_static)
