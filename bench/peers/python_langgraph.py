@@ -85,10 +85,13 @@ def fan_out(size: int, server: str) -> Run:
 def model_calls(size: int, server: str) -> Run:
     import httpx
 
-    client = httpx.AsyncClient(limits=httpx.Limits(max_connections=None), timeout=600)
+    # One client's pool takes quadratic time, so the calls are spread over many.
+    context = httpx.create_ssl_context()
+    clients = [httpx.AsyncClient(verify=context, timeout=600) for _ in range(0, size, 10)]
     body = {"model": "slow", "messages": [{"role": "user", "content": "ping"}]}
 
     async def ask(item: int) -> Update:
+        client = clients[item // 10]
         reply = (await client.post(server + "/v1/chat/completions", json=body)).json()
         text = reply["choices"][0]["message"]["content"]
         return {"results": [2 * item] if text == "pong" else []}
