@@ -1,5 +1,6 @@
 #include "invocation.h"
 
+#include "approval.h"
 #include "signals.h"
 #include "span_tree.h"
 #include "telemetry.h"
@@ -9,12 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    APPROVAL_BYTES = 256
+};
+
 static int exit_status_of(const oa_outcome *outcome) {
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return CLI_EXIT_OK;
-    if (oa_outcome_ending(outcome) == OA_SUSPENDED)
-        return CLI_EXIT_PAUSED;
-    return cli_signal_exit_status() ? cli_signal_exit_status() : CLI_EXIT_FAILED;
+    if (cli_signal_exit_status())
+        return cli_signal_exit_status();
+    return oa_outcome_ending(outcome) == OA_SUSPENDED ? CLI_EXIT_PAUSED : CLI_EXIT_FAILED;
 }
 
 /* An id is URL-safe, so it needs no quotes. */
@@ -29,8 +34,15 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
         /* A URL may hold a password. */
         cli_put_quoted(strstr(store, "://") && strpbrk(store, "@?") ? "URL" : store, stderr);
     }
-    if (oa_outcome_ending(outcome) == OA_SUSPENDED)
+    if (cli_awaits_approval(outcome)) {
+        char answer[APPROVAL_BYTES];
+        (void)snprintf(answer, sizeof answer, "{\"signal_id\": \"%s\", \"decision\": \"approve\"}",
+                       cli_text_at(oa_outcome_suspension(outcome), "signal_id"));
+        fputs(" --signal ", stderr);
+        cli_put_quoted(answer, stderr);
+    } else if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
         fputs(" --signal '{}'", stderr);
+    }
     if (*id == '-')
         fprintf(stderr, " -- %s", id);
     fputc('\n', stderr);
@@ -41,7 +53,10 @@ static void explain(const cli_arguments *arguments, const oa_graph *graph,
     bool stored = oa_graph_checkpointer(graph) != NULL;
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return;
-    if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
+    if (cli_awaits_approval(outcome)) {
+        cli_say("oa: a call of %s waits for approval. To give it (or \"deny\"):",
+                cli_text_at(oa_value_get(oa_outcome_suspension(outcome), "metadata"), "tool"));
+    } else if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
         cli_say("oa: the run waits for the signal \"%s\". Put your answer between the braces:",
                 cli_text_at(oa_outcome_suspension(outcome), "signal_id"));
     } else if (cli_signal_exit_status()) {
@@ -73,6 +88,34 @@ static oa_status print_result(const oa_pipeline *pipeline, const oa_outcome *out
     return ferror(stdout) ? OA_OK : status;
 }
 
+/* Goes on for as long as the run asks for approval and the person at the terminal answers. */
+static oa_status settle_approvals(oa_graph *graph, const oa_invoke_options *first,
+                                  oa_outcome **outcome, oa_error **err) {
+    while (cli_awaits_approval(*outcome) && cli_can_ask()) {
+        OA_AUTO(oa_value) answer = NULL;
+        OA_TRY(cli_ask_approval(*outcome, &answer, err));
+        if (!answer)
+            break;
+        oa_invoke_options options = *first;
+        options.resume = oa_outcome_run_id(*outcome);
+        options.signal = answer;
+        options.signal_id = cli_text_at(answer, "signal_id");
+        options.metadata = NULL; /* the run has it, and its nodes may have changed it since */
+        oa_outcome *next = NULL;
+        oa_status status = oa_graph_invoke(graph, NULL, &options, &next, err);
+        const char *category = oa_error_category(*err);
+        if (next) {
+            oa_outcome_free(*outcome);
+            *outcome = next;
+        } else if (category && strcmp(category, "suspension_resume_payload_invalid") == 0) {
+            cli_report(*err);
+        } else {
+            return status;
+        }
+    }
+    return OA_OK;
+}
+
 static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
                         const oa_value *input, const oa_invoke_options *options, int *exit_status,
                         oa_error **err) {
@@ -90,6 +133,7 @@ static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipel
         return status;
     }
     *exit_status = CLI_EXIT_FAILED;
+    OA_TRY(settle_approvals(graph, options, &outcome, err));
     OA_TRY(print_result(pipeline, outcome, err));
     *exit_status = exit_status_of(outcome);
     explain(arguments, graph, outcome);

@@ -5,6 +5,7 @@
 #ifndef OPENARMATURE_OPENARMATURE_H
 #define OPENARMATURE_OPENARMATURE_H
 
+#include <openarmature/agent.h>
 #include <openarmature/builder.h>
 #include <openarmature/cancel.h>
 #include <openarmature/common.h>
@@ -15,6 +16,7 @@
 #include <openarmature/http.h>
 #include <openarmature/llm.h>
 #include <openarmature/log.h>
+#include <openarmature/mcp.h>
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
 #include <openarmature/pipeline.h>

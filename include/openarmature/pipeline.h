@@ -34,7 +34,7 @@ typedef struct oa_pipeline_options {
     oa_tool *const *tools; /**< Nodes may name these as they do the file's own. */
     size_t tool_count;
     oa_budget *budget; /**< Every model draws on it. A model in use that has no price is refused. */
-    oa_http *http;     /**< For the models. NULL: the defaults of http.h. */
+    oa_http *http;     /**< For models and MCP. NULL: the defaults of http.h. */
     /** OA_ON: a `call` node whose function is not given loads, and fails if it is reached. */
     oa_switch allow_missing_functions;
     uint32_t reserved;
@@ -64,11 +64,11 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  |---|---|
  *  | `name`, `version` | the file's, or their defaults |
  *  | `file` | the absolute path |
- *  | `fingerprint` | a hash of the content, which comments, layout and `${VAR}` values do not alter |
- *  | `output` | the list of the fields that results show |
- *  | `telemetry` | `{otel, langfuse}`: each is false, or a map for oa_otel_options_read() or oa_langfuse_options_read() |
- *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use |
- *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
+ *  | `fingerprint` | a hash of the content, which comments, layout and `${VAR}` values do not alter
+ * | | `output` | the list of the fields that results show | | `telemetry` | `{otel, langfuse}`:
+ * each is false, or a map for oa_otel_options_read() or oa_langfuse_options_read() | | `models` |
+ * `{NAME: {api, model, price: {input, output} or null}}` for the models in use | |
+ * `missing_functions` | the list of those that `allow_missing_functions` let pass |
  */
 OA_API const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline);
 

@@ -11,6 +11,12 @@
  *      OA_TRY(oa_tool_new(add, &(oa_tool_options){.name = "add", .parameters = schema}, &tool,
  * err)); OA_TRY(oa_tool_run(tool, arguments, NULL, &sum, err));
  *
+ *  A tool that needs approval suspends the run before each call, with the metadata
+ *  {tool, arguments}. Resume it with the signal {signal_id, decision: "approve" | "deny", reason?,
+ *  arguments?}, where `arguments` replaces the call's. Any other is refused. The node then runs
+ *  again from its start, so let it make only that one call. A denial is the result
+ *  {denied: true, reason?}.
+ *
  *  Threads: immutable. Calls of one tool may overlap.
  */
 #ifndef OPENARMATURE_TOOL_H
@@ -21,6 +27,9 @@
 OA_BEGIN_DECLS
 
 typedef struct oa_tool oa_tool;
+
+/** How the signal id of every request for approval begins. */
+#define OA_APPROVAL_PREFIX "approval-"
 
 /** One call, as its function sees it. Later versions may append fields. */
 typedef struct oa_tool_request {
@@ -43,6 +52,8 @@ typedef struct oa_tool_options {
     const oa_value *parameters; /**< The JSON Schema of an object. NULL: any object. */
     void *data;
     oa_free_fn free_data; /**< Releases `data` with the tool, or at once on failure. */
+    oa_switch approval;   /**< OA_ON: each call waits for a person's approval. */
+    uint32_t reserved;
 } oa_tool_options;
 
 OA_API OA_CHECKED oa_status oa_tool_new_sized(oa_tool_fn function, const oa_tool_options *options,
@@ -63,6 +74,8 @@ typedef struct oa_command_options {
     const char *directory;     /**< Where it runs. NULL: the current one. */
     uint64_t timeout_ms;       /**< 0: 5 minutes. May be OA_UNLIMITED. */
     uint64_t max_output_bytes; /**< 0: 16 MiB. */
+    oa_switch approval;        /**< As in oa_tool_options. */
+    uint32_t reserved;
 } oa_command_options;
 
 OA_API OA_CHECKED oa_status oa_tool_new_command_sized(const oa_command_options *options,
@@ -98,7 +111,8 @@ OA_API OA_CHECKED oa_status oa_tool_run_sized(const oa_tool *tool, const oa_valu
                                               oa_value **out, oa_error **err);
 /** @param arguments NULL is an empty map.
  *  @return If the arguments do not fit, OA_ERR_INVALID of the type `invalid_arguments`, whose
- *          message lists every violation. The function is then not called. */
+ *          message lists every violation. The function is then not called.
+ *          OA_ERR_SUSPENDED, which a node returns at once, if the call waits for approval. */
 static inline OA_CHECKED oa_status oa_tool_run(const oa_tool *tool, const oa_value *arguments,
                                                const oa_tool_run_options *options, oa_value **out,
                                                oa_error **err) {

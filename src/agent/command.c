@@ -17,8 +17,6 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_TIMEOUT_MS = 300000,
-    DEFAULT_MAX_OUTPUT_BYTES = 16 << 20,
     MAX_ERROR_BYTES = 1 << 20, /* of standard error; the rest is read and dropped */
     CHUNK_BYTES = 16384,
     /* A child of the program may hold the pipes open, so silence is no sign that it still runs. */
@@ -204,10 +202,11 @@ oa_status oa_tool_new_command_sized(const oa_command_options *options, size_t si
     OA__AUTO(char) directory = known.directory ? oa__strdup(known.directory) : NULL;
     command *program = known.directory && !directory ? NULL : OA__NEW(command);
     OA_TRY(oa__made(program, err));
-    *program =
-        (command){oa_value_ref(known.command), oa_value_ref(known.env), OA_MOVE(directory),
-                  known.timeout_ms ? known.timeout_ms : DEFAULT_TIMEOUT_MS,
-                  known.max_output_bytes ? known.max_output_bytes : DEFAULT_MAX_OUTPUT_BYTES};
-    oa_tool_options tool = {known.name, known.description, known.parameters, program, free_command};
+    *program = (command){oa_value_ref(known.command), oa_value_ref(known.env), OA_MOVE(directory),
+                         known.timeout_ms ? known.timeout_ms : OA__TOOL_DEFAULT_TIMEOUT_MS,
+                         known.max_output_bytes ? known.max_output_bytes
+                                                : OA__TOOL_DEFAULT_MAX_OUTPUT_BYTES};
+    oa_tool_options tool = {known.name, known.description, known.parameters,
+                            program,    free_command,      known.approval};
     return oa_tool_new(run, &tool, out, err);
 }

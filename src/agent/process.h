@@ -6,6 +6,10 @@
 
 #include <sys/types.h>
 
+/* For commands and MCP servers alike. */
+#define OA__TOOL_DEFAULT_TIMEOUT_MS 300000
+#define OA__TOOL_DEFAULT_MAX_OUTPUT_BYTES (16 << 20)
+
 typedef struct oa__process_plan {
     const oa_value *command; /* a list of strings */
     const oa_value *env;     /* a map of strings, or NULL */

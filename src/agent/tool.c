@@ -1,7 +1,9 @@
+#include "agent/approval.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/random.h"
+#include "base/record.h"
 #include "schema/schema.h"
 
 #include <openarmature/tool.h>
@@ -14,6 +16,7 @@ struct oa_tool {
     oa_tool_fn function;
     void *data;
     oa_free_fn free_data;
+    bool needs_approval;
 };
 
 static oa_status define(oa_tool *tool, const oa_tool_options *options, oa_error **err) {
@@ -41,8 +44,11 @@ oa_status oa_tool_new_sized(oa_tool_fn function, const oa_tool_options *options,
             known.free_data(known.data);
         return oa__nomem(err);
     }
-    *tool = (oa_tool){
-        .refs = 1, .function = function, .data = known.data, .free_data = known.free_data};
+    *tool = (oa_tool){.refs = 1,
+                      .function = function,
+                      .data = known.data,
+                      .free_data = known.free_data,
+                      .needs_approval = oa__switch_is_on(known.approval, false)};
     OA_TRY(status);
     OA_TRY(define(tool, &known, err));
     *out = OA_MOVE(tool);
@@ -69,6 +75,14 @@ const oa_value *oa_tool_describe(const oa_tool *tool) {
     return tool ? tool->description : NULL;
 }
 
+bool oa__tool_needs_approval(const oa_tool *tool) {
+    return tool->needs_approval;
+}
+
+static const char *name_of(const oa_tool *tool) {
+    return oa_value_string(oa_value_get(tool->description, "name"));
+}
+
 static oa_status check_arguments(const oa_tool *tool, const oa_value *arguments, oa_error **err) {
     oa_error_options options = {.type = "invalid_arguments"};
     if (oa_value_kind(arguments) != OA_KIND_MAP)
@@ -92,6 +106,37 @@ static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_va
     return OA_OK;
 }
 
+static oa_status show_call(const oa_tool *tool, oa_tool_request request, const char *tool_call_id,
+                           oa_value **out, oa_error **err) {
+    char traceparent[OA_TRACEPARENT_SIZE];
+    OA_AUTO(oa_tool_call) shown =
+        oa_tool_call_begin(request.step, name_of(tool), tool_call_id, request.arguments);
+    oa_tool_call_traceparent(shown, traceparent);
+    request.traceparent = traceparent;
+    OA_AUTO(oa_value) result = NULL;
+    oa_status status = call(tool, &request, &result, err);
+    oa_tool_call_end(shown, result, *err);
+    if (status == OA_OK)
+        *out = OA_MOVE(result);
+    return status;
+}
+
+/* Nobody is asked about a call that could not be made. */
+static oa_status run(const oa_tool *tool, oa_tool_request *request, const char *tool_call_id,
+                     oa_value **out, oa_error **err) {
+    const oa_value *answer = NULL;
+    if (tool->needs_approval)
+        OA_TRY(check_arguments(tool, request->arguments, err));
+    OA_TRY(oa__approval_seek(tool->description, request, tool->needs_approval, &answer, err));
+    if (answer && !oa__field_is(answer, "decision", "approve")) {
+        *out = oa_value_pack("{s:b, s:v?}", "denied", true, "reason", oa__field(answer, "reason"));
+        return oa__made(*out, err);
+    }
+    if (oa__field(answer, "arguments"))
+        request->arguments = oa__field(answer, "arguments");
+    return show_call(tool, *request, tool_call_id, out, err);
+}
+
 oa_status oa_tool_run_sized(const oa_tool *tool, const oa_value *arguments,
                             const oa_tool_run_options *options, size_t size, oa_value **out,
                             oa_error **err) {
@@ -100,28 +145,18 @@ oa_status oa_tool_run_sized(const oa_tool *tool, const oa_value *arguments,
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
     oa_step *step = known.step ? known.step : oa_step_current();
     char key[OA_ID_SIZE];
-    char traceparent[OA_TRACEPARENT_SIZE];
     oa_tool_request request = {.arguments = arguments ? arguments : oa_value_new_map(),
                                .data = tool->data,
                                .step = step,
                                .cancel = known.cancel ? known.cancel : oa_step_cancel(step),
-                               .call_id = known.call_id ? known.call_id : key,
-                               .traceparent = traceparent};
+                               .call_id = known.call_id ? known.call_id : key};
     if (step)
         oa_step_idempotency_key(step, key);
     else
         oa__uuid_new(key);
 
-    const char *name = oa_value_string(oa_value_get(tool->description, "name"));
-    OA_AUTO(oa_tool_call) shown =
-        oa_tool_call_begin(step, name, known.tool_call_id, request.arguments);
-    oa_tool_call_traceparent(shown, traceparent);
-    OA_AUTO(oa_value) result = NULL;
     OA_AUTO(oa_error) failure = NULL;
-    oa_status status = call(tool, &request, &result, &failure);
-    oa_tool_call_end(shown, result, failure);
-    if (status != OA_OK)
-        return oa_error_wrap(err, oa__fail_again(err, failure), "tool \"%s\"", name);
-    *out = OA_MOVE(result);
-    return OA_OK;
+    if (run(tool, &request, known.tool_call_id, out, &failure) == OA_OK)
+        return OA_OK;
+    return oa_error_wrap(err, oa__fail_again(err, failure), "tool \"%s\"", name_of(tool));
 }

@@ -80,6 +80,7 @@ static const oa__category categories[] = {
     /* Ours */
     {"node_timeout", OA_ERR_TIMEOUT, .transient = true},
     {"step_limit_exceeded", OA_ERR_LIMIT},
+    {"max_turns_exceeded", OA_ERR_LIMIT},
     {"budget_exceeded", OA_ERR_LIMIT},
     {"cancelled", OA_ERR_CANCELLED},
 };

@@ -50,6 +50,9 @@ void oa__call_put_prompt(oa_value **fields, const oa_value *prompt);
 void oa__call_put_ending(oa_value **fields, uint64_t started_ns, double cost,
                          const oa_error *error);
 
+/* For a step of a subgraph, the state of the graph that encloses it. */
+const oa_value *oa__step_outer_state(const oa_step *step);
+
 /* The step that the callbacks of a call's retry policy receive. It reads as `step`, or as an empty
  * one if that is NULL, but has this data and attempt index. NULL if memory ran out. */
 oa_step *oa__step_view_new(const oa_step *step, void *data, uint32_t attempt_index);

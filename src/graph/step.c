@@ -15,6 +15,10 @@ const oa_value *oa_step_state(const oa_step *step) {
     return step->state;
 }
 
+const oa_value *oa__step_outer_state(const oa_step *step) {
+    return step->dispatch->frame->parent->state;
+}
+
 const oa_value *oa_step_get(const oa_step *step, const char *field) {
     return oa_value_get(step->state, field);
 }

@@ -39,6 +39,11 @@ void oa__sse_free(oa__sse *sse);
 OA_CHECKED oa_status oa__sse_read(oa__sse *sse, oa__http_response *response,
                                   const oa__sse_event **out, oa_error **err);
 
+/* The last id that the stream gave, even in an event without data, or "". */
+static inline const char *oa__sse_last_id(const oa__sse *sse) {
+    return oa__buffer_text(&sse->id);
+}
+
 /* The same for bytes from elsewhere. Feeding none ends the stream. */
 void oa__sse_feed(oa__sse *sse, const char *bytes, size_t length);
 /* `*out` is NULL when the bytes fed so far hold no further event. */

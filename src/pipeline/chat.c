@@ -128,7 +128,7 @@ static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_e
 
 static oa_status fetch_messages(oa__chat_turn *turn, oa_step *step, oa_error **err) {
     const oa__chat *chat = turn->chat;
-    const oa_value *state = oa_step_state(step);
+    const oa_value *state = turn->state;
     OA_AUTO(oa_value) name = NULL;
     OA_AUTO(oa_value) label = NULL;
     OA_AUTO(oa_value) variables = NULL;
@@ -157,29 +157,31 @@ static oa_status correct(const oa_error *failure, void *data, oa_value **out, oa
         oa_value_pack("{s:{s:s, s:v}, s:v, s:v}", "error", "category", oa_error_category(failure),
                       "message", violations, "error_message", violations, "output_content", reply);
     OA_TRY(oa__made(extra, err));
-    return oa__formula_render(turn->chat->reask, oa_step_state(turn->request.step), extra, out,
-                              err);
+    return oa__formula_render(turn->chat->reask, turn->state, extra, out, err);
 }
 
-oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, oa__chat_turn *turn, oa_error **err) {
-    const oa_value *state = oa_step_state(step);
+oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
+                         oa__chat_turn *turn, oa_error **err) {
     turn->chat = chat;
+    turn->state = state;
     turn->config = oa_value_ref(chat->model->config);
     OA_TRY(chat->prompts ? fetch_messages(turn, step, err) : write_messages(turn, state, err));
     OA_AUTO(oa_value) config = NULL;
     OA_TRY(oa__formula_render_as(chat->config, state, OA_KIND_MAP, &config, err));
     if (config)
         OA_TRY(oa_value_extend(&turn->config, config, err));
-    turn->request = (oa_llm_request){.messages = turn->messages,
-                                     .config = turn->config,
-                                     .response_schema = chat->schema,
-                                     .retry = &chat->retry,
-                                     .reask = chat->reasks ? correct : NULL,
-                                     .reask_data = turn,
-                                     .step = step,
-                                     .prompt = turn->prompt,
-                                     .stream = chat->stream};
+    turn->request = (oa_llm_request){
+        .messages = turn->messages, .config = turn->config, .step = step, .prompt = turn->prompt};
+    oa__chat_aim(turn);
     return OA_OK;
+}
+
+void oa__chat_aim(oa__chat_turn *turn) {
+    turn->request.response_schema = turn->chat->schema;
+    turn->request.retry = &turn->chat->retry;
+    turn->request.reask = turn->chat->reasks ? correct : NULL;
+    turn->request.reask_data = turn;
+    turn->request.stream = turn->chat->stream;
 }
 
 void oa__chat_turn_free(oa__chat_turn *turn) {

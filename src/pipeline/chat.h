@@ -27,6 +27,7 @@ OA_CHECKED oa_status oa__chat_load(const oa__part *part, oa__item *body, const o
 typedef struct oa__chat_turn {
     oa_llm_request request;
     const oa__chat *chat;
+    const oa_value *state; /* what its templates read */
     oa_value *messages;
     oa_value *new_messages; /* a list with the `user` message, if there is one */
     oa_value *config;
@@ -37,7 +38,9 @@ typedef struct oa__chat_turn {
 #define OA__CHAT_TURN(name) __attribute__((cleanup(oa__chat_turn_free))) oa__chat_turn name = {0}
 
 void oa__chat_turn_free(oa__chat_turn *turn);
-OA_CHECKED oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, oa__chat_turn *turn,
-                                    oa_error **err);
+OA_CHECKED oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
+                                    oa__chat_turn *turn, oa_error **err);
+/* Gives the request what is the same for every turn: the schema, retries and streaming. */
+void oa__chat_aim(oa__chat_turn *turn);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef OA_PIPELINE_LOADER_H
 #define OA_PIPELINE_LOADER_H
 
+#include "agent/toolbox.h"
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/value.h"
@@ -40,7 +41,7 @@ struct oa__loader {
     oa__part *parts;          /* in the order of `graphs` */
     size_t depth;             /* how many parts are being loaded, one inside another */
     struct oa__model *models; /* in the order of `models` */
-    oa_tool **tools;          /* in the order of `tool_names` */
+    oa__tool_source *tools;   /* in the order of `tool_names` */
     oa_value *tool_names;     /* the keys of a map */
     oa_prompt_manager *prompts;
 
@@ -123,8 +124,9 @@ OA_CHECKED oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_e
 /* Sets the outermost builder's store, sessions, version and migrations. */
 OA_CHECKED oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err);
 
-/* The tool that `name` names, which lasts as long as the graph. */
-OA_CHECKED oa_status oa__find_tool(const oa__loader *loader, oa__item *name, oa_tool **out,
+/* The tool or tools that `name` names, which last as long as the graph. One that needs approval
+ * becomes the part's `pause`. */
+OA_CHECKED oa_status oa__find_tool(oa__part *part, oa__item *name, oa__tool_source *out,
                                    oa_error **err);
 /* Refuses a malformed JSON Schema at the keyword that is at fault. */
 OA_CHECKED oa_status oa__check_schema(const oa__loader *loader, oa__item *schema, oa_error **err);

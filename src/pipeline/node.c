@@ -5,11 +5,12 @@ static const struct {
     const char *key;
     oa__node_kind_fn *add;
 } kinds[] = {
-    {"set", oa__add_set_node},         {"llm", oa__add_llm_node},
-    {"tool", oa__add_tool_node},       {"embed", oa__add_embed_node},
-    {"rerank", oa__add_rerank_node},   {"subgraph", oa__add_subgraph_node},
-    {"fan_out", oa__add_fan_out_node}, {"branches", oa__add_branches_node},
-    {"suspend", oa__add_suspend_node}, {"call", oa__add_call_node},
+    {"set", oa__add_set_node},           {"llm", oa__add_llm_node},
+    {"agent", oa__add_agent_node},       {"tool", oa__add_tool_node},
+    {"embed", oa__add_embed_node},       {"rerank", oa__add_rerank_node},
+    {"subgraph", oa__add_subgraph_node}, {"fan_out", oa__add_fan_out_node},
+    {"branches", oa__add_branches_node}, {"suspend", oa__add_suspend_node},
+    {"call", oa__add_call_node},
 };
 
 static oa_status read_node_keys(const oa__part *part, oa__item *node, const oa_value **out,

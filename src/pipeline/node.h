@@ -11,6 +11,7 @@ typedef oa_status oa__node_kind_fn(oa__part *part, const char *name, oa__item *b
 
 oa__node_kind_fn oa__add_set_node;
 oa__node_kind_fn oa__add_llm_node;
+oa__node_kind_fn oa__add_agent_node;
 oa__node_kind_fn oa__add_tool_node;
 oa__node_kind_fn oa__add_embed_node;
 oa__node_kind_fn oa__add_rerank_node;
@@ -48,6 +49,9 @@ extern const oa__key_rule oa__wrapper_rules[];
 /* `settings` are those that oa__read_keys() gave for `map`. */
 OA_CHECKED oa_status oa__load_wrappers(const oa__part *part, const char *name, oa__item *map,
                                        const oa_value *settings, oa__wrappers *out, oa_error **err);
+/* Adds the middleware for a node's `retry`, unless that is NULL. */
+OA_CHECKED oa_status oa__add_retry(const oa__part *part, oa__item *item, oa__wrappers *wrappers,
+                                   oa_error **err);
 /* Reads the `retry` of a node or a model. `flags` is 0 or OA__EXPANDED. */
 OA_CHECKED oa_status oa__load_retry(const oa__part *part, oa__item *item, unsigned flags,
                                     oa_retry_options *out, oa_error **err);

@@ -5,7 +5,7 @@ static oa_status run(oa_step *step, oa_error **err) {
     const oa__chat *chat = oa_step_data(step);
     OA__CHAT_TURN(turn);
     OA_AUTO(oa_value) response = NULL;
-    OA_TRY(oa__chat_begin(chat, step, &turn, err));
+    OA_TRY(oa__chat_begin(chat, step, oa_step_state(step), &turn, err));
     OA_TRY(oa_llm_complete(chat->model->llm, &turn.request, &response, err));
     const oa_value *answer = oa_value_get(response, chat->schema ? "parsed" : "text");
     if (!answer)

@@ -2,7 +2,7 @@
 #include "pipeline/node.h"
 
 typedef struct tool_node {
-    oa_tool *tool;
+    oa__tool_source source;
     const oa__formula *arguments;
     const char *into;
 } tool_node;
@@ -13,7 +13,9 @@ static oa_status run(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(
         oa__formula_render_as(node->arguments, oa_step_state(step), OA_KIND_MAP, &arguments, err));
-    OA_TRY(oa_tool_run(node->tool, arguments, &(oa_tool_run_options){.step = step}, &result, err));
+    OA_AUTO(oa_tool) tool = NULL;
+    OA_TRY(oa__source_tool(&node->source, oa_step_cancel(step), &tool, err));
+    OA_TRY(oa_tool_run(tool, arguments, &(oa_tool_run_options){.step = step}, &result, err));
     return oa__write_result(step, node->into, result, err);
 }
 
@@ -24,7 +26,12 @@ oa_status oa__add_tool_node(oa__part *part, const char *name, oa__item *body, oa
     OA_TRY(oa__read_keys(part, body, rules, &settings, err));
     tool_node *node = OA__ARENA_NEW(part->loader->arena, tool_node);
     OA_TRY(oa__made(node, err));
-    OA_TRY(oa__find_tool(part->loader, oa__given(body, "name"), &node->tool, err));
+    oa__item *tool = oa__given(body, "name");
+    OA_TRY(oa__find_tool(part, tool, &node->source, err));
+    if (node->source.server && !node->source.name)
+        return oa__refuse(part->loader, tool, err,
+                          "this is an MCP server; name one of its tools, as %s.TOOL",
+                          oa__text_of(tool));
     OA_TRY(oa__formula_load_as(part, oa__given(body, "arguments"), OA_KIND_MAP, &node->arguments,
                                err));
     node->into = oa__setting_text(settings, "into");

@@ -105,8 +105,10 @@ static bool is_worth_retrying(const oa_step *step, const oa_error *error) {
     return (command_failed || oa_error_is_transient(error)) && is_recoverable(step, error);
 }
 
-static oa_status add_retry(const oa__part *part, oa__item *item, oa__wrappers *wrappers,
-                           oa_error **err) {
+oa_status oa__add_retry(const oa__part *part, oa__item *item, oa__wrappers *wrappers,
+                        oa_error **err) {
+    if (!item)
+        return OA_OK;
     oa_retry_options options = {0};
     OA_TRY(oa__load_retry(part, item, 0, &options, err));
     options.classifier = is_worth_retrying;
@@ -119,8 +121,8 @@ oa_status oa__load_wrappers(const oa__part *part, const char *name, oa__item *ma
         OA_TRY(add_metadata(part, oa__given(map, "metadata"), out, err));
     if (oa__given(map, "on_failure"))
         OA_TRY(add_on_failure(part, name, oa__given(map, "on_failure"), out, err));
-    if (oa__given(map, "retry"))
-        OA_TRY(add_retry(part, oa__given(map, "retry"), out, err));
+    if (!oa__yaml_key(map, "agent")) /* which retries each of its turns */
+        OA_TRY(oa__add_retry(part, oa__given(map, "retry"), out, err));
     uint64_t timeout_ms = oa__setting_ms(settings, "timeout_s");
     return timeout_ms ? add(part, out, oa_middleware_new_timeout(timeout_ms), err) : OA_OK;
 }

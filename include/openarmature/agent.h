@@ -1,0 +1,63 @@
+/** @file
+ *  An agent asks a model, runs the tools that it calls, and asks again until it answers. It is an
+ *  ordinary graph with a step for each model turn and each tool call, so each is a span and a
+ *  checkpoint. Invoke it, or add it to another graph with oa_builder_add_subgraph().
+ *
+ *      oa_agent_options options = {.llm = llm, .tools = tools, .tool_count = 2, .store = store};
+ *      OA_TRY(oa_agent_new(&options, &agent, err));
+ *      OA_AUTO(oa_value) input = oa_value_pack("{s:s}", "user", "Refund order 1042");
+ *      OA_TRY(oa_graph_invoke(agent, input, NULL, &outcome, err));
+ *      puts(oa_value_string(oa_value_get(oa_outcome_state(outcome), "answer")));
+ *
+ *  | field | | meaning |
+ *  |---|---|---|
+ *  | `messages` | in | the conversation so far; by default none |
+ *  | `user` | in | the content of a user message to add to it; by default none |
+ *  | `answer` | out | the last reply's text, or the object that fits `response_schema` |
+ *  | `new_messages` | out | the `user` message, then every reply and tool result |
+ *
+ *  The graph's other fields are its own. A tool's failure, and a call that names no tool or does
+ *  not fit its parameters, go back to the model. For approval, see tool.h.
+ */
+#ifndef OPENARMATURE_AGENT_H
+#define OPENARMATURE_AGENT_H
+
+#include <openarmature/graph.h>
+#include <openarmature/llm.h>
+#include <openarmature/mcp.h>
+
+OA_BEGIN_DECLS
+
+#define OA_DEFAULT_MAX_TURNS 20
+
+typedef struct oa_agent_options {
+    oa_llm *llm;           /**< Required. */
+    const char *name;      /**< The graph's. NULL: "agent". */
+    const char *system;    /**< The system message, or NULL. */
+    oa_tool *const *tools; /**< Referenced, as are the model, the servers and the store. */
+    size_t tool_count;
+    oa_mcp *const *servers; /**< The model is offered every tool of each. */
+    size_t server_count;
+    const oa_value *config;          /**< As in oa_llm_request. */
+    const oa_value *response_schema; /**< The JSON Schema of an object, for the answer. */
+    /** 0: OA_DEFAULT_MAX_TURNS. If the last turn still calls tools, they do not run, and the run
+     *  fails with `max_turns_exceeded`. */
+    uint64_t max_turns;
+    uint64_t max_attempts; /**< At each turn, after transient failures of the model. 0: 3. */
+    oa_store *store;       /**< The checkpointer, which approval needs. Unused in a subgraph. */
+    oa_switch stream;      /**< As in oa_llm_request. */
+    uint32_t reserved;
+} oa_agent_options;
+
+OA_API OA_CHECKED oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size,
+                                               oa_graph **out, oa_error **err);
+/** Sends nothing. Models accept few characters in a tool's name, so they see `_` for any that is no
+ *  letter, digit or hyphen: `fs.read_file` is offered as `fs_read_file`. */
+static inline OA_CHECKED oa_status oa_agent_new(const oa_agent_options *options, oa_graph **out,
+                                                oa_error **err) {
+    return oa_agent_new_sized(options, sizeof *options, out, err);
+}
+
+OA_END_DECLS
+
+#endif

@@ -1,0 +1,106 @@
+/* The agent that a C program makes. */
+#include "agent/loop.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/record.h"
+
+typedef struct agent {
+    oa__agent_plan plan;
+    oa_llm *llm;
+    oa_value *settings; /* {system?, config?, response_schema?} */
+    oa_retry_options retry;
+    oa_switch stream;
+} agent;
+
+static oa_value *message_of(const char *role, const oa_value *content) {
+    return content ? oa_value_pack("{s:s, s:v}", "role", role, "content", content)
+                   : oa_value_new_null();
+}
+
+static oa_status begin(const void *data, oa_step *step, oa_value **context, oa_value **new_messages,
+                       oa_error **err) {
+    const agent *self = data;
+    OA_AUTO(oa_value) messages = oa_value_new_list();
+    oa__record_push(&messages, message_of("system", oa__field_text(self->settings, "system")));
+    oa__record_push(new_messages, message_of("user", oa__present(oa_step_get(step, "user"))));
+    if (!messages || !*new_messages)
+        return oa__nomem(err);
+    OA_TRY(oa_value_extend(&messages, oa_step_get(step, "messages"), err));
+    *context = oa_value_pack("{s:v, s:v?}", "messages", messages, "config",
+                             oa_value_get(self->settings, "config"));
+    return oa__made(*context, err);
+}
+
+static oa_status complete(const void *data, oa_llm_request *request, oa_value **response,
+                          oa_error **err) {
+    const agent *self = data;
+    request->response_schema = oa_value_get(self->settings, "response_schema");
+    request->retry = &self->retry;
+    request->stream = self->stream;
+    return oa_llm_complete(self->llm, request, response, err);
+}
+
+static void agent_free(void *data) {
+    agent *self = data;
+    for (size_t i = 0; i < self->plan.tools.count; i++) {
+        oa_tool_free(self->plan.tools.sources[i].tool);
+        oa_mcp_free(self->plan.tools.sources[i].server);
+    }
+    oa__free(self->plan.tools.sources);
+    oa_llm_free(self->llm);
+    oa_value_free(self->settings);
+    oa__free(self);
+}
+OA_DEFINE_AUTO(agent);
+
+static oa_status gather_tools(oa__toolbox *box, const oa_agent_options *options, oa_error **err) {
+    size_t count = options->tool_count + options->server_count;
+    box->sources = oa__calloc(count, sizeof *box->sources);
+    OA_TRY(oa__made(box->sources, err));
+    box->count = count;
+    for (size_t i = 0; i < count; i++) {
+        oa__tool_source *source = &box->sources[i];
+        if (i < options->tool_count)
+            source->tool = oa_tool_ref(options->tools[i]);
+        else
+            source->server = oa_mcp_ref(options->servers[i - options->tool_count]);
+        if (!source->tool && !source->server)
+            return oa_fail(err, OA_ERR_INVALID, "one of the agent's tools or servers is NULL");
+    }
+    return OA_OK;
+}
+
+static oa_status configure(agent *self, const oa_agent_options *options, oa_error **err) {
+    if (!options->llm)
+        return oa_fail(err, OA_ERR_INVALID, "an agent needs a model");
+    *self = (agent){.plan = {.begin = begin,
+                             .complete = complete,
+                             .data = self,
+                             .max_turns = options->max_turns},
+                    .llm = oa_llm_ref(options->llm),
+                    .settings =
+                        oa_value_pack("{s:s?, s:v?, s:v?}", "system", options->system, "config",
+                                      options->config, "response_schema", options->response_schema),
+                    .retry = {.max_attempts = options->max_attempts},
+                    .stream = options->stream};
+    OA_TRY(oa__made(self->settings, err));
+    return gather_tools(&self->plan.tools, options, err);
+}
+
+oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size, oa_graph **out,
+                             oa_error **err) {
+    *out = NULL;
+    oa_agent_options known;
+    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
+    OA_AUTO(agent) self = OA__NEW(agent);
+    OA_TRY(oa__made(self, err));
+    OA_TRY(configure(self, &known, err));
+    OA_AUTO(oa_builder) builder = oa_builder_new(known.name ? known.name : "agent");
+    oa_builder_add_field(builder, "messages", "list", &(oa_field_options){.default_json = "[]"});
+    oa_builder_add_field(builder, "user", "any", &(oa_field_options){.default_json = "null"});
+    oa__agent_wire(builder, &self->plan);
+    if (known.store)
+        oa_builder_set_checkpointer(builder, known.store);
+    oa_builder_keep(builder, OA_MOVE(self), agent_free);
+    return oa_builder_compile(builder, out, err);
+}

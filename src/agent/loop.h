@@ -1,0 +1,30 @@
+/* The agent's graph. Its node `model` takes one turn, and `tool` makes one of that turn's calls. */
+#ifndef OA_AGENT_LOOP_H
+#define OA_AGENT_LOOP_H
+
+#include "agent/toolbox.h"
+
+#include <openarmature/agent.h>
+
+/* What the library's agent and that of a pipeline file do differently. */
+typedef struct oa__agent_plan {
+    /* Called before the first turn. `*context` is {messages, config?, prompt?}, which is saved with
+     * the run. What follows those messages and is new to the conversation goes on `*new_messages`.
+     */
+    oa_status (*begin)(const void *data, oa_step *step, oa_value **context, oa_value **new_messages,
+                       oa_error **err);
+    /* Completes a request that has its messages, tools, config, prompt and step. */
+    oa_status (*complete)(const void *data, oa_llm_request *request, oa_value **response,
+                          oa_error **err);
+    const void *data;
+    oa__toolbox tools;
+    uint64_t max_turns; /* 0: the default */
+} oa__agent_plan;
+
+#define OA__AGENT_MODEL_NODE "model"
+
+/* Adds the fields `answer` and `new_messages` among others, the nodes and the edges. The plan must
+ * outlive the graph. */
+void oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan);
+
+#endif
