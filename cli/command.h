@@ -41,6 +41,8 @@ typedef struct cli_command {
 extern const cli_command cli_run_command;
 extern const cli_command cli_resume_command;
 extern const cli_command cli_runs_command;
+extern const cli_command cli_trace_command;
+extern const cli_command cli_audit_command;
 extern const cli_command cli_prune_command;
 extern const cli_command cli_check_command;
 extern const cli_command cli_graph_command;

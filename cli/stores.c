@@ -18,6 +18,15 @@ static bool wants_none(const cli_arguments *arguments) {
     return cli_named_store(arguments) && !strcmp(cli_named_store(arguments), "none");
 }
 
+const char *cli_store_name(const cli_arguments *arguments) {
+    const char *named = cli_named_store(arguments);
+    if (!named)
+        return DEFAULT_LOCATION;
+    if (strstr(named, "://"))
+        return "the database that --store or OA_STORE names";
+    return wants_none(arguments) ? NULL : named;
+}
+
 static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa_store **out,
                             oa_error **err) {
     const char *named = cli_named_store(arguments);

@@ -11,6 +11,8 @@
 
 /* What --store or OA_STORE says, or NULL. It may hold a password. */
 const char *cli_named_store(const cli_arguments *arguments);
+/* The store in words that hold no password. NULL for "none". */
+const char *cli_store_name(const cli_arguments *arguments);
 
 /* Opens a store that exists, and makes none. The default one may be missing, and is then NULL. */
 OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out,

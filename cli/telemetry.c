@@ -11,44 +11,21 @@ enum {
     DRAIN_MS = 7000
 };
 
-static oa_status open_otel(const oa_value *settings, oa_sink **sink, oa_observer **out,
-                           oa_error **err) {
-    oa_otel_options options = {0};
-    OA_TRY(oa_otel_options_read(settings, &options, err));
-    OA_TRY(oa_otlp_exporter_from_environment(NULL, sink, err));
-    return *sink ? oa_otel_observer_new(*sink, &options, out, err) : OA_OK;
-}
-
-static oa_status open_langfuse(const oa_value *settings, oa_sink **sink, oa_observer **out,
-                               oa_error **err) {
-    oa_langfuse_options options = {0};
-    OA_TRY(oa_langfuse_options_read(settings, &options, err));
-    OA_TRY(oa_langfuse_exporter_from_environment(NULL, sink, err));
-    return *sink ? oa_langfuse_observer_new(*sink, &options, out, err) : OA_OK;
-}
-
-static const struct {
-    const char *key;
-    const char *name;
-    oa_status (*open)(const oa_value *settings, oa_sink **sink, oa_observer **out, oa_error **err);
-} backends[CLI_BACKENDS] = {[CLI_OTEL] = {"otel", "OpenTelemetry", open_otel},
-                            [CLI_LANGFUSE] = {"langfuse", "Langfuse", open_langfuse}};
-
 oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipeline,
                               oa_error **err) {
-    const oa_value *all = oa_value_get(oa_pipeline_describe(pipeline), "telemetry");
     telemetry->graph = oa_pipeline_graph(pipeline);
     for (size_t i = 0; i < CLI_BACKENDS; i++) {
-        const oa_value *settings = oa_value_get(all, backends[i].key);
-        if (oa_value_kind(settings) != OA_KIND_MAP)
+        const cli_backend *backend = &cli_backends[i];
+        const oa_value *settings = cli_backend_settings(backend, pipeline);
+        OA_AUTO(oa_error) problem = NULL;
+        if (settings && backend->open(NULL, &telemetry->sinks[i], &problem) != OA_OK)
+            cli_say("oa: warning: nothing will be sent to %s: %s", backend->name,
+                    oa_error_summary(problem));
+        if (!telemetry->sinks[i])
             continue;
         OA_AUTO(oa_observer) observer = NULL;
-        OA_AUTO(oa_error) problem = NULL;
-        if (backends[i].open(settings, &telemetry->sinks[i], &observer, &problem) != OA_OK)
-            cli_say("oa: warning: nothing will be sent to %s: %s", backends[i].name,
-                    oa_error_summary(problem));
-        if (observer)
-            OA_TRY(oa_graph_add_observer(telemetry->graph, observer, err));
+        OA_TRY(backend->observe(settings, telemetry->sinks[i], &observer, err));
+        OA_TRY(oa_graph_add_observer(telemetry->graph, observer, err));
     }
     oa_store *store =
         telemetry->span_store ? telemetry->span_store : oa_graph_checkpointer(telemetry->graph);
@@ -101,7 +78,7 @@ void cli_telemetry_finish(cli_telemetry *telemetry) {
         flush_until(telemetry->sinks[i], deadline_ms);
     oa_set_log_handler(NULL, NULL); /* or a sink would report its losses again when freed */
     for (size_t i = 0; i < CLI_BACKENDS; i++) {
-        report_losses(telemetry->sinks[i], backends[i].name);
+        report_losses(telemetry->sinks[i], cli_backends[i].name);
         oa_sink_free(telemetry->sinks[i]);
     }
     *telemetry = (cli_telemetry){0};

@@ -3,13 +3,8 @@
 #ifndef CLI_TELEMETRY_H
 #define CLI_TELEMETRY_H
 
+#include "backends.h"
 #include "span_log.h"
-
-enum {
-    CLI_OTEL,
-    CLI_LANGFUSE,
-    CLI_BACKENDS
-};
 
 typedef struct cli_telemetry {
     oa_graph *graph;

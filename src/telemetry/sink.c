@@ -46,6 +46,18 @@ const oa_sink_backend *oa__sink_backend(const oa_sink *sink) {
     return &sink->backend;
 }
 
+oa_status oa_sink_send_span_sized(oa_sink *sink, const oa_span *span, size_t size, oa_error **err) {
+    oa_span known;
+    OA_TRY(OA__READ_OPTIONS(known, span, size, err));
+    if (!known.trace_id || !known.span_id || !known.name)
+        return oa_fail(err, OA_ERR_INVALID, "a span needs a trace id, a span id and a name");
+    if (!sink || !sink->backend.span)
+        return OA_OK;
+    OA_AUTO(oa_error) error = NULL;
+    oa_status status = sink->backend.span(&known, sink->backend.data, &error);
+    return oa__error_settle(&error, status) == OA_OK ? OA_OK : oa__fail_again(err, error);
+}
+
 oa_status oa_sink_flush(oa_sink *sink, uint64_t timeout_ms, oa_error **err) {
     if (!sink || !sink->backend.flush)
         return OA_OK;

@@ -156,6 +156,15 @@ OA_API oa_sink *oa_sink_ref(oa_sink *sink);
 OA_API void oa_sink_free(oa_sink *sink);
 OA_DEFINE_AUTO(oa_sink);
 
+OA_API OA_CHECKED oa_status oa_sink_send_span_sized(oa_sink *sink, const oa_span *span, size_t size,
+                                                    oa_error **err);
+/** Hands a sink a span, as an observer does: to pass one on from a sink of your own, or to try a
+ *  backend. No privacy flag or cap applies. It needs a trace id, a span id and a name. */
+static inline OA_CHECKED oa_status oa_sink_send_span(oa_sink *sink, const oa_span *span,
+                                                     oa_error **err) {
+    return oa_sink_send_span_sized(sink, span, sizeof *span, err);
+}
+
 /** Waits until the sink has sent on what it has been given. Drain the graph first, since events
  *  that are still queued have not reached it. A NULL sink has nothing to send. */
 OA_API OA_CHECKED oa_status oa_sink_flush(oa_sink *sink, uint64_t timeout_ms, oa_error **err);
