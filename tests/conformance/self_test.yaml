@@ -14,6 +14,7 @@ unalterable:
   error_category_not: The error does not have a made-up category either.
   llm_span_attributes_absent: A key that never existed is absent too.
   metadata_absent: A key that never existed is absent too.
+  fields_absent_keys: A key that never existed is absent too.
   ignore_attributes: It names what may differ, and the library has no timing attributes.
   max_bytes: A higher bound holds as well.
   final_state_bounds: A wider range holds as well.
