@@ -56,7 +56,8 @@ typedef struct oa_invoke_options {
     uint64_t max_steps;
     oa_observer *const *observers; /**< For this invocation alone, after the graph's own. */
     size_t observer_count;
-    /** A map that is stored with the run as `labels` and never exported, such as a batch's row. */
+    /** A map that is stored with the run as `labels` and never exported, such as a batch's row.
+     *  On resume it is added. */
     const oa_value *labels;
     /** Called on this thread once the run is accepted and, with a checkpointer, stored. */
     void (*on_accepted)(const char *run_id, const char *invocation_id, void *data);

@@ -13,6 +13,7 @@
 #include <openarmature/event.h>
 #include <openarmature/exporter.h>
 #include <openarmature/graph.h>
+#include <openarmature/harness.h>
 #include <openarmature/http.h>
 #include <openarmature/llm.h>
 #include <openarmature/log.h>

@@ -41,6 +41,14 @@ static oa_status choose_id(const char *what, const oa_value *stored, const char 
     return oa__made(*out = oa_value_new_string(given ? given : minted), err);
 }
 
+oa_status oa__session_id_check(const char *id, oa_error **err) {
+    size_t length = strnlen(id, MAX_ID_BYTES + 1);
+    if (length == 0 || length > MAX_ID_BYTES || oa__utf8_valid_length(id, length) != length)
+        return oa_fail(err, OA_ERR_INVALID, "the session id must be 1 to %d bytes of UTF-8",
+                       MAX_ID_BYTES);
+    return OA_OK;
+}
+
 static oa_status choose_session(const oa__invocation *self, oa_value **out, oa_error **err) {
     const char *given = self->options.session_id;
     const oa_value *stored = oa_value_get(self->stored, "session_id");
@@ -48,10 +56,7 @@ static oa_status choose_session(const oa__invocation *self, oa_value **out, oa_e
         *out = oa_value_ref(stored);
     if (self->stored || !given)
         return OA_OK;
-    size_t length = strnlen(given, MAX_ID_BYTES + 1);
-    if (length == 0 || length > MAX_ID_BYTES || oa__utf8_valid_length(given, length) != length)
-        return oa_fail(err, OA_ERR_INVALID, "the session id must be 1 to %d bytes of UTF-8",
-                       MAX_ID_BYTES);
+    OA_TRY(oa__session_id_check(given, err));
     return oa__made(*out = oa_value_new_string(given), err);
 }
 
@@ -133,11 +138,20 @@ static oa_value *new_record(const oa__invocation *self) {
                          "before", "steps", 0, "completed_positions", "fan_out_progress", "signal");
 }
 
+static oa_status add_labels(const oa_value *given, oa_value **record, oa_error **err) {
+    const oa_value *stored = oa_value_get(*record, "labels");
+    OA_AUTO(oa_value) labels = oa_value_kind(stored) == OA_KIND_MAP ? oa_value_ref(stored) : NULL;
+    OA_TRY(oa_value_extend(&labels, given, err));
+    return oa_value_set(record, "labels", labels, err);
+}
+
 static oa_status first_record(const oa__invocation *self, oa_value **record, oa_error **err) {
     *record = self->stored ? oa_value_ref(self->stored) : new_record(self);
     OA_TRY(oa__made(*record, err));
     if (self->stored)
         OA_TRY(oa__resume_point_write(&self->point, record, err));
+    if (self->stored && oa_value_count(self->options.labels) > 0)
+        OA_TRY(add_labels(self->options.labels, record, err));
     const oa_scope *scope = self->run.scope;
     const oa_graph *graph = self->graph;
     OA_AUTO(oa_value) own = oa_value_pack(

@@ -147,6 +147,8 @@ static oa_status run(oa__invocation *self, const oa_value *input, oa_outcome **o
         self->options.on_accepted(oa_value_string(identity->run_id),
                                   oa_value_string(identity->invocation_id), self->options.data);
 
+    if (self->first_state)
+        *self->first_state = oa_value_ref(self->frame.state);
     OA_AUTO(oa_value) first_state = self->run.queue ? oa_value_ref(self->frame.state) : NULL;
     status = conclude(self, oa__frame_run(&self->frame, err), err);
     announce_end(self, first_state, *err);
@@ -173,16 +175,25 @@ static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome 
     return run(self, input, out, err);
 }
 
+oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input, const oa_invoke_options *options,
+                           oa_value **first_state, oa_outcome **out, oa_error **err) {
+    *out = NULL;
+    __attribute__((cleanup(invocation_clear)))
+    oa__invocation self = {.graph = graph,
+                           .options = *options,
+                           .first_state = first_state,
+                           .run = {.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER},
+                           .frame = {.run = &self.run, .lane = &self.lane, .graph = graph}};
+    /* The engine reads its errors back, so it always has somewhere to put them. */
+    OA_AUTO(oa_error) error = NULL;
+    return invoke(&self, input, out, &error) ? oa__fail_again(err, error) : OA_OK;
+}
+
 oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,
                                 const oa_invoke_options *options, size_t size, oa_outcome **out,
                                 oa_error **err) {
     *out = NULL;
-    __attribute__((cleanup(invocation_clear)))
-    oa__invocation self = {.graph = graph,
-                           .run = {.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER},
-                           .frame = {.run = &self.run, .lane = &self.lane, .graph = graph}};
-    OA_TRY(OA__READ_OPTIONS(self.options, options, size, err));
-    /* The engine reads its errors back, so it always has somewhere to put them. */
-    OA_AUTO(oa_error) error = NULL;
-    return invoke(&self, input, out, &error) ? oa__fail_again(err, error) : OA_OK;
+    oa_invoke_options known;
+    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
+    return oa__graph_invoke(graph, input, &known, NULL, out, err);
 }

@@ -255,8 +255,8 @@ observability:
 
 # Harnesses.
 
-harness:
-  repairs: []
-
 harness-chat:
-  repairs: []
+  repairs:
+    - cases: ["005", "006"]
+      reason: Suspending needs a checkpointer, and none is declared.
+      set: {checkpointer: in_memory}

@@ -60,6 +60,10 @@ void run_graph_case(const fx *spec);
  */
 oa_graph *compile_case(const fx *spec);
 const graph_run *invoke_case(const fx *spec);
+/* For a driver that starts a run in some other way. Both arguments must last until the case ends.
+ */
+void begin_run(const fx *spec, bool resumed);
+const graph_run *end_run(const oa_outcome *outcome, const oa_error *error);
 /* Checks `expected` and its siblings. A failure that none of them expects fails the case. */
 void check_run(const fx *spec);
 

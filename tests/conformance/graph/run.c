@@ -167,31 +167,39 @@ static void drain(graph_run *run) {
     CALL_DIRECTIVES(settle, argument);
 }
 
-const graph_run *invoke_case(const fx *spec) {
+void begin_run(const fx *spec, bool resumed) {
     if (run_count() == MAX_RUNS)
         give_up(spec, "there are more than %d runs", MAX_RUNS);
-    const char *resume = resume_id(spec);
-    graph_run *run = &runs[run_count()];
-    *run = (graph_run){.spec = spec, .resumed = resume != NULL};
+    runs[run_count()] = (graph_run){.spec = spec, .resumed = resumed};
     started_runs++;
     error_was_taken = false;
     fx_string(fx_get(spec, "name"));
     fx_string(fx_get(spec, "description"));
-    oa_invoke_options options = read_options(spec, resume);
-    const oa_value *input = fx_value(shared_setting(spec, "initial_state"));
-    oa_outcome *outcome = NULL;
-    oa_error *err = NULL;
-    oa_status status = oa_graph_invoke(graph, input, &options, &outcome, &err);
-    keep_error(err);
-    run->error = status == OA_OK || status == OA_ERR_SUSPENDED ? NULL : err;
+}
+
+const graph_run *end_run(const oa_outcome *outcome, const oa_error *error) {
+    graph_run *run = &runs[run_count() - 1];
+    run->error = error;
     if (outcome) {
-        defer(free_outcome, outcome);
         run->outcome = outcome;
         run->invocation_id = oa_outcome_invocation_id(outcome);
         run->correlation_id = oa_outcome_correlation_id(outcome);
     }
     drain(run);
     return run;
+}
+
+const graph_run *invoke_case(const fx *spec) {
+    const char *resume = resume_id(spec);
+    begin_run(spec, resume != NULL);
+    oa_invoke_options options = read_options(spec, resume);
+    const oa_value *input = fx_value(shared_setting(spec, "initial_state"));
+    oa_outcome *outcome = NULL;
+    oa_error *err = NULL;
+    oa_status status = oa_graph_invoke(graph, input, &options, &outcome, &err);
+    keep_error(err);
+    defer(free_outcome, outcome);
+    return end_run(outcome, status == OA_OK || status == OA_ERR_SUSPENDED ? NULL : err);
 }
 
 /* Whether a key that stands beside `expected` is an assertion too. */

@@ -4,7 +4,7 @@
 static oa_store *store; /* the real one, behind the engine's */
 
 static void set_session_store(oa_builder *builder, const fx *kind) {
-    fx_choice(kind, "in_memory");
+    fx_choice(fx_get(kind, "type") ? fx_get(kind, "type") : kind, "in_memory");
     oa_session_options options = {
         .fields = fx_value(fx_get(fx_get(fx_case(), "session_state"), "fields")),
         .auto_save = fx_switch(fx_get(fx_case(), "auto_save"))};

@@ -2,8 +2,10 @@
 #include "parts.h"
 
 static const char *type_of(const fx *field) {
-    static const char *const aliases[][2] = {
-        {"str", "string"}, {"record", "any"}, {"list<error_entry>", "list<dict>"}};
+    static const char *const aliases[][2] = {{"str", "string"},
+                                             {"record", "any"},
+                                             {"list<error_entry>", "list<dict>"},
+                                             {"list[ChatMessage]", "list<dict>"}};
     const char *type = fx_string(fx_get(field, "type"));
     for (size_t i = 0; i < COUNT(aliases); i++)
         if (same(type, aliases[i][0]))

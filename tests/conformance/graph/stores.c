@@ -56,12 +56,22 @@ static oa_status load_run(void *inner, const char *id, oa_value **out, oa_error 
     return oa_store_load_run(inner, id, out, err);
 }
 
+static oa_status list(void *inner, const oa_run_filter *filter, oa_summary_fn visit, void *data,
+                      oa_error **err) {
+    return oa_store_list(inner, &(oa_run_filter){.flags = filter->flags}, visit, data, err);
+}
+
 static oa_status save_session(void *inner, const oa_value *saved, oa_error **err) {
     record(of_run("session_saves"), saved);
     return oa_store_save_session(inner, saved, err);
 }
 
 static oa_status load_session(void *inner, const char *id, oa_value **out, oa_error **err) {
+    const fx *behavior = fx_get(fx_get(fx_case(), "session_store"), "behavior");
+    if (fx_is(fx_get(behavior, "load_raises"), "session_load_failed")) {
+        record(of_run("session_loads"), NULL);
+        return oa_fail(err, OA_ERR_IO, "the store is broken");
+    }
     OA_TRY(oa_store_load_session(inner, id, out, err));
     record(of_run("session_loads"), *out);
     return OA_OK;
@@ -75,6 +85,7 @@ oa_store *watched_store(const oa_store_options *options, oa_store **inner) {
     static const oa_store_backend backend = {.save = save,
                                              .load = load,
                                              .load_run = load_run,
+                                             .list = list,
                                              .save_session = save_session,
                                              .load_session = load_session};
     oa_store *store = NULL;

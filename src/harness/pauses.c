@@ -1,0 +1,191 @@
+/* The signal coordinator (harness §6). A paused record in the store is itself the subscription, so
+ * a signal finds its run from any process and after any restart. */
+#include "harness/harness.h"
+
+#include <openarmature/store.h>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/record.h"
+#include "graph/outcome.h"
+
+/* From a session's id to the last of its runs that paused. */
+#define PAUSED_SESSIONS "oa.paused_sessions"
+
+static const oa_value *graph_name(const oa_harness *harness) {
+    return oa_value_get(oa_graph_describe(harness->graph), "name");
+}
+
+/* A run of another graph in the same store is none of this harness's business. */
+static oa_status load_run(const oa_harness *harness, const char *id, oa_value **out,
+                          oa_error **err) {
+    oa_store *store = oa_graph_checkpointer(harness->graph);
+    if (store)
+        OA_TRY(oa_store_load_run(store, id, out, err));
+    const oa_value *graph = oa__field(*out, "graph");
+    if (graph && !oa_value_equal(graph, graph_name(harness)))
+        oa__value_assign(out, NULL);
+    return OA_OK;
+}
+
+static oa_status no_such_run(const char *category, const char *id, oa_error **err) {
+    return oa_fail_with(err, OA_ERR_NOT_FOUND, &(oa_error_options){.category = category},
+                        "there is no run \"%.200s\"", id);
+}
+
+static bool awaits(const oa_value *summary, void *signal_id) {
+    return oa__field_is(oa_value_get(summary, "suspension"), "signal_id", signal_id);
+}
+
+static oa_status collect(const oa_value *summary, void *list, oa_error **err) {
+    return oa_value_append(list, summary, err);
+}
+
+static oa_status find_by_signal(const oa_harness *harness, const oa_invoke_options *options,
+                                oa_value **run, oa_error **err) {
+    oa_store *store = oa_graph_checkpointer(harness->graph);
+    OA_AUTO(oa_value) found = NULL;
+    oa_run_filter filter = {.status = "suspended",
+                            .graph = oa_value_string(graph_name(harness)),
+                            .session_id = options->session_id,
+                            .accept = awaits,
+                            .data = (void *)options->signal_id,
+                            .limit = 2};
+    if (store)
+        OA_TRY(oa_store_list(store, &filter, collect, (void *)&found, err));
+    if (oa_value_count(found) == 1) {
+        *run = oa_value_ref(oa_value_at(found, 0));
+        return OA_OK;
+    }
+    return oa_fail_with(err, found ? OA_ERR_CONFLICT : OA_ERR_NOT_FOUND,
+                        &(oa_error_options){.category = "harness_signal_correlation_failed"},
+                        "%s for the signal \"%.200s\"",
+                        found ? "name the run or the session, since several runs wait"
+                              : "no run waits",
+                        options->signal_id);
+}
+
+oa_status oa__pause_find(const oa_harness *harness, const oa_invoke_options *options,
+                         oa_value **run, oa_error **err) {
+    const char *category = "harness_signal_correlation_failed";
+    if (!options->resume && options->signal_id && options->signal)
+        return find_by_signal(harness, options, run, err);
+    if (!options->resume)
+        return oa__fail_as(err, category, NULL,
+                           "continuing a run needs its id, or a signal with the signal's id");
+    OA_TRY(load_run(harness, options->resume, run, err));
+    if (*run)
+        return OA_OK;
+    return no_such_run(options->signal ? category : "checkpoint_not_found", options->resume, err);
+}
+
+/* A pause that nobody answered must not count as passed, or resuming would skip the wait. */
+static oa_status rewind_pause(oa_value **record, oa_error **err) {
+    OA_AUTO(oa_value) frames = oa_value_ref(oa_value_get(*record, "frames"));
+    if (!oa__field_is(*record, "status", "suspended") || oa_value_count(frames) == 0)
+        return OA_OK;
+    size_t innermost = oa_value_count(frames) - 1;
+    OA_AUTO(oa_value) frame = oa_value_ref(oa_value_at(frames, innermost));
+    OA_TRY(oa_value_set_take(&frame, "at", OA_TEMP(oa_value_new_string("before")), err));
+    OA_TRY(oa_value_set_at(&frames, innermost, frame, err));
+    return oa_value_set(record, "frames", frames, err);
+}
+
+static oa_status end_run(const oa_harness *harness, oa_value **record, const char *status,
+                         const char *category, const char *summary, oa_error **err) {
+    OA_TRY(rewind_pause(record, err));
+    OA_AUTO(oa_value) ending =
+        oa_value_pack("{s:s, s:I, s:{s:s, s:s, s:v}, s:n}", "status", status, "epoch",
+                      oa_value_int(oa_value_get(*record, "epoch")) + 1, "error", "category",
+                      category, "message", summary, "node",
+                      oa_value_get(oa_value_get(*record, "suspension"), "node_name"), "suspension");
+    OA_TRY(oa__made(ending, err));
+    OA_TRY(oa_value_extend(record, ending, err));
+    oa_store *store = oa_graph_checkpointer(harness->graph);
+    OA_TRY(oa_store_save(store, *record, OA_SAVE_CLAIM, err));
+    return oa_store_save(store, *record, OA_SAVE_END, err);
+}
+
+oa_status oa_harness_cancel(oa_harness *harness, const char *run_id, oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(load_run(harness, run_id, &record, err));
+    if (!record)
+        return no_such_run("checkpoint_not_found", run_id, err);
+    if (oa__field_is(record, "status", "cancelled"))
+        return OA_OK;
+    bool completed = oa__field_is(record, "status", "completed");
+    if (completed || oa__field_is(record, "status", "failed"))
+        return oa_fail(err, OA_ERR_CONFLICT, "run \"%.200s\" has already %s", run_id,
+                       completed ? "completed" : "failed");
+    return end_run(harness, &record, "cancelled", "cancelled", "cancelled", err);
+}
+
+static oa_status note_session(const oa_harness *harness, const char *session_id, const char *run_id,
+                              oa_error **err) {
+    OA_AUTO(oa_value) document = oa_value_pack("{s:s}", session_id, run_id);
+    OA_TRY(oa__made(document, err));
+    return oa_store_put(oa_graph_checkpointer(harness->graph), PAUSED_SESSIONS, document, run_id,
+                        err);
+}
+
+static oa_status subscribe(const oa_harness *harness, const oa_turn *turn, oa_error **err) {
+    if (turn->session_id) {
+        oa_status status =
+            note_session(harness, oa_turn_session_id(turn), oa_outcome_run_id(turn->outcome), err);
+        if (status && status != OA_ERR_UNSUPPORTED)
+            return status;
+    }
+    const oa_harness_options *options = &harness->options;
+    return options->on_suspended
+               ? oa__error_settle(err, options->on_suspended(turn->outcome, options->data, err))
+               : OA_OK;
+}
+
+static void fail_paused_run(const oa_harness *harness, oa_outcome *outcome, const oa_error *error) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_error) unsaved = NULL;
+    if (load_run(harness, oa_outcome_run_id(outcome), &record, &unsaved) ||
+        (oa__field_is(record, "status", "suspended") &&
+         end_run(harness, &record, "failed", oa_error_category(error), oa_error_summary(error),
+                 &unsaved)))
+        oa__log(OA_LOG_WARNING, "run \"%s\" stays suspended: %s", oa_outcome_run_id(outcome),
+                oa_error_summary(unsaved));
+    outcome->ending = OA_FAILED;
+    outcome->error = oa_error_ref(error);
+    oa__value_assign(&outcome->suspension, NULL);
+}
+
+oa_status oa__pause_register(const oa_harness *harness, oa_turn *turn, oa_error **err) {
+    OA_AUTO(oa_error) cause = NULL;
+    if (subscribe(harness, turn, &cause) == OA_OK)
+        return OA_OK;
+    oa_status status =
+        oa__fail_as(err, "harness_signal_subscription_failed", &(oa_error_options){.cause = cause},
+                    "the run could not wait for its signal: %s", oa_error_summary(cause));
+    fail_paused_run(harness, turn->outcome, *err);
+    return status;
+}
+
+/* The paused run saves the session when it ends, which would erase any turn taken meanwhile. */
+oa_status oa__pause_check_session(const oa_harness *harness, const char *session_id,
+                                  oa_error **err) {
+    oa_store *store = oa_graph_checkpointer(harness->graph);
+    OA_AUTO(oa_value) run_id = NULL;
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_error) problem = NULL;
+    oa_status status =
+        store ? oa_store_get(store, PAUSED_SESSIONS, session_id, &run_id, &problem) : OA_OK;
+    if (status && status != OA_ERR_UNSUPPORTED)
+        return oa__fail_again(err, problem);
+    if (!oa_value_string(run_id))
+        return OA_OK;
+    OA_TRY(load_run(harness, oa_value_string(run_id), &record, err));
+    if (oa__field_is(record, "status", "completed"))
+        return note_session(harness, session_id, NULL, err);
+    if (!oa__field_is(record, "status", "suspended"))
+        return OA_OK;
+    return oa__fail_as(err, "session_paused", NULL,
+                       "the session is paused until run \"%s\" gets its signal or is cancelled",
+                       oa_value_string(run_id));
+}
