@@ -9,7 +9,9 @@ static const graph_run *run_before(void) {
 /* A placeholder such as <from previous suspended outcome> is the turn before's invocation. */
 static const char *paused_id(const fx *placeholder) {
     const char *text = fx_string(placeholder);
-    if (text && *text == '<' && strstr(text, " suspended outcome>"))
+    const char *named = fx_string(fx_get(run_before()->spec, "name"));
+    if (same(text, "<from previous suspended outcome>") ||
+        (named && same(text, text_of("<from %s suspended outcome>", named))))
         return run_before()->invocation_id;
     return text;
 }
