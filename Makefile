@@ -8,13 +8,24 @@
 #                      CONFORMANCE_FLAGS holds options of the runner
 #   make interop       tests against real programs, which it installs under OA_PEERS
 #   make bench         the benchmarks
+#   make install       into PREFIX (/usr/local), under DESTDIR if that is set
+#   make dist          build/openarmature-c-VERSION.tar.gz, of the last commit
+#   make deb           a Debian package in build/
+#   make packaging     test the tarball, a clone and the package, each installed elsewhere
+#   make abi           compare the library's interface with the record in packaging/abi/
+#   make abi-record    rewrite that record; it refuses a change that would break a program
 #   make lint          check the format, and run the linters
 #   make format        format the C
 #   make clean         remove the build folder
+#
+# WITH_POSTGRES=OFF and WITH_NATS=OFF build without libpq and libnats.
 
 BUILD ?= build
 BUILD_TYPE ?= Release
 CMAKE_FLAGS ?=
+PREFIX ?= /usr/local
+WITH_POSTGRES ?= ON
+WITH_NATS ?= ON
 JOBS ?= $(shell nproc)
 SPEC ?= ../shared/spec
 SCHEMA_SUITE ?= $(wildcard $(SPEC)/../json-schema-suite)
@@ -25,22 +36,28 @@ override OA_PEERS := $(abspath $(OA_PEERS))
 export OA_PEERS
 
 COMPILE = cmake --build "$(BUILD)" --parallel $(JOBS)
+NEEDED = build $(if $(filter OFF,$(WITH_POSTGRES)),,postgres) $(if $(filter OFF,$(WITH_NATS)),,nats)
+VERSION = $(shell sed -n 's/^.define OA_VERSION "\(.*\)"/\1/p' include/openarmature/common.h)
+RELEASE = openarmature-c-$(VERSION)
 
 .PHONY: all configure demo test conformance interop peers bench lint format clean
+.PHONY: installable install dist deb packaging abi-library abi abi-record
 .NOTPARALLEL:
 
 all: configure
 	@$(COMPILE) --target oa openarmature openarmature_static
 
 configure:
-	@scripts/install-packages.sh build
-	@cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) $(CMAKE_FLAGS) >/dev/null
+	@scripts/install-packages.sh $(NEEDED)
+	@cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_BUILD_TYPE=$(BUILD_TYPE) \
+		-DCMAKE_INSTALL_PREFIX="$(PREFIX)" -DOA_WITH_POSTGRES=$(WITH_POSTGRES) \
+		-DOA_WITH_NATS=$(WITH_NATS) $(CMAKE_FLAGS) >/dev/null
 
 demo: all
 	@examples/demo.sh
 
 test:
-	@scripts/install-packages.sh build test
+	@scripts/install-packages.sh $(NEEDED) test
 	@$(MAKE) --no-print-directory configure
 	@$(COMPILE)
 	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
@@ -65,6 +82,39 @@ bench: configure
 	@scripts/install-packages.sh test
 	@scripts/install-peers.sh "$$OA_PEERS" bench || echo "Measuring without the missing peers." >&2
 	@python3 -B bench/run.py $(BENCH_FLAGS)
+
+installable: all
+	@$(COMPILE) --target command_reference
+
+install: installable
+	@DESTDIR="$(DESTDIR)" cmake --install "$(BUILD)"
+	@if [ "$(DESTDIR)$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then /sbin/ldconfig; fi
+
+dist:
+	@mkdir -p "$(BUILD)"
+	@git archive --prefix=$(RELEASE)/ --output "$(BUILD)/$(RELEASE).tar.gz" HEAD
+	@git diff --quiet HEAD || echo "Changes that are not committed are left out." >&2
+	@echo "$(BUILD)/$(RELEASE).tar.gz"
+
+deb: override PREFIX = /usr
+deb: installable
+	@scripts/install-packages.sh deb
+	@cd "$(BUILD)" && umask 022 && cpack
+
+packaging:
+	@scripts/install-packages.sh build postgres nats deb packaging
+	@cd tests/packaging && python3 -B -m unittest discover --verbose $(if $(FILTER),-k '$(FILTER)')
+
+abi-library:
+	@scripts/install-packages.sh abi
+	@CC=gcc $(MAKE) --no-print-directory configure BUILD="$(BUILD)/abi" BUILD_TYPE=Debug CMAKE_FLAGS=
+	@cmake --build "$(BUILD)/abi" --parallel $(JOBS) --target openarmature
+
+abi: abi-library
+	@python3 -B scripts/abi.py check "$(BUILD)/abi/libopenarmature.so"
+
+abi-record: abi-library
+	@python3 -B scripts/abi.py record "$(BUILD)/abi/libopenarmature.so"
 
 lint: configure
 	@scripts/install-packages.sh lint
