@@ -23,7 +23,7 @@ static oa_status flush(trial *self, oa_sink *sink, int64_t spans, oa_error **err
 static oa_status attach_otel(const trial *self, oa_graph *graph, oa_switch disable_payload,
                              oa_sink **sink, oa_error **err) {
     OA_AUTO(oa_observer) observer = NULL;
-    OA_TRY(oa_otlp_exporter_new(self->server, NULL, sink, err));
+    OA_TRY(oa_otlp_exporter_open(self->server, NULL, sink, err));
     OA_TRY(oa_otel_observer_new(
         *sink, &(oa_otel_options){.disable_provider_payload = disable_payload}, &observer, err));
     return oa_graph_add_observer(graph, observer, err);
@@ -34,7 +34,7 @@ static oa_status attach_langfuse(const trial *self, oa_graph *graph, oa_sink **s
     OA_AUTO(oa_observer) observer = NULL;
     oa_langfuse_options options = {.disable_provider_payload = OA_OFF,
                                    .disable_state_payload = OA_OFF};
-    OA_TRY(oa_langfuse_exporter_new(self->server, "public", "secret", NULL, sink, err));
+    OA_TRY(oa_langfuse_exporter_open(self->server, "public", "secret", NULL, sink, err));
     OA_TRY(oa_langfuse_observer_new(*sink, &options, &observer, err));
     return oa_graph_add_observer(graph, observer, err);
 }

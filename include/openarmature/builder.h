@@ -115,17 +115,17 @@ typedef oa_status (*oa_count_fn)(const oa_value *state, void *data, int64_t *out
 typedef struct oa_fan_out_options {
     const char *items_field;   /**< The parent's list: one instance for each item. */
     const char *item_field;    /**< The instance's field that receives the item. */
-    int64_t count;             /**< Set `has_count` too if it may be 0. */
+    int64_t count;             /**< In place of the items. See `has_count`. */
     oa_count_fn count_fn;      /**< In place of `count`. */
     const char *collect_field; /**< The instance's field that holds its result. */
     const char *target_field;  /**< The parent's field that is written the list of results. */
     const char *count_field;   /**< The parent's field that is written the count. */
-    /** The parent's list that is written a `{fan_out_index, category, message}` for each failure.
-     */
+    /** The parent's list that gets a `{fan_out_index, category, message}` for each failure. */
     const char *errors_field;
     const oa_value *inputs; /**< A map from the instance's fields to the parent's. */
-    /** A map from the parent's fields to the instance's. A field whose reducer takes a list is
-     *  written the list of the instances' values, and any other is written each in turn. */
+    /** A map from the parent's fields to the instance's. The instances' values go through the
+     *  reducer in turn. A field that appends gains the items of a list field, unless its own items
+     *  are declared to be lists, and gains any other value as one item. */
     const oa_value *extra_outputs;
     int64_t concurrency;        /**< 0: 10. Each running instance has a thread. */
     oa_count_fn concurrency_fn; /**< In place of `concurrency`. */
@@ -135,9 +135,8 @@ typedef struct oa_fan_out_options {
     size_t instance_middleware_count;
     oa_error_policy error_policy;
     oa_on_empty on_empty;
-    oa_switch detached; /**< OA_ON: each instance gets a trace of its own. */
-    bool has_count;
-    uint8_t reserved[3];
+    oa_switch detached;  /**< OA_ON: each instance gets a trace of its own. */
+    oa_switch has_count; /**< OA_ON makes a `count` of 0 mean none, not absent. */
 } oa_fan_out_options;
 
 OA_API void oa_builder_add_fan_out_sized(oa_builder *builder, const char *name, oa_graph *graph,
@@ -149,7 +148,7 @@ static inline void oa_builder_add_fan_out(oa_builder *builder, const char *name,
 }
 
 typedef struct oa_branches_options {
-    /** The parent's list that is written a `{branch_name, category, message}` for each failure. */
+    /** The parent's list that gets a `{branch_name, category, message}` for each failure. */
     const char *errors_field;
     oa_error_policy error_policy;
     uint32_t reserved;

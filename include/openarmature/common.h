@@ -2,10 +2,15 @@
  *  What every header shares: statuses, switches, cleanup macros and the version.
  *
  *  Ownership reads the same everywhere:
- *  - You own what `_new`, `_open`, `_copy` and `_ref` return, and whatever arrives through
- *    `T **out`. Release it with `oa_T_free`, which accepts NULL.
+ *  - You own what `_new`, `_pack`, `_copy` and `_ref` return, and whatever arrives through
+ *    `T **out`. Release it with `oa_T_free`. That and `_ref` accept NULL. No other object or
+ *    output may be NULL unless its comment says so.
+ *  - `_open` gives one of the library's own backends, for a server, a file or a program. `_new`
+ *    makes an object from your values and functions.
  *  - Accessors lend: the result lasts as long as the object that it came from. A callback's
  *    arguments last until it returns.
+ *  - `data` beside a `free_data` is handed over, and is released even if the call fails. Any other
+ *    stays yours, and must outlast its callbacks: oa_builder_keep() ties it to a graph.
  *  - Inputs are copied or referenced, except by `_take`, which consumes the value whether or not
  *    the call succeeds and sets your variable to NULL.
  *

@@ -20,9 +20,8 @@
 OA_BEGIN_DECLS
 
 typedef struct oa_error_options {
-    const char
-        *category;    /**< One of the specification's, such as "provider_rate_limit", or yours. */
-    const char *type; /**< A vendor's code or a class name. It is always exported. */
+    const char *category;   /**< The specification's, such as "provider_rate_limit", or yours. */
+    const char *type;       /**< A vendor's code or a class name. It is always exported. */
     const char *message;    /**< Text that is not safe to export. */
     size_t message_length;  /**< 0: `message` ends at its first NUL. */
     const oa_value *fields; /**< A map of the facts that the category defines. */
@@ -36,12 +35,14 @@ typedef struct oa_error_options {
 OA_API OA_CHECKED oa_status oa_fail(oa_error **err, oa_status status, const char *format, ...)
     OA_PRINTF(3, 4);
 
-OA_API OA_CHECKED oa_status oa_fail_with_sized(oa_error **err, oa_status status,
-                                               const oa_error_options *options, size_t size,
-                                               const char *format, ...) OA_PRINTF(5, 6);
-/** Like oa_fail(), with options before the format. `options->cause` may be `*err` itself. */
-#define oa_fail_with(err, status, options, ...) \
-    oa_fail_with_sized(err, status, options, sizeof(oa_error_options), __VA_ARGS__)
+/** The size comes before the options, whose commas would split a macro argument. */
+OA_API OA_CHECKED oa_status oa_fail_with_sized(oa_error **err, oa_status status, size_t size,
+                                               const oa_error_options *options, const char *format,
+                                               ...) OA_PRINTF(5, 6);
+/** `oa_fail_with(err, status, options, format, ...)` is oa_fail() with options. `options->cause`
+ *  may be `*err` itself. */
+#define oa_fail_with(err, status, ...) \
+    oa_fail_with_sized(err, status, sizeof(oa_error_options), __VA_ARGS__)
 
 /** Puts a fact and ": " before the summary of `*err`, and keeps everything else about it.
  *  @return `status`, so that `return oa_error_wrap(err, status, ...)` passes a failure on. */

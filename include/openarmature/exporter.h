@@ -42,29 +42,29 @@ typedef struct oa_exporter_options {
     oa_switch logs;             /**< OA_DEFAULT: on. Langfuse takes none. */
 } oa_exporter_options;
 
-OA_API OA_CHECKED oa_status oa_otlp_exporter_new_sized(const char *endpoint,
-                                                       const oa_exporter_options *options,
-                                                       size_t size, oa_sink **out, oa_error **err);
+OA_API OA_CHECKED oa_status oa_otlp_exporter_open_sized(const char *endpoint,
+                                                        const oa_exporter_options *options,
+                                                        size_t size, oa_sink **out, oa_error **err);
 /** Reads no `OTEL_*` variable.
  *  @param endpoint Such as "http://localhost:4318". "/v1/traces" and the like are added. */
-static inline OA_CHECKED oa_status oa_otlp_exporter_new(const char *endpoint,
-                                                        const oa_exporter_options *options,
-                                                        oa_sink **out, oa_error **err) {
-    return oa_otlp_exporter_new_sized(endpoint, options, sizeof *options, out, err);
+static inline OA_CHECKED oa_status oa_otlp_exporter_open(const char *endpoint,
+                                                         const oa_exporter_options *options,
+                                                         oa_sink **out, oa_error **err) {
+    return oa_otlp_exporter_open_sized(endpoint, options, sizeof *options, out, err);
 }
 
-OA_API OA_CHECKED oa_status oa_langfuse_exporter_new_sized(
+OA_API OA_CHECKED oa_status oa_langfuse_exporter_open_sized(
     const char *base_url, const char *public_key, const char *secret_key,
     const oa_exporter_options *options, size_t size, oa_sink **out, oa_error **err);
 /** Reads no `LANGFUSE_*` variable.
  *  @param base_url Such as "https://cloud.langfuse.com". Never NULL, nor are the keys. */
-static inline OA_CHECKED oa_status oa_langfuse_exporter_new(const char *base_url,
-                                                            const char *public_key,
-                                                            const char *secret_key,
-                                                            const oa_exporter_options *options,
-                                                            oa_sink **out, oa_error **err) {
-    return oa_langfuse_exporter_new_sized(base_url, public_key, secret_key, options,
-                                          sizeof *options, out, err);
+static inline OA_CHECKED oa_status oa_langfuse_exporter_open(const char *base_url,
+                                                             const char *public_key,
+                                                             const char *secret_key,
+                                                             const oa_exporter_options *options,
+                                                             oa_sink **out, oa_error **err) {
+    return oa_langfuse_exporter_open_sized(base_url, public_key, secret_key, options,
+                                           sizeof *options, out, err);
 }
 
 /* These two succeed with a NULL sink unless the variables ask for export. An endpoint, a key or a

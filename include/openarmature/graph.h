@@ -100,6 +100,8 @@ typedef enum oa_ending {
 OA_API void oa_outcome_free(oa_outcome *outcome);
 OA_DEFINE_AUTO(oa_outcome);
 
+/* The accessors accept the NULL of a refused run, and then give OA_FAILED or NULL. */
+
 OA_API oa_ending oa_outcome_ending(const oa_outcome *outcome);
 /** The outermost graph's state: final, recoverable after a failure, or as it was paused. */
 OA_API const oa_value *oa_outcome_state(const oa_outcome *outcome);

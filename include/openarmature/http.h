@@ -21,8 +21,8 @@ OA_BEGIN_DECLS
 typedef struct oa_http oa_http;
 
 typedef struct oa_http_options {
-    const char *ca_file;          /**< PEM certificates to trust, in place of those in
- `SSL_CERT_FILE` or else the system's. */
+    /** PEM certificates to trust, in place of those in `SSL_CERT_FILE` or else the system's. */
+    const char *ca_file;
     const char *certificate_file; /**< A PEM certificate that identifies this client. */
     const char *key_file;         /**< Its PEM key. NULL: the key is in `certificate_file`. */
     const char *proxy;            /**< A URL. NULL: as the environment says. "": none. */

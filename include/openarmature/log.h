@@ -6,6 +6,8 @@
  *          fprintf(stderr, "openarmature: %s\n", text);
  *      }
  *      oa_set_log_handler(warn, NULL);
+ *
+ *  Threads: the handler may be set from any.
  */
 #ifndef OPENARMATURE_LOG_H
 #define OPENARMATURE_LOG_H

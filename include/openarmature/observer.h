@@ -10,7 +10,7 @@
  *      OA_TRY(oa_graph_add_observer(graph, observer, err));
  *
  *  Events hold prompts, replies and state whatever the telemetry flags say. What your observer
- *  does with them is up to you.
+ *  does with them is up to you. examples/custom_observer.c is a whole program.
  *
  *  Threads: immutable.
  */

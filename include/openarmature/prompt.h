@@ -63,8 +63,7 @@ OA_API OA_CHECKED oa_status oa_prompt_render(const oa_prompt *prompt, const oa_v
 
 /** Groups rendered prompts for tracing (§10). Fewer than two is `prompt_group_invalid`.
  *  @param members   A list.
- *  @param[out] out  {group_name, members}. Call the model with these members, which bear the name.
- */
+ *  @param[out] out  {group_name, members}. Call the model with these, which bear the name. */
 OA_API OA_CHECKED oa_status oa_prompt_group(const char *group_name, const oa_value *members,
                                             oa_value **out, oa_error **err);
 
@@ -129,8 +128,9 @@ typedef struct oa_prompt_manager_options {
     /** A map from a prompt's name to its label. The key `default` serves every other name. */
     const oa_value *labels;
     oa_prompt_label_fn resolve_label;
-    void *data;          /**< For `resolve_label`. It must outlive the manager. */
-    int32_t cache_ttl_s; /**< For a fetch that gives none. Both are as for a fetch. */
+    void *data;           /**< For `resolve_label`. */
+    oa_free_fn free_data; /**< Releases `data` with the manager, or at once on failure. */
+    int32_t cache_ttl_s;  /**< For a fetch that gives none. Both are as for a fetch. */
     oa_switch has_cache_ttl;
 } oa_prompt_manager_options;
 
@@ -180,12 +180,12 @@ static inline OA_CHECKED oa_status oa_prompt_manager_get(oa_prompt_manager *mana
 
 /** From now on, each name and label keeps the first prompt that it gives, and no backend is asked
  *  for it again. This is how a long job stays on the versions that it started with.
- *  @param pins What oa_prompt_manager_pins() gave, perhaps in another process, or NULL. These
+ *  @param pins What oa_prompt_manager_copy_pins() gave, perhaps in another process, or NULL. These
  *              replace any pins of the same name and label. */
 OA_API OA_CHECKED oa_status oa_prompt_manager_pin(oa_prompt_manager *manager, const oa_value *pins,
                                                   oa_error **err);
 /** The records of the pinned prompts: a list that only grows. Yours to free; never NULL. */
-OA_API oa_value *oa_prompt_manager_pins(oa_prompt_manager *manager);
+OA_API oa_value *oa_prompt_manager_copy_pins(oa_prompt_manager *manager);
 
 OA_END_DECLS
 

@@ -44,8 +44,7 @@ typedef struct oa_provider_options {
      *  is "query", or "document". */
     const char *query_prefix;
     const char *document_prefix;
-    /** For "tei": a map from `input_type` to a prompt of the server's, which replaces the prefix.
-     */
+    /** For "tei": a map from `input_type` to a prompt of the server's, in place of a prefix. */
     const oa_value *prompt_names;
 } oa_provider_options;
 

@@ -84,8 +84,7 @@ OA_API const oa_value *oa_step_metadata(const oa_step *step);
 OA_API OA_CHECKED oa_status oa_step_add_metadata(oa_step *step, const oa_value *entries,
                                                  oa_error **err);
 /** Checks a map of caller metadata, and names the first key at fault. A value is a string, an
- *  integer, a float, a boolean or a list of one of those. docs/privacy.md lists the reserved keys.
- */
+ *  integer, a float, a boolean or a list of one of those. docs/privacy.md has the reserved keys. */
 OA_API OA_CHECKED oa_status oa_metadata_check(const oa_value *entries, oa_error **err);
 
 /** Sends observers a log record with the run's ids and metadata. No privacy flag withholds it.
@@ -94,8 +93,7 @@ OA_API void oa_step_log(oa_step *step, oa_log_level level, const char *text,
                         const oa_value *attributes);
 
 typedef struct oa_suspend_options {
-    const oa_value
-        *metadata; /**< Tells the caller what is awaited. It is exported with the span. */
+    const oa_value *metadata; /**< What is awaited, for the caller. It is exported. */
     /** A JSON Schema that the signal must fit. A signal that does not leaves the run paused. */
     const oa_value *schema;
     /** OA_DEFAULT: on, and the run goes on along this node's edge. Off, this node runs again. */

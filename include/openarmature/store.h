@@ -36,6 +36,7 @@
 #ifndef OPENARMATURE_STORE_H
 #define OPENARMATURE_STORE_H
 
+#include <openarmature/cancel.h>
 #include <openarmature/value.h>
 
 OA_BEGIN_DECLS
@@ -54,6 +55,9 @@ typedef struct oa_store_options {
     uint32_t fan_out_flush_every;
     /** OA_DEFAULT: on. With OA_OFF, a store that does not exist yet is OA_ERR_NOT_FOUND. */
     oa_switch create;
+    /** Once this is cancelled, calls still go through, so that runs can save how they ended, but
+     *  wait for 2 seconds at most. It must outlive the store. */
+    const oa_cancel *cancel;
 } oa_store_options;
 
 OA_API OA_CHECKED oa_status oa_store_open_sized(const char *location,

@@ -13,6 +13,8 @@
  *  The sink is an exporter that the library builds from an endpoint or from credentials, or one of
  *  your own (sys/sink.h). The observer references it and never alters it. Nothing is shared between
  *  sinks, but give one sink to both observers and it receives whatever either may send.
+ *
+ *  Threads: an observer may serve any number of graphs and invocations at once.
  */
 #ifndef OPENARMATURE_TELEMETRY_H
 #define OPENARMATURE_TELEMETRY_H

@@ -8,8 +8,9 @@
  *                                    oa_value_float(oa_value_at(terms, 1)));
  *          return OA_OK;
  *      }
- *      OA_TRY(oa_tool_new(add, &(oa_tool_options){.name = "add", .parameters = schema}, &tool,
- * err)); OA_TRY(oa_tool_run(tool, arguments, NULL, &sum, err));
+ *      oa_tool_options options = {.name = "add", .parameters = schema};
+ *      OA_TRY(oa_tool_new(add, &options, &tool, err));
+ *      OA_TRY(oa_tool_run(tool, arguments, NULL, &sum, err));
  *
  *  A tool that needs approval suspends the run before each call, with the metadata
  *  {tool, arguments}. Resume it with the signal {signal_id, decision: "approve" | "deny", reason?,
@@ -78,17 +79,17 @@ typedef struct oa_command_options {
     uint32_t reserved;
 } oa_command_options;
 
-OA_API OA_CHECKED oa_status oa_tool_new_command_sized(const oa_command_options *options,
-                                                      size_t size, oa_tool **out, oa_error **err);
+OA_API OA_CHECKED oa_status oa_tool_open_command_sized(const oa_command_options *options,
+                                                       size_t size, oa_tool **out, oa_error **err);
 /** A tool that starts a program, without a shell. The arguments arrive as JSON on standard input,
  *  and standard output is the result, parsed if it is JSON. When the call ends, however it ends,
  *  whatever is left of the program's process group is killed.
  *
  *  A failure has the type `command_failed` (its message is standard error), `command_timeout` or
  *  `command_output_too_large`. */
-static inline OA_CHECKED oa_status oa_tool_new_command(const oa_command_options *options,
-                                                       oa_tool **out, oa_error **err) {
-    return oa_tool_new_command_sized(options, sizeof *options, out, err);
+static inline OA_CHECKED oa_status oa_tool_open_command(const oa_command_options *options,
+                                                        oa_tool **out, oa_error **err) {
+    return oa_tool_open_command_sized(options, sizeof *options, out, err);
 }
 
 OA_API oa_tool *oa_tool_ref(oa_tool *tool);

@@ -24,8 +24,7 @@ OA_API oa_tool_call *oa_tool_call_begin(oa_step *step, const char *tool_name,
                                         const char *tool_call_id, const oa_value *arguments);
 /** Reports the result or, if `error` is not NULL, the failure. Only the first report counts. */
 OA_API void oa_tool_call_end(oa_tool_call *call, const oa_value *result, const oa_error *error);
-/** Writes the `traceparent` for the tool's own requests. Without a call, it is the current step's.
- */
+/** Writes the `traceparent` for the tool's own requests. Without a call, the current step's. */
 OA_API void oa_tool_call_traceparent(const oa_tool_call *call,
                                      char traceparent[OA_TRACEPARENT_SIZE]);
 /** A call that never ended is reported as cancelled. */

@@ -94,8 +94,7 @@ OA_API const oa_value *oa_value_key_at(const oa_value *map, size_t index);
 OA_API const oa_value *oa_value_get(const oa_value *map, const char *key);
 /** Like oa_value_get(), for a key that is a string value and so may hold NUL. */
 OA_API const oa_value *oa_value_find(const oa_value *map, const oa_value *key);
-/** Equality as JSON: `1` equals `1.0`, and the order of keys does not count. NULL equals only NULL.
- */
+/** Equality as JSON: `1` equals `1.0`, and keys may be in any order. NULL equals only NULL. */
 OA_API bool oa_value_equal(const oa_value *left, const oa_value *right);
 
 /* Deriving. Each of these points your variable at a changed value. Whoever else holds the old one

@@ -193,8 +193,8 @@ static void free_command(void *data) {
     oa__free(program);
 }
 
-oa_status oa_tool_new_command_sized(const oa_command_options *options, size_t size, oa_tool **out,
-                                    oa_error **err) {
+oa_status oa_tool_open_command_sized(const oa_command_options *options, size_t size, oa_tool **out,
+                                     oa_error **err) {
     *out = NULL;
     oa_command_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));

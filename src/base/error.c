@@ -149,8 +149,8 @@ oa_status oa_fail(oa_error **err, oa_status status, const char *format, ...) {
     return status;
 }
 
-oa_status oa_fail_with_sized(oa_error **err, oa_status status, const oa_error_options *options,
-                             size_t size, const char *format, ...) {
+oa_status oa_fail_with_sized(oa_error **err, oa_status status, size_t size,
+                             const oa_error_options *options, const char *format, ...) {
     oa_error_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
     va_list arguments;

@@ -75,7 +75,7 @@ static oa_status set_error_policy(oa__node *node, oa_error_policy policy, const 
 
 static oa_status check_fan_out(const oa_fan_out_options *options, oa_error **err) {
     int modes = (options->items_field != NULL) + (options->count_fn != NULL) +
-                (options->has_count || options->count != 0);
+                (options->has_count == OA_ON || options->count != 0);
     if (modes != 1 || !options->items_field != !options->item_field)
         return oa__fail_as(err, "fan_out_count_mode_ambiguous", NULL,
                            "it needs either items_field with item_field, or a count");

@@ -5,8 +5,7 @@
  *     ...
  *     if (call) {
  *         oa__call_close(call, fields, error);
- *         oa__call_emit(call, error ? OA_EVENT_EMBEDDING_FAILED : OA_EVENT_EMBEDDING, fields,
- * error);
+ *         oa__call_emit(call, error ? failed_kind : kind, fields, error);
  *     }
  *
  * `fields` is a map of the event's fields in graph-engine §6, without the identity of the run and

@@ -72,7 +72,7 @@ static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_e
         return OA_OK;
     const char *category =
         reason == OA_SAVE_SUSPEND ? "suspension_persistence_failed" : "checkpoint_save_failed";
-    return oa_fail_with(err, status, (&(oa_error_options){.category = category, .cause = cause}),
+    return oa_fail_with(err, status, &(oa_error_options){.category = category, .cause = cause},
                         "the run could not be saved: %s", oa_error_summary(cause));
 }
 

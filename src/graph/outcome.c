@@ -48,41 +48,41 @@ void oa_outcome_free(oa_outcome *outcome) {
 }
 
 oa_ending oa_outcome_ending(const oa_outcome *outcome) {
-    return outcome->ending;
+    return outcome ? outcome->ending : OA_FAILED;
 }
 
 const oa_value *oa_outcome_state(const oa_outcome *outcome) {
-    return outcome->state;
+    return outcome ? outcome->state : NULL;
 }
 
 const char *oa_outcome_run_id(const oa_outcome *outcome) {
-    return oa_value_string(outcome->run_id);
+    return outcome ? oa_value_string(outcome->run_id) : NULL;
 }
 
 const char *oa_outcome_invocation_id(const oa_outcome *outcome) {
-    return oa_value_string(outcome->invocation_id);
+    return outcome ? oa_value_string(outcome->invocation_id) : NULL;
 }
 
 const char *oa_outcome_correlation_id(const oa_outcome *outcome) {
-    return oa_value_string(outcome->correlation_id);
+    return outcome ? oa_value_string(outcome->correlation_id) : NULL;
 }
 
 const char *oa_outcome_trace_id(const oa_outcome *outcome) {
-    return outcome->trace_id;
+    return outcome ? outcome->trace_id : NULL;
 }
 
 const oa_value *oa_outcome_metadata(const oa_outcome *outcome) {
-    return outcome->metadata;
+    return outcome ? outcome->metadata : NULL;
 }
 
 const oa_value *oa_outcome_usage(const oa_outcome *outcome) {
-    return outcome->usage;
+    return outcome ? outcome->usage : NULL;
 }
 
 const oa_error *oa_outcome_error(const oa_outcome *outcome) {
-    return outcome->error;
+    return outcome ? outcome->error : NULL;
 }
 
 const oa_value *oa_outcome_suspension(const oa_outcome *outcome) {
-    return outcome->suspension;
+    return outcome ? outcome->suspension : NULL;
 }

@@ -13,7 +13,7 @@ static oa_status blame(oa_status status, const char *category, const char *verb,
     const char *own = oa_error_category(cause);
     if (status == OA_ERR_NOMEM || (own && strcmp(own, "session_write_conflict") == 0))
         return oa__fail_again(err, cause);
-    return oa_fail_with(err, status, (&(oa_error_options){.category = category, .cause = cause}),
+    return oa_fail_with(err, status, &(oa_error_options){.category = category, .cause = cause},
                         "session \"%.200s\" could not be %s: %s", session_id, verb,
                         oa_error_summary(cause));
 }

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size, void *data,
+oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size,
                              const oa_store_options *options, size_t options_size, oa_store **out,
                              oa_error **err) {
     *out = NULL;
@@ -14,11 +14,11 @@ oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_siz
     oa_status status = OA__READ_OPTIONS(table, backend, backend_size, err);
     OA_AUTO(oa_store) store = OA__NEW(oa_store);
     if (!store) {
-        if (table.free)
-            table.free(data);
+        if (table.free_data)
+            table.free_data(table.data);
         return oa__nomem(err);
     }
-    *store = (oa_store){1, table, data, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *store = (oa_store){1, table, .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_TRY(status);
     oa_store_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, options_size, err));
@@ -36,8 +36,8 @@ oa_store *oa_store_ref(oa_store *store) {
 void oa_store_free(oa_store *store) {
     if (!store || !oa__release(&store->refs))
         return;
-    if (store->backend.free)
-        store->backend.free(store->data);
+    if (store->backend.free_data)
+        store->backend.free_data(store->backend.data);
     oa_value_free(store->unflushed);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store);

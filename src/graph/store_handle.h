@@ -11,7 +11,6 @@
 struct oa_store {
     oa__refs refs;
     oa_store_backend backend;
-    void *data;
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
     oa_value *unflushed; /* invocation id -> how many of its fan-out saves were held back */
@@ -26,11 +25,11 @@ OA_CHECKED oa_status oa__store_settle(oa_status status, oa_error **raised, oa_er
     ((store) && (store)->backend.function ? OA_OK : oa__store_lacks(store, #function, err))
 
 /* Calls a backend's function with its data first and an error last. */
-#define OA__STORE_CALL(store, function, err, ...)                                                 \
-    __extension__({                                                                               \
-        OA_AUTO(oa_error) raised = NULL;                                                          \
-        oa__store_settle((store)->backend.function((store)->data, __VA_ARGS__, &raised), &raised, \
-                         err);                                                                    \
+#define OA__STORE_CALL(store, function, err, ...)                                                \
+    __extension__({                                                                              \
+        OA_AUTO(oa_error) raised = NULL;                                                         \
+        oa__store_settle((store)->backend.function((store)->backend.data, __VA_ARGS__, &raised), \
+                         &raised, err);                                                          \
     })
 
 #endif

@@ -87,7 +87,8 @@ static oa_status list_runs(oa_store *store, run_listing *listing, oa_error **err
     if (filter->flags & ~(uint64_t)(OA_LIST_NEWEST_FIRST | OA_LIST_INVOCATIONS))
         return oa_fail(err, OA_ERR_UNSUPPORTED, "the filter has a flag that this version lacks");
     OA_AUTO(oa_error) raised = NULL;
-    oa_status status = store->backend.list(store->data, filter, filter_run, listing, &raised);
+    oa_status status =
+        store->backend.list(store->backend.data, filter, filter_run, listing, &raised);
     return is_full(listing) ? OA_OK : oa__store_settle(status, &raised, err);
 }
 

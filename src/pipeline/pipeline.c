@@ -210,6 +210,6 @@ oa_status oa_pipeline_pin_prompts(const oa_pipeline *pipeline, const oa_value *p
         OA_TRY(oa_prompt_manager_fetch(pipeline->prompts, oa__setting_text(named, "name"), &options,
                                        &prompt, err));
     }
-    *out = pipeline->prompts ? oa_prompt_manager_pins(pipeline->prompts) : oa_value_new_list();
+    *out = pipeline->prompts ? oa_prompt_manager_copy_pins(pipeline->prompts) : oa_value_new_list();
     return OA_OK;
 }

@@ -52,7 +52,7 @@ static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error
                                       oa__setting_count(settings, "max_output_bytes"),
                                   .approval = oa__setting_switch(settings, "approval")};
     oa_tool *tool = NULL;
-    OA_TRY(oa__blame(loader, entry.key, oa_tool_new_command(&options, &tool, err), err));
+    OA_TRY(oa__blame(loader, entry.key, oa_tool_open_command(&options, &tool, err), err));
     return oa__blame(loader, entry.key, add_tool(loader, tool, err), err);
 }
 

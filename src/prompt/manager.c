@@ -32,19 +32,22 @@ oa_status oa_prompt_manager_new_sized(oa_prompt_backend *const *backends, size_t
                                       oa_prompt_manager **out, oa_error **err) {
     *out = NULL;
     oa_prompt_manager_options known;
-    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
-    OA_TRY(oa__prompt_settle_ttl(known.cache_ttl_s, &known.has_cache_ttl, err));
+    oa_status status = OA__READ_OPTIONS(known, options, size, err);
+    OA_AUTO(oa_prompt_manager) manager = OA__NEW(oa_prompt_manager);
+    if (!manager) {
+        if (known.free_data)
+            known.free_data(known.data);
+        return oa__nomem(err);
+    }
+    *manager = (oa_prompt_manager){
+        .options = known, .lock = PTHREAD_MUTEX_INITIALIZER, .pins = oa_value_new_list()};
+    OA_TRY(status);
+    OA_TRY(oa__prompt_settle_ttl(known.cache_ttl_s, &manager->options.has_cache_ttl, err));
     OA_TRY(check_labels(known.labels, err));
     if (count == 0)
         return oa_fail(err, OA_ERR_INVALID, "a prompt manager needs a backend");
-    OA_AUTO(oa_prompt_manager) manager = OA__NEW(oa_prompt_manager);
-    OA_TRY(oa__made(manager, err));
-    *manager = (oa_prompt_manager){.backends = oa__calloc(count, sizeof *manager->backends),
-                                   .options = known,
-                                   .labels = oa_value_ref(known.labels),
-                                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .pins = oa_value_new_list()};
-    OA_TRY(oa__made(manager->backends, err));
+    manager->labels = oa_value_ref(known.labels);
+    OA_TRY(oa__made(manager->backends = oa__calloc(count, sizeof *manager->backends), err));
     for (size_t i = 0; i < count; i++) {
         if (!backends[i])
             return oa_fail(err, OA_ERR_INVALID, "prompt backend %zu is NULL", i);
@@ -60,6 +63,8 @@ void oa_prompt_manager_free(oa_prompt_manager *manager) {
     for (size_t i = 0; i < manager->backend_count; i++)
         oa_prompt_backend_free(manager->backends[i]);
     oa__free(manager->backends);
+    if (manager->options.free_data)
+        manager->options.free_data(manager->options.data);
     oa_value_free(manager->labels);
     oa_value_free(manager->pins);
     oa__shelf_free(&manager->pinned);
@@ -164,7 +169,7 @@ oa_status oa_prompt_manager_pin(oa_prompt_manager *manager, const oa_value *pins
     return OA_OK;
 }
 
-oa_value *oa_prompt_manager_pins(oa_prompt_manager *manager) {
+oa_value *oa_prompt_manager_copy_pins(oa_prompt_manager *manager) {
     OA__LOCKED(&manager->lock);
     return oa_value_ref(manager->pins);
 }

@@ -178,7 +178,7 @@ static oa_status report(const oa__validation *validation, oa_error **err) {
     const oa_value *first = oa_value_at(validation->violations, 0);
     size_t count = validation->violation_count;
     return oa_fail_with(err, OA_ERR_INVALID,
-                        (&(oa_error_options){.message = message.bytes, .fields = fields}),
+                        &(oa_error_options){.message = message.bytes, .fields = fields},
                         "%zu violation%s of the schema (%s%s)", count, count == 1 ? "" : "s",
                         oa_value_string(oa_value_get(first, "keyword")), count == 1 ? "" : ", ...");
 }

@@ -236,8 +236,12 @@ static oa_status list_sessions(void *data, const oa_session_filter *filter, oa_s
 }
 
 oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out, oa_error **err) {
-    static const oa_store_backend backend = {
-        .free = free_store,
+    oa__memory_store *store = OA__NEW(oa__memory_store);
+    OA_TRY(oa__made(store, err));
+    *store = (oa__memory_store){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    oa_store_backend backend = {
+        .data = store,
+        .free_data = free_store,
         .save = save,
         .load = load,
         .load_run = load_run,
@@ -252,8 +256,5 @@ oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,
         .scan = oa__memory_scan,
         .add = oa__memory_add,
     };
-    oa__memory_store *store = OA__NEW(oa__memory_store);
-    OA_TRY(oa__made(store, err));
-    *store = (oa__memory_store){.mutex = PTHREAD_MUTEX_INITIALIZER};
-    return oa_store_new(&backend, store, options, out, err);
+    return oa_store_new(&backend, options, out, err);
 }

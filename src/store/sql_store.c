@@ -16,7 +16,7 @@ static void free_store(void *data) {
 }
 
 static const oa_store_backend BACKEND = {
-    .free = free_store,
+    .free_data = free_store,
     .save = oa__sql_save,
     .load = oa__sql_load,
     .load_run = oa__sql_load_run,
@@ -59,7 +59,9 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
                              .connection = connection,
                              .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_AUTO(oa_store) handle = NULL;
-    OA_TRY(oa_store_new(&BACKEND, store, options, &handle, err));
+    oa_store_backend backend = BACKEND;
+    backend.data = store;
+    OA_TRY(oa_store_new(&backend, options, &handle, err));
     OA_TRY(oa__made(store->name, err));
     oa_switch create = options->create;
     OA_TRY(oa__sql_perform(store, set_up, &create, err));

@@ -111,8 +111,8 @@ oa_status oa__exporter_new(oa__export_settings *settings, const oa_exporter_opti
     return oa_sink_new(&backend, out, err);
 }
 
-oa_status oa_otlp_exporter_new_sized(const char *endpoint, const oa_exporter_options *options,
-                                     size_t size, oa_sink **out, oa_error **err) {
+oa_status oa_otlp_exporter_open_sized(const char *endpoint, const oa_exporter_options *options,
+                                      size_t size, oa_sink **out, oa_error **err) {
     *out = NULL;
     OA__EXPORT_SETTINGS(settings);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
@@ -120,9 +120,10 @@ oa_status oa_otlp_exporter_new_sized(const char *endpoint, const oa_exporter_opt
     return oa__exporter_new(&settings, options, size, out, err);
 }
 
-oa_status oa_langfuse_exporter_new_sized(const char *base_url, const char *public_key,
-                                         const char *secret_key, const oa_exporter_options *options,
-                                         size_t size, oa_sink **out, oa_error **err) {
+oa_status oa_langfuse_exporter_open_sized(const char *base_url, const char *public_key,
+                                          const char *secret_key,
+                                          const oa_exporter_options *options, size_t size,
+                                          oa_sink **out, oa_error **err) {
     *out = NULL;
     OA__EXPORT_SETTINGS(settings);
     OA_TRY(oa__export_aim_at_langfuse(&settings, base_url, NULL, public_key, secret_key, err));

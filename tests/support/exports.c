@@ -53,7 +53,7 @@ oa_sink *json_exporter(const mock_server *server, oa_exporter_options options) {
     options.timeout_ms = options.timeout_ms ? options.timeout_ms : PATIENT_MS;
     options.delay_ms = options.delay_ms ? options.delay_ms : OA_UNLIMITED;
     oa_sink *sink = NULL;
-    assert_ok(oa_otlp_exporter_new(mock_server_url(server), &options, &sink, ERR));
+    assert_ok(oa_otlp_exporter_open(mock_server_url(server), &options, &sink, ERR));
     return sink;
 }
 

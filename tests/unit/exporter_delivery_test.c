@@ -95,7 +95,7 @@ static void batches_stay_within_their_bytes(void **state) {
         OA_AUTO(mock_server) server = collector_new(NULL);
         OA_AUTO(oa_sink) sink = NULL;
         oa_exporter_options options = {.max_batch_bytes = 3000, .json = as_json};
-        assert_ok(oa_otlp_exporter_new(mock_server_url(server), &options, &sink, ERR));
+        assert_ok(oa_otlp_exporter_open(mock_server_url(server), &options, &sink, ERR));
         for (int i = 0; i < 100; i++)
             give_text_span(sink, random_below(600));
         assert_ok(oa_sink_flush(sink, PATIENT_MS, ERR));
@@ -208,7 +208,7 @@ static void a_caller_that_heeds_the_backlog_loses_nothing(void **state) {
 static void a_backend_that_is_down_has_no_backlog_to_wait_for(void **state) {
     OA__AUTO(char) url = oa__format("http://me:secret@%s?key=secret", mock_refusing_url() + 7);
     OA_AUTO(oa_sink) sink = NULL;
-    assert_ok(oa_otlp_exporter_new(url, NULL, &sink, ERR));
+    assert_ok(oa_otlp_exporter_open(url, NULL, &sink, ERR));
     give_text_span(sink, 1000);
     assert_true(oa_exporter_backlog(sink) > 0);
     while (oa_exporter_backlog(sink) > 0)

@@ -54,7 +54,7 @@ static void a_span_keeps_every_field_and_exact_integers(void **state) {
 static void bytes_that_are_not_utf8_never_leave(void **state) {
     OA_AUTO(mock_server) server = collector_new(NULL);
     OA_AUTO(oa_sink) sink = NULL;
-    assert_ok(oa_otlp_exporter_new(mock_server_url(server), NULL, &sink, ERR));
+    assert_ok(oa_otlp_exporter_open(mock_server_url(server), NULL, &sink, ERR));
     oa_attribute attribute = text_attribute("key\xff", "value\xc3");
     oa_span span = plain_span("name\xff");
     span.status_message = "status\xff";
@@ -139,7 +139,7 @@ static void langfuse_gets_its_path_headers_and_gzip(void **state) {
     OA_AUTO(mock_server) server = mock_server_new(NULL);
     mock_server_queue(server, &(mock_reply){.body = "{\"partialSuccess\":{\"rejectedSpans\":1}}"});
     OA_AUTO(oa_sink) sink = NULL;
-    assert_ok(oa_langfuse_exporter_new(mock_server_url(server), "pk", "sk", NULL, &sink, ERR));
+    assert_ok(oa_langfuse_exporter_open(mock_server_url(server), "pk", "sk", NULL, &sink, ERR));
     assert_null(oa__sink_backend(sink)->log);
     give_span(sink, plain_span("compressed"));
     assert_ok(oa_sink_flush(sink, PATIENT_MS, ERR));
@@ -177,22 +177,22 @@ static void refuses_bad_options(void **state) {
     const char *url = mock_refusing_url();
     OA_AUTO(oa_sink) sink = NULL;
     OA_AUTO(oa_value) nested = json("{'a': {}}");
-    assert_fails(oa_otlp_exporter_new("localhost:4318", NULL, &sink, ERR), OA_ERR_INVALID, NULL,
+    assert_fails(oa_otlp_exporter_open("localhost:4318", NULL, &sink, ERR), OA_ERR_INVALID, NULL,
                  "http://");
-    assert_fails(oa_otlp_exporter_new(url, &(oa_exporter_options){.resource = nested}, &sink, ERR),
+    assert_fails(oa_otlp_exporter_open(url, &(oa_exporter_options){.resource = nested}, &sink, ERR),
                  OA_ERR_INVALID, NULL, "resource attribute \"a\"");
-    assert_fails(oa_otlp_exporter_new(url, &(oa_exporter_options){.headers = nested}, &sink, ERR),
+    assert_fails(oa_otlp_exporter_open(url, &(oa_exporter_options){.headers = nested}, &sink, ERR),
                  OA_ERR_INVALID, NULL, "header a");
-    assert_fails(oa_otlp_exporter_new(url, &(oa_exporter_options){.sample_ratio = 2}, &sink, ERR),
+    assert_fails(oa_otlp_exporter_open(url, &(oa_exporter_options){.sample_ratio = 2}, &sink, ERR),
                  OA_ERR_INVALID, NULL, "sample_ratio");
-    assert_fails(oa_langfuse_exporter_new(url, "pk", NULL, NULL, &sink, ERR), OA_ERR_INVALID, NULL,
+    assert_fails(oa_langfuse_exporter_open(url, "pk", NULL, NULL, &sink, ERR), OA_ERR_INVALID, NULL,
                  "secret key");
 }
 
 static oa_status export_scenario(void *server, oa_error **err) {
     OA_AUTO(oa_sink) sink = NULL;
     oa_exporter_options options = {.json = OA_ON, .gzip = OA_ON, .max_batch_bytes = 900};
-    OA_TRY(oa_otlp_exporter_new(mock_server_url(server), &options, &sink, err));
+    OA_TRY(oa_otlp_exporter_open(mock_server_url(server), &options, &sink, err));
     for (int i = 0; i < 3; i++)
         give_text_span(sink, 250);
     OA_TRY(measure(sink, &histogram, 1, 1, err));

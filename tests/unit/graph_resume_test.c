@@ -54,6 +54,8 @@ static void a_loop_in_a_subgraph_resumes_in_the_turn_that_failed(void **state) {
     OA_AUTO(oa_outcome) outcome = NULL;
     assert_fails(start(graph, NULL, &outcome), OA_ERR_IO, "node_exception", "down");
     assert_fails(start(graph, NULL, &outcome), OA_ERR_CONFLICT, NULL, "already in the store");
+    assert_int_equal(oa_outcome_ending(outcome), OA_FAILED);
+    assert_null(oa_outcome_run_id(outcome));
     for (int again = 0; again < 2; again++) {
         assert_ok(resume(graph, NULL, &outcome));
         assert_json(oa_outcome_state(outcome), "{'n': 6}");

@@ -333,9 +333,9 @@ static void export_marked_run(const oa_otel_options *options, mock_server *otel,
     oa_exporter_options plain = {.gzip = OA_OFF};
     assert_ok(oa_llm_open(&(oa_provider_options){.base_url = mock_server_url(model), .model = "m"},
                           &llm, ERR));
-    assert_ok(oa_otlp_exporter_new(mock_server_url(otel), &plain, &otel_sink, ERR));
-    assert_ok(oa_langfuse_exporter_new(mock_server_url(langfuse), "pk", "sk", &plain,
-                                       &langfuse_sink, ERR));
+    assert_ok(oa_otlp_exporter_open(mock_server_url(otel), &plain, &otel_sink, ERR));
+    assert_ok(oa_langfuse_exporter_open(mock_server_url(langfuse), "pk", "sk", &plain,
+                                        &langfuse_sink, ERR));
     OA_AUTO(oa_graph) graph = one_node_graph(talk, llm);
     OA_AUTO(oa_value) metadata = json("{'tenantId': 'acme'}");
     observe_otel(graph, otel_sink, options);

@@ -222,7 +222,7 @@ static void pins_outlast_a_change_and_a_restart(void **state) {
     assert_ok(oa_prompt_manager_pin(before, NULL, ERR));
     assert_fetches(before, "p", NULL, "version", "v1");
     assert_fetches(before, "p", NULL, "version", "v1");
-    OA_AUTO(oa_value) pins = oa_prompt_manager_pins(before);
+    OA_AUTO(oa_value) pins = oa_prompt_manager_copy_pins(before);
     OA_AUTO(oa_value) saved = NULL;
     assert_ok(oa_value_to_json(pins, 0, &saved, ERR));
 
@@ -231,7 +231,7 @@ static void pins_outlast_a_change_and_a_restart(void **state) {
     assert_ok(oa_prompt_manager_pin(after, loaded, ERR));
     assert_fetches(after, "p", NULL, "version", "v1");
     assert_fetches(after, "q", NULL, "version", "v2");
-    OA_AUTO(oa_value) grown = oa_prompt_manager_pins(after);
+    OA_AUTO(oa_value) grown = oa_prompt_manager_copy_pins(after);
     assert_int_equal(oa_value_count(grown), 2);
     assert_true(oa_value_equal(oa_value_at(grown, 0), oa_value_at(pins, 0)));
 }

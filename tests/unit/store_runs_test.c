@@ -319,8 +319,9 @@ static void count_release(void *data) {
 static void a_backend_may_leave_functions_out(void **state) {
     int released = 0;
     oa_store *store = NULL;
-    oa_store_backend backend = {.free = count_release, .load_session = fail_silently};
-    assert_ok(oa_store_new(&backend, &released, NULL, &store, ERR));
+    oa_store_backend backend = {
+        .data = &released, .free_data = count_release, .load_session = fail_silently};
+    assert_ok(oa_store_new(&backend, NULL, &store, ERR));
     OA_AUTO(oa_value) record = NULL;
     assert_fails(oa_store_load_session(store, "s", &record, ERR), OA_ERR_IO, NULL, NULL);
     assert_fails(oa_store_load(store, "r", &record, ERR), OA_ERR_UNSUPPORTED, NULL, "no load");

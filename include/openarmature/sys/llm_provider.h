@@ -2,11 +2,15 @@
  *  A chat provider of your own. It makes one request to a model; oa_llm_complete() does the
  *  validation, retries, structured-output checks, limits and telemetry around it.
  *
- *      static oa_status hello(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err)
- * { *out = oa_value_pack("{s:{s:s, s:s}, s:s}", "message", "role", "assistant", "content",
- * "Hello.", "finish_reason", "stop"); return *out ? OA_OK : OA_ERR_NOMEM;
+ *      static oa_status greet(oa_llm_attempt *call, void *data, oa_value **out, oa_error **err) {
+ *          *out = oa_value_pack("{s:{s:s, s:s}, s:s}", "message", "role", "assistant",
+ *                               "content", "Hello.", "finish_reason", "stop");
+ *          return *out ? OA_OK : OA_ERR_NOMEM;
  *      }
- *      OA_TRY(oa_llm_new(&(oa_llm_provider){"mine", "hello-1", hello}, &llm, err));
+ *      oa_llm_provider provider = {.system = "mine", .model = "hello-1", .complete = greet};
+ *      OA_TRY(oa_llm_new(&provider, &llm, err));
+ *
+ *  examples/custom_provider.c is a whole program.
  */
 #ifndef OPENARMATURE_SYS_LLM_PROVIDER_H
 #define OPENARMATURE_SYS_LLM_PROVIDER_H
@@ -34,7 +38,7 @@ typedef enum oa_delta_kind {
 /** Passes a piece of a streamed reply, a string, to observers. Anything else is ignored. */
 OA_API void oa_llm_attempt_emit(oa_llm_attempt *attempt, oa_delta_kind kind, const oa_value *delta);
 
-/** The functions run on the callers' threads, and calls overlap. `err` is never NULL. */
+/** `err` is never NULL. Threads: the functions run on the callers', and calls overlap. */
 typedef struct oa_llm_provider {
     const char *system; /**< Required: what telemetry calls the provider. */
     const char *model;  /**< Required. */

@@ -7,7 +7,8 @@
  *          *out = oa_value_pack("{s:t}", "vectors", my_vectors(oa_value_get(request, "input")));
  *          return *out ? OA_OK : OA_ERR_NOMEM;
  *      }
- *      OA_TRY(oa_embedder_new(&(oa_retrieval_provider){"mine", "tiny-1", embed}, &embedder, err));
+ *      oa_retrieval_provider provider = {.system = "mine", .model = "tiny-1", .answer = embed};
+ *      OA_TRY(oa_embedder_new(&provider, &embedder, err));
  */
 #ifndef OPENARMATURE_SYS_RETRIEVAL_PROVIDER_H
 #define OPENARMATURE_SYS_RETRIEVAL_PROVIDER_H
@@ -16,7 +17,7 @@
 
 OA_BEGIN_DECLS
 
-/** The functions run on the callers' threads, and calls overlap. `err` is never NULL. */
+/** `err` is never NULL. Threads: the functions run on the callers', and calls overlap. */
 typedef struct oa_retrieval_provider {
     const char *system; /**< Required: what telemetry calls the provider. */
     const char *model;  /**< Required. */

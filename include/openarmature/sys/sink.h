@@ -11,7 +11,7 @@
  *
  *  The structs are views that last until your function returns. All text in them is valid UTF-8 and
  *  has a NUL after it. Later versions may append fields to oa_span, oa_log_record, oa_instrument
- * and oa_measurement; the others travel in arrays and will not change.
+ *  and oa_measurement; the others travel in arrays and will not change.
  */
 #ifndef OPENARMATURE_SYS_SINK_H
 #define OPENARMATURE_SYS_SINK_H

@@ -1,8 +1,8 @@
 /** @file
  *  Writing a store of your own. The built-in stores fill in this same table.
  *
- *      static const oa_store_backend redis = {.save_session = put, .load_session = get};
- *      OA_TRY(oa_store_new(&redis, connection, NULL, &store, err));
+ *      oa_store_backend redis = {.data = connection, .save_session = put, .load_session = get};
+ *      OA_TRY(oa_store_new(&redis, NULL, &store, err));
  *
  *  Each function keeps the promise of its namesake in store.h. It is given ids, keys and records
  *  that were checked, outputs that are already NULL, and an `err` that is not NULL. Leave out what
@@ -21,7 +21,8 @@
 OA_BEGIN_DECLS
 
 typedef struct oa_store_backend {
-    oa_free_fn free;
+    void *data;           /**< Passed to every function. */
+    oa_free_fn free_data; /**< Releases `data` with the store, or at once on failure. */
 
     /** Checks the epoch and writes, as one atomic step. */
     oa_status (*save)(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
@@ -55,14 +56,13 @@ typedef struct oa_store_backend {
 } oa_store_backend;
 
 OA_API OA_CHECKED oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size,
-                                               void *data, const oa_store_options *options,
-                                               size_t options_size, oa_store **out, oa_error **err);
-/** Makes a store over a copy of the table. Of the options, only `fan_out_flush_every` applies.
- *  @param data Passed to every function. `backend->free` releases it, even if this call fails. */
-static inline OA_CHECKED oa_status oa_store_new(const oa_store_backend *backend, void *data,
+                                               const oa_store_options *options, size_t options_size,
+                                               oa_store **out, oa_error **err);
+/** Makes a store over a copy of the table. Of the options, only `fan_out_flush_every` applies. */
+static inline OA_CHECKED oa_status oa_store_new(const oa_store_backend *backend,
                                                 const oa_store_options *options, oa_store **out,
                                                 oa_error **err) {
-    return oa_store_new_sized(backend, sizeof *backend, data, options, sizeof *options, out, err);
+    return oa_store_new_sized(backend, sizeof *backend, options, sizeof *options, out, err);
 }
 
 OA_END_DECLS

@@ -80,8 +80,8 @@ static oa_status concurrency_from_state(const oa_value *state, void *data, int64
 static void read_counts(const fx *spec, oa_fan_out_options *options) {
     const fx *count = fx_get(spec, "count");
     const fx *concurrency = fx_get(spec, "concurrency");
-    options->has_count = fx_kind(count) == OA_KIND_INT;
-    if (options->has_count)
+    options->has_count = fx_kind(count) == OA_KIND_INT ? OA_ON : OA_OFF;
+    if (options->has_count == OA_ON)
         options->count = fx_int(count);
     else if (count)
         options->count_fn = count_from_state;

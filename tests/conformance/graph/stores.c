@@ -82,15 +82,16 @@ static void free_store(void *store) {
 }
 
 oa_store *watched_store(const oa_store_options *options, oa_store **inner) {
-    static const oa_store_backend backend = {.save = save,
-                                             .load = load,
-                                             .load_run = load_run,
-                                             .list = list,
-                                             .save_session = save_session,
-                                             .load_session = load_session};
-    oa_store *store = NULL;
     *inner = case_store(NULL);
-    MUST(oa_store_new(&backend, *inner, options, &store, WHY));
+    oa_store_backend backend = {.data = *inner,
+                                .save = save,
+                                .load = load,
+                                .load_run = load_run,
+                                .list = list,
+                                .save_session = save_session,
+                                .load_session = load_session};
+    oa_store *store = NULL;
+    MUST(oa_store_new(&backend, options, &store, WHY));
     defer(free_store, store);
     return store;
 }

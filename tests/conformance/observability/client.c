@@ -22,7 +22,7 @@ static void release(void *unused) {
 oa_sink *langfuse_client(void) {
     server = mock_server_new(&(mock_server_options){.handler = accept_all});
     oa_exporter_options readable = {.json = OA_ON, .gzip = OA_OFF};
-    MUST(oa_langfuse_exporter_new(mock_server_url(server), "pk", "sk", &readable, &client, WHY));
+    MUST(oa_langfuse_exporter_open(mock_server_url(server), "pk", "sk", &readable, &client, WHY));
     defer(release, NULL);
     return client;
 }
