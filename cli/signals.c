@@ -27,11 +27,15 @@ static void on_signal(int number) {
     }
 }
 
-oa_status cli_catch_signals(const oa_cancel **out, oa_error **err) {
+oa_status cli_stop_token(const oa_cancel **out, oa_error **err) {
     if (!stop)
         stop = oa_cancel_new(NULL, OA_UNLIMITED);
-    OA_TRY(cli_made(stop, err));
     *out = stop;
+    return cli_made(stop, err);
+}
+
+oa_status cli_catch_signals(const oa_cancel **out, oa_error **err) {
+    OA_TRY(cli_stop_token(out, err));
     struct sigaction catch = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     struct sigaction on_hangup;
     sigfillset(&catch.sa_mask);

@@ -1,5 +1,6 @@
 #include "stores.h"
 
+#include "signals.h"
 #include "terminal.h"
 
 #include <stdlib.h>
@@ -30,8 +31,9 @@ const char *cli_store_name(const cli_arguments *arguments) {
 static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa_store **out,
                             oa_error **err) {
     const char *named = cli_named_store(arguments);
-    return oa_store_open(named ? named : DEFAULT_LOCATION, &(oa_store_options){.create = create},
-                         out, err);
+    oa_store_options options = {.create = create};
+    OA_TRY(cli_stop_token(&options.cancel, err));
+    return oa_store_open(named ? named : DEFAULT_LOCATION, &options, out, err);
 }
 
 oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {

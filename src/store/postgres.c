@@ -31,6 +31,7 @@ typedef struct connection {
     PGconn *server; /* NULL while there is none */
     char *url;
     uint64_t timeout_ms;
+    const oa_cancel *cancel;
     char writer_id[OA__UUID_SIZE];
     int64_t transaction; /* the number that this writer's open or last transaction has */
     const oa__statement *statements[OA__SQL_MAX_STATEMENTS];
@@ -74,11 +75,17 @@ static oa_status fail(connection *c, const PGresult *result, oa_error **err) {
     return fail_with_line(OA_ERR_IO, raced ? OA_ON : OA_OFF, text, err);
 }
 
+static bool wait_for_socket(const connection *c, struct pollfd *socket, uint64_t deadline_ns) {
+    return oa__cancel_poll(c->cancel, socket, 1, deadline_ns, NULL) == OA_OK ||
+           oa__cancel_poll(NULL, socket, 1, oa__sql_hurry(c->cancel, deadline_ns), NULL) == OA_OK;
+}
+
 /* Sends what is pending and reads until a result is ready, or the connection is closed. */
-static bool wait_for_result(PGconn *server, uint64_t deadline_ns) {
+static bool wait_for_result(const connection *c, uint64_t deadline_ns) {
+    PGconn *server = c->server;
     for (int unsent = PQflush(server); unsent >= 0 && PQisBusy(server); unsent = PQflush(server)) {
         struct pollfd socket = {PQsocket(server), unsent ? POLLIN | POLLOUT : POLLIN};
-        if (oa__cancel_poll(NULL, &socket, 1, deadline_ns, NULL) != OA_OK)
+        if (!wait_for_socket(c, &socket, deadline_ns))
             return false;
         if (!PQconsumeInput(server))
             break;
@@ -94,7 +101,7 @@ static oa_status finish_request(connection *c, int sent, PGresult **out, oa_erro
     OA_AUTO(PGresult) kept = NULL;
     bool failed = false;
     for (;;) {
-        if (!wait_for_result(c->server, deadline_ns))
+        if (!wait_for_result(c, deadline_ns))
             return lose(c, "the server does not answer", err);
         OA_AUTO(PGresult) next = PQgetResult(c->server);
         if (!next)
@@ -248,6 +255,7 @@ static oa_status learn_outcome(connection *c, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(c->timeout_ms);
     int64_t committed = 0;
     while (count_transaction(c, "", 0, &committed, NULL) != OA_OK) {
+        deadline_ns = oa__sql_hurry(c->cancel, deadline_ns);
         if (oa__monotonic_ns() >= deadline_ns)
             return oa_fail(err, OA_ERR_IO,
                            "the server went away during a commit, which may have taken effect");
@@ -342,6 +350,7 @@ oa_status oa__postgres_store_open(const char *url, const oa_store_options *optio
     OA_TRY(oa__made(c, err));
     c->url = oa__strdup(url);
     c->timeout_ms = options->timeout_ms < INT32_MAX ? options->timeout_ms : INT32_MAX;
+    c->cancel = options->cancel;
     oa__uuid_new(c->writer_id);
     OA__AUTO(char) name = NULL;
     oa_status status = first_connection(c, &name, err);

@@ -26,6 +26,7 @@ typedef struct oa__sql_store {
     const oa__sql_driver *driver;
     char *name;
     uint64_t timeout_ms;
+    const oa_cancel *cancel;
 
     pthread_mutex_t connection_mutex;
     void *connection;

@@ -61,6 +61,11 @@ typedef struct oa__sql_driver {
     uint64_t max_retry_pause_ms;
 } oa__sql_driver;
 
+/* How long a call may still wait once the store's token is cancelled. */
+#define OA__SQL_STOPPING_MS 2000
+/* The deadline, brought forward to that if the token is cancelled. */
+uint64_t oa__sql_hurry(const oa_cancel *cancel, uint64_t deadline_ns);
+
 /* Where a driver keeps a statement: its place in `known`, which is taken on first use. */
 size_t oa__statement_slot(const oa__statement *known[OA__SQL_MAX_STATEMENTS],
                           const oa__statement *statement);

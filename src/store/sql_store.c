@@ -55,6 +55,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     *store = (oa__sql_store){.driver = driver,
                              .name = oa__strdup(name),
                              .timeout_ms = options->timeout_ms,
+                             .cancel = options->cancel,
                              .connection_mutex = PTHREAD_MUTEX_INITIALIZER,
                              .connection = connection,
                              .mutex = PTHREAD_MUTEX_INITIALIZER};

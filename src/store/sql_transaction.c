@@ -33,6 +33,13 @@ size_t oa__statement_slot(const oa__statement *known[OA__SQL_MAX_STATEMENTS],
     return slot;
 }
 
+uint64_t oa__sql_hurry(const oa_cancel *cancel, uint64_t deadline_ns) {
+    if (oa_cancel_check(cancel, NULL) == OA_OK)
+        return deadline_ns;
+    uint64_t soon_ns = oa__deadline_after(OA__SQL_STOPPING_MS);
+    return soon_ns < deadline_ns ? soon_ns : deadline_ns;
+}
+
 oa_status oa__sql_run(oa__sql_store *store, const oa__statement *statement, oa_value *parameters,
                       oa_value **rows, oa_error **err) {
     OA_AUTO(oa_value) taken = parameters;
@@ -55,6 +62,7 @@ static oa_status attempt(oa__sql_store *store, oa__sql_work_fn work, void *data,
 oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(store->timeout_ms);
     for (uint32_t attempts = 0;; attempts++) {
+        deadline_ns = oa__sql_hurry(store->cancel, deadline_ns);
         OA_AUTO(oa_error) failure = NULL;
         if (attempt(store, work, data, &failure) == OA_OK)
             return OA_OK;
