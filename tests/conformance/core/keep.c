@@ -22,7 +22,7 @@ static atomic_bool complained;
 
 static void stack(cleanup **top, oa_free_fn run, void *data) {
     cleanup *entry = malloc(sizeof *entry);
-    if (!entry || !data)
+    if (!entry)
         give_up(NULL, "out of memory");
     pthread_mutex_lock(&stacks_lock);
     *entry = (cleanup){*top, run, data};
@@ -55,7 +55,7 @@ void keep_release(void) {
 }
 
 void defer(oa_free_fn run, void *data) {
-    stack(&deferred, run, data ? data : &deferred);
+    stack(&deferred, run, data);
 }
 
 void defer_last(oa_free_fn run, void *data) {
