@@ -122,20 +122,35 @@ static oa_status write_list(oa_step *step, const fan_out *self, size_t field, bo
     return oa__writes_add(&step->writes, field, OA_MOVE(list), err);
 }
 
-static oa_status write_extra(oa_step *step, const fan_out *self, size_t field, oa_error **err) {
+/* Whether each instance's value is itself a write that appends, and not one item of such a write.
+ */
+static bool appends_items(const oa__field *to, const oa__field *from) {
+    const oa_reducer *reducer = to->reduction.reducer;
+    return reducer->update_kind == OA_KIND_LIST && !reducer->combiner &&
+           oa__type_is(from->type, OA_KIND_LIST) && !oa__type_holds(to->type, OA_KIND_LIST);
+}
+
+static oa_status write_extra(oa_step *step, const fan_out *self, struct oa__crossing crossing,
+                             oa_error **err) {
     const oa__fields *fields = step->dispatch->fields;
-    bool as_list = fields->items[field].reduction.reducer->update_kind == OA_KIND_LIST;
+    const oa__field *field = &fields->items[crossing.to];
+    bool as_list = field->reduction.reducer->update_kind == OA_KIND_LIST;
+    bool spliced = appends_items(field, &self->node->units[0].graph->fields.items[crossing.from]);
     OA_AUTO(oa_value) list = oa_value_new_list();
     for (size_t i = 0; i < self->count; i++) {
         const oa__result *result = &self->results[i];
         if (!result->value || result->is_error)
             continue;
-        const oa_value *found = oa_value_find(result->extras, oa__fields_name(fields, field));
-        oa_value *extra = found ? oa_value_ref(found) : oa_value_new_null();
-        OA_TRY(as_list ? oa_value_append_take(&list, &extra, err)
-                       : oa__writes_add(&step->writes, field, extra, err));
+        const oa_value *found = oa_value_find(result->extras, oa__fields_name(fields, crossing.to));
+        const oa_value *extra = found ? found : oa_value_new_null();
+        if (!as_list)
+            OA_TRY(oa__writes_add(&step->writes, crossing.to, oa_value_ref(extra), err));
+        else if (spliced && oa_value_kind(extra) == OA_KIND_LIST)
+            OA_TRY(oa_value_extend(&list, extra, err));
+        else
+            OA_TRY(oa_value_append(&list, extra, err));
     }
-    return as_list ? oa__writes_add(&step->writes, field, OA_MOVE(list), err) : OA_OK;
+    return as_list ? oa__writes_add(&step->writes, crossing.to, OA_MOVE(list), err) : OA_OK;
 }
 
 static oa_status fan_in(oa_step *step, const fan_out *self, oa_error **err) {
@@ -143,7 +158,7 @@ static oa_status fan_in(oa_step *step, const fan_out *self, oa_error **err) {
     const oa__projection *extras = &node->units[0].outputs;
     OA_TRY(write_list(step, self, node->fan_out.target.index, false, err));
     for (size_t i = 0; i < extras->count; i++)
-        OA_TRY(write_extra(step, self, extras->items[i].to, err));
+        OA_TRY(write_extra(step, self, extras->items[i], err));
     if (node->errors.name)
         OA_TRY(write_list(step, self, node->errors.index, true, err));
     if (!node->fan_out.counted.name)

@@ -140,6 +140,10 @@ bool oa__type_is(const oa__type *type, oa_kind kind) {
     return type->kind == kind;
 }
 
+bool oa__type_holds(const oa__type *type, oa_kind kind) {
+    return type->item && oa__type_is(type->item, kind);
+}
+
 bool oa__type_equal(const oa__type *left, const oa__type *right) {
     if (!left || !right)
         return left == right;

@@ -15,6 +15,8 @@ OA_DEFINE_AUTO(oa__type);
 void oa__type_allow_null(oa__type *type);
 /* Whether the type is declared to be of this kind. `any` is of none. */
 bool oa__type_is(const oa__type *type, oa_kind kind);
+/* Whether it is declared to hold items of this kind. */
+bool oa__type_holds(const oa__type *type, oa_kind kind);
 bool oa__type_equal(const oa__type *left, const oa__type *right);
 
 /* `known` is a value that has passed this check, or NULL. What the two share is not looked at

@@ -145,11 +145,35 @@ static void branches_run_together_and_merge_in_order(void **state) {
                     "[[['both'], null], [['z'], 'z'], [['a'], 'a']]");
 }
 
+static void extra_outputs_follow_the_declared_types(void **state) {
+    oa_builder *builder = one_node(write_update, "{\"n\": 7, \"notes\": [1, 2]}");
+    add_field(builder, "notes", "list<int>", "[]", NULL);
+    chain(builder, "work", NULL);
+    OA_AUTO(oa_graph) inner = compiled(builder);
+    builder = oa_builder_new("outer");
+    add_field(builder, "joined", "list", "[0]", oa_reducer_append());
+    add_field(builder, "flat", "list<int>", "[]", oa_reducer_concat_flatten());
+    add_field(builder, "apart", "list<list>", "[]", oa_reducer_append());
+    add_field(builder, "numbers", "list", "[]", oa_reducer_append());
+    add_field(builder, "last", "list", "[]", NULL);
+    OA_AUTO(oa_value) extras = json("{'joined': 'notes', 'flat': 'notes', 'apart': 'notes',"
+                                    " 'numbers': 'n', 'last': 'notes'}");
+    add_fan_out(builder, inner, (oa_fan_out_options){.extra_outputs = extras});
+    chain(builder, "each", NULL);
+    OA_AUTO(oa_graph) graph = compiled(builder);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_ok(invoke(graph, "{'items': [0, 0]}", &outcome));
+    assert_json(oa_outcome_state(outcome),
+                "{'joined': [0, 1, 2, 1, 2], 'flat': [1, 2, 1, 2], 'apart': [[1, 2], [1, 2]],"
+                " 'numbers': [7, 7], 'last': [1, 2], 'items': [0, 0], 'results': [7, 7]}");
+}
+
 int main(void) {
     return RUN_TESTS(TEST(exactly_as_many_instances_run_at_once_as_allowed),
                      TEST(a_wide_fan_out_holds_only_its_items_and_results),
                      TEST(the_first_failure_wakes_sleeping_siblings),
                      TEST(collected_failures_carry_their_category),
                      TEST(a_count_past_the_limit_is_refused),
+                     TEST(extra_outputs_follow_the_declared_types),
                      TEST(branches_run_together_and_merge_in_order));
 }
