@@ -5,9 +5,9 @@
 #include "base/memory.h"
 #include "base/record.h"
 #include "llm/message.h"
+#include "net/failure.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define TOOL_NODE "tool"
 
@@ -67,12 +67,10 @@ static oa_status take_turn(oa_step *step, oa_error **err) {
 
 /* The others are the run's own troubles, which no other call would get round. */
 static bool is_for_the_model(const oa_step *step, const oa_error *failure) {
-    const char *category = oa_error_category(failure);
     oa_status status = oa_error_status(failure);
     return status != OA_ERR_NOMEM && status != OA_ERR_SUSPENDED &&
            oa_cancel_check(oa_step_cancel(step), NULL) == OA_OK &&
-           oa_error_stop_reason(failure) == OA_STOP_NONE &&
-           !(category && strncmp(category, "suspension_", strlen("suspension_")) == 0);
+           !oa__error_needs_a_person(failure);
 }
 
 static void tell_of_edit(const oa_step *step, const oa_value *arguments, oa__buffer *text) {

@@ -82,7 +82,7 @@ static oa_status run_branch(const oa__fork_plan *plan, oa__child *child, size_t 
     if (status == OA_OK)
         return OA_OK;
     oa__writes_clear(&result->writes);
-    if (!oa__child_collects(child, status))
+    if (!oa__child_collects(child, *err))
         return status;
     OA_AUTO(oa_error) error = OA_MOVE(*err);
     result->error = oa__child_error_entry("branch_name", oa_value_ref(unit->name), error);
@@ -101,6 +101,7 @@ static oa_status fan_in(oa_step *step, const branches *self, oa_error **err) {
         if (self->items[i].error)
             OA_TRY(oa_value_append(&errors, self->items[i].error, err));
     }
+    oa__fork_warn_of_unlisted(self->node, errors);
     if (!errors || !self->node->errors.name)
         return OA_OK;
     return oa__writes_add(&step->writes, self->node->errors.index, OA_MOVE(errors), err);

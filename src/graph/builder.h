@@ -33,6 +33,12 @@ static inline bool oa__builder_is_open(const oa_builder *builder) {
     return builder && builder->graph && !builder->error;
 }
 
+/* Makes the failures that `test` accepts fail a node of this graph, even under `collect`. */
+static inline void oa__builder_never_collect(oa_builder *builder, bool (*test)(const oa_error *)) {
+    if (oa__builder_is_open(builder))
+        builder->graph->is_uncollectable = test;
+}
+
 /* Adds a node with a name and a kind, for the caller to find and fill in. */
 OA_CHECKED oa_status oa__builder_new_node(oa_builder *builder, const char *name, oa_scope_kind kind,
                                           oa_error **err);

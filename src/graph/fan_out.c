@@ -94,7 +94,7 @@ static oa_status run_instance(const oa__fork_plan *plan, oa__child *child, size_
     oa__result *result = &self->results[index];
     OA_TRY(oa__progress_start(plan->progress, index, err));
     oa_status status = run_unit(self, child, index, result, err);
-    if (status && !oa__child_collects(child, status))
+    if (status && !oa__child_collects(child, *err))
         return status;
     if (status) {
         OA_AUTO(oa_error) error = OA_MOVE(*err);
@@ -113,13 +113,12 @@ static bool is_done(const oa__fork_plan *plan, size_t index) {
     return self->results[index].value != NULL;
 }
 
-static oa_status write_list(oa_step *step, const fan_out *self, size_t field, bool errors,
-                            oa_error **err) {
-    OA_AUTO(oa_value) list = oa_value_new_list();
+static oa_status gather(const fan_out *self, bool errors, oa_value **list, oa_error **err) {
+    *list = oa_value_new_list();
     for (size_t i = 0; i < self->count; i++)
         if (self->results[i].value && self->results[i].is_error == errors)
-            OA_TRY(oa_value_append(&list, self->results[i].value, err));
-    return oa__writes_add(&step->writes, field, OA_MOVE(list), err);
+            OA_TRY(oa_value_append(list, self->results[i].value, err));
+    return OA_OK;
 }
 
 /* Whether each instance's value is itself a write that appends, and not one item of such a write.
@@ -156,11 +155,16 @@ static oa_status write_extra(oa_step *step, const fan_out *self, struct oa__cros
 static oa_status fan_in(oa_step *step, const fan_out *self, oa_error **err) {
     const oa__node *node = self->node;
     const oa__projection *extras = &node->units[0].outputs;
-    OA_TRY(write_list(step, self, node->fan_out.target.index, false, err));
+    OA_AUTO(oa_value) results = NULL;
+    OA_AUTO(oa_value) errors = NULL;
+    OA_TRY(gather(self, false, &results, err));
+    OA_TRY(gather(self, true, &errors, err));
+    oa__fork_warn_of_unlisted(node, errors);
+    OA_TRY(oa__writes_add(&step->writes, node->fan_out.target.index, OA_MOVE(results), err));
     for (size_t i = 0; i < extras->count; i++)
         OA_TRY(write_extra(step, self, extras->items[i], err));
     if (node->errors.name)
-        OA_TRY(write_list(step, self, node->errors.index, true, err));
+        OA_TRY(oa__writes_add(&step->writes, node->errors.index, OA_MOVE(errors), err));
     if (!node->fan_out.counted.name)
         return OA_OK;
     return oa__writes_add(&step->writes, node->fan_out.counted.index,

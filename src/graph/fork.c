@@ -3,6 +3,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "graph/attempt.h"
 #include "graph/lane.h"
@@ -232,10 +233,21 @@ oa_status oa__child_run(oa__child *child, const oa__unit *unit, const oa_value *
     return status;
 }
 
-bool oa__child_collects(const oa__child *child, oa_status status) {
+bool oa__child_collects(const oa__child *child, const oa_error *error) {
     const oa__frame *frame = child->fork->plan->step->dispatch->frame;
-    return frame->node->error_policy == OA_COLLECT && status != OA_ERR_NOMEM &&
-           !frame->run->fatal && oa_cancel_check(&child->fork->cancel, NULL) == OA_OK;
+    if (frame->node->error_policy != OA_COLLECT || oa_error_status(error) == OA_ERR_NOMEM ||
+        frame->run->fatal || oa_cancel_check(&child->fork->cancel, NULL) != OA_OK)
+        return false;
+    return !frame->graph->is_uncollectable || !frame->graph->is_uncollectable(error);
+}
+
+void oa__fork_warn_of_unlisted(const oa__node *node, const oa_value *errors) {
+    size_t failures = oa_value_count(errors);
+    if (failures > 0 && !node->errors.name)
+        oa__log(OA_LOG_WARNING,
+                "node \"%s\" has no errors_field, and left out %zu failed %s; the first: %s",
+                oa_value_string(node->name), failures, failures == 1 ? "result" : "results",
+                oa_value_string(oa_value_get(oa_value_at(errors, 0), "message")));
 }
 
 oa_value *oa__child_error_entry(const char *key, oa_value *which, const oa_error *error) {

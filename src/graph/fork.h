@@ -31,9 +31,11 @@ OA_CHECKED oa_status oa__child_run(oa__child *child, const oa__unit *unit, const
 /* oa__lane_open_gate() for the child's lane. */
 void oa__child_open_gate(oa__child *child);
 /* Whether the node's policy makes this failure a result. */
-bool oa__child_collects(const oa__child *child, oa_status status);
+bool oa__child_collects(const oa__child *child, const oa_error *error);
 /* The item of `errors_field` for a failure: `{key: which, category, message}`. Takes `which`. */
 oa_value *oa__child_error_entry(const char *key, oa_value *which, const oa_error *error);
+/* Tells of collected failures that no field will show. `errors` lists such items, or is NULL. */
+void oa__fork_warn_of_unlisted(const oa__node *node, const oa_value *errors);
 /* Called when the fork has suspended and the step holds the writes of the children that finished.
  * Adds `{key: which}` to the descriptor, and keeps those writes if the node counts as completed. */
 OA_CHECKED oa_status oa__fork_suspended(oa_step *step, const char *key, oa_value *which,

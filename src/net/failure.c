@@ -260,3 +260,12 @@ oa_stop_reason oa_error_stop_reason(const oa_error *error) {
     }
     return OA_STOP_NONE;
 }
+
+bool oa__error_needs_a_person(const oa_error *error) {
+    for (const oa_error *link = error; link; link = oa_error_cause(link)) {
+        const char *category = oa_error_category(link);
+        if (category && strncmp(category, "suspension_", strlen("suspension_")) == 0)
+            return true;
+    }
+    return oa_error_stop_reason(error) != OA_STOP_NONE;
+}

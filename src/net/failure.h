@@ -29,4 +29,8 @@ bool oa__error_is(const oa_error *error, const char *category);
 /* How long the server asked to wait, up to OA__RETRY_AFTER_MAX_MS. 0 if it did not. */
 uint64_t oa__error_retry_after_ms(const oa_error *error);
 
+/* Whether this is a stop, or a pause that could not be made. A run that absorbed one would end as
+ * completed without its work, or without the answer that it meant to wait for. */
+bool oa__error_needs_a_person(const oa_error *error);
+
 #endif

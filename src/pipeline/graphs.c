@@ -1,4 +1,6 @@
 /* The outermost graph and the entries of `graphs`. Each of those compiles when first named. */
+#include "graph/builder.h"
+#include "net/failure.h"
 #include "pipeline/node.h"
 
 static const oa__key_rule rules[] = {
@@ -10,6 +12,7 @@ oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition,
     part->builder = oa_builder_new(name);
     OA_TRY(oa__made(part->builder, err));
     oa__arena_share(part->loader->arena, part->builder);
+    oa__builder_never_collect(part->builder, oa__error_needs_a_person);
     OA_TRY(oa__load_state(part, err));
     oa__item *entry = oa__given(definition, "entry");
     OA_TRY(oa__look_up(part->loader, entry, "node", part->nodes->value, NULL, err));

@@ -1,6 +1,7 @@
 /* The keys that wrap any node: `metadata`, `on_failure`, `retry` and `timeout_s`, in that order
  * from the outside. So a timeout is for one attempt, and `on_failure` follows the last. */
 #include "base/error.h"
+#include "net/failure.h"
 #include "pipeline/node.h"
 
 #include <string.h>
@@ -41,15 +42,9 @@ static oa_status add_metadata(const oa__part *part, oa__item *item, oa__wrappers
     return add(part, wrappers, oa_middleware_new(tag, (void *)entries, NULL), err);
 }
 
-/* Catching a pause that could not be made would let the run go on without the person's answer. */
 static bool is_recoverable(const oa_step *step, const oa_error *error) {
     (void)step;
-    for (const oa_error *link = error; link; link = oa_error_cause(link)) {
-        const char *category = oa_error_category(link);
-        if (category && !strncmp(category, "suspension_", strlen("suspension_")))
-            return false;
-    }
-    return oa_error_stop_reason(error) == OA_STOP_NONE;
+    return !oa__error_needs_a_person(error);
 }
 
 static oa_status recover(oa_step *step, const oa_error *error, oa_error **err) {

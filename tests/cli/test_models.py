@@ -46,6 +46,28 @@ class Models(support.CliTest):
         stored = b"".join(file.read_bytes() for file in self.folder.glob(".oa/*"))
         self.assertEqual((b"messages" in stored, b"sk-1" in stored), (True, False))
 
+    def test_collect_does_not_absorb_a_stop_and_warns_of_what_it_leaves_out(self):
+        each = "graph: g, count: 2, collect_field: x, target_field: out, concurrency: 1"
+        for node in (f"fan_out: {{{each}, error_policy: collect}}",
+                     "branches: {b: {graph: g}, c: {graph: g}, error_policy: collect}"):
+            self.pipeline(f"""
+                state: {{out: {{type: list, default: []}}}}
+                models: {{m: {{base_url: "${{URL}}", model: small}}}}
+                graphs:
+                  g:
+                    state: {{x: {{type: string, default: ""}}}}
+                    entry: a
+                    nodes: {{a: {{llm: {{model: m, user: hi, into: x}}}}}}
+                entry: each
+                nodes: {{each: {{{node}}}}}
+            """)
+            self.serve(failure(401), failure(401))
+            stopped = self.run_file(status=1).json
+            self.assertEqual(stopped["error"]["category"], "provider_authentication")
+            self.serve(failure(400), "hi")
+            self.assertIn("left out 1 failed result; the first: node",
+                          self.oa("resume", support.FILE, stopped["run_id"]).err)
+
     def test_no_key_is_sent_if_its_variable_is_unset(self):
         server = self.serve("hi")
         self.llm("user: hi, stream: true", "api_key_env: KEY")
