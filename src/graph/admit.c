@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "graph/resume.h"
@@ -187,12 +188,23 @@ static oa_status claim(oa__invocation *self, oa_error **err) {
                                      : "is already in the store: resume it, or choose another id");
 }
 
+/* The name alone is no reason to refuse, since a pipeline's comes from its file's. */
+static void warn_of_other_graph(const oa__invocation *self) {
+    const oa_value *name = oa_value_get(self->stored, "graph");
+    if (oa_value_string(name) && oa_value_string(self->graph->name) &&
+        !oa_value_equal(name, self->graph->name))
+        oa__log(OA_LOG_WARNING, "run \"%s\" was saved by \"%s\", and goes on in \"%s\"",
+                oa_value_string(self->run.scope->identity->run_id), oa_value_string(name),
+                oa_value_string(self->graph->name));
+}
+
 static oa_status start_from_record(oa__invocation *self, oa_error **err) {
     OA_TRY(
         oa__resume_point_read(&self->point, self->graph, self->stored, &self->migrations_run, err));
     if (self->options.signal)
         OA_TRY(oa__resume_point_signal(&self->point, self->graph, self->stored,
                                        self->options.signal, err));
+    warn_of_other_graph(self);
     self->frame.state = oa_value_ref(oa_value_at(self->point.states, 0));
     self->frame.resume = &self->point;
     return OA_OK;

@@ -189,6 +189,11 @@ oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **e
     return save_step(frame->run->journal, dispatch, err);
 }
 
+void oa__journal_forget_restored(oa__journal *journal) {
+    OA__LOCKED(&journal->lock);
+    journal->restored = false;
+}
+
 oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err) {
     oa__journal *journal = dispatch->frame->run->journal;
     oa__lane *lane = dispatch->lane;

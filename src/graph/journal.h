@@ -31,6 +31,8 @@ void oa__journal_clear(oa__journal *journal);
 
 /* Records a node that has completed, and saves. `last` says that its graph ends there. */
 OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err);
+/* Says that the run has left the place where it resumed, so no fan-out takes over saved results. */
+void oa__journal_forget_restored(oa__journal *journal);
 /* Records where a suspending run goes on. */
 OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err);
 /* Saves how the invocation ended: as suspended if the lane is, and otherwise by `error`. */

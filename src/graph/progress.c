@@ -68,7 +68,8 @@ static oa_status lineage_inside(const oa__progress *progress, size_t index, oa_v
 }
 
 static oa_status identify(oa__progress *progress, const oa__dispatch *dispatch,
-                          const oa_value *items, const oa_value *first_state, oa_error **err) {
+                          const oa_value *items, const oa_value *first_state, size_t count,
+                          oa_error **err) {
     oa__lane *lane = dispatch->lane;
     progress->name = oa_value_ref(dispatch->node_name);
     OA_TRY(oa__made(progress->namespace = oa__frame_namespace(dispatch->frame), err));
@@ -81,7 +82,7 @@ static oa_status identify(oa__progress *progress, const oa__dispatch *dispatch,
     const oa_value *parts[] = {lane->progress->basis, progress->namespace, progress->name, items,
                                first_state};
     OA__BUFFER(text);
-    oa__buffer_format(&text, "%zu %ju ", lane->index, (uintmax_t)lane->fan_outs++);
+    oa__buffer_format(&text, "%zu %ju %zu ", lane->index, (uintmax_t)lane->fan_outs++, count);
     for (size_t i = 0; i < sizeof parts / sizeof(oa_value *); i++)
         oa__json_write(&text, parts[i], 0);
     OA_TRY(oa__buffer_check(&text, err));
@@ -148,7 +149,7 @@ oa_status oa__progress_begin(oa__progress *progress, const oa__dispatch *dispatc
     if (!journal || (dispatch->lane->parent && !dispatch->lane->progress))
         return OA_OK;
     progress->journal = journal;
-    OA_TRY(identify(progress, dispatch, items, first_state, err));
+    OA_TRY(identify(progress, dispatch, items, first_state, count, err));
     OA__LOCKED(&journal->lock);
     return oa__journal_changed(journal, enter(progress, dispatch, results, count, err), err);
 }

@@ -29,10 +29,11 @@ static oa_status check_waiting(const oa_value *record, const oa_invoke_options *
                                oa_error **err) {
     const oa_value *status = oa_value_get(record, "status");
     if (!oa__value_is(status, "suspended"))
-        return oa__fail_as(err, "suspension_record_invalid", NULL,
-                           "run \"%.200s\" is not waiting for a signal: its status is %s",
-                           options->resume,
-                           oa_value_string(status) ? oa_value_string(status) : "unknown");
+        return oa__fail_as(
+            err, "suspension_record_invalid", NULL,
+            "run \"%.200s\" is not waiting for a signal: its status is %s%s", options->resume,
+            oa_value_string(status) ? oa_value_string(status) : "unknown",
+            oa__value_is(status, "completed") ? "" : "; if it has stopped, resume it without one");
     const oa_value *awaited = oa_value_get(oa_value_get(record, "suspension"), "signal_id");
     if (options->signal_id && !oa__value_is(awaited, options->signal_id))
         return oa__fail_as(err, "suspension_record_invalid", NULL,

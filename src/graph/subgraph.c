@@ -1,6 +1,7 @@
 /* A graph as a node of another (graph-engine §2). It runs in its parent's lane. */
 #include "graph/unit.h"
 
+#include "graph/journal.h"
 #include "graph/lane.h"
 
 static oa_status run_in_region(oa_step *step, const oa__unit *unit, oa_value **state,
@@ -14,6 +15,8 @@ static oa_status run_in_region(oa_step *step, const oa__unit *unit, oa_value **s
         status = oa__unit_run_graph(step, unit, region.innermost, resume, state, err);
     oa__region_close(&region, dispatch->lane, *state, *err);
     if (status) {
+        if (resume)
+            oa__journal_forget_restored(dispatch->frame->run->journal);
         /* It already names the node that failed. */
         oa_error_free(dispatch->finished);
         dispatch->finished = oa_error_ref(*err);

@@ -66,6 +66,23 @@ class Durability(support.CliTest):
         self.pipeline("entry: a\nnodes: {a: {suspend: {}, on_failure: {}}}")
         self.assertRegex(self.error({}, "--store", "none")["category"], "^suspension_")
 
+    def test_a_run_that_crashed_after_its_signal_goes_on_with_it(self):
+        self.write("once.sh", "#!/bin/sh\nmkdir crashed && kill -9 $PPID\necho 1")
+        self.pipeline(REFUND.rstrip() + """
+        next: pay
+      pay: {tool: {name: once}}
+    tools: {once: {command: [./once.sh]}}""")
+        self.pause()
+        self.oa("resume", FILE, "paused", *APPROVE, status=-9)
+        self.refused("resume it without one", "resume", FILE, "paused", *APPROVE)
+        self.assertTrue(self.oa("resume", FILE, "paused").json["state"]["approved"])
+
+    def test_resuming_in_another_pipeline_is_pointed_out(self):
+        self.pause()
+        self.pipeline(REFUND.replace("name: refund", "name: other"))
+        self.assertIn('saved by "refund", and goes on in "other"',
+                      self.oa("resume", FILE, "paused", *APPROVE).err)
+
     def test_resuming_needs_a_stored_run(self):
         self.refused('no run "x"', "resume", FILE, "x")
         self.refused("needs a store", "resume", FILE, "x", "--store", "none")

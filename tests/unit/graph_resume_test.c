@@ -76,6 +76,17 @@ static oa_status echo_but_fail_once(oa_step *step, oa_error **err) {
     return oa_step_write(step, "n", oa_step_get(step, "item"), err);
 }
 
+/* A fan-out of one instance, whose `results` go to `all`. */
+static oa_builder *around(oa_graph *middle) {
+    oa_builder *builder = oa_builder_new("outer");
+    add_field(builder, "all", "list", "[]", oa_reducer_concat_flatten());
+    oa_builder_add_fan_out(
+        builder, "outer", middle,
+        &(oa_fan_out_options){.count = 1, .collect_field = "results", .target_field = "all"});
+    chain(builder, "outer", NULL);
+    return builder;
+}
+
 static void resume_nested(int first_on_resume, const char *expected, int calls) {
     int first = 1;
     flaky node = {.fail_on_call = 1};
@@ -84,14 +95,8 @@ static void resume_nested(int first_on_resume, const char *expected, int calls) 
     add_fan_out(builder, leaf, (oa_fan_out_options){.concurrency = 1});
     chain(builder, "work", "each", NULL);
     OA_AUTO(oa_graph) middle = compiled(builder);
-    builder = oa_builder_new("outer");
-    add_field(builder, "all", "list", "[]", oa_reducer_concat_flatten());
-    oa_builder_add_fan_out(
-        builder, "outer", middle,
-        &(oa_fan_out_options){.count = 1, .collect_field = "results", .target_field = "all"});
-    chain(builder, "outer", NULL);
     OA_AUTO(oa_store) store = memory_store();
-    OA_AUTO(oa_graph) graph = saved_in(store, builder);
+    OA_AUTO(oa_graph) graph = saved_in(store, around(middle));
 
     OA_AUTO(oa_outcome) outcome = NULL;
     assert_fails(start(graph, NULL, &outcome), OA_ERR_IO, NULL, "down");
@@ -191,9 +196,82 @@ static void a_session_merges_the_input_through_the_reducers(void **state) {
     assert_json(oa_outcome_state(outcome), "{'item': null, 'n': 2, 'log': ['a', 'b']}");
 }
 
+static oa_status read_count(const oa_value *state, void *data, int64_t *out, oa_error **err) {
+    *out = *(int64_t *)data;
+    return OA_OK;
+}
+
+static void a_nested_fan_out_starts_over_if_its_count_has_changed(void **state) {
+    int64_t count = 2;
+    flaky node = {.fail_on_call = 1};
+    OA_AUTO(oa_graph) leaf = one_node_graph(increment_but_fail_once, &node);
+    oa_fan_out_options options = {.count_fn = read_count,
+                                  .data = &count,
+                                  .concurrency = 1,
+                                  .collect_field = "n",
+                                  .target_field = "results"};
+    oa_builder *builder = oa_builder_new("middle");
+    add_field(builder, "results", "list", "[]", NULL);
+    oa_builder_add_fan_out(builder, "each", leaf, &options);
+    chain(builder, "each", NULL);
+    OA_AUTO(oa_graph) middle = compiled(builder);
+    OA_AUTO(oa_store) store = memory_store();
+    OA_AUTO(oa_graph) graph = saved_in(store, around(middle));
+
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_fails(start(graph, NULL, &outcome), OA_ERR_IO, NULL, "down");
+    count = 3;
+    assert_ok(resume(graph, NULL, &outcome));
+    assert_json(oa_outcome_state(outcome), "{'all': [1, 1, 1]}");
+}
+
+static oa_status count_unless_busy(const oa_value *state, void *data, int64_t *out,
+                                   oa_error **err) {
+    bool *busy = data;
+    *out = 2;
+    if (!*busy)
+        return OA_OK;
+    *busy = false;
+    return oa_fail_with(err, OA_ERR_IO, &(oa_error_options){.type = "busy", .transient = OA_ON},
+                        "busy");
+}
+
+static void a_retry_gives_no_fan_out_the_saved_results_of_another(void **state) {
+    bool busy = false;
+    flaky node = {.fail_on_call = 1};
+    OA_AUTO(oa_graph) sevens = one_node_graph(write_update, "{\"n\": 7}");
+    OA_AUTO(oa_graph) ones = one_node_graph(increment_but_fail_once, &node);
+    oa_builder *builder = oa_builder_new("inner");
+    add_field(builder, "all", "list", "[]", oa_reducer_append());
+    oa_fan_out_options options = {
+        .count = 2, .concurrency = 1, .collect_field = "n", .target_field = "all"};
+    oa_builder_add_fan_out(builder, "first", sevens, &options);
+    options.count = 0;
+    options.count_fn = count_unless_busy;
+    options.data = &busy;
+    oa_builder_add_fan_out(builder, "second", ones, &options);
+    chain(builder, "first", "second", NULL);
+    OA_AUTO(oa_graph) inner = compiled(builder);
+    builder = oa_builder_new("outer");
+    add_field(builder, "all", "list", "[]", NULL);
+    oa_builder_add_subgraph(builder, "both", inner, NULL);
+    wrap(builder, "both", prompt_retry(2));
+    chain(builder, "both", NULL);
+    OA_AUTO(oa_store) store = memory_store();
+    OA_AUTO(oa_graph) graph = saved_in(store, builder);
+
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_fails(start(graph, NULL, &outcome), OA_ERR_IO, NULL, "down");
+    busy = true;
+    assert_ok(resume(graph, NULL, &outcome));
+    assert_json(oa_outcome_state(outcome), "{'all': [7, 7, 1, 1]}");
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_loop_in_a_subgraph_resumes_in_the_turn_that_failed),
                      TEST(a_nested_fan_out_resumes_only_over_the_same_items),
+                     TEST(a_nested_fan_out_starts_over_if_its_count_has_changed),
+                     TEST(a_retry_gives_no_fan_out_the_saved_results_of_another),
                      TEST(a_paused_run_takes_one_signal_that_fits),
                      TEST(a_changed_graph_needs_a_migration),
                      TEST(a_session_merges_the_input_through_the_reducers));
