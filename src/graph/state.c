@@ -44,7 +44,10 @@ oa_status oa__state_set(const oa__fields *fields, oa_value **state, size_t field
     if (oa_value_kind(known) == OA_KIND_NULL)
         known = NULL; /* it may only be holding the place of a required field */
     OA_AUTO(oa_error) mismatch = NULL;
-    oa_status status = oa__type_check(fields->items[field].type, value, known, &mismatch);
+    oa_status status =
+        oa__value_depth(value) > OA__STATE_MAX_DEPTH
+            ? oa_fail(&mismatch, OA_ERR_LIMIT, "it nests more than %d deep", OA__STATE_MAX_DEPTH)
+            : oa__type_check(fields->items[field].type, value, known, &mismatch);
     if (status == OA_ERR_NOMEM)
         return oa__nomem(err);
     if (status)

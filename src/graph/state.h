@@ -6,6 +6,9 @@
 #include "graph/reducer.h"
 #include "graph/type.h"
 
+/* How deep a field's value may nest. The rest of a value's depth is for the records around it. */
+#define OA__STATE_MAX_DEPTH 500
+
 typedef struct oa__field {
     oa_value *spelling; /* of the type */
     oa__type *type;

@@ -83,6 +83,27 @@ class Durability(support.CliTest):
         self.assertIn('saved by "refund", and goes on in "other"',
                       self.oa("resume", FILE, "paused", *APPROVE).err)
 
+    def test_the_deepest_state_is_saved_even_inside_a_fan_out(self):
+        self.pipeline("""
+            state: {x: any, out: {type: list, default: []}, last: {type: any, default: null}}
+            graphs:
+              g:
+                state: {x: any, n: {type: int, default: 0}}
+                entry: a
+                nodes: {a: {set: {n: 1}, next: b}, b: {set: {n: 2}}}
+            entry: each
+            nodes:
+              each:
+                fan_out: {graph: g, count: 2, inputs: {x: x}, extra_outputs: {last: x},
+                          collect_field: n, target_field: out}
+                next: ask
+              ask: {suspend: {}}
+        """)
+        deepest = "[" * 500 + "]" * 500
+        self.oa("run", FILE, "--id", "deep", "--input", f'{{"x": {deepest}}}', status=3)
+        self.assertIn(f'"last":{deepest}', self.oa("resume", FILE, "deep", "--signal", "{}").out)
+        self.refused("more than 500 deep", "run", FILE, "--input", f'{{"x": [{deepest}]}}')
+
     def test_resuming_needs_a_stored_run(self):
         self.refused('no run "x"', "resume", FILE, "x")
         self.refused("needs a store", "resume", FILE, "x", "--store", "none")
