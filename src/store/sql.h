@@ -7,6 +7,7 @@
 #include "store/sql_driver.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* The most JSON in one row. Both databases stop at about twice as much. */
 #define OA__SQL_MAX_BODY_BYTES ((size_t)512 << 20)
@@ -27,6 +28,7 @@ typedef struct oa__sql_store {
     char *name;
     uint64_t timeout_ms;
     const oa_cancel *cancel;
+    atomic_bool gave_up; /* on a wait, since `cancel` was cancelled */
 
     pthread_mutex_t connection_mutex;
     void *connection;

@@ -59,6 +59,14 @@ static oa_status attempt(oa__sql_store *store, oa__sql_work_fn work, void *data,
     return status;
 }
 
+/* A process that is stopping waits out one call, and not each of those that follow it. */
+static bool may_wait(oa__sql_store *store, uint64_t deadline_ns) {
+    if (oa__monotonic_ns() < deadline_ns)
+        return !store->gave_up;
+    store->gave_up = oa_cancel_check(store->cancel, NULL) != OA_OK;
+    return false;
+}
+
 oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(store->timeout_ms);
     for (uint32_t attempts = 0;; attempts++) {
@@ -66,7 +74,7 @@ oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data
         OA_AUTO(oa_error) failure = NULL;
         if (attempt(store, work, data, &failure) == OA_OK)
             return OA_OK;
-        if (!oa_error_is_transient(failure) || oa__monotonic_ns() >= deadline_ns)
+        if (!oa_error_is_transient(failure) || !may_wait(store, deadline_ns))
             return oa_error_wrap(err, oa__fail_again(err, failure), "store \"%s\"", store->name);
         poll(NULL, 0, (int)oa__backoff_ms(attempts, 1, store->driver->max_retry_pause_ms));
     }

@@ -193,11 +193,26 @@ static void a_broken_commit_takes_effect_exactly_once(void **state) {
     close(between.stalled);
 }
 
+static void a_cancelled_store_saves_but_does_not_outwait_a_lock(void **state) {
+    const char *where = postgres_new_database();
+    OA_AUTO(oa_cancel) stop = oa_cancel_new(NULL, OA_UNLIMITED);
+    OA_AUTO(oa_store) store =
+        open_store(where, &(oa_store_options){.timeout_ms = OA_UNLIMITED, .cancel = stop});
+    oa_cancel_request(stop);
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
+    PGconn *holder = connect_and_run(where, "BEGIN; SELECT FROM oa_runs FOR UPDATE");
+    assert_fails(save_record(store, "r", "r", 1, OA_SAVE_END, "{'state': 1}"), OA_ERR_IO, NULL,
+                 "does not answer");
+    PQfinish(holder);
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_END, "{'state': 1}"));
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_save_waits_for_the_server_to_come_back),
                      TEST(a_server_that_stays_away_fails_calls_until_it_returns),
                      TEST(no_error_shows_a_password), TEST(an_absent_or_newer_store_is_refused),
                      TEST(a_locked_or_read_only_store_can_still_be_read),
+                     TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),
                      TEST(a_broken_commit_takes_effect_exactly_once));
 }
 

@@ -300,6 +300,20 @@ static void a_store_in_format_1_loads(void **state) {
     assert_json(oa_value_get(session, "state"), "{'log': ['hello', 'draft']}");
 }
 
+static void a_cancelled_store_saves_but_does_not_outwait_a_lock(void **state) {
+    const char *where = new_store_location();
+    OA_AUTO(oa_cancel) stop = oa_cancel_new(NULL, OA_UNLIMITED);
+    OA_AUTO(oa_store) store =
+        open_store(where, &(oa_store_options){.timeout_ms = OA_UNLIMITED, .cancel = stop});
+    oa_cancel_request(stop);
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
+    sqlite3 *holder = open_and_run(where, "BEGIN IMMEDIATE");
+    assert_fails(save_record(store, "r", "r", 1, OA_SAVE_END, "{'state': 1}"), OA_ERR_TIMEOUT, NULL,
+                 "locked");
+    sqlite3_close(holder);
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_END, "{'state': 1}"));
+}
+
 int main(void) {
     meter_writes();
     return RUN_STORE_TESTS(
@@ -310,6 +324,7 @@ int main(void) {
         TEST(files_that_are_not_ours_are_refused_untouched),
         TEST(a_full_disk_at_any_write_leaves_the_last_record),
         TEST(a_locked_store_times_out_and_can_still_be_read),
+        TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),
         TEST(a_read_only_store_can_be_read_but_not_written),
         TEST(damaged_records_are_noticed_and_spare_other_runs),
         TEST(a_damaged_document_or_file_is_noticed), TEST(json_above_the_limit_is_refused),
