@@ -85,7 +85,25 @@ static oa_status set_key(oa__endpoint *endpoint, const char *key, oa_error **err
 
 static bool names_credential(const char *header) {
     return strcasestr(header, "auth") || strcasestr(header, "key") || strcasestr(header, "token") ||
-           strcasestr(header, "secret");
+           strcasestr(header, "secret") || strcasestr(header, "pass") ||
+           strcasestr(header, "cookie");
+}
+
+/* A URL may hold a password, and gateways take keys in the query under any name. */
+static oa_status add_url_secrets(oa__endpoint *endpoint, oa_error **err) {
+    const char *host = strstr(endpoint->url, "://") + strlen("://");
+    const char *at = memrchr(host, '@', strcspn(host, "/?#"));
+    if (at) {
+        const char *colon = memchr(host, ':', (size_t)(at - host));
+        const char *secret = colon ? colon + 1 : host;
+        OA_TRY(add_secret(endpoint, secret, (size_t)(at - secret), err));
+    }
+    for (const char *next = strchr(host, '?'); next && (next = strchr(next, '='));) {
+        size_t length = strcspn(++next, "&#");
+        OA_TRY(add_secret(endpoint, next, length, err));
+        next += length;
+    }
+    return OA_OK;
 }
 
 static oa_status set_headers(oa__endpoint *endpoint, const oa_value *headers, oa_error **err) {
@@ -111,6 +129,7 @@ oa_status oa__endpoint_new(const oa__vendor *vendor, const oa_provider_options *
     endpoint->timeout_ms = options->timeout_ms;
     endpoint->lenient = oa__switch_is_on(options->lenient, false);
     OA_TRY(set_url(endpoint, options->base_url, err));
+    OA_TRY(add_url_secrets(endpoint, err));
     OA_TRY(set_key(endpoint, options->api_key, err));
     OA_TRY(set_headers(endpoint, options->headers, err));
     OA_TRY(oa__http_or_default(options->http, &endpoint->http, err));

@@ -68,6 +68,12 @@ class Models(support.CliTest):
             self.assertIn("left out 1 failed result; the first: node",
                           self.oa("resume", support.FILE, stopped["run_id"]).err)
 
+    def test_a_secret_in_the_url_is_not_repeated_by_an_error(self):
+        url = self.serve(failure(401, "no pass-word at /v1?v=1&code=query-key")).url
+        self.env["URL"] = url.replace("//", "//me:pass-word@") + "/v1?v=1&code=query-key"
+        self.llm("user: hi")
+        self.assertIn("no [redacted] at /v1?v=1&code=[redacted]", self.run_file(status=1).err)
+
     def test_no_key_is_sent_if_its_variable_is_unset(self):
         server = self.serve("hi")
         self.llm("user: hi, stream: true", "api_key_env: KEY")
