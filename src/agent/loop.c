@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/record.h"
 #include "llm/message.h"
+#include "llm/response.h"
 #include "net/failure.h"
 
 #include <inttypes.h>
@@ -58,11 +59,12 @@ static oa_status take_turn(oa_step *step, oa_error **err) {
     OA_TRY(oa_step_write_take(step, "turns", OA_TEMP(oa_value_new_int(turns)), err));
     const oa_value *message = oa_value_get(response, "message");
     const oa_value *calls = oa_value_get(message, "tool_calls");
-    const oa_value *parsed = oa_value_get(response, "parsed");
     OA_TRY(add_message(step, message, err));
     if (oa_value_count(calls) > 0)
         return oa_step_write(step, "calls", calls, err);
-    return oa_step_write(step, "answer", parsed ? parsed : oa_value_get(response, "text"), err);
+    const oa_value *answer = NULL;
+    OA_TRY(oa__response_answer(response, oa_step_node_name(step), &answer, err));
+    return oa_step_write(step, "answer", answer, err);
 }
 
 /* The others are the run's own troubles, which no other call would get round. */

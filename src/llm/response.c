@@ -1,6 +1,7 @@
 #include "llm/response.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "llm/message.h"
 #include "net/limiter.h"
@@ -165,4 +166,21 @@ oa_status oa__response_verify(oa_value **response, const oa_value *request,
     if (degraded || (may_be_empty && oa_value_count(oa_value_get(message, "content")) == 0))
         return OA_OK;
     return verify_message(*response, expectations, err);
+}
+
+oa_status oa__response_answer(const oa_value *response, const char *node, const oa_value **out,
+                              oa_error **err) {
+    const oa_value *parsed = oa_value_get(response, "parsed");
+    *out = parsed ? parsed : oa_value_get(response, "text");
+    const char *cause = oa__field_is(response, "finish_reason", "length") ? "max_tokens"
+                        : oa__field_is(response, "finish_reason", "content_filter")
+                            ? "the content filter"
+                            : NULL;
+    if (parsed || !cause)
+        return OA_OK;
+    if (oa_value_count(*out) == 0)
+        return oa__fail_as(err, "provider_invalid_response", NULL,
+                           "%s cut the model's reply off before it had any text", cause);
+    oa__log(OA_LOG_WARNING, "node \"%s\": %s cut the model's reply off", node, cause);
+    return OA_OK;
 }

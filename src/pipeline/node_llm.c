@@ -1,4 +1,5 @@
 /* `llm`: one reply from a chat model. */
+#include "llm/response.h"
 #include "pipeline/chat.h"
 
 static oa_status run(oa_step *step, oa_error **err) {
@@ -7,9 +8,8 @@ static oa_status run(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(oa__chat_begin(chat, step, oa_step_state(step), &turn, err));
     OA_TRY(oa_llm_complete(chat->model->llm, &turn.request, &response, err));
-    const oa_value *answer = oa_value_get(response, chat->schema ? "parsed" : "text");
-    if (!answer)
-        return oa_fail(err, OA_ERR_FAILED, "the model asked for a tool, and was offered none");
+    const oa_value *answer = NULL;
+    OA_TRY(oa__response_answer(response, oa_step_node_name(step), &answer, err));
     OA_TRY(oa__write_result(step, chat->into, answer, err));
     OA_TRY(oa_value_append(&turn.new_messages, oa_value_get(response, "message"), err));
     return oa__write_result(step, chat->messages_into, turn.new_messages, err);

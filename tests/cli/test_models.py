@@ -74,6 +74,17 @@ class Models(support.CliTest):
         self.llm("user: hi")
         self.assertIn("no [redacted] at /v1?v=1&code=[redacted]", self.run_file(status=1).err)
 
+    def test_a_reply_that_was_cut_off_does_not_pass_in_silence(self):
+        for reason, cause in (("length", "max_tokens"), ("content_filter", "the content filter")):
+            self.serve(*(Response(200, json.dumps({"choices": [{
+                "message": {"role": "assistant", "content": text},
+                "finish_reason": reason}]}).encode()) for text in ("", "Once upon")))
+            self.llm("user: hi")
+            self.assertIn(f"{cause} cut the model's reply off before", self.error()["message"])
+            partial = self.run_file()
+            self.assertEqual(partial.json["state"]["out"], "Once upon")
+            self.assertIn(f'warning: node "a": {cause} cut', partial.err)
+
     def test_no_key_is_sent_if_its_variable_is_unset(self):
         server = self.serve("hi")
         self.llm("user: hi, stream: true", "api_key_env: KEY")
