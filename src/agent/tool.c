@@ -38,12 +38,8 @@ oa_status oa_tool_new_sized(oa_tool_fn function, const oa_tool_options *options,
     *out = NULL;
     oa_tool_options known;
     oa_status status = OA__READ_OPTIONS(known, options, size, err);
-    OA_AUTO(oa_tool) tool = OA__NEW(oa_tool);
-    if (!tool) {
-        if (known.free_data)
-            known.free_data(known.data);
-        return oa__nomem(err);
-    }
+    OA_AUTO(oa_tool) tool = OA__NEW_OWNER(oa_tool, known.data, known.free_data);
+    OA_TRY(oa__made(tool, err));
     *tool = (oa_tool){.refs = 1,
                       .function = function,
                       .data = known.data,

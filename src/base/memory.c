@@ -36,6 +36,13 @@ void *oa__alloc(size_t size) {
     return resize(NULL, size);
 }
 
+void *oa__calloc_owner(size_t size, void *data, oa_free_fn free_data) {
+    void *block = oa__calloc(1, size);
+    if (!block && free_data)
+        free_data(data);
+    return block;
+}
+
 void *oa__realloc(void *block, size_t count, size_t size) {
     size_t total = 0;
     return __builtin_mul_overflow(count, size, &total) ? NULL : resize(block, total);

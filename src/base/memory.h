@@ -21,6 +21,11 @@ void oa__free_secret(char *secret);
 
 #define OA__NEW(type) ((type *)oa__calloc(1, sizeof(type)))
 
+/* For an object that is handed user data: if it cannot be made, the data is released. */
+void *oa__calloc_owner(size_t size, void *data, oa_free_fn free_data);
+#define OA__NEW_OWNER(type, data, free_data) \
+    ((type *)oa__calloc_owner(sizeof(type), data, free_data))
+
 /* Declares a pointer to plain memory that is freed when it goes out of scope. */
 #define OA__AUTO(type) __attribute__((cleanup(oa__free_cleanup))) type *
 void oa__free_cleanup(void *pointer_to_pointer);

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "graph/lane.h"
 #include "graph/progress.h"
+#include "graph/resume.h"
 
 static oa_status set(oa__journal *journal, const char *key, oa_value *taken, oa_error **err) {
     return oa_value_set_take(&journal->record, key, &taken, err);
@@ -222,11 +223,7 @@ static oa_status note_ending(oa__journal *journal, const oa__lane *lane, const o
         status = "suspended";
         OA_TRY(set(journal, "suspension", oa_value_ref(lane->suspension), err));
     } else if (error) {
-        OA_TRY(set(journal, "error",
-                   oa_value_pack("{s:s, s:s, s:v}", "category", oa_error_derived_category(error),
-                                 "message", oa_error_summary(error), "node",
-                                 oa_value_get(oa_error_fields(error), "node")),
-                   err));
+        OA_TRY(set(journal, "error", oa__record_error(error), err));
     } else {
         status = "completed";
     }

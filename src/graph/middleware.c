@@ -3,12 +3,9 @@
 #include "base/error.h"
 
 oa_middleware *oa_middleware_new(oa_step_fn function, void *data, oa_free_fn free_data) {
-    oa_middleware *middleware = OA__NEW(oa_middleware);
-    if (!middleware) {
-        if (free_data)
-            free_data(data);
+    oa_middleware *middleware = OA__NEW_OWNER(oa_middleware, data, free_data);
+    if (!middleware)
         return NULL;
-    }
     *middleware =
         (oa_middleware){.refs = 1, .function = function, .data = data, .free_data = free_data};
     return middleware;

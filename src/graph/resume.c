@@ -16,6 +16,14 @@ const oa_value *oa__record_outermost_state(const oa_value *record) {
     return outermost ? outermost : oa_value_get(record, "state");
 }
 
+oa_value *oa__record_error(const oa_error *error) {
+    if (!error)
+        return oa_value_new_null();
+    return oa_value_pack("{s:s, s:s, s:v}", "category", oa_error_derived_category(error), "message",
+                         oa_error_summary(error), "node",
+                         oa_value_get(oa_error_fields(error), "node"));
+}
+
 /* Gives a failure the category under which resuming refuses it. */
 static oa_status refuse(oa_status status, const char *category, const char *what, oa_error **err) {
     if (status == OA_OK || status == OA_ERR_NOMEM)

@@ -12,12 +12,8 @@ oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_siz
     *out = NULL;
     oa_store_backend table;
     oa_status status = OA__READ_OPTIONS(table, backend, backend_size, err);
-    OA_AUTO(oa_store) store = OA__NEW(oa_store);
-    if (!store) {
-        if (table.free_data)
-            table.free_data(table.data);
-        return oa__nomem(err);
-    }
+    OA_AUTO(oa_store) store = OA__NEW_OWNER(oa_store, table.data, table.free_data);
+    OA_TRY(oa__made(store, err));
     *store = (oa_store){1, table, .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_TRY(status);
     oa_store_options known;

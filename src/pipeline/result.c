@@ -55,14 +55,6 @@ oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value 
     return OA_OK;
 }
 
-static oa_value *describe_error(const oa_error *error) {
-    if (!error)
-        return oa_value_new_null();
-    return oa_value_pack("{s:s, s:s, s:v}", "category", oa_error_derived_category(error), "message",
-                         oa_error_summary(error), "node",
-                         oa_value_get(oa_error_fields(error), "node"));
-}
-
 oa_status oa_pipeline_result(const oa_pipeline *pipeline, const oa_outcome *outcome, oa_value **out,
                              oa_error **err) {
     static const char *const statuses[] = {
@@ -76,7 +68,7 @@ oa_status oa_pipeline_result(const oa_pipeline *pipeline, const oa_outcome *outc
         oa_outcome_invocation_id(outcome), "correlation_id", oa_outcome_correlation_id(outcome),
         "trace_id", oa_outcome_trace_id(outcome), "metadata", oa_outcome_metadata(outcome), "state",
         oa_outcome_state(outcome), "usage", oa_outcome_usage(outcome), "error",
-        describe_error(oa_outcome_error(outcome)), "suspension", oa_outcome_suspension(outcome));
+        oa__record_error(oa_outcome_error(outcome)), "suspension", oa_outcome_suspension(outcome));
     OA_TRY(oa__made(record, err));
     return oa_pipeline_stored_result(pipeline, record, out, err);
 }

@@ -45,12 +45,9 @@ oa_status oa_prompt_backend_new_sized(oa_prompt_fetch_fn fetch,
     *out = NULL;
     oa_prompt_backend_options known;
     oa_status status = OA__READ_OPTIONS(known, options, size, err);
-    OA_AUTO(oa_prompt_backend) backend = OA__NEW(oa_prompt_backend);
-    if (!backend) {
-        if (known.free_data)
-            known.free_data(known.data);
-        return oa__nomem(err);
-    }
+    OA_AUTO(oa_prompt_backend) backend =
+        OA__NEW_OWNER(oa_prompt_backend, known.data, known.free_data);
+    OA_TRY(oa__made(backend, err));
     *backend = (oa_prompt_backend){.refs = 1,
                                    .fetch = fetch,
                                    .options = known,

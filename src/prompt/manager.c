@@ -33,12 +33,9 @@ oa_status oa_prompt_manager_new_sized(oa_prompt_backend *const *backends, size_t
     *out = NULL;
     oa_prompt_manager_options known;
     oa_status status = OA__READ_OPTIONS(known, options, size, err);
-    OA_AUTO(oa_prompt_manager) manager = OA__NEW(oa_prompt_manager);
-    if (!manager) {
-        if (known.free_data)
-            known.free_data(known.data);
-        return oa__nomem(err);
-    }
+    OA_AUTO(oa_prompt_manager) manager =
+        OA__NEW_OWNER(oa_prompt_manager, known.data, known.free_data);
+    OA_TRY(oa__made(manager, err));
     *manager = (oa_prompt_manager){
         .options = known, .lock = PTHREAD_MUTEX_INITIALIZER, .pins = oa_value_new_list()};
     OA_TRY(status);
