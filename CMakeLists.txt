@@ -12,6 +12,7 @@ option(OA_INSTALL "Add the rules that install and package" ${PROJECT_IS_TOP_LEVE
 option(OA_WITH_POSTGRES "Build the PostgreSQL store (needs libpq)" ON)
 option(OA_WITH_NATS "Build `oa worker` and `oa batch --queue` (needs libnats)" ON)
 option(OA_WERROR "Treat warnings as errors" OFF)
+option(OA_COVERAGE "Count the lines of the library that run, for gcov" OFF)
 set(OA_SANITIZE "" CACHE STRING "A -fsanitize= list, such as address,undefined")
 
 include(GNUInstallDirs)

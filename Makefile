@@ -7,6 +7,8 @@
 #   make conformance   the specification's fixtures under SPEC; FILTER=glob chooses some, and
 #                      CONFORMANCE_FLAGS holds options of the runner
 #   make interop       tests against real programs, which it installs under OA_PEERS
+#   make fuzz          each fuzzer for FUZZ_SECONDS, under ASan and UBSan; FILTER=name chooses some
+#   make coverage      the lines of src/ that `make test` reaches; it fails below 90 %
 #   make bench         the benchmarks
 #   make install       into PREFIX (/usr/local), under DESTDIR if that is set
 #   make dist          build/openarmature-c-VERSION.tar.gz, of the last commit
@@ -29,6 +31,7 @@ WITH_NATS ?= ON
 JOBS ?= $(shell nproc)
 SPEC ?= ../shared/spec
 SCHEMA_SUITE ?= $(wildcard $(SPEC)/../json-schema-suite)
+FUZZ_SECONDS ?= 300
 OA_PEERS ?= $(BUILD)/peers
 
 export OA_BUILD := $(abspath $(BUILD))
@@ -40,8 +43,8 @@ NEEDED = build $(if $(filter OFF,$(WITH_POSTGRES)),,postgres) $(if $(filter OFF,
 VERSION = $(shell sed -n 's/^.define OA_VERSION "\(.*\)"/\1/p' include/openarmature/common.h)
 RELEASE = openarmature-c-$(VERSION)
 
-.PHONY: all configure demo test conformance interop peers bench lint format clean
 .PHONY: installable install dist deb packaging abi-library abi abi-record
+.PHONY: all configure demo test conformance fuzz coverage interop peers bench lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -68,6 +71,20 @@ conformance: configure
 	@$(if $(FILTER),true,$(if $(SCHEMA_SUITE),"$(BUILD)/tests/schema_suite/schema_suite" "$(SCHEMA_SUITE)", \
 		echo "json-schema-suite: not run; set SCHEMA_SUITE to its folder"))
 	@"$(BUILD)/tests/conformance/conformance" $(CONFORMANCE_FLAGS) "$(SPEC)" $(foreach glob,$(FILTER),'$(glob)')
+
+fuzz:
+	@scripts/install-packages.sh fuzz
+	@CC=clang $(MAKE) --no-print-directory configure BUILD="$(BUILD)/fuzz" BUILD_TYPE=Debug \
+		CMAKE_FLAGS="-DOA_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_C_FLAGS=-O1"
+	@cmake --build "$(BUILD)/fuzz" --parallel $(JOBS) --target fuzzers
+	@tests/fuzz/run.sh "$(BUILD)/fuzz" $(FUZZ_SECONDS) $(FILTER)
+
+coverage:
+	@scripts/install-packages.sh coverage
+	@mkdir -p "$(BUILD)/coverage" && find "$(BUILD)/coverage" -name '*.gcda' -delete
+	@CC=gcc $(MAKE) --no-print-directory test BUILD="$(BUILD)/coverage" BUILD_TYPE=None \
+		CMAKE_FLAGS=-DOA_COVERAGE=ON
+	@gcovr -j $(JOBS) --filter src/ --fail-under-line 90 "$(BUILD)/coverage"
 
 peers:
 	@scripts/install-peers.sh "$$OA_PEERS"

@@ -1,0 +1,77 @@
+#include "fuzz.h"
+
+#include "base/text.h"
+
+#include <netdb.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+
+oa_error *fuzz_error;
+
+void require(bool holds, const char *condition, const char *file, int line) {
+    if (holds)
+        return;
+    fprintf(stderr, "%s:%d: %s does not hold\n", file, line, condition);
+    if (fuzz_error)
+        oa_error_print(fuzz_error, stderr);
+    abort();
+}
+
+bool accepted(oa_status status) {
+    if (status == OA_OK)
+        return true;
+    REQUIRE(fuzz_error != NULL && status != OA_ERR_NOMEM);
+    const char *summary = oa_error_summary(fuzz_error);
+    size_t length = strlen(summary);
+    REQUIRE(length > 0 && oa__utf8_valid_length(summary, length) == length);
+    REQUIRE(!strpbrk(summary, "\n\r\x1b"));
+    oa_error_free(OA_MOVE(fuzz_error));
+    return false;
+}
+
+fuzz_input take_line(fuzz_input *input) {
+    const char *end = memchr(input->bytes, '\n', input->length);
+    fuzz_input line = {input->bytes, end ? (size_t)(end - input->bytes) : input->length};
+    size_t taken = line.length + (end ? 1 : 0);
+    *input = (fuzz_input){input->bytes + taken, input->length - taken};
+    return line;
+}
+
+oa_value *parse_json(fuzz_input input) {
+    oa_value *value = NULL;
+    return accepted(oa_value_parse_json(input.bytes, input.length, &value, ERR)) ? value : NULL;
+}
+
+void require_round_trip(const oa_value *value) {
+    OA_AUTO(oa_value) text = NULL;
+    OA_AUTO(oa_value) again = NULL;
+    REQUIRE(oa_value_to_json(value, 0, &text, ERR) == OA_OK);
+    REQUIRE(oa_value_parse_json(oa_value_string(text), oa_value_count(text), &again, ERR) == OA_OK);
+    REQUIRE(oa_value_equal(value, again));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
+    fuzz((fuzz_input){(const char *)bytes, length});
+    return 0;
+}
+
+/* No input may reach a network or start a command. These stand in for the C library's functions,
+ * so one that tries is a finding. */
+#define FORBID(function, parameters)                                 \
+    __attribute__((visibility("default"))) int function parameters { \
+        require(false, "the ban on " #function, __FILE__, __LINE__); \
+        return -1;                                                   \
+    }
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+FORBID(connect, (int socket, __CONST_SOCKADDR_ARG address, socklen_t length))
+FORBID(getaddrinfo, (const char *name, const char *service, const struct addrinfo *hints,
+                     struct addrinfo **out))
+FORBID(posix_spawn,
+       (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,
+        const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]))
+FORBID(posix_spawnp,
+       (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,
+        const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]))
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,32 @@
+/* What the fuzz targets share. A target is a file NAME_fuzz.c that defines fuzz(), with its seeds
+ * and findings in seeds/NAME/. `make fuzz` links it with libFuzzer, and `make test` replays it. */
+#ifndef OA_TESTS_FUZZ_H
+#define OA_TESTS_FUZZ_H
+
+#include <openarmature/openarmature.h>
+
+typedef struct fuzz_input {
+    const char *bytes; /* no NUL follows them */
+    size_t length;
+} fuzz_input;
+
+void fuzz(fuzz_input input);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
+
+/* Aborts, which is how a fuzzer learns of a finding. */
+#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
+void require(bool holds, const char *condition, const char *file, int line);
+
+/* Whether a call that was given ERR succeeded. A failure must come with a one-line summary. */
+#define ERR (&fuzz_error)
+extern oa_error *fuzz_error;
+bool accepted(oa_status status);
+
+/* Takes the first line off the input, and gives it without its line end. */
+fuzz_input take_line(fuzz_input *input);
+/* NULL if it is not JSON. */
+oa_value *parse_json(fuzz_input input);
+/* Whatever can be made must come back the same from JSON. */
+void require_round_trip(const oa_value *value);
+
+#endif
