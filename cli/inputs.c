@@ -76,6 +76,11 @@ oa_status cli_read_pairs(const cli_arguments *arguments, const char *option, oa_
         OA_AUTO(oa_value) key = oa_value_new_text(pair, length);
         OA_AUTO(oa_value) text = oa_value_new_string(pair + length + 1);
         OA_TRY(cli_made(key, err));
+        OA_TRY(cli_made(text, err));
+        /* Making a value repairs what is not UTF-8, and two tenants must not become one. */
+        if (strncmp(oa_value_string(key), pair, length) != 0 ||
+            strcmp(oa_value_string(text), pair + length + 1) != 0)
+            return oa_fail(err, OA_ERR_INVALID, "--%s: \"%.80s\" is not UTF-8", option, pair);
         if (oa_value_find(*map, key))
             return oa_fail(err, OA_ERR_INVALID, "--%s: the key \"%.80s\" is given twice", option,
                            oa_value_string(key));

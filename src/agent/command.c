@@ -179,10 +179,8 @@ static oa_status run(const oa_tool_request *request, oa_value **out, oa_error **
     if (ending != 0)
         return fail_ending(ending, &running.text[ERRORS], err);
     const oa__buffer *output = &running.text[OUTPUT];
-    oa_status parsed = oa_value_parse_json(oa__buffer_text(output), output->length, out, NULL);
-    if (parsed == OA_ERR_NOMEM)
-        return oa__nomem(err);
-    return parsed == OA_OK ? OA_OK : oa__buffer_to_value(output, out, err);
+    OA_TRY(oa__json_read_answer(oa__buffer_text(output), output->length, out, err));
+    return *out ? OA_OK : oa__buffer_to_value(output, out, err);
 }
 
 static void free_command(void *data) {

@@ -29,6 +29,7 @@ typedef struct reader {
     size_t at;
     int deepest;
     bool is_masked;
+    bool repairs; /* whether bytes that are not UTF-8 become U+FFFD, or are refused */
     const char *problem; /* what the pass over the tokens found at `at` */
     oa_status problem_status;
 } reader;
@@ -266,6 +267,20 @@ static oa_status parse(reader *self, oa_value **out, oa_error **err) {
     return oa__made(*out, err);
 }
 
+static oa_status copy_text(reader *self, const char *text, size_t length, oa_error **err) {
+    if (length <= MAX_JSON_BYTES && self->repairs)
+        oa__utf8_repair(&self->text, text, length);
+    else if (length <= MAX_JSON_BYTES)
+        oa__buffer_append(&self->text, text, oa__utf8_valid_length(text, length));
+    OA_TRY(oa__buffer_check(&self->text, err));
+    if (length > MAX_JSON_BYTES || self->text.length > MAX_JSON_BYTES)
+        return oa_fail(err, OA_ERR_LIMIT, "JSON may be at most %d bytes long", MAX_JSON_BYTES);
+    if (self->text.length < length)
+        return fail_at(self, self->text.length, OA_ERR_INVALID,
+                       "this is not UTF-8; save the text as UTF-8", err);
+    return OA_OK;
+}
+
 static oa_status read_document(reader *self, const char *text, size_t length, oa_value **out,
                                oa_error **err) {
     if (length >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
@@ -273,24 +288,31 @@ static oa_status read_document(reader *self, const char *text, size_t length, oa
     size_t start = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     if (length == start)
         return fail_at(self, 0, OA_ERR_INVALID, "the text is empty", err);
-    if (length <= MAX_JSON_BYTES)
-        oa__utf8_repair(&self->text, text + start, length - start);
-    if (length > MAX_JSON_BYTES || self->text.length > MAX_JSON_BYTES)
-        return oa_fail(err, OA_ERR_LIMIT, "JSON may be at most %d bytes long", MAX_JSON_BYTES);
+    OA_TRY(copy_text(self, text + start, length - start, err));
     for (int depth = 0; self->at < self->text.length && !self->problem;)
         self->problem = scan_token(self, &depth);
     OA_TRY(oa__buffer_check(&self->text, err));
     return parse(self, out, err);
 }
 
-oa_status oa_value_parse_json(const char *text, size_t length, oa_value **out, oa_error **err) {
+static oa_status read_json(reader self, const char *text, size_t length, oa_value **out,
+                           oa_error **err) {
     *out = NULL;
     if (!text)
         length = 0;
     else if (length == OA_TERMINATED)
         length = strlen(text);
-    reader self = {.problem_status = OA_ERR_INVALID};
+    self.problem_status = OA_ERR_INVALID;
     oa_status status = read_document(&self, text, length, out, err);
     oa__buffer_free(&self.text);
     return status;
+}
+
+oa_status oa_value_parse_json(const char *text, size_t length, oa_value **out, oa_error **err) {
+    return read_json((reader){.repairs = false}, text, length, out, err);
+}
+
+oa_status oa__json_read_answer(const char *text, size_t length, oa_value **out, oa_error **err) {
+    oa_status status = read_json((reader){.repairs = true}, text, length, out, NULL);
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
 }

@@ -208,16 +208,11 @@ static oa_status refuse(const oa__endpoint *endpoint, const oa__http_response *r
         err);
 }
 
-/* `*out` stays NULL if the text is not JSON. */
-static oa_status try_parse(const char *text, size_t length, oa_value **out, oa_error **err) {
-    return oa_value_parse_json(text, length, out, NULL) == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
-}
-
 static oa_status read_answer(const oa__endpoint *endpoint, const oa__http_response *response,
                              oa_value **out, oa_error **err) {
     const oa__buffer *bytes = oa__http_body(response);
     OA_AUTO(oa_value) body = NULL;
-    OA_TRY(try_parse(oa__buffer_text(bytes), bytes->length, &body, err));
+    OA_TRY(oa__json_read_answer(oa__buffer_text(bytes), bytes->length, &body, err));
     if (!body && succeeded(response))
         return oa__fail_as(err, "provider_invalid_response", NULL,
                            "the model server's answer of %zu bytes is not JSON; check the base URL",
@@ -273,7 +268,7 @@ static oa_status read_events(const oa__endpoint *endpoint, oa__http_response *re
         if (!*data || strcmp(event->name, "ping") == 0)
             continue;
         OA_AUTO(oa_value) json = NULL;
-        OA_TRY(try_parse(event->data, event->length, &json, err));
+        OA_TRY(oa__json_read_answer(event->data, event->length, &json, err));
         if (oa__reports_error(json) || strcmp(event->name, "error") == 0)
             return refuse(endpoint, response, json, err);
         garbled = !json;

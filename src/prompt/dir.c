@@ -15,10 +15,14 @@ typedef oa_status (*parse_fn)(const char *text, size_t length, oa_value **out, o
 /* So that a prompt and its hash are the same whichever editor saved it, this drops a byte order
  * mark, carriage returns before newlines, and the newlines at the end. */
 static oa_status parse_text(const char *text, size_t length, oa_value **out, oa_error **err) {
-    size_t valid = oa__utf8_valid_length(text, length);
-    if (valid < length || memchr(text, 0, length))
-        return oa_fail(err, OA_ERR_INVALID, "byte %zu is not UTF-8 text: save the file as UTF-8",
-                       strnlen(text, valid) + 1);
+    size_t valid = strnlen(text, oa__utf8_valid_length(text, length));
+    if (valid < length) {
+        size_t line = 1;
+        for (size_t i = 0; i < valid; i++)
+            line += text[i] == '\n';
+        return oa_fail(err, OA_ERR_INVALID, "line %zu is not UTF-8 text: save the file as UTF-8",
+                       line);
+    }
     while (length > 0 && (text[length - 1] == '\n' || text[length - 1] == '\r'))
         length--;
     size_t start = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;

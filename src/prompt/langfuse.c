@@ -1,6 +1,7 @@
 /* Prompts from Langfuse: GET /api/public/v2/prompts/NAME?label=LABEL. */
 #include "prompt/prompt.h"
 
+#include "base/json.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "base/value.h"
@@ -52,8 +53,7 @@ static oa_status read_segments(const oa_value *messages, oa_value **out, oa_erro
 static oa_status read_record(const char *name, const oa__buffer *body, oa_value **record,
                              oa_error **err) {
     OA_AUTO(oa_value) answer = NULL;
-    if (oa_value_parse_json(oa__buffer_text(body), body->length, &answer, NULL) == OA_ERR_NOMEM)
-        return oa__nomem(err);
+    OA_TRY(oa__json_read_answer(oa__buffer_text(body), body->length, &answer, err));
     const oa_value *prompt = oa_value_get(answer, "prompt");
     const oa_value *version = oa_value_get(answer, "version");
     const oa_value *config = oa_value_get(answer, "config");

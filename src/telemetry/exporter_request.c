@@ -1,4 +1,5 @@
 /* One export request, and what its answer means. */
+#include "base/json.h"
 #include "base/text.h"
 #include "net/http.h"
 #include "telemetry/exporter.h"
@@ -60,7 +61,7 @@ static oa__pb_view text_of(const oa_value *string) {
 
 static void read_json(oa__answer *answer, const oa__route *route, oa__pb_view body) {
     OA_AUTO(oa_value) json = NULL;
-    if (oa_value_parse_json(body.bytes, body.length, &json, NULL) != OA_OK)
+    if (oa__json_read_answer(body.bytes, body.length, &json, NULL) != OA_OK || !json)
         return;
     if (answer->verdict != OA__ACCEPTED) {
         oa__pb_view message = text_of(oa_value_get(json, "message"));

@@ -93,7 +93,9 @@ void fuzz(fuzz_input input) {
     OA_AUTO(oa_value) schema = oa_value_pack("{s:s, s:[s]}", "type", "object", "required", "a");
     OA_AUTO(oa_value) tools =
         oa_value_pack("[{s:s, s:s, s:v}]", "name", "f", "description", "", "parameters", schema);
+    OA_AUTO(oa_value) config = oa_value_pack("{s:i}", "max_tokens", 9);
     converse((oa_llm_request){.messages = messages,
+                              .config = config,
                               .tools = choices[REQUEST] & 1 ? tools : NULL,
                               .response_schema = choices[REQUEST] & 2 ? schema : NULL,
                               .stream = choices[REQUEST] & 4 ? OA_OFF : OA_ON});

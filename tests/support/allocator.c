@@ -64,7 +64,7 @@ size_t total_allocated_bytes(void) {
 }
 
 bool allocations_settle_to(size_t expected) {
-    atomic_store(&first_fault, 0); /* an assertion may have cut a sweep short */
+    end_allocation_faults(); /* an assertion may have cut a sweep short */
     for (int step = 0; step < SETTLE_STEPS && live_allocations() > expected; step++)
         usleep(SETTLE_STEP_US);
     return live_allocations() <= expected;
@@ -76,6 +76,10 @@ void pause_allocation_faults(void) {
 
 void resume_allocation_faults(void) {
     pauses--;
+}
+
+void end_allocation_faults(void) {
+    atomic_store(&first_fault, 0);
 }
 
 /* Whether the run got as far as its fault. */

@@ -89,6 +89,8 @@ void sweep_allocations(scenario_fn scenario, void *data);
 /* Between these, the calling thread's allocations succeed. json() and assert_json() do this. */
 void pause_allocation_faults(void);
 void resume_allocation_faults(void);
+/* Lets every thread's allocations succeed for the rest of this run of the scenario. */
+void end_allocation_faults(void);
 
 /* Files (temp.c). The folder is new for each test, and removed after it with all that it holds. The
  * paths last as long. */

@@ -1,5 +1,6 @@
 #include "support/harness.h"
 
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -41,9 +42,20 @@ static void spellings_are_normalised(void **state) {
     assert_rewritten("{\"a\":1,\"b\":2,\"a\":3}", "{\"a\":3,\"b\":2}");
     assert_rewritten("\"\\u00E9\\/\\ud83d\\uDE00\"", "\"é/😀\"");
     assert_rewritten("\"\\ud836\\udc00\\ud877\\udc00\"", "\"\U0001D800\U0002DC00\"");
-    assert_rewritten("\"\\ud800 \\udc00 \xFF \xE2\x82\"", "\"\uFFFD \uFFFD \uFFFD \uFFFD\"");
+    assert_rewritten("\"\\ud800 \\udc00\"", "\"\uFFFD \uFFFD\"");
     assert_rewritten("\"\\ud800\\u0000\"", "\"\uFFFD\\u0000\"");
     assert_rewritten("[-0,1e-999]", "[0,0.0]");
+}
+
+static void only_an_answer_has_its_bytes_repaired(void **state) {
+    static const char text[] = "[\n \"é\xFF \xE2\x82\"]";
+    OA_AUTO(oa_value) value = NULL;
+    assert_fails(oa_value_parse_json(text, OA_TERMINATED, &value, ERR), OA_ERR_INVALID, NULL,
+                 "line 2, column 4: this is not UTF-8");
+    assert_ok(oa__json_read_answer("{", 1, &value, ERR));
+    assert_null(value);
+    assert_ok(oa__json_read_answer(text, OA_TERMINATED, &value, ERR));
+    assert_json(value, "['é\uFFFD \uFFFD']");
 }
 
 static void mistakes_are_named_and_placed(void **state) {
@@ -150,7 +162,7 @@ static void printing_reports_a_failed_write(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(documents_come_back_as_they_were), TEST(spellings_are_normalised),
-                     TEST(mistakes_are_named_and_placed),
+                     TEST(only_an_answer_has_its_bytes_repaired), TEST(mistakes_are_named_and_placed),
                      TEST(an_error_has_its_position_and_none_of_the_text),
                      TEST(depth_and_size_are_limited), TEST(keys_can_be_sorted_and_lines_indented),
                      TEST(any_float_survives), TEST(any_text_survives_as_a_key_and_a_value),
