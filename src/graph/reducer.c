@@ -15,7 +15,11 @@ static oa_status replace(const oa__reduction *how, oa_value **value, const oa_va
 
 static oa_status extend(const oa__reduction *how, oa_value **value, const oa_value *update,
                         oa_error **err) {
-    (void)how;
+    if (oa_value_count(*value) + oa_value_count(update) > OA__REDUCER_MAX_ITEMS)
+        return oa_fail(err, OA_ERR_LIMIT,
+                       "the field would have more than %d items; write only the new ones, since "
+                       "%s keeps the old",
+                       OA__REDUCER_MAX_ITEMS, how->reducer->name);
     return oa_value_extend(value, update, err);
 }
 
@@ -27,7 +31,7 @@ static oa_status extend_with_each(const oa__reduction *how, oa_value **value,
         if (oa_value_kind(part) != wanted)
             return oa_fail(err, OA_ERR_INVALID, "item %zu of the write: expected %s, got %s", i,
                            oa_kind_name(wanted), oa_kind_name(oa_value_kind(part)));
-        OA_TRY(oa_value_extend(value, part, err));
+        OA_TRY(extend(how, value, part, err));
     }
     return OA_OK;
 }

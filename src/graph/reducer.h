@@ -13,6 +13,10 @@ typedef struct oa__reduction {
     void *data;
 } oa__reduction;
 
+/* A loop that writes a whole list back to `append` doubles it on each turn. This ends that before
+ * the machine's memory does. */
+#define OA__REDUCER_MAX_ITEMS 10000000
+
 struct oa_reducer {
     const char *name;
     oa_status (*apply)(const oa__reduction *how, oa_value **value, const oa_value *update,

@@ -1,5 +1,6 @@
 #include "llm/draft.h"
 
+#include "base/error.h"
 #include "base/memory.h"
 
 void oa__draft_clear(oa__draft *draft) {
@@ -15,7 +16,9 @@ void oa__draft_clear(oa__draft *draft) {
 oa_status oa__draft_add(oa__draft *draft, int64_t index, const oa_value *record, oa__piece **out,
                         oa_error **err) {
     if (draft->count == OA__LLM_MAX_STREAM_PIECES)
-        return oa__wire_malformed("has too many blocks or tool calls", err);
+        return oa__fail_as(err, "provider_invalid_response", NULL,
+                           "the model server's answer has more than %d blocks or tool calls",
+                           OA__LLM_MAX_STREAM_PIECES);
     if (oa_value_kind(record) != OA_KIND_MAP)
         return oa__wire_malformed("has a block that is not an object", err);
     OA_TRY(OA__RESERVE(draft->pieces, draft->capacity, draft->count + 1, err));

@@ -132,5 +132,8 @@ oa_status oa__script_load(const oa_provider_options *options, oa_value **out, oa
         status = oa_value_parse_yaml(oa__buffer_text(&text), text.length, &script, err);
     if (status == OA_OK)
         status = read_replies(script, out, err);
-    return status ? oa_error_wrap(err, status, "%s", options->replies_file) : OA_OK;
+    if (status == OA_OK || status == OA_ERR_NOMEM || !err)
+        return status;
+    /* A new error, so that the parser's line and column are not taken for the caller's file's. */
+    return oa_fail(err, status, "%s: %s", options->replies_file, oa_error_summary(*err));
 }

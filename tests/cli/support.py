@@ -53,6 +53,7 @@ class Result:
 
 class CliTest(unittest.TestCase):
     maxDiff = None
+    launcher = ()  # the words before `oa`
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
@@ -74,7 +75,7 @@ class CliTest(unittest.TestCase):
     def start(self, *words):
         """Starts `oa` without waiting. It is killed after the test if need be."""
         process = self.enterContext(subprocess.Popen(
-            [OA, *map(str, words)], cwd=self.folder, env=self.env, text=True,
+            [*self.launcher, OA, *map(str, words)], cwd=self.folder, env=self.env, text=True,
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
         self.addCleanup(process.kill)
         return process

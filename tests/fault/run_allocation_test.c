@@ -72,9 +72,10 @@ static oa_status whole_run(void *data, oa_error **err) {
     OA_AUTO(recorder) seen = recorder_new();
     OA_AUTO(oa_outcome) outcome = NULL;
     oa_status status = run_observed(given, seen->sink, id, &outcome, err);
-    oa_status drained = oa_graph_drain(given->graph, OA_UNLIMITED, NULL, NULL);
+    pause_allocation_faults();
+    assert_ok(oa_graph_drain(given->graph, OA_UNLIMITED, NULL, ERR));
+    resume_allocation_faults();
     end_allocation_faults();
-    assert_ok(drained);
 
     OA_AUTO(oa_value) sent = oa_value_pack("[v, v, v]", seen->spans, seen->logs, seen->measurements);
     OA_AUTO(oa_value) text = NULL;

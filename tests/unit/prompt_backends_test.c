@@ -70,7 +70,7 @@ static void bad_files_are_named(void **state) {
                  "no folder");
     temp_file("prompts/latin.j2", "caf\xE9");
     assert_fails(fetch(files(), "latin", NULL, &record), OA_ERR_INVALID, NULL,
-                 "latin.j2: byte 4 is not UTF-8");
+                 "latin.j2: line 1 is not UTF-8");
     temp_file("prompts/empty.j2", "\r\n");
     assert_fails(fetch(files(), "empty", NULL, &record), OA_ERR_INVALID, NULL, "file is empty");
     temp_file("prompts/warm.j2", "a");
