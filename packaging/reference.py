@@ -52,7 +52,7 @@ def read_commands(oa: str) -> list[Command]:
 
 def roff(text: str) -> str:
     escapes = {"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", '"': r"\(dq", "\n": "\n\\&"}
-    return "\\&" + text.translate(str.maketrans(escapes))
+    return "\\&" + "".join(escapes.get(letter, letter) for letter in text)
 
 
 def man_section(command: Command) -> str:

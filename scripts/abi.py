@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 SYMBOLS = ROOT / "packaging/abi/symbols.txt"
 BASELINE = ROOT / "packaging/abi/libopenarmature.abi"
-ABIDW = ["abidw", "--headers-dir", str(ROOT / "include"), "--drop-private-types",
+ABIDW = ["abidw", "--suppressions", str(ROOT / "packaging/abi/private.suppr"),
          "--drop-undefined-syms", "--exported-interfaces-only", "--no-architecture",
          "--no-corpus-path", "--no-comp-dir-path", "--no-elf-needed", "--no-show-locs",
          "--short-locs", "--no-parameter-names", "--type-id-style", "hash"]
@@ -93,7 +93,6 @@ def main(action: str, library: str) -> None:
         report("These are new. To make them permanent, run `make abi-record`:",
                built.facts() - recorded)
     else:
-        BASELINE.parent.mkdir(exist_ok=True)
         SYMBOLS.write_text(built.symbols)
         BASELINE.write_text(built.description)
     print(f"The record and the library agree on {len(built.symbols.split())} exports.")
