@@ -16,9 +16,11 @@ ROOT = Path(__file__).resolve().parents[1]
 SYMBOLS = ROOT / "packaging/abi/symbols.txt"
 BASELINE = ROOT / "packaging/abi/libopenarmature.abi"
 ABIDW = ["abidw", "--suppressions", str(ROOT / "packaging/abi/private.suppr"),
-         "--drop-undefined-syms", "--exported-interfaces-only", "--no-architecture",
+         "--drop-undefined-syms", "--exported-interfaces-only",
          "--no-corpus-path", "--no-comp-dir-path", "--no-elf-needed", "--no-show-locs",
          "--short-locs", "--no-parameter-names", "--type-id-style", "hash"]
+# A struct may grow if it is passed with its size, or if the library alone makes it, as with these.
+MADE_BY_THE_LIBRARY = {"oa_tool_request", "oa_log_record", "oa_instrument", "oa_measurement"}
 
 
 class Interface:
@@ -54,10 +56,9 @@ class Interface:
                   for name, node in self.public("typedef-decl").items()}
         facts |= {f"constant {node.get('name')} is {node.get('value')}"
                   for node in self.root.iter("enumerator")}
-        # Only a struct that is passed with its size may grow.
         sized = " ".join(text for name, text in functions.items() if name.endswith("_sized"))
         for name, struct in self.public("class-decl").items():
-            if f"{name} " not in sized:
+            if f"{name} " not in sized and name not in MADE_BY_THE_LIBRARY:
                 facts.add(f"struct {name} has {struct.get('size-in-bits')} bits")
             facts |= {f"member {name}.{member[0].get('name')} is {self.type_of(member[0])} "
                       f"at bit {member.get('layout-offset-in-bits')}" for member in struct}
