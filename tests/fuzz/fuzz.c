@@ -66,8 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 FORBID(connect, (int socket, __CONST_SOCKADDR_ARG address, socklen_t length))
-FORBID(getaddrinfo, (const char *name, const char *service, const struct addrinfo *hints,
-                     struct addrinfo **out))
+FORBID(getaddrinfo,
+       (const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **out))
 FORBID(posix_spawn,
        (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,
         const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]))

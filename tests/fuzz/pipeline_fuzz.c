@@ -17,7 +17,8 @@ static void remove_folder(void) {
 static void prepare(void) {
     REQUIRE(mkdtemp(folder) != NULL && atexit(remove_folder) == 0);
     snprintf(path, sizeof path, "%s/p.yaml", folder);
-    REQUIRE(clearenv() == 0 && setenv("N", "2", 1) == 0 && setenv("LANGFUSE_PUBLIC_KEY", "p", 1) == 0 &&
+    REQUIRE(clearenv() == 0 && setenv("N", "2", 1) == 0 &&
+            setenv("LANGFUSE_PUBLIC_KEY", "p", 1) == 0 &&
             setenv("LANGFUSE_SECRET_KEY", "s", 1) == 0);
 }
 

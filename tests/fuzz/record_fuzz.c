@@ -97,7 +97,7 @@ static void observe(oa_graph *graph) {
 static oa_graph *build(void) {
     OA_AUTO(oa_store) store = NULL;
     oa_store_backend backend = {.save = save, .load = load, .load_run = load};
-    REQUIRE(oa_store_new(&backend, NULL, NULL, &store, ERR) == OA_OK);
+    REQUIRE(oa_store_new(&backend, NULL, &store, ERR) == OA_OK);
     oa_builder *leaf = two_steps(count);
     oa_builder_add_node(leaf, "a", count, NULL);
     OA_AUTO(oa_graph) inner =
