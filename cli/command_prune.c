@@ -1,3 +1,4 @@
+#include "batch/ledger.h"
 #include "stores.h"
 #include "terminal.h"
 
@@ -33,8 +34,9 @@ static oa_status read_cutoff(const char *age, double *out, oa_error **err) {
 
 static oa_status remove_runs(pruning *all, const char *status, double cutoff, oa_error **err) {
     uint64_t removed = 0;
-    oa_status result = oa_store_prune(
-        all->store, &(oa_run_filter){.status = status, .saved_before = cutoff}, &removed, err);
+    oa_run_filter filter = {
+        .status = status, .saved_before = cutoff, .accept = ledger_releases, .data = all->store};
+    oa_status result = oa_store_prune(all->store, &filter, &removed, err);
     all->runs += removed;
     return result;
 }
@@ -48,6 +50,7 @@ static oa_status remove_session(const oa_value *summary, void *data, oa_error **
 
 static oa_status remove_old(const cli_arguments *arguments, pruning *all, double cutoff,
                             oa_error **err) {
+    OA_TRY(ledger_prune(all->store, cutoff, cli_value(arguments, "include-batches") != NULL, err));
     OA_TRY(remove_runs(all, NULL, cutoff, err));
     if (cli_value(arguments, "include-suspended"))
         OA_TRY(remove_runs(all, "suspended", cutoff, err));
@@ -73,6 +76,7 @@ static oa_status prune(const cli_arguments *arguments, int *exit_status, oa_erro
 static const cli_option options[] = {
     {"older-than", "AGE", "Since the last save, such as 90m, 12h, 30d or 2w", CLI_REQUIRED},
     {"include-suspended", NULL, "Also remove runs that wait for a signal"},
+    {"include-batches", NULL, "Also remove batches that have pending or suspended rows"},
     {"include-sessions", NULL, "Also remove sessions"},
     CLI_STORE_OPTION,
     {0},

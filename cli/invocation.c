@@ -31,8 +31,7 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
     fprintf(stderr, " %s", *id == '-' ? "" : id);
     if (store) {
         fputs(" --store ", stderr);
-        /* A URL may hold a password. */
-        cli_put_quoted(strstr(store, "://") && strpbrk(store, "@?") ? "URL" : store, stderr);
+        cli_put_quoted(cli_without_secrets(store), stderr);
     }
     if (cli_awaits_approval(outcome)) {
         char answer[APPROVAL_BYTES];

@@ -15,7 +15,7 @@ const char *cli_named_store(const cli_arguments *arguments) {
     return named && *named ? named : NULL;
 }
 
-static bool wants_none(const cli_arguments *arguments) {
+bool cli_wants_no_store(const cli_arguments *arguments) {
     return cli_named_store(arguments) && !strcmp(cli_named_store(arguments), "none");
 }
 
@@ -25,7 +25,7 @@ const char *cli_store_name(const cli_arguments *arguments) {
         return DEFAULT_LOCATION;
     if (strstr(named, "://"))
         return "the database that --store or OA_STORE names";
-    return wants_none(arguments) ? NULL : named;
+    return cli_wants_no_store(arguments) ? NULL : named;
 }
 
 static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa_store **out,
@@ -38,7 +38,7 @@ static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa
 
 oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
     *out = NULL;
-    if (wants_none(arguments))
+    if (cli_wants_no_store(arguments))
         return oa_fail(err, OA_ERR_INVALID, "`oa %s` needs a store, and the store is \"none\"",
                        arguments->command->name);
     oa_status status = open_store(arguments, OA_OFF, out, err);
@@ -49,7 +49,8 @@ oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options 
                             oa_pipeline **out, oa_error **err) {
     const char *path = cli_operand(arguments, 0);
     OA_AUTO(oa_store) store = NULL;
-    oa_status status = wants_none(arguments) ? OA_OK : open_store(arguments, OA_OFF, &store, err);
+    oa_status status =
+        cli_wants_no_store(arguments) ? OA_OK : open_store(arguments, OA_OFF, &store, err);
     if (status == OA_ERR_NOT_FOUND) {
         /* A file that is refused should leave no store behind. */
         OA_AUTO(oa_pipeline) trial = NULL;

@@ -1,9 +1,9 @@
 #include "telemetry.h"
 
+#include "clock.h"
 #include "terminal.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 /* The rest of the 10 seconds is for closing connections and exiting. */
 enum {
@@ -32,15 +32,9 @@ oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipel
     return store ? cli_span_log_open(telemetry->graph, store, &telemetry->span_log, err) : OA_OK;
 }
 
-static uint64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 /* What goes wrong shows in the exporter's counts. */
 static void flush_until(oa_sink *sink, uint64_t deadline_ms) {
-    uint64_t now = now_ms();
+    uint64_t now = cli_now_ms();
     oa_status ignored = oa_sink_flush(sink, deadline_ms > now ? deadline_ms - now : 0, NULL);
     (void)ignored;
 }
@@ -66,7 +60,7 @@ static void report_losses(const oa_sink *sink, const char *backend) {
 void cli_telemetry_finish(cli_telemetry *telemetry) {
     if (!telemetry->graph)
         return;
-    uint64_t deadline_ms = now_ms() + FINISH_MS;
+    uint64_t deadline_ms = cli_now_ms() + FINISH_MS;
     size_t undelivered = 0;
     if (oa_graph_drain(telemetry->graph, DRAIN_MS, &undelivered, NULL) != OA_OK)
         cli_say("oa: warning: %zu events were lost before they became spans", undelivered);

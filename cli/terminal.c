@@ -60,6 +60,10 @@ void cli_put_quoted(const char *word, FILE *stream) {
     fputc('\'', stream);
 }
 
+const char *cli_without_secrets(const char *location) {
+    return strchr(location, ':') && strpbrk(location, "@?") ? "URL" : location;
+}
+
 void cli_say(const char *format, ...) {
     char line[MAX_LINE_BYTES];
     va_list arguments;

@@ -11,6 +11,8 @@ size_t cli_put_safe(const char *text, FILE *stream);
 void cli_put_padded(const char *text, size_t width, FILE *stream);
 /* Writes a word as a shell would need it. */
 void cli_put_quoted(const char *word, FILE *stream);
+/* A path or a URL as it is, or "URL" for one that may hold a password. */
+const char *cli_without_secrets(const char *location);
 
 /* Prints one safe line on standard error. Threads: any. */
 void cli_say(const char *format, ...) OA_PRINTF(1, 2);

@@ -1,0 +1,217 @@
+#include "delimited.h"
+
+#include <csv.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+/* For a file of one column, whose commas are text. */
+#define NO_DELIMITER '\x1f'
+
+enum {
+    CELL_GROWTH_BYTES = 16384
+};
+
+typedef struct record {
+    struct csv_parser parser;
+    oa_value *cells;
+    size_t count;
+    oa_status status;
+    bool ended;
+} record;
+
+static void record_clear(record *self) {
+    csv_free(&self->parser);
+    oa_value_free(self->cells);
+}
+
+static void on_cell(void *bytes, size_t length, void *data) {
+    record *self = data;
+    if (self->status == OA_OK && ++self->count <= ROWS_MAX_COLUMNS)
+        self->status = oa_value_append_take(
+            &self->cells, OA_TEMP(oa_value_new_text(bytes ? bytes : "", length)), NULL);
+}
+
+static void on_end(int terminator, void *data) {
+    (void)terminator;
+    ((record *)data)->ended = true;
+}
+
+static int is_never_padding(unsigned char byte) {
+    (void)byte;
+    return 0;
+}
+
+static int is_space(unsigned char byte) {
+    return byte == ' ';
+}
+
+/* Strict, or one stray quote would swallow the rows after it. The exception is a quote inside a
+ * cell that did not begin with one, as in `5" disk`, whose meaning is plain. */
+static bool feed(record *self, const char *bytes, size_t length) {
+    for (const char *end = bytes + length; bytes < end;) {
+        const char *quote = memchr(bytes, '"', (size_t)(end - bytes));
+        size_t piece = quote == bytes ? 1 : (size_t)((quote ? quote : end) - bytes);
+        bool is_text = quote == bytes && !self->parser.quoted;
+        csv_set_opts(&self->parser, is_text ? CSV_REPALL_NL : CSV_REPALL_NL | CSV_STRICT);
+        if (csv_parse(&self->parser, bytes, piece, on_cell, on_end, self) != piece)
+            return false;
+        bytes += piece;
+    }
+    return true;
+}
+
+static oa_status parse_lines(row_text *text, record *self, raw_row *row, oa_error **err) {
+    for (size_t bytes = text->length; text->length > 0 && bytes <= ROWS_MAX_ROW_BYTES + 1;
+         bytes += text->length) {
+        bool parsed = feed(self, text->line, text->length);
+        if (self->status || csv_error(&self->parser) == CSV_ENOMEM)
+            return cli_made(NULL, err);
+        if (self->ended)
+            return OA_OK;
+        if (!parsed && text->place.line > row->line)
+            break;
+        if (!parsed) {
+            self->status =
+                oa_fail(&row->problem, OA_ERR_INVALID,
+                        "text follows a closing quote; inside quotes, write \"\" for \"");
+            return OA_OK;
+        }
+        OA_TRY(text_read_line(text, err));
+    }
+    return oa_fail(err, OA_ERR_INVALID,
+                   "the row on line %" PRId64 " opens a quote that it does not close, or is longer "
+                   "than %zu MiB",
+                   row->line, ROWS_MAX_ROW_BYTES >> 20);
+}
+
+static oa_status read_record(row_file *file, raw_row *row, oa_error **err) {
+    raw_row_clear(row);
+    OA_TRY(text_read_line(&file->text, err));
+    if (file->text.length == 0)
+        return OA_OK;
+    row->line = file->text.place.line;
+    __attribute__((cleanup(record_clear))) record self = {.cells = oa_value_new_list()};
+    csv_init(&self.parser, 0);
+    csv_set_delim(&self.parser, (unsigned char)file->delimiter);
+    csv_set_space_func(&self.parser, file->is_padded ? is_space : is_never_padding);
+    csv_set_blk_size(&self.parser, CELL_GROWTH_BYTES);
+    OA_TRY(parse_lines(&file->text, &self, row, err));
+    if (self.count > ROWS_MAX_COLUMNS)
+        return oa_fail(err, OA_ERR_LIMIT, "line %" PRId64 " has more than %d columns", row->line,
+                       ROWS_MAX_COLUMNS);
+    row->cells = OA_MOVE(self.cells);
+    return OA_OK;
+}
+
+/* The number of cells up to the last that is not empty. */
+static size_t filled_width(const oa_value *cells) {
+    size_t width = oa_value_count(cells);
+    for (size_t length = 0; width > 0; width--) {
+        rows_trim(oa_value_at(cells, width - 1), &length);
+        if (length > 0)
+            break;
+    }
+    return width;
+}
+
+/* Files that were joined repeat their header. */
+static bool is_filler(const row_file *file, const raw_row *row) {
+    size_t width = filled_width(row->cells);
+    return !row->problem &&
+           (width == 0 || (width > 1 && oa_value_equal(row->cells, file->columns)));
+}
+
+oa_status delimited_next(row_file *file, raw_row *row, oa_error **err) {
+    do {
+        OA_TRY(read_record(file, row, err));
+    } while (row->cells && is_filler(file, row));
+    size_t width = filled_width(row->cells);
+    if (!row->problem && width > oa_value_count(file->columns) &&
+        oa_fail(&row->problem, OA_ERR_INVALID,
+                "it has %zu cells and the header has %zu; put quotes around text that has the "
+                "separator in it",
+                width, oa_value_count(file->columns)) == OA_ERR_NOMEM)
+        return cli_made(NULL, err);
+    return OA_OK;
+}
+
+/* Finding the header: of the first rows under each delimiter, the one that has the most of the
+ * expected names, and then the most cells, and then comes first. */
+
+typedef struct candidate {
+    size_t matches, width;
+    char delimiter;
+    bool is_padded;
+    text_place place;
+} candidate;
+
+static size_t count_matches(const oa_value *cells, const oa_value *names) {
+    size_t matches = 0;
+    for (size_t i = 0; i < oa_value_count(names); i++) {
+        bool found = false;
+        for (size_t j = 0; j < oa_value_count(cells) && !found; j++)
+            found = rows_same_name(oa_value_string(oa_value_at(names, i)),
+                                   oa_value_string(oa_value_at(cells, j)));
+        matches += found;
+    }
+    return matches;
+}
+
+static bool has_padding(const oa_value *cells) {
+    for (size_t i = 1; i < oa_value_count(cells); i++)
+        if (*oa_value_string(oa_value_at(cells, i)) != ' ')
+            return false;
+    return oa_value_count(cells) > 1;
+}
+
+static bool is_better(const candidate *found, const candidate *best) {
+    if (found->matches != best->matches)
+        return found->matches > best->matches;
+    return found->width > best->width &&
+           (found->matches > 0 || best->width < 2 || found->place.line <= best->place.line);
+}
+
+/* What cannot be read under this delimiter may be readable under another. */
+static void consider_rows(row_file *file, const oa_value *names, candidate *best) {
+    __attribute__((cleanup(raw_row_clear))) raw_row row = {0};
+    for (size_t i = 0; i <= ROWS_MAX_TITLE_ROWS; i++) {
+        text_place place = file->text.place;
+        if (read_record(file, &row, NULL) != OA_OK || !row.cells)
+            return;
+        candidate found = {count_matches(row.cells, names), oa_value_count(row.cells),
+                           file->delimiter, has_padding(row.cells), place};
+        if (!row.problem && filled_width(row.cells) > 0 && is_better(&found, best))
+            *best = found;
+    }
+}
+
+/* Excel's `sep=;` on the first line, which it may put in quotes. */
+static char declared_delimiter(const row_text *text) {
+    const char *line = text->length ? text->line + (*text->line == '"') : "";
+    if (strncasecmp(line, "sep=", 4) != 0 || line[4] == '\n')
+        return '\0';
+    return line[4];
+}
+
+oa_status delimited_open(row_file *file, const oa_value *names, oa_error **err) {
+    OA_TRY(text_read_line(&file->text, err));
+    char declared[] = {declared_delimiter(&file->text), '\0'};
+    text_place top = *declared ? file->text.place : (text_place){0};
+    candidate best = {.delimiter = ',', .place = top};
+    for (const char *delimiter = *declared ? declared : ",;\t|"; *delimiter; delimiter++) {
+        file->delimiter = *delimiter;
+        OA_TRY(text_seek(&file->text, top, err));
+        consider_rows(file, names, &best);
+    }
+    file->delimiter = best.delimiter;
+    if (best.width == 1 && !*declared)
+        file->delimiter = NO_DELIMITER;
+    file->is_padded = best.is_padded;
+    __attribute__((cleanup(raw_row_clear))) raw_row header = {0};
+    OA_TRY(text_seek(&file->text, best.place, err));
+    OA_TRY(read_record(file, &header, err));
+    file->columns = OA_MOVE(header.cells);
+    file->first_row = file->text.place;
+    return filled_width(file->columns) ? OA_OK : oa_fail(err, OA_ERR_INVALID, "it has no header");
+}

@@ -1,0 +1,162 @@
+#include "rows.h"
+
+#include "delimited.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#define NO_BREAK_SPACE "\xC2\xA0"
+
+/* The bytes of the space that the text begins with, or 0. */
+static size_t space_length(const char *text) {
+    if (!strncmp(text, NO_BREAK_SPACE, 2))
+        return 2;
+    return isspace((unsigned char)*text) ? 1 : 0;
+}
+
+const char *rows_trim(const oa_value *cell, size_t *length) {
+    const char *start = oa_value_string(cell) ? oa_value_string(cell) : "";
+    const char *end = start + (oa_value_string(cell) ? oa_value_count(cell) : 0);
+    while (space_length(start))
+        start += space_length(start);
+    while (end > start &&
+           (space_length(end - 1) || (end - start > 1 && space_length(end - 2) == 2)))
+        end -= space_length(end - 1) ? 1 : 2;
+    *length = (size_t)(end - start);
+    return start;
+}
+
+static const char *skip_separators(const char *name) {
+    while (*name == '-' || *name == '_' || space_length(name))
+        name += space_length(name) ? space_length(name) : 1;
+    return name;
+}
+
+bool rows_same_name(const char *left, const char *right) {
+    for (;; left++, right++) {
+        left = skip_separators(left);
+        right = skip_separators(right);
+        if (tolower((unsigned char)*left) != tolower((unsigned char)*right))
+            return false;
+        if (!*left)
+            return true;
+    }
+}
+
+bool rows_has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strcasecmp(dot, extension);
+}
+
+void raw_row_clear(raw_row *row) {
+    oa_value_free(row->cells);
+    oa_error_free(row->problem);
+    *row = (raw_row){0};
+}
+
+/* Gives the first character of the next line that is not blank, or NUL at the end. */
+static oa_status read_filled_line(row_text *text, char *first, oa_error **err) {
+    size_t indent = 0;
+    do {
+        OA_TRY(text_read_line(text, err));
+        indent = text->length ? strspn(text->line, " \t\n") : 0;
+    } while (text->length > 0 && indent == text->length);
+    *first = *(text->length ? text->line + indent : "");
+    return OA_OK;
+}
+
+static oa_status parse_object(const row_text *text, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) value = NULL;
+    OA_AUTO(oa_error) mistake = NULL;
+    oa_status status = oa_value_parse_json(text->line, text->length - 1, &value, &mistake);
+    int64_t column = oa_value_int(oa_value_get(oa_error_fields(mistake), "column"));
+    if (status != OA_OK)
+        return oa_fail(err, status, "it cannot be read as JSON at character %" PRId64, column);
+    if (oa_value_kind(value) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "it is not a JSON object");
+    *out = OA_MOVE(value);
+    return OA_OK;
+}
+
+static oa_status json_next(row_file *file, raw_row *row, oa_error **err) {
+    raw_row_clear(row);
+    char first = '\0';
+    OA_TRY(read_filled_line(&file->text, &first, err));
+    if (file->text.length == 0)
+        return OA_OK;
+    row->line = file->text.place.line;
+    oa_status status = parse_object(&file->text, &row->cells, &row->problem);
+    if (status != OA_OK)
+        row->cells = oa_value_new_map();
+    return status == OA_ERR_NOMEM ? cli_made(NULL, err) : OA_OK;
+}
+
+/* The columns are the keys of all the rows. */
+static oa_status json_open(row_file *file, oa_error **err) {
+    __attribute__((cleanup(raw_row_clear))) raw_row row = {0};
+    OA_AUTO(oa_value) seen = NULL;
+    do {
+        OA_TRY(json_next(file, &row, err));
+        for (size_t i = 0; i < oa_value_count(row.cells); i++) {
+            const oa_value *key = oa_value_key_at(row.cells, i);
+            if (!oa_value_find(seen, key)) {
+                OA_TRY(oa_value_put(&seen, key, key, err));
+                OA_TRY(oa_value_append(&file->columns, key, err));
+            }
+        }
+        if (oa_value_count(seen) > ROWS_MAX_COLUMNS)
+            return oa_fail(err, OA_ERR_LIMIT, "by line %" PRId64 " it has more than %d keys",
+                           row.line, ROWS_MAX_COLUMNS);
+    } while (row.cells);
+    if (!seen)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "it is not JSON Lines, which has one whole object on each line; "
+                       "`jq -c '.[]'` makes that from a JSON list");
+    return OA_OK;
+}
+
+static bool is_json(const char *path, char first) {
+    if (rows_has_extension(path, ".csv") || rows_has_extension(path, ".tsv"))
+        return false;
+    return first == '{' || rows_has_extension(path, ".jsonl") ||
+           rows_has_extension(path, ".ndjson") || rows_has_extension(path, ".json");
+}
+
+oa_status rows_open(row_file *file, const char *path, const char *encoding, const oa_value *names,
+                    oa_error **err) {
+    char first = '\0';
+    OA_TRY(text_open(&file->text, path, encoding, err));
+    OA_TRY(read_filled_line(&file->text, &first, err));
+    if (file->text.length == 0)
+        return oa_fail(err, OA_ERR_INVALID, "it is empty");
+    if (strlen(file->text.line) < file->text.length)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "line %" PRId64 " has NUL bytes: if it is UTF-16, give --encoding UTF-16LE",
+                       file->text.place.line);
+    file->is_json = is_json(path, first);
+    if (file->is_json && first == '[')
+        return oa_fail(err, OA_ERR_INVALID,
+                       "it is a JSON list, and `jq -c '.[]'` turns that into JSON Lines");
+    OA_TRY(rows_rewind(file, err));
+    return file->is_json ? json_open(file, err) : delimited_open(file, names, err);
+}
+
+void rows_close(row_file *file) {
+    text_close(&file->text);
+    oa_value_free(file->columns);
+}
+
+oa_status rows_rewind(row_file *file, oa_error **err) {
+    return text_seek(&file->text, file->first_row, err);
+}
+
+oa_status rows_next(row_file *file, raw_row *row, oa_error **err) {
+    return file->is_json ? json_next(file, row, err) : delimited_next(file, row, err);
+}
+
+const oa_value *rows_cell(const row_file *file, const raw_row *row, size_t column) {
+    return file->is_json ? oa_value_find(row->cells, oa_value_at(file->columns, column))
+                         : oa_value_at(row->cells, column);
+}

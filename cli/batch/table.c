@@ -1,0 +1,277 @@
+#include "table.h"
+
+#include "cells.h"
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_LISTED_NAMES = 20,
+    LIST_BYTES = 1024
+};
+
+static const oa_value *declared_fields(const row_table *table) {
+    return oa_value_get(oa_graph_describe(table->graph), "fields");
+}
+
+static const char *column_name(const row_table *table, const oa_value *index) {
+    return oa_value_string(oa_value_at(table->file.columns, (size_t)oa_value_int(index)));
+}
+
+/* Writes the first of a list's items or of a map's keys. */
+static const char *list_names(const oa_value *names, char list[LIST_BYTES]) {
+    size_t length = 0;
+    *list = '\0';
+    for (size_t i = 0; i < oa_value_count(names) && i <= MAX_LISTED_NAMES; i++) {
+        const oa_value *name = oa_value_key_at(names, i);
+        length += (size_t)snprintf(list + length, LIST_BYTES - length,
+                                   i < MAX_LISTED_NAMES ? "%s\"%.40s\"" : "%s...", i ? ", " : "",
+                                   oa_value_string(name ? name : oa_value_at(names, i)));
+    }
+    return list;
+}
+
+/* Reads each COLUMN=TARGET, or COLUMN alone for both, into a map from the target to the column. */
+static oa_status read_wishes(const cli_arguments *arguments, const char *option, oa_value **wishes,
+                             oa_error **err) {
+    for (size_t i = 0; cli_value_at(arguments, option, i); i++) {
+        const char *pair = cli_value_at(arguments, option, i);
+        const char *equals = strrchr(pair, '=');
+        const char *target = equals ? equals + 1 : pair;
+        if (equals == pair || !*target || oa_value_get(*wishes, target))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "--%s %.80s: give a column, then \"=\" and a name that no other has",
+                           option, pair);
+        oa_value *column = oa_value_new_text(pair, equals ? (size_t)(equals - pair) : strlen(pair));
+        OA_TRY(oa_value_set_take(wishes, target, &column, err));
+    }
+    return OA_OK;
+}
+
+static bool is_used(const oa_value *targets, size_t column) {
+    for (size_t i = 0; i < oa_value_count(targets); i++)
+        if ((size_t)oa_value_int(oa_value_at(targets, i)) == column)
+            return true;
+    return false;
+}
+
+static bool is_exactly(const char *left, const char *right) {
+    return !strcmp(left, right);
+}
+
+/* Counts the columns of a name, apart from those in `taken`, and gives the last. */
+static size_t find_columns(const row_table *table, const char *name,
+                           bool (*same)(const char *, const char *), const oa_value *taken,
+                           size_t *index) {
+    size_t count = 0;
+    for (size_t i = 0; i < oa_value_count(table->file.columns); i++) {
+        if (same(name, oa_value_string(oa_value_at(table->file.columns, i))) &&
+            !is_used(taken, i)) {
+            *index = i;
+            count++;
+        }
+    }
+    return count;
+}
+
+static oa_status bind(oa_value **targets, const oa_value *target, size_t column, oa_error **err) {
+    OA_AUTO(oa_value) index = oa_value_new_int((int64_t)column);
+    return oa_value_put(targets, target, index, err);
+}
+
+static oa_status grant_wishes(const row_table *table, const oa_value *wishes, oa_value **targets,
+                              oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(wishes); i++) {
+        const char *name = oa_value_string(oa_value_at(wishes, i));
+        size_t column = 0;
+        size_t count = find_columns(table, name, is_exactly, NULL, &column);
+        if (count == 0)
+            count = find_columns(table, name, rows_same_name, NULL, &column);
+        char list[LIST_BYTES];
+        if (count != 1)
+            return oa_fail(err, OA_ERR_INVALID, "it has %s column \"%.80s\": its columns are %s",
+                           count ? "more than one" : "no", name,
+                           list_names(table->file.columns, list));
+        OA_TRY(bind(targets, oa_value_key_at(wishes, i), column, err));
+    }
+    return OA_OK;
+}
+
+static oa_status match_by_name(row_table *table, oa_error **err) {
+    const oa_value *declared = declared_fields(table);
+    OA_AUTO(oa_value) wished = oa_value_ref(table->fields);
+    char list[LIST_BYTES];
+    for (size_t i = 0; i < oa_value_count(declared); i++) {
+        const oa_value *field = oa_value_key_at(declared, i);
+        const char *name = oa_value_string(field);
+        if (oa_value_find(wished, field))
+            continue;
+        size_t column = 0;
+        size_t count = find_columns(table, name, rows_same_name, wished, &column);
+        if (count == 1)
+            OA_TRY(bind(&table->fields, field, column, err));
+        else if (count > 1 || !oa_value_get(oa_value_at(declared, i), "default"))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "%s column fills the field \"%s\": its columns are %s; choose one with "
+                           "--column COLUMN=%s",
+                           count ? "more than one" : "no", name,
+                           list_names(table->file.columns, list), name);
+    }
+    if (table->fields)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_INVALID,
+                   "no column fills any field: its columns are %s; use --column COLUMN=FIELD",
+                   list_names(table->file.columns, list));
+}
+
+static oa_status check_fields(const row_table *table, const oa_value *wishes, oa_error **err) {
+    char list[LIST_BYTES];
+    for (size_t i = 0; i < oa_value_count(wishes); i++)
+        if (!oa_value_find(declared_fields(table), oa_value_key_at(wishes, i)))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "--column: the pipeline has no field \"%.80s\": its fields are %s",
+                           oa_value_string(oa_value_key_at(wishes, i)),
+                           list_names(declared_fields(table), list));
+    return OA_OK;
+}
+
+static oa_status map_columns(row_table *table, const char *encoding, const oa_value *fields,
+                             const oa_value *keys, oa_error **err) {
+    OA_AUTO(oa_value) names = NULL;
+    for (size_t i = 0; i < oa_value_count(declared_fields(table)); i++) {
+        const oa_value *field = oa_value_key_at(declared_fields(table), i);
+        const oa_value *wished = oa_value_find(fields, field);
+        OA_TRY(oa_value_append(&names, wished ? wished : field, err));
+    }
+    for (size_t i = 0; i < oa_value_count(keys); i++)
+        OA_TRY(oa_value_append(&names, oa_value_at(keys, i), err));
+    OA_TRY(rows_open(&table->file, table->path, encoding, names, err));
+    OA_TRY(grant_wishes(table, fields, &table->fields, err));
+    OA_TRY(grant_wishes(table, keys, &table->keys, err));
+    return match_by_name(table, err);
+}
+
+oa_status table_open(row_table *table, const cli_arguments *arguments, const oa_graph *graph,
+                     oa_error **err) {
+    table->path = cli_operand(arguments, 1);
+    table->graph = graph;
+    OA_AUTO(oa_value) fields = NULL;
+    OA_AUTO(oa_value) keys = NULL;
+    OA_TRY(read_wishes(arguments, "column", &fields, err));
+    OA_TRY(read_wishes(arguments, "meta-column", &keys, err));
+    OA_TRY(check_fields(table, fields, err));
+    OA_TRY(oa_metadata_check(keys, err));
+    oa_status status = map_columns(table, cli_value(arguments, "encoding"), fields, keys, err);
+    return status ? oa_error_wrap(err, status, "%s", table->path) : OA_OK;
+}
+
+void table_close(row_table *table) {
+    rows_close(&table->file);
+    oa_value_free(table->fields);
+    oa_value_free(table->keys);
+}
+
+static void print_targets(const row_table *table, const oa_value *targets, const char *kind) {
+    for (size_t i = 0; i < oa_value_count(targets); i++)
+        cli_say("  \"%s\" -> %s %s", column_name(table, oa_value_at(targets, i)), kind,
+                oa_value_string(oa_value_key_at(targets, i)));
+}
+
+void table_print_mapping(const row_table *table) {
+    cli_say("Columns of %s:", table->path);
+    print_targets(table, table->fields, "field");
+    print_targets(table, table->keys, "metadata");
+    OA_AUTO(oa_value) ignored = NULL;
+    for (size_t i = 0; i < oa_value_count(table->file.columns); i++) {
+        const oa_value *name = oa_value_at(table->file.columns, i);
+        if (oa_value_count(name) > 0 && !is_used(table->fields, i) && !is_used(table->keys, i) &&
+            oa_value_append(&ignored, name, NULL) != OA_OK)
+            break;
+    }
+    char list[LIST_BYTES];
+    if (ignored)
+        cli_say("  ignored: %s", list_names(ignored, list));
+}
+
+/* Rows. */
+
+void table_row_clear(table_row *row) {
+    raw_row_clear(&row->raw);
+    oa_value_free(OA_MOVE(row->input));
+    oa_value_free(OA_MOVE(row->metadata));
+}
+
+static const oa_value *cell_at(const row_table *table, const table_row *row,
+                               const oa_value *index) {
+    return rows_cell(&table->file, &row->raw, (size_t)oa_value_int(index));
+}
+
+static oa_status fill_metadata(const row_table *table, table_row *row, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(table->keys); i++) {
+        const oa_value *cell = cell_at(table, row, oa_value_at(table->keys, i));
+        OA_AUTO(oa_value) text = NULL;
+        if (oa_value_kind(cell) != OA_KIND_NULL)
+            OA_TRY(cell_as_text(cell, &text, err));
+        size_t length = 0;
+        const char *start = rows_trim(text, &length);
+        OA_AUTO(oa_value) trimmed = oa_value_new_text(start, length);
+        if (length > 0)
+            OA_TRY(oa_value_put(&row->metadata, oa_value_key_at(table->keys, i), trimmed, err));
+    }
+    return oa_metadata_check(row->metadata, err);
+}
+
+/* JSON can tell an empty string from a missing one, and a table cannot. */
+static bool is_empty(const row_table *table, const oa_value *cell, const char *type) {
+    if (!oa_value_string(cell))
+        return oa_value_kind(cell) == OA_KIND_NULL;
+    size_t length = 0;
+    rows_trim(cell, &length);
+    bool takes_text = !strncmp(type, "string", strlen("string")) || !strcmp(type, "any");
+    return length == 0 && !(table->file.is_json && takes_text);
+}
+
+static oa_status fill_field(const row_table *table, const oa_value *name, const oa_value *cell,
+                            oa_value **input, oa_error **err) {
+    const oa_value *field = oa_value_find(declared_fields(table), name);
+    const char *type = cli_text_at(field, "type");
+    OA_AUTO(oa_value) value = NULL;
+    if (!is_empty(table, cell, type))
+        OA_TRY(cell_convert(cell, type, &value, err));
+    else if (oa_value_get(field, "default"))
+        return OA_OK;
+    else if (type[strlen(type) - 1] == '?')
+        value = oa_value_new_null();
+    else
+        return oa_fail(err, OA_ERR_INVALID, "it is empty, and the field has no default");
+    return oa_value_put(input, name, value, err);
+}
+
+static oa_status convert(const row_table *table, table_row *row, oa_error **err) {
+    OA_TRY(fill_metadata(table, row, err));
+    for (size_t i = 0; i < oa_value_count(table->fields); i++) {
+        const oa_value *index = oa_value_at(table->fields, i);
+        oa_status status = fill_field(table, oa_value_key_at(table->fields, i),
+                                      cell_at(table, row, index), &row->input, err);
+        if (status != OA_OK)
+            return oa_error_wrap(err, status, "column \"%.80s\"", column_name(table, index));
+    }
+    return oa_graph_check_input(table->graph, row->input, err);
+}
+
+oa_status table_next(row_table *table, table_row *row, oa_error **err) {
+    table_row_clear(row);
+    oa_status status = rows_next(&table->file, &row->raw, err);
+    if (status != OA_OK)
+        return oa_error_wrap(err, status, "%s", table->path);
+    if (!row->raw.cells)
+        return OA_OK;
+    row->input = oa_value_new_map();
+    row->metadata = oa_value_new_map();
+    oa_error **problem = &row->raw.problem;
+    status = *problem ? OA_ERR_INVALID : convert(table, row, problem);
+    if (status != OA_OK)
+        status = oa_error_wrap(problem, status, "line %" PRId64, row->raw.line);
+    return status == OA_ERR_NOMEM ? cli_made(NULL, err) : OA_OK;
+}
