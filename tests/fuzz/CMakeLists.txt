@@ -2,6 +2,7 @@
 # Anywhere else it is a test that replays seeds/NAME/.
 add_custom_target(fuzzers)
 set(replaced_stream src/net/transfer.c)
+set(replaced_mcp "src/net/transfer.c|src/agent/process.c")
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.c)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM target)
@@ -11,8 +12,8 @@ foreach(source IN LISTS sources)
                                                ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${target} PRIVATE PkgConfig::OA_DEPS Threads::Threads m)
   if(DEFINED replaced_${name})
-    # The target plays the peer, in place of the one file that would reach a real one.
-    target_sources(${target} PRIVATE
+    # The target plays the peer, in place of the files that would reach a real one.
+    target_sources(${target} PRIVATE http_peer.c
                    $<FILTER:$<TARGET_OBJECTS:openarmature_objects>,EXCLUDE,${replaced_${name}}>)
   else()
     target_link_libraries(${target} PRIVATE openarmature_static)
@@ -27,3 +28,4 @@ foreach(source IN LISTS sources)
     set_tests_properties(fuzz/${name} PROPERTIES TIMEOUT ${OA_TEST_TIMEOUT_S})
   endif()
 endforeach()
+target_link_options(mcp_fuzz PRIVATE LINKER:--wrap=oa_cancel_sleep)

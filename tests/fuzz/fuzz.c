@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <netdb.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,12 +31,20 @@ bool accepted(oa_status status) {
     return false;
 }
 
-fuzz_input take_line(fuzz_input *input) {
-    const char *end = memchr(input->bytes, '\n', input->length);
+fuzz_input take_until(fuzz_input *input, char separator) {
+    const char *end = memchr(input->bytes, separator, input->length);
     fuzz_input line = {input->bytes, end ? (size_t)(end - input->bytes) : input->length};
     size_t taken = line.length + (end ? 1 : 0);
     *input = (fuzz_input){input->bytes + taken, input->length - taken};
     return line;
+}
+
+fuzz_input take_line(fuzz_input *input) {
+    return take_until(input, '\n');
+}
+
+size_t digit_at(fuzz_input line, size_t place) {
+    return place < line.length ? (size_t)(line.bytes[place] & 0x0F) % 10 : 0;
 }
 
 oa_value *parse_json(fuzz_input input) {
@@ -56,8 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     return 0;
 }
 
-/* No input may reach a network or start a command. These stand in for the C library's functions,
- * so one that tries is a finding. */
+/* No input may reach a network or start or signal a process. These stand in for the C library's
+ * functions, so one that tries is a finding. */
 #define FORBID(function, parameters)                                 \
     __attribute__((visibility("default"))) int function parameters { \
         require(false, "the ban on " #function, __FILE__, __LINE__); \
@@ -68,6 +77,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
 FORBID(connect, (int socket, __CONST_SOCKADDR_ARG address, socklen_t length))
 FORBID(getaddrinfo,
        (const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **out))
+FORBID(kill, (pid_t process, int number))
 FORBID(posix_spawn,
        (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions,
         const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]))

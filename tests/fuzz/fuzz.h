@@ -22,8 +22,11 @@ void require(bool holds, const char *condition, const char *file, int line);
 extern oa_error *fuzz_error;
 bool accepted(oa_status status);
 
-/* Takes the first line off the input, and gives it without its line end. */
+/* Each takes the first part off the input, and gives it without its separator. */
+fuzz_input take_until(fuzz_input *input, char separator);
 fuzz_input take_line(fuzz_input *input);
+/* Reads any byte as one of ten choices. Past the end it is 0. */
+size_t digit_at(fuzz_input line, size_t place);
 /* NULL if it is not JSON. */
 oa_value *parse_json(fuzz_input input);
 /* Whatever can be made must come back the same from JSON. */

@@ -1,10 +1,8 @@
 /* The first line chooses the wire and how it is asked, and the rest is the server's answer: events
- * or plain JSON. This file stands in for net/transfer.c, so nothing is sent. */
-#include "fuzz.h"
+ * or plain JSON. */
+#include "http_peer.h"
 
-#include "net/transfer.h"
-
-#include <string.h>
+#include "base/memory.h"
 
 /* The places of digits in the first line. */
 enum {
@@ -19,38 +17,9 @@ enum {
 static fuzz_input answer;
 static size_t choices[CHOICE_COUNT];
 
-oa_status oa__transfer_start(oa_http *http, const oa__http_request *request, CURLU **url,
-                             uint64_t deadline_ns, oa__http_response **out, oa_error **err) {
+http_answer next_answer(void) {
     static const int statuses[] = {200, 400, 404, 429, 503, 200, 200, 200, 200, 200};
-    static const char type[] = "Content-Type: application/json\r\n";
-    oa__http_response *response = OA__NEW(oa__http_response);
-    REQUIRE(response != NULL);
-    response->status = statuses[choices[STATUS]];
-    if (answer.length && *answer.bytes == '{')
-        oa__headers_add_line(&response->headers, type, sizeof type - 1);
-    CURLU_free(OA_MOVE(*url));
-    *out = response;
-    return OA_OK;
-}
-
-oa_status oa__transfer_wait(oa__http_response *response, oa__http_goal goal, oa_error **err) {
-    if (goal == OA__HTTP_HEAD)
-        return OA_OK;
-    size_t count = answer.length - response->body_bytes;
-    if (goal == OA__HTTP_MORE && choices[PIECE_BYTES] && choices[PIECE_BYTES] < count)
-        count = choices[PIECE_BYTES];
-    oa__buffer_truncate(&response->body, 0);
-    oa__buffer_append(&response->body, answer.bytes + response->body_bytes, count);
-    response->body_bytes += count;
-    return OA_OK;
-}
-
-void oa__http_response_free(oa__http_response *response) {
-    if (!response)
-        return;
-    oa__buffer_free(&response->headers);
-    oa__buffer_free(&response->body);
-    oa__free(response);
+    return (http_answer){statuses[choices[STATUS]], NULL, choices[PIECE_BYTES], answer};
 }
 
 static oa_llm *chosen_model(void) {
@@ -87,7 +56,7 @@ static void converse(oa_llm_request request) {
 void fuzz(fuzz_input input) {
     fuzz_input line = take_line(&input);
     for (size_t i = 0; i < CHOICE_COUNT; i++)
-        choices[i] = i < line.length ? (size_t)(line.bytes[i] & 0x0F) % 10 : 0;
+        choices[i] = digit_at(line, i);
     answer = input;
     OA_AUTO(oa_value) messages = oa_value_pack("[{s:s, s:s}]", "role", "user", "content", "Hi");
     OA_AUTO(oa_value) schema = oa_value_pack("{s:s, s:[s]}", "type", "object", "required", "a");
