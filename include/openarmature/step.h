@@ -67,7 +67,9 @@ OA_API const oa_cancel *oa_step_cancel(const oa_step *step);
 /** The size of a UUID as text, with its NUL. */
 #define OA_ID_SIZE 37
 /** Writes a key for idempotent side effects. It is the same when a retry or a crash makes this
- *  step repeat, and differs for every other step, instance and run. Empty for a NULL step. */
+ *  step repeat, and differs for every other step, instance and run. It names a place: a subgraph
+ *  or an instance that starts over has the same keys in the same order, whatever it now does.
+ *  Empty for a NULL step. */
 OA_API void oa_step_idempotency_key(const oa_step *step, char key[OA_ID_SIZE]);
 
 /** The size of a W3C `traceparent`, with its NUL. */

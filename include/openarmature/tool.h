@@ -103,7 +103,8 @@ typedef struct oa_tool_run_options {
     oa_step *step;            /**< The run to report to. NULL: oa_step_current(), if any. */
     const oa_cancel *cancel;  /**< NULL: the step's. */
     const char *tool_call_id; /**< The id in the model's request, for observers. */
-    /** NULL: oa_step_idempotency_key(), so give each its own if one step makes several calls. */
+    /** NULL: made from the step, the tool and the arguments. Give each its own if one step makes
+     *  the same call twice. */
     const char *call_id;
 } oa_tool_run_options;
 

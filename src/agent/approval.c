@@ -12,17 +12,23 @@ enum {
     ID_SIZE = sizeof OA_APPROVAL_PREFIX + 2 * (size_t)ID_BYTES
 };
 
-/* The id covers what the person was shown. If an edited pipeline would now make another call at
- * this step, the old answer does not fit it, and the question is put again. */
-static oa_status write_signal_id(const oa_value *tool, const oa_tool_request *request,
-                                 char id[ID_SIZE], oa_error **err) {
+oa_status oa__request_digest(const oa_value *tool, const oa_tool_request *request,
+                             uint8_t digest[OA__SHA256_BYTES], oa_error **err) {
     OA__BUFFER(call);
     oa__buffer_append_string(&call, request->call_id);
     oa__json_write(&call, oa_value_get(tool, "name"), 0);
     oa__json_write(&call, request->arguments, OA_JSON_SORTED);
     OA_TRY(oa__buffer_check(&call, err));
-    uint8_t digest[OA__SHA256_BYTES];
     oa__sha256(call.bytes, call.length, digest);
+    return OA_OK;
+}
+
+/* The id covers what the person was shown. If an edited pipeline would now make another call at
+ * this step, the old answer does not fit it, and the question is put again. */
+static oa_status write_signal_id(const oa_value *tool, const oa_tool_request *request,
+                                 char id[ID_SIZE], oa_error **err) {
+    uint8_t digest[OA__SHA256_BYTES];
+    OA_TRY(oa__request_digest(tool, request, digest, err));
     memcpy(id, OA_APPROVAL_PREFIX, sizeof OA_APPROVAL_PREFIX);
     oa__hex_encode(digest, ID_BYTES, id + strlen(OA_APPROVAL_PREFIX));
     return OA_OK;

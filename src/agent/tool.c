@@ -133,6 +133,22 @@ static oa_status run(const oa_tool *tool, oa_tool_request *request, const char *
     return show_call(tool, *request, tool_call_id, out, err);
 }
 
+/* A step that starts over may make another call than before, as when a model chooses it. That one
+ * must not pass for a repeat, so the id covers the tool and the arguments as well as the step. */
+static oa_status write_call_id(const oa_tool *tool, oa_tool_request request, char id[OA_ID_SIZE],
+                               oa_error **err) {
+    if (!request.step) {
+        oa__uuid_new(id);
+        return OA_OK;
+    }
+    uint8_t digest[OA__SHA256_BYTES];
+    oa_step_idempotency_key(request.step, id);
+    request.call_id = id;
+    OA_TRY(oa__request_digest(tool->description, &request, digest, err));
+    oa__uuid_format(digest, id);
+    return OA_OK;
+}
+
 oa_status oa_tool_run_sized(const oa_tool *tool, const oa_value *arguments,
                             const oa_tool_run_options *options, size_t size, oa_value **out,
                             oa_error **err) {
@@ -146,10 +162,8 @@ oa_status oa_tool_run_sized(const oa_tool *tool, const oa_value *arguments,
                                .step = step,
                                .cancel = known.cancel ? known.cancel : oa_step_cancel(step),
                                .call_id = known.call_id ? known.call_id : key};
-    if (step)
-        oa_step_idempotency_key(step, key);
-    else
-        oa__uuid_new(key);
+    if (!known.call_id)
+        OA_TRY(write_call_id(tool, request, key, err));
 
     OA_AUTO(oa_error) failure = NULL;
     if (run(tool, &request, known.tool_call_id, out, &failure) == OA_OK)

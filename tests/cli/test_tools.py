@@ -64,6 +64,25 @@ class Tools(support.CliTest):
         self.assertIn("/x", self.run_file(status=1).err)
         self.assertFalse((self.folder / "ran").exists())
 
+    def test_another_call_at_the_same_step_has_another_id(self):
+        self.write("t.sh", '#!/bin/sh\necho "$OA_CALL_ID" >> ids; wc -l < ids; [ -z "$1" ]')
+        self.pipeline("""
+            tools: {choose: {command: [./t.sh]}, act: {command: [./t.sh, fail]}}
+            graphs:
+              g:
+                state: {n: {type: int, default: 0}}
+                entry: a
+                nodes:
+                  a: {tool: {name: choose, into: n}, next: b}
+                  b: {tool: {name: act, arguments: {n: "{{ n }}"}}}
+            entry: a
+            nodes: {a: {subgraph: {graph: g}, retry: {max_attempts: 2, backoff_s: 0}}}
+        """)
+        self.error()
+        choose, act, choose_again, act_otherwise = (self.folder / "ids").read_text().split()
+        self.assertEqual(choose, choose_again)
+        self.assertNotEqual(act, act_otherwise)
+
     def test_retries_and_resumes_keep_the_call_id(self):
         self.tool('echo "$OA_CALL_ID" >> ids; [ "$(wc -l < ids)" -ge 3 ]',
                   node="retry: {max_attempts: 2, backoff_s: 0}")
