@@ -88,7 +88,7 @@ typedef struct oa_llm_request {
     /** A list of partial configs, one for each retry. The last carries forward. */
     const oa_value *per_attempt_override;
     oa_reask_fn reask; /**< Lets `retry` follow a `structured_output_invalid` with a correction. */
-    void *reask_data;
+    void *data;        /**< For `reask`. */
 
     oa_step *step;           /**< The run to report to. NULL: oa_step_current(), if any. */
     const oa_cancel *cancel; /**< NULL: the step's. */

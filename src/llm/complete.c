@@ -40,7 +40,7 @@ static oa_status prepare(completion *self, oa_error **err) {
 static oa_status add_correction(completion *self, oa_error **err) {
     OA_AUTO(oa_value) content = NULL;
     OA_TRY(oa__error_settle(
-        err, self->given.reask(self->attempt.error, self->given.reask_data, &content, err)));
+        err, self->given.reask(self->attempt.error, self->given.data, &content, err)));
     OA_AUTO(oa_value) correction = oa_value_pack("{s:s, s:v}", "role", "user", "content", content);
     OA_TRY(oa__made(correction, err));
     oa_status status = oa__message_check(correction, err);

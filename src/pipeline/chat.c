@@ -180,7 +180,7 @@ void oa__chat_aim(oa__chat_turn *turn) {
     turn->request.response_schema = turn->chat->schema;
     turn->request.retry = &turn->chat->retry;
     turn->request.reask = turn->chat->reasks ? correct : NULL;
-    turn->request.reask_data = turn;
+    turn->request.data = turn;
     turn->request.stream = turn->chat->stream;
 }
 

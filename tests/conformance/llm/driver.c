@@ -137,7 +137,7 @@ static oa_llm_request read_request(const fx *call) {
                             .retry = policy,
                             .per_attempt_override = fx_value(fx_get(retry, "per_attempt_override")),
                             .reask = fx_string(correction) ? reask : NULL,
-                            .reask_data = (void *)correction,
+                            .data = (void *)correction,
                             .stream = fx_switch(fx_get(call, "stream"))};
 }
 
