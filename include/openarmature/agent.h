@@ -18,6 +18,8 @@
  *
  *  The graph's other fields are its own. A tool's failure, and a call that names no tool or does
  *  not fit its parameters, go back to the model. For approval, see tool.h.
+ *
+ *  Threads: as any graph, so one agent serves many at once. See examples/threaded_agent.c.
  */
 #ifndef OPENARMATURE_AGENT_H
 #define OPENARMATURE_AGENT_H

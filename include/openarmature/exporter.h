@@ -11,8 +11,8 @@
  *      OA_TRY(oa_sink_flush(sink, 10000, err));
  *
  *  oa_sink_flush() fails with OA_ERR_TIMEOUT if something is still unsent, and with OA_ERR_IO if
- *  something was lost since the flush before. Freeing the sink sends nothing more, and logs how
- * much was lost in all (log.h).
+ *  something was lost since the flush before. Freeing the sink sends nothing more, and logs
+ *  how much was lost in all (log.h).
  *
  *  Threads: synchronised.
  */

@@ -30,7 +30,7 @@ typedef struct oa_subscription oa_subscription;
 typedef struct oa_harness_options {
     /** Tells your runtime that a run has paused, so that its signal comes back. A failure fails the
      *  run with `harness_signal_subscription_failed`. May be NULL, since any paused run in the
-     * store can be signalled. Threads: the turn's, and calls overlap. */
+     *  store can be signalled. Threads: the turn's, and calls overlap. */
     oa_status (*on_suspended)(const oa_outcome *paused, void *data, oa_error **err);
     void *data; /**< For `on_suspended`. */
     /** OA_ON: no turn has a session. OA_DEFAULT: every new turn has one. */
@@ -144,8 +144,7 @@ OA_API const oa_value *oa_turn_replies(const oa_turn *turn);
 /** NULL unless the turn failed. */
 OA_API const oa_error *oa_turn_error(const oa_turn *turn);
 OA_API oa_bucket oa_turn_bucket(const oa_turn *turn);
-/** A system message that tells a person what to do about the failure. NULL unless the turn failed.
- */
+/** A system message that tells a person what to do. NULL unless the turn failed. */
 OA_API const oa_value *oa_turn_error_reply(const oa_turn *turn);
 
 OA_END_DECLS

@@ -64,11 +64,11 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  |---|---|
  *  | `name`, `version` | the file's, or their defaults |
  *  | `file` | the absolute path |
- *  | `fingerprint` | a hash of the content, which comments, layout and `${VAR}` values do not alter
- * | | `output` | the list of the fields that results show | | `telemetry` | `{otel, langfuse}`:
- * each is false, or a map for oa_otel_options_read() or oa_langfuse_options_read() | | `models` |
- * `{NAME: {api, model, price: {input, output} or null}}` for the models in use | |
- * `missing_functions` | the list of those that `allow_missing_functions` let pass |
+ *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
+ *  | `output` | the list of the fields that results show |
+ *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
+ *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use |
+ *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
  */
 OA_API const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline);
 

@@ -4,10 +4,11 @@
  *      oa_store_backend redis = {.data = connection, .save_session = put, .load_session = get};
  *      OA_TRY(oa_store_new(&redis, NULL, &store, err));
  *
- *  Each function keeps the promise of its namesake in store.h. It is given ids, keys and records
- *  that were checked, outputs that are already NULL, and an `err` that is not NULL. Leave out what
- *  you do not need: calling it is then OA_ERR_UNSUPPORTED. A checkpointer needs `save`, `load` and
- *  `load_run`, and a session store `save_session` and `load_session`.
+ *  Each function keeps the promise of its namesake in store.h, with `data` in place of the store.
+ *  It is given ids, keys and records that were checked, outputs that are already NULL, and an `err`
+ *  that is not NULL. Leave out what you do not need: calling it is then OA_ERR_UNSUPPORTED. A
+ *  checkpointer needs `save`, `load` and `load_run`, and a session store `save_session` and
+ *  `load_session`.
  *
  *  Threads: the functions are called from any thread, and calls overlap. The engine has at most one
  *  save of an invocation in flight. Its last is OA_SAVE_SUSPEND, OA_SAVE_END or one that fails, so
