@@ -233,12 +233,10 @@ oa_status oa_langfuse_exporter_from_environment_sized(const oa_exporter_options 
     if ((!public_key.text && !secret_key.text) || is_sdk_disabled() ||
         (enabled.text && !oa__variable_is(enabled, "true") && !oa__variable_is(enabled, "1")))
         return OA_OK;
-    if (!public_key.text || !secret_key.text) {
-        oa__variable_ignore(public_key.text ? &public_key : &secret_key,
-                            public_key.text ? "set together with LANGFUSE_SECRET_KEY"
-                                            : "set together with LANGFUSE_PUBLIC_KEY");
-        return OA_OK;
-    }
+    if (!public_key.text || !secret_key.text)
+        return oa_fail(err, OA_ERR_INVALID, "LANGFUSE_%s_KEY is set, but LANGFUSE_%s_KEY is not",
+                       public_key.text ? "PUBLIC" : "SECRET",
+                       public_key.text ? "SECRET" : "PUBLIC");
     OA__EXPORT_SETTINGS(settings);
     OA_TRY(read_langfuse_endpoint(&settings, public_key, secret_key, err));
     read_langfuse_tuning(&settings);

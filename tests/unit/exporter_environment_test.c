@@ -66,10 +66,14 @@ static void there_is_no_exporter_unless_one_is_asked_for(void **state) {
     assert_null(langfuse(OA_DEFAULT));
     SET(NULL, KEYS, "LANGFUSE_TRACING_ENABLED=False");
     assert_null(langfuse(OA_DEFAULT));
+}
+
+static void one_langfuse_key_without_the_other_is_an_error(void **state) {
+    OA_AUTO(oa_sink) sink = NULL;
+    OA_AUTO(oa_error) error = NULL;
     SET(NULL, "LANGFUSE_PUBLIC_KEY=pk");
-    start_logging();
-    assert_null(langfuse(OA_DEFAULT));
-    assert_contains(stop_logging(), "LANGFUSE_SECRET_KEY");
+    assert_int_equal(oa_langfuse_exporter_from_environment(NULL, &sink, &error), OA_ERR_INVALID);
+    assert_contains(oa_error_summary(error), "LANGFUSE_SECRET_KEY is not");
 }
 
 static void endpoints_follow_the_specification(void **state) {
@@ -249,6 +253,7 @@ static void survives_failed_allocations(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(there_is_no_exporter_unless_one_is_asked_for),
+                     TEST(one_langfuse_key_without_the_other_is_an_error),
                      TEST(endpoints_follow_the_specification),
                      TEST(what_cannot_work_is_an_error_that_names_its_variable),
                      TEST(what_cannot_be_read_is_logged_once_without_its_value),
