@@ -74,7 +74,7 @@ class Nodes(support.CliTest):
 
     def test_a_detached_subgraph_has_a_trace_of_its_own(self):
         self.top("subgraph: {graph: invert, detached: true}")
-        self.assertEqual(self.run_file({}, "--trace").err.count("\ninvocation "), 1)
+        self.assertEqual(self.run_file({}, "--trace").err.count("detached trace"), 1)
 
     def test_fan_out_over_items(self):
         self.fan_out("items_field: xs, item_field: x, inputs: {scale: n}, count_field: n, "

@@ -154,7 +154,8 @@ class Trace(support.CliTest):
                 next: [{if: n < 21100, to: ask}, {to: END}]
         """)
         shown = self.run_file({}, "--max-steps", 30000, "--store", "none", "--trace").err
-        self.assertEqual(shown.count("ERROR"), 1000)
+        failed = [line.split()[1] for line in tree(shown.replace("│", " ")) if "ERROR" in line]
+        self.assertEqual(failed, ["ask", "llm"] * 1000)
 
     def test_names_cannot_control_the_terminal(self):
         self.pipeline(ASKING.replace("model: small", 'model: "a\\e[2J\\nb"'))
