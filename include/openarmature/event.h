@@ -54,8 +54,10 @@ typedef enum oa_event_kind {
 
 /** Later versions may add kinds. The braces show the fields of the scope's two events. */
 typedef enum oa_scope_kind {
-    /** {entry_node, run_id, trace_name?, tracestate?, resumed_from?: {trace_id, span_id}}, and on
-     *  closing {final_node?}. A detached subgraph or instance has its own, in a new trace. */
+    /** {entry_node, run_id, trace_name?, tracestate?, resumed_from?: {trace_id, span_id},
+     *  first_span_id?}, and on closing {final_node?}. A signal continues an invocation in a new
+     *  scope, whose `first_span_id` is that of the scope with which it began. A detached subgraph
+     *  or instance has its own, in a new trace. */
     OA_SCOPE_INVOCATION = 0,
     OA_SCOPE_NODE = 1, /**< One attempt. */
     /** A detached one has two: one in the parent's trace, and one under its own invocation. */

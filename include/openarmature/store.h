@@ -20,6 +20,7 @@
  *  | `step` | the number of the next step |
  *  | `metadata`, `labels`, `session_id`, `usage`, `started_at` | as given or counted |
  *  | `trace_id`, `span_id` | the invocation's span |
+ *  | `first_span_id` | after a signal, the span with which the invocation began |
  *  | `error` | `{category, message, node}` once failed or cancelled, with the safe summary |
  *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal}` |
  *  | `signal` | a signal that was accepted and that its node has yet to finish with |

@@ -130,6 +130,13 @@ static oa_value *hex_value(const uint8_t *id, size_t count) {
     return oa_value_new_string(text);
 }
 
+const oa_value *oa__invocation_first_span_id(const oa__invocation *self) {
+    if (!self->options.signal)
+        return NULL;
+    const oa_value *first = oa_value_get(self->stored, "first_span_id");
+    return oa_value_string(first) ? first : oa_value_get(self->stored, "span_id");
+}
+
 static oa_value *new_record(const oa__invocation *self) {
     double started_at = (double)self->run.scope->start_ns / (double)OA__NS_PER_S;
     return oa_value_pack("{s:v, s:v, s:f, s:v, s:[], s:[{s:v, s:s, s:i}], s:[], s:n, s:n}",
@@ -156,14 +163,15 @@ static oa_status first_record(const oa__invocation *self, oa_value **record, oa_
     const oa_scope *scope = self->run.scope;
     const oa_graph *graph = self->graph;
     OA_AUTO(oa_value) own = oa_value_pack(
-        "{s:v, s:v, s:v, s:I, s:s, s:v, s:v, s:v, s:v, s:t, s:t, s:n, s:n}", "invocation_id",
+        "{s:v, s:v, s:v, s:I, s:s, s:v, s:v, s:v, s:v, s:t, s:t, s:v, s:n, s:n}", "invocation_id",
         scope->identity->invocation_id, "correlation_id", scope->identity->correlation_id,
         "session_id", scope->identity->session_id, "epoch",
         oa_value_int(oa_value_get(self->stored, "epoch")) + 1, "status", "running", "graph",
         graph->name, "fingerprint", oa_value_get(graph->description, "fingerprint"),
         "schema_version", graph->schema_version, "metadata", self->lane.metadata.live, "trace_id",
         hex_value(scope->trace_id, OA_TRACE_ID_BYTES), "span_id",
-        hex_value(scope->span_id, OA_SPAN_ID_BYTES), "error", "suspension");
+        hex_value(scope->span_id, OA_SPAN_ID_BYTES), "first_span_id",
+        oa__invocation_first_span_id(self), "error", "suspension");
     OA_TRY(oa__made(own, err));
     return oa_value_extend(record, own, err);
 }

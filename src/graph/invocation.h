@@ -25,6 +25,8 @@ OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
 
 /* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
 OA_CHECKED oa_status oa__invocation_identify(oa__invocation *self, oa_error **err);
+/* If a signal continues the invocation, the span with which it began. Otherwise NULL. */
+const oa_value *oa__invocation_first_span_id(const oa__invocation *self);
 /* Makes the first state, from the input or the stored record, and takes the run in the store. */
 OA_CHECKED oa_status oa__invocation_admit(oa__invocation *self, const oa_value *input,
                                           oa_error **err);

@@ -32,11 +32,11 @@ static oa_value *scope_fields(const oa__invocation *self, const oa__node *final_
                                     ? oa_value_pack("{s:v, s:v}", "trace_id", trace_id, "span_id",
                                                     oa_value_get(self->stored, "span_id"))
                                     : NULL;
-    return oa_value_pack("{s:v, s:v, s:s?, s:v?, s:v?, s:v?}", "entry_node",
-                         self->graph->entry->name, "run_id", identity->run_id, "trace_name",
-                         self->options.trace_name, "tracestate", identity->tracestate,
-                         "resumed_from", earlier, "final_node",
-                         final_node ? final_node->name : NULL);
+    return oa_value_pack(
+        "{s:v, s:v, s:s?, s:v?, s:v?, s:v?, s:v?}", "entry_node", self->graph->entry->name,
+        "run_id", identity->run_id, "trace_name", self->options.trace_name, "tracestate",
+        identity->tracestate, "resumed_from", earlier, "first_span_id",
+        oa__invocation_first_span_id(self), "final_node", final_node ? final_node->name : NULL);
 }
 
 static void emit(const oa__invocation *self, oa_event event) {
@@ -137,6 +137,9 @@ static oa_status run(oa__invocation *self, const oa_value *input, oa_outcome **o
     OA_TRY(oa__invocation_identify(self, err));
     self->lane.scope = self->frame.scope = self->run.scope;
     oa_status status = oa__invocation_admit(self, input, err);
+    /* The ids are another caller's, whose trace is not to show this failure. */
+    if (status == OA_ERR_CONFLICT)
+        return status;
     announce_start(self);
     if (status) {
         announce_end(self, NULL, *err);

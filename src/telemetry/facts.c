@@ -1,6 +1,7 @@
 #include "telemetry/facts.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -227,6 +228,12 @@ const oa_scope *oa__trace_root(const oa_scope *scope) {
 
 bool oa__scope_is_call(const oa_scope *scope) {
     return oa_scope_get_kind(scope) >= OA_SCOPE_LLM && oa_scope_get_kind(scope) <= OA_SCOPE_TOOL;
+}
+
+bool oa__read_id(const oa_value *ids, const char *name, uint8_t *out, size_t size) {
+    const oa_value *hex = oa_value_get(ids, name);
+    return oa_value_string(hex) && oa_value_count(hex) == 2 * size &&
+           oa__hex_decode(oa_value_string(hex), size, out);
 }
 
 static bool total_tokens(const oa_event *event, int64_t *total) {

@@ -99,6 +99,8 @@ const char *oa__span_name(const oa_scope *scope, oa__sheet *sheet);
 /* The invocation, detached or not, at the root of the scope's trace. */
 const oa_scope *oa__trace_root(const oa_scope *scope);
 bool oa__scope_is_call(const oa_scope *scope);
+/* Decodes an id of `size` bytes that the map has in hex. False if it has none. */
+bool oa__read_id(const oa_value *ids, const char *name, uint8_t *out, size_t size);
 
 /* A bound of the prompt's token budget, beside the usage that it is about (§5.5.15). */
 typedef struct oa__bound {

@@ -254,8 +254,7 @@ static void add_call(const observation *self, oa_span *span) {
                               (uint64_t)(fact(self, OA__LATENCY_MS).number * (double)OA__NS_PER_MS);
 }
 
-/* The stub's statuses have no word for a pause, so a paused run has no stub for its output. */
-static void add_trace(const observation *self) {
+static void add_trace_metadata(const observation *self) {
     OA__BUFFER(metadata);
     observation trace = *self;
     trace.metadata = &metadata;
@@ -265,6 +264,18 @@ static void add_trace(const observation *self) {
                          fact(self, OA__INVOCATION_ID));
     oa__sheet_add(self->sheet, "langfuse.trace.metadata",
                   oa__metadata_finish(&metadata, self->event, self->sheet));
+}
+
+/* A trace has one span without a parent, and a span cannot change once it is sent. So what follows
+ * a signal hangs from the span that paused first. The stub's statuses have no word for a pause, so
+ * a paused run has no stub for its output. */
+static void add_invocation(const observation *self, oa_span *span,
+                           uint8_t first_span_id[OA_SPAN_ID_BYTES]) {
+    bool continued =
+        oa__read_id(oa_event_fields(self->event), "first_span_id", first_span_id, OA_SPAN_ID_BYTES);
+    span->parent_span_id = continued ? first_span_id : NULL;
+    if (!continued)
+        add_trace_metadata(self);
     bool paused = fact(self, OA__FINAL_STATUS).kind == OA_KIND_NULL;
     oa__sheet_add(self->sheet, OBSERVATION "input",
                   either(pass(self, OA__INITIAL_STATE), object(self, input_stub)));
@@ -329,10 +340,8 @@ static void place_in_trace(const observation *self, oa_span *span, uint8_t id[OA
     }
     oa_datum name = oa__sheet_value(
         self->sheet, oa_scope_parent(root) ? root->graph_name : root->identity->trace_name);
-    if (self->kind == OA_SCOPE_INVOCATION) {
-        span->parent_span_id = NULL;
+    if (self->kind == OA_SCOPE_INVOCATION)
         span->name = oa__datum_string(name);
-    }
     span->trace_flags = SAMPLED;
     oa__sheet_add(self->sheet, "langfuse.trace.name", name);
     oa__sheet_add(self->sheet, "session.id", fact(self, OA__SESSION_ID));
@@ -346,10 +355,11 @@ static oa_status send_observation(oa__mapping *langfuse, const oa_event *event, 
     observation self = {&langfuse->gate, event, oa_scope_get_kind(scope), &sheet, &metadata};
     oa_span span = oa__mapping_begin_span(langfuse, event, &sheet);
     uint8_t trace_id[OA__SHA256_BYTES];
+    uint8_t first_span_id[OA_SPAN_ID_BYTES];
     place_in_trace(&self, &span, trace_id);
     oa__sheet_add(&sheet, OBSERVATION "type", oa__sheet_string(&sheet, shapes[self.kind].type));
     if (self.kind == OA_SCOPE_INVOCATION)
-        add_trace(&self);
+        add_invocation(&self, &span, first_span_id);
     else
         put_rows(&self, place_rows);
     put_rows(&self, shapes[self.kind].rows);

@@ -1,7 +1,6 @@
 /* The OpenTelemetry mapping (observability §4, §5 and §7). */
 #include "base/json.h"
 #include "base/options.h"
-#include "base/text.h"
 #include "graph/scope.h"
 #include "telemetry/facts.h"
 #include "telemetry/mapping.h"
@@ -201,11 +200,6 @@ static void add_suspension(const oa_event *event, oa__sheet *sheet) {
     oa__sheet_add_all(sheet, OA "suspension.metadata.", oa_value_get(descriptor, "metadata"));
 }
 
-static bool read_id(const oa_value *ids, const char *name, uint8_t *out, size_t size) {
-    const oa_value *hex = oa_value_get(ids, name);
-    return oa_value_count(hex) == 2 * size && oa__hex_decode(oa_value_string(hex), size, out);
-}
-
 /* Ties the span to the caller's trace, and to the invocation that this one resumes. */
 static void place_in_trace(const oa_event *event, oa_span *span, oa_span_link *resumed) {
     const oa_scope *scope = oa_event_scope(event);
@@ -217,8 +211,8 @@ static void place_in_trace(const oa_event *event, oa_span *span, oa_span_link *r
         return;
     span->parent_is_remote = span->remote_trace;
     const oa_value *earlier = oa_value_get(oa_event_fields(event), "resumed_from");
-    if (read_id(earlier, "trace_id", resumed->trace_id, OA_TRACE_ID_BYTES) &&
-        read_id(earlier, "span_id", resumed->span_id, OA_SPAN_ID_BYTES)) {
+    if (oa__read_id(earlier, "trace_id", resumed->trace_id, OA_TRACE_ID_BYTES) &&
+        oa__read_id(earlier, "span_id", resumed->span_id, OA_SPAN_ID_BYTES)) {
         span->links = resumed;
         span->link_count = 1;
     }

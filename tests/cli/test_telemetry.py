@@ -3,6 +3,7 @@ import json
 
 import support
 from servers import HANG, Collector, ModelServer, Response, failure
+from support import FILE
 
 MARKER = "marker-7f3a"
 PIPELINE = """
@@ -69,6 +70,31 @@ class Telemetry(support.CliTest):
     def test_a_refused_run_exports_nothing(self):
         self.ask("--meta", "error_type=x", status=2)
         self.assertEqual(self.otel.requests + self.langfuse.requests + self.model.requests, [])
+
+    def test_a_run_that_is_signalled_twice_is_one_langfuse_trace_with_one_root(self):
+        self.pipeline("""
+            state: {}
+            entry: one
+            nodes: {one: {suspend: {}, next: two}, two: {suspend: {}}}
+        """)
+        self.run_file({}, "--id", "r", "--meta", "tenant=acme", status=3)
+        self.oa("resume", FILE, "r", "--signal", "{}", status=3)
+        self.oa("resume", FILE, "r", "--signal", "{}")
+        self.assertEqual(len({span["trace_id"] for span in self.langfuse.spans}), 1)
+        root, *later = [span for span in self.langfuse.spans
+                        if "langfuse.observation.input" in span["attributes"]]
+        self.assertEqual([span for span in self.langfuse.spans if not span["parent_span_id"]
+                          or "langfuse.trace.metadata" in span["attributes"]], [root])
+        self.assertIn('"tenant":"acme"', root["attributes"]["langfuse.trace.metadata"])
+        self.assertEqual([span["parent_span_id"] for span in later], [root["span_id"]] * 2)
+        self.assertIn("completed", later[-1]["attributes"]["langfuse.observation.output"])
+
+    def test_a_taken_id_adds_nothing_to_the_trace_of_its_run(self):
+        self.ask("--id", "r")
+        shown = self.oa("trace", "r").out
+        self.ask("--id", "r", status=2)
+        self.assertEqual((len(self.otel.spans), len(self.langfuse.spans)), (5, 5))
+        self.assertEqual(self.oa("trace", "r").out, shown)
 
     def test_traceparent_joins_the_callers_trace(self):
         self.env["TRACEPARENT"] = f"00-{'ab' * 16}-{'cd' * 8}-01"
