@@ -90,19 +90,18 @@ static oa_status take_message(errand *self, const char *text, size_t length, oa_
 /* Succeeds without a reply if the stream ends, or breaks off where it can be resumed. */
 static oa_status read_events(errand *self, oa__http_response *response, oa_error **err) {
     OA__SSE(sse);
-    while (!*self->reply) {
-        const oa__sse_event *event = NULL;
-        oa_status status = oa__sse_read(&sse, response, &event, err);
-        if (*oa__sse_last_id(&sse)) {
-            oa_value_free(self->last_event);
-            OA_TRY(oa__made(self->last_event = oa_value_new_string(oa__sse_last_id(&sse)), err));
-        }
-        if (status || !event)
-            return status == OA_ERR_IO && self->last_event ? OA_OK
-                                                           : explain(self->link, status, err);
+    const oa__sse_event *event = NULL;
+    oa_status status;
+    while ((status = oa__sse_read(&sse, response, &event, err)) == OA_OK && event) {
         OA_TRY(take_message(self, event->data, event->length, err));
+        if (*self->reply)
+            return OA_OK;
     }
-    return OA_OK;
+    if (*oa__sse_last_id(&sse)) {
+        oa_value_free(self->last_event);
+        OA_TRY(oa__made(self->last_event = oa_value_new_string(oa__sse_last_id(&sse)), err));
+    }
+    return status == OA_ERR_IO && self->last_event ? OA_OK : explain(self->link, status, err);
 }
 
 static oa_status read_answer(errand *self, oa__http_response *response, oa_error **err) {

@@ -9,6 +9,7 @@ void oa__sse_free(oa__sse *sse) {
     oa__buffer_free(&sse->name);
     oa__buffer_free(&sse->data);
     oa__buffer_free(&sse->id);
+    oa__buffer_free(&sse->next_id);
 }
 
 void oa__sse_feed(oa__sse *sse, const char *bytes, size_t length) {
@@ -57,7 +58,7 @@ static oa__buffer *field_buffer(oa__sse *sse, const char *name, size_t length) {
     if (length == 5 && memcmp(name, "event", length) == 0)
         return &sse->name;
     if (length == 2 && memcmp(name, "id", length) == 0)
-        return &sse->id;
+        return &sse->next_id;
     return NULL;
 }
 
@@ -75,6 +76,7 @@ static void read_field(oa__sse *sse, const char *line, size_t length) {
     oa__buffer_append(field, value, (size_t)(end - value));
     if (field == &sse->data)
         oa__buffer_append_byte(field, '\n');
+    sse->has_next_id |= field == &sse->next_id;
 }
 
 static void start_event(oa__sse *sse) {
@@ -85,6 +87,12 @@ static void start_event(oa__sse *sse) {
 
 /* False if the event is empty, as those that only keep a connection alive are. */
 static bool end_event(oa__sse *sse) {
+    if (sse->has_next_id) {
+        oa__buffer_free(&sse->id);
+        sse->id = sse->next_id;
+        sse->next_id = (oa__buffer){0};
+        sse->has_next_id = false;
+    }
     if (strspn(oa__buffer_text(&sse->data), " \t\n") == sse->data.length) {
         start_event(sse);
         return false;
@@ -107,7 +115,7 @@ oa_status oa__sse_next(oa__sse *sse, const oa__sse_event **out, oa_error **err) 
         read_field(sse, line, length);
         OA_TRY(oa__buffer_check(&sse->name, err));
         OA_TRY(oa__buffer_check(&sse->data, err));
-        OA_TRY(oa__buffer_check(&sse->id, err));
+        OA_TRY(oa__buffer_check(&sse->next_id, err));
         if (length == 0 && end_event(sse))
             *out = &sse->event;
     }

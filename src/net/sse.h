@@ -26,10 +26,11 @@ typedef struct oa__sse_event {
 /* Zero is a parser at the start of a stream. The fields are its own. */
 typedef struct oa__sse {
     oa__buffer input, name, data, id;
-    size_t line;    /* where the first unread line starts in `input` */
-    size_t scanned; /* how far `input` is known to hold no line end */
+    oa__buffer next_id; /* becomes `id` when its event is whole */
+    size_t line;        /* where the first unread line starts in `input` */
+    size_t scanned;     /* how far `input` is known to hold no line end */
     oa__sse_event event;
-    bool started, after_cr, ended;
+    bool started, after_cr, ended, has_next_id;
 } oa__sse;
 
 #define OA__SSE(name) __attribute__((cleanup(oa__sse_free))) oa__sse name = {0}
@@ -39,7 +40,7 @@ void oa__sse_free(oa__sse *sse);
 OA_CHECKED oa_status oa__sse_read(oa__sse *sse, oa__http_response *response,
                                   const oa__sse_event **out, oa_error **err);
 
-/* The last id that the stream gave, even in an event without data, or "". */
+/* The last id that a whole event gave, even one without data, or "". */
 static inline const char *oa__sse_last_id(const oa__sse *sse) {
     return oa__buffer_text(&sse->id);
 }

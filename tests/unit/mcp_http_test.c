@@ -1,0 +1,156 @@
+/* MCP over streamable HTTP. */
+#include "support/harness.h"
+#include "support/mock_server.h"
+
+#include <openarmature/mcp.h>
+
+#define REPLY(id, result) "{\"jsonrpc\": \"2.0\", \"id\": " #id ", \"result\": " result "}"
+#define DONE(id) REPLY(id, "{\"content\": [{\"type\": \"text\", \"text\": \"done\"}]}")
+#define EVENT(data) "event: message\ndata: " data "\n\n"
+
+typedef struct remote {
+    mock_server *mock;
+    oa_mcp *server;
+    oa_tool *tool;
+    oa_value *result;
+} remote;
+
+#define REMOTE(name) __attribute__((cleanup(remote_clear))) remote name = {0}
+
+static void remote_clear(remote *self) {
+    oa_value_free(OA_MOVE(self->result));
+    oa_tool_free(OA_MOVE(self->tool));
+    oa_mcp_free(OA_MOVE(self->server));
+    mock_server_free(self->mock);
+}
+
+static void queue(const remote *self, mock_reply reply) {
+    mock_server_queue(self->mock, &reply);
+}
+
+/* Answers the three requests that open a session. The first call in it has the id 3. */
+static void queue_opening(const remote *self, const char *headers) {
+    queue(self, (mock_reply){.headers = headers,
+                             .body = REPLY(1, "{\"protocolVersion\": \"2025-03-26\"}")});
+    queue(self, (mock_reply){.status = 202});
+    queue(self, (mock_reply){.body = REPLY(2, "{\"tools\": [{\"name\": \"work\", \"inputSchema\": "
+                                              "{\"type\": \"object\"}}]}")});
+}
+
+static void open_remote(remote *self, oa_mcp_options options) {
+    self->mock = mock_server_new(NULL);
+    options.name = "web";
+    options.url = mock_server_url(self->mock);
+    assert_ok(oa_mcp_open(&options, &self->server, ERR));
+    assert_int_equal(mock_server_count(self->mock), 0);
+    queue_opening(self, "Mcp-Session-Id: first");
+    assert_ok(oa_mcp_find_tool(self->server, "web.work", NULL, &self->tool, ERR));
+}
+
+static oa_status work(remote *self) {
+    oa_value_free(OA_MOVE(self->result));
+    return oa_tool_run(self->tool, NULL, NULL, &self->result, ERR);
+}
+
+static const char *header(const remote *self, size_t request, const char *name) {
+    const char *value = mock_request_header(mock_server_request(self->mock, request), name);
+    return value ? value : "absent";
+}
+
+static void a_session_is_carried_and_ended(void **state) {
+    REMOTE(web);
+    OA_AUTO(oa_value) headers = json("{'Authorization': 'Bearer key'}");
+    open_remote(&web, (oa_mcp_options){.headers = headers});
+    queue(&web, (mock_reply){.body = DONE(3)});
+    assert_ok(work(&web));
+    assert_json(web.result, "'done'");
+    oa_tool_free(OA_MOVE(web.tool));
+    oa_mcp_free(OA_MOVE(web.server));
+    assert_true(mock_server_wait(web.mock, 5));
+    assert_string_equal(header(&web, 0, "Mcp-Session-Id"), "absent");
+    assert_string_equal(header(&web, 0, "Accept"), "application/json, text/event-stream");
+    for (size_t i = 1; i < 5; i++) {
+        assert_string_equal(header(&web, i, "Mcp-Session-Id"), "first");
+        assert_string_equal(header(&web, i, "MCP-Protocol-Version"), "2025-03-26");
+        assert_string_equal(header(&web, i, "Authorization"), "Bearer key");
+    }
+    assert_string_equal(mock_server_request(web.mock, 4)->method, "DELETE");
+}
+
+static void a_stream_may_hold_other_messages_and_stay_open(void **state) {
+    REMOTE(web);
+    open_remote(&web, (oa_mcp_options){0});
+    static const char events[] =
+        EVENT("{\"jsonrpc\": \"2.0\", \"method\": \"notifications/progress\"}")
+            EVENT("{\"jsonrpc\": \"2.0\", \"id\": 3, \"method\": \"ping\"}")
+                EVENT("[" REPLY(99, "{}") ", " DONE(3) "]");
+    queue(&web, (mock_reply){.headers = MOCK_EVENT_STREAM,
+                             .body = events,
+                             .piece_bytes = 7,
+                             .ending = MOCK_STALL});
+    queue(&web, (mock_reply){.status = 202});
+    assert_ok(work(&web));
+    assert_json(web.result, "'done'");
+    assert_string_equal(mock_server_request(web.mock, 4)->body,
+                        "{\"jsonrpc\":\"2.0\",\"id\":3,\"result\":{}}");
+}
+
+static void a_stream_that_breaks_off_is_resumed_and_the_call_is_not_repeated(void **state) {
+    REMOTE(web);
+    open_remote(&web, (oa_mcp_options){0});
+    queue(&web, (mock_reply){.headers = MOCK_EVENT_STREAM,
+                             .body = "id: e7\ndata:\n\nid: e8\ndata: {",
+                             .ending = MOCK_CUT_OFF});
+    queue(&web, (mock_reply){.headers = MOCK_EVENT_STREAM, .body = EVENT(DONE(3))});
+    assert_ok(work(&web));
+    assert_string_equal(mock_server_request(web.mock, 4)->method, "GET");
+    assert_string_equal(header(&web, 4, "Last-Event-ID"), "e7");
+
+    queue(&web, (mock_reply){.headers = MOCK_EVENT_STREAM, .body = ": nothing\n\n"});
+    assert_fails(work(&web), OA_ERR_IO, NULL, "without a reply");
+    assert_int_equal(mock_server_count(web.mock), 6);
+}
+
+static void a_forgotten_session_is_opened_again(void **state) {
+    REMOTE(web);
+    open_remote(&web, (oa_mcp_options){0});
+    queue(&web, (mock_reply){.status = 404});
+    queue_opening(&web, "Mcp-Session-Id: second");
+    queue(&web, (mock_reply){.body = DONE(3)});
+    assert_ok(work(&web));
+    assert_string_equal(header(&web, 4, "Mcp-Session-Id"), "absent");
+    assert_string_equal(header(&web, 7, "Mcp-Session-Id"), "second");
+}
+
+static void a_timeout_tells_the_server_to_stop(void **state) {
+    REMOTE(web);
+    open_remote(&web, (oa_mcp_options){.timeout_ms = 3000});
+    queue(&web, (mock_reply){.ending = MOCK_SILENCE});
+    assert_fails(work(&web), OA_ERR_TIMEOUT, NULL, "\"web\" did not answer within 3000 ms");
+    assert_string_equal(oa_error_type(*ERR), "mcp_timeout");
+    assert_true(mock_server_wait(web.mock, 5));
+    assert_contains(mock_server_request(web.mock, 4)->body, "{\"requestId\":3}");
+}
+
+static void bad_answers_are_clear_failures(void **state) {
+    REMOTE(web);
+    open_remote(&web, (oa_mcp_options){.max_output_bytes = 200});
+    queue(&web, (mock_reply){.status = 401, .body = "{\"error\": {\"message\": \"bad key k1\"}}"});
+    assert_fails(work(&web), OA_ERR_FAILED, NULL, "HTTP 401");
+    assert_null(oa_error_message(*ERR));
+    queue(&web, (mock_reply){.status = 502, .body = "<html>"});
+    assert_fails(work(&web), OA_ERR_IO, NULL, "HTTP 502");
+    assert_true(oa_error_is_transient(*ERR));
+    queue(&web, (mock_reply){.body = "<html>"});
+    assert_fails(work(&web), OA_ERR_FAILED, NULL, "cannot be read as JSON");
+    queue(&web, (mock_reply){.body = DONE(6) DONE(6) DONE(6)});
+    assert_fails(work(&web), OA_ERR_LIMIT, NULL, "more than 200 bytes");
+}
+
+int main(void) {
+    return RUN_TESTS(
+        TEST(a_session_is_carried_and_ended), TEST(a_stream_may_hold_other_messages_and_stay_open),
+        TEST(a_stream_that_breaks_off_is_resumed_and_the_call_is_not_repeated),
+        TEST(a_forgotten_session_is_opened_again), TEST(a_timeout_tells_the_server_to_stop),
+        TEST(bad_answers_are_clear_failures));
+}
