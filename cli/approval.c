@@ -45,6 +45,7 @@ static oa_status show_call(const oa_value *call, oa_error **err) {
 /* Gives the line without its outer spaces, or NULL at the end of the input or on a signal. */
 static const char *prompt(const char *question, char line[LINE_BYTES]) {
     fputs(question, stderr);
+    (void)fflush(stderr);
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     while (!cli_signal_exit_status() && poll(&input, 1, SIGNAL_CHECK_MS) <= 0)
         continue;
