@@ -42,6 +42,7 @@ extern const cli_command cli_run_command;
 extern const cli_command cli_resume_command;
 extern const cli_command cli_batch_command;
 extern const cli_command cli_worker_command;
+extern const cli_command cli_serve_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_trace_command;
 extern const cli_command cli_audit_command;

@@ -1,0 +1,176 @@
+#include "chat.h"
+
+#include "body.h"
+#include "failure.h"
+#include "routes.h"
+
+#include <string.h>
+#include <time.h>
+
+static bool can_chat(const serve_server *server) {
+    return oa_value_get(oa_value_get(oa_graph_describe(server->graph), "fields"), "messages");
+}
+
+oa_status serve_get_models(serve_exchange *exchange, oa_error **err) {
+    const serve_server *server = exchange->server;
+    OA_AUTO(oa_value) model =
+        oa_value_pack("{s:s, s:s, s:I, s:s}", "id", serve_model_name(server), "object", "model",
+                      "created", server->started_at, "owned_by", "openarmature");
+    OA_TRY(cli_made(model, err));
+    OA_AUTO(oa_value) list =
+        oa_value_pack("{s:s, s:[v?]}", "object", "list", "data", can_chat(server) ? model : NULL);
+    serve_reply(exchange, HTTP_OK, NULL, list);
+    return OA_OK;
+}
+
+/* The reply. */
+
+oa_value *serve_completion_head(const serve_server *server, const char *object,
+                                const char *run_id) {
+    char id[sizeof "chatcmpl-" + OA_STORE_MAX_KEY_BYTES];
+    (void)snprintf(id, sizeof id, "chatcmpl-%s", run_id);
+    return oa_value_pack("{s:s, s:s, s:I, s:s}", "id", id, "object", object, "created",
+                         (int64_t)time(NULL), "model", serve_model_name(server));
+}
+
+typedef struct completion {
+    oa_value *text;   /* of the last new assistant message */
+    oa_value *notice; /* that the run has paused, or empty */
+    oa_value *extra;
+    oa_value *usage;
+} completion;
+
+static void completion_clear(completion *reply) {
+    oa_value_free(reply->text);
+    oa_value_free(reply->notice);
+    oa_value_free(reply->extra);
+    oa_value_free(reply->usage);
+}
+
+static oa_value *last_assistant_text(const oa_value *replies) {
+    for (size_t i = oa_value_count(replies); i-- > 0;) {
+        const char *role = cli_text_at(oa_value_at(replies, i), "role");
+        if (role && !strcmp(role, "assistant"))
+            return serve_text_of(oa_value_get(oa_value_at(replies, i), "content"));
+    }
+    return oa_value_new_string("");
+}
+
+static oa_status describe_pause(const oa_outcome *outcome, completion *reply, oa_error **err) {
+    const oa_value *suspension = oa_outcome_suspension(outcome);
+    char notice[512] = "";
+    if (suspension)
+        (void)snprintf(notice, sizeof notice,
+                       "This conversation is paused until the signal \"%.200s\" arrives.",
+                       cli_text_at(suspension, "signal_id"));
+    OA_TRY(cli_made(reply->notice = oa_value_new_string(notice), err));
+    if (!suspension)
+        return OA_OK;
+    reply->extra = oa_value_pack("{s:{s:s, s:s, s:{s:v, s:v}}}", "oa", "status", "suspended",
+                                 "run_id", oa_outcome_run_id(outcome), "signal", "signal_id",
+                                 oa_value_get(suspension, "signal_id"), "metadata",
+                                 oa_value_get(suspension, "metadata"));
+    return cli_made(reply->extra, err);
+}
+
+static oa_status compose(const oa_turn *turn, completion *reply, oa_error **err) {
+    const oa_value *usage = oa_outcome_usage(oa_turn_outcome(turn));
+    int64_t in = oa_value_int(oa_value_get(usage, "input_tokens"));
+    int64_t out = oa_value_int(oa_value_get(usage, "output_tokens"));
+    reply->usage = oa_value_pack("{s:I, s:I, s:I}", "prompt_tokens", in, "completion_tokens", out,
+                                 "total_tokens", (int64_t)((uint64_t)in + (uint64_t)out));
+    OA_TRY(cli_made(reply->usage, err));
+    OA_TRY(cli_made(reply->text = last_assistant_text(oa_turn_replies(turn)), err));
+    return describe_pause(oa_turn_outcome(turn), reply, err);
+}
+
+static oa_value *whole_text(const completion *reply) {
+    bool both = oa_value_count(reply->text) > 0 && oa_value_count(reply->notice) > 0;
+    OA_AUTO(oa_value) blocks = oa_value_pack(
+        "[{s:s, s:v}, {s:s, s:s}, {s:s, s:v}]", "type", "text", "text", reply->text, "type", "text",
+        "text", both ? "\n\n" : "", "type", "text", "text", reply->notice);
+    return blocks ? serve_text_of(blocks) : NULL;
+}
+
+static oa_status send_whole(const serve_turn *turn, const completion *reply, oa_error **err) {
+    OA_AUTO(oa_value) document =
+        serve_completion_head(turn->exchange->server, "chat.completion",
+                              oa_outcome_run_id(oa_turn_outcome(turn->result)));
+    OA_AUTO(oa_value) rest = oa_value_pack(
+        "{s:[{s:i, s:{s:s, s:t}, s:s}], s:v}", "choices", "index", 0, "message", "role",
+        "assistant", "content", whole_text(reply), "finish_reason", "stop", "usage", reply->usage);
+    OA_TRY(cli_made(document, err));
+    OA_TRY(cli_made(rest, err));
+    OA_TRY(oa_value_extend(&document, rest, err));
+    OA_TRY(oa_value_extend(&document, reply->extra, err));
+    serve_reply(turn->exchange, HTTP_OK, NULL, document);
+    return OA_OK;
+}
+
+static oa_status answer(const serve_turn *turn, serve_chat_stream *stream, const oa_value *body,
+                        oa_error **err) {
+    if (oa_turn_ending(turn->result) == OA_FAILED) {
+        serve_report_turn(turn->exchange, turn->result);
+        return OA_OK;
+    }
+    __attribute__((cleanup(completion_clear))) completion reply = {0};
+    OA_TRY(compose(turn->result, &reply, err));
+    if (!stream)
+        return send_whole(turn, &reply, err);
+    const oa_value *wants_usage =
+        oa_value_get(oa_value_get(body, "stream_options"), "include_usage");
+    serve_chat_stream_say(stream, reply.text);
+    serve_chat_stream_say(stream, reply.notice);
+    serve_chat_stream_end(stream, reply.extra, oa_value_bool(wants_usage) ? reply.usage : NULL);
+    return OA_OK;
+}
+
+/* The request. */
+
+static oa_status read_history(const serve_exchange *exchange, const oa_value *body, oa_value **out,
+                              oa_error **err) {
+    const oa_value *given = NULL;
+    const oa_value *choices = NULL;
+    OA_TRY(serve_read_entry(body, "messages", OA_KIND_LIST, &given, err));
+    OA_TRY(serve_read_entry(body, "n", OA_KIND_INT, &choices, err));
+    if (oa_value_count(given) == 0)
+        return oa_fail(err, OA_ERR_INVALID, "\"messages\" must have at least one message");
+    if (choices && oa_value_int(choices) != 1)
+        return oa_fail(err, OA_ERR_INVALID, "\"n\" must be 1, since a run gives one reply");
+    OA_TRY(serve_check_session(exchange->server, exchange->session_id, err));
+    return serve_read_messages(given, exchange->session_id ? oa_value_count(given) - 1 : 0, out,
+                               err);
+}
+
+static oa_status run_turn(serve_turn *turn, const oa_value *messages, oa_error **err) {
+    const serve_exchange *exchange = turn->exchange;
+    if (exchange->session_id)
+        return oa_harness_send(exchange->server->sessioned, exchange->session_id,
+                               oa_value_at(messages, 0), &turn->options, &turn->result, err);
+    OA_AUTO(oa_value) input = oa_value_pack("{s:v}", "messages", messages);
+    OA_TRY(cli_made(input, err));
+    return oa_harness_dispatch(exchange->server->stateless, OA_PATH_STATELESS, input,
+                               &turn->options, &turn->result, err);
+}
+
+oa_status serve_post_chat(serve_exchange *exchange, oa_error **err) {
+    if (!can_chat(exchange->server))
+        return oa_fail(
+            err, OA_ERR_NOT_FOUND,
+            "this pipeline has no field \"messages\", so it cannot chat; use POST /runs");
+    OA_AUTO(oa_value) body = NULL;
+    OA_AUTO(oa_value) messages = NULL;
+    const oa_value *metadata = NULL;
+    const oa_value *streams = NULL;
+    OA_TRY(serve_read_body(exchange, &body, err));
+    OA_TRY(read_history(exchange, body, &messages, err));
+    OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
+    OA_TRY(serve_read_entry(body, "stream", OA_KIND_BOOL, &streams, err));
+    SERVE_TURN(turn, exchange);
+    serve_chat_stream *stream = NULL;
+    OA_TRY(serve_turn_prepare(&turn, metadata, err));
+    if (oa_value_bool(streams))
+        OA_TRY(serve_chat_stream_open(&turn, &stream, err));
+    OA_TRY(serve_turn_settle(&turn, run_turn(&turn, messages, err)));
+    return answer(&turn, stream, body, err);
+}

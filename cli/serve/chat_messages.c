@@ -1,0 +1,106 @@
+/* From OpenAI's messages to those of llm-provider §3. What cannot be converted is passed on as it
+ * is, for oa_message_check() to name. */
+#include "chat.h"
+
+#include <string.h>
+
+static bool has(const oa_value *map, const char *key, const char *text) {
+    const char *actual = cli_text_at(map, key);
+    return actual && !strcmp(actual, text);
+}
+
+oa_value *serve_text_of(const oa_value *content) {
+    if (oa_value_string(content))
+        return oa_value_ref(content);
+    char *bytes = NULL;
+    size_t length = 0;
+    FILE *joined = open_memstream(&bytes, &length);
+    if (!joined)
+        return NULL;
+    for (size_t i = 0; i < oa_value_count(content); i++) {
+        const oa_value *text = oa_value_get(oa_value_at(content, i), "text");
+        if (has(oa_value_at(content, i), "type", "text") && oa_value_string(text))
+            (void)fwrite(oa_value_string(text), 1, oa_value_count(text), joined);
+    }
+    oa_value *text = fclose(joined) == 0 ? oa_value_new_text(bytes, length) : NULL;
+    free(bytes);
+    return text;
+}
+
+static oa_value *convert_image(const oa_value *image) {
+    const char *url = cli_text_at(image, "url");
+    const oa_value *detail = oa_value_get(image, "detail");
+    const char *type =
+        url && !strncmp(url, "data:", strlen("data:")) ? url + strlen("data:") : NULL;
+    const char *mark = type ? strstr(type, ";base64,") : NULL;
+    if (!mark)
+        return oa_value_pack("{s:s, s:{s:s, s:s}, s:v?}", "type", "image", "source", "type", "url",
+                             "url", url, "detail", detail);
+    return oa_value_pack("{s:s, s:{s:s, s:s}, s:t, s:v?}", "type", "image", "source", "type",
+                         "inline", "base64_data", mark + strlen(";base64,"), "media_type",
+                         oa_value_new_text(type, (size_t)(mark - type)), "detail", detail);
+}
+
+static oa_value *convert_part(const oa_value *part) {
+    if (has(part, "type", "text"))
+        return oa_value_pack("{s:s, s:v}", "type", "text", "text", oa_value_get(part, "text"));
+    return has(part, "type", "image_url") ? convert_image(oa_value_get(part, "image_url"))
+                                          : oa_value_ref(part);
+}
+
+static oa_value *convert_call(const oa_value *call) {
+    const oa_value *function = oa_value_get(call, "function");
+    const oa_value *text = oa_value_get(function, "arguments");
+    OA_AUTO(oa_value) arguments = NULL;
+    bool parsed =
+        oa_value_string(text) &&
+        oa_value_parse_json(oa_value_string(text), oa_value_count(text), &arguments, NULL) == OA_OK;
+    return oa_value_pack("{s:v, s:v, s:v}", "id", oa_value_get(call, "id"), "name",
+                         oa_value_get(function, "name"), "arguments", parsed ? arguments : text);
+}
+
+/* Anything but a list stays as it is. NULL if memory ran out. */
+static oa_value *convert_each(const oa_value *items, oa_value *(*convert)(const oa_value *)) {
+    if (oa_value_kind(items) != OA_KIND_LIST)
+        return oa_value_pack("v", items);
+    OA_AUTO(oa_value) list = oa_value_new_list();
+    for (size_t i = 0; i < oa_value_count(items); i++)
+        if (oa_value_append_take(&list, OA_TEMP(convert(oa_value_at(items, i))), NULL) != OA_OK)
+            return NULL;
+    return OA_MOVE(list);
+}
+
+static oa_value *convert_message(const oa_value *given) {
+    const oa_value *content = oa_value_get(given, "content");
+    const oa_value *calls = oa_value_get(given, "tool_calls");
+    const char *role = has(given, "role", "developer") ? "system" : cli_text_at(given, "role");
+    bool only_text = oa_value_kind(content) == OA_KIND_LIST && role &&
+                     (!strcmp(role, "system") || !strcmp(role, "tool"));
+    OA_AUTO(oa_value) converted_calls = convert_each(calls, convert_call);
+    if (!converted_calls)
+        return NULL;
+    return oa_value_pack("{s:s, s:t, s:v?, s:s?}", "role", role, "content",
+                         only_text ? serve_text_of(content) : convert_each(content, convert_part),
+                         "tool_calls", oa_value_count(calls) ? converted_calls : NULL,
+                         "tool_call_id", cli_text_at(given, "tool_call_id"));
+}
+
+/* A turn with no reply is an empty completion, which its client then sends back. */
+static bool is_empty_reply(const oa_value *given) {
+    return has(given, "role", "assistant") && has(given, "content", "") &&
+           oa_value_count(oa_value_get(given, "tool_calls")) == 0;
+}
+
+oa_status serve_read_messages(const oa_value *given, size_t first, oa_value **out, oa_error **err) {
+    for (size_t i = first; i < oa_value_count(given); i++) {
+        if (i + 1 < oa_value_count(given) && is_empty_reply(oa_value_at(given, i)))
+            continue;
+        OA_AUTO(oa_value) message = convert_message(oa_value_at(given, i));
+        OA_TRY(cli_made(message, err));
+        oa_status status = oa_message_check(message, err);
+        if (status)
+            return oa_error_wrap(err, status, "messages[%zu]", i);
+        OA_TRY(oa_value_append(out, message, err));
+    }
+    return OA_OK;
+}

@@ -1,0 +1,15 @@
+/* Ending a connection whose request libevent has not handed over, with a reply of our own. */
+#ifndef CLI_SERVE_TURN_AWAY_H
+#define CLI_SERVE_TURN_AWAY_H
+
+#include "server.h"
+
+#include <event2/http.h>
+
+/* Frees the connection. `message` must need no escaping in JSON. */
+void serve_turn_away(serve_server *server, struct evhttp_connection *http, int status,
+                     const char *message);
+/* Closes the sockets of those that were turned away and are still sending. */
+void serve_stop_lingering(serve_server *server);
+
+#endif
