@@ -31,8 +31,8 @@ static uint64_t backoff_ms(const oa_retry_options *policy, uint32_t index, const
     return oa__backoff_ms(index, BACKOFF_BASE_MS, BACKOFF_CAP_MS);
 }
 
-oa_status oa__retry_wait(const oa_retry_options *policy, uint32_t index, oa_step *view, const oa_error *failure,
-                         const oa_cancel *cancel, oa_error **err) {
+oa_status oa__retry_wait(const oa_retry_options *policy, uint32_t index, oa_step *view,
+                         const oa_error *failure, const oa_cancel *cancel, oa_error **err) {
     if (policy->on_retry)
         OA_TRY(oa__error_settle(err, policy->on_retry(view, failure, err)));
     uint64_t own = backoff_ms(policy, index, view, failure);

@@ -44,8 +44,8 @@ static bool take_turn(oa__turnstile *turnstile, waiter *self) {
     return TAILQ_FIRST(&turnstile->waiters) == self;
 }
 
-static oa_status wait_in_line(oa__turnstile *turnstile, waiter *self, oa__admit_fn admit, void *data,
-                              const oa_cancel *cancel, oa_error **err) {
+static oa_status wait_in_line(oa__turnstile *turnstile, waiter *self, oa__admit_fn admit,
+                              void *data, const oa_cancel *cancel, oa_error **err) {
     for (;;) {
         OA_TRY(oa_cancel_check(cancel, err));
         uint64_t again_ns = OA__NO_DEADLINE;

@@ -68,7 +68,8 @@ static void many_threads_never_beat_either_rate(void **state) {
 }
 
 static void a_call_counts_as_its_estimate_until_it_reports_its_usage(void **state) {
-    OA_AUTO(oa__limiter) limiter = limiter_of((oa_limit_options){.tokens_per_minute = 100}, FOR_EVER_MS);
+    OA_AUTO(oa__limiter) limiter =
+        limiter_of((oa_limit_options){.tokens_per_minute = 100}, FOR_EVER_MS);
     oa__permit first = {10, 500}; /* more than a minute's worth, which must still get its turn */
     assert_ok(oa__limiter_admit(limiter, &first, NULL, ERR));
     assert_waits(limiter, (oa__permit){10, 10});
@@ -81,7 +82,9 @@ static void a_call_counts_as_its_estimate_until_it_reports_its_usage(void **stat
 static void a_429_pauses_everyone_up_to_a_cap(void **state) {
     OA_AUTO(oa__limiter) limiter = limiter_of((oa_limit_options){0}, FOR_EVER_MS);
     OA_AUTO(oa_error) refusal = NULL;
-    assert_int_equal(oa__fail_refused(&(oa__refusal){.status = 429, .retry_after_ms = UINT64_MAX}, &refusal), OA_ERR_FAILED);
+    assert_int_equal(
+        oa__fail_refused(&(oa__refusal){.status = 429, .retry_after_ms = UINT64_MAX}, &refusal),
+        OA_ERR_FAILED);
     assert_int_equal(oa__error_retry_after_ms(refusal), OA__RETRY_AFTER_MAX_MS);
     oa__permit permit = {1, 1};
     assert_ok(oa__limiter_admit(limiter, &permit, NULL, ERR));
@@ -92,7 +95,8 @@ static void a_429_pauses_everyone_up_to_a_cap(void **state) {
 static void a_budget_is_used_up_and_not_passed(void **state) {
     OA_AUTO(oa_budget) budget = NULL;
     assert_ok(oa_budget_new(&(oa_budget_options){.limit = 1010}, &budget, ERR));
-    OA_AUTO(oa__limiter) limiter = limiter_of((oa_limit_options){UNIT_PRICE, .budget = budget}, WINDOW_MS);
+    OA_AUTO(oa__limiter) limiter =
+        limiter_of((oa_limit_options){UNIT_PRICE, .budget = budget}, WINDOW_MS);
     crowd all = {limiter, 5};
     run_crowd(&all);
     assert_int_equal(all.admitted, 50);
@@ -118,7 +122,8 @@ static void callbacks_keep_the_total_elsewhere(void **state) {
     double total = 60; /* from an earlier process */
     OA_AUTO(oa_budget) budget = NULL;
     assert_ok(oa_budget_new(&(oa_budget_options){100, reserve, settle, &total}, &budget, ERR));
-    OA_AUTO(oa__limiter) limiter = limiter_of((oa_limit_options){UNIT_PRICE, .budget = budget}, WINDOW_MS);
+    OA_AUTO(oa__limiter) limiter =
+        limiter_of((oa_limit_options){UNIT_PRICE, .budget = budget}, WINDOW_MS);
     oa__permit permit = {20, 0};
     assert_ok(oa__limiter_admit(limiter, &permit, NULL, ERR));
     assert_float_equal(total, 80, 0);
@@ -129,20 +134,28 @@ static void callbacks_keep_the_total_elsewhere(void **state) {
     assert_ok(oa__limiter_admit(limiter, &permit, NULL, ERR));
     assert_float_equal(oa__limiter_settle(limiter, &permit, &(oa__usage){30, 0}, NULL), 30, 0);
     permit.input_tokens = 8; /* which it has learned to count as 12 */
-    assert_fails(oa__limiter_admit(limiter, &permit, NULL, ERR), OA_ERR_LIMIT, "budget_exceeded", "100");
+    assert_fails(oa__limiter_admit(limiter, &permit, NULL, ERR), OA_ERR_LIMIT, "budget_exceeded",
+                 "100");
     total = -1;
     assert_fails(oa__limiter_admit(limiter, &permit, NULL, ERR), OA_ERR_IO, NULL, "store is down");
 }
 
 static void a_budget_needs_a_price(void **state) {
     OA_AUTO(oa_budget) budget = NULL;
-    assert_fails(oa_budget_new(&(oa_budget_options){.limit = -1}, &budget, ERR), OA_ERR_INVALID, NULL, NULL);
+    assert_fails(oa_budget_new(&(oa_budget_options){.limit = -1}, &budget, ERR), OA_ERR_INVALID,
+                 NULL, NULL);
     assert_ok(oa_budget_new(NULL, &budget, ERR));
     OA_AUTO(oa__limiter) limiter = NULL;
-    assert_fails(oa__limiter_new(&(oa_limit_options){.budget = budget}, 1, &limiter, ERR), OA_ERR_INVALID, NULL, "price");
-    assert_ok(oa__limiter_new(&(oa_limit_options){.budget = budget, .has_price = OA_ON}, 1, &limiter, ERR));
+    assert_fails(oa__limiter_new(&(oa_limit_options){.budget = budget}, 1, &limiter, ERR),
+                 OA_ERR_INVALID, NULL, "price");
+    assert_ok(oa__limiter_new(&(oa_limit_options){.budget = budget, .has_price = OA_ON}, 1,
+                              &limiter, ERR));
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(many_threads_never_beat_either_rate),TEST(a_call_counts_as_its_estimate_until_it_reports_its_usage),TEST(a_429_pauses_everyone_up_to_a_cap),TEST(a_budget_is_used_up_and_not_passed),TEST(callbacks_keep_the_total_elsewhere),TEST(a_budget_needs_a_price));
+    return RUN_TESTS(TEST(many_threads_never_beat_either_rate),
+                     TEST(a_call_counts_as_its_estimate_until_it_reports_its_usage),
+                     TEST(a_429_pauses_everyone_up_to_a_cap),
+                     TEST(a_budget_is_used_up_and_not_passed),
+                     TEST(callbacks_keep_the_total_elsewhere), TEST(a_budget_needs_a_price));
 }

@@ -5,11 +5,15 @@
 
 #define BOUNDED "'config': {'max_tokens': 9}"
 #define TOOL_RESULT "{'role': 'tool', 'tool_call_id': 'c1', 'content': 'sun'}"
-#define ANTHROPIC_HELLO "{'content': [{'type': 'text', 'text': 'Hello'}], 'stop_reason': 'end_turn'}"
+#define ANTHROPIC_HELLO \
+    "{'content': [{'type': 'text', 'text': 'Hello'}], 'stop_reason': 'end_turn'}"
 #define GEMINI_PARTS(parts) "{'candidates': [{'content': {'parts': [" parts "]}}]}\n"
-#define GEMINI_HELLO "{'candidates': [{'content': {'parts': [{'text': 'Hello'}]}, 'finishReason': 'STOP'}]}"
-#define BLOCK(index, block) "{'type': 'content_block_start', 'index': " #index ", 'content_block': {" block "}}\n"
-#define MORE(index, delta) "{'type': 'content_block_delta', 'index': " #index ", 'delta': {" delta "}}\n"
+#define GEMINI_HELLO \
+    "{'candidates': [{'content': {'parts': [{'text': 'Hello'}]}, 'finishReason': 'STOP'}]}"
+#define BLOCK(index, block) \
+    "{'type': 'content_block_start', 'index': " #index ", 'content_block': {" block "}}\n"
+#define MORE(index, delta) \
+    "{'type': 'content_block_delta', 'index': " #index ", 'delta': {" delta "}}\n"
 
 // clang-format off
 static const char anthropic_stream[] =
@@ -37,9 +41,10 @@ static const char gemini_stream[] =
     " 'candidatesTokenCount': 7, 'totalTokenCount': 20}}";
 // clang-format on
 
-static const char openai_stream[] =
-    "{'choices': [{'delta': {'reasoning_content': 'Hm'}}]}\n{'choices': [{'delta': {'content': 'Looking',"
-    " 'tool_calls': [{'function': {'name': 'weather', 'arguments': '{}'}}]}, 'finish_reason': 'stop'}]}";
+static const char openai_stream[] = "{'choices': [{'delta': {'reasoning_content': "
+                                    "'Hm'}}]}\n{'choices': [{'delta': {'content': 'Looking',"
+                                    " 'tool_calls': [{'function': {'name': 'weather', 'arguments': "
+                                    "'{}'}}]}, 'finish_reason': 'stop'}]}";
 
 static void a_base_url_may_have_the_version_or_not(void **state) {
     static const char *const cases[][3] = {
@@ -53,9 +58,11 @@ static void a_base_url_may_have_the_version_or_not(void **state) {
         {"gemini", "", "/v1beta/models/m:generateContent"},
         {"gemini", "/v1", "/v1/models/m:generateContent"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        OA_AUTO(chat) c = chat_open(&(oa_provider_options){.api = cases[i][0], .base_url = cases[i][1]});
+        OA_AUTO(chat) c =
+            chat_open(&(oa_provider_options){.api = cases[i][0], .base_url = cases[i][1]});
         chat_reply(c, 404, "");
-        assert_fails(chat_ask(c, BOUNDED), OA_ERR_FAILED, "provider_invalid_request", "check the base URL");
+        assert_fails(chat_ask(c, BOUNDED), OA_ERR_FAILED, "provider_invalid_request",
+                     "check the base URL");
         assert_string_equal(chat_request(c)->target, cases[i][2]);
     }
 }
@@ -68,7 +75,8 @@ static void each_wire_sends_the_key_in_its_own_header(void **state) {
                                            {"gemini", "X-Team", "blue"}};
     OA_AUTO(oa_value) headers = json("{'X-Team': 'blue'}");
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        OA_AUTO(chat) c = chat_open(&(oa_provider_options){.api = cases[i][0], .api_key = " k1\r\n", .headers = headers});
+        OA_AUTO(chat) c = chat_open(
+            &(oa_provider_options){.api = cases[i][0], .api_key = " k1\r\n", .headers = headers});
         assert_fails(chat_ask(c, BOUNDED), OA_ERR_FAILED, NULL, NULL);
         assert_string_equal(mock_request_header(chat_request(c), cases[i][1]), cases[i][2]);
     }
@@ -80,10 +88,14 @@ static void each_wire_sends_the_key_in_its_own_header(void **state) {
 static void bad_settings_are_refused_when_the_model_opens(void **state) {
     const char *url = mock_refusing_url();
     oa_llm *llm = NULL;
-    assert_fails(oa_llm_open(&(oa_provider_options){.base_url = url}, &llm, ERR), OA_ERR_INVALID, NULL, "name of a model");
-    assert_fails(oa_llm_open(&(oa_provider_options){"tei", "m", url}, &llm, ERR), OA_ERR_INVALID, NULL, "not \"tei\"");
-    assert_fails(oa_llm_open(&(oa_provider_options){NULL, "m", ""}, &llm, ERR), OA_ERR_INVALID, NULL, "base_url");
-    assert_fails(oa_llm_open(&(oa_provider_options){NULL, "m", url, "one\ntwo"}, &llm, ERR), OA_ERR_INVALID, NULL, "api_key");
+    assert_fails(oa_llm_open(&(oa_provider_options){.base_url = url}, &llm, ERR), OA_ERR_INVALID,
+                 NULL, "name of a model");
+    assert_fails(oa_llm_open(&(oa_provider_options){"tei", "m", url}, &llm, ERR), OA_ERR_INVALID,
+                 NULL, "not \"tei\"");
+    assert_fails(oa_llm_open(&(oa_provider_options){NULL, "m", ""}, &llm, ERR), OA_ERR_INVALID,
+                 NULL, "base_url");
+    assert_fails(oa_llm_open(&(oa_provider_options){NULL, "m", url, "one\ntwo"}, &llm, ERR),
+                 OA_ERR_INVALID, NULL, "api_key");
     assert_lacks(oa_error_summary(*ERR), "two");
 }
 
@@ -92,23 +104,30 @@ static void anthropic_streams_thinking_text_and_tools(void **state) {
     chat_stream(c, anthropic_stream, MOCK_FINISH);
     assert_ok(chat_ask(c, "'stream': true, " BOUNDED ", " WEATHER_TOOL));
     assert_json(chat_sent(c, "stream"), "true");
-    assert_json(chat_got(c, "message"),
-                "{'role': 'assistant', 'content': [{'type': 'thinking', 'text': 'Hm', 'signature': 'sig'},"
-                " {'type': 'text', 'text': 'Looking'}],"
-                " 'tool_calls': [{'id': 'c1', 'name': 'weather', 'arguments': {'city': 'Oslo'}}]}");
-    assert_json(chat_got(c, "usage"), "{'prompt_tokens': 5, 'completion_tokens': 7, 'total_tokens': 12}");
+    assert_json(
+        chat_got(c, "message"),
+        "{'role': 'assistant', 'content': [{'type': 'thinking', 'text': 'Hm', 'signature': 'sig'},"
+        " {'type': 'text', 'text': 'Looking'}],"
+        " 'tool_calls': [{'id': 'c1', 'name': 'weather', 'arguments': {'city': 'Oslo'}}]}");
+    assert_json(chat_got(c, "usage"),
+                "{'prompt_tokens': 5, 'completion_tokens': 7, 'total_tokens': 12}");
 
-    chat_stream(c, BLOCK(0, "'type': 'text'") "{'type': 'error', 'error': {'type': 'overloaded_error'}}", MOCK_FINISH);
-    assert_fails(chat_ask(c, "'stream': true, " BOUNDED), OA_ERR_FAILED, "provider_unavailable", "overloaded_error");
+    chat_stream(
+        c, BLOCK(0, "'type': 'text'") "{'type': 'error', 'error': {'type': 'overloaded_error'}}",
+        MOCK_FINISH);
+    assert_fails(chat_ask(c, "'stream': true, " BOUNDED), OA_ERR_FAILED, "provider_unavailable",
+                 "overloaded_error");
     chat_stream(c, BLOCK(0, "'type': 'text', 'text': 'Hel'") "{}", MOCK_FINISH);
-    assert_fails(chat_ask(c, "'stream': true, " BOUNDED), OA_ERR_FAILED, "provider_unavailable", "ended before");
+    assert_fails(chat_ask(c, "'stream': true, " BOUNDED), OA_ERR_FAILED, "provider_unavailable",
+                 "ended before");
 }
 
 static void gemini_streams_and_gets_every_signature_back(void **state) {
     OA_AUTO(chat) c = chat_open(&(oa_provider_options){.api = "gemini", .model = "models/g 1"});
     chat_stream(c, gemini_stream, MOCK_FINISH);
     assert_ok(chat_ask(c, "'stream': true, " WEATHER_TOOL));
-    assert_string_equal(chat_request(c)->target, "/v1beta/models/g%201:streamGenerateContent?alt=sse");
+    assert_string_equal(chat_request(c)->target,
+                        "/v1beta/models/g%201:streamGenerateContent?alt=sse");
     assert_json(chat_got(c, "finish_reason"), "'tool_calls'");
     assert_json(chat_got(c, "text"), "'Looking'");
     chat_reply(c, 200, GEMINI_HELLO);
@@ -116,7 +135,8 @@ static void gemini_streams_and_gets_every_signature_back(void **state) {
     assert_json(chat_sent(c, "contents/1/parts"),
                 "[{'text': 'Hm', 'thought': true, 'thoughtSignature': 'one'},"
                 " {'text': 'Looking', 'thoughtSignature': 'two'},"
-                " {'functionCall': {'args': {}, 'id': 'c1', 'name': 'weather'}, 'thoughtSignature': 'three'}]");
+                " {'functionCall': {'args': {}, 'id': 'c1', 'name': 'weather'}, "
+                "'thoughtSignature': 'three'}]");
 }
 
 static void signed_thinking_never_reaches_another_vendor(void **state) {
@@ -134,9 +154,11 @@ static void signed_thinking_never_reaches_another_vendor(void **state) {
     assert_ok(chat_continue(anthropic, BOUNDED, TOOL_RESULT));
     assert_ok(chat_continue(gemini, "", TOOL_RESULT));
     assert_json(chat_sent(anthropic, "messages/1/content"),
-                "[{'text': 'Looking', 'type': 'text'}, {'id': 'c1', 'input': {}, 'name': 'weather', 'type': 'tool_use'}]");
+                "[{'text': 'Looking', 'type': 'text'}, {'id': 'c1', 'input': {}, 'name': "
+                "'weather', 'type': 'tool_use'}]");
     assert_json(chat_sent(gemini, "contents/1/parts"),
-                "[{'text': 'Looking'}, {'functionCall': {'args': {'city': 'Oslo'}, 'id': 'c1', 'name': 'weather'}}]");
+                "[{'text': 'Looking'}, {'functionCall': {'args': {'city': 'Oslo'}, 'id': 'c1', "
+                "'name': 'weather'}}]");
 }
 
 static void gemini_blocks_prompts_and_names_its_wait_in_the_body(void **state) {
@@ -157,8 +179,11 @@ static void extras_go_where_each_vendor_wants_them(void **state) {
     assert_json(chat_sent(gemini, "safetySettings"), "[]");
 
     OA_AUTO(chat) anthropic = chat_new("anthropic", OA_OFF);
-    chat_reply(anthropic, 200, "{'content': [{'type': 'text', 'text': '{`n`: 1}'}], 'stop_reason': 'end_turn'}");
-    assert_ok(chat_ask(anthropic, "'config': {'max_tokens': 9, 'output_config': {'effort': 'low'}}, " COUNT_SCHEMA));
+    chat_reply(anthropic, 200,
+               "{'content': [{'type': 'text', 'text': '{`n`: 1}'}], 'stop_reason': 'end_turn'}");
+    assert_ok(
+        chat_ask(anthropic,
+                 "'config': {'max_tokens': 9, 'output_config': {'effort': 'low'}}, " COUNT_SCHEMA));
     assert_json(chat_sent(anthropic, "output_config/effort"), "'low'");
     assert_json(chat_sent(anthropic, "output_config/format/type"), "'json_schema'");
 }
@@ -172,7 +197,8 @@ static void a_refused_schema_moves_to_the_prompt_and_stays_there(void **state) {
         assert_ok(chat_ask(c, COUNT_SCHEMA));
         assert_int_equal(mock_server_count(c->server), i + 2);
         assert_null(chat_sent(c, "response_format"));
-        assert_contains(oa_value_string(chat_sent(c, "messages/0/content")), "\"required\":[\"n\"]");
+        assert_contains(oa_value_string(chat_sent(c, "messages/0/content")),
+                        "\"required\":[\"n\"]");
     }
     OA_AUTO(chat) native = chat_open(&(oa_provider_options){.native_structured_output = OA_ON});
     chat_reply(native, 400, refusal);
@@ -197,36 +223,56 @@ static void serve_stream(mock_call *call, const mock_request *request, void *bod
 static oa_status two_turns(void *options, oa_error **err) {
     OA_AUTO(oa_value) tools = json("[{'name': 'weather', 'parameters': {'type': 'object'}}]");
     OA_AUTO(oa_value) config = json("{'max_tokens': 9, 'stop_sequences': ['a'], 'stop': 'b'}");
-    OA_AUTO(oa_value) messages = json(
-        "[{'role': 'system', 'content': 'Hi'}, {'role': 'user', 'content': [{'type': 'image', 'media_type':"
-        " 'image/png', 'source': {'type': 'inline', 'base64_data': 'AA=='}}]}]");
+    OA_AUTO(oa_value) messages =
+        json("[{'role': 'system', 'content': 'Hi'}, {'role': 'user', 'content': [{'type': 'image', "
+             "'media_type':"
+             " 'image/png', 'source': {'type': 'inline', 'base64_data': 'AA=='}}]}]");
     OA_AUTO(oa_llm) plain = NULL;
     OA_AUTO(oa_llm) llm = NULL;
     OA_TRY(oa_llm_open(options, &plain, err));
     OA_TRY(oa_llm_limit(plain, &(oa_limit_options){.requests_per_minute = 9}, &llm, err));
     for (int turn = 0; turn < 2; turn++) {
         OA_AUTO(oa_value) response = NULL;
-        OA_TRY(oa_llm_complete(llm, &(oa_llm_request){messages, tools, .config = config, .stream = OA_ON}, &response, err));
+        OA_TRY(oa_llm_complete(
+            llm, &(oa_llm_request){messages, tools, .config = config, .stream = OA_ON}, &response,
+            err));
         assert_json(oa_value_get(response, "text"), "'Looking'");
         assert_json(value_at(response, "message/content/0/text"), "'Hm'");
         assert_json(value_at(response, "message/tool_calls/0/name"), "'weather'");
         OA_TRY(oa_value_append(&messages, oa_value_get(response, "message"), err));
-        OA_TRY(oa_value_append_take(&messages, OA_TEMP(oa_value_pack("{s:s, s:s, s:v}", "role", "tool", "content", "sun",
-                                                                     "tool_call_id", value_at(response, "message/tool_calls/0/id"))), err));
+        OA_TRY(oa_value_append_take(
+            &messages,
+            OA_TEMP(oa_value_pack("{s:s, s:s, s:v}", "role", "tool", "content", "sun",
+                                  "tool_call_id", value_at(response, "message/tool_calls/0/id"))),
+            err));
     }
     return OA_OK;
 }
 
 static void every_wire_survives_any_failed_allocation(void **state) {
-    const char *const cases[][2] = {{"openai", openai_stream}, {"anthropic", anthropic_stream}, {"gemini", gemini_stream}};
+    const char *const cases[][2] = {
+        {"openai", openai_stream}, {"anthropic", anthropic_stream}, {"gemini", gemini_stream}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char *body = chat_events(cases[i][1]);
-        OA_AUTO(mock_server) server = mock_server_new(&(mock_server_options){serve_stream, body, .forget_requests = true});
-        sweep_allocations(two_turns, &(oa_provider_options){cases[i][0], "m", mock_server_url(server), CHAT_KEY, .lenient = OA_ON});
+        OA_AUTO(mock_server) server =
+            mock_server_new(&(mock_server_options){serve_stream, body, .forget_requests = true});
+        sweep_allocations(two_turns,
+                          &(oa_provider_options){cases[i][0], "m", mock_server_url(server),
+                                                 CHAT_KEY, .lenient = OA_ON});
         free(body);
     }
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(a_base_url_may_have_the_version_or_not),TEST(each_wire_sends_the_key_in_its_own_header),TEST(bad_settings_are_refused_when_the_model_opens),TEST(anthropic_streams_thinking_text_and_tools),TEST(gemini_streams_and_gets_every_signature_back),TEST(signed_thinking_never_reaches_another_vendor),TEST(gemini_blocks_prompts_and_names_its_wait_in_the_body),TEST(extras_go_where_each_vendor_wants_them),TEST(a_refused_schema_moves_to_the_prompt_and_stays_there),TEST(ready_looks_the_model_up),TEST(every_wire_survives_any_failed_allocation));
+    return RUN_TESTS(TEST(a_base_url_may_have_the_version_or_not),
+                     TEST(each_wire_sends_the_key_in_its_own_header),
+                     TEST(bad_settings_are_refused_when_the_model_opens),
+                     TEST(anthropic_streams_thinking_text_and_tools),
+                     TEST(gemini_streams_and_gets_every_signature_back),
+                     TEST(signed_thinking_never_reaches_another_vendor),
+                     TEST(gemini_blocks_prompts_and_names_its_wait_in_the_body),
+                     TEST(extras_go_where_each_vendor_wants_them),
+                     TEST(a_refused_schema_moves_to_the_prompt_and_stays_there),
+                     TEST(ready_looks_the_model_up),
+                     TEST(every_wire_survives_any_failed_allocation));
 }
