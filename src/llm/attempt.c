@@ -55,8 +55,10 @@ static oa_status ask_provider(const oa_llm_provider *provider, oa_llm_attempt *a
                               oa_error **err) {
     const oa__llm_call *call = attempt->call;
     OA_TRY(oa_cancel_check(call->cancel, err));
-    open_scope(attempt);
-    attempt->headers = oa__call_headers(attempt->scope, call->step);
+    if (!attempt->started_ns) {
+        open_scope(attempt);
+        attempt->headers = oa__call_headers(attempt->scope, call->step);
+    }
     OA_TRY(oa__made(attempt->headers, err));
 
     OA_AUTO(oa_value) reply = NULL;
@@ -109,6 +111,15 @@ static oa_status ask_within_limits(const oa_llm *llm, oa_llm_attempt *attempt, o
     return status;
 }
 
+/* The fallback is a request like any other to the limits, but observers see one attempt. */
+static oa_status ask(oa_llm_attempt *attempt, oa_error **err) {
+    oa_status status = ask_within_limits(attempt->call->llm, attempt, err);
+    if (!attempt->falling_back)
+        return status;
+    oa_error_free(OA_MOVE(*err));
+    return ask_within_limits(attempt->call->llm, attempt, err);
+}
+
 oa__llm_report oa__attempt_report(const oa_llm_attempt *attempt) {
     return (oa__llm_report){.identity = attempt->call->identity,
                             .request = attempt->request,
@@ -125,7 +136,7 @@ oa__llm_report oa__attempt_report(const oa_llm_attempt *attempt) {
 void oa__attempt_run(oa_llm_attempt *attempt) {
     oa__llm_call *call = attempt->call;
     attempt->cost = -1;
-    if (!attempt->error && ask_within_limits(call->llm, attempt, &attempt->error) == OA_ERR_NOMEM)
+    if (!attempt->error && ask(attempt, &attempt->error) == OA_ERR_NOMEM)
         oa__set_nomem(&attempt->error);
     if (attempt->cost >= 0)
         call->cost = fmax(call->cost, 0) + attempt->cost;

@@ -24,6 +24,7 @@ struct oa_llm_attempt {
     const oa_value *request;
     uint32_t index;
     const char *retry_reason;
+    bool falling_back; /* set by a wire that fails only to be asked again another way */
 
     /* The outcome. There may be both, when a reply arrived and was found wanting. */
     oa_value *response;

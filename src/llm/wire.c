@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "llm/attempt.h"
 #include "net/failure.h"
 
 #include <string.h>
@@ -101,13 +102,15 @@ static oa_status exchange_structured(connection *self, const oa__wire_call *call
                                      oa_error **err) {
     uint64_t hash = oa__value_hash(call->response_schema);
     _Atomic uint64_t *refused = &self->refused[hash % REFUSED_SLOTS];
-    if (self->native_structured_output == OA_OFF || atomic_load(refused) == hash)
+    if (self->native_structured_output == OA_OFF || call->attempt->falling_back ||
+        atomic_load(refused) == hash)
         return fall_back(self->wire, call, out, err);
     oa_status status = exchange(self->wire, call, out, err);
-    if (!status || self->native_structured_output == OA_ON || !refuses_schema(self->wire, *err))
-        return status;
-    atomic_store(refused, hash);
-    return fall_back(self->wire, call, out, err);
+    if (status && self->native_structured_output != OA_ON && refuses_schema(self->wire, *err)) {
+        atomic_store(refused, hash);
+        call->attempt->falling_back = true;
+    }
+    return status;
 }
 
 static oa__wire_call call_on(const connection *self) {

@@ -206,6 +206,22 @@ static void a_refused_schema_moves_to_the_prompt_and_stays_there(void **state) {
     assert_json(chat_sent(native, "response_format/json_schema/strict"), "false");
 }
 
+static void the_fallback_waits_for_the_rate_like_any_request(void **state) {
+    OA_AUTO(chat) c = chat_new("openai", OA_OFF);
+    OA_AUTO(oa_llm) plain = c->llm;
+    assert_ok(oa_llm_limit(plain, &(oa_limit_options){.requests_per_minute = 2}, &c->llm, ERR));
+    chat_reply(c, 400, "{'error': {'message': 'response_format is unavailable'}}");
+    chat_reply(c, 200, OPENAI_ANSWER("'content': '{`n`: 1}'", "stop"));
+    assert_ok(chat_ask(c, COUNT_SCHEMA));
+
+    OA_AUTO(oa_cancel) soon = oa_cancel_new(NULL, 200);
+    OA_AUTO(oa_value) messages = json("[{'role': 'user', 'content': 'Hi'}]");
+    OA_AUTO(oa_value) response = NULL;
+    oa_llm_request third = {.messages = messages, .cancel = soon};
+    assert_fails(oa_llm_complete(c->llm, &third, &response, ERR), OA_ERR_TIMEOUT, NULL, NULL);
+    assert_int_equal(mock_server_count(c->server), 2);
+}
+
 static void ready_looks_the_model_up(void **state) {
     OA_AUTO(chat) c = chat_new("anthropic", OA_OFF);
     chat_reply(c, 200, "{'id': 'm'}");
@@ -273,6 +289,7 @@ int main(void) {
                      TEST(gemini_blocks_prompts_and_names_its_wait_in_the_body),
                      TEST(extras_go_where_each_vendor_wants_them),
                      TEST(a_refused_schema_moves_to_the_prompt_and_stays_there),
+                     TEST(the_fallback_waits_for_the_rate_like_any_request),
                      TEST(ready_looks_the_model_up),
                      TEST(every_wire_survives_any_failed_allocation));
 }
