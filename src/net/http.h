@@ -30,6 +30,8 @@
 #define OA__HTTP_DEFAULT_TIMEOUT_MS UINT64_C(600000)
 #define OA__HTTP_DEFAULT_MAX_RESPONSE_BYTES ((size_t)256 << 20)
 #define OA__HTTP_MAX_REDIRECTS 5
+/* The type of an error for an answer that came too slowly, unlike a connection that did. */
+#define OA__HTTP_READ_TIMEOUT "ReadTimeout"
 
 typedef struct oa__http_header {
     const char *name;

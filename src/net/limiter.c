@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "net/budget.h"
 #include "net/failure.h"
+#include "net/http.h"
 #include "net/turnstile.h"
 
 #include <math.h>
@@ -210,6 +211,14 @@ static void learn(oa__limiter *limiter, const oa__permit *permit, const oa__usag
     limiter->learned = true;
 }
 
+/* A server goes on working, and billing, for a caller that has stopped waiting. */
+static bool was_abandoned(const oa_error *error) {
+    oa_status status = oa_error_status(error);
+    const char *type = oa_error_type(error);
+    return status == OA_ERR_TIMEOUT || status == OA_ERR_CANCELLED ||
+           (type && strcmp(type, OA__HTTP_READ_TIMEOUT) == 0);
+}
+
 /* Replaces the call's estimate with what it used, and gives the price of that. */
 static double account(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage,
                       const oa_error *error) {
@@ -222,6 +231,9 @@ static double account(oa__limiter *limiter, const oa__permit *permit, const oa__
                                          : expected_input(limiter, permit);
         output = (double)(usage->output_tokens >= 0 ? usage->output_tokens
                                                     : usage->estimated_output_tokens);
+    } else if (was_abandoned(error)) {
+        input = expected_input(limiter, permit);
+        output = expected_output(limiter, permit, false);
     }
     if (is_reported(usage))
         learn(limiter, permit, usage);

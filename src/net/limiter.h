@@ -48,8 +48,8 @@ typedef struct oa__usage {
     int64_t estimated_output_tokens; /* from what arrived */
 } oa__usage;
 
-/* `usage` is NULL if the model did no work, and `error` if the request succeeded. What is unknown
- * counts as its estimate against the limits.
+/* `usage` is NULL if nothing came back, and `error` if the request succeeded. What is unknown
+ * counts as its estimate against the limits, and so does a request that was given up.
  * Returns the cost, which is negative if there is no price or the server did not say enough. */
 double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage,
                           const oa_error *error);

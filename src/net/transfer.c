@@ -118,11 +118,11 @@ static oa_status await(oa__http_response *response, oa__http_goal goal, oa_error
         uint64_t now = oa__monotonic_ns();
         uint64_t idle = idle_deadline(response, now);
         if (now >= response->deadline_ns)
-            return oa__transfer_fail(response, OA_ERR_TIMEOUT, "ReadTimeout", err,
+            return oa__transfer_fail(response, OA_ERR_TIMEOUT, OA__HTTP_READ_TIMEOUT, err,
                                      "no complete answer within %" PRIu64 " ms",
                                      response->timeout_ms);
         if (now >= idle)
-            return oa__transfer_fail(response, OA_ERR_TIMEOUT, "ReadTimeout", err,
+            return oa__transfer_fail(response, OA_ERR_TIMEOUT, OA__HTTP_READ_TIMEOUT, err,
                                      "the answer fell silent for %" PRIu64 " ms",
                                      response->http->idle_timeout_ms);
         sleep_until(response, goal, response->cancel,

@@ -124,14 +124,17 @@ static void reasoning_goes_back_to_its_own_server_and_to_no_other(void **state) 
     assert_lacks(chat_request(other)->body, "sig");
 }
 
+static void charge_to(chat *c, oa_budget *budget) {
+    OA_AUTO(oa_llm) plain = c->llm;
+    oa_limit_options limits = {.input_price = 1, .output_price = 1, .budget = budget};
+    assert_ok(oa_llm_limit(plain, &limits, &c->llm, ERR));
+}
+
 static void null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate(void **state) {
     OA_AUTO(chat) c = chat_new("openai", OA_OFF);
     OA_AUTO(oa_budget) budget = NULL;
-    OA_AUTO(oa_llm) plain = c->llm;
     assert_ok(oa_budget_new(&(oa_budget_options){.limit = 100}, &budget, ERR));
-    assert_ok(oa_llm_limit(
-        plain, &(oa_limit_options){.input_price = 1, .output_price = 1, .budget = budget}, &c->llm,
-        ERR));
+    charge_to(c, budget);
     chat_reply(
         c, 200,
         "{'usage': null, 'choices': [{'message': {'content': 'a'}, 'finish_reason': 'stop'}]}");
@@ -146,6 +149,21 @@ static void null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate(void **
         assert_null(chat_got(c, "cost"));
         assert_true(oa_budget_spent(budget) > before);
     }
+}
+
+static void a_request_that_times_out_costs_its_estimate_and_a_refused_one_nothing(void **state) {
+    OA_AUTO(chat) c = chat_open(&(oa_provider_options){.timeout_ms = 50});
+    OA_AUTO(chat) refused = chat_new("openai", OA_OFF);
+    OA_AUTO(oa_budget) budget = NULL;
+    assert_ok(oa_budget_new(&(oa_budget_options){.limit = 100}, &budget, ERR));
+    charge_to(c, budget);
+    charge_to(refused, budget);
+    chat_reply(refused, 500, "{}");
+    assert_fails(chat_ask(refused, ""), OA_ERR_FAILED, "provider_unavailable", "500");
+    assert_float_equal(oa_budget_spent(budget), 0, 0);
+    chat_queue(c, (mock_reply){.ending = MOCK_SILENCE});
+    assert_fails(chat_ask(c, ""), OA_ERR_FAILED, "provider_unavailable", "within 50 ms");
+    assert_true(oa_budget_spent(budget) > 0);
 }
 
 static void an_error_under_http_200_is_classified_by_its_code_and_retried(void **state) {
@@ -347,6 +365,7 @@ int main(void) {
                      TEST(arguments_sent_as_an_object_are_replayed_as_a_string),
                      TEST(reasoning_goes_back_to_its_own_server_and_to_no_other),
                      TEST(null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate),
+                     TEST(a_request_that_times_out_costs_its_estimate_and_a_refused_one_nothing),
                      TEST(an_error_under_http_200_is_classified_by_its_code_and_retried),
                      TEST(a_stream_that_stops_early_is_a_transient_failure),
                      TEST(a_stream_that_falls_silent_is_a_transient_failure),
