@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/options.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "base/value.h"
 #include "net/http.h"
@@ -16,7 +17,11 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 5000,
-    CACHE_TTL_S = 60
+    CACHE_TTL_S = 60,
+    /* Brief, since a run is waiting and another backend may have the prompt. */
+    MAX_RETRIES = 2,
+    BACKOFF_BASE_MS = 100,
+    BACKOFF_CAP_MS = 200
 };
 
 typedef struct langfuse {
@@ -84,8 +89,17 @@ static oa_status read_response(const char *name, const oa__http_response *respon
     if (status == 400)
         return oa_fail(err, OA_ERR_NOT_FOUND, "HTTP 400: the name or the label is not valid");
     bool refused = status == 401 || status == 403;
-    return oa_fail(err, OA_ERR_IO, "HTTP %d%s", status,
-                   refused ? ": check the keys, and that the base URL is their region's" : "");
+    return oa_fail_with(err, OA_ERR_IO,
+                        &(oa_error_options){.transient = status >= 500 ? OA_ON : OA_OFF},
+                        "HTTP %d%s", status,
+                        refused ? ": check the keys, and that the base URL is their region's" : "");
+}
+
+static oa_status ask(const langfuse *self, const char *name, const oa__http_request *request,
+                     oa_value **record, oa_error **err) {
+    OA_AUTO(oa__http_response) response = NULL;
+    OA_TRY(oa__http_send(self->http, request, &response, err));
+    return read_response(name, response, record, err);
 }
 
 static oa_status fetch(const char *name, const oa_prompt_fetch_options *options, void *data,
@@ -109,9 +123,14 @@ static oa_status fetch(const char *name, const oa_prompt_fetch_options *options,
                                 .timeout_ms = self->timeout_ms,
                                 .max_response_bytes = OA__PROMPT_MAX_BYTES,
                                 .cancel = options->cancel};
-    OA_AUTO(oa__http_response) response = NULL;
-    OA_TRY(oa__http_send(self->http, &request, &response, err));
-    return read_response(name, response, record, err);
+    for (uint32_t retries = 0;; retries++) {
+        oa_status status = ask(self, name, &request, record, err);
+        if (status != OA_ERR_IO || !oa_error_is_transient(*err) || retries == MAX_RETRIES)
+            return status;
+        oa_error_free(OA_MOVE(*err));
+        OA_TRY(oa_cancel_sleep(options->cancel,
+                               oa__backoff_ms(retries, BACKOFF_BASE_MS, BACKOFF_CAP_MS), err));
+    }
 }
 
 /* An empty setting counts as none. */

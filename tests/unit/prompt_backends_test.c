@@ -141,10 +141,17 @@ static void langfuse_is_unavailable_unless_it_denies_having_the_prompt(void **st
                                   {.body = "<html>sign in</html>"},
                                   {.ending = MOCK_HANG_UP}};
     for (size_t i = 0; i < OA__COUNT(outages); i++) {
-        mock_server_queue(server, &outages[i]);
+        size_t requests = outages[i].status == 503 || outages[i].ending ? 3 : 1;
+        size_t before = mock_server_count(server);
+        for (size_t j = 0; j < requests; j++)
+            mock_server_queue(server, &outages[i]);
         assert_fails(fetch(langfuse(url, "sk"), "p", NULL, &record), OA_ERR_IO,
                      "prompt_store_unavailable", "from Langfuse");
+        assert_int_equal(mock_server_count(server) - before, requests);
     }
+    mock_server_queue(server, &(mock_reply){.status = 502});
+    mock_server_queue(server, &(mock_reply){.body = "{\"version\": 1, \"prompt\": \"Hi\"}"});
+    assert_ok(fetch(langfuse(url, "sk"), "p", NULL, &record));
     assert_fails(fetch(langfuse(url, ""), "p", NULL, &record), OA_ERR_IO,
                  "prompt_store_unavailable", "are not set");
     mock_server_queue(server, &(mock_reply){.status = 404});

@@ -17,6 +17,7 @@ OA_BEGIN_DECLS
 
 /** Reads one prompt. OA_ERR_NOT_FOUND becomes `prompt_not_found`; OA_ERR_IO, OA_ERR_TIMEOUT and
  *  OA_ERR_FAILED become `prompt_store_unavailable`. Your error is kept as the cause.
+ *  `err` is never NULL.
  *  @param options      Its label is never NULL, and `has_cache_ttl` is on if there is a bound.
  *  @param[out] record  As for oa_prompt_new(), but the name and label are filled in for you.
  *                      Leaving it NULL also means that there is no such prompt.
