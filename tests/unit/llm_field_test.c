@@ -346,7 +346,7 @@ static void answers_past_the_limits_are_refused(void **state) {
         oa__buffer_format(&calls, CALL("'index': %d"), i);
     OA_AUTO(chat) c = chat_new("openai", OA_ON);
     chat_stream(c, calls.bytes, MOCK_FINISH);
-    assert_fails(chat_ask(c, STREAM), OA_ERR_FAILED, "provider_invalid_response", "too many");
+    assert_fails(chat_ask(c, STREAM), OA_ERR_FAILED, "provider_invalid_response", "more than 4096");
 
     char nest[2 * (OA__RECORD_MAX_DEPTH + 1) + 1] = "";
     memset(nest, '[', OA__RECORD_MAX_DEPTH + 1);
