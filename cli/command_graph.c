@@ -20,6 +20,12 @@ static void put_id(size_t graph, const char *node) {
     }
 }
 
+/* Mermaid takes any line with these words for a statement, even between quotes. */
+static bool begins_direction(const char *text) {
+    static const char word[] = "direction";
+    return strncmp(text, word, strlen(word)) == 0 && strpbrk(text, "TBRL") != NULL;
+}
+
 static void put_label(const char *text) {
     putchar('"');
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
@@ -27,7 +33,7 @@ static void put_label(const char *text) {
         at += is_c1;
         if (is_c1 || iscntrl(*at))
             putchar(' ');
-        else if (strchr("\"#&<>`%|\\$", *at))
+        else if (strchr("\"#&<>`%|\\$:*", *at) || begins_direction((const char *)at))
             printf("#%d;", *at);
         else
             putchar(*at);

@@ -121,16 +121,16 @@ class Nodes(support.CliTest):
     def test_graph_draws_mermaid_with_names_as_text(self):
         self.pipeline("""
             state: {n: int}
-            graphs: {g: {entry: end, nodes: {end: {call: f}}}}
+            graphs: {"direction TB:": {entry: end, nodes: {end: {call: f}}}}
             entry: a "b"
             nodes:
               a "b":
-                subgraph: {graph: g}
+                subgraph: {graph: "direction TB:"}
                 next: [{if: n < 1, to: a "b"}, {to: END}]
         """)
         node = "n0_a_x20_x22b_x22"
         self.assertEqual([line.strip() for line in self.oa("graph", FILE).out.splitlines()], [
             "flowchart TD", f"START0([START]) --> {node}", f'{node}[["a #34;b#34;"]]',
             f'{node} -->|"n #60; 1"| {node}', f'{node} -->|"otherwise"| END0', "END0([END])",
-            f'{node} -.->|"subgraph"| G1', 'subgraph G1 ["g"]', "START1([START]) --> n1_end",
-            'n1_end["end"]', "n1_end --> END1", "END1([END])", "end"])
+            f'{node} -.->|"subgraph"| G1', 'subgraph G1 ["#100;irection TB#58;"]',
+            "START1([START]) --> n1_end", 'n1_end["end"]', "n1_end --> END1", "END1([END])", "end"])
