@@ -58,7 +58,7 @@ static inline OA_CHECKED oa_status oa_mcp_open(const oa_mcp_options *options, oa
 
 OA_API oa_mcp *oa_mcp_ref(oa_mcp *server);
 /** The last reference, counting those of its tools, ends the session or the whole process group.
- *  That may block for two seconds. */
+ *  That may block for two seconds. If this process ends first, the group is killed. */
 OA_API void oa_mcp_free(oa_mcp *server);
 OA_DEFINE_AUTO(oa_mcp);
 

@@ -83,7 +83,7 @@ OA_API OA_CHECKED oa_status oa_tool_open_command_sized(const oa_command_options 
                                                        size_t size, oa_tool **out, oa_error **err);
 /** A tool that starts a program, without a shell. The arguments arrive as JSON on standard input,
  *  and standard output is the result, parsed if it is JSON. When the call ends, however it ends,
- *  whatever is left of the program's process group is killed.
+ *  whatever is left of the program's process group is killed. So it is if this process dies.
  *
  *  A failure has the type `command_failed` (its message is standard error), `command_timeout` or
  *  `command_output_too_large`. */

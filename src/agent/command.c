@@ -38,7 +38,7 @@ typedef struct command {
 } command;
 
 typedef struct child {
-    pid_t process;  /* 0 unless it has yet to be ended */
+    oa__process process;
     int streams[3]; /* its ends. A closed descriptor is -1. */
     struct pollfd pipes[PIPES];
     oa__buffer text[PIPES];
@@ -56,8 +56,8 @@ static void close_streams(child *running) {
 }
 
 static void close_child(child *running) {
-    if (running->process)
-        oa__process_end(running->process);
+    if (running->process.id)
+        oa__process_end(&running->process);
     close_streams(running);
     for (size_t i = 0; i < PIPES; i++) {
         close_descriptor(&running->pipes[i].fd);
@@ -138,14 +138,13 @@ static oa_status follow(child *running, const oa_tool_request *request, int *end
             return oa_fail_with(err, OA_ERR_TIMEOUT, &(oa_error_options){.type = "command_timeout"},
                                 "the command was stopped after %" PRIu64 " ms",
                                 program->timeout_ms);
-        if (running->process && oa__process_has_exited(running->process)) {
-            *ending = oa__process_end(running->process);
-            running->process = 0;
-        }
-        bool ready = running->process ? oa__cancel_poll(request->cancel, running->pipes, PIPES,
-                                                        oa__deadline_after(pause_ms), NULL) == OA_OK
-                                      : poll(running->pipes, PIPES, 0) > 0;
-        if (!ready && !running->process)
+        if (running->process.id && oa__process_has_exited(&running->process))
+            *ending = oa__process_end(&running->process);
+        bool ready = running->process.id
+                         ? oa__cancel_poll(request->cancel, running->pipes, PIPES,
+                                           oa__deadline_after(pause_ms), NULL) == OA_OK
+                         : poll(running->pipes, PIPES, 0) > 0;
+        if (!ready && !running->process.id)
             return OA_OK;
         if (ready) {
             OA_TRY(read_ready(running, program, err));

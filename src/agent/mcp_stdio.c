@@ -44,7 +44,7 @@ typedef struct waiter {
 typedef struct stdio_link {
     oa__mcp_link base;
     int descriptors[DESCRIPTORS];
-    pid_t process;
+    oa__process process;
     oa_cancel closing;
     bool pumping;
     oa__latch stopped;
@@ -198,7 +198,7 @@ static oa_status pump_once(stdio_link *link, oa_error **err) {
     for (size_t i = 0; i < DESCRIPTORS; i++)
         ready[i] = (struct pollfd){.fd = link->descriptors[i], .events = POLLIN};
     ready[INPUT] = (struct pollfd){.fd = more ? link->descriptors[INPUT] : -1, .events = POLLOUT};
-    bool exited = oa__process_has_exited(link->process);
+    bool exited = oa__process_has_exited(&link->process);
     poll(ready, DESCRIPTORS, exited ? 0 : EXIT_CHECK_MS);
     for (int stream = OUTPUT; stream <= ERRORS; stream++)
         if (ready[stream].revents)
@@ -215,7 +215,7 @@ static void break_link(stdio_link *link, oa_error *failure) {
         oa__latch_open(&each->done);
 }
 
-static bool exits_in_time(pid_t process) {
+static bool exits_in_time(const oa__process *process) {
     uint64_t deadline_ns = oa__deadline_after(OA__MCP_GRACE_MS);
     while (!oa__process_has_exited(process) && oa__monotonic_ns() < deadline_ns)
         poll(NULL, 0, CLOSING_CHECK_MS);
@@ -225,11 +225,11 @@ static bool exits_in_time(pid_t process) {
 /* As the protocol asks: the end of its input, then SIGTERM, then SIGKILL. */
 static void end_process(stdio_link *link) {
     close_stream(link, INPUT);
-    if (!exits_in_time(link->process)) {
-        kill(-link->process, SIGTERM);
-        exits_in_time(link->process);
+    if (!exits_in_time(&link->process)) {
+        kill(-link->process.id, SIGTERM);
+        exits_in_time(&link->process);
     }
-    oa__process_end(link->process);
+    oa__process_end(&link->process);
 }
 
 static void pump(void *data) {
@@ -248,8 +248,8 @@ static void close_link(oa__mcp_link *base) {
         oa_cancel_request(&link->closing);
         eventfd_write(link->descriptors[WAKE], 1);
         (void)!oa__latch_wait(&link->stopped, NULL, OA__NO_DEADLINE, NULL);
-    } else if (link->process) {
-        oa__process_end(link->process);
+    } else if (link->process.id) {
+        oa__process_end(&link->process);
     }
     for (int i = 0; i < DESCRIPTORS; i++)
         close_stream(link, i);

@@ -4,11 +4,13 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const char *const inherited[] = {"PATH", "HOME", "LANG", "LC_ALL", "TZ", "TMPDIR"};
 
@@ -96,34 +98,67 @@ static int spawn(const oa__process_plan *plan, char **arguments, char **variable
     return code;
 }
 
-oa_status oa__process_start(const oa__process_plan *plan, pid_t *out, oa_error **err) {
+/* The kernel closes a process's descriptors however it dies, and closing one end of a pipe signals
+ * the owner of the other (pipe(7), O_ASYNC). Only this process holds the ends, so whichever closes
+ * first kills the group. PR_SET_PDEATHSIG would follow a thread, and spare the child's children. */
+static bool tie_lifeline(const oa__process *process) {
+    for (size_t i = 0; i < OA__COUNT(process->lifeline); i++) {
+        int end = process->lifeline[i];
+        if (fcntl(end, F_SETOWN, -process->id) || fcntl(end, F_SETSIG, SIGKILL) ||
+            fcntl(end, F_SETFL, O_ASYNC))
+            return false;
+    }
+    return true;
+}
+
+static void cut_lifeline(const oa__process *process) {
+    close(process->lifeline[0]);
+    close(process->lifeline[1]);
+}
+
+/* A first word with a space may be a whole command line, credentials and all. */
+static oa_status fail_start(const char *program, int code, oa_error **err) {
+    int length = (int)strcspn(program, " ");
+    return oa_fail_with(err, OA_ERR_IO, &(oa_error_options){.type = "command_failed"},
+                        "cannot start %.*s: %s%s", length, program, strerror(code),
+                        program[length] ? "; give each argument as its own item" : "");
+}
+
+oa_status oa__process_start(const oa__process_plan *plan, oa__process *out, oa_error **err) {
     OA_AUTO(oa_value) list = NULL;
     OA_TRY(list_variables(plan->env, &list, err));
     OA__AUTO(char *) arguments = vector_of(plan->command);
     OA__AUTO(char *) variables = vector_of(list);
     if (!arguments || !variables)
         return oa__nomem(err);
-    int code = spawn(plan, arguments, variables, out);
-    if (!code)
-        return OA_OK;
-    /* A first word with a space may be a whole command line, credentials and all. */
-    int length = (int)strcspn(arguments[0], " ");
-    return oa_fail_with(err, OA_ERR_IO, &(oa_error_options){.type = "command_failed"},
-                        "cannot start %.*s: %s%s", length, arguments[0], strerror(code),
-                        arguments[0][length] ? "; give each argument as its own item" : "");
+    oa__process process = {0};
+    if (pipe2(process.lifeline, O_CLOEXEC) != 0)
+        return fail_start(arguments[0], errno, err);
+    int code = spawn(plan, arguments, variables, &process.id);
+    if (code) {
+        cut_lifeline(&process);
+    } else if (!tie_lifeline(&process)) {
+        code = errno;
+        oa__process_end(&process);
+    } else {
+        *out = process;
+    }
+    return code ? fail_start(arguments[0], code, err) : OA_OK;
 }
 
-bool oa__process_has_exited(pid_t process) {
+bool oa__process_has_exited(const oa__process *process) {
     siginfo_t info = {0};
-    return waitid(P_PID, (id_t)process, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+    return waitid(P_PID, (id_t)process->id, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
 }
 
-int oa__process_end(pid_t process) {
+int oa__process_end(oa__process *process) {
     int status = -1;
-    kill(-process, SIGKILL);
+    kill(-process->id, SIGKILL);
     if (!oa__process_has_exited(process))
-        kill(process, SIGKILL); /* it may have left its group */
-    while (waitpid(process, &status, 0) < 0 && errno == EINTR)
+        kill(process->id, SIGKILL); /* it may have left its group */
+    cut_lifeline(process);
+    while (waitpid(process->id, &status, 0) < 0 && errno == EINTR)
         continue;
+    process->id = 0;
     return status;
 }

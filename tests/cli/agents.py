@@ -65,7 +65,8 @@ class AgentTest(support.CliTest):
 
     def logged(self):
         path = self.folder / "calls"
-        return [line.split(" ", 1) for line in path.read_text().splitlines()] if path.exists() else []
+        lines = path.read_text().splitlines() if path.exists() else []
+        return [line.split(" ", 1) for line in lines]
 
     def paid(self):
         return [json.loads(arguments)["amount"] for _, arguments in self.logged()]

@@ -5,7 +5,7 @@ import sys
 
 import support
 from agents import AgentTest, calls, pay
-from servers import failure
+from servers import HANG, failure
 from support import FILE
 
 
@@ -63,8 +63,8 @@ class Loop(AgentTest):
 
 
 class Mcp(AgentTest):
-    def serve(self, *replies, tools, keys=""):
-        command = [sys.executable, str(support.ROOT / "tests/support/mcp_server.py"), "log"]
+    def serve(self, *replies, tools, keys="", quirk=""):
+        command = [sys.executable, str(support.ROOT / "tests/support/mcp_server.py"), "log", quirk]
         self.agent(*replies, keys=f"tools: [{tools}]",
                    more_tools=f"fs: {{mcp: {{command: {json.dumps(command)}}}, {keys}}}")
 
@@ -78,7 +78,8 @@ class Mcp(AgentTest):
         self.serve(calls(("fs_echo", {"text": "hi"}), ("fs_die", {}), ("fs_spawn", {})), "Done",
                    tools="pay, fs, fs.echo")
         self.assertIn('left out "unusable"', self.run_file().err)
-        self.assertEqual((self.offered()[:3], len(self.offered())), (["pay", "fs_echo", "fs_raw"], 9))
+        self.assertEqual(self.offered()[:3], ["pay", "fs_echo", "fs_raw"])
+        self.assertEqual(len(self.offered()), 9)
         echoed, died, helper = self.told()
         self.assertEqual(echoed, "hi")
         self.assertIn("the disk is on fire", died)
@@ -113,6 +114,14 @@ class Mcp(AgentTest):
         self.assertEqual(self.messages()[-1]["method"], "notifications/cancelled")
         self.assertFalse(support.is_running(self.messages()[0]["pid"]))
 
+    def test_a_server_and_its_children_do_not_outlive_a_killed_oa(self):
+        self.serve(calls(("fs_spawn", {})), HANG, tools="fs", quirk="stubborn")
+        process = self.start("run", FILE)
+        support.wait_until(lambda: len(self.model.requests) == 2)
+        process.kill()
+        for pid in (self.messages()[0]["pid"], *self.told()):
+            support.wait_until(lambda: not support.is_running(pid))
+
     def test_mistakes(self):
         for entry, name, message in [
                 ("{mcp: {command: [a], url: 'http://127.0.0.1'}}", "fs.a", "either"),
@@ -121,5 +130,6 @@ class Mcp(AgentTest):
                 ("{mcp: {command: [a]}}", "fs", "name one of its tools"),
                 ("{mcp: {command: [a]}}", "fz.a", 'unknown tool "fz.a"')]:
             with self.subTest(entry=entry, name=name):
-                self.pipeline(f"tools: {{fs: {entry}}}\nentry: a\nnodes: {{a: {{tool: {{name: {name}}}}}}}")
+                self.pipeline(f"tools: {{fs: {entry}}}", "entry: a",
+                              f"nodes: {{a: {{tool: {{name: {name}}}}}}}")
                 self.refused(message, "check", FILE)

@@ -116,7 +116,10 @@ class Later(AgentTest):
                       pay: {{command: [pay], approval: true}}
                       fs: {{mcp: {{command: [fs]}}, approval: [write]}}
                     graphs:
-                      g: {{state: {{x: {{type: int, default: 0}}}}, entry: a, nodes: {{a: {{{inner}}}}}}}
+                      g:
+                        state: {{x: {{type: int, default: 0}}}}
+                        entry: a
+                        nodes: {{a: {{{inner}}}}}
                     entry: a
                     nodes: {{a: {{{outer}}}}}
                 """)

@@ -108,6 +108,12 @@ class Tools(support.CliTest):
         self.assertEqual(self.state()["out"], 1)
         self.wait_for_end_of_helper()
 
+    def test_a_command_and_its_children_do_not_outlive_a_killed_oa(self):
+        # More than a pipe holds, so the script goes on only once `oa` is following it.
+        self.tool("head -c 2000000 /dev/zero; sleep 1000 & echo $! > pid; kill -9 $PPID; wait")
+        self.run_file(status=-signal.SIGKILL)
+        self.wait_for_end_of_helper()
+
     def test_a_signal_stops_the_command_and_the_run_resumes(self):
         self.tool("[ -e pid ] && exec echo 2; sleep 1000 & echo $! > new; mv new pid; wait")
         for number in (signal.SIGINT, signal.SIGTERM):

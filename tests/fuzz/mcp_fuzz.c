@@ -41,28 +41,28 @@ oa_status skip_sleep(const oa_cancel *cancel, uint64_t ms, oa_error **err) {
 #define FIRST_ID (INT_MAX / 2)
 #define DESCRIPTOR_COUNT 1024
 
-static int input_of(pid_t process) {
-    return (process - FIRST_ID) / DESCRIPTOR_COUNT;
+static int input_of(const oa__process *process) {
+    return (process->id - FIRST_ID) / DESCRIPTOR_COUNT;
 }
 
-static int output_of(pid_t process) {
-    return (process - FIRST_ID) % DESCRIPTOR_COUNT;
+static int output_of(const oa__process *process) {
+    return (process->id - FIRST_ID) % DESCRIPTOR_COUNT;
 }
 
 oa_status oa__process_check(const oa_value *command, const oa_value *env, oa_error **err) {
     return OA_OK;
 }
 
-oa_status oa__process_start(const oa__process_plan *plan, pid_t *out, oa_error **err) {
+oa_status oa__process_start(const oa__process_plan *plan, oa__process *out, oa_error **err) {
     int input = dup(plan->streams[STDIN_FILENO]);
     int output = dup(plan->streams[STDOUT_FILENO]);
     REQUIRE(input >= 0 && output >= 0 && output < DESCRIPTOR_COUNT);
-    *out = FIRST_ID + input * DESCRIPTOR_COUNT + output;
+    out->id = FIRST_ID + input * DESCRIPTOR_COUNT + output;
     return OA_OK;
 }
 
 /* A refusal follows each answer, so that no request is left waiting. */
-static void answer_request(pid_t process, fuzz_input line) {
+static void answer_request(const oa__process *process, fuzz_input line) {
     OA_AUTO(oa_value) message = NULL;
     if (oa_value_parse_json(line.bytes, line.length, &message, NULL) ||
         !oa_value_get(message, "method"))
@@ -76,7 +76,7 @@ static void answer_request(pid_t process, fuzz_input line) {
 }
 
 /* The client asks this after each write, which makes it the server's turn. */
-bool oa__process_has_exited(pid_t process) {
+bool oa__process_has_exited(const oa__process *process) {
     OA__BUFFER(written);
     char chunk[BUFSIZ];
     ssize_t count = 0;
@@ -87,7 +87,7 @@ bool oa__process_has_exited(pid_t process) {
     return count == 0;
 }
 
-int oa__process_end(pid_t process) {
+int oa__process_end(oa__process *process) {
     close(input_of(process));
     close(output_of(process));
     return 0;

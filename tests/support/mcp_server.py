@@ -60,7 +60,8 @@ def list_tools(cursor):
     if QUIRK == "endless":
         return {"tools": [], "nextCursor": "again"}
     end = int(cursor) + PAGE
-    return {"tools": TOOLS[int(cursor):end], **({"nextCursor": str(end)} if end < len(TOOLS) else {})}
+    more = {"nextCursor": str(end)} if end < len(TOOLS) else {}
+    return {"tools": TOOLS[int(cursor):end], **more}
 
 
 def main():
@@ -73,7 +74,8 @@ def main():
         method, params = message.get("method"), message.get("params", {})
         if method == "initialize":
             version = "1999-01-01" if QUIRK == "ancient" else "2025-06-18"
-            send(id=message["id"], result={"protocolVersion": version, "capabilities": {"tools": {}},
+            send(id=message["id"], result={"protocolVersion": version,
+                                           "capabilities": {"tools": {}},
                                            "serverInfo": {"name": "fake", "version": "1"}})
         elif method == "tools/list":
             send(id=message["id"], result=list_tools(params.get("cursor", 0)))
