@@ -168,9 +168,7 @@ static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome 
         return oa_fail(err, OA_ERR_INVALID, "a signal needs the id of a run to resume");
     if (options->resume) {
         OA_TRY(oa__resume_load(self->graph, options, &self->stored, err));
-        const oa_value *status = oa_value_get(self->stored, "status");
-        if (!options->signal &&
-            (oa__value_is(status, "completed") || oa__value_is(status, "suspended")))
+        if (!options->signal && oa__record_is_recalled(self->stored))
             return oa__outcome_recall(self->stored, out, err);
     }
     self->run.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;

@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "schema/schema.h"
 
+/* Far above any real counter, and far enough below INT64_MAX that counting on is safe. */
+#define MAX_STORED_COUNT (INT64_C(1) << 53)
+
 void oa__resume_point_clear(oa__resume_point *point) {
     oa_value_free(point->frames);
     oa_value_free(point->states);
@@ -51,6 +54,49 @@ static oa_status check_waiting(const oa_value *record, const oa_invoke_options *
     return OA_OK;
 }
 
+static bool is_count(const oa_value *number) {
+    return oa_value_int(number) >= 0 && oa_value_int(number) <= MAX_STORED_COUNT;
+}
+
+/* A record may come from any store, or from another implementation, which writes fewer fields. */
+static oa_status check_fields(const oa_value *record, oa_error **err) {
+    static const struct {
+        const char *name;
+        oa_kind kind;
+        bool is_recalled; /* an ended run's outcome is read from it */
+    } fields[] = {{"run_id", OA_KIND_STRING, true},
+                  {"invocation_id", OA_KIND_STRING, true},
+                  {"correlation_id", OA_KIND_STRING, true},
+                  {"state", OA_KIND_MAP, true},
+                  {"session_id", OA_KIND_STRING},
+                  {"epoch", OA_KIND_INT},
+                  {"step", OA_KIND_INT},
+                  {"metadata", OA_KIND_MAP},
+                  {"usage", OA_KIND_MAP},
+                  {"parent_states", OA_KIND_LIST},
+                  {"completed_positions", OA_KIND_LIST}};
+    for (size_t i = 0; i < OA__COUNT(fields); i++) {
+        const oa_value *value = oa_value_get(record, fields[i].name);
+        bool may_lack = !fields[i].is_recalled || !oa__record_is_recalled(record);
+        if (may_lack && oa_value_kind(value) == OA_KIND_NULL)
+            continue;
+        if (oa_value_kind(value) != fields[i].kind || !is_count(value))
+            return oa_fail(err, OA_ERR_INVALID, "its \"%s\" is missing or invalid", fields[i].name);
+    }
+    if (oa_value_kind(oa__record_outermost_state(record)) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "it lacks its state");
+    return OA_OK;
+}
+
+static oa_status refuse_damage(oa_status status, oa_error **err) {
+    return refuse(status, "checkpoint_record_invalid", "the saved run is damaged", err);
+}
+
+bool oa__record_is_recalled(const oa_value *record) {
+    const oa_value *status = oa_value_get(record, "status");
+    return oa__value_is(status, "completed") || oa__value_is(status, "suspended");
+}
+
 oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *options,
                           oa_value **record, oa_error **err) {
     if (graph->checkpointer)
@@ -62,6 +108,7 @@ oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *option
                             options->resume,
                             graph->checkpointer ? " in the store" : ": the graph has no store");
     }
+    OA_TRY(refuse_damage(check_fields(*record, err), err));
     return options->signal ? check_waiting(*record, options, err) : OA_OK;
 }
 
@@ -144,17 +191,15 @@ oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
     const oa_value *signal = oa_value_get(record, "signal");
     point->signal = oa_value_kind(signal) == OA_KIND_NULL ? NULL : oa_value_ref(signal);
 
-    const char *category = "checkpoint_record_invalid";
     __attribute__((cleanup(levels_clear))) levels saved = {.count = 0};
-    OA_TRY(refuse(read_levels(record, point->frames, &saved, err), category,
-                  "the saved run is damaged", err));
+    OA_TRY(refuse_damage(read_levels(record, point->frames, &saved, err), err));
     OA_TRY(oa__migrations_run(&graph->migrations, oa_value_get(record, "schema_version"),
                               graph->schema_version, saved.items, saved.count, migrations_run,
                               err));
     const oa_value *fingerprint = oa_value_get(record, "fingerprint");
     bool changed = fingerprint &&
                    !oa_value_equal(fingerprint, oa_value_get(graph->description, "fingerprint"));
-    return refuse(fit_levels(point, graph, &saved, err), category,
+    return refuse(fit_levels(point, graph, &saved, err), "checkpoint_record_invalid",
                   changed ? "the graph has changed, and the saved run does not fit it"
                           : "the saved run does not fit the graph",
                   err);
@@ -164,7 +209,8 @@ oa_status oa_graph_check_record(const oa_graph *graph, const oa_value *record, o
     __attribute__((cleanup(oa__resume_point_clear))) oa__resume_point point = {0};
     OA_AUTO(oa_error) error = NULL;
     size_t migrations_run = 0;
-    if (oa__resume_point_read(&point, graph, record, &migrations_run, &error))
+    if (refuse_damage(check_fields(record, &error), &error) ||
+        oa__resume_point_read(&point, graph, record, &migrations_run, &error))
         return oa__fail_again(err, error);
     return OA_OK;
 }

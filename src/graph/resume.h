@@ -28,5 +28,7 @@ OA_CHECKED oa_status oa__resume_point_write(const oa__resume_point *point, oa_va
 const oa_value *oa__record_outermost_state(const oa_value *record);
 /* A failure as a record's `error`, or null for NULL. NULL if memory ran out. */
 oa_value *oa__record_error(const oa_error *error);
+/* Whether resuming it without a signal only gives its outcome again. */
+bool oa__record_is_recalled(const oa_value *record);
 
 #endif

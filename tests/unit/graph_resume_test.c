@@ -2,6 +2,8 @@
 #include "support/graphs.h"
 #include "support/harness.h"
 
+#include <openarmature/sys/store.h>
+
 #include <stdatomic.h>
 
 static oa_store *memory_store(void) {
@@ -181,6 +183,43 @@ static void a_changed_graph_needs_a_migration(void **state) {
     assert_json(oa_outcome_state(outcome), "{'item': 1, 'added': 5}");
 }
 
+static oa_status load_given(void *data, const char *id, oa_value **out, oa_error **err) {
+    *out = oa_value_ref(*(oa_value **)data);
+    return OA_OK;
+}
+
+static oa_status save_nothing(void *data, const oa_value *record, oa_save_reason reason,
+                              oa_error **err) {
+    return OA_OK;
+}
+
+static void a_damaged_record_is_refused_by_its_field(void **state) {
+    static const char *const cases[][2] = {
+        {"{'status': 'completed', 'run_id': 'run', 'invocation_id': 'run', 'state': {}}",
+         "\"correlation_id\""},
+        {"{'state': {}, 'step': 9223372036854775807}", "\"step\""},
+        {"{'state': {}, 'epoch': -1}", "\"epoch\""},
+        {"{'state': {}, 'metadata': [1]}", "\"metadata\""},
+        {"{'state': {}, 'parent_states': [1]}", "lacks its state"}};
+    OA_AUTO(oa_value) saved = NULL;
+    OA_AUTO(oa_store) store = NULL;
+    oa_store_backend backend = {
+        .data = &saved, .save = save_nothing, .load = load_given, .load_run = load_given};
+    assert_ok(oa_store_new(&backend, NULL, &store, ERR));
+    oa_builder *builder = one_node(increment, NULL);
+    chain(builder, "work", NULL);
+    OA_AUTO(oa_graph) graph = saved_in(store, builder);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        oa_value_free(saved);
+        saved = json(cases[i][0]);
+        assert_fails(resume(graph, NULL, &outcome), OA_ERR_INVALID, "checkpoint_record_invalid",
+                     cases[i][1]);
+        assert_fails(oa_graph_check_record(graph, saved, ERR), OA_ERR_INVALID,
+                     "checkpoint_record_invalid", cases[i][1]);
+    }
+}
+
 static void a_session_merges_the_input_through_the_reducers(void **state) {
     OA_AUTO(oa_store) store = memory_store();
     OA_AUTO(oa_value) kept = json("['log', 'n']");
@@ -274,5 +313,6 @@ int main(void) {
                      TEST(a_retry_gives_no_fan_out_the_saved_results_of_another),
                      TEST(a_paused_run_takes_one_signal_that_fits),
                      TEST(a_changed_graph_needs_a_migration),
+                     TEST(a_damaged_record_is_refused_by_its_field),
                      TEST(a_session_merges_the_input_through_the_reducers));
 }
