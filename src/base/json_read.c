@@ -28,8 +28,9 @@ typedef struct reader {
     oa__buffer text;
     size_t at;
     int deepest;
+    size_t longest_token;
     bool is_masked;
-    bool repairs; /* whether bytes that are not UTF-8 become U+FFFD, or are refused */
+    bool repairs;        /* whether bytes that are not UTF-8 become U+FFFD, or are refused */
     const char *problem; /* what the pass over the tokens found at `at` */
     oa_status problem_status;
 } reader;
@@ -245,9 +246,19 @@ static const char *describe(const reader *self, enum json_tokener_error code, si
     return json_tokener_error_desc(code);
 }
 
+/* json-c leaves out of a string what it has no memory for, so it gets the room beforehand. */
+static json_tokener *new_tokener(const reader *self) {
+    json_tokener *tokener = json_tokener_new_ex(self->deepest + 1);
+    if (tokener && printbuf_memset(tokener->pb, 0, 0, (int)self->longest_token + 1) != 0) {
+        json_tokener_free(tokener);
+        return NULL;
+    }
+    return tokener;
+}
+
 /* json-c reads as far as the first bad token, so that the earlier of two mistakes is reported. */
 static oa_status parse(reader *self, oa_value **out, oa_error **err) {
-    json_tokener *tokener = json_tokener_new_ex(self->deepest + 1);
+    json_tokener *tokener = new_tokener(self);
     OA_TRY(oa__made(tokener, err));
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     int length = (int)self->at + (self->problem ? 0 : 1); /* the NUL says that no more follows */
@@ -255,7 +266,8 @@ static oa_status parse(reader *self, oa_value **out, oa_error **err) {
     enum json_tokener_error code = json_tokener_get_error(tokener);
     size_t offset = json_tokener_get_parse_end(tokener);
     json_tokener_free(tokener);
-    if (code == json_tokener_success && !self->problem)
+    /* When its memory runs out, it stops early and calls what it has by then a success. */
+    if (code == json_tokener_success && !self->problem && offset >= self->at)
         *out = convert(self, root);
     json_object_put(root);
     if (code != json_tokener_success && code != json_tokener_continue)
@@ -289,8 +301,12 @@ static oa_status read_document(reader *self, const char *text, size_t length, oa
     if (length == start)
         return fail_at(self, 0, OA_ERR_INVALID, "the text is empty", err);
     OA_TRY(copy_text(self, text + start, length - start, err));
-    for (int depth = 0; self->at < self->text.length && !self->problem;)
+    for (int depth = 0; self->at < self->text.length && !self->problem;) {
+        size_t token = self->at;
         self->problem = scan_token(self, &depth);
+        if (self->at - token > self->longest_token)
+            self->longest_token = self->at - token;
+    }
     OA_TRY(oa__buffer_check(&self->text, err));
     return parse(self, out, err);
 }

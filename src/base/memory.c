@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define FIRST_CAPACITY 4
+/* A block this large grows by an eighth, since twice its size may be more than there is. */
+#define LARGE_BYTES ((size_t)32 << 20)
 
 static oa_allocator_fn custom_allocator;
 static void *custom_data;
@@ -99,7 +101,8 @@ oa_status oa__reserve(void *items_pointer, size_t *capacity, size_t needed, size
                       oa_error **err) {
     if (needed <= *capacity)
         return OA_OK;
-    size_t grown = *capacity ? *capacity * 2 : FIRST_CAPACITY;
+    size_t more = *capacity * item_size < LARGE_BYTES ? *capacity : *capacity / 8;
+    size_t grown = *capacity ? *capacity + more : FIRST_CAPACITY;
     if (grown < needed)
         grown = needed;
     void *items = NULL;

@@ -15,6 +15,8 @@
 
 /* Shorter values are placeholders, such as the "none" that local servers are given. */
 #define MIN_SECRET_LENGTH 8
+/* Less than a whole answer may have, since a stream is held as bytes and as text at once. */
+#define MAX_STREAM_BYTES ((size_t)128 << 20)
 /* How long a response may take to end once its stream has said that it is done. */
 #define LINGER_MS 250
 #define BLANKS " \t\r\n"
@@ -178,6 +180,7 @@ static oa_status send_request(const oa__endpoint *endpoint, const oa__exchange *
                                 .body = body->bytes,
                                 .body_length = body->length,
                                 .timeout_ms = endpoint->timeout_ms,
+                                .max_response_bytes = streaming ? MAX_STREAM_BYTES : 0,
                                 .cancel = exchange->cancel};
     oa_status status = streaming ? oa__http_open(endpoint->http, &request, out, err)
                                  : oa__http_send(endpoint->http, &request, out, err);

@@ -9,7 +9,7 @@
 
 enum {
     BYTES_PER_STEP = 16,
-    MAX_BACKTRACKING_KIB = 256 * 1024
+    MAX_BACKTRACKING_KIB = 128 * 1024
 };
 
 struct oa__pattern {

@@ -42,6 +42,11 @@ class Models(capped.CappedTest):
     def test_body(self):
         self.ask(flood("Content-Type: application/json", [b" " * MIB] * 2560), "268435456")
 
+    def test_a_text_that_does_not_fit_in_memory_is_not_cut(self):
+        start = b'{"choices": [{"finish_reason": "stop", "message": {"content": "'
+        self.ask(flood("Content-Type: application/json", [start, *[b"a" * MIB] * 170, b'"}}]}']),
+                 "out of memory")
+
     def test_compressed_body(self):
         packer = zlib.compressobj(wbits=31)
         first, later = (packer.compress(b" " * MIB) + packer.flush(zlib.Z_FULL_FLUSH)
@@ -52,7 +57,8 @@ class Models(capped.CappedTest):
         for piece in (b"data: " + b"a" * MIB, b"data: " + b"a" * MIB + b"\n",
                       event(content="a" * MIB)):
             with self.subTest(piece[-9:]):
-                self.ask(flood(f"Content-Type: {SSE}", [piece] * 2560), "268435456", ", stream: true")
+                self.ask(flood(f"Content-Type: {SSE}", [piece] * 1280), "134217728",
+                         ", stream: true")
 
     def test_stream_pieces(self):
         calls = (event(tool_calls=[{"index": i}]) for i in range(40_960))

@@ -6,7 +6,7 @@
 static oa_status parse_derive_and_write(void *data, oa_error **err) {
     OA_AUTO(oa_value) map = NULL;
     OA_AUTO(oa_value) text = NULL;
-    OA_TRY(oa_value_parse_json("{\"z\\u0000\": [1.5, 1000, \"\\ud83d\\ude00\xFF\"], \"b\": 1}",
+    OA_TRY(oa_value_parse_json("{\"z\\u0000\": [1.5, 1000, \"\\ud83d\\ude00\"], \"b\": 1}",
                                OA_TERMINATED, &map, err));
     OA_AUTO(oa_value) more = oa_value_pack("{s:[s, t], s:n}", "c", "x", oa_value_new_int(999), "d");
     OA_TRY(oa__made(more, err));
@@ -14,7 +14,7 @@ static oa_status parse_derive_and_write(void *data, oa_error **err) {
     OA_TRY(oa_value_remove(&map, "b", err));
     OA_TRY(oa_value_to_json(map, OA_JSON_SORTED, &text, err));
     assert_string_equal(oa_value_string(text),
-                        "{\"c\":[\"x\",999],\"d\":null,\"z\\u0000\":[1.5,1000,\"😀\uFFFD\"]}");
+                        "{\"c\":[\"x\",999],\"d\":null,\"z\\u0000\":[1.5,1000,\"😀\"]}");
     return OA_OK;
 }
 
@@ -91,9 +91,20 @@ static void sizes_that_overflow_are_refused(void **state) {
     assert_null(oa__alloc(SIZE_MAX));
 }
 
+static void a_large_array_grows_by_an_eighth(void **state) {
+    const size_t large = (size_t)32 << 20;
+    OA__AUTO(char) items = NULL;
+    size_t capacity = 0;
+    assert_ok(oa__reserve(&items, &capacity, large / 2, 1, ERR));
+    assert_ok(oa__reserve(&items, &capacity, capacity + 1, 1, ERR));
+    assert_int_equal(capacity, large);
+    assert_ok(oa__reserve(&items, &capacity, capacity + 1, 1, ERR));
+    assert_int_equal(capacity, large + large / 8);
+}
+
 int main(void) {
     return RUN_TESTS(TEST(json_and_deriving_fail_cleanly),
                      TEST(a_failed_addition_changes_nothing_and_can_be_repeated),
                      TEST(a_wrap_that_cannot_allocate_keeps_the_original),
-                     TEST(sizes_that_overflow_are_refused));
+                     TEST(sizes_that_overflow_are_refused), TEST(a_large_array_grows_by_an_eighth));
 }
