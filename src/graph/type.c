@@ -140,6 +140,13 @@ bool oa__type_is(const oa__type *type, oa_kind kind) {
     return type->kind == kind;
 }
 
+bool oa__type_admits(const oa__type *type, oa_kind kind) {
+    if (type->kind == OA_KIND_NULL || type->kind == kind)
+        return true;
+    return kind == OA_KIND_NULL ? type->nullable
+                                : kind == OA_KIND_INT && type->kind == OA_KIND_FLOAT;
+}
+
 bool oa__type_holds(const oa__type *type, oa_kind kind) {
     return type->item && oa__type_is(type->item, kind);
 }
@@ -200,7 +207,7 @@ oa_status oa__type_check(const oa__type *type, const oa_value *value, const oa_v
             return check_items(type->item, value, known, err);
         return type->names ? check_record(type, value, known, err) : OA_OK;
     }
-    if (kind == OA_KIND_NULL ? type->nullable : kind == OA_KIND_INT && type->kind == OA_KIND_FLOAT)
+    if (oa__type_admits(type, kind))
         return OA_OK;
     return oa_fail(err, OA_ERR_INVALID, "expected %s, got %s", oa_kind_name(type->kind),
                    value ? oa_kind_name(kind) : "nothing");

@@ -15,6 +15,8 @@ OA_DEFINE_AUTO(oa__type);
 void oa__type_allow_null(oa__type *type);
 /* Whether the type is declared to be of this kind. `any` is of none. */
 bool oa__type_is(const oa__type *type, oa_kind kind);
+/* Whether a value of this kind may fit the type. */
+bool oa__type_admits(const oa__type *type, oa_kind kind);
 /* Whether it is declared to hold items of this kind. */
 bool oa__type_holds(const oa__type *type, oa_kind kind);
 bool oa__type_equal(const oa__type *left, const oa__type *right);

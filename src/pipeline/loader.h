@@ -110,6 +110,10 @@ OA_CHECKED oa_status oa__part_find_concurrent(oa__loader *loader, oa__item *name
 
 OA_CHECKED oa_status oa__load_state(const oa__part *part, oa_error **err);
 OA_CHECKED oa_status oa__check_field(const oa__part *part, oa__item *name, oa_error **err);
+/* Refuses the field that `key` of a node's body names, if no write of this kind could fit it. That
+ * would otherwise show only once the node's work was done and paid for. */
+OA_CHECKED oa_status oa__check_target(const oa__part *part, oa__item *body, const char *key,
+                                      oa_kind kind, oa_error **err);
 /* Checks the `inputs` and the `outputs` (or whatever `outputs_key` calls them) of a node's body. */
 OA_CHECKED oa_status oa__check_projections(const oa__part *parent, const oa__part *child,
                                            oa__item *body, const char *outputs_key, oa_error **err);

@@ -39,7 +39,7 @@ oa_status oa__read_error_policy(const oa__part *part, oa__item *body, const oa_v
     size_t policy = OA_FAIL_FAST;
     OA_TRY(oa__read_choice(part, body, settings, "error_policy", choices, &policy, err));
     *out = (oa_error_policy)policy;
-    return OA_OK;
+    return oa__check_target(part, body, "errors_field", OA_KIND_LIST, err);
 }
 
 /* Every key of the body names a branch, apart from those of `node_rules`. */

@@ -92,6 +92,8 @@ oa_status oa__add_fan_out_node(oa__part *part, const char *name, oa__item *body,
     OA_TRY(oa__read_keys(part, body, rules, &settings, err));
     OA_TRY(oa__part_find_concurrent(part->loader, oa__given(body, "graph"), &child, err));
     OA_TRY(oa__check_projections(part, child, body, "extra_outputs", err));
+    OA_TRY(oa__check_target(part, body, "target_field", OA_KIND_LIST, err));
+    OA_TRY(oa__check_target(part, body, "count_field", OA_KIND_INT, err));
     OA_TRY(load_instance(child, name, body, &wrappers, err));
     oa_fan_out_options options = {.items_field = oa__setting_text(settings, "items_field"),
                                   .item_field = oa__setting_text(settings, "item_field"),

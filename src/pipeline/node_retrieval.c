@@ -21,6 +21,7 @@ static oa_status load(const oa__part *part, oa__item *body, const oa__key_rule *
     OA_TRY(oa__made(node, err));
     *out = node;
     node->into = oa__setting_text(settings, "into");
+    OA_TRY(oa__check_target(part, body, "into", OA_KIND_LIST, err));
     OA_TRY(oa__formula_load_as(part, oa__given(body, texts_key), OA_KIND_LIST, &node->texts, err));
     return oa__formula_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &node->config, err);
 }

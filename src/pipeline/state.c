@@ -1,4 +1,5 @@
 /* The `state` key, and references to its fields. */
+#include "graph/builder.h"
 #include "pipeline/keys.h"
 
 #include <string.h>
@@ -62,6 +63,27 @@ oa_status oa__load_state(const oa__part *part, oa_error **err) {
 
 oa_status oa__check_field(const oa__part *part, oa__item *name, oa_error **err) {
     return oa__look_up(part->loader, name, "field", oa__value_of(part->state), NULL, err);
+}
+
+oa_status oa__check_target(const oa__part *part, oa__item *body, const char *key, oa_kind kind,
+                           oa_error **err) {
+    oa__item *name = oa__given(body, key);
+    if (!name || !oa__builder_is_open(part->builder))
+        return OA_OK;
+    const oa__fields *fields = &part->builder->graph->fields;
+    const oa__field *field = &fields->items[oa__fields_find(fields, name->text)];
+    const oa_reducer *reducer = field->reduction.reducer;
+    if (reducer->update_kind != OA_KIND_NULL && reducer->update_kind != kind)
+        return oa__refuse(
+            part->loader, name, err,
+            "\"%s\" writes a value of type %s, but this field's reducer, %s, takes a %s", key,
+            oa_kind_name(kind), reducer->name, oa_kind_name(reducer->update_kind));
+    oa_kind held = reducer->value_kind == OA_KIND_NULL ? kind : reducer->value_kind;
+    if (!oa__type_admits(field->type, held))
+        return oa__refuse(part->loader, name, err,
+                          "\"%s\" needs a field of type %s, but this one is of type %s", key,
+                          oa_kind_name(held), oa_value_string(field->spelling));
+    return OA_OK;
 }
 
 static oa_status check_mapping(oa__item *mapping, const oa__part *to, const oa__part *from,

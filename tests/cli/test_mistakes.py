@@ -2,7 +2,9 @@
 import support
 from support import FILE
 
-STATE = "state: {text: string, n: {type: int, default: 0}, all: {type: list, default: []}}\n"
+STATE = """state: {text: string, n: {type: int, default: 0}, all: {type: list, default: []},
+        log: {type: list, default: [], reducer: append}}
+"""
 END = "entry: a\nnodes: {a: {set: {}}}\n"
 PARTS = """models: {main: {replies: [{text: hi}]}}
 tools: {page: {command: [cat]}}
@@ -36,6 +38,14 @@ NODES = [
     ("set: {}\n    retry: {max_attempts: ‸0}", "whole number from 1"),
     ("set: {}\n    timeout_s: ‸soon", "number above 0"),
     ("set: {}\n    on_failure: {set: {‸oops: 1}}", 'unknown field "oops"'),
+    ("llm: {model: main, user: hi, into: ‸n}", "of type string, but this one is of type int"),
+    ("llm: {model: main, user: hi, into: ‸log}", "reducer, append, takes a list"),
+    ("llm: {model: main, user: hi, schema: {type: object}, into: ‸text}", "of type dict"),
+    ("agent: {model: main, user: hi, messages_into: ‸text}", "of type list"),
+    ("embed: {model: main, input: [a], into: ‸text}", "of type list"),
+    ("fan_out: {graph: inner, count: 1, collect_field: x, target_field: ‸n}", "of type list"),
+    (f"fan_out: {{{FAN}, count: 1, count_field: ‸text}}", "of type int"),
+    ("branches: {b: {graph: inner}, errors_field: ‸n}", "of type list"),
     ("llm: ‸{user: hi}", '"model" is missing'),
     ("llm: {model: ‸mian, user: hi}", 'did you mean "main"?'),
     ("llm: ‸{model: main}", '"user", "messages" or "prompt" is missing'),
