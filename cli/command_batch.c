@@ -101,12 +101,12 @@ static oa_status examine(batch_state *batch, oa_error **err) {
     output_draft *draft = &batch->draft;
     OA_TRY(table_open(&batch->table, arguments, graph, err));
     OA_TRY(cli_catch_signals(&batch->cancel, err));
-    OA_TRY(draft_locate(draft, cli_value(arguments, "output"), err));
+    OA_TRY(draft_locate(draft, cli_value(arguments, "output"), cli_store_file(arguments), err));
     if (!is_dry)
         OA_TRY(draft_take(draft, err));
     OA_TRY(draft_inspect(draft, err));
-    OA_TRY(ledger_find(&batch->ledger, oa_graph_checkpointer(graph), draft->target, draft->digest,
-                       err));
+    OA_TRY(ledger_find(&batch->ledger, oa_graph_checkpointer(graph), draft->target,
+                       draft->from_store, draft->digest, err));
     OA_TRY(roster_draw_up(&batch->roster, &batch->table, &batch->ledger, batch->cancel, err));
     OA_TRY(check_changes(batch, err));
     table_print_mapping(&batch->table);
@@ -124,9 +124,9 @@ static oa_status begin(batch_state *batch, oa_error **err) {
                                    batch->cancel, &pins, err));
     OA_TRY(spend_carry_over(ledger, batch->spent_before, err));
     OA_TRY(ledger_update(ledger,
-                         oa_value_pack("{s:s, s:v, s:v, s:b}", "output", batch->draft.target,
-                                       "fingerprint", fingerprint_of(batch), "prompts", pins,
-                                       "finished", false),
+                         oa_value_pack("{s:s, s:s, s:v, s:v, s:b}", "output", batch->draft.target,
+                                       "from_store", batch->draft.from_store, "fingerprint",
+                                       fingerprint_of(batch), "prompts", pins, "finished", false),
                          err));
     /* Workers are to stop what an earlier sitting gave them. */
     if (!cli_value(batch->arguments, "queue"))
@@ -147,6 +147,8 @@ static oa_status work(batch_state *batch, batch_cluster *cluster, int *exit_stat
     __attribute__((cleanup(batch_tally_clear))) batch_tally tally = {0};
     *exit_status = CLI_EXIT_FAILED;
     OA_TRY(batch_write_output(batch, &tally, err));
+    if (batch->budget < 0)
+        OA_TRY(spend_add(&batch->ledger, tally.cost - batch->before.cost, err));
     int summed_up = batch_print_summary(batch, &tally);
     *exit_status = status == OA_OK ? summed_up : CLI_EXIT_FAILED;
     return OA_OK;

@@ -19,13 +19,17 @@ bool cli_wants_no_store(const cli_arguments *arguments) {
     return cli_named_store(arguments) && !strcmp(cli_named_store(arguments), "none");
 }
 
-const char *cli_store_name(const cli_arguments *arguments) {
+const char *cli_store_file(const cli_arguments *arguments) {
     const char *named = cli_named_store(arguments);
     if (!named)
         return DEFAULT_LOCATION;
-    if (strstr(named, "://"))
-        return "the database that --store or OA_STORE names";
-    return cli_wants_no_store(arguments) ? NULL : named;
+    return strstr(named, "://") || cli_wants_no_store(arguments) ? NULL : named;
+}
+
+const char *cli_store_name(const cli_arguments *arguments) {
+    if (cli_store_file(arguments) || cli_wants_no_store(arguments))
+        return cli_store_file(arguments);
+    return "the database that --store or OA_STORE names";
 }
 
 static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa_store **out,

@@ -12,6 +12,8 @@
 /* What --store or OA_STORE says, or NULL. It may hold a password. */
 const char *cli_named_store(const cli_arguments *arguments);
 bool cli_wants_no_store(const cli_arguments *arguments);
+/* The path of a store that is a file, which need not exist yet, or else NULL. */
+const char *cli_store_file(const cli_arguments *arguments);
 /* The store in words that hold no password. NULL for "none". */
 const char *cli_store_name(const cli_arguments *arguments);
 

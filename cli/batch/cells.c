@@ -1,5 +1,6 @@
 #include "cells.h"
 
+#include "numerals.h"
 #include "rows.h"
 
 #include <errno.h>
@@ -8,68 +9,43 @@
 #include <string.h>
 #include <strings.h>
 
-#define DIGITS "0123456789"
-
 enum {
     MAX_WORD_BYTES = 400 /* more than the digits of any double */
 };
 
-typedef oa_status (*word_reader)(char *word, oa_value **out, oa_error **err);
-
-/* Finds the point or comma after a number's first digits. `*may_group` is whether it could as well
- * separate thousands, as in 1,234. */
-static char *find_mark(char *word, bool *may_group) {
-    char *digits = word + (*word == '-' || *word == '+');
-    size_t count = strspn(digits, DIGITS);
-    char *mark = digits + count;
-    if (*mark != '.' && *mark != ',')
-        return NULL;
-    *may_group = count >= 1 && count <= 3 && *digits != '0' && strspn(mark + 1, DIGITS) == 3;
-    return mark;
+/* A cell that cannot be one word gives an empty one. */
+static void copy_word(const oa_value *text, char word[MAX_WORD_BYTES]) {
+    size_t length = 0;
+    const char *trimmed = rows_trim(text, &length);
+    if (length >= MAX_WORD_BYTES || memchr(trimmed, '\0', length))
+        length = 0;
+    memcpy(word, trimmed, length);
+    word[length] = '\0';
 }
 
-static oa_status read_int(char *word, oa_value **out, oa_error **err) {
-    bool may_group = false;
-    char *mark = find_mark(word, &may_group);
-    if (mark && !may_group && !mark[1 + strspn(mark + 1, "0")])
-        *mark = '\0';
+static oa_status read_int(const char *word, oa_value **out, oa_error **err) {
     char *end = NULL;
     errno = 0;
     long long integer = strtoll(word, &end, 10);
-    if (end == word || *end || errno)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "expected a whole number in plain digits, such as 1234");
+    if (end == word || errno || (*end && (*end != '.' || end[1 + strspn(end + 1, "0")])))
+        return oa_fail(err, OA_ERR_INVALID, "expected a whole number, such as 1234 or -5");
     return cli_made(*out = oa_value_new_int(integer), err);
 }
 
-static oa_status read_float(char *word, oa_value **out, oa_error **err) {
-    bool may_group = false;
-    char *mark = find_mark(word, &may_group);
-    if (mark && !may_group)
-        *mark = '.';
+static oa_status read_float(const char *word, oa_value **out, oa_error **err) {
     char *end = NULL;
     double number = strtod(word, &end);
-    if (end == word || *end || word[strspn(word, DIGITS "+-.eE")] || !isfinite(number))
-        return oa_fail(err, OA_ERR_INVALID,
-                       "expected a number with no unit or thousands separator, such as 1234.5");
+    if (end == word || *end || word[strspn(word, "0123456789+-.eE")] || !isfinite(number))
+        return oa_fail(err, OA_ERR_INVALID, "expected a number with no unit, such as 1234.5 or -5");
     return cli_made(*out = oa_value_new_float(number), err);
 }
 
-static oa_status read_bool(char *word, oa_value **out, oa_error **err) {
+static oa_status read_bool(const char *word, oa_value **out, oa_error **err) {
     static const char *const words[] = {"false", "true", "no", "yes", "n", "y", "0", "1"};
     for (size_t i = 0; i < CLI_COUNT(words); i++)
         if (!strcasecmp(word, words[i]))
             return cli_made(*out = oa_value_new_bool(i % 2), err);
     return oa_fail(err, OA_ERR_INVALID, "expected true or false, yes or no, or 1 or 0");
-}
-
-static oa_status read_word(const oa_value *text, word_reader read, oa_value **out, oa_error **err) {
-    size_t length = 0;
-    const char *trimmed = rows_trim(text, &length);
-    char word[MAX_WORD_BYTES] = "";
-    if (length < sizeof word && !memchr(trimmed, '\0', length))
-        memcpy(word, trimmed, length);
-    return read(word, out, err);
 }
 
 oa_status cell_as_text(const oa_value *cell, oa_value **out, oa_error **err) {
@@ -84,20 +60,43 @@ static bool is_named(const char *type, const char *name) {
     return strcspn(type, " ?") == strlen(name) && !strncmp(type, name, strlen(name));
 }
 
-static word_reader reader_of(const char *type) {
-    if (is_named(type, "int"))
-        return read_int;
-    if (is_named(type, "float"))
-        return read_float;
-    return is_named(type, "bool") ? read_bool : NULL;
+bool cell_is_numeric(const char *type) {
+    return is_named(type, "int") || is_named(type, "float");
 }
 
-oa_status cell_convert(const oa_value *cell, const char *type, oa_value **out, oa_error **err) {
-    if (reader_of(type)) {
-        OA_AUTO(oa_value) text = NULL;
-        OA_TRY(cell_as_text(cell, &text, err));
-        return read_word(text, reader_of(type), out, err);
-    }
+bool cell_is_textual(const char *type) {
+    return is_named(type, "string") || is_named(type, "any");
+}
+
+unsigned cell_decimal_mark(const oa_value *cell) {
+    char word[MAX_WORD_BYTES];
+    copy_word(cell, word);
+    return numeral_evidence(word);
+}
+
+static oa_status read_word(const oa_value *cell, const char *type, unsigned marks, oa_value **out,
+                           oa_error **err) {
+    OA_AUTO(oa_value) text = NULL;
+    OA_TRY(cell_as_text(cell, &text, err));
+    char word[MAX_WORD_BYTES];
+    copy_word(text, word);
+    if (is_named(type, "bool"))
+        return read_bool(word, out, err);
+    bool is_int = is_named(type, "int");
+    /* In a column of whole numbers, 1.000 is as likely a thousand as it is one. */
+    if (is_int && !marks)
+        marks = DECIMAL_POINT | DECIMAL_COMMA;
+    if (oa_value_string(cell) && !numeral_simplify(word, marks))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "its comma or point could mark either thousands or decimals: save the "
+                       "column without thousands separators, and with a decimal point");
+    return is_int ? read_int(word, out, err) : read_float(word, out, err);
+}
+
+oa_status cell_convert(const oa_value *cell, const char *type, unsigned marks, oa_value **out,
+                       oa_error **err) {
+    if (cell_is_numeric(type) || is_named(type, "bool"))
+        return read_word(cell, type, marks, out, err);
     if (is_named(type, "string"))
         return cell_as_text(cell, out, err);
     if (is_named(type, "any") || !oa_value_string(cell))

@@ -85,6 +85,11 @@ static oa_status parse_lines(row_text *text, record *self, raw_row *row, oa_erro
                    row->line, ROWS_MAX_ROW_BYTES >> 20);
 }
 
+static oa_status too_wide(const raw_row *row, oa_error **err) {
+    return oa_fail(err, OA_ERR_LIMIT, "line %" PRId64 " has more than %d columns", row->line,
+                   ROWS_MAX_COLUMNS);
+}
+
 static oa_status read_record(row_file *file, raw_row *row, oa_error **err) {
     raw_row_clear(row);
     OA_TRY(text_read_line(&file->text, err));
@@ -98,8 +103,7 @@ static oa_status read_record(row_file *file, raw_row *row, oa_error **err) {
     csv_set_blk_size(&self.parser, CELL_GROWTH_BYTES);
     OA_TRY(parse_lines(&file->text, &self, row, err));
     if (self.count > ROWS_MAX_COLUMNS)
-        return oa_fail(err, OA_ERR_LIMIT, "line %" PRId64 " has more than %d columns", row->line,
-                       ROWS_MAX_COLUMNS);
+        return too_wide(row, err);
     row->cells = OA_MOVE(self.cells);
     return OA_OK;
 }
@@ -136,26 +140,33 @@ oa_status delimited_next(row_file *file, raw_row *row, oa_error **err) {
     return OA_OK;
 }
 
-/* Finding the header: of the first rows under each delimiter, the one that has the most of the
- * expected names, and then the most cells, and then comes first. */
+/* Finding the header: the first row that has every needed name. Failing that, of
+ * the first rows under each delimiter, the one that has the most of the expected names, and then
+ * the most cells, and then comes first. */
 
 typedef struct candidate {
-    size_t matches, width;
+    size_t width;
     char delimiter;
     bool is_padded;
     text_place place;
+    size_t matches;
+    bool is_enough;
 } candidate;
 
-static size_t count_matches(const oa_value *cells, const oa_value *names) {
-    size_t matches = 0;
+static void count_matches(const oa_value *cells, const oa_value *names, candidate *row) {
+    size_t needed = 0;
+    size_t missing = 0;
     for (size_t i = 0; i < oa_value_count(names); i++) {
         bool found = false;
         for (size_t j = 0; j < oa_value_count(cells) && !found; j++)
-            found = rows_same_name(oa_value_string(oa_value_at(names, i)),
+            found = rows_same_name(oa_value_string(oa_value_key_at(names, i)),
                                    oa_value_string(oa_value_at(cells, j)));
-        matches += found;
+        row->matches += found;
+        needed += oa_value_bool(oa_value_at(names, i));
+        missing += oa_value_bool(oa_value_at(names, i)) && !found;
     }
-    return matches;
+    bool is_padded_title = filled_width(cells) == 1 && oa_value_count(cells) > 1;
+    row->is_enough = needed > 0 && missing == 0 && !is_padded_title;
 }
 
 static bool has_padding(const oa_value *cells) {
@@ -166,24 +177,35 @@ static bool has_padding(const oa_value *cells) {
 }
 
 static bool is_better(const candidate *found, const candidate *best) {
+    if (found->is_enough != best->is_enough)
+        return found->is_enough;
+    if (found->is_enough && found->place.line != best->place.line)
+        return found->place.line < best->place.line;
     if (found->matches != best->matches)
         return found->matches > best->matches;
     return found->width > best->width &&
            (found->matches > 0 || best->width < 2 || found->place.line <= best->place.line);
 }
 
-/* What cannot be read under this delimiter may be readable under another. */
-static void consider_rows(row_file *file, const oa_value *names, candidate *best) {
+/* What cannot be read under this delimiter may be readable under another, but a first row that is
+ * too wide is the header. */
+static oa_status consider_rows(row_file *file, const oa_value *names, candidate *best,
+                               oa_error **err) {
     __attribute__((cleanup(raw_row_clear))) raw_row row = {0};
     for (size_t i = 0; i <= ROWS_MAX_TITLE_ROWS; i++) {
         text_place place = file->text.place;
-        if (read_record(file, &row, NULL) != OA_OK || !row.cells)
-            return;
-        candidate found = {count_matches(row.cells, names), oa_value_count(row.cells),
-                           file->delimiter, has_padding(row.cells), place};
+        oa_status status = read_record(file, &row, NULL);
+        if (status == OA_ERR_LIMIT && i == 0)
+            return too_wide(&row, err);
+        if (status != OA_OK || !row.cells)
+            break;
+        candidate found = {oa_value_count(row.cells), file->delimiter, has_padding(row.cells),
+                           place};
+        count_matches(row.cells, names, &found);
         if (!row.problem && filled_width(row.cells) > 0 && is_better(&found, best))
             *best = found;
     }
+    return OA_OK;
 }
 
 /* Excel's `sep=;` on the first line, which it may put in quotes. */
@@ -202,7 +224,7 @@ oa_status delimited_open(row_file *file, const oa_value *names, oa_error **err) 
     for (const char *delimiter = *declared ? declared : ",;\t|"; *delimiter; delimiter++) {
         file->delimiter = *delimiter;
         OA_TRY(text_seek(&file->text, top, err));
-        consider_rows(file, names, &best);
+        OA_TRY(consider_rows(file, names, &best, err));
     }
     file->delimiter = best.delimiter;
     if (best.width == 1 && !*declared)
@@ -212,6 +234,7 @@ oa_status delimited_open(row_file *file, const oa_value *names, oa_error **err) 
     OA_TRY(text_seek(&file->text, best.place, err));
     OA_TRY(read_record(file, &header, err));
     file->columns = OA_MOVE(header.cells);
+    file->header_line = header.line;
     file->first_row = file->text.place;
     return filled_width(file->columns) ? OA_OK : oa_fail(err, OA_ERR_INVALID, "it has no header");
 }

@@ -33,7 +33,24 @@ static char *resolve(const char *output) {
                                                                                       : target;
 }
 
-oa_status draft_locate(output_draft *draft, const char *output, oa_error **err) {
+/* The path of `to` from the folder of `from`, both of which are absolute. */
+static char *relative_path(const char *from, const char *to) {
+    size_t shared = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        if (from[i] == '/')
+            shared = i + 1;
+    char *path = malloc(strlen("../") * strlen(from) + strlen(to) + 1);
+    if (!path)
+        return NULL;
+    char *end = path;
+    for (const char *slash = strchr(from + shared, '/'); slash; slash = strchr(slash + 1, '/'))
+        end = stpcpy(end, "../");
+    stpcpy(end, to + shared);
+    return path;
+}
+
+oa_status draft_locate(output_draft *draft, const char *output, const char *store_file,
+                       oa_error **err) {
     struct stat facts;
     if (!strcmp(output, "-") || !*last_name(output) ||
         (stat(output, &facts) == 0 && !S_ISREG(facts.st_mode)))
@@ -47,7 +64,10 @@ oa_status draft_locate(output_draft *draft, const char *output, oa_error **err) 
     if (asprintf(&path, "%.*s.%s.part", (int)(name - draft->target), draft->target, name) < 0)
         return cli_made(NULL, err);
     draft->path = path;
-    return OA_OK;
+    char store[PATH_MAX];
+    if (!store_file || !realpath(store_file, store))
+        return OA_OK;
+    return cli_made(draft->from_store = relative_path(store, draft->target), err);
 }
 
 /* The holder before us may have renamed the file between our opening and locking it. */
@@ -110,6 +130,7 @@ void draft_close(output_draft *draft) {
         fclose(draft->file);
     }
     free(draft->target);
+    free(draft->from_store);
     free(draft->path);
     oa_value_free(draft->digest);
 }

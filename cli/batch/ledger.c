@@ -33,11 +33,18 @@ oa_status ledger_put(oa_store *store, const char *collection, const char *key,
     return oa_store_put(store, collection, documents, NULL, err);
 }
 
+/* How an entry fits an output, from worst to best. */
+typedef enum likeness {
+    UNLIKE,
+    SAME_CONTENT, /* as a file that is no longer where it was */
+    SAME_PLACE_FROM_STORE,
+    SAME_PATH
+} likeness;
+
 typedef struct search {
     batch_ledger *ledger;
-    const oa_value *output;
-    const oa_value *digest;
-    bool found_by_path;
+    const oa_value *output, *from_store, *digest;
+    likeness best;
 } search;
 
 static bool wrote(const oa_value *entry, const oa_value *digest) {
@@ -46,16 +53,24 @@ static bool wrote(const oa_value *entry, const oa_value *digest) {
                       oa_value_equal(oa_value_at(written, 1), digest));
 }
 
-/* A batch follows an output that was moved or renamed, perhaps with the folder around it. */
+static likeness compare(const search *self, const oa_value *entry) {
+    const char *output = cli_text_at(entry, "output");
+    if (oa_value_equal(oa_value_get(entry, "output"), self->output))
+        return SAME_PATH;
+    if (cli_text_at(entry, "from_store") &&
+        oa_value_equal(oa_value_get(entry, "from_store"), self->from_store))
+        return SAME_PLACE_FROM_STORE;
+    return output && wrote(entry, self->digest) && access(output, F_OK) != 0 ? SAME_CONTENT
+                                                                             : UNLIKE;
+}
+
 static oa_status consider(const char *id, const oa_value *entry, void *data, oa_error **err) {
     (void)err;
     search *self = data;
-    const char *output = cli_text_at(entry, "output");
-    bool by_path = oa_value_equal(oa_value_get(entry, "output"), self->output);
-    bool has_moved = output && wrote(entry, self->digest) && access(output, F_OK) != 0;
-    if (self->found_by_path || (!by_path && !has_moved))
+    likeness found = compare(self, entry);
+    if (found <= self->best)
         return OA_OK;
-    self->found_by_path = by_path;
+    self->best = found;
     oa_value_free(self->ledger->entry);
     self->ledger->entry = oa_value_ref(entry);
     (void)snprintf(self->ledger->id, sizeof self->ledger->id, "%s", id);
@@ -63,12 +78,12 @@ static oa_status consider(const char *id, const oa_value *entry, void *data, oa_
 }
 
 oa_status ledger_find(batch_ledger *ledger, oa_store *store, const char *output,
-                      const oa_value *digest, oa_error **err) {
+                      const char *from_store, const oa_value *digest, oa_error **err) {
     ledger->store = store;
-    OA_AUTO(oa_value) path = oa_value_new_string(output);
-    OA_TRY(cli_made(path, err));
-    OA_TRY(
-        ledger_visit(store, LEDGER_BATCHES, NULL, consider, &(search){ledger, path, digest}, err));
+    OA_AUTO(oa_value) paths = oa_value_pack("[s, s]", output, from_store);
+    OA_TRY(cli_made(paths, err));
+    search wanted = {ledger, oa_value_at(paths, 0), oa_value_at(paths, 1), digest};
+    OA_TRY(ledger_visit(store, LEDGER_BATCHES, NULL, consider, &wanted, err));
     ledger->sitting = oa_value_int(oa_value_get(ledger->entry, "sitting")) + 1;
     if (digest && !ledger->entry)
         return oa_fail(err, OA_ERR_CONFLICT,

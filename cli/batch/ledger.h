@@ -20,11 +20,11 @@ typedef struct batch_ledger {
     oa_value *entry; /* NULL for a new batch until it is saved */
 } batch_ledger;
 
-/* Finds the batch that writes to this absolute path, or else begins one, and writes nothing.
- * `digest` is that of the file which is there now, or NULL. One that the store does not know is
+/* Finds the batch that writes to the absolute path `output`, or else begins one, and writes
+ * nothing. `from_store` and `digest` are as in draft.h. A file that the store does not know is
  * OA_ERR_CONFLICT. */
 OA_CHECKED oa_status ledger_find(batch_ledger *ledger, oa_store *store, const char *output,
-                                 const oa_value *digest, oa_error **err);
+                                 const char *from_store, const oa_value *digest, oa_error **err);
 /* Takes a map of changes to the entry, and saves it. */
 OA_CHECKED oa_status ledger_update(batch_ledger *ledger, oa_value *changes, oa_error **err);
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    BAR_WIDTH = 16,
+    BAR_WIDTH = 20,
     DEFAULT_COLUMNS = 80,
     LINE_BYTES = 256,
     FIRST_LINE_MS = 2000,
@@ -50,12 +50,15 @@ static void describe(const batch_progress *progress, uint64_t elapsed_ms, char l
 static void draw(const batch_progress *progress, const char *line) {
     struct winsize window = {0};
     bool is_known = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
+    int room = (is_known ? window.ws_col : DEFAULT_COLUMNS) - 1;
+    int64_t width = (int64_t)fmin(BAR_WIDTH, room - (int)(strlen(line) + strlen("[] ")));
     char bar[BAR_WIDTH + 1] = "";
-    for (int64_t i = 0; i < BAR_WIDTH; i++)
-        bar[i] = (i + 1) * progress->total <= progress->done * BAR_WIDTH ? '#' : '-';
-    char whole[2 * LINE_BYTES];
-    (void)snprintf(whole, sizeof whole, "[%s] %s", bar, line);
-    fprintf(stderr, "%.*s\033[K\r", (is_known ? window.ws_col : DEFAULT_COLUMNS) - 1, whole);
+    for (int64_t i = 0; i < width; i++)
+        bar[i] = (i + 1) * progress->total <= progress->done * width ? '#' : '-';
+    if (width > 0)
+        fprintf(stderr, "[%s] %s\033[K\r", bar, line);
+    else
+        fprintf(stderr, "%.*s\033[K\r", room, line);
     (void)fflush(stderr);
 }
 

@@ -1,6 +1,7 @@
 #include "roster.h"
 
 #include "digest.h"
+#include "scratch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -131,9 +132,7 @@ static oa_status follow_moves(row_roster *roster, comparison *self, oa_error **e
 
 oa_status roster_draw_up(row_roster *roster, row_table *table, const batch_ledger *ledger,
                          const oa_cancel *cancel, oa_error **err) {
-    roster->file = tmpfile();
-    if (!roster->file)
-        return scratch_failed(err);
+    OA_TRY(scratch_open(&roster->file, err));
     __attribute__((cleanup(comparison_clear)))
     comparison self = {ledger, oa_value_int(oa_value_get(ledger->entry, "rows"))};
     __attribute__((cleanup(table_row_clear))) table_row row = {0};

@@ -16,12 +16,14 @@ typedef struct row_file {
     row_text text;
     bool is_json;
     char delimiter;
-    bool is_padded;    /* with spaces around its delimiters */
-    oa_value *columns; /* a list of their names */
+    bool is_padded;      /* with spaces around its delimiters */
+    oa_value *columns;   /* a list of their names */
+    int64_t header_line; /* 0 for JSON Lines */
     text_place first_row;
 } row_file;
 
-/* `names` lists the columns to expect, by which a header is told from a title above it. */
+/* `names` maps each column to expect to whether it is needed. By them, a header is told from a
+ * title above it. */
 OA_CHECKED oa_status rows_open(row_file *file, const char *path, const char *encoding,
                                const oa_value *names, oa_error **err);
 void rows_close(row_file *file);

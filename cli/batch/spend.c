@@ -146,3 +146,8 @@ oa_status spend_carry_over(const batch_ledger *ledger, double spent, oa_error **
     OA_TRY(cli_made(counters, err));
     return oa_store_put(ledger->store, LEDGER_PARTS, counters, NULL, err);
 }
+
+oa_status spend_add(const batch_ledger *ledger, double cost, oa_error **err) {
+    return oa_store_add(ledger->store, LEDGER_PARTS, keys_of(ledger->id, ledger->sitting).settled,
+                        in_units(fmax(cost, 0)), INT64_MAX, NULL, err);
+}

@@ -24,5 +24,7 @@ OA_CHECKED oa_status spend_so_far(const batch_ledger *ledger, double recorded, d
                                   oa_error **err);
 /* Starts this sitting's counters from that. */
 OA_CHECKED oa_status spend_carry_over(const batch_ledger *ledger, double spent, oa_error **err);
+/* Counts what a sitting spent without a budget, so that it outlasts runs that are replaced. */
+OA_CHECKED oa_status spend_add(const batch_ledger *ledger, double cost, oa_error **err);
 
 #endif

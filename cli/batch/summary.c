@@ -136,17 +136,20 @@ static void print_next_steps(const batch_state *batch, const batch_tally *tally)
     if (tally->invalid > 0)
         cli_say("Correct the invalid rows, which --dry-run lists, and add --allow-changes.");
     if (tally->rows[ROW_FAILED] > tally->invalid) {
-        cli_say("To retry the failed rows:");
+        fputs("To list the failed rows, whose ids `oa trace` takes:\n  oa runs --status failed",
+              stderr);
+        put_store(arguments);
+        fputs("\nTo retry them:\n", stderr);
         print_command(arguments, " --retry-failed");
     }
     if (tally->suspended) {
-        cli_say(
-            "Answer each row that `oa runs --status suspended` lists, then repeat this command:");
+        cli_say("Answer each row that `oa runs --status suspended` lists, then repeat the batch. "
+                "For the first:");
         fputs("  oa resume", stderr);
         put_path(cli_operand(arguments, 0));
         put_path(oa_value_string(tally->suspended));
         put_store(arguments);
-        fputs(" --signal '{}'\n", stderr);
+        fputc('\n', stderr);
     }
     if (tally->rows[ROW_PENDING] > 0) {
         cli_say("%s", reasons[batch->stop_reason]);

@@ -19,6 +19,10 @@ static const char *column_name(const row_table *table, const oa_value *index) {
     return oa_value_string(oa_value_at(table->file.columns, (size_t)oa_value_int(index)));
 }
 
+static const oa_value *cell_at(const row_table *table, const raw_row *row, const oa_value *index) {
+    return rows_cell(&table->file, row, (size_t)oa_value_int(index));
+}
+
 /* Writes the first of a list's items or of a map's keys. */
 static const char *list_names(const oa_value *names, char list[LIST_BYTES]) {
     size_t length = 0;
@@ -136,20 +140,50 @@ static oa_status check_fields(const row_table *table, const oa_value *wishes, oa
     return OA_OK;
 }
 
+static oa_status list_expected(const row_table *table, const oa_value *fields, const oa_value *keys,
+                               oa_value **names, oa_error **err) {
+    const oa_value *declared = declared_fields(table);
+    for (size_t i = 0; i < oa_value_count(declared); i++) {
+        const oa_value *field = oa_value_key_at(declared, i);
+        const oa_value *wished = oa_value_find(fields, field);
+        bool is_needed = wished || !oa_value_get(oa_value_at(declared, i), "default");
+        OA_TRY(oa_value_put(names, wished ? wished : field, oa_value_new_bool(is_needed), err));
+    }
+    for (size_t i = 0; i < oa_value_count(keys); i++)
+        OA_TRY(oa_value_put(names, oa_value_at(keys, i), oa_value_new_bool(true), err));
+    return OA_OK;
+}
+
+/* Whether 1,234 is more or less than 2 shows only in the file's other numbers. */
+static oa_status find_decimal_marks(row_table *table, oa_error **err) {
+    OA_AUTO(oa_value) numeric = NULL;
+    for (size_t i = 0; i < oa_value_count(table->fields); i++) {
+        const oa_value *field =
+            oa_value_find(declared_fields(table), oa_value_key_at(table->fields, i));
+        if (cell_is_numeric(cli_text_at(field, "type")))
+            OA_TRY(oa_value_append(&numeric, oa_value_at(table->fields, i), err));
+    }
+    if (!numeric)
+        return OA_OK;
+    __attribute__((cleanup(raw_row_clear))) raw_row row = {0};
+    OA_TRY(rows_rewind(&table->file, err));
+    do {
+        OA_TRY(rows_next(&table->file, &row, err));
+        for (size_t i = 0; !row.problem && i < oa_value_count(numeric); i++)
+            table->marks |= cell_decimal_mark(cell_at(table, &row, oa_value_at(numeric, i)));
+    } while (row.cells);
+    return OA_OK;
+}
+
 static oa_status map_columns(row_table *table, const char *encoding, const oa_value *fields,
                              const oa_value *keys, oa_error **err) {
     OA_AUTO(oa_value) names = NULL;
-    for (size_t i = 0; i < oa_value_count(declared_fields(table)); i++) {
-        const oa_value *field = oa_value_key_at(declared_fields(table), i);
-        const oa_value *wished = oa_value_find(fields, field);
-        OA_TRY(oa_value_append(&names, wished ? wished : field, err));
-    }
-    for (size_t i = 0; i < oa_value_count(keys); i++)
-        OA_TRY(oa_value_append(&names, oa_value_at(keys, i), err));
+    OA_TRY(list_expected(table, fields, keys, &names, err));
     OA_TRY(rows_open(&table->file, table->path, encoding, names, err));
     OA_TRY(grant_wishes(table, fields, &table->fields, err));
     OA_TRY(grant_wishes(table, keys, &table->keys, err));
-    return match_by_name(table, err);
+    OA_TRY(match_by_name(table, err));
+    return find_decimal_marks(table, err);
 }
 
 oa_status table_open(row_table *table, const cli_arguments *arguments, const oa_graph *graph,
@@ -179,7 +213,10 @@ static void print_targets(const row_table *table, const oa_value *targets, const
 }
 
 void table_print_mapping(const row_table *table) {
-    cli_say("Columns of %s:", table->path);
+    if (table->file.header_line > 1)
+        cli_say("Columns of %s, from line %" PRId64 ":", table->path, table->file.header_line);
+    else
+        cli_say("Columns of %s:", table->path);
     print_targets(table, table->fields, "field");
     print_targets(table, table->keys, "metadata");
     OA_AUTO(oa_value) ignored = NULL;
@@ -202,14 +239,9 @@ void table_row_clear(table_row *row) {
     oa_value_free(OA_MOVE(row->metadata));
 }
 
-static const oa_value *cell_at(const row_table *table, const table_row *row,
-                               const oa_value *index) {
-    return rows_cell(&table->file, &row->raw, (size_t)oa_value_int(index));
-}
-
 static oa_status fill_metadata(const row_table *table, table_row *row, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(table->keys); i++) {
-        const oa_value *cell = cell_at(table, row, oa_value_at(table->keys, i));
+        const oa_value *cell = cell_at(table, &row->raw, oa_value_at(table->keys, i));
         OA_AUTO(oa_value) text = NULL;
         if (oa_value_kind(cell) != OA_KIND_NULL)
             OA_TRY(cell_as_text(cell, &text, err));
@@ -228,8 +260,7 @@ static bool is_empty(const row_table *table, const oa_value *cell, const char *t
         return oa_value_kind(cell) == OA_KIND_NULL;
     size_t length = 0;
     rows_trim(cell, &length);
-    bool takes_text = !strncmp(type, "string", strlen("string")) || !strcmp(type, "any");
-    return length == 0 && !(table->file.is_json && takes_text);
+    return length == 0 && !(table->file.is_json && cell_is_textual(type));
 }
 
 static oa_status fill_field(const row_table *table, const oa_value *name, const oa_value *cell,
@@ -238,7 +269,7 @@ static oa_status fill_field(const row_table *table, const oa_value *name, const 
     const char *type = cli_text_at(field, "type");
     OA_AUTO(oa_value) value = NULL;
     if (!is_empty(table, cell, type))
-        OA_TRY(cell_convert(cell, type, &value, err));
+        OA_TRY(cell_convert(cell, type, table->marks, &value, err));
     else if (oa_value_get(field, "default"))
         return OA_OK;
     else if (type[strlen(type) - 1] == '?')
@@ -253,7 +284,7 @@ static oa_status convert(const row_table *table, table_row *row, oa_error **err)
     for (size_t i = 0; i < oa_value_count(table->fields); i++) {
         const oa_value *index = oa_value_at(table->fields, i);
         oa_status status = fill_field(table, oa_value_key_at(table->fields, i),
-                                      cell_at(table, row, index), &row->input, err);
+                                      cell_at(table, &row->raw, index), &row->input, err);
         if (status != OA_OK)
             return oa_error_wrap(err, status, "column \"%.80s\"", column_name(table, index));
     }

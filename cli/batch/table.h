@@ -11,6 +11,7 @@ typedef struct row_table {
     row_file file;
     oa_value *fields; /* a map from each field that is filled to its column's index */
     oa_value *keys;   /* the same for keys of metadata */
+    unsigned marks;   /* the decimal marks that its numbers show */
 } row_table;
 
 typedef struct table_row {

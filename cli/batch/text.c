@@ -1,5 +1,7 @@
 #include "text.h"
 
+#include "scratch.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <inttypes.h>
@@ -18,10 +20,6 @@ typedef struct copy {
     size_t line_bytes;
     bool after_return;
 } copy;
-
-oa_status scratch_failed(oa_error **err) {
-    return oa_fail(err, OA_ERR_IO, "cannot use a temporary file: %s", strerror(errno));
-}
 
 static oa_status append(copy *self, const char *bytes, const char *end, oa_error **err) {
     if (self->line == 1 && self->line_bytes == 0 && end - bytes >= 3 &&
@@ -79,9 +77,7 @@ static oa_status copy_from(FILE *from, const char *encoding, FILE *to, oa_error 
 }
 
 oa_status text_open(row_text *text, const char *path, const char *encoding, oa_error **err) {
-    text->file = tmpfile();
-    if (!text->file)
-        return scratch_failed(err);
+    OA_TRY(scratch_open(&text->file, err));
     FILE *from = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
     if (!from)
         return oa_fail(err, OA_ERR_IO, "%s", strerror(errno));

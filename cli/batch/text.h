@@ -27,7 +27,4 @@ void text_close(row_text *text);
 OA_CHECKED oa_status text_read_line(row_text *text, oa_error **err);
 OA_CHECKED oa_status text_seek(row_text *text, text_place place, oa_error **err);
 
-/* The failure of a temporary file, from errno. */
-OA_CHECKED oa_status scratch_failed(oa_error **err);
-
 #endif
