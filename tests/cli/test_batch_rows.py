@@ -1,0 +1,186 @@
+"""Row files as people save them."""
+import capped
+from batches import OUT, ROWS, BatchTest
+from capped import MIB
+
+ORDERS = """
+    state:
+      customer_name: string
+      quantity: int
+      price: {type: float, default: 0}
+      paid: {type: bool, default: false}
+    entry: a
+    nodes: {a: {set: {}}}
+"""
+CLEAN = 'customer_name,quantity,price,paid\nZoë,1200,1234.5,true\n"Lee, ""Al""\nJr",-4,0.125,\n'
+STATES = [{"customer_name": "Zoë", "quantity": 1200, "price": 1234.5, "paid": True},
+          {"customer_name": 'Lee, "Al"\nJr', "quantity": -4, "price": 0.125, "paid": False}]
+SEMICOLONS = ('Customer Name;QUANTITY;Price;Paid\nZoë;1.200;1.234,50;Yes\n'
+              '"Lee, ""Al""\nJr";−4;0,125;0\n')
+JSON_LINES = ('{"Customer-Name": "Zoë", "quantity": 1200.0, "price": "1234.5", "paid": true}\n\n'
+              '{"Customer-Name": "Lee, \\"Al\\"\\nJr", "quantity": -4, "price": 0.125,'
+              ' "paid": null}')
+
+
+class RowsTest(BatchTest):
+    def setUp(self):
+        super().setUp()
+        self.pipeline(ORDERS)
+
+    def save(self, content, name=ROWS):
+        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def read(self, content, *words, name=ROWS, status=0):
+        """Each row's state, or its error's message."""
+        (self.folder / OUT).unlink(missing_ok=True)
+        self.save(content, name)
+        self.err = self.batch("--store", "none", *words, rows=name, status=status).err
+        return [line["error"]["message"] if "error" in line else line["state"]
+                for line in self.lines()]
+
+    def will_not_read(self, content, message, name=ROWS):
+        self.save(content, name)
+        self.refused(message, *self.command(rows=name))
+
+
+class Forms(RowsTest):
+    def test_the_same_table(self):
+        header = CLEAN.partition("\n")[0]
+        forms = {
+            "clean": CLEAN,
+            "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+            "old mac": CLEAN.replace("\n", "\r"),
+            "no last newline": CLEAN.rstrip("\n"),
+            "semicolons": SEMICOLONS,
+            "tabs": SEMICOLONS.replace(";", "\t"),
+            "declared": "sep=:\n" + SEMICOLONS.replace(";", ":"),
+            "title": 'Orders, March\n"Printed by Ann",,,\n,,,\n' + CLEAN,
+            "empty rows": CLEAN.replace("true\n", "true\n\n,,,\n  \n") + ",,,\n\n",
+            "joined files": CLEAN.replace("true\n", f"true\n{header}\n"),
+            "short and long rows": CLEAN.replace("true\n", "true,,\n").replace("125,", "125"),
+            "padded": 'customer_name, quantity, price, paid\nZoë, 1200, 1234.5, true\n'
+                      '"Lee, ""Al""\nJr", -4, 0.125, false\n',
+            "thousands": CLEAN.replace("1200,1234.5", '"1,200","1,234.50"'),
+        }
+        for form, content in forms.items():
+            with self.subTest(form):
+                self.assertEqual(self.read(content), STATES)
+        for name in ("rows.jsonl", "rows"):
+            self.assertEqual(self.read("\ufeff" + JSON_LINES, name=name), STATES)
+
+    def test_encodings(self):
+        for python, iconv in (("cp1252", "windows-1252"), ("utf-16", "UTF-16")):
+            self.assertEqual(self.read(CLEAN.encode(python), "--encoding", iconv), STATES)
+        self.setUp()
+        self.will_not_read(CLEAN.encode("cp1252"), "line 2 is not valid UTF-8")
+        for python in ("cp1252", "utf-16", "utf-16-le"):
+            self.will_not_read(CLEAN.encode(python), "--encoding")
+
+    def test_characters_that_straddle_a_read(self):
+        name = "€" * 40_000
+        self.assertEqual(self.read(f"customer_name,quantity\n{name},1")[0]["customer_name"], name)
+
+    def test_a_title_is_never_skipped_in_silence(self):
+        self.read("Orders\n\n" + CLEAN)
+        self.assertIn("Columns of rows.csv, from line 3:", self.err)
+
+    def test_a_row_is_not_taken_for_the_header(self):
+        self.pipeline("state: {text: string, email: {type: string, default: ''}}",
+                      "output: [text]", "entry: a", "nodes: {a: {set: {}}}")
+        self.assertEqual(self.read("text,via,then\nhello,text,email\n"), [{"text": "hello"}])
+        self.assertEqual(self.read('text\n5" disk\ncall, text, email\n'),
+                         [{"text": '5" disk'}, {"text": "call, text, email"}])
+
+    def test_columns_of_other_names(self):
+        self.will_not_read("who,quantity\nAl,1\n", 'no column fills the field "customer_name"')
+        self.will_not_read("customer_name,Quantity,quantity\nAl,1,2\n", "more than one column")
+        rows = self.read("a=b,Quantity,quantity\nAl,1,2\n", "--column", "a=b=customer_name",
+                         "--column", "Quantity=quantity")
+        self.assertEqual((rows[0]["customer_name"], rows[0]["quantity"]), ("Al", 1))
+
+    def test_no_rows(self):
+        self.assertEqual(self.read("customer_name,quantity\n"), [])
+
+    def test_files_that_are_not_tables(self):
+        self.will_not_read(" \n", "it is empty")
+        self.will_not_read('[{"quantity": 1}]', "jq -c", name="rows.json")
+        self.will_not_read('{\n"quantity": 1\n}', "not JSON Lines", name="rows.json")
+        self.will_not_read('customer_name,quantity\n"Al,1\nBo,2\n', "line 2 opens a quote")
+        self.refused("missing.csv: No such file", *self.command(rows="missing.csv"))
+
+    def test_names_cannot_drive_the_terminal(self):
+        self.read("customer_name,quantity,\x1b[2J\nAl,1,x\n")
+        self.assertIn(r'ignored: "\x1b[2J"', self.err)
+
+
+class Cells(RowsTest):
+    def numbers(self, field, *cells, status=0):
+        self.pipeline(f"state: {{n: {field}}}", "entry: a", "nodes: {a: {set: {}}}")
+        rows = self.read("".join(f"{cell}\n" for cell in ("n", *cells)), status=status)
+        return [row["n"] if isinstance(row, dict) else "?" if "could mark" in row else None
+                for row in rows]
+
+    def test_a_bad_cell_fails_its_row_alone(self):
+        rows = self.read('customer_name,quantity,paid\nAl,many,\n,1,\nAl,1,maybe\nAl,1,no,extra\n'
+                         '"Al"x,1,no\nAl,1,no\n', status=1)
+        for row, words in zip(rows, ('line 2: column "quantity": expected a whole number',
+                                     'line 3: column "customer_name": it is empty',
+                                     'line 4: column "paid": expected true or false',
+                                     "line 5: it has 4 cells", "line 6: text follows a closing")):
+            self.assertIn(words, row)
+        self.assertEqual(self.statuses(), ["failed"] * 5 + ["completed"])
+        self.assertIn("5 invalid_row, first in row 1", self.err)
+
+    def test_a_bad_line_fails_its_row_alone(self):
+        rows = self.read(JSON_LINES + '\n{"quantity": \n[1]\n', name="rows.jsonl", status=1)
+        self.assertEqual(rows[:2], STATES)
+        self.assertIn("line 4: it cannot be read as JSON", rows[2])
+        self.assertIn("line 5: it is not a JSON object", rows[3])
+
+    def test_a_corrected_row_runs(self):
+        self.save("customer_name,quantity\nAl,1\nBo,two\n")
+        self.batch(status=1)
+        first = self.lines()[0]
+        self.save("customer_name,quantity\nAl,1\nBo,2\n")
+        self.batch("--allow-changes")
+        self.assertEqual(self.lines()[0], first)
+
+    def test_whole_numbers(self):
+        self.assertEqual(self.numbers("int", "9007199254740993", " +07 ", "1 234 567", "1’234"),
+                         [9007199254740993, 7, 1234567, 1234])
+        self.assertEqual(self.numbers("int", "3.0", "1,000", "1.5", "1e3", "9" * 19, status=1),
+                         [3, 1000, None, None, None])
+        self.assertEqual(self.numbers("int", "1,000", "1.000", "2", status=1), ["?", "?", 2])
+
+    def test_the_other_numbers_say_what_a_mark_means(self):
+        self.assertEqual(self.numbers("float", "1,234", "1.234", "0.5"), [1234, 1.234, 0.5])
+        self.assertEqual(self.numbers("float", "1,234", "1.234", "0,5"), [1.234, 1234, 0.5])
+        self.assertEqual(self.numbers("float", "1,234", "1.234", "1E-3", status=1),
+                         ["?", 1.234, 0.001])
+        self.assertEqual(self.numbers("float", "1.234", "0,5", "0.5", status=1), ["?", 0.5, 0.5])
+        self.assertEqual(self.numbers("float", "nan", "0x10", "5 kg", "1,2,3", "-", status=1),
+                         [None] * 5)
+
+    def test_lists_are_json(self):
+        self.assertEqual(self.numbers("list<int>", "[1, 2]", "1 and 2", "[true]", status=1),
+                         [[1, 2], None, None])
+
+
+class Limits(RowsTest, capped.CappedTest):
+    """Ten times each."""
+
+    def test_a_line(self):
+        self.sparse(ROWS, 160 * MIB, "customer_name,quantity\n")
+        self.refused("line 2 is longer than 16 MiB", *self.command())
+
+    def test_a_row_of_many_lines(self):
+        self.will_not_read('customer_name,quantity\n"' + ("x" * 1023 + "\n") * 160 * 1024,
+                           "longer than 16 MiB")
+
+    def test_columns(self):
+        self.will_not_read("customer_name,quantity" + ",x" * 163_840, "more than 16384 columns")
+        self.will_not_read("".join(f'{{"k{i}": 0}}\n' for i in range(163_840)),
+                           "more than 16384 keys", name="rows.jsonl")
+
+    def test_titles(self):
+        self.will_not_read("title\n" * 1000 + CLEAN, "no column fills")

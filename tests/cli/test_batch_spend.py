@@ -1,0 +1,103 @@
+"""What a batch may cost, and how fast it may call."""
+import signal
+import time
+
+import servers
+import support
+from batches import OUT, PRICE, ROWS, BatchTest, shout, text_of
+
+PRICED = f"{PRICE}, config: {{max_tokens: 5}}"
+
+
+class Budget(BatchTest):
+    """A call costs 1. Until one has reported its usage, the estimate is somewhat off."""
+
+    def setUp(self):
+        super().setUp()
+        self.serve(more=PRICED)
+        self.texts(*(f"{i:040}" for i in range(60)))
+
+    def assert_calls(self, fewest, most):
+        self.assertIn(len(self.server.requests), range(fewest, most + 1))
+
+    def test_it_is_the_total_across_sittings(self):
+        result = self.batch("--budget", 10.5, "--concurrency", 32, status=3)
+        self.assertIn("the budget has run out", result.err)
+        self.assert_calls(9, 11)
+        spent = len(self.server.requests)
+        self.assertIn(f"Spent {spent}.00 of 10.50", result.err)
+        self.assertEqual(set(self.statuses()), {"completed", "pending"})
+        self.batch("--budget", 10.5, status=3)
+        self.assert_calls(spent, 11)
+        self.batch("--budget", 30.5, "--concurrency", 32, status=3)
+        self.assert_calls(29, 31)
+        self.batch("--budget", 100)
+        self.assert_calls(60, 60)
+        self.assertAlmostEqual(sum(line["usage"]["cost"] for line in self.lines()), 60)
+
+    def test_calls_in_flight_count_even_after_a_kill(self):
+        self.answer(servers.HANG)
+        process = self.start(*self.command("--budget", 10.5, "--concurrency", 32))
+        support.wait_until(lambda: len(self.server.requests) >= 8)
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+        self.answer(shout)
+        self.batch("--budget", 10.5, status=3)
+        self.assert_calls(8, 11)
+
+    def test_what_was_spent_without_one_counts_even_if_the_rows_change(self):
+        self.batch("--limit", 5, status=3)
+        self.texts(*(f"{i:040}" for i in range(100, 160)))
+        self.batch("--limit", 3, "--allow-changes", status=3)
+        self.batch("--budget", 10.5, "--concurrency", 1, status=3)
+        self.assert_calls(10, 10)
+
+    def test_none_at_all(self):
+        self.batch("--budget", 0, status=3)
+        self.assert_calls(0, 0)
+
+    def test_it_needs_a_price(self):
+        self.serve()
+        self.refused("price", *self.command("--budget", 5))
+
+
+class DryRun(BatchTest):
+    def test_it_calls_nothing_and_writes_nothing(self):
+        self.serve(more=PRICED)
+        self.write(ROWS, "ID,Text\n1,a\n2,\n3,c\n")
+        err = self.batch("--dry-run").err
+        for words in ('"Text" -> field text', 'ignored: "ID"', 'Row 2 cannot run: line 3: column',
+                      "3 rows: 2 would run, 1 cannot", "400 out, which cost 60"):
+            self.assertIn(words, err)
+        self.assertEqual(self.asked(), [])
+        self.assertEqual({path.name for path in self.folder.iterdir()}, {ROWS, support.FILE})
+
+    def test_after_a_trial_the_estimate_is_measured(self):
+        self.serve(more=PRICED)
+        self.texts(*"abcde")
+        self.batch("--limit", 2, status=3)
+        before = (self.folder / OUT).read_bytes()
+        self.assertIn("Estimate: 3.00 more", self.batch("--dry-run").err)
+        self.assertEqual(((self.folder / OUT).read_bytes(), self.asked()), (before, ["a", "b"]))
+
+
+class Rates(BatchTest):
+    def test_all_rows_share_the_limit(self):
+        self.serve(more="limits: {requests_per_minute: 5}")
+        self.texts(*(f"t{i}" for i in range(40)))
+        process = self.start(*self.command("--concurrency", 16))
+        support.wait_until(lambda: len(self.server.requests) >= 5)
+        time.sleep(0.5)  # for any call that would break the limit
+        process.terminate()
+        self.finish(process, 143)
+        self.assertEqual(len(self.server.requests), 5)
+        self.assertNotIn("failed", self.statuses())
+
+    def test_no_more_rows_run_than_asked_for(self):
+        self.serve(servers.HANG)
+        self.texts(*"abcdef")
+        process = self.start(*self.command("--concurrency", 4))
+        support.wait_until(lambda: len(self.server.requests) >= 4)
+        process.terminate()
+        self.finish(process, 143)
+        self.assertEqual(sorted(map(text_of, self.server.bodies)), list("abcd"))
