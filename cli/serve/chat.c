@@ -85,11 +85,8 @@ static oa_status compose(const oa_turn *turn, completion *reply, oa_error **err)
 }
 
 static oa_value *whole_text(const completion *reply) {
-    bool both = oa_value_count(reply->text) > 0 && oa_value_count(reply->notice) > 0;
-    OA_AUTO(oa_value) blocks = oa_value_pack(
-        "[{s:s, s:v}, {s:s, s:s}, {s:s, s:v}]", "type", "text", "text", reply->text, "type", "text",
-        "text", both ? "\n\n" : "", "type", "text", "text", reply->notice);
-    return blocks ? serve_text_of(blocks) : NULL;
+    OA_AUTO(oa_value) texts = oa_value_pack("[v, v]", reply->text, reply->notice);
+    return serve_join_paragraphs(texts);
 }
 
 static oa_status send_whole(const serve_turn *turn, const completion *reply, oa_error **err) {

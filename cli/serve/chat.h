@@ -17,6 +17,8 @@ OA_CHECKED oa_status serve_read_messages(const oa_value *given, size_t first, oa
                                          oa_error **err);
 /* A string, or the text blocks of a list joined into one. NULL if memory ran out. */
 oa_value *serve_text_of(const oa_value *content);
+/* The texts of a list, with a blank line between any that are not empty. NULL likewise. */
+oa_value *serve_join_paragraphs(const oa_value *texts);
 
 /* chat_stream.c */
 

@@ -85,22 +85,51 @@ static oa_value *convert_message(const oa_value *given) {
                          "tool_call_id", cli_text_at(given, "tool_call_id"));
 }
 
-/* A turn with no reply is an empty completion, which its client then sends back. */
-static bool is_empty_reply(const oa_value *given) {
-    return has(given, "role", "assistant") && has(given, "content", "") &&
-           oa_value_count(oa_value_get(given, "tool_calls")) == 0;
+/* Clients send back the empty completion of a turn with no reply, and send a blank system prompt.
+ */
+static bool says_nothing(const oa_value *message) {
+    return (has(message, "role", "assistant") || has(message, "role", "system")) &&
+           has(message, "content", "") && !oa_value_get(message, "tool_calls");
+}
+
+oa_value *serve_join_paragraphs(const oa_value *texts) {
+    OA_AUTO(oa_value) blocks = oa_value_new_list();
+    for (size_t i = 0; i < oa_value_count(texts); i++) {
+        if (oa_value_count(oa_value_at(texts, i)) == 0)
+            continue;
+        OA_AUTO(oa_value) more = oa_value_pack("[{s:s, s:s}, {s:s, s:v}]", "type", "text", "text",
+                                               oa_value_count(blocks) ? "\n\n" : "", "type", "text",
+                                               "text", oa_value_at(texts, i));
+        if (!more || oa_value_extend(&blocks, more, NULL) != OA_OK)
+            return NULL;
+    }
+    return blocks && texts ? serve_text_of(blocks) : NULL;
+}
+
+/* OpenAI allows any number of system messages, anywhere. A provider takes one, at the start. */
+static oa_status put_first(const oa_value *instructions, oa_value **out, oa_error **err) {
+    *out = instructions ? oa_value_pack("[{s:s, s:t}]", "role", "system", "content",
+                                        serve_join_paragraphs(instructions))
+                        : oa_value_new_list();
+    return cli_made(*out, err);
 }
 
 oa_status serve_read_messages(const oa_value *given, size_t first, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) instructions = NULL;
+    OA_AUTO(oa_value) others = NULL;
     for (size_t i = first; i < oa_value_count(given); i++) {
-        if (i + 1 < oa_value_count(given) && is_empty_reply(oa_value_at(given, i)))
-            continue;
         OA_AUTO(oa_value) message = convert_message(oa_value_at(given, i));
         OA_TRY(cli_made(message, err));
+        if (i + 1 < oa_value_count(given) && says_nothing(message))
+            continue;
         oa_status status = oa_message_check(message, err);
         if (status)
             return oa_error_wrap(err, status, "messages[%zu]", i);
-        OA_TRY(oa_value_append(out, message, err));
+        if (has(message, "role", "system"))
+            OA_TRY(oa_value_append(&instructions, oa_value_get(message, "content"), err));
+        else
+            OA_TRY(oa_value_append(&others, message, err));
     }
-    return OA_OK;
+    OA_TRY(put_first(instructions, out, err));
+    return oa_value_extend(out, others, err);
 }

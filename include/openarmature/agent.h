@@ -35,7 +35,7 @@ OA_BEGIN_DECLS
 typedef struct oa_agent_options {
     oa_llm *llm;           /**< Required. */
     const char *name;      /**< The graph's. NULL: "agent". */
-    const char *system;    /**< The system message, or NULL. */
+    const char *system;    /**< May be NULL. A history's own system message is joined to it. */
     oa_tool *const *tools; /**< Referenced, as are the model, the servers and the store. */
     size_t tool_count;
     oa_mcp *const *servers; /**< The model is offered every tool of each. */

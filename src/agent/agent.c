@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/record.h"
+#include "llm/message.h"
 
 typedef struct agent {
     oa__agent_plan plan;
@@ -25,7 +26,7 @@ static oa_status begin(const void *data, oa_step *step, oa_value **context, oa_v
     oa__record_push(new_messages, message_of("user", oa__present(oa_step_get(step, "user"))));
     if (!messages || !*new_messages)
         return oa__nomem(err);
-    OA_TRY(oa_value_extend(&messages, oa_step_get(step, "messages"), err));
+    OA_TRY(oa__messages_add_history(&messages, oa_step_get(step, "messages"), err));
     *context = oa_value_pack("{s:v, s:v?}", "messages", messages, "config",
                              oa_value_get(self->settings, "config"));
     return oa__made(*context, err);

@@ -131,6 +131,28 @@ oa_status oa__messages_check(const oa_value *messages, oa_error **err) {
     return OA_OK;
 }
 
+static const oa_value *system_text(const oa_value *messages) {
+    const oa_value *first = oa_value_at(messages, 0);
+    return oa__field_is(first, "role", "system") ? oa__field_text(first, "content") : NULL;
+}
+
+oa_status oa__messages_add_history(oa_value **messages, const oa_value *history, oa_error **err) {
+    const oa_value *ours = system_text(*messages);
+    const oa_value *theirs = system_text(history);
+    if (!ours || !theirs)
+        return oa_value_extend(messages, history, err);
+    OA__BUFFER(text);
+    oa__buffer_append(&text, oa_value_string(ours), oa_value_count(ours));
+    oa__buffer_append_string(&text, "\n\n");
+    oa__buffer_append(&text, oa_value_string(theirs), oa_value_count(theirs));
+    OA_AUTO(oa_value) content = NULL;
+    OA_TRY(oa__buffer_to_value(&text, &content, err));
+    OA_AUTO(oa_value) system = oa_value_pack("{s:s, s:v}", "role", "system", "content", content);
+    OA_TRY(oa__made(system, err));
+    oa__value_assign(messages, history);
+    return oa_value_set_at(messages, 0, system, err);
+}
+
 static oa_value *join_text(const oa_value *blocks) {
     OA__BUFFER(text);
     for (size_t i = 0; i < oa_value_count(blocks); i++)

@@ -8,6 +8,10 @@
 OA_CHECKED oa_status oa__message_check(const oa_value *message, oa_error **err);
 /* Each message, their order, and that every tool result answers an earlier call. */
 OA_CHECKED oa_status oa__messages_check(const oa_value *messages, oa_error **err);
+/* Adds a history to `*messages`, which is empty or has one system message. Only the first may be a
+ * system message, so if the history begins with its own, that text is joined to the other. */
+OA_CHECKED oa_status oa__messages_add_history(oa_value **messages, const oa_value *history,
+                                              oa_error **err);
 
 /* Each of the rest gives NULL if memory ran out. */
 

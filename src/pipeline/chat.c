@@ -1,5 +1,7 @@
 #include "pipeline/chat.h"
 
+#include "llm/message.h"
+
 enum {
     DEFAULT_REASK_ATTEMPTS = 3
 };
@@ -124,7 +126,7 @@ static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_e
     OA_TRY(add_message("system", turn->chat->system, state, &turn->messages, err));
     OA_TRY(oa__formula_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
     OA_TRY(add_message("user", turn->chat->user, state, &turn->new_messages, err));
-    OA_TRY(oa_value_extend(&turn->messages, history, err));
+    OA_TRY(oa__messages_add_history(&turn->messages, history, err));
     return oa_value_extend(&turn->messages, turn->new_messages, err);
 }
 
