@@ -97,16 +97,16 @@ static void review_arrival(serve_connection *connection) {
     long page = own_page_status(connection);
     uint64_t now = cli_now_ms();
     if (page == HTTP_ENTITYTOOLARGE) {
-        char message[128];
-        (void)snprintf(message, sizeof message,
-                       "the body is over the limit of %" PRIu64 " bytes; see --max-body-bytes",
-                       connection->server->settings.max_body_bytes);
-        serve_turn_away(connection->server, connection->http, HTTP_ENTITYTOOLARGE, message);
+        serve_turn_away(connection->server, connection->http, HTTP_ENTITYTOOLARGE,
+                        "the body is over the limit of %" PRIu64 " bytes; see --max-body-bytes",
+                        connection->server->settings.max_body_bytes);
     } else if (page >= HTTP_BADREQUEST) {
         serve_turn_away(
             connection->server, connection->http, HTTP_BADREQUEST,
-            "the request is not HTTP that this server can read, or its headers are too long");
-    } else if (connection->received > 0 && holds_too_much(connection->server)) {
+            "the request is not HTTP that this server can read, or its headers are over %d bytes",
+            SERVE_MAX_HEADER_BYTES);
+    } else if (connection->received > SERVE_MAX_HEADER_BYTES &&
+               holds_too_much(connection->server)) {
         serve_turn_away(connection->server, connection->http, SERVE_TOO_MANY_REQUESTS,
                         "too many large requests are in flight");
     } else if (now < deadline_ms(connection)) {

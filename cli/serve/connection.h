@@ -12,7 +12,7 @@
 #define SERVE_HEARTBEAT_S 15
 /* Beyond one for each run, and at most half of the descriptors that the process may open. */
 #define SERVE_SPARE_CONNECTIONS 8192
-/* Of all requests together, or four of the largest if that is more. */
+/* Of all requests together, or four of the largest if that is more. A small one always gets in. */
 #define SERVE_MAX_HELD_BYTES ((uint64_t)512 << 20)
 /* Of one stream. */
 #define SERVE_MAX_UNSENT_BYTES ((size_t)4 << 20)

@@ -9,6 +9,7 @@
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <unistd.h>
 
 enum {
@@ -64,7 +65,12 @@ static void linger(serve_server *server, int socket) {
 }
 
 void serve_turn_away(serve_server *server, struct evhttp_connection *http, int status,
-                     const char *message) {
+                     const char *format, ...) {
+    char message[160];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     char body[256];
     char reply[512];
     int length =

@@ -6,9 +6,9 @@
 
 #include <event2/http.h>
 
-/* Frees the connection. `message` must need no escaping in JSON. */
+/* Frees the connection. The message must need no escaping in JSON. */
 void serve_turn_away(serve_server *server, struct evhttp_connection *http, int status,
-                     const char *message);
+                     const char *format, ...) OA_PRINTF(4, 5);
 /* Closes the sockets of those that were turned away and are still sending. */
 void serve_stop_lingering(serve_server *server);
 
