@@ -125,7 +125,9 @@ static oa_status describe_end(const oa_span *span, oa_scope_kind kind, oa_value 
         OA_TRY(oa_value_remove(&attributes, repeated[i], err));
     const oa_value *exception = oa_value_at(oa_value_get(whole, "events"), 0);
     const char *type = cli_text_at(oa_value_get(exception, "attributes"), "exception.type");
-    const char *error = span->status_message ? span->status_message : type ? type : "error";
+    /* Nearly every failure of a node has that category, so there the type says more. */
+    bool specific = span->status_message && strcmp(span->status_message, "node_exception") != 0;
+    const char *error = specific ? span->status_message : type ? type : "error";
     OA_AUTO(oa_value) end =
         oa_value_pack("{s:v?, s:I, s:s?, s:v}", "trace_id",
                       kind == OA_SCOPE_INVOCATION ? oa_value_get(whole, "trace_id") : NULL,

@@ -137,8 +137,8 @@ class Trace(support.CliTest):
         shown = self.run_file({"steps": 20100}, "--max-steps", 30000, "--store", "none", "--trace",
                               status=1).err
         self.assertEqual(len(tree(shown)), 20003)
-        self.assertEqual([line.split("  ERROR")[0] for line in tree(shown)[-4:]],
-                         ["├ add", "└ last", "  └ fail", "    └ tool fail"])
+        self.assertEqual(tree(shown)[-4:], ["├ add"] + [
+            f"{name}  ERROR command_failed" for name in ("└ last", "  └ fail", "    └ tool fail")])
         self.assertIn("and 101 more spans", shown)
 
     def test_keeps_a_thousand_failures_past_the_limit(self):
