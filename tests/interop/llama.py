@@ -35,7 +35,7 @@ def wait_until_healthy(server, url, log):
             return
         except OSError:
             time.sleep(0.1)
-    raise RuntimeError(f"llama-server did not start:\n{log.read_text(errors='replace')[-2000:]}")
+    raise RuntimeError(f"the server did not start:\n{log.read_text(errors='replace')[-2000:]}")
 
 
 @contextlib.contextmanager
