@@ -29,8 +29,8 @@ class HangingBackend(support.CliTest):
         """Gives the peak memory, the seconds from the result to the exit, and standard error."""
         padding = "x" * (6 * QUEUE_BYTES // STEPS)  # so that the spans would fill many queues
         began = time.monotonic()
-        process = self.start("run", FILE, "--input", json.dumps({"steps": STEPS}), "--store", "none",
-                             "--max-steps", STEPS, "--meta", f"padding={padding}")
+        process = self.start("run", FILE, "--input", json.dumps({"steps": STEPS}), "--store",
+                             "none", "--max-steps", STEPS, "--meta", f"padding={padding}")
         result = json.loads(process.stdout.readline())
         finished = time.monotonic()
         err = process.stderr.read()

@@ -87,7 +87,8 @@ class Trace(support.CliTest):
         self.ask(status=1)
         self.oa("trace", "--html", "page.html")
         self.assertEqual(len(self.documents()), 2)
-        self.assertNotIn(MARKER, "".join(self.documents()) + (self.folder / "page.html").read_text())
+        page = (self.folder / "page.html").read_text()
+        self.assertNotIn(MARKER, "".join(self.documents()) + page)
         shown = self.oa("trace").out
         self.assertIn("failed at ask: provider_invalid_request", shown)
         self.assertIn("  └ llm small  ERROR provider_invalid_request", tree(shown))
