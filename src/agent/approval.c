@@ -39,11 +39,11 @@ static oa_value *answer_schema(const char *id, const oa_value *parameters) {
     oa_value *embedded = oa_value_ref(parameters);
     if (oa_value_kind(parameters) == OA_KIND_MAP && !oa__field(parameters, "$id"))
         oa__record_put(&embedded, "$id", oa_value_new_string("arguments"));
-    return oa_value_pack("{s:{s:{s:s}, s:{s:[ss]}, s:{s:[ss]}, s:{s:s, s:[t]}}, s:[ss], s:b}",
-                         "properties", "signal_id", "const", id, "decision", "enum", "approve",
-                         "deny", "reason", "type", "string", "null", "arguments", "type", "object",
-                         "allOf", embedded, "required", "signal_id", "decision",
-                         "additionalProperties", false);
+    return oa_value_pack(
+        "{s:{s:{s:s}, s:{s:[ss]}, s:{s:[ss]}, s:{s:[ss], s:{s:s}, s:t}}, s:[ss], s:b}",
+        "properties", "signal_id", "const", id, "decision", "enum", "approve", "deny", "reason",
+        "type", "string", "null", "arguments", "type", "object", "null", "if", "type", "object",
+        "then", embedded, "required", "signal_id", "decision", "additionalProperties", false);
 }
 
 /* Only the scalar entries of a suspension's metadata are exported, so the arguments are not. */

@@ -46,7 +46,7 @@ class Later(AgentTest):
         self.oa("resume", FILE, "r", "--signal", '{"decision": "approve"}', status=2)
         self.assertEqual(self.oa("resume", FILE, "r", status=3).json["signal"], second)
         self.assertEqual(self.paid(), [5])
-        self.answer(second)
+        self.answer(second, arguments=None, reason=None)
         self.answer(second, status=2)
         self.assertEqual(self.paid(), [5, 5])
 
