@@ -40,10 +40,6 @@ static oa_status ask(oa_step *step, const oa_value *context, const oa_value *new
     return *response ? OA_OK : oa__fail_again(err, failure);
 }
 
-static oa_status add_message(oa_step *step, const oa_value *message, oa_error **err) {
-    return oa_step_write_take(step, "new_messages", OA_TEMP(oa_value_pack("[v]", message)), err);
-}
-
 static oa_status take_turn(oa_step *step, oa_error **err) {
     const oa__agent_plan *plan = oa_step_data(step);
     OA_AUTO(oa_value) context = oa_value_ref(oa__present(oa_step_get(step, "context")));
@@ -57,9 +53,10 @@ static oa_status take_turn(oa_step *step, oa_error **err) {
     OA_TRY(ask(step, context, news, &response, err));
     int64_t turns = oa_value_int(oa_step_get(step, "turns")) + 1;
     OA_TRY(oa_step_write_take(step, "turns", OA_TEMP(oa_value_new_int(turns)), err));
-    const oa_value *message = oa_value_get(response, "message");
-    const oa_value *calls = oa_value_get(message, "tool_calls");
-    OA_TRY(add_message(step, message, err));
+    OA_AUTO(oa_value) reply = oa_value_new_list();
+    OA_TRY(oa__response_record(response, &reply, err));
+    OA_TRY(oa_step_write(step, "new_messages", reply, err));
+    const oa_value *calls = oa_value_get(oa_value_get(response, "message"), "tool_calls");
     if (oa_value_count(calls) > 0)
         return oa_step_write(step, "calls", calls, err);
     const oa_value *answer = NULL;
@@ -137,11 +134,9 @@ static oa_status make_call(oa_step *step, oa_error **err) {
         OA_TRY(run_tool(step, tool, call, &text, err));
     else
         oa__buffer_append_string(&text, "Error: there is no tool of that name");
-    OA_AUTO(oa_value) message =
-        oa_value_pack("{s:s, s:v, s:t}", "role", "tool", "tool_call_id", oa_value_get(call, "id"),
-                      "content", oa__buffer_value(&text));
-    OA_TRY(oa__made(message, err));
-    OA_TRY(add_message(step, message, err));
+    oa_value *result = oa_value_pack("[{s:s, s:v, s:t}]", "role", "tool", "tool_call_id",
+                                     oa_value_get(call, "id"), "content", oa__buffer_value(&text));
+    OA_TRY(oa_step_write_take(step, "new_messages", &result, err));
     OA_AUTO(oa_value) rest = oa_value_ref(oa_step_get(step, "calls"));
     OA_TRY(oa_value_slice(&rest, 1, SIZE_MAX, err));
     return oa_step_write(step, "calls", rest, err);

@@ -184,3 +184,10 @@ oa_status oa__response_answer(const oa_value *response, const char *node, const 
     oa__log(OA_LOG_WARNING, "node \"%s\": %s cut the model's reply off", node, cause);
     return OA_OK;
 }
+
+oa_status oa__response_record(const oa_value *response, oa_value **messages, oa_error **err) {
+    const oa_value *message = oa_value_get(response, "message");
+    bool empty = oa_value_count(oa_value_get(message, "content")) == 0 &&
+                 oa_value_count(oa_value_get(message, "tool_calls")) == 0;
+    return empty ? OA_OK : oa_value_append(messages, message, err);
+}

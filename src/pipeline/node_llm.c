@@ -11,7 +11,7 @@ static oa_status run(oa_step *step, oa_error **err) {
     const oa_value *answer = NULL;
     OA_TRY(oa__response_answer(response, oa_step_node_name(step), &answer, err));
     OA_TRY(oa__write_result(step, chat->into, answer, err));
-    OA_TRY(oa_value_append(&turn.new_messages, oa_value_get(response, "message"), err));
+    OA_TRY(oa__response_record(response, &turn.new_messages, err));
     return oa__write_result(step, chat->messages_into, turn.new_messages, err);
 }
 
