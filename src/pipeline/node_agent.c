@@ -1,6 +1,8 @@
 /* `agent`: a model that may call tools, as a subgraph. Its templates read the enclosing state. */
 #include "agent/loop.h"
+#include "base/error.h"
 #include "graph/call.h"
+#include "net/failure.h"
 #include "pipeline/chat.h"
 
 static oa_status begin(const void *chat, oa_step *step, oa_value **context, oa_value **new_messages,
@@ -46,6 +48,15 @@ static oa_status compile(const oa__part *part, const char *name, const oa__agent
     return oa_builder_compile(builder, out, err);
 }
 
+/* The file has no node `model` or `tool`, so their failures are told as the agent's own. */
+static oa_status adopt_failure(oa_step *step, oa_error **err) {
+    oa_status status = oa_step_next(step, NULL, err);
+    if (status == OA_OK || !oa__error_is(*err, "node_exception") || !oa_error_cause(*err))
+        return status;
+    OA_AUTO(oa_error) inner = OA_MOVE(*err);
+    return oa__fail_again(err, oa_error_cause(inner));
+}
+
 static oa_status add_output(oa_value **outputs, const char *to, const char *from, oa_error **err) {
     return to ? oa_value_set_take(outputs, to, OA_TEMP(oa_value_new_string(from)), err) : OA_OK;
 }
@@ -69,5 +80,8 @@ oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, o
     OA_TRY(add_output(&outputs, chat->into, "answer", err));
     OA_TRY(add_output(&outputs, chat->messages_into, "new_messages", err));
     oa_builder_add_subgraph(part->builder, name, graph, &(oa_subgraph_options){.outputs = outputs});
+    OA_AUTO(oa_middleware) adopter = oa_middleware_new(adopt_failure, NULL, NULL);
+    OA_TRY(oa__made(adopter, err));
+    oa_builder_add_middleware(part->builder, name, adopter);
     return OA_OK;
 }
