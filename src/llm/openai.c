@@ -276,6 +276,7 @@ const oa__wire oa__openai_wire = {
     .api = "openai",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
     .schema_words = {"response_format", "json_schema"},
+    .schema_may_silence_tools = true,
     .path = path,
     .encode = encode,
     .stream = oa__openai_stream,

@@ -98,12 +98,16 @@ static bool refuses_schema(const oa__wire *wire, const oa_error *error) {
             strcasestr(message, wire->schema_words[1]));
 }
 
+static bool tries_native(const connection *self, const oa__wire_call *call) {
+    bool risky = call->lenient && call->tools && self->wire->schema_may_silence_tools;
+    return oa__switch_is_on(self->native_structured_output, !risky);
+}
+
 static oa_status exchange_structured(connection *self, const oa__wire_call *call, oa_value **out,
                                      oa_error **err) {
     uint64_t hash = oa__value_hash(call->response_schema);
     _Atomic uint64_t *refused = &self->refused[hash % REFUSED_SLOTS];
-    if (self->native_structured_output == OA_OFF || call->attempt->falling_back ||
-        atomic_load(refused) == hash)
+    if (!tries_native(self, call) || call->attempt->falling_back || atomic_load(refused) == hash)
         return fall_back(self->wire, call, out, err);
     oa_status status = exchange(self->wire, call, out, err);
     if (status && self->native_structured_output != OA_ON && refuses_schema(self->wire, *err)) {

@@ -25,6 +25,8 @@ typedef struct oa__wire {
     /* How a server that refuses native structured output names it. */
     const char *schema_words[2];
     bool falls_back_on_tool; /* rather than on the prompt, when the caller has no tools */
+    /* Some of its servers force every reply to fit the schema, so that no tool is ever called. */
+    bool schema_may_silence_tools;
 
     void (*path)(const oa__wire_call *call, oa__buffer *out);
     oa_status (*encode)(const oa__wire_call *call, oa_value **body, oa_error **err);

@@ -21,6 +21,19 @@ class Loop(AgentTest):
         self.assertEqual(len(self.state({}, "--session", "s")["messages"]), 7)
         self.assertEqual(len(self.model.bodies[-1]["messages"]), 7)
 
+    def test_an_empty_reply_does_not_spoil_the_session(self):
+        self.agent("", "Hello", "", "Hello", keys="")
+        for kind in ("agent", "llm"):
+            self.edit_file("agent: {", kind + ": {")
+            self.assertEqual(self.state({}, "--session", kind)["answer"], "")
+            self.assertEqual(self.state({}, "--session", kind)["answer"], "Hello")
+
+    def test_a_failure_names_the_node_of_the_file(self):
+        self.agent(pay(1), failure(400))
+        self.assertEqual(self.error(), {
+            "category": "provider_invalid_request", "node": "help",
+            "message": 'node "help" failed: the model server answered HTTP 400'})
+
     def test_failures_and_bad_calls_go_back_to_the_model(self):
         self.agent(calls(("pay", {"amount": 13}), ("pay", {"amount": 0}), ("steal", {}),
                          ("pay", '{"amount": '), ("pay", {"amount": 4})), "Sorry")
@@ -36,6 +49,16 @@ class Loop(AgentTest):
             reask: {user: "Mend it: {{ task }}"}""".replace("\n", ""))
         self.assertEqual(self.state()["answer"], {"sum": 1})
         self.assertEqual(self.model.bodies[-1]["messages"][-1]["content"], "Mend it: Pay them")
+
+    def test_a_schema_is_not_forced_on_a_model_that_has_tools(self):
+        self.agent("{}", keys="tools: [pay], schema: {type: object, title: Receipt}")
+        self.run_file()
+        self.edit_file("model: x", "model: x, native_structured_output: true")
+        self.run_file()
+        asked, forced = self.model.bodies
+        self.assertIn("Receipt", asked["messages"][0]["content"])
+        self.assertNotIn("response_format", asked)
+        self.assertIn("response_format", forced)
 
     def test_max_turns_fails_before_the_last_calls_and_can_be_raised(self):
         self.agent(pay(1), pay(2), "Done", keys="tools: [pay], max_turns: 2")

@@ -63,6 +63,17 @@ class Peers(unittest.TestCase):
                          ["user", "assistant", "tool", "assistant"])
         self.assertTrue(messages[2]["content"].endswith("\nWater the ferns."))
 
+    def test_a_schema_does_not_keep_a_streaming_agent_on_llama_from_its_tools(self):
+        url = self.enterContext(llama.serve("--seed", "7"))
+        pipeline = {
+            "models": {"main": {"base_url": url, "model": "tiny-chat"}},
+            "tools": {"ring": {"command": ["true"], "approval": True}},
+            "entry": "help",
+            "nodes": {"help": {"agent": {
+                "model": "main", "user": "Ring.", "tools": ["ring"], "stream": True,
+                "config": {"max_tokens": 400}, "schema": {"type": "object"}}}}}
+        self.assertEqual(self.oa(pipeline, "run", status=3)["signal"]["metadata"]["tool"], "ring")
+
     def check_everything(self, address, under=()):
         wanted = [("echo", {"message": "héllo"}),
                   ("trigger-long-running-operation", {"duration": 0.2, "steps": 2}),
