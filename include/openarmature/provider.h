@@ -35,7 +35,8 @@ typedef struct oa_provider_options {
     /** OA_ON: accept what real servers do against the specification, where the meaning is plain. */
     oa_switch lenient;
     /** How a chat model learns of a response schema. OA_ON: through the wire's own field. OA_OFF:
-     *  through the prompt or a forced tool. OA_DEFAULT: the first, unless the server refuses it. */
+     *  through the prompt or a forced tool. OA_DEFAULT: the first, unless the server refuses it,
+     *  or a lenient "openai" call has tools. */
     oa_switch native_structured_output;
 
     /** The most texts to embed or rerank in one request. 0: what the vendor allows. */
