@@ -49,6 +49,8 @@ static oa_status read_settings(const cli_arguments *arguments, serve_settings *o
                             .port = value_or(arguments, "port", "8080"),
                             .name = value_or(arguments, "name", "default"),
                             .token = getenv("OA_SERVE_TOKEN"),
+                            .reveal_error_message =
+                                cli_value(arguments, "reveal-error-message") != NULL,
                             .max_runs = SERVE_DEFAULT_MAX_RUNS,
                             .max_body_bytes = SERVE_DEFAULT_MAX_BODY_BYTES,
                             .header_timeout_s = SERVE_DEFAULT_HEADER_TIMEOUT_S,
@@ -88,6 +90,7 @@ static const cli_option options[] = {
     {"header-timeout", "SECONDS", "Answer 408 to a request that is slower (default: 10)"},
     {"shutdown-timeout", "SECONDS", "On SIGTERM, save the runs that take longer (default: 15)"},
     {"name", "NAME", "Tells apart servers that share a store: each continues its own runs"},
+    {"reveal-error-message", NULL, "Add a provider's or a tool's own text to error replies"},
     {"max-steps", "N", "Fail a run after this many steps in any one graph (default: 10000)"},
     CLI_META_OPTIONS,
     CLI_STORE_OPTION,

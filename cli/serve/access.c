@@ -16,6 +16,8 @@ bool serve_is_loopback(const struct sockaddr *address) {
 
 /* A page can point a name of its own at 127.0.0.1, but its requests then bear that name. */
 static bool names_loopback(const char *host) {
+    if (!host)
+        return false;
     size_t length = strlen("localhost");
     if (!strncasecmp(host, "localhost", length))
         return !host[length] ||
@@ -29,13 +31,13 @@ static bool names_loopback(const char *host) {
 /* A page cannot send this type to another site without asking first, and we never agree. */
 static bool is_json(const char *type) {
     size_t length = strlen("application/json");
-    return !strncasecmp(type, "application/json", length) && strchr("; \t", type[length]);
+    return type && !strncasecmp(type, "application/json", length) && strchr("; \t", type[length]);
 }
 
 /* Digests are compared, so the time taken shows neither the token's bytes nor its length. */
 static bool bears_token(const char *authorization, const char *token) {
     size_t length = strlen("Bearer ");
-    if (strncasecmp(authorization, "Bearer ", length) != 0)
+    if (!authorization || strncasecmp(authorization, "Bearer ", length) != 0)
         return false;
     const char *given = authorization + length + strspn(authorization + length, " ");
     unsigned char digests[2][SHA256_DIGEST_LENGTH];
@@ -45,8 +47,7 @@ static bool bears_token(const char *authorization, const char *token) {
 }
 
 static const char *header(struct evhttp_request *request, const char *name) {
-    const char *value = evhttp_find_header(evhttp_request_get_input_headers(request), name);
-    return value ? value : "";
+    return evhttp_find_header(evhttp_request_get_input_headers(request), name);
 }
 
 bool serve_may_ask(serve_exchange *exchange, struct evhttp_request *request, bool open_route) {

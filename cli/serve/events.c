@@ -1,4 +1,5 @@
 /* A run's events as server-sent events. They hold no state, of which only `output` may be shown. */
+#include "failure.h"
 #include "runs.h"
 
 static oa_value *place_of(const oa_event *event) {
@@ -23,12 +24,6 @@ static oa_status add_token(const oa_event *event, oa_value **data, oa_error **er
     return OA_OK;
 }
 
-static oa_status add_error(const oa_error *error, oa_value **data, oa_error **err) {
-    oa_value *told = oa_value_pack("{s:s, s:s}", "category", oa_error_derived_category(error),
-                                   "message", oa_error_summary(error));
-    return oa_value_set_take(data, "error", &told, err);
-}
-
 static const char *const names[] = {[OA_EVENT_NODE_STARTED] = "node_started",
                                     [OA_EVENT_NODE_COMPLETED] = "node_completed",
                                     [OA_EVENT_NODE_SUSPENDED] = "node_suspended",
@@ -41,7 +36,9 @@ static oa_status forward(const oa_event *event, void *exchange, oa_error **err) 
     if (kind == OA_EVENT_LLM_TOKEN)
         OA_TRY(add_token(event, &data, err));
     if (oa_event_error(event))
-        OA_TRY(add_error(oa_event_error(event), &data, err));
+        OA_TRY(oa_value_set_take(
+            &data, "error",
+            OA_TEMP(serve_describe_error(exchange, oa_event_error(event), OA_BUCKET_NONE)), err));
     serve_send_event(exchange, names[kind], OA_MOVE(data));
     return OA_OK;
 }

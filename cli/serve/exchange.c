@@ -14,6 +14,7 @@ serve_exchange *serve_exchange_new(serve_server *server) {
         return NULL;
     *exchange = (serve_exchange){.references = 1,
                                  .server = server,
+                                 .reveals_error_message = server->settings.reveal_error_message,
                                  .body = evbuffer_new(),
                                  .waits = true,
                                  .cancel = oa_cancel_new(NULL, OA_UNLIMITED),

@@ -28,7 +28,8 @@ struct serve_exchange {
     atomic_int references;
     serve_server *server;
     serve_handler_fn handler;
-    bool is_run; /* it counts towards `max_runs` */
+    bool reveals_error_message; /* a copy, for an observer that outlives the server */
+    bool is_run;                /* it counts towards `max_runs` */
 
     /* The request. Each text is NULL if it was not given. */
     char *run_id;

@@ -1,7 +1,7 @@
 #include "failure.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
-#include <string.h>
 
 typedef struct status_row {
     int status;
@@ -44,12 +44,13 @@ bool serve_invites_retry(int status) {
     return status == SERVE_TOO_MANY_REQUESTS || status == HTTP_SERVUNAVAIL;
 }
 
-static bool has_category(const oa_error *error, const char *category) {
-    return oa_error_category(error) && !strcmp(oa_error_category(error), category);
+static bool has_category(const oa_error *error, const char *glob) {
+    return oa_error_category(error) && fnmatch(glob, oa_error_category(error), 0) == 0;
 }
 
 static int status_of(const oa_error *error) {
-    if (has_category(error, "suspension_record_invalid"))
+    /* The request is sound, but not for the run as it is stored. */
+    if (has_category(error, "*_record_invalid") || has_category(error, "*_state_migration_*"))
         return SERVE_CONFLICT;
     if (has_category(error, serve_default_category(HTTP_ENTITYTOOLARGE)))
         return HTTP_ENTITYTOOLARGE;
@@ -74,19 +75,29 @@ int serve_failure_status(const serve_exchange *exchange, const oa_turn *turn) {
     return oa_turn_outcome(turn) ? SERVE_UNPROCESSABLE : status_of(oa_turn_error(turn));
 }
 
-static void send_error(serve_exchange *exchange, int status, const char *category,
-                       const char *message, oa_bucket bucket) {
+oa_value *serve_describe_error(const serve_exchange *exchange, const oa_error *error,
+                               oa_bucket bucket) {
+    return oa_value_pack("{s:s, s:s, s:v?, s:s?}", "category", oa_error_derived_category(error),
+                         "message", oa_error_summary(error), "detail",
+                         exchange->reveals_error_message ? oa_error_message(error) : NULL, "bucket",
+                         oa_bucket_name(bucket));
+}
+
+/* `told` is taken. Without a category, it gets that of the status. */
+static void send_error(serve_exchange *exchange, int status, oa_value *told) {
+    OA_AUTO(oa_value) error = told;
     const char *type = status < HTTP_INTERNAL ? "invalid_request_error" : "server_error";
+    const char *category = cli_text_at(error, "category");
     bool openai = exchange->from_openai_client;
     if (!category)
         category = serve_default_category(status);
     /* Without this, OpenAI's clients repeat a 409 or a 500, and with it whatever the run did. */
     if (openai && !serve_invites_retry(status))
         serve_set_header(exchange, "X-Should-Retry", "false");
-    OA_AUTO(oa_value) document =
-        oa_value_pack("{s:{s:s, s:s, s:s?, s:s?, s:s?}}", "error", "category", category, "message",
-                      message, "bucket", oa_bucket_name(bucket), "type", openai ? type : NULL,
-                      "code", openai ? category : NULL);
+    OA_AUTO(oa_value) more = oa_value_pack("{s:s, s:s?, s:s?}", "category", category, "type",
+                                           openai ? type : NULL, "code", openai ? category : NULL);
+    bool made = error && more && oa_value_extend(&error, more, NULL) == OA_OK;
+    OA_AUTO(oa_value) document = made ? oa_value_pack("{s:v}", "error", error) : NULL;
     serve_reply(exchange, status, "error", document);
 }
 
@@ -96,16 +107,14 @@ void serve_refuse(serve_exchange *exchange, int status, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    send_error(exchange, status, NULL, message, OA_BUCKET_NONE);
+    send_error(exchange, status, oa_value_pack("{s:n, s:s}", "category", "message", message));
 }
 
 void serve_report_error(serve_exchange *exchange, const oa_error *error) {
-    send_error(exchange, status_of(error), oa_error_derived_category(error),
-               oa_error_summary(error), OA_BUCKET_NONE);
+    send_error(exchange, status_of(error), serve_describe_error(exchange, error, OA_BUCKET_NONE));
 }
 
 void serve_report_turn(serve_exchange *exchange, const oa_turn *turn) {
-    const oa_error *error = oa_turn_error(turn);
-    send_error(exchange, serve_failure_status(exchange, turn), oa_error_derived_category(error),
-               oa_error_summary(error), oa_turn_bucket(turn));
+    send_error(exchange, serve_failure_status(exchange, turn),
+               serve_describe_error(exchange, oa_turn_error(turn), oa_turn_bucket(turn)));
 }

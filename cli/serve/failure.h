@@ -1,4 +1,4 @@
-/* Error replies. They carry a category and a safe summary, and never a provider's own text. */
+/* Error replies. They carry a category and a safe summary, and by default no provider's text. */
 #ifndef CLI_SERVE_FAILURE_H
 #define CLI_SERVE_FAILURE_H
 
@@ -26,6 +26,10 @@ bool serve_invites_retry(int status);
 
 /* The status for a turn that failed, by its bucket if its run had begun. */
 int serve_failure_status(const serve_exchange *exchange, const oa_turn *turn);
+
+/* All that a client may learn of an error. NULL if memory ran out. */
+oa_value *serve_describe_error(const serve_exchange *exchange, const oa_error *error,
+                               oa_bucket bucket);
 
 void serve_refuse(serve_exchange *exchange, int status, const char *format, ...) OA_PRINTF(3, 4);
 void serve_report_error(serve_exchange *exchange, const oa_error *error);

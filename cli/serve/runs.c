@@ -88,10 +88,11 @@ static oa_status save_as_running(const serve_server *server, const oa_outcome *o
     return oa_store_save(server->store, record, OA_SAVE_END, err);
 }
 
-static oa_status add_bucket(oa_value **run, oa_bucket bucket, oa_error **err) {
-    OA_AUTO(oa_value) error = oa_value_ref(oa_value_get(*run, "error"));
-    OA_TRY(oa_value_set_take(&error, "bucket", OA_TEMP(oa_value_new_string(oa_bucket_name(bucket))),
-                             err));
+static oa_status describe_failure(const serve_turn *turn, oa_value **run, oa_error **err) {
+    OA_AUTO(oa_value) error = serve_describe_error(turn->exchange, oa_turn_error(turn->result),
+                                                   oa_turn_bucket(turn->result));
+    OA_TRY(cli_made(error, err));
+    OA_TRY(oa_value_extend(&error, oa_value_get(*run, "error"), err));
     return oa_value_set(run, "error", error, err);
 }
 
@@ -113,7 +114,7 @@ static oa_status answer(const serve_turn *turn, oa_error **err) {
     int status = oa_outcome_ending(outcome) == OA_SUSPENDED ? SERVE_ACCEPTED : HTTP_OK;
     if (oa_outcome_ending(outcome) == OA_FAILED) {
         status = serve_failure_status(exchange, turn->result);
-        OA_TRY(add_bucket(&run, oa_turn_bucket(turn->result), err));
+        OA_TRY(describe_failure(turn, &run, err));
     }
     reply_with_run(exchange, status, run);
     return OA_OK;

@@ -28,6 +28,7 @@ typedef struct serve_settings {
     uint64_t max_body_bytes;
     uint64_t header_timeout_s;
     uint64_t shutdown_timeout_s;
+    bool reveal_error_message;
 } serve_settings;
 
 typedef struct serve_exchange serve_exchange;

@@ -77,6 +77,14 @@ class Runs(serving.ServeTest):
         server.stop()
         self.assertNotIn(SECRET, server.log)
 
+    def test_the_providers_text_on_request(self):
+        self.model(servers.failure(400, SECRET))
+        server = self.serve(serving.CHAT, "--reveal-error-message")
+        for reply in (server.chat("Hi"),
+                      server.post("/runs", {"input": {"messages": [serving.user("Hi")]}})):
+            self.assertIn(SECRET, reply.json["error"]["detail"])
+            self.assertNotIn(SECRET, reply.json["error"]["message"])
+
     def test_a_session_that_cannot_be_loaded_is_over(self):
         self.model("done")
         server = self.serve_text(ASKING)
