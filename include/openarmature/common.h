@@ -16,7 +16,9 @@
  *
  *  In an options struct, zero is always the default, and so is a NULL pointer to the struct. A
  *  function that takes one is an inline wrapper around an exported `_sized` form, which bindings
- *  call with the size of the struct as they know it. Fields named `reserved` must be zero.
+ *  call with the size of the struct as they know it. Fields named `reserved` must be zero. An
+ *  option that the library in use does not have is OA_ERR_UNSUPPORTED. Later versions may add
+ *  constants to any enum, and keys to any map that the library gives.
  *
  *      OA_AUTO(oa_value) value = NULL;
  *      OA_TRY(oa_value_parse_json("[1, 2]", OA_TERMINATED, &value, err));

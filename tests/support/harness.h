@@ -4,8 +4,7 @@
  *         OA_AUTO(oa_value) list = json("[1]");
  *         assert_ok(oa_value_append(&list, oa_value_new_null(), ERR));
  *         assert_json(list, "[1, null]");
- *         assert_fails(oa_value_set(&list, "a", list, ERR), OA_ERR_INVALID, NULL, "expected a
- * dict");
+ *         assert_fails(oa_value_set(&list, "a", list, ERR), OA_ERR_INVALID, NULL, "a dict");
  *     }
  *
  *     int main(void) {

@@ -175,7 +175,7 @@ OA_API OA_CHECKED oa_status oa_attributes_describe(const oa_attribute *attribute
 /** Copies a span into a map, with ids in hex: {trace_id, span_id, parent_span_id, name, kind,
  *  start_time_ns, end_time_ns, status, status_message, attributes, events: [{name, time_ns,
  *  attributes}], links: [{trace_id, span_id}]}. `kind` is "INTERNAL" or "CLIENT", and `status` is
- *  "UNSET", "OK" or "ERROR". What the span lacks is null. */
+ *  "UNSET", "OK" or "ERROR". What the span lacks is null. `span` is one that a sink received. */
 OA_API OA_CHECKED oa_status oa_span_describe(const oa_span *span, oa_value **out, oa_error **err);
 
 OA_END_DECLS
