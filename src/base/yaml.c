@@ -5,11 +5,10 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/value.h"
+#include "base/yaml_error.h"
 
 #include <string.h>
 #include <yaml.h>
-
-#define QUOTING_ADVICE "put quotes around a value that holds {{, {% or ${"
 
 /* How much there would be with every alias written out. */
 typedef struct extent {
@@ -42,93 +41,11 @@ typedef struct reader {
     size_t anchored_count, anchored_capacity;
 } reader;
 
-static oa__yaml_place place_of(yaml_mark_t mark) {
-    return (oa__yaml_place){(uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
-}
-
-/* Gives the error just made its place. */
-static oa_status at(oa__yaml_place place, oa_status status, oa_error **err) {
-    if (status == OA_OK || status == OA_ERR_NOMEM || !err)
-        return status;
-    OA_AUTO(oa_value) fields = oa_value_pack("{s:i, s:i, s:s}", "line", (int)place.line, "column",
-                                             (int)place.column, "problem", oa_error_summary(*err));
-    OA_TRY(oa__made(fields, err));
-    return oa_fail_with(err, status, &(oa_error_options){.fields = fields},
-                        "line %u, column %u: %s", place.line, place.column,
-                        oa_value_string(oa_value_get(fields, "problem")));
-}
-
-static oa_status refuse(oa__yaml_place place, const char *problem, oa_error **err) {
-    oa_status status = at(place, oa_fail(err, OA_ERR_INVALID, "%s", problem), err);
-    return status == OA_ERR_NOMEM ? OA_ERR_NOMEM : OA_ERR_INVALID;
-}
-
-static oa__yaml_place place_of_byte(const reader *in, size_t offset) {
-    oa__yaml_place place = {1, 1};
-    for (size_t i = 0; i < offset && i < in->length; i++) {
-        if (in->text[i] == '\n')
-            place = (oa__yaml_place){place.line + 1, 1};
-        else if ((in->text[i] & 0xC0) != 0x80)
-            place.column++;
-    }
-    return place;
-}
-
-/* What commonly lies behind a syntax error, by what its line holds. */
-static const struct {
-    const char *sign;
-    const char *advice;
-} causes[] = {
-    {"```", "; remove the Markdown fence"},
-    {"\xC2\xA0", "; there is a no-break space here, where YAML needs a plain one"},
-    {"{{", "; " QUOTING_ADVICE},
-    {"{%", "; " QUOTING_ADVICE},
-    {"${", "; " QUOTING_ADVICE},
-    {"\t", "; indent with spaces, not tabs"},
-    {"\\ud", "; write the character itself, since YAML has no surrogate escapes"},
-};
-
-/* NULL if the line, counted from 0, shows no known cause. */
-static const char *advice_for_line(const reader *in, size_t line) {
-    const char *start = in->text;
-    const char *end = in->text + in->length;
-    for (; line > 0 && start < end; start++)
-        line -= *start == '\n';
-    const char *newline = memchr(start, '\n', (size_t)(end - start));
-    size_t length = (size_t)((newline ? newline : end) - start);
-    for (size_t i = 0; i < OA__COUNT(causes); i++)
-        if (memmem(start, length, causes[i].sign, strlen(causes[i].sign)))
-            return causes[i].advice;
-    return NULL;
-}
-
-static oa_status fail_syntax(const reader *in, oa_error **err) {
-    const yaml_parser_t *parser = &in->parser;
-    if (parser->error == YAML_MEMORY_ERROR)
-        return oa__nomem(err);
-    if (parser->error == YAML_READER_ERROR)
-        return at(place_of_byte(in, parser->problem_offset),
-                  oa_fail(err, OA_ERR_INVALID, "%s; save the file as UTF-8 text", parser->problem),
-                  err);
-    size_t line = parser->problem_mark.line;
-    const char *advice = advice_for_line(in, line);
-    /* This one passes for part of a key, so the error comes some lines later. */
-    const char *no_break = memmem(in->text, in->length, ":\xC2\xA0", 3);
-    if (!advice && no_break)
-        return refuse(place_of_byte(in, (size_t)(no_break + 1 - in->text)),
-                      "this is a no-break space, where YAML needs a plain one", err);
-    OA__BUFFER(context);
-    if (parser->context && parser->context_mark.line != line)
-        oa__buffer_format(&context, " %s from line %zu", parser->context,
-                          parser->context_mark.line + 1);
-    oa_status status = oa_fail(err, OA_ERR_INVALID, "%s%s%s", parser->problem,
-                               oa__buffer_text(&context), advice ? advice : "");
-    return at(place_of(parser->problem_mark), status, err);
-}
-
 static oa_status next_event(reader *in, oa_error **err) {
     yaml_event_delete(&in->event);
-    return yaml_parser_parse(&in->parser, &in->event) ? OA_OK : fail_syntax(in, err);
+    return yaml_parser_parse(&in->parser, &in->event)
+               ? OA_OK
+               : oa__yaml_fail_syntax(&in->parser, in->text, in->length, err);
 }
 
 static oa_status grow(reader *in, extent more, oa_error **err) {
@@ -136,11 +53,12 @@ static oa_status grow(reader *in, extent more, oa_error **err) {
     in->extent.bytes += more.bytes;
     if (in->extent.nodes <= OA__YAML_MAX_NODES && in->extent.bytes <= OA__YAML_MAX_BYTES)
         return OA_OK;
-    return at(place_of(in->event.start_mark),
-              oa_fail(err, OA_ERR_LIMIT,
-                      "with its aliases written out, the document has over %d values or %zu bytes",
-                      OA__YAML_MAX_NODES, OA__YAML_MAX_BYTES),
-              err);
+    return oa__yaml_blame(
+        oa__yaml_place_of(in->event.start_mark),
+        oa_fail(err, OA_ERR_LIMIT,
+                "with its aliases written out, the document has over %d values or %zu bytes",
+                OA__YAML_MAX_NODES, OA__YAML_MAX_BYTES),
+        err);
 }
 
 static bool has_tag(const yaml_char_t *tag, const char *name) {
@@ -153,7 +71,7 @@ static oa_status check_tag(const yaml_char_t *tag, oa__yaml_place place, oa_erro
     for (size_t i = 0; i < OA__COUNT(core); i++)
         if (!tag || has_tag(tag, core[i]))
             return OA_OK;
-    return refuse(place, "this tag is not supported; quote text that begins with !", err);
+    return oa__yaml_refuse(place, "this tag is not supported; quote text that begins with !", err);
 }
 
 static oa_status read_scalar(reader *in, node *scalar, bool is_key, oa_error **err) {
@@ -169,7 +87,7 @@ static oa_status read_scalar(reader *in, node *scalar, bool is_key, oa_error **e
     bool typed = tag ? !has_tag(tag, YAML_STR_TAG) : style == YAML_PLAIN_SCALAR_STYLE;
     scalar->is_merge_key = typed && oa__value_is(made->text, "<<");
     if (typed && !is_key)
-        return at(made->place, oa__yaml_resolve(made->text, &made->value, err), err);
+        return oa__yaml_blame(made->place, oa__yaml_resolve(made->text, &made->value, err), err);
     made->value = oa_value_ref(made->text);
     return OA_OK;
 }
@@ -194,7 +112,7 @@ static oa_status add_entry(node *parent, oa__yaml_entry entry, oa_error **err) {
 static oa_status merge_map(node *map, const oa__yaml_node *source, oa__yaml_place place,
                            oa_error **err) {
     if (oa_value_kind(source->value) != OA_KIND_MAP)
-        return refuse(place, "<< takes a map or a list of maps", err);
+        return oa__yaml_refuse(place, "<< takes a map or a list of maps", err);
     for (size_t i = 0; i < source->count; i++)
         if (!oa_value_find(map->visible.value, source->entries[i].key->text))
             OA_TRY(add_entry(map, source->entries[i], err));
@@ -220,8 +138,8 @@ static oa_status read_list(reader *in, node *list, size_t depth, oa_error **err)
             return OA_OK;
         const node *item = NULL;
         OA_TRY(read_node(in, depth + 1, false, &item, err));
-        OA_TRY(at(item->visible.place, add_entry(list, (oa__yaml_entry){NULL, &item->visible}, err),
-                  err));
+        OA_TRY(oa__yaml_blame(item->visible.place,
+                              add_entry(list, (oa__yaml_entry){NULL, &item->visible}, err), err));
     }
 }
 
@@ -229,19 +147,21 @@ static oa_status read_list(reader *in, node *list, size_t depth, oa_error **err)
 static oa_status read_key(reader *in, const node *map, size_t depth, oa_value **written,
                           const node **out, oa_error **err) {
     if (in->event.type == YAML_MAPPING_START_EVENT)
-        return refuse(map->visible.place, "YAML reads this as a map; " QUOTING_ADVICE, err);
-    oa__yaml_place place = place_of(in->event.start_mark);
+        return oa__yaml_refuse(map->visible.place,
+                               "YAML reads this as a map; " OA__YAML_QUOTING_ADVICE, err);
+    oa__yaml_place place = oa__yaml_place_of(in->event.start_mark);
     OA_TRY(read_node(in, depth + 1, true, out, err));
     const oa_value *name = (*out)->visible.text;
     if (!name)
-        return refuse(place, "a key must be text", err);
+        return oa__yaml_refuse(place, "a key must be text", err);
     const oa_value *earlier = oa_value_find(*written, name);
     if (earlier)
-        return at(place,
-                  oa_fail(err, OA_ERR_INVALID,
-                          "the key \"%.80s\" is repeated from line %d; remove or rename one",
-                          oa_value_string(name), (int)oa_value_int(earlier)),
-                  err);
+        return oa__yaml_blame(
+            place,
+            oa_fail(err, OA_ERR_INVALID,
+                    "the key \"%.80s\" is repeated from line %d; remove or rename one",
+                    oa_value_string(name), (int)oa_value_int(earlier)),
+            err);
     OA_AUTO(oa_value) line = oa_value_new_int(place.line);
     return oa_value_put(written, name, line, err);
 }
@@ -260,8 +180,9 @@ static oa_status read_map(reader *in, node *map, size_t depth, oa_error **err) {
         OA_TRY(next_event(in, err));
         OA_TRY(read_node(in, depth + 1, false, &item, err));
         oa__yaml_entry entry = {&key->visible, &item->visible};
-        OA_TRY(key->is_merge_key ? merge(map, entry, err)
-                                 : at(entry.key->place, add_entry(map, entry, err), err));
+        OA_TRY(key->is_merge_key
+                   ? merge(map, entry, err)
+                   : oa__yaml_blame(entry.key->place, add_entry(map, entry, err), err));
     }
 }
 
@@ -269,8 +190,9 @@ static oa_status read_map(reader *in, node *map, size_t depth, oa_error **err) {
 static oa_status read_alias(reader *in, const node **out, oa_error **err) {
     const oa_value *index = oa_value_get(in->anchors, (const char *)in->event.data.alias.anchor);
     if (!index)
-        return refuse(place_of(in->event.start_mark),
-                      "this alias has no anchor before it; quote text that begins with *", err);
+        return oa__yaml_refuse(oa__yaml_place_of(in->event.start_mark),
+                               "this alias has no anchor before it; quote text that begins with *",
+                               err);
     *out = in->anchored[oa_value_int(index)];
     return grow(in, (*out)->extent, err);
 }
@@ -294,7 +216,7 @@ static const char *anchor_of(const yaml_event_t *event) {
 static node *new_node(reader *in) {
     node *made = OA__NEW(node);
     if (made) {
-        made->visible.place = place_of(in->event.start_mark);
+        made->visible.place = oa__yaml_place_of(in->event.start_mark);
         made->older = in->document->newest;
         in->document->newest = made;
     }
@@ -306,8 +228,9 @@ static oa_status read_content(reader *in, node *made, size_t depth, bool is_key,
     if (in->event.type == YAML_SCALAR_EVENT)
         return read_scalar(in, made, is_key, err);
     if (depth >= OA_VALUE_MAX_DEPTH)
-        return at(made->visible.place,
-                  oa_fail(err, OA_ERR_LIMIT, "nested more than %d deep", OA_VALUE_MAX_DEPTH), err);
+        return oa__yaml_blame(
+            made->visible.place,
+            oa_fail(err, OA_ERR_LIMIT, "nested more than %d deep", OA_VALUE_MAX_DEPTH), err);
     return in->event.type == YAML_SEQUENCE_START_EVENT ? read_list(in, made, depth, err)
                                                        : read_map(in, made, depth, err);
 }
@@ -340,7 +263,7 @@ static oa_status read_stream(reader *in, oa_error **err) {
             return OA_OK;
         if (in->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        oa__yaml_place start = place_of(in->event.start_mark);
+        oa__yaml_place start = oa__yaml_place_of(in->event.start_mark);
         const node *root = &empty;
         OA_TRY(next_event(in, err));
         OA_TRY(read_node(in, 0, false, &root, err));
@@ -348,7 +271,8 @@ static oa_status read_stream(reader *in, oa_error **err) {
         if (oa_value_kind(in->document->root->visible.value) == OA_KIND_NULL)
             in->document->root = root;
         else if (oa_value_kind(root->visible.value) != OA_KIND_NULL)
-            return refuse(start, "a second document begins here, and only one is allowed", err);
+            return oa__yaml_refuse(start, "a second document begins here, and only one is allowed",
+                                   err);
     }
 }
 
@@ -366,9 +290,9 @@ oa_status oa__yaml_parse(const char *text, size_t length, oa__yaml **out, oa_err
     if (length == OA_TERMINATED)
         length = strlen(text);
     if (length > OA__YAML_MAX_BYTES)
-        return at((oa__yaml_place){1, 1},
-                  oa_fail(err, OA_ERR_LIMIT, "the document is over %zu bytes", OA__YAML_MAX_BYTES),
-                  err);
+        return oa__yaml_blame(
+            (oa__yaml_place){1, 1},
+            oa_fail(err, OA_ERR_LIMIT, "the document is over %zu bytes", OA__YAML_MAX_BYTES), err);
     OA_AUTO(oa__yaml) document = OA__NEW(oa__yaml);
     __attribute__((cleanup(close_reader)))
     reader in = {.text = text, .length = length, .document = document};
