@@ -5,13 +5,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/options.h"
-#include "base/random.h"
+#include "base/retry.h"
 
 #include <inttypes.h>
-
-#define DEFAULT_ATTEMPTS 3
-#define BACKOFF_BASE_MS 1000
-#define BACKOFF_CAP_MS 30000
 
 static const oa_middleware *self(const oa_step *step) {
     return step->dispatch->chain->items[step->layer];
@@ -19,7 +15,6 @@ static const oa_middleware *self(const oa_step *step) {
 
 static oa_status retry(oa_step *step, oa_error **err) {
     const oa_retry_options *options = &self(step)->options.retry;
-    uint64_t max_attempts = options->max_attempts ? options->max_attempts : DEFAULT_ATTEMPTS;
     for (step->attempt = 0;; step->attempt++) {
         OA_AUTO(oa_error) error = NULL;
         oa_status status = oa__step_next(step, NULL, step->cancel, step->attempt, &error);
@@ -28,14 +23,13 @@ static oa_status retry(oa_step *step, oa_error **err) {
         if (!oa__step_may_recover(step, status) ||
             !(options->classifier ? options->classifier(step, error)
                                   : oa_error_is_transient(error)) ||
-            (uint64_t)step->attempt + 1 >= max_attempts)
+            !oa__attempts_remain(options->max_attempts, step->attempt))
             return oa__fail_again(err, error);
         oa__lane_open_gate(step->dispatch->lane);
         if (options->on_retry)
             OA_TRY(options->on_retry(step, error, err));
-        uint64_t wait_ms = options->backoff_ms
-                               ? options->backoff_ms(step)
-                               : oa__backoff_ms(step->attempt, BACKOFF_BASE_MS, BACKOFF_CAP_MS);
+        uint64_t wait_ms =
+            options->backoff_ms ? options->backoff_ms(step) : oa__default_backoff_ms(step->attempt);
         OA_TRY(oa_cancel_sleep(step->cancel, wait_ms, err));
     }
 }

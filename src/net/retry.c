@@ -1,18 +1,13 @@
 #include "net/retry.h"
 
 #include "base/error.h"
-#include "base/random.h"
+#include "base/retry.h"
 #include "net/failure.h"
-
-#define DEFAULT_MAX_ATTEMPTS 3
-#define BACKOFF_BASE_MS 1000
-#define BACKOFF_CAP_MS 30000
 
 bool oa__retry_is_possible(const oa_retry_options *policy, uint32_t index, const oa_error *failure,
                            const oa_cancel *cancel) {
-    uint64_t max_attempts = policy->max_attempts ? policy->max_attempts : DEFAULT_MAX_ATTEMPTS;
     oa_status status = oa_error_status(failure);
-    return (uint64_t)index + 1 < max_attempts && status != OA_ERR_NOMEM &&
+    return oa__attempts_remain(policy->max_attempts, index) && status != OA_ERR_NOMEM &&
            status != OA_ERR_CANCELLED && oa_cancel_check(cancel, NULL) == OA_OK;
 }
 
@@ -28,7 +23,7 @@ static uint64_t backoff_ms(const oa_retry_options *policy, uint32_t index, const
     /* A server that answered well, but with the wrong content, needs no rest. */
     if (oa__error_is(failure, "structured_output_invalid"))
         return 0;
-    return oa__backoff_ms(index, BACKOFF_BASE_MS, BACKOFF_CAP_MS);
+    return oa__default_backoff_ms(index);
 }
 
 oa_status oa__retry_wait(const oa_retry_options *policy, uint32_t index, oa_step *view,

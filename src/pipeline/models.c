@@ -119,7 +119,7 @@ static oa_value *describe(const oa__model *model) {
                          model->provider.model, "price", price);
 }
 
-oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out, oa_error **err) {
+static oa_status find_model(oa__loader *loader, oa__item *name, oa__model **out, oa_error **err) {
     oa__item *models = oa__given(loader->root, "models");
     size_t index = 0;
     OA_TRY(oa__look_up(loader, name, "model", oa__value_of(models), &index, err));
@@ -140,7 +140,7 @@ oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out, oa
     oa_status function(oa__loader *loader, oa__item *name, const oa__model **out,  \
                        oa_error **err) {                                           \
         oa__model *model = NULL;                                                   \
-        OA_TRY(oa__find_model(loader, name, &model, err));                         \
+        OA_TRY(find_model(loader, name, &model, err));                             \
         *out = model;                                                              \
         if (model->kind)                                                           \
             return OA_OK;                                                          \

@@ -19,10 +19,8 @@ typedef struct oa__model {
     oa_reranker *reranker;
 } oa__model;
 
-/* The model that `name` names, which from now on counts as in use. */
-OA_CHECKED oa_status oa__find_model(oa__loader *loader, oa__item *name, oa__model **out,
-                                    oa_error **err);
-/* The same, with its `llm`, its `embedder` or its `reranker` open. */
+/* The model that `name` names, with its `llm`, its `embedder` or its `reranker` open. From now on
+ * it counts as in use. */
 OA_CHECKED oa_status oa__find_chat_model(oa__loader *loader, oa__item *name, const oa__model **out,
                                          oa_error **err);
 OA_CHECKED oa_status oa__find_embedder(oa__loader *loader, oa__item *name, const oa__model **out,

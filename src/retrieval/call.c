@@ -224,9 +224,11 @@ oa_status oa__retrieval_run(const oa__retrieval_call *call, oa_value **out, oa_e
     __attribute__((cleanup(progress_clear)))
     progress self = {*call, .started_ns = oa__monotonic_ns()};
     OA_TRY(OA__READ_OPTIONS(self.retry, call->retry, call->retry_size, err));
+    if (!call->step)
+        self.call.step = oa_step_current();
     if (!call->cancel)
-        self.call.cancel = oa_step_cancel(call->step);
-    self.scope = oa__call_open(call->step, call->operation->scope,
+        self.call.cancel = oa_step_cancel(self.call.step);
+    self.scope = oa__call_open(self.call.step, call->operation->scope,
                                oa_value_string(oa_value_get(call->model->identity, "model")));
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = run(&self, out, &failure);

@@ -37,7 +37,7 @@ typedef struct oa__retrieval_call {
     const oa_value *config;
     const oa_retry_options *retry;
     size_t retry_size;
-    oa_step *step;
+    oa_step *step;           /* NULL: the current one */
     const oa_cancel *cancel; /* NULL: the step's */
     const oa_value *prompt;
 } oa__retrieval_call;

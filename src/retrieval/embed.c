@@ -77,15 +77,9 @@ oa_status oa_embedder_embed_sized(oa_embedder *embedder, const oa_embed_request 
     oa_embed_request known;
     OA_TRY(OA__READ_OPTIONS(known, request, size, err));
     OA_AUTO(oa_value) arguments = oa_value_pack("{s:v}", "input", known.input);
-    oa__retrieval_call call = {&embedding,
-                               &embedder->model,
-                               arguments,
-                               known.config,
-                               known.retry,
-                               retry_size,
-                               known.step ? known.step : oa_step_current(),
-                               known.cancel,
-                               known.prompt};
+    oa__retrieval_call call = {&embedding,   &embedder->model, arguments,
+                               known.config, known.retry,      retry_size,
+                               known.step,   known.cancel,     known.prompt};
     return oa__retrieval_run(&call, out, err);
 }
 

@@ -127,15 +127,9 @@ oa_status oa_reranker_rerank_sized(oa_reranker *reranker, const oa_rerank_reques
         oa_value_pack("{s:v, s:v}", "query", known.query, "documents", known.documents);
     if (known.top_k)
         oa__record_put(&arguments, "top_k", oa_value_new_int(known.top_k));
-    oa__retrieval_call call = {&reranking,
-                               &reranker->model,
-                               arguments,
-                               known.config,
-                               known.retry,
-                               retry_size,
-                               known.step ? known.step : oa_step_current(),
-                               known.cancel,
-                               known.prompt};
+    oa__retrieval_call call = {&reranking,   &reranker->model, arguments,
+                               known.config, known.retry,      retry_size,
+                               known.step,   known.cancel,     known.prompt};
     return oa__retrieval_run(&call, out, err);
 }
 
