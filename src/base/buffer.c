@@ -16,13 +16,23 @@ void oa__buffer_free(oa__buffer *buffer) {
     *buffer = (oa__buffer){0};
 }
 
+static size_t most_bytes(const oa__buffer *buffer) {
+    return buffer->max_bytes ? buffer->max_bytes : OA__BUFFER_MAX_BYTES;
+}
+
 static bool grow(oa__buffer *buffer, size_t more) {
-    size_t needed = 0;
-    if (more == SIZE_MAX || __builtin_add_overflow(buffer->length, more + 1, &needed))
+    size_t most = most_bytes(buffer);
+    buffer->is_full = more > most - buffer->length;
+    if (buffer->is_full)
         return false;
+    size_t needed = buffer->length + more + 1;
     if (needed < FIRST_CAPACITY)
         needed = FIRST_CAPACITY;
-    return OA__RESERVE(buffer->bytes, buffer->capacity, needed, NULL) == OA_OK;
+    if (OA__RESERVE(buffer->bytes, buffer->capacity, needed, NULL) != OA_OK)
+        return false;
+    if (buffer->capacity > most)
+        buffer->capacity = most + 1;
+    return true;
 }
 
 char *oa__buffer_extend(oa__buffer *buffer, size_t length) {
@@ -88,11 +98,16 @@ const char *oa__buffer_text(const oa__buffer *buffer) {
 }
 
 oa_status oa__buffer_check(const oa__buffer *buffer, oa_error **err) {
+    if (buffer->is_full)
+        return oa_fail(err, OA_ERR_LIMIT, "the text would be longer than %zu bytes",
+                       most_bytes(buffer));
     return buffer->failed ? oa__nomem(err) : OA_OK;
 }
 
 oa_status oa__buffer_to_value(const oa__buffer *buffer, oa_value **out, oa_error **err) {
-    *out = buffer->failed ? NULL : oa_value_new_text(oa__buffer_text(buffer), buffer->length);
+    *out = NULL;
+    OA_TRY(oa__buffer_check(buffer, err));
+    *out = oa_value_new_text(oa__buffer_text(buffer), buffer->length);
     return oa__made(*out, err);
 }
 

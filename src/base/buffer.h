@@ -11,11 +11,16 @@
 
 #include <stdarg.h>
 
+/* Values share their parts, so the text of a small one can be of any length. */
+#define OA__BUFFER_MAX_BYTES ((size_t)2 << 30)
+
 typedef struct oa__buffer {
     char *bytes; /* NULL while empty; otherwise a NUL follows the last byte */
     size_t length;
     size_t capacity;
+    size_t max_bytes; /* may be set while it is empty; 0: OA__BUFFER_MAX_BYTES */
     bool failed;
+    bool is_full; /* it failed for that, and not for memory */
 } oa__buffer;
 
 /* Declares an empty buffer that is freed when it goes out of scope. */
@@ -34,6 +39,7 @@ void oa__buffer_truncate(oa__buffer *buffer, size_t length);
 /* The contents, never NULL. */
 const char *oa__buffer_text(const oa__buffer *buffer);
 
+/* OA_ERR_NOMEM or OA_ERR_LIMIT, if it has failed. */
 OA_CHECKED oa_status oa__buffer_check(const oa__buffer *buffer, oa_error **err);
 /* Checks the buffer and copies it into a string value. */
 OA_CHECKED oa_status oa__buffer_to_value(const oa__buffer *buffer, oa_value **out, oa_error **err);

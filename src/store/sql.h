@@ -11,6 +11,10 @@
 
 /* The most JSON in one row. Both databases stop at about twice as much. */
 #define OA__SQL_MAX_BODY_BYTES ((size_t)512 << 20)
+/* Declares a buffer for oa__seal_text(). */
+#define OA__BODY(name) \
+    OA__BUFFER(name);  \
+    (name).max_bytes = OA__SQL_MAX_BODY_BYTES
 /* How many rows a listing reads at a time. */
 #define OA__SQL_PAGE_ROWS 256
 

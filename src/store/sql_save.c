@@ -100,7 +100,7 @@ static oa_status seal(saving *save, oa_error **err) {
         OA_TRY(weigh_compaction(save, &whole, err));
     if (whole)
         return seal_snapshot(save, err);
-    OA__BUFFER(delta);
+    OA__BODY(delta);
     oa__delta_write(&delta, last->record, save->record);
     OA_TRY(oa__seal_text(&delta, last->checksum, &save->delta, err));
     return oa__record_same_heading(last->record, save->record) ? OA_OK : seal_heading(save, err);

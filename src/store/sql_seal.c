@@ -20,16 +20,15 @@ int64_t oa__seal_seed(const char *key) {
 
 oa_status oa__seal_text(const oa__buffer *json, int64_t seed, oa__sealed *out, oa_error **err) {
     oa__sealed_free(out);
-    if (json->length > OA__SQL_MAX_BODY_BYTES)
-        return oa_fail(err, OA_ERR_LIMIT,
-                       "a record of %zu MiB is above the store's limit of %zu MiB",
-                       (json->length >> 20) + 1, OA__SQL_MAX_BODY_BYTES >> 20);
+    if (json->is_full)
+        return oa_fail(err, OA_ERR_LIMIT, "the record is above the store's limit of %zu MiB",
+                       OA__SQL_MAX_BODY_BYTES >> 20);
     out->checksum = checksum(seed, oa__buffer_text(json), json->length);
     return oa__buffer_to_value(json, &out->text, err);
 }
 
 oa_status oa__seal(const oa_value *value, int64_t seed, oa__sealed *out, oa_error **err) {
-    OA__BUFFER(json);
+    OA__BODY(json);
     oa__json_write(&json, value, 0);
     return oa__seal_text(&json, seed, out, err);
 }

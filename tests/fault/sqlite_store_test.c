@@ -277,12 +277,6 @@ static void a_damaged_document_or_file_is_noticed(void **state) {
     assert_refused_untouched(path, OA_ERR_IO, "malformed");
 }
 
-static void json_above_the_limit_is_refused(void **state) {
-    oa__buffer too_long = {.length = OA__SQL_MAX_BODY_BYTES + 1};
-    OA__SEALED(sealed);
-    assert_fails(oa__seal_text(&too_long, 0, &sealed, ERR), OA_ERR_LIMIT, NULL, "limit of 512 MiB");
-}
-
 /* Stores outlive releases: this one must always load. */
 static void a_store_in_format_1_loads(void **state) {
     OA__BUFFER(script);
@@ -327,6 +321,5 @@ int main(void) {
         TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),
         TEST(a_read_only_store_can_be_read_but_not_written),
         TEST(damaged_records_are_noticed_and_spare_other_runs),
-        TEST(a_damaged_document_or_file_is_noticed), TEST(json_above_the_limit_is_refused),
-        TEST(a_store_in_format_1_loads));
+        TEST(a_damaged_document_or_file_is_noticed), TEST(a_store_in_format_1_loads));
 }

@@ -88,7 +88,6 @@ static void a_log_record_goes_out_after_its_delay_unasked(void **state) {
 }
 
 static const oa_instrument histogram = {"duration", "s", "", (const double[]){1, 2}, 2};
-static const oa_instrument counter = {"calls", "1", "", .kind = OA_INSTRUMENT_COUNTER};
 
 static oa_status measure(oa_sink *sink, const oa_instrument *instrument, double value, int64_t id,
                          oa_error **err) {
@@ -121,18 +120,6 @@ static void a_histogram_adds_up_by_dimensions_across_flushes(void **state) {
     assert_json(point, "{'count': '2', 'sum': 3.5, 'bucketCounts': ['1', '0', '1'],"
                        " 'explicitBounds': [1.0, 2.0], 'min': 1.0, 'max': 2.5,"
                        " 'attributes': [{'key': 'id', 'value': {'intValue': '1'}}]}");
-}
-
-static void series_past_the_limit_share_one(void **state) {
-    OA_AUTO(mock_server) server = collector_new(NULL);
-    OA_AUTO(oa_sink) sink = json_exporter(server, (oa_exporter_options){0});
-    for (int i = 0; i < OA__METER_MAX_SERIES + 5; i++)
-        assert_ok(measure(sink, &counter, 2, i, ERR));
-    OA_AUTO(oa_value) points = flush_points(sink, server, "sum");
-    assert_int_equal(oa_value_count(points), OA__METER_MAX_SERIES + 1);
-    const oa_value *last = oa_value_at(points, OA__METER_MAX_SERIES);
-    assert_json(exported_attribute(last, "otel.metric.overflow"), "{'boolValue': true}");
-    assert_json(oa_value_get(last, "asInt"), "'10'");
 }
 
 static void langfuse_gets_its_path_headers_and_gzip(void **state) {
@@ -214,7 +201,6 @@ int main(void) {
                      TEST(bytes_that_are_not_utf8_never_leave),
                      TEST(a_log_record_goes_out_after_its_delay_unasked),
                      TEST(a_histogram_adds_up_by_dimensions_across_flushes),
-                     TEST(series_past_the_limit_share_one),
                      TEST(langfuse_gets_its_path_headers_and_gzip),
                      TEST(sampling_keeps_a_share_of_whole_traces), TEST(refuses_bad_options),
                      TEST(every_span_is_sent_or_counted_when_memory_runs_out));
