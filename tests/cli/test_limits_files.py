@@ -21,7 +21,8 @@ class Inputs(capped.CappedTest):
 
     def test_depth_and_numbers(self):
         for text, message in (("[" * 5120 + "]" * 5120, "nested more than 512 deep"),
-                              ("9" * 190, "does not fit in 64 bits"), ("1e3080", "out of range")):
+                              ("9" * 190, "does not fit in 64 bits"), ("1e3080", "out of range"),
+                              ("0." + "1" * 11_000 + "e1", "out of range")):
             self.refused(message, *RUN, "--input", f'{{"x": {text}}}')
 
     def test_more_values_than_fit_in_memory(self):
@@ -116,6 +117,12 @@ class Templates(capped.CappedTest):
                 self.template(text)
                 self.fails("67108864", {"x": "a" * MIB})
 
+    def test_arguments(self):
+        for text, message in (("1.5 | round(3000)", "0 to 300"), ("x | tojson(1000)", "at most 100"),
+                              ("'%9990d' | format(1)", "format")):
+            self.template("{{ " + text + " }}")
+            self.fails(message)
+
 
 class Schemas(capped.CappedTest):
     def check(self, schema):
@@ -153,7 +160,21 @@ class Schemas(capped.CappedTest):
 class Runs(capped.CappedTest):
     def test_steps(self):
         self.node("{set: {y: 1}, next: a}")
-        self.assertEqual(self.fails("10000", None, "--store", ":memory:")["category"], "step_limit_exceeded")
+        error = self.fails("10000", None, "--store", ":memory:")
+        self.assertEqual(error["category"], "step_limit_exceeded")
+
+    def test_traced_spans(self):
+        self.node("{set: {y: 1}, next: a}")
+        self.fails("only the first 20000 are kept", None, "--max-steps", 200_000, "--store", "none",
+                   "--trace")
+
+    def test_a_field_that_is_put_inside_itself(self):
+        self.node("{set: {x: '{{ [x] }}'}, next: a}")
+        self.assertEqual(self.fails("more than 500 deep")["category"], "state_validation_error")
+
+    def test_a_field_that_doubles(self):
+        self.node("{set: {x: '{{ [x, x] }}'}, next: a}")
+        self.fails("10000000 steps", {"x": "a" * MIB})
 
     def test_fan_out(self):
         self.node("{fan_out: {graph: g, count: 100000000, collect_field: n, target_field: y}}",

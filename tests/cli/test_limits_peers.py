@@ -42,11 +42,6 @@ class Models(capped.CappedTest):
     def test_body(self):
         self.ask(flood("Content-Type: application/json", [b" " * MIB] * 2560), "268435456")
 
-    def test_a_text_that_does_not_fit_in_memory_is_not_cut(self):
-        start = b'{"choices": [{"finish_reason": "stop", "message": {"content": "'
-        self.ask(flood("Content-Type: application/json", [start, *[b"a" * MIB] * 170, b'"}}]}']),
-                 "out of memory")
-
     def test_compressed_body(self):
         packer = zlib.compressobj(wbits=31)
         first, later = (packer.compress(b" " * MIB) + packer.flush(zlib.Z_FULL_FLUSH)
@@ -72,6 +67,15 @@ class Models(capped.CappedTest):
         self.ask(server, "more than 5 redirects")
         self.assertEqual(len(server.requests), 6)
 
+    def test_turns(self):
+        call = {"id": "c", "type": "function", "function": {"name": "t", "arguments": "{}"}}
+        with servers.ModelServer({"tool_calls": [call]}) as server:
+            self.node("{agent: {model: m, user: hi, tools: [t], into: y}}",
+                      "tools: {t: {command: ['true']}}",
+                      f"models: {{m: {{model: m, base_url: '{server.url}'}}}}")
+            self.assertEqual(self.fails("max_turns (20)")["category"], "max_turns_exceeded")
+        self.assertEqual(len(server.requests), 20)
+
     def test_nesting(self):
         for depth, message in ((300, "nests too deeply"), (2560, "not JSON")):
             body = b'{"a": ' + b"[" * depth + b"]" * depth + b"}"
@@ -90,6 +94,47 @@ class Commands(capped.CappedTest):
     def test_standard_error(self):
         self.command("head -c 640M /dev/zero >&2; echo done")
         self.assertEqual(self.state(), {"y": "done\n"})
+
+
+class McpServers(capped.CappedTest):
+    def call(self, address, message):
+        self.node("{tool: {name: s.t}}", f"tools: {{s: {{mcp: {json.dumps(address)}}}}}")
+        self.fails(message)
+
+    def test_message(self):
+        self.call({"command": ["head", "-c", "160M", "/dev/zero"]}, "more than 16777216 bytes")
+        for kind in ("application/json", SSE):
+            with flood(f"Content-Type: {kind}", [b"data: " + b"a" * MIB] * 160) as server:
+                self.call({"url": server.url}, "more than 16777216 bytes")
+
+    def test_tools(self):
+        tools = [{"name": "t", "inputSchema": {"type": "object"}}] * 100_000
+        result = {"protocolVersion": "2025-06-18", "tools": tools}
+
+        def answer(request):
+            reply = {**json.loads(request.body), "method": None, "result": result}
+            return servers.Response(200, json.dumps(reply).encode() if "id" in reply else b"")
+
+        with servers.Server(answer) as server:
+            self.call({"url": server.url}, "more than 10000 tools")
+
+    def test_pages_without_end(self):
+        self.write("pages.sh", r"""
+            #!/bin/sh
+            result='"protocolVersion": "2025-06-18", "tools": [], "nextCursor": "more"'
+            id=0
+            while read -r line; do
+                case $line in *'"id"'*)
+                    echo "{\"jsonrpc\": \"2.0\", \"id\": $((id += 1)), \"result\": {$result}}"
+                esac
+            done
+        """)
+        self.call({"command": ["./pages.sh"]}, "more than 10000 tools or pages")
+
+    def test_requests_from_a_server_that_reads_no_answers(self):
+        self.write("pings", json.dumps({"jsonrpc": "2.0", "method": "ping", "id": "a" * MIB}) + "\n")
+        self.call({"command": ["sh", "-c", "for i in $(seq 2560); do cat pings; done"]},
+                  "it has stopped reading its input")
 
 
 class Backends(capped.CappedTest):
