@@ -40,6 +40,11 @@ static void encode_log(oa__buffer *out, const void *record, const oa__route *rou
     oa__otlp_log(out, record, &route->limits);
 }
 
+static bool admits_span(const oa_span *span, void *data) {
+    exporter *self = data;
+    return is_sampled(&self->settings, span) && !oa__outbox_shed(self->queues[OA__TRACES]);
+}
+
 static oa_status on_span(const oa_span *span, void *data, oa_error **err) {
     (void)err;
     exporter *self = data;
@@ -104,7 +109,8 @@ oa_status oa__exporter_new(oa__export_settings *settings, const oa_exporter_opti
                                .log = self->queues[OA__LOGS] ? on_log : NULL,
                                .measure = self->meter ? on_measure : NULL,
                                .flush = on_flush,
-                               .free_data = exporter_free};
+                               .free_data = exporter_free,
+                               .admits_span = admits_span};
     if (!backend.span && !backend.log && !backend.measure)
         return OA_OK;
     backend.data = OA_MOVE(self);

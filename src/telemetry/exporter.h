@@ -111,6 +111,9 @@ oa__outbox *oa__outbox_new(const oa__route *route);
 void oa__outbox_free(oa__outbox *queue);
 /* Encodes an item into the open batch, or counts it as lost. */
 void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item);
+/* If the queue is full, counts an item as lost before any work is spent on it. An observer then
+ * keeps up with a run, whose events would otherwise pile up. */
+bool oa__outbox_shed(oa__outbox *queue);
 /* Sends what has been added without further delay. The result is for oa__outbox_await(). */
 uint64_t oa__outbox_hurry(oa__outbox *queue);
 OA_CHECKED oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_ns,

@@ -16,6 +16,8 @@ enum {
     ENVELOPE_BYTES = 64     /* of a request, apart from its resource and items */
 };
 
+static const char is_full[] = "the queue is full";
+
 struct batch {
     oa__buffer items;
     uint64_t count;
@@ -33,6 +35,7 @@ struct oa__outbox {
     STAILQ_HEAD(, batch) batches;
     struct batch *open; /* the last of them, while it takes items */
     bool running;
+    bool full; /* and so it stays until a batch leaves */
     uint64_t batch_bytes;
     uint64_t bytes;          /* waiting or being sent */
     uint64_t added, settled; /* items that entered the queue, and that have left it */
@@ -105,6 +108,7 @@ static void send_first(oa__outbox *queue) {
     queue->sent += taken;
     queue->settled += is_stopping(queue) ? taken : batch->count;
     queue->bytes -= batch->items.length;
+    queue->full = false;
     batch_free(batch);
     pthread_cond_broadcast(&queue->progress);
 }
@@ -173,11 +177,10 @@ static bool spill(oa__outbox *queue, size_t start) {
 
 /* Why the item was not added, or NULL. */
 static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
-    static const char full[] = "the queue is full";
     static const char no_memory[] = "out of memory";
     const oa__route *route = queue->route;
     if (queue->added - queue->settled >= route->queue_items)
-        return full;
+        return is_full;
     if (!queue->open && !open_batch(queue))
         return no_memory;
     oa__buffer *items = &queue->open->items;
@@ -187,7 +190,7 @@ static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item
         cut_to_fit(route, items, start);
     size_t size = items->length - start;
     if (items->failed || size > route->queue_bytes - queue->bytes) {
-        const char *reason = items->failed ? no_memory : full;
+        const char *reason = items->failed ? no_memory : is_full;
         take_back(items, start);
         return reason;
     }
@@ -205,8 +208,18 @@ static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item
 void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
     OA__LOCKED(&queue->mutex);
     const char *reason = add(queue, encode, item);
-    if (reason)
-        lose(queue, 1, reason, &queue->overflowing);
+    if (!reason)
+        return;
+    /* One large item that does not fit is no reason to turn small ones away. */
+    queue->full = queue->added - queue->settled >= queue->route->queue_items ||
+                  queue->route->queue_bytes - queue->bytes < queue->batch_bytes;
+    lose(queue, 1, reason, &queue->overflowing);
+}
+
+bool oa__outbox_shed(oa__outbox *queue) {
+    OA__LOCKED(&queue->mutex);
+    queue->lost += queue->full;
+    return queue->full;
 }
 
 void oa__outbox_note(oa__outbox *queue, const oa__answer *answer, uint64_t retry_at_ns) {

@@ -328,21 +328,24 @@ static bool read_uuid(const char *text, uint8_t out[OA_TRACE_ID_BYTES]) {
     return oa__hex_decode(hex, OA_TRACE_ID_BYTES, out);
 }
 
-/* A run's own trace is named after its invocation (§8.4.1), whatever trace its caller was in.
- * Langfuse filters each observation by what it carries itself, so all of them name the trace. */
-static void place_in_trace(const observation *self, oa_span *span, uint8_t id[OA__SHA256_BYTES]) {
+/* A run's own trace is named after its invocation (§8.4.1), whatever trace its caller was in. */
+static void place_in_trace(const oa_event *event, oa_span *span, uint8_t id[OA__SHA256_BYTES]) {
+    span->trace_flags = SAMPLED;
+    if (oa_scope_parent(oa__trace_root(oa_event_scope(event))))
+        return;
+    const char *invocation_id = oa_event_invocation_id(event);
+    if (!read_uuid(invocation_id, id))
+        oa__sha256(invocation_id, strlen(invocation_id), id);
+    span->trace_id = id;
+}
+
+/* Langfuse filters each observation by what it carries itself, so all of them name the trace. */
+static void add_trace_fields(const observation *self, oa_span *span) {
     const oa_scope *root = oa__trace_root(oa_event_scope(self->event));
-    if (!oa_scope_parent(root)) {
-        const char *invocation_id = oa_event_invocation_id(self->event);
-        if (!read_uuid(invocation_id, id))
-            oa__sha256(invocation_id, strlen(invocation_id), id);
-        span->trace_id = id;
-    }
     oa_datum name = oa__sheet_value(
         self->sheet, oa_scope_parent(root) ? root->graph_name : root->identity->trace_name);
     if (self->kind == OA_SCOPE_INVOCATION)
         span->name = oa__datum_string(name);
-    span->trace_flags = SAMPLED;
     oa__sheet_add(self->sheet, "langfuse.trace.name", name);
     oa__sheet_add(self->sheet, "session.id", fact(self, OA__SESSION_ID));
     oa__sheet_add(self->sheet, "user.id", user_id(self));
@@ -356,7 +359,10 @@ static oa_status send_observation(oa__mapping *langfuse, const oa_event *event, 
     oa_span span = oa__mapping_begin_span(langfuse, event, &sheet);
     uint8_t trace_id[OA__SHA256_BYTES];
     uint8_t first_span_id[OA_SPAN_ID_BYTES];
-    place_in_trace(&self, &span, trace_id);
+    place_in_trace(event, &span, trace_id);
+    if (!oa__mapping_admits(langfuse, &span))
+        return OA_OK;
+    add_trace_fields(&self, &span);
     oa__sheet_add(&sheet, OBSERVATION "type", oa__sheet_string(&sheet, shapes[self.kind].type));
     if (self.kind == OA_SCOPE_INVOCATION)
         add_invocation(&self, &span, first_span_id);

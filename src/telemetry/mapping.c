@@ -132,6 +132,11 @@ oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event, oa__
     return span;
 }
 
+bool oa__mapping_admits(const oa__mapping *mapping, const oa_span *span) {
+    const oa_sink_backend *backend = mapping->backend;
+    return !backend->admits_span || backend->admits_span(span, backend->data);
+}
+
 oa_status oa__mapping_send_span(const oa__mapping *mapping, oa_span *span, const oa__sheet *sheet,
                                 oa_error **err) {
     OA_TRY(oa__sheet_check(sheet, err));

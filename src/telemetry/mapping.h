@@ -29,6 +29,8 @@ OA_CHECKED oa_status oa__mapping_observe(const oa__mapping *settings, oa_sink *s
 /* A span with the event's scope's ids, name, times and status, and links to the detached traces
  * that began under it. Call it once for each scope. */
 oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event, oa__sheet *sheet);
+/* Whether the span, once placed in its trace, is worth finishing. */
+bool oa__mapping_admits(const oa__mapping *mapping, const oa_span *span);
 /* Keeps a branch's closing event until its node closes. */
 OA_CHECKED oa_status oa__mapping_hold_branch(oa__mapping *mapping, const oa_event *event,
                                              oa_error **err);

@@ -242,6 +242,8 @@ static oa_status send_span(const oa_event *event, void *data, oa_error **err) {
     oa_span span = oa__mapping_begin_span(otel, event, &sheet);
     oa_span_link resumed;
     place_in_trace(event, &span, &resumed);
+    if (!oa__mapping_admits(otel, &span))
+        return OA_OK;
     add_rows(otel, tables[kind].own, event, &sheet);
     add_rows(otel, tables[kind].shared, event, &sheet);
     if (!otel->disable_genai_semconv)

@@ -16,6 +16,7 @@ STEPS = int(os.environ.get("OA_TEST_STEPS", 10000))
 MIB = 1 << 20
 QUEUE_BYTES = 32 * MIB
 DEADLINE_S = 10
+FULL_SIZE = "OA_TEST_STEPS" in os.environ
 COUNTER = """
     state: {n: {type: int, default: 0}, steps: int}
     entry: add
@@ -53,6 +54,7 @@ class HangingBackend(support.CliTest):
             self.assertLessEqual(lost, STEPS + 1)
             self.assertGreaterEqual(lost + undelivered, STEPS + 1)
         # A loaded machine may be slow to run the exit, so only a run at full size is held to it.
-        self.assertLess(exit_s, DEADLINE_S if "OA_TEST_STEPS" in os.environ else 3 * DEADLINE_S)
+        self.assertLess(exit_s, DEADLINE_S if FULL_SIZE else 3 * DEADLINE_S)
         if not re.search(b"__[at]san_init", support.OA.read_bytes()):
-            self.assertLess(peak - alone, 3 * QUEUE_BYTES)
+            # Two queues and, in a long run, the events that pile up until the queues are full.
+            self.assertLess(peak - alone, (7 if FULL_SIZE else 3) * QUEUE_BYTES)

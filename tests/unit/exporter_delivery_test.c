@@ -1,6 +1,7 @@
 /* What an exporter does when its backend is busy, picky, slow or down. */
 #include "base/memory.h"
 #include "support/exports.h"
+#include "support/recorder.h"
 #include "telemetry/exporter.h"
 
 #include <openarmature/openarmature.h>
@@ -189,6 +190,45 @@ static void a_burst_into_a_hung_backend_is_bounded_counted_and_reported(void **s
     assert_lacks(strchr(log, '\n'), "is losing");
 }
 
+static oa_status count_hook_calls(const oa_value *state, void *calls, oa_value **out,
+                                  oa_error **err) {
+    ++*(int *)calls;
+    return OA_OK;
+}
+
+static void answer_on_release(mock_call *call, const mock_request *request, void *release) {
+    if (oa_cancel_sleep(release, PATIENT_MS, NULL) != OA_OK)
+        mock_call_reply(call, &(mock_reply){200});
+}
+
+/* A hook is called only for a span that is put together. */
+static void a_full_queue_spares_the_observer_until_it_has_room(void **state) {
+    enum {
+        RUNS = 200
+    };
+    OA_AUTO(oa_cancel) release = oa_cancel_new(NULL, OA_UNLIMITED);
+    OA_AUTO(mock_server) held =
+        mock_server_new(&(mock_server_options){.handler = answer_on_release, .data = release});
+    OA_AUTO(oa_sink) sink = json_exporter(
+        held, (oa_exporter_options){.max_queue_bytes = 20000, .timeout_ms = PATIENT_MS});
+    OA_AUTO(oa_graph) graph = one_node_graph(increment, NULL);
+    int calls = 0;
+    observe_langfuse(
+        graph, sink,
+        &(oa_langfuse_options){.trace_input_from_state = count_hook_calls, .data = &calls});
+    for (int i = 0; i < RUNS; i++)
+        assert_ok(run_and_drain(graph, NULL, NULL));
+    assert_in_range(calls, 1, RUNS / 4);
+    assert_int_equal(span_count(sink, "pending") + span_count(sink, "lost"), 2 * RUNS);
+
+    oa_cancel_request(release);
+    assert_fails(oa_sink_flush(sink, PATIENT_MS, ERR), OA_ERR_IO, NULL, "the queue is full");
+    int64_t sent = span_count(sink, "sent");
+    assert_ok(run_and_drain(graph, NULL, NULL));
+    assert_ok(oa_sink_flush(sink, PATIENT_MS, ERR));
+    assert_int_equal(span_count(sink, "sent"), sent + 2);
+}
+
 static void answer_slowly(mock_call *call, const mock_request *request, void *data) {
     mock_call_reply(call, &(mock_reply){.delay_ms = 5});
 }
@@ -278,6 +318,7 @@ int main(void) {
         TEST(a_backend_that_finds_everything_too_large_is_given_up_on),
         TEST(the_default_queue_holds_a_burst),
         TEST(a_burst_into_a_hung_backend_is_bounded_counted_and_reported),
+        TEST(a_full_queue_spares_the_observer_until_it_has_room),
         TEST(a_caller_that_heeds_the_backlog_loses_nothing),
         TEST(a_backend_that_is_down_has_no_backlog_to_wait_for),
         TEST(a_request_that_timed_out_is_not_sent_twice),

@@ -143,6 +143,9 @@ typedef struct oa_sink_backend {
     oa_status (*flush)(uint64_t timeout_ms, void *data, oa_error **err);
     void *data;
     oa_free_fn free_data; /**< Releases `data` with the sink, or at once on failure. */
+    /** May be NULL. Asked before a span's attributes are made, with only its trace's id, flags and
+     *  `remote_trace` to go by. False skips the span, as when it is not sampled or has no room. */
+    bool (*admits_span)(const oa_span *span, void *data);
 } oa_sink_backend;
 
 OA_API OA_CHECKED oa_status oa_sink_new_sized(const oa_sink_backend *backend, size_t size,
