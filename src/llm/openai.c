@@ -216,6 +216,8 @@ static const char *decode_finish_reason(const oa_value *choice, bool lenient) {
                                              {NULL}};
     const oa_value *word = oa__field_text(choice, "finish_reason");
     const char *reason = oa__wire_finish_reason(word, reasons);
+    if (lenient && oa__field_text(oa_value_get(choice, "message"), "refusal"))
+        return "content_filter";
     if (!lenient || strcmp(reason, "error") != 0)
         return reason;
     return word ? oa__wire_finish_reason(word, dialects) : "stop";

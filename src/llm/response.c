@@ -72,6 +72,25 @@ static oa_status check_message(const oa_value *message, const oa__expectations *
     return OA_OK;
 }
 
+/* Why a reply stopped short, in words. NULL if it did not. */
+static const char *cut_off_by(const oa_value *response) {
+    if (oa__field_is(response, "finish_reason", "length"))
+        return "max_tokens";
+    bool filtered = oa__field_is(response, "finish_reason", "content_filter");
+    return filtered ? "a refusal or a content filter" : NULL;
+}
+
+static oa_status fail_invalid(const oa_value *response, const char *category, const char *what,
+                              const oa_error_options *options, const oa_error *fault,
+                              oa_error **err) {
+    const char *cause = cut_off_by(response);
+    if (cause)
+        return oa__fail_as(err, category, options, "the model's %s is invalid (%s cut it off): %s",
+                           what, cause, oa_error_summary(fault));
+    return oa__fail_as(err, category, options, "the model's %s is invalid: %s", what,
+                       oa_error_summary(fault));
+}
+
 static oa_status verify_message(const oa_value *response, const oa__expectations *expectations,
                                 oa_error **err) {
     OA_AUTO(oa_error) fault = NULL;
@@ -83,10 +102,7 @@ static oa_status verify_message(const oa_value *response, const oa__expectations
         return oa__nomem(err);
     oa_error_options options = {.message = oa_value_string(oa_error_message(fault)),
                                 .fields = fields};
-    return oa__fail_as(
-        err, "provider_invalid_response", &options, "the model's message is invalid%s: %s",
-        oa__field_is(response, "finish_reason", "length") ? " (max_tokens cut it off)" : "",
-        oa_error_summary(fault));
+    return fail_invalid(response, "provider_invalid_response", "message", &options, fault, err);
 }
 
 /* Narrows the text to what follows a <think> block, and then to what a code fence encloses. */
@@ -129,12 +145,8 @@ static oa_status reject_output(const oa_value *response, const oa_value *request
         oa_value_new_text(description, length), "finish_reason",
         oa_value_get(response, "finish_reason"), "usage", oa_value_get(response, "usage"));
     OA_TRY(oa__made(fields, err));
-    bool cut_off = oa__field_is(response, "finish_reason", "length");
-    return oa__fail_as(
-        err, "structured_output_invalid",
-        &(oa_error_options){.message = description, .message_length = length, .fields = fields},
-        "the model's output is invalid%s: %s", cut_off ? " (max_tokens cut it off)" : "",
-        oa_error_summary(fault));
+    oa_error_options options = {.message = description, .message_length = length, .fields = fields};
+    return fail_invalid(response, "structured_output_invalid", "output", &options, fault, err);
 }
 
 static oa_status verify_output(oa_value **response, const oa_value *request,
@@ -172,10 +184,7 @@ oa_status oa__response_answer(const oa_value *response, const char *node, const 
                               oa_error **err) {
     const oa_value *parsed = oa_value_get(response, "parsed");
     *out = parsed ? parsed : oa_value_get(response, "text");
-    const char *cause = oa__field_is(response, "finish_reason", "length") ? "max_tokens"
-                        : oa__field_is(response, "finish_reason", "content_filter")
-                            ? "the content filter"
-                            : NULL;
+    const char *cause = cut_off_by(response);
     if (parsed || !cause)
         return OA_OK;
     if (oa_value_count(*out) == 0)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/record.h"
 #include "base/text.h"
 
 #include <openarmature/provider.h>
@@ -168,6 +169,16 @@ static void append_without_secrets(oa__buffer *out, const oa_value *message,
     }
 }
 
+/* Servers built on FastAPI list their objections, in `detail` or in place of a message. */
+static oa_value *full_message(const complaint *said) {
+    if (said->message)
+        return oa_value_ref(said->message);
+    const oa_value *objections = oa_value_get(said->record, "detail");
+    if (!objections)
+        objections = oa_value_get(said->record, "message");
+    return oa_value_count(objections) > 0 ? oa__json_text(objections, 0) : oa_value_new_null();
+}
+
 /* Google puts the wait in the body, as a duration such as "37s". */
 static double retry_after_seconds(const oa__refusal *refusal, const complaint *said) {
     double seconds = (double)refusal->retry_after_ms / 1000;
@@ -205,7 +216,9 @@ oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
     if (out_of_credit)
         OA_TRY(oa_value_set(&fields, "quota_exhausted", oa_value_new_bool(true), err));
     OA__BUFFER(message);
-    append_without_secrets(&message, said.message, refusal->secrets);
+    OA_AUTO(oa_value) text = full_message(&said);
+    OA_TRY(oa__made(text, err));
+    append_without_secrets(&message, text, refusal->secrets);
     OA_TRY(oa__buffer_check(&message, err));
 
     const char *type = vendor_type(&said, refusal->secrets);

@@ -75,7 +75,8 @@ class Models(support.CliTest):
         self.assertIn("no [redacted] at /v1?v=1&code=[redacted]", self.run_file(status=1).err)
 
     def test_a_reply_that_was_cut_off_does_not_pass_in_silence(self):
-        for reason, cause in (("length", "max_tokens"), ("content_filter", "the content filter")):
+        for reason, cause in (("length", "max_tokens"),
+                              ("content_filter", "a refusal or a content filter")):
             self.serve(*(Response(200, json.dumps({"choices": [{
                 "message": {"role": "assistant", "content": text},
                 "finish_reason": reason}]}).encode()) for text in ("", "Once upon")))

@@ -166,6 +166,24 @@ static void a_request_that_times_out_costs_its_estimate_and_a_refused_one_nothin
     assert_true(oa_budget_spent(budget) > 0);
 }
 
+static void a_refusal_is_not_mistaken_for_bad_json(void **state) {
+    OA_AUTO(chat) c = chat_new("openai", OA_ON);
+    chat_reply(c, 200, OPENAI_ANSWER("'content': null, 'refusal': 'I cannot'", "stop"));
+    assert_fails(chat_ask(c, COUNT_SCHEMA), OA_ERR_FAILED, "structured_output_invalid",
+                 "a refusal");
+    assert_json(oa_value_get(oa_error_fields(*ERR), "output_content"), "'I cannot'");
+}
+
+static void a_list_of_objections_is_the_servers_message(void **state) {
+    OA_AUTO(chat) c = chat_new("openai", OA_OFF);
+    chat_reply(c, 422,
+               "{'detail': [{'loc': ['seed'], 'msg': 'not allowed', 'input': '" CHAT_KEY "'}]}");
+    assert_fails(chat_ask(c, ""), OA_ERR_FAILED, "provider_invalid_request", "422");
+    assert_lacks(oa_error_summary(*ERR), "seed");
+    assert_string_equal(oa_value_string(oa_error_message(*ERR)),
+                        "[{\"loc\":[\"seed\"],\"msg\":\"not allowed\",\"input\":\"[redacted]\"}]");
+}
+
 static void an_error_under_http_200_is_classified_by_its_code_and_retried(void **state) {
     const char *error = "{'error': {'code': 429, 'message': 'slow down'}}";
     OA_AUTO(chat) c = chat_new("openai", OA_ON);
@@ -366,6 +384,8 @@ int main(void) {
                      TEST(reasoning_goes_back_to_its_own_server_and_to_no_other),
                      TEST(null_usage_is_unknown_and_a_budget_falls_back_on_an_estimate),
                      TEST(a_request_that_times_out_costs_its_estimate_and_a_refused_one_nothing),
+                     TEST(a_refusal_is_not_mistaken_for_bad_json),
+                     TEST(a_list_of_objections_is_the_servers_message),
                      TEST(an_error_under_http_200_is_classified_by_its_code_and_retried),
                      TEST(a_stream_that_stops_early_is_a_transient_failure),
                      TEST(a_stream_that_falls_silent_is_a_transient_failure),
