@@ -1,4 +1,5 @@
-/* What the store knows of a batch, beside its rows' runs. docs/batches.md has the stored form. */
+/* What the store knows of a batch, beside its rows' runs. docs/durability.md has the stored form.
+ */
 #ifndef CLI_BATCH_LEDGER_H
 #define CLI_BATCH_LEDGER_H
 

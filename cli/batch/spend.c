@@ -82,7 +82,8 @@ static oa_status reserve(double amount, double limit, bool *granted, void *data,
     return OA_OK;
 }
 
-/* The share changes ever more slowly, so it is saved ever more rarely. */
+/* The share changes ever more slowly, so it is saved ever more rarely. It stops at 1, because the
+ * library itself raises estimates that were too low. */
 static oa_status learn(batch_spend *self, double reserved, double cost, oa_error **err) {
     pthread_mutex_lock(&self->mutex);
     uint64_t calls = ++self->settled;
@@ -92,7 +93,7 @@ static oa_status learn(batch_spend *self, double reserved, double cost, oa_error
     pthread_mutex_unlock(&self->mutex);
     if (calls & (calls - 1))
         return OA_OK;
-    OA_AUTO(oa_value) number = oa_value_new_float(share);
+    OA_AUTO(oa_value) number = oa_value_new_float(fmin(share, 1));
     OA_TRY(cli_made(number, err));
     return ledger_put(self->store, LEDGER_PARTS, self->keys.share, number, err);
 }
