@@ -277,23 +277,6 @@ static void a_damaged_document_or_file_is_noticed(void **state) {
     assert_refused_untouched(path, OA_ERR_IO, "malformed");
 }
 
-/* Stores outlive releases: this one must always load. */
-static void a_store_in_format_1_loads(void **state) {
-    OA__BUFFER(script);
-    assert_ok(oa__buffer_read_file(&script, OA_SOURCE_DIR "/tests/fault/store_format_1.sql",
-                                   1 << 20, ERR));
-    run_sql(temp_path("old.db"), script.bytes);
-    OA_AUTO(oa_store) store = open_store(temp_path("old.db"), NULL);
-    OA_AUTO(oa_value) record = NULL;
-    OA_AUTO(oa_value) session = NULL;
-    assert_ok(oa_store_load_run(store, "paused", &record, ERR));
-    assert_ok(oa_store_load_session(store, "chat", &session, ERR));
-    assert_json(oa_value_get(record, "status"), "'suspended'");
-    assert_json(oa_value_get(record, "state"), "{'history': ['hello', 'draft', 'draft']}");
-    assert_json(oa_value_get(record, "parent_states"), "[{'log': ['hello', 'draft']}]");
-    assert_json(oa_value_get(session, "state"), "{'log': ['hello', 'draft']}");
-}
-
 static void a_cancelled_store_saves_but_does_not_outwait_a_lock(void **state) {
     const char *where = new_store_location();
     OA_AUTO(oa_cancel) stop = oa_cancel_new(NULL, OA_UNLIMITED);
@@ -321,5 +304,5 @@ int main(void) {
         TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),
         TEST(a_read_only_store_can_be_read_but_not_written),
         TEST(damaged_records_are_noticed_and_spare_other_runs),
-        TEST(a_damaged_document_or_file_is_noticed), TEST(a_store_in_format_1_loads));
+        TEST(a_damaged_document_or_file_is_noticed));
 }

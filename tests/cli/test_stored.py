@@ -1,0 +1,124 @@
+"""What a release stored, every later one can finish.
+
+Each folder of stores/ is a project that was left half done: pipelines, a batch's rows and output,
+and the store as SQL. A released one is never edited. To add one, copy the newest under the new
+version's name, and have that version write its store:
+
+    python3 test_stored.py stores/VERSION
+"""
+import json
+import shutil
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import servers
+import support
+from batches import OUT, ROWS, BatchTest, shout, text_of
+
+STORES = sorted((Path(__file__).parent / "stores").iterdir())
+BATCH = ("batch", "batch.yaml", ROWS, "--output", OUT, "--meta-column", "tenant",
+         "--concurrency", 1, "--budget", 100)
+ECHO = {"content": None, "tool_calls": [
+    {"id": "call-1", "type": "function", "function": {"name": "echo", "arguments": '{"n": 1}'}}]}
+
+
+class Project(BatchTest):
+    def copy(self, project, *left_out):
+        self.setUp()
+        shutil.copytree(project, self.folder, dirs_exist_ok=True,
+                        ignore=shutil.ignore_patterns(*left_out))
+        self.serve()
+
+    def store(self):
+        (self.folder / ".oa").mkdir(mode=0o700, exist_ok=True)
+        return closing(sqlite3.connect(self.folder / ".oa/store.db"))
+
+    def kill_once_it_hangs(self, *words):
+        self.asked()
+        process = self.start(*words)
+        support.wait_until(lambda: "hang" in map(text_of, self.server.bodies))
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+
+    def leave_half_done(self, project):
+        """Gives the store as SQL."""
+        self.copy(project, OUT, "store.sql")
+        odd = {"hang": servers.HANG, "fail": servers.failure(500), "act": ECHO}
+        self.answer(lambda body: odd.get(text_of(body)) or shout(body))
+        self.oa("run", "paused.yaml", "--id", "paused", "--input", '{"log": ["hello"]}',
+                "--meta", "tenant=acme", status=3)
+        self.oa("run", "agent.yaml", "--session", "chat", "--input", '{"text": "hello"}')
+        self.oa("run", "agent.yaml", "--id", "approval", "--input", '{"text": "act"}', status=3)
+        self.kill_once_it_hangs("run", "fan_out.yaml", "--id", "fan-out",
+                                "--input", '{"texts": ["a", "b", "hang", "c"]}')
+        self.oa(*BATCH, "--limit", 2, status=3)
+        self.kill_once_it_hangs(*BATCH)
+        with self.store() as store:
+            return "".join(f"{line}\n" for line in store.iterdump())
+
+
+class Finishing(Project):
+    def finish_the_paused_run(self):
+        listing = self.oa("runs", "--where", "tenant=acme", "--status", "suspended")
+        self.assertRegex(listing.out, "paused .* waits for verdict")
+        self.assertIn("draft", self.oa("trace", "paused").out)
+        done = self.oa("resume", "paused.yaml", "paused", "--signal", '{"verdict": "good"}')
+        self.assertEqual(done.json["state"]["log"], ["hello", "draft", "hello+draft is good"])
+
+    def continue_the_session(self):
+        done = self.oa("run", "agent.yaml", "--session", "chat", "--input", '{"text": "again"}')
+        self.assertEqual([message["content"] for message in done.json["state"]["messages"]],
+                         ["hello", "HELLO", "again", "AGAIN"])
+        self.assertEqual(self.asked(), ["again"])
+
+    def approve_the_call(self):
+        waiting = self.oa("resume", "agent.yaml", "approval", status=3).json["signal"]
+        answer = json.dumps({"signal_id": waiting["signal_id"], "decision": "approve"})
+        done = self.oa("resume", "agent.yaml", "approval", "--signal", answer)
+        self.assertEqual(json.loads(done.json["state"]["reply"]), {"N": 1})
+        self.assertEqual(len(self.asked()), 1)
+
+    def finish_the_fan_out(self):
+        done = self.oa("resume", "fan_out.yaml", "fan-out")
+        self.assertEqual(done.json["state"]["replies"], ["A", "B", "HANG", "C"])
+        self.assertEqual(self.asked(), ["c", "hang"])
+
+    def finish_the_batch(self):
+        self.write("prompts/production/plain.j2", "a later prompt")
+        result = self.oa(*BATCH, "--retry-failed")
+        self.assertEqual(self.replies(), ["GRÖSSE", "FAIL", "B", "HANG", "C"])
+        self.assertEqual(self.asked(), ["c", "fail", "hang"])
+        # Five calls, and the one that was in flight.
+        self.assertRegex(result.err, r"Spent (5\.[5-9]|6\.[0-4])")
+
+    def finish_all(self):
+        self.finish_the_paused_run()
+        self.continue_the_session()
+        self.approve_the_call()
+        self.finish_the_fan_out()
+        self.finish_the_batch()
+
+    def test_what_each_release_left(self):
+        self.assertTrue(STORES)
+        for project in STORES:
+            with self.subTest(project.name):
+                self.copy(project)
+                with self.store() as store:
+                    store.executescript((project / "store.sql").read_text("utf-8"))
+                self.finish_all()
+
+    def test_what_this_version_leaves(self):
+        self.leave_half_done(STORES[-1])
+        self.answer(shout)
+        self.asked()
+        self.finish_all()
+
+
+if __name__ == "__main__":
+    destination, writer = Path(sys.argv[1]), Project()
+    (destination / "store.sql").write_text(writer.leave_half_done(destination), "utf-8")
+    shutil.copy(writer.folder / OUT, destination)
+    writer.doCleanups()
