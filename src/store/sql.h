@@ -52,6 +52,10 @@ typedef oa_status (*oa__sql_work_fn)(oa__sql_store *store, void *data, oa_error 
 /* Does the work in a transaction, which it shares with all that was waiting, and commits. */
 OA_CHECKED oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data,
                                    oa_error **err);
+/* The same, for work on one document that other processes may be writing too. */
+OA_CHECKED oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection,
+                                          const char *key, oa__sql_work_fn work, void *data,
+                                          oa_error **err);
 /* Does the work outside a transaction. */
 OA_CHECKED oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data,
                                      oa_error **err);

@@ -91,7 +91,8 @@ oa_status oa__sql_put(void *data, const char *collection, const oa_value *docume
     for (size_t i = 0; i < oa_value_count(documents); i++)
         OA_TRY(plan(&changes, collection, oa_value_string(oa_value_key_at(documents, i)),
                     oa_value_at(documents, i), run_id, err));
-    return oa__sql_write(data, apply, changes, err);
+    const char *shared = run_id ? NULL : oa_value_string(oa_value_key_at(documents, 0));
+    return oa__sql_write_shared(data, collection, shared, apply, changes, err);
 }
 
 /* Changing a document according to what it holds. An absent one cannot be locked, so it is written
@@ -134,7 +135,7 @@ static oa_status add(oa__sql_store *store, void *data, oa_error **err) {
 oa_status oa__sql_add(void *data, const char *collection, const char *key, int64_t amount,
                       int64_t ceiling, int64_t *total, oa_error **err) {
     addition sum = {collection, key, amount, ceiling};
-    OA_TRY(oa__sql_write(data, add, &sum, err));
+    OA_TRY(oa__sql_write_shared(data, collection, key, add, &sum, err));
     *total = sum.total;
     return OA_OK;
 }
@@ -155,7 +156,8 @@ static oa_status write_session(oa__sql_store *store, void *record, oa_error **er
 
 oa_status oa__sql_save_session(void *data, const oa_value *record, oa_error **err) {
     OA_AUTO(oa_value) held = oa_value_ref(record);
-    return oa__sql_write(data, write_session, held, err);
+    return oa__sql_write_shared(data, SESSION_SUMMARIES, oa__record_text(record, "session_id"),
+                                write_session, held, err);
 }
 
 oa_status oa__sql_load_session(void *data, const char *session_id, oa_value **out, oa_error **err) {

@@ -12,11 +12,13 @@
 
 #include <assert.h>
 #include <poll.h>
+#include <string.h>
 
 struct oa__sql_job {
     oa__sql_job *next;
     oa__sql_work_fn work;
     void *data;
+    const char *collection, *key; /* of a shared document, or NULL */
     oa_error *error;
     pthread_cond_t woken;
     bool leads;
@@ -112,6 +114,33 @@ static oa_status commit_jobs(oa__sql_store *store, void *first_job, oa_error **e
     return store->driver->commit(store->connection, err);
 }
 
+static bool locks_before(const oa__sql_job *first, const oa__sql_job *second) {
+    int order = strcmp(first->collection, second->collection);
+    return (order ? order : strcmp(first->key, second->key)) < 0;
+}
+
+/* Shared documents go last, so that they are locked briefly, and in the same order in every
+ * process, so that no two transactions wait for each other. */
+static oa__sql_job *in_lock_order(oa__sql_job *jobs) {
+    oa__sql_job *shared = NULL;
+    oa__sql_job **link = &jobs;
+    while (*link) {
+        oa__sql_job *job = *link;
+        if (!job->key) {
+            link = &job->next;
+            continue;
+        }
+        *link = job->next;
+        oa__sql_job **place = &shared;
+        while (*place && locks_before(*place, job))
+            place = &(*place)->next;
+        job->next = *place;
+        *place = job;
+    }
+    *link = shared;
+    return jobs;
+}
+
 /* Waits for the job to be done by another thread, or else gives the jobs that this one must do. */
 static oa__sql_job *queue_up(oa__sql_store *store, oa__sql_job *job) {
     OA__LOCKED(&store->mutex);
@@ -144,9 +173,14 @@ static void finish(oa__sql_store *store, oa__sql_job *jobs, const oa_error *fail
     }
 }
 
-oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
-    oa__sql_job job = {.work = work, .data = data, .woken = PTHREAD_COND_INITIALIZER};
-    oa__sql_job *jobs = queue_up(store, &job);
+oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection, const char *key,
+                               oa__sql_work_fn work, void *data, oa_error **err) {
+    oa__sql_job job = {.work = work,
+                       .data = data,
+                       .collection = collection,
+                       .key = key,
+                       .woken = PTHREAD_COND_INITIALIZER};
+    oa__sql_job *jobs = in_lock_order(queue_up(store, &job));
     if (jobs) {
         OA_AUTO(oa_error) failure = NULL;
         oa_status status = oa__sql_perform(store, commit_jobs, jobs, &failure);
@@ -155,4 +189,8 @@ oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data, 
     pthread_cond_destroy(&job.woken);
     OA_AUTO(oa_error) outcome = job.error;
     return outcome ? oa__fail_again(err, outcome) : OA_OK;
+}
+
+oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
+    return oa__sql_write_shared(store, NULL, NULL, work, data, err);
 }

@@ -207,8 +207,43 @@ static void a_cancelled_store_saves_but_does_not_outwait_a_lock(void **state) {
     assert_ok(save_record(store, "r", "r", 1, OA_SAVE_END, "{'state': 1}"));
 }
 
+enum {
+    ADDERS = 12,
+    ADDITIONS = 20
+};
+
+static void *add_to_both(void *store) {
+    bool succeeded = true;
+    for (int i = 0; i < 2 * ADDITIONS; i++)
+        succeeded &= oa_store_add(store, "c", i % 2 ? "a" : "b", 1, INT64_MAX, NULL, NULL) == OA_OK;
+    return succeeded ? store : NULL;
+}
+
+/* The server would end a deadlock after a second, and the store would hide it by trying again. */
+static void stores_that_share_counters_never_deadlock(void **state) {
+    const char *where = postgres_new_database();
+    PQfinish(connect_and_run(where, "ALTER ROLE oa SET deadlock_timeout = '1h'"));
+    OA_AUTO(oa_store) first = open_store(where, NULL);
+    OA_AUTO(oa_store) second = open_store(where, NULL);
+    PQfinish(connect_and_run(where, "ALTER ROLE oa RESET deadlock_timeout"));
+    pthread_t adders[ADDERS];
+    for (size_t i = 0; i < ADDERS; i++)
+        assert_int_equal(pthread_create(&adders[i], NULL, add_to_both, i % 2 ? first : second), 0);
+    size_t succeeded = 0;
+    for (size_t i = 0; i < ADDERS; i++) {
+        void *result = NULL;
+        pthread_join(adders[i], &result);
+        succeeded += result != NULL;
+    }
+    assert_int_equal(succeeded, ADDERS);
+    int64_t total = 0;
+    assert_ok(oa_store_add(first, "c", "a", 0, INT64_MAX, &total, ERR));
+    assert_int_equal(total, ADDERS * ADDITIONS);
+}
+
 int main(void) {
-    return RUN_TESTS(TEST(a_save_waits_for_the_server_to_come_back),
+    return RUN_TESTS(TEST(stores_that_share_counters_never_deadlock),
+                     TEST(a_save_waits_for_the_server_to_come_back),
                      TEST(a_server_that_stays_away_fails_calls_until_it_returns),
                      TEST(no_error_shows_a_password), TEST(an_absent_or_newer_store_is_refused),
                      TEST(a_locked_or_read_only_store_can_still_be_read),
