@@ -107,8 +107,13 @@ static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
     applicant *call = data;
     bool alone = is_idle(call->budget);
     bool granted = false;
-    call->amount = call->claim->estimate(call->claim->data, alone);
+    const oa__claim *claim = call->claim;
+    call->amount = claim->estimate(claim->data, alone && !claim->is_blind);
     OA_TRY(try_reserve(call->budget, call->amount, &granted, err));
+    if (!granted && alone && claim->is_blind) {
+        call->amount = claim->estimate(claim->data, true);
+        OA_TRY(try_reserve(call->budget, call->amount, &granted, err));
+    }
     if (granted)
         return OA_OK;
     if (!alone) {

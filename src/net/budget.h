@@ -10,6 +10,9 @@ typedef struct oa__claim {
      * the limiter something. `alone` is whether no other call is in flight. */
     double (*estimate)(void *data, bool alone);
     void *data;
+    /* No call has shown yet how long a reply is, so the estimate for one that is alone is too low
+     * for those that join it, here or in another process. It is used only as a last resort. */
+    bool is_blind;
 } oa__claim;
 
 /* Every success needs one oa__budget_settle(). `err` is not NULL. */

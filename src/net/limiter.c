@@ -126,6 +126,11 @@ static double estimate_cost(void *data, bool alone) {
                  expected_output(limiter, permit, !alone));
 }
 
+static bool is_blind(oa__limiter *limiter) {
+    OA__LOCKED(&limiter->mutex);
+    return !limiter->learned;
+}
+
 static bool has_rates(const oa__limiter *limiter) {
     return limiter->options.requests_per_minute || limiter->options.tokens_per_minute;
 }
@@ -180,8 +185,8 @@ oa_status oa__limiter_admit(oa__limiter *limiter, oa__permit *permit, const oa_c
     permit->limiter = limiter;
     oa_budget *budget = limiter->options.budget;
     if (budget)
-        OA_TRY(oa__budget_reserve(budget, &(oa__claim){estimate_cost, permit}, cancel,
-                                  &permit->reserved, err));
+        OA_TRY(oa__budget_reserve(budget, &(oa__claim){estimate_cost, permit, is_blind(limiter)},
+                                  cancel, &permit->reserved, err));
     oa_status status = oa__turnstile_pass(&limiter->turnstile, admit, permit, cancel, err);
     if (status && budget)
         oa__budget_settle(budget, permit->reserved, 0);

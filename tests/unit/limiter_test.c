@@ -140,6 +140,22 @@ static void callbacks_keep_the_total_elsewhere(void **state) {
     assert_fails(oa__limiter_admit(limiter, &permit, NULL, ERR), OA_ERR_IO, NULL, "store is down");
 }
 
+static void a_first_call_holds_its_whole_reply_if_that_fits(void **state) {
+    double total = 0;
+    OA_AUTO(oa_budget) budget = NULL;
+    assert_ok(oa_budget_new(&(oa_budget_options){100, reserve, settle, &total}, &budget, ERR));
+    OA_AUTO(oa__limiter) limiter =
+        limiter_of((oa_limit_options){UNIT_PRICE, .budget = budget}, WINDOW_MS);
+    oa__permit fits = {10, 50};
+    assert_ok(oa__limiter_admit(limiter, &fits, NULL, ERR));
+    assert_float_equal(total, 60, 0);
+    oa__limiter_settle(limiter, &fits, NULL, NULL);
+    oa__permit may_not_fit = {10, 500};
+    assert_ok(oa__limiter_admit(limiter, &may_not_fit, NULL, ERR));
+    assert_float_equal(total, 10, 0);
+    oa__limiter_settle(limiter, &may_not_fit, NULL, NULL);
+}
+
 static void a_budget_needs_a_price(void **state) {
     OA_AUTO(oa_budget) budget = NULL;
     assert_fails(oa_budget_new(&(oa_budget_options){.limit = -1}, &budget, ERR), OA_ERR_INVALID,
@@ -153,9 +169,10 @@ static void a_budget_needs_a_price(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(many_threads_never_beat_either_rate),
-                     TEST(a_call_counts_as_its_estimate_until_it_reports_its_usage),
-                     TEST(a_429_pauses_everyone_up_to_a_cap),
-                     TEST(a_budget_is_used_up_and_not_passed),
-                     TEST(callbacks_keep_the_total_elsewhere), TEST(a_budget_needs_a_price));
+    return RUN_TESTS(
+        TEST(many_threads_never_beat_either_rate),
+        TEST(a_call_counts_as_its_estimate_until_it_reports_its_usage),
+        TEST(a_429_pauses_everyone_up_to_a_cap), TEST(a_budget_is_used_up_and_not_passed),
+        TEST(callbacks_keep_the_total_elsewhere),
+        TEST(a_first_call_holds_its_whole_reply_if_that_fits), TEST(a_budget_needs_a_price));
 }
