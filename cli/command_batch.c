@@ -117,6 +117,16 @@ static oa_status examine(batch_state *batch, oa_error **err) {
     return spend_so_far(&batch->ledger, batch->before.cost, &batch->spent_before, err);
 }
 
+/* Workers may still be running what an earlier sitting gave them, and take a moment to notice. */
+static oa_status recall_workers(const batch_ledger *ledger, oa_error **err) {
+    OA_AUTO(oa_value) offer = NULL;
+    OA_TRY(oa_store_get(ledger->store, LEDGER_OFFERS, ledger->id, &offer, err));
+    if (!offer)
+        return OA_OK;
+    OA_TRY(spend_close(ledger, oa_value_int(oa_value_get(offer, "sitting")), err));
+    return ledger_put(ledger->store, LEDGER_OFFERS, ledger->id, NULL, err);
+}
+
 static oa_status begin(batch_state *batch, oa_error **err) {
     batch_ledger *ledger = &batch->ledger;
     OA_AUTO(oa_value) pins = NULL;
@@ -128,9 +138,7 @@ static oa_status begin(batch_state *batch, oa_error **err) {
                                        "from_store", batch->draft.from_store, "fingerprint",
                                        fingerprint_of(batch), "prompts", pins, "finished", false),
                          err));
-    /* Workers are to stop what an earlier sitting gave them. */
-    if (!cli_value(batch->arguments, "queue"))
-        OA_TRY(ledger_put(ledger->store, LEDGER_OFFERS, ledger->id, NULL, err));
+    OA_TRY(recall_workers(ledger, err));
     return roster_save(&batch->roster, ledger, err);
 }
 

@@ -152,3 +152,10 @@ oa_status spend_add(const batch_ledger *ledger, double cost, oa_error **err) {
     return oa_store_add(ledger->store, LEDGER_PARTS, keys_of(ledger->id, ledger->sitting).settled,
                         in_units(fmax(cost, 0)), INT64_MAX, NULL, err);
 }
+
+oa_status spend_close(const batch_ledger *ledger, int64_t sitting, oa_error **err) {
+    OA_AUTO(oa_value) full = oa_value_new_int(in_units(2 * SPEND_MAX_BUDGET));
+    OA_TRY(cli_made(full, err));
+    spend_keys keys = keys_of(ledger->id, sitting);
+    return ledger_put(ledger->store, LEDGER_PARTS, keys.committed, full, err);
+}

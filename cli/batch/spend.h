@@ -26,5 +26,7 @@ OA_CHECKED oa_status spend_so_far(const batch_ledger *ledger, double recorded, d
 OA_CHECKED oa_status spend_carry_over(const batch_ledger *ledger, double spent, oa_error **err);
 /* Counts what a sitting spent without a budget, so that it outlasts runs that are replaced. */
 OA_CHECKED oa_status spend_add(const batch_ledger *ledger, double cost, oa_error **err);
+/* Leaves no budget to the processes of an earlier sitting. */
+OA_CHECKED oa_status spend_close(const batch_ledger *ledger, int64_t sitting, oa_error **err);
 
 #endif
