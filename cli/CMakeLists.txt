@@ -1,9 +1,10 @@
 # The `oa` command. It sees the public headers only.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 if(OA_WITH_NATS)
-  list(FILTER sources EXCLUDE REGEX "/queue/absent\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/cli/queue/absent\\.c$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/queue/(cluster|jetstream|stint|worker)\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/cli/queue/[^/]*$")
+  list(APPEND sources queue/absent.c)
 endif()
 add_executable(oa ${sources})
 target_include_directories(oa PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -7,19 +7,18 @@
 
 /* From this delivery on, a row runs alone in its worker, so that a crash can be blamed on it. */
 #define STINT_SUSPECT_DELIVERY 3
-/* How many such crashes make it a failed row. */
-#define STINT_MAX_STRIKES 2
 
 typedef struct stint_terms {
     const row_queue *queue;
     const batch_ledger *ledger; /* with no entry */
-    const oa_value *offer;
     const row_runner *runner;
+    oa_cancel *cancel; /* the runner's, which is cancelled when the offer is withdrawn */
+    uint64_t lease_ms;
     size_t concurrency;
 } stint_terms;
 
-/* Runs rows until the offer ends, its queue stays empty, the batch pauses or a signal arrives. A
+/* Runs rows until the offer ends, its queue stays empty, the batch halts or a signal arrives. A
  * store or a server that is away is waited for. */
-OA_CHECKED oa_status stint_serve(const stint_terms *terms, bool *paused, oa_error **err);
+OA_CHECKED oa_status stint_serve(const stint_terms *terms, oa_error **err);
 
 #endif

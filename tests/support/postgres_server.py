@@ -18,11 +18,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from typing import Any
 
 START_SECONDS = 120
 
 
-def find_programs():
+def find_programs() -> str:
     """Debian keeps the server's programs off the PATH, in a folder for each version."""
     found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default="")
     if not found:
@@ -31,18 +32,18 @@ def find_programs():
 
 
 class PostgresServer:
-    def __init__(self):
+    def __init__(self) -> None:
         self.programs = find_programs()
         self.password = "pw" + secrets.token_hex(8)
-        self.process = None
+        self.process: subprocess.Popen[bytes] | None = None
         self.databases = 0
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
 
-    def __enter__(self):
+    def __enter__(self) -> "PostgresServer":
         self.folder = tempfile.mkdtemp(prefix="oa-postgres-")
-        self.owner = {"cwd": self.folder}
+        self.owner: dict[str, Any] = {"cwd": self.folder}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             user = pwd.getpwnam("nobody")
             os.chown(self.folder, user.pw_uid, user.pw_gid)
@@ -55,11 +56,11 @@ class PostgresServer:
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def _create(self):
+    def _create(self) -> None:
         password_file = os.path.join(self.folder, "password")
         with open(password_file, "w", encoding="ascii") as file:
             file.write(self.password)
@@ -68,14 +69,18 @@ class PostgresServer:
                         "--pwfile=password", "--auth=md5", "--encoding=UTF8", "--locale=C"],
                        check=True, stdout=subprocess.DEVNULL, **self.owner)
 
-    def url(self, database="postgres"):
+    def url(self, database: str = "postgres") -> str:
         return f"postgresql://oa:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def _psql(self, statement, **options):
-        return subprocess.run([f"{self.programs}/psql", "-Xqc", statement, self.url()],
-                              stdout=subprocess.DEVNULL, **options)
+    def query(self, url: str, statement: str) -> str:
+        """Gives a line for each row, with "|" between its columns."""
+        return subprocess.check_output([f"{self.programs}/psql", "-XqAtc", statement, url],
+                                       text=True)
 
-    def start(self):
+    def _is_ready(self) -> bool:
+        return subprocess.call([f"{self.programs}/pg_isready", "-qd", self.url()]) == 0
+
+    def start(self) -> None:
         """Starts the server, on the same port each time, and waits until it answers."""
         log_path = os.path.join(self.folder, "log")
         with open(log_path, "ab") as log:
@@ -84,32 +89,32 @@ class PostgresServer:
                  "-p", str(self.port), "-c", "fsync=off"],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.owner)
         deadline = time.monotonic() + START_SECONDS
-        while self._psql("SELECT", stderr=subprocess.DEVNULL, check=False).returncode != 0:
+        while not self._is_ready():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                with open(log_path, encoding="utf-8", errors="replace") as log:
-                    raise RuntimeError("PostgreSQL did not start:\n" + log.read())
+                with open(log_path, encoding="utf-8", errors="replace") as text:
+                    raise RuntimeError("PostgreSQL did not start:\n" + text.read())
             time.sleep(0.05)
 
-    def stop(self):
+    def stop(self) -> None:
         """Stops the server as a crash would: clients are cut off, and it recovers on starting."""
         if self.process:
             self.process.send_signal(signal.SIGQUIT)
             self.process.wait()
             self.process = None
 
-    def restart(self):
+    def restart(self) -> None:
         self.stop()
         self.start()
 
-    def new_database(self):
+    def new_database(self) -> str:
         """Makes an empty database and returns its URL."""
         self.databases += 1
         name = f"test{self.databases}"
-        self._psql(f"CREATE DATABASE {name}", check=True)
+        self.query(self.url(), f"CREATE DATABASE {name}")
         return self.url(name)
 
 
-def main():
+def main() -> None:
     with PostgresServer() as server:
         for line in sys.stdin:
             print(getattr(server, line.strip())() or "done", flush=True)

@@ -1,0 +1,217 @@
+"""`oa batch --queue` and `oa worker`, while no process fails."""
+import re
+import signal
+import threading
+
+import cluster_support
+from cluster_support import CALL_COST, TWO_STEPS, NatsServer
+from servers import Collector, ModelServer, failure
+from support import FILE, PATIENCE_S, wait_until
+
+
+class Batches(cluster_support.ClusterTest):
+    def test_workers_share_the_rows_and_the_batch_writes_them_in_order(self):
+        self.rows(30)
+        held = [self.hold(f"first {n}") for n in range(1, 7)]
+        workers = [self.worker("--concurrency", 2) for _ in range(3)]
+        batch = self.batch()
+        for call in held:
+            call.wait()
+        batch.wait_for("0/30 rows")
+        self.assertEqual(sum(self.calls.values()), 6)
+        for call in held:
+            call.release()
+        self.assertIn("30 rows: 30 completed. Spent 0.6", self.ends(batch))
+        self.assert_all_done(30)
+        self.assertEqual(set(self.calls.values()), {1})
+        for worker in workers:
+            worker.wait_for("Rows done here")
+        self.assertEqual(sum(int(re.search(r"here: (\d+)", w.log)[1]) for w in workers), 30)
+
+    def test_nothing_is_left_in_the_queue_and_no_password_in_the_store(self):
+        self.rows(2)
+        self.worker()
+        self.assertIn("--queue URL", self.ends(self.batch("--limit", 1), 3))
+        self.ends(self.batch())
+        self.assert_all_done(2)
+        self.assertEqual(self.nats.streams(), [])
+        stored = self.query("SELECT d::text FROM oa_documents d UNION ALL "
+                            "SELECT r::text FROM oa_records r UNION ALL "
+                            "SELECT i::text FROM oa_invocations i")
+        self.assertIn("SECOND 2", stored)
+        for text in ("oa.batch_offers", "/queue/", *self.secrets):
+            self.assertNotIn(text, stored)
+
+    def test_progress_counts_what_workers_have_done(self):
+        self.rows(3)
+        self.replies["second 2"] = failure(400, "PRIVATE")
+        last = self.hold("first 3")
+        worker = self.worker("--concurrency", 1)
+        batch = self.batch()
+        last.wait()
+        batch.wait_for("2/3 rows")
+        batch.wait_for("1 failed, 0.03")
+        self.assertIn("on a worker: row 2", batch.log)
+        last.release()
+        self.assertNotIn("PRIVATE", self.ends(batch, 1))
+        self.assertIn("PRIVATE", worker.log)
+        self.assertEqual(self.statuses(), ["completed", "failed", "completed"])
+
+        self.replies.clear()
+        self.ends(self.batch("--retry-failed"))
+        self.assert_all_done(3)
+        self.assertEqual((self.calls["first 2"], self.calls["second 2"]), (1, 2))
+
+    def test_a_batch_waits_for_its_first_worker(self):
+        self.rows(2)
+        batch = self.batch()
+        batch.wait_for("Waiting for an `oa worker`")
+        self.assertEqual(self.calls, {})
+        self.worker()
+        self.ends(batch)
+        self.assert_all_done(2)
+
+    def test_one_worker_serves_two_batches(self):
+        self.rows(3)
+        batches = {name: self.batch(output=name) for name in ("a.jsonl", "b.jsonl")}
+        self.worker()
+        for name, batch in batches.items():
+            self.ends(batch)
+            self.assert_all_done(3, name)
+
+    def test_a_batch_moves_between_one_machine_and_the_cluster(self):
+        self.rows(3)
+        here = ("batch", FILE, "rows.csv", "--output", "out.jsonl", "--store", self.store)
+        self.oa(*here, "--limit", 1, status=3)
+        self.worker()
+        self.ends(self.batch("--limit", 1), 3)
+        self.oa(*here)
+        self.assert_all_done(3)
+        self.assertEqual(set(self.calls.values()), {1})
+
+    def test_a_row_may_be_larger_than_a_message(self):
+        self.write("rows.csv", f"n,text\n1,{'x' * 2_000_000}\n2,y\n")
+        self.pipeline(TWO_STEPS.replace("first {{ n }}", "first {{ text | length }}"))
+        self.worker()
+        self.ends(self.batch())
+        self.assertEqual([result["state"]["log"][0] for result in self.results()],
+                         ["FIRST 2000000", "FIRST 1"])
+
+    def test_a_suspended_row_is_answered_in_the_shared_store(self):
+        self.rows(1)
+        self.pipeline("state: {n: int}\nentry: a\nnodes: {a: {suspend: {accept: [n]}}}")
+        self.worker()
+        self.ends(self.batch(), 3)
+        self.oa("resume", FILE, self.results()[0]["run_id"], "--signal", '{"n": 7}',
+                "--store", self.store)
+        self.ends(self.batch())
+        self.assertEqual(self.results()[0]["state"], {"n": 7})
+
+    def test_a_worker_exports_each_row_under_its_tenant(self):
+        collector = self.enterContext(Collector())
+        self.env.update(collector.as_otel())
+        self.rows(3)
+        worker = self.worker()
+        self.ends(self.batch("--meta-column", "tenant"))
+        worker.terminate()
+        self.ends(worker, 143)
+        self.assertEqual(
+            {(span["trace_id"], span["attributes"]["openarmature.user.tenant"])
+             for span in collector.spans},
+            {(result["trace_id"], f"t{result['row']}") for result in self.results()})
+        for text in ("SECOND 1", *self.secrets):
+            self.assertNotIn(text.encode(), collector.bytes)
+
+
+class Refusals(cluster_support.ClusterTest):
+    def test_a_worker_with_another_pipeline_runs_no_row_until_its_file_is_put_right(self):
+        self.rows(2)
+        self.write("mine.yaml", TWO_STEPS.replace("second {{", "other {{"))
+        worker = self.worker(file="mine.yaml")
+        batch = self.batch()
+        worker.wait_for("is different from the worker's mine.yaml")
+        batch.wait_for("a worker refuses: the batch's pipeline")
+        self.assertEqual(self.consumer()["delivered"]["consumer_seq"], 0)
+        self.write("new.yaml", TWO_STEPS + "    # a comment is no difference\n").rename(
+            self.folder / "mine.yaml")
+        self.ends(batch)
+        self.assert_all_done(2)
+
+    def test_a_worker_on_another_nats_server_says_so(self):
+        self.rows(1)
+        other = self.enterContext(NatsServer())
+        worker = self.worker(queue=other.url)
+        self.batch()
+        worker.wait_for("does not have the batch's stream")
+
+
+class Pauses(cluster_support.ClusterTest):
+    def test_the_budget_holds_across_workers_and_counts_calls_in_flight(self):
+        self.rows(40)
+        gate = threading.Event()
+        self.addCleanup(gate.set)
+        self.model.replies = [lambda body: gate.wait() and self.answer(body)]
+        workers = [self.worker() for _ in range(3)]
+        batch = self.batch("--budget", 20.5 * CALL_COST)
+        wait_until(lambda: len(self.model.requests) >= 20)  # more than two workers can make
+        gate.set()
+        self.assertIn("Paused: the budget has run out", self.ends(batch, 3))
+        self.assertEqual(len(self.model.requests), 20)
+        self.assertNotIn("failed", self.statuses())
+
+        self.ends(self.batch("--budget", 80.5 * CALL_COST))
+        self.assert_all_done(40)
+        self.assertEqual(len(self.model.requests), 80)
+        self.assertEqual([worker.poll() for worker in workers], [None] * 3)
+
+    def test_a_worker_of_a_killed_command_can_spend_nothing_once_it_is_repeated(self):
+        self.rows(1)
+        self.pipeline(TWO_STEPS.replace("price:", "retry: {backoff_s: 0}, price:"))
+        late = self.hold("first 1")
+        frozen = self.worker()
+        batch = self.batch("--budget", 3.5 * CALL_COST)
+        late.wait()
+        frozen.send_signal(signal.SIGSTOP)
+        batch.kill()
+        batch.wait()
+        self.query("CREATE TABLE kept AS SELECT * FROM oa_documents "
+                   "WHERE collection = 'oa.batch_offers'")
+        other = self.worker()
+        self.ends(self.batch("--budget", 3.5 * CALL_COST))
+        other.terminate()
+        self.query("INSERT INTO oa_documents SELECT * FROM kept")  # so that it never notices
+        late.release(failure(500))
+        frozen.send_signal(signal.SIGCONT)
+        frozen.wait_for("Left batch")
+        self.assertEqual(self.calls, {"first 1": 2, "second 1": 1})
+
+    def test_refused_credentials_pause_every_worker_and_running_rows_finish(self):
+        self.rows(20)
+        slow = self.hold("second 1")
+        good = self.worker("--concurrency", 1)
+        batch = self.batch("--lease", PATIENCE_S)
+        slow.wait()
+        self.env["URL"] = self.enterContext(ModelServer(failure(401))).url
+        bad = self.worker("--concurrency", 1)
+        bad.wait_for("Left batch")
+        self.assertIsNone(batch.poll())
+        slow.release()
+        self.assertIn("Paused: the credentials were refused", self.ends(batch, 3))
+        self.assertEqual(self.statuses()[:2], ["completed", "pending"])
+        self.assertNotIn("failed", self.statuses())
+        self.assertIsNone(good.poll())
+
+    def test_interrupting_the_batch_stops_its_rows_on_the_workers(self):
+        self.rows(3)
+        held = self.hold("second 1")
+        worker = self.worker("--concurrency", 1)
+        batch = self.batch()
+        held.wait()
+        batch.send_signal(signal.SIGINT)
+        self.ends(batch, 130)
+        worker.wait_for("Left batch")
+        self.assertEqual(self.statuses(), ["pending"] * 3)
+        self.assertEqual(self.nats.streams(), [])
+        self.ends(self.batch())
+        self.assert_all_done(3)
+        self.assertEqual(self.calls["first 1"], 1)
