@@ -138,7 +138,8 @@ class Runs(serving.ServeTest):
         run = server.post("/runs").json
         self.assert_error(server.get(f"/runs/{run['run_id']}"), 404, "not_found", "none")
         self.assert_error(server.post("/runs?wait=false"), 400, "invalid_request", "a store")
-        self.assert_error(server.post("/runs", {"session_id": "s"}), 400, "invalid_request", "store")
+        self.assert_error(server.post("/runs", {"session_id": "s"}), 400, "invalid_request",
+                          "a store")
         self.assertFalse((self.folder / ".oa").exists())
 
 
@@ -169,6 +170,19 @@ class Signals(serving.ServeTest):
         self.assertEqual(self.server.post("/runs/r/signal").status, 409)
 
 
+class Approvals(serving.ServeTest):
+    def test_an_agent_waits_for_the_right_answer(self):
+        server = self.serve(support.ROOT / "examples/agent/pipeline.yaml")
+        paused = server.post("/runs", {"run_id": "r",
+                                       "input": {"request": "Order 1042 arrived broken"}}).json
+        self.assertEqual(paused["signal"]["metadata"]["tool"], "refund")
+        answer = {"signal_id": paused["signal"]["signal_id"], "decision": "approve"}
+        for wrong, status in (({"signal_id": "approval-0"}, 409), ({"decision": "maybe"}, 400)):
+            self.assertEqual(server.post("/runs/r/signal", {**answer, **wrong}).status, status)
+        self.assertEqual(server.post("/runs/r/signal", answer).json["state"],
+                         {"reply": "Your refund is on its way."})
+
+
 class BadInput(serving.ServeTest):
     def test_each_mistake_is_named(self):
         server = self.serve_text(ECHO)
@@ -194,7 +208,8 @@ class BadInput(serving.ServeTest):
         for path in ("/runs/none", "/runs/", "/runs/a%00b", "/runs/%ff", "/runs/" + "a" * 10240,
                      "/", "/runs/a/b"):
             self.assert_error(server.get(path), 404, "not_found")
-        self.assert_error(server.post("/runs/none/signal"), 404, "harness_signal_correlation_failed")
+        self.assert_error(server.post("/runs/none/signal"), 404,
+                          "harness_signal_correlation_failed")
         self.assert_error(server.chat("Hi"), 404, "not_found", '"messages"')
         self.assertEqual(server.get("/v1/models").json["data"], [])
 

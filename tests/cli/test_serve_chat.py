@@ -72,12 +72,11 @@ class Chat(serving.ServeTest):
 
     def test_images_and_tool_calls_reach_the_model_as_they_were_sent(self):
         model = self.model("seen")
-        history = [
-            serving.user([{"type": "text", "text": "What is this?"},
-                          {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]),
-            {"role": "assistant", "content": None, "tool_calls": [
-                {"id": "c", "type": "function", "function": {"name": "f", "arguments": '{"a":1}'}}]},
-            {"role": "tool", "tool_call_id": "c", "content": "2"}]
+        image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+        call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": '{"a":1}'}}
+        history = [serving.user([{"type": "text", "text": "What is this?"}, image]),
+                   {"role": "assistant", "content": None, "tool_calls": [call]},
+                   {"role": "tool", "tool_call_id": "c", "content": "2"}]
         self.assertEqual(self.serve(CHAT).chat(*history).text, "seen")
         sent = model.bodies[0]["messages"][1:]
         self.assertEqual((sent[0], sent[1]["tool_calls"], sent[2]),

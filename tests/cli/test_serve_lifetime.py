@@ -71,7 +71,7 @@ class Stopping(serving.ServeTest):
         model = self.model(servers.HANG, servers.HANG, "done")
         server = self.serve_text(ASKING, "--shutdown-timeout", 0)
         body = {"metadata": {"tenant": "acme"}}
-        whole, stream = server.send("POST", "/runs", body), server.send("POST", "/runs", body, EVENTS)
+        whole, stream = (server.send("POST", "/runs", body, headers) for headers in ({}, EVENTS))
         support.wait_until(lambda: len(model.requests) == 2)
         server.stop()
         reply = serving.Reply(whole.getresponse())

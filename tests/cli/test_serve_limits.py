@@ -4,6 +4,7 @@ import select
 import unittest
 
 import capped
+import servers
 import serving
 import support
 from capped import KIB, MIB
@@ -69,7 +70,8 @@ class Limits(serving.ServeTest):
     def test_ids(self):
         server = self.serve_text(ECHO)
         for key in ("run_id", "session_id", "correlation_id"):
-            self.assert_error(server.post("/runs", {key: "a" * 5120}), 400, "invalid_request", "512")
+            reply = server.post("/runs", {key: "a" * 5120})
+            self.assert_error(reply, 400, "invalid_request", "512")
 
     def test_runs_in_flight(self):
         gate = serving.Gate()
@@ -83,6 +85,21 @@ class Limits(serving.ServeTest):
         gate.open()
         self.assertEqual([connection.getresponse().status for connection in admitted], [200] * 4)
         self.assertEqual(server.post("/runs").status, 200)
+
+    def test_telemetry_that_waits(self):
+        collector = self.enterContext(servers.Collector())
+        collector.answer = gate = serving.Gate(collector.answer)
+        self.env.update(collector.as_otel(), OTEL_EXPORTER_OTLP_TIMEOUT="120000")
+        server = self.serve_text(ECHO, "--store", "none")
+        for admitted in range(320):
+            reply = server.post("/runs", {"metadata": {"a": "a" * 256 * KIB}}, serving.EVENTS)
+            if reply.status != 200:
+                break
+        self.assert_error(reply, 429, "overloaded", "telemetry")
+        gate.open()
+        support.wait_until(lambda: server.post("/runs").status == 200)
+        server.stop()
+        self.assertEqual(len(collector.spans), 2 * (admitted + 1))
 
     def test_connections(self):
         self.cap(512 * MIB, "--nofile=128")

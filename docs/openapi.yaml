@@ -1,0 +1,462 @@
+openapi: 3.1.0
+info:
+  title: oa serve
+  version: "1"
+  description: >-
+    One pipeline file, served over HTTP. serving.md explains the routes. A reply may gain keys, and a
+    stream may gain kinds of event, so ignore those that you do not know.
+servers:
+  - url: http://127.0.0.1:8080
+security:
+  - token: []
+  - {}
+
+paths:
+  /runs:
+    post:
+      operationId: startRun
+      summary: Start a run
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RunRequest"}
+      responses:
+        "200": {$ref: "#/components/responses/Completed"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/Refused"}
+        "409":
+          $ref: "#/components/responses/Failed"
+          description: The id is taken, the session is paused, or the run was cancelled.
+        "422":
+          $ref: "#/components/responses/Failed"
+          description: The run failed, and will until something is changed (`user_correctable`).
+        "500":
+          $ref: "#/components/responses/Failed"
+          description: The session cannot go on (`session_terminating`).
+        "503":
+          $ref: "#/components/responses/Failed"
+          description: The same request may succeed later (`retryable_transient`).
+        default: {$ref: "#/components/responses/Other"}
+
+  /runs/{id}:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: getRun
+      summary: Read a run
+      responses:
+        "200": {$ref: "#/components/responses/Stored"}
+        "404": {$ref: "#/components/responses/Unknown"}
+        default: {$ref: "#/components/responses/Other"}
+    delete:
+      operationId: cancelRun
+      summary: Cancel a run that is running or suspended
+      responses:
+        "200":
+          $ref: "#/components/responses/Stored"
+          description: The run, which has failed with the category `cancelled`.
+        "404": {$ref: "#/components/responses/Unknown"}
+        "409":
+          $ref: "#/components/responses/Refused"
+          description: The run has already completed or failed.
+        default: {$ref: "#/components/responses/Other"}
+
+  /runs/{id}/signal:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: signalRun
+      summary: Continue a suspended run
+      parameters:
+        - name: signal_id
+          in: query
+          description: Refuses the signal unless the run waits for this id.
+          schema: {type: string}
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+      requestBody:
+        required: true
+        description: >-
+          The fields that the `suspend` node accepts or, for an approval,
+          `{signal_id, decision, reason, arguments}`.
+        content:
+          application/json:
+            schema: {type: object}
+      responses:
+        "200": {$ref: "#/components/responses/Completed"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400":
+          $ref: "#/components/responses/Refused"
+          description: The signal does not fit, and the run stays suspended.
+        "404": {$ref: "#/components/responses/Unknown"}
+        "409":
+          $ref: "#/components/responses/Failed"
+          description: The run does not wait for this signal, no longer fits, or was cancelled.
+        "422":
+          $ref: "#/components/responses/Failed"
+          description: The run went on, and failed (`user_correctable`).
+        "503":
+          $ref: "#/components/responses/Failed"
+          description: The failure may pass (`retryable_transient`).
+        default: {$ref: "#/components/responses/Other"}
+
+  /v1/chat/completions:
+    post:
+      operationId: chat
+      summary: Take a turn of a chat, as OpenAI's clients do
+      parameters:
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ChatRequest"}
+      responses:
+        "200":
+          description: >-
+            The reply, or word of a pause. A stream ends with `data: [DONE]`, or with an event named
+            `error`.
+          headers:
+            X-Run-Id: {$ref: "#/components/headers/X-Run-Id"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Completion"}
+            text/event-stream:
+              schema: {type: string}
+              x-events:
+                message:
+                  anyOf: [{$ref: "#/components/schemas/Chunk"}, {const: "[DONE]"}]
+                error: {$ref: "#/components/schemas/Refusal"}
+        "400": {$ref: "#/components/responses/Refused"}
+        "404":
+          $ref: "#/components/responses/Refused"
+          description: The pipeline has no field `messages`.
+        "409":
+          $ref: "#/components/responses/Refused"
+          description: The session is paused, or the run was cancelled.
+        "422":
+          $ref: "#/components/responses/Refused"
+          description: The run failed, and will until something is changed (`user_correctable`).
+        "500":
+          $ref: "#/components/responses/Refused"
+          description: The session cannot go on (`session_terminating`).
+        "503":
+          $ref: "#/components/responses/Refused"
+          description: The same request may succeed later (`retryable_transient`).
+        default: {$ref: "#/components/responses/Other"}
+
+  /v1/models:
+    get:
+      operationId: listModels
+      summary: List the pipeline as a model, if it can chat
+      responses:
+        "200":
+          description: One model, or none.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Models"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /healthz:
+    get:
+      operationId: health
+      summary: See whether the server is alive
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status]
+                properties:
+                  status: {const: ok}
+        default: {$ref: "#/components/responses/Other"}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: >-
+        The server's OA_SERVE_TOKEN. If that is unset, a request needs a loopback `Host` instead, and
+        a POST needs `Content-Type: application/json`.
+
+  parameters:
+    id:
+      name: id
+      in: path
+      required: true
+      description: The `run_id`.
+      schema: {type: string}
+    wait:
+      name: wait
+      in: query
+      description: With `false`, the answer is 202 as soon as the run is stored.
+      schema: {type: boolean, default: true}
+    session:
+      name: X-Session-Id
+      in: header
+      description: The session to start from, and to save to.
+      schema: {type: string, minLength: 1, maxLength: 512}
+    traceparent:
+      name: traceparent
+      in: header
+      description: The W3C trace context to run under. One that is malformed is ignored.
+      schema: {type: string}
+    tracestate:
+      name: tracestate
+      in: header
+      schema: {type: string}
+
+  headers:
+    X-Run-Id:
+      required: true
+      schema: {type: string}
+    Location:
+      required: true
+      description: Where to read the run.
+      schema: {type: string}
+    Retry-After:
+      description: Seconds to wait, with 429 and 503.
+      schema: {type: integer}
+
+  responses:
+    Completed:
+      description: >-
+        The run completed. With `Accept: text/event-stream`, the run began, and the last event says
+        how it ended.
+      headers:
+        X-Run-Id: {$ref: "#/components/headers/X-Run-Id"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Run"}
+        text/event-stream:
+          schema: {type: string}
+          x-events:
+            accepted: {$ref: "#/components/schemas/AcceptedEvent"}
+            node_started: {$ref: "#/components/schemas/NodeEvent"}
+            node_completed: {$ref: "#/components/schemas/NodeEvent"}
+            node_suspended: {$ref: "#/components/schemas/NodeEvent"}
+            token: {$ref: "#/components/schemas/TokenEvent"}
+            result: {$ref: "#/components/schemas/Run"}
+            error: {$ref: "#/components/schemas/Refusal"}
+    Accepted:
+      description: >-
+        The run is suspended. Or it is running, because of `wait=false` or because the server is
+        stopping and has saved it.
+      headers:
+        X-Run-Id: {$ref: "#/components/headers/X-Run-Id"}
+        Location: {$ref: "#/components/headers/Location"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Run"}
+    Stored:
+      description: The run as it is stored, whatever its status.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Run"}
+    Failed:
+      description: The run that failed or, if none began, the error alone.
+      headers:
+        Retry-After: {$ref: "#/components/headers/Retry-After"}
+      content: &failure
+        application/json:
+          schema:
+            anyOf: [{$ref: "#/components/schemas/Run"}, {$ref: "#/components/schemas/Refusal"}]
+    Refused:
+      description: The request has a mistake, and nothing ran.
+      content: &refusal
+        application/json:
+          schema: {$ref: "#/components/schemas/Refusal"}
+    Unknown:
+      description: The pipeline has no such run.
+      content: *refusal
+    Other:
+      description: >-
+        400 not HTTP, or headers that are too long; 401 no token, or a wrong one; 403 a `Host` that
+        is not loopback; 408 a request that came too slowly; 413 a body that is too large; 415 a
+        content type that is not JSON; 429 too much in flight; 500 or 503 trouble with the store; 503
+        the server is stopping.
+      headers:
+        Retry-After: {$ref: "#/components/headers/Retry-After"}
+      content: *failure
+
+  schemas:
+    Metadata:
+      type: object
+      description: Goes on every span of the run, and is stored with it.
+      additionalProperties:
+        type: [string, number, boolean, array]
+    RunRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        input: {type: object, description: The fields to start from.}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        session_id: {type: string, description: Replaces the header X-Session-Id.}
+        run_id:
+          type: string
+          description: Must be new to the store. By default, a UUID.
+          pattern: "^[A-Za-z0-9._~:@-]{1,512}$"
+        correlation_id: {type: string, pattern: "^[A-Za-z0-9._~:@-]{1,512}$"}
+    Run:
+      type: object
+      required: [status, run_id, invocation_id, correlation_id, trace_id, metadata, state, usage]
+      properties:
+        status: {enum: [running, completed, suspended, failed]}
+        run_id: {type: string}
+        invocation_id: {type: string}
+        correlation_id: {type: string}
+        trace_id: {type: string, description: OpenTelemetry's.}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        state: {type: object, description: The pipeline's `output` fields.}
+        usage:
+          type: object
+          properties:
+            input_tokens: {type: [integer, "null"]}
+            output_tokens: {type: [integer, "null"]}
+            cost: {type: [number, "null"]}
+        error: {$ref: "#/components/schemas/Error"}
+        signal: {$ref: "#/components/schemas/Signal"}
+    Signal:
+      type: object
+      description: What a suspended run waits for.
+      required: [signal_id, metadata]
+      properties:
+        signal_id: {type: string}
+        metadata: {}
+    Error:
+      type: object
+      required: [category, message]
+      properties:
+        category: {type: string}
+        message: {type: string, description: "A summary, without a provider's or a tool's text."}
+        detail: {type: string, description: "That text, only with `--reveal-error-message`."}
+        node: {type: [string, "null"]}
+        bucket: {enum: [user_correctable, retryable_transient, session_terminating]}
+        type: {type: string, description: "Under /v1/, for OpenAI's clients."}
+        code: {type: string, description: "Under /v1/, the category again."}
+    Refusal:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+    AcceptedEvent:
+      type: object
+      required: [run_id, invocation_id]
+      properties:
+        run_id: {type: string}
+        invocation_id: {type: string}
+    NodeEvent:
+      type: object
+      required: [node, namespace, step, attempt_index]
+      properties:
+        <<: &place
+          node: {type: string}
+          namespace: {type: array, items: {type: string}}
+          step: {type: integer}
+          attempt_index: {type: integer}
+          fan_out_index: {type: integer}
+          branch_name: {type: string}
+        error: {$ref: "#/components/schemas/Error"}
+    TokenEvent:
+      type: object
+      required: [node, namespace, step, attempt_index, call_id, llm_attempt_index, delta_kind, delta]
+      properties:
+        <<: *place
+        call_id: {type: string}
+        llm_attempt_index: {type: integer, description: "When it rises, the reply starts afresh."}
+        delta_kind: {enum: [content, reasoning]}
+        delta: {type: string}
+    ChatRequest:
+      type: object
+      description: Other keys, such as `model`, `temperature` and `tools`, are ignored.
+      required: [messages]
+      properties:
+        messages: {type: array, minItems: 1, items: {type: object}, description: As OpenAI's.}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        "n": {const: 1}
+        stream: {type: boolean}
+        stream_options:
+          type: object
+          properties:
+            include_usage: {type: boolean}
+    Completion:
+      type: object
+      required: [id, object, created, model, choices, usage]
+      properties:
+        <<: &completion
+          id: {type: string, description: "`chatcmpl-` and the `run_id`."}
+          created: {type: integer}
+          model: {type: string, description: The pipeline's name.}
+          usage:
+            type: object
+            description: Over all of the run's model calls.
+            properties:
+              prompt_tokens: {type: integer}
+              completion_tokens: {type: integer}
+              total_tokens: {type: integer}
+          oa:
+            type: object
+            description: Only if the run has paused.
+            required: [status, run_id, signal]
+            properties:
+              status: {const: suspended}
+              run_id: {type: string}
+              signal: {$ref: "#/components/schemas/Signal"}
+        object: {const: chat.completion}
+        choices:
+          type: array
+          items:
+            type: object
+            required: [index, message, finish_reason]
+            properties:
+              index: {const: 0}
+              message: {$ref: "#/components/schemas/Message"}
+              finish_reason: {const: stop}
+    Chunk:
+      type: object
+      required: [id, object, created, model, choices]
+      properties:
+        <<: *completion
+        object: {const: chat.completion.chunk}
+        choices:
+          type: array
+          items:
+            type: object
+            required: [index, delta, finish_reason]
+            properties:
+              index: {const: 0}
+              delta: {$ref: "#/components/schemas/Message"}
+              finish_reason: {enum: [stop, null]}
+    Message:
+      type: object
+      properties:
+        role: {const: assistant}
+        content: {type: string}
+    Models:
+      type: object
+      required: [object, data]
+      properties:
+        object: {const: list}
+        data:
+          type: array
+          items:
+            type: object
+            required: [id, object, created, owned_by]
+            properties:
+              id: {type: string}
+              object: {const: model}
+              created: {type: integer}
+              owned_by: {type: string}

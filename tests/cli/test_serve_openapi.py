@@ -1,0 +1,168 @@
+"""Holds docs/openapi.yaml and the server to one another."""
+import json
+import re
+import subprocess
+import textwrap
+
+import servers
+import serving
+import support
+from serving import COMPLETIONS, EVENTS
+
+VALIDATOR = support.OA.parent / "tests/docs/validate_yaml"
+METHODS = ("get", "post", "put", "patch", "delete", "options")
+SIGNAL = "/runs/{id}/signal"
+
+# The last message, or a signal that replaces `ending`, says how the run ends.
+PIPELINE = """
+    state:
+      messages: {type: list, default: [], reducer: append}
+      ending: {type: string, default: ""}
+    models: {m: {model: m, base_url: "${URL}", retry: {max_attempts: 1}}}
+    entry: read
+    nodes:
+      read: {set: {ending: "{{ messages[-1].content }}"}, next: ask}
+      ask:
+        llm: {model: m, user: "{{ ending }}", stream: true, messages_into: messages}
+        next: [{if: ending == 'pause', to: wait}, {to: END}]
+      wait: {suspend: {accept: [ending]}, next: ask}
+"""
+ANSWERS = {"wrong": servers.failure(400), "busy": servers.failure(503),
+           "cut": servers.Response(200, serving.token("a"), "text/event-stream")}
+
+
+def closed(schema):
+    """The same, but refusing any key that it does not describe."""
+    if isinstance(schema, list):
+        return [closed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema.replace("#/components/schemas/", "#/$defs/") \
+            if isinstance(schema, str) else schema
+    more = {"additionalProperties": False} if "properties" in schema else {}
+    return {**more, **{key: closed(value) for key, value in schema.items()}}
+
+
+def saying(ending, **more):
+    return {"messages": [serving.user(ending)], **more}
+
+
+class OpenApi(serving.ServeTest):
+    def setUp(self):
+        super().setUp()
+        text = textwrap.indent((support.ROOT / "docs/openapi.yaml").read_text(), " " * 6)
+        self.pipeline("entry: a\nnodes: {a: {set: {api: '{{ api }}'}}}",
+                      f"state:\n  api:\n    type: any\n    default:\n{text}")
+        self.api = self.state({}, "--store", "none")["api"]
+        self.operations = {(method, path): item[method] for path, item in self.api["paths"].items()
+                           for method in METHODS if method in item}
+        self.seen, self.seen_events = set(), set()
+        self.model(lambda body: ANSWERS.get(body["messages"][-1]["content"], "done"))
+        self.server = self.serve_text(PIPELINE, "--reveal-error-message")
+
+    def resolve(self, item):
+        if "$ref" not in item:
+            return item
+        _, _, kind, name = item["$ref"].split("/")
+        return self.api["components"][kind][name]
+
+    def assert_fits(self, schema, value):
+        rules = closed({"$defs": self.api["components"]["schemas"], "allOf": [schema]})
+        judged = subprocess.run([VALIDATOR, json.dumps(rules), json.dumps(value)],
+                                capture_output=True, text=True)
+        self.assertEqual(judged.returncode, 0, f"{judged.stdout}{value}")
+
+    def check(self, status, method, path, body=None, headers={}, run="", query=""):
+        reply = self.server.ask(method.upper(), path.replace("{id}", run) + query, body, headers)
+        self.assertEqual(reply.status, status, reply.body)
+        operation = self.operations[method, path]
+        if body is not None and status < 400:
+            content = operation["requestBody"]["content"]["application/json"]
+            self.assert_fits(content["schema"], body)
+        key = str(status) if str(status) in operation["responses"] else "default"
+        self.seen.add((method, path, key))
+        response = self.resolve(operation["responses"][key])
+        if key == "default":
+            self.assertIn(str(status), response["description"])
+        for name, header in response.get("headers", {}).items():
+            self.assertTrue(name in reply.headers or not self.resolve(header).get("required"), name)
+        content = response["content"][reply.headers["Content-Type"]]
+        if "x-events" not in content:
+            self.assert_fits(content["schema"], reply.json)
+        for name, data in reply.events:
+            self.seen_events.add(name or "message")
+            self.assert_fits(content["x-events"][name or "message"], data)
+        return reply
+
+    def paused(self, **more):
+        return self.check(202, "post", "/runs", {"input": saying("pause"), **more}).json["run_id"]
+
+    def check_endings(self):
+        for status, ending in ((200, "end"), (422, "wrong"), (503, "busy")):
+            self.check(status, "post", "/runs", {"input": saying(ending), "metadata": {"a": [1]}})
+            self.check(status, "post", SIGNAL, {"ending": ending}, run=self.paused())
+            self.check(status, "post", COMPLETIONS, saying(ending))
+        for ending in ("pause", "cut"):
+            self.check(200, "post", "/runs", {"input": saying(ending)}, EVENTS)
+            self.check(200, "post", COMPLETIONS,
+                       saying(ending, stream=True, stream_options={"include_usage": True}))
+        self.check(200, "post", COMPLETIONS, saying("pause"), {"X-Session-Id": "paused"})
+        self.check(409, "post", COMPLETIONS, saying("end"), {"X-Session-Id": "paused"})
+        for path in ("/runs", COMPLETIONS):
+            self.check(400, "post", path, b"{")
+
+    def check_stored_runs(self):
+        run = self.paused(run_id="r", correlation_id="c")
+        self.check(409, "post", "/runs", {"run_id": run})
+        self.check(400, "post", SIGNAL, {"other": 1}, run=run)
+        self.check(409, "post", SIGNAL, {}, run=run, query="?signal_id=old")
+        self.check(200, "get", "/runs/{id}", run=run)
+        self.check(202, "post", SIGNAL, {"ending": "end"}, run=run, query="?wait=false")
+        self.server.ended(run)
+        self.check(409, "delete", "/runs/{id}", run=run)
+        self.check(200, "delete", "/runs/{id}", run=self.paused())
+        self.check(404, "post", SIGNAL, {}, run="none")
+        for method in ("get", "delete"):
+            self.check(404, method, "/runs/{id}", run="none")
+
+    def check_with_other_pipelines(self):
+        self.check(200, "post", "/runs", {"input": saying("end"), "session_id": "old"})
+        run = self.paused(session_id="waiting")
+        self.server = self.serve_text(PIPELINE + "    version: 2")
+        self.check(500, "post", "/runs", {"session_id": "old"})
+        self.check(500, "post", COMPLETIONS, saying("end"), {"X-Session-Id": "old"})
+        self.check(409, "post", SIGNAL, {"ending": "end"}, run=run)
+        self.server = self.serve_text(serving.ECHO)
+        self.check(404, "post", COMPLETIONS, saying("end"))
+
+    def test_every_response_happens_and_is_as_described(self):
+        for path in ("/healthz", "/v1/models"):
+            self.check(200, "get", path)
+        for method, path in self.operations:
+            self.check(403, method, path, headers={"Host": "site.example"}, run="r")
+        self.check(413, "post", "/runs", headers={"Content-Length": 1 << 30})
+        self.check(415, "post", "/runs", headers={"Content-Type": "text/plain"})
+        self.check_endings()
+        self.check_stored_runs()
+        self.check_with_other_pipelines()
+        self.assertEqual(self.seen, {(*route, key) for route, operation in self.operations.items()
+                                     for key in operation["responses"]})
+        stream = self.api["components"]["responses"]["Completed"]["content"]["text/event-stream"]
+        self.assertEqual(self.seen_events, {*stream["x-events"], "message"})
+
+    def test_the_server_has_no_other_routes(self):
+        table = re.findall(r'\{"(/.*?)", ".*?", EVHTTP_REQ_(\w+),',
+                           (support.ROOT / "cli/serve/routes.c").read_text())
+        self.assertEqual({(method.lower(), path.replace("*", "{id}")) for path, method in table},
+                         set(self.operations))
+        for path, item in self.api["paths"].items():
+            for method in set(METHODS) - set(item):
+                reply = self.server.ask(method.upper(), path.replace("{id}", "r"), {})
+                self.assert_error(reply, 405, "method_not_allowed")
+                self.assertEqual(reply.headers["Allow"].lower().split(", "),
+                                 [allowed for allowed in METHODS if allowed in item])
+
+    def test_a_reply_that_strays_is_caught(self):
+        run = self.server.get(f"/runs/{self.paused()}").json
+        for wrong in ({"extra": 1}, {"status": "paused"}, {"signal": {}}):
+            with self.assertRaises(AssertionError):
+                self.assert_fits({"$ref": "#/components/schemas/Run"}, {**run, **wrong})
