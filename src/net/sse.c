@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+/* A reader that has fallen behind is handed all that arrived meanwhile, and copies it in slices. */
+#define SLICE_BYTES ((size_t)64 << 10)
 
 void oa__sse_free(oa__sse *sse) {
     oa__buffer_free(&sse->input);
@@ -128,8 +130,13 @@ oa_status oa__sse_read(oa__sse *sse, oa__http_response *response, const oa__sse_
         OA_TRY(oa__sse_next(sse, out, err));
         if (*out || sse->ended)
             return OA_OK;
-        OA_TRY(oa__http_read(response, err));
         const oa__buffer *body = oa__http_body(response);
-        oa__sse_feed(sse, body->bytes, body->length);
+        if (sse->unfed == 0) {
+            OA_TRY(oa__http_read(response, err));
+            sse->unfed = body->length;
+        }
+        size_t count = sse->unfed < SLICE_BYTES ? sse->unfed : SLICE_BYTES;
+        oa__sse_feed(sse, oa__buffer_text(body) + body->length - sse->unfed, count);
+        sse->unfed -= count;
     }
 }

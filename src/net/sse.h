@@ -29,6 +29,7 @@ typedef struct oa__sse {
     oa__buffer next_id; /* becomes `id` when its event is whole */
     size_t line;        /* where the first unread line starts in `input` */
     size_t scanned;     /* how far `input` is known to hold no line end */
+    size_t unfed;       /* how much of the response's body is not yet in `input` */
     oa__sse_event event;
     bool started, after_cr, ended, has_next_id;
 } oa__sse;

@@ -1,7 +1,10 @@
 #include "base/memory.h"
 #include "net/sse.h"
+#include "net/transfer.h"
 #include "support/harness.h"
 #include "support/mock_server.h"
+
+#include <stdlib.h>
 
 #define EVENTS "message||{\"a\": 1};delta|7|two\n lines;message|7|é;"
 
@@ -79,6 +82,36 @@ static void reads_a_response(void **state) {
     assert_string_equal(seen.bytes, EVENTS);
 }
 
+static bool has_arrived(oa__http_response *response) {
+    OA__LOCKED(&response->mutex);
+    return response->done;
+}
+
+static void a_reader_that_falls_behind_does_not_copy_the_backlog(void **state) {
+    const int count = 100000;
+    OA__BUFFER(stream);
+    for (int i = 0; i < count; i++)
+        oa__buffer_format(&stream, "data: %d\n\n", i);
+    OA_AUTO(mock_server) server = mock_server_new(NULL);
+    mock_server_queue(server, &(mock_reply){.body = stream.bytes});
+    OA_AUTO(oa_http) http = NULL;
+    OA_AUTO(oa__http_response) response = NULL;
+    assert_ok(oa__http_or_default(NULL, &http, ERR));
+    assert_ok(
+        oa__http_open(http, &(oa__http_request){.url = mock_server_url(server)}, &response, ERR));
+    while (!has_arrived(response))
+        assert_ok(oa_cancel_sleep(NULL, 1, ERR));
+    OA__SSE(sse);
+    const oa__sse_event *event = NULL;
+    for (int i = 0; i < count; i++) {
+        assert_ok(oa__sse_read(&sse, response, &event, ERR));
+        assert_int_equal(strtol(event->data, NULL, 10), i);
+    }
+    assert_ok(oa__sse_read(&sse, response, &event, ERR));
+    assert_null(event);
+    assert_in_range(sse.input.capacity, 1, stream.length / 4);
+}
+
 static void half_an_event_is_not_given_when_the_stream_is_cut_off(void **state) {
     OA__BUFFER(seen);
     mock_reply reply = {.body = "data: whole\n\ndata: ha", .ending = MOCK_CUT_OFF};
@@ -97,6 +130,7 @@ static void survives_failed_allocations(void **state) {
 int main(void) {
     return RUN_TESTS(TEST(an_untidy_stream_split_anywhere_reads_as_the_tidy_one),
                      TEST(an_event_that_ends_in_cr_does_not_wait_for_more), TEST(reads_a_response),
+                     TEST(a_reader_that_falls_behind_does_not_copy_the_backlog),
                      TEST(half_an_event_is_not_given_when_the_stream_is_cut_off),
                      TEST(survives_failed_allocations));
 }
