@@ -8,7 +8,8 @@
 #                      CONFORMANCE_FLAGS holds options of the runner
 #   make interop       tests against real programs, which it installs under OA_PEERS
 #   make fuzz          each fuzzer for FUZZ_SECONDS, under ASan and UBSan; FILTER=name chooses some
-#   make coverage      the lines of src/ that `make test` reaches; it fails below 90 %
+#   make coverage      the lines of src/ that `make test` reaches; it fails below 90 %.
+#                      COVERED="test conformance" also counts the fixtures
 #   make bench         the benchmarks
 #   make install       into PREFIX (/usr/local), under DESTDIR if that is set
 #   make dist          build/openarmature-c-VERSION.tar.gz, of the last commit
@@ -32,6 +33,7 @@ JOBS ?= $(shell nproc)
 SPEC ?= ../shared/spec
 SCHEMA_SUITE ?= $(wildcard $(SPEC)/../json-schema-suite)
 FUZZ_SECONDS ?= 300
+COVERED ?= test
 OA_PEERS ?= $(BUILD)/peers
 
 export OA_BUILD := $(abspath $(BUILD))
@@ -82,7 +84,7 @@ fuzz:
 coverage:
 	@scripts/install-packages.sh coverage
 	@mkdir -p "$(BUILD)/coverage" && find "$(BUILD)/coverage" -name '*.gcda' -delete
-	@CC=gcc $(MAKE) --no-print-directory test BUILD="$(BUILD)/coverage" BUILD_TYPE=None \
+	@CC=gcc $(MAKE) --no-print-directory $(COVERED) BUILD="$(BUILD)/coverage" BUILD_TYPE=None \
 		CMAKE_FLAGS=-DOA_COVERAGE=ON
 	@gcovr -j $(JOBS) --filter src/ --fail-under-line 90 "$(BUILD)/coverage"
 
