@@ -13,6 +13,10 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
                                  .labels = labels};
     if (options.session_id && !oa_graph_session_store(oa_pipeline_graph(pipeline)))
         return oa_fail(err, OA_ERR_INVALID, "--session needs a store, and the store is \"none\"");
+    /* An invocation that refused the input would leave a failed trace under the id, which is still
+     * free. A session may supply what the input lacks. */
+    if (!options.session_id)
+        OA_TRY(oa_graph_check_input(oa_pipeline_graph(pipeline), input, err));
     return cli_invoke(arguments, pipeline, input, options, exit_status, err);
 }
 

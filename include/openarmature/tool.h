@@ -70,7 +70,7 @@ typedef struct oa_command_options {
     const oa_value *parameters;
     const oa_value *command; /**< Required: a list of the program and its arguments. */
     /** A map of variables. Of this process's, the command gets only PATH, HOME, LANG, LC_ALL, TZ
-     *  and TMPDIR. OA_CALL_ID and TRACEPARENT are set for each call. */
+     *  and TMPDIR. OA_CALL_ID, TRACEPARENT and any TRACESTATE are set for each call. */
     const oa_value *env;
     const char *directory;     /**< Where it runs. NULL: the current one. */
     uint64_t timeout_ms;       /**< 0: 5 minutes. May be OA_UNLIMITED. */

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "graph/call.h"
 
 #include <openarmature/tool.h>
 
@@ -98,6 +99,10 @@ static oa_status start(child *running, const oa_tool_request *request, oa_error 
     if (*request->traceparent)
         OA_TRY(oa_value_set_take(&env, "TRACEPARENT",
                                  OA_TEMP(oa_value_new_string(request->traceparent)), err));
+    const char *tracestate = oa__step_tracestate(request->step);
+    if (tracestate)
+        OA_TRY(
+            oa_value_set_take(&env, "TRACESTATE", OA_TEMP(oa_value_new_string(tracestate)), err));
     OA_TRY(open_streams(running, request->arguments, err));
     oa__process_plan plan = {program->words, env, program->directory};
     memcpy(plan.streams, running->streams, sizeof plan.streams);

@@ -69,6 +69,7 @@ class Telemetry(support.CliTest):
 
     def test_a_refused_run_exports_nothing(self):
         self.ask("--meta", "error_type=x", status=2)
+        self.run_file({"text": 5}, status=2)
         self.assertEqual(self.otel.requests + self.langfuse.requests + self.model.requests, [])
 
     def test_a_run_that_is_signalled_twice_is_one_langfuse_trace_with_one_root(self):
@@ -100,6 +101,19 @@ class Telemetry(support.CliTest):
         self.env["TRACEPARENT"] = f"00-{'ab' * 16}-{'cd' * 8}-01"
         self.assertEqual(self.ask().json["trace_id"], "ab" * 16)
         self.assertIn("cd" * 8, [span["parent_span_id"] for span in self.otel.spans])
+
+    def test_a_command_gets_the_callers_tracestate(self):
+        self.env.update(TRACEPARENT=f"00-{'ab' * 16}-{'cd' * 8}-01", TRACESTATE="a=b")
+        self.pipeline(PIPELINE.replace("[cat]", "[printenv, TRACESTATE]"))
+        self.assertEqual(self.ask().json["state"]["out"], "a=b\n")
+
+    def test_sigterm_flushes_the_spans_that_it_ends(self):
+        self.model.replies = [HANG]
+        process = self.start("run", FILE, "--input", '{"text": "a"}')
+        support.wait_until(lambda: self.model.requests)
+        process.terminate()
+        self.finish(process, 143)
+        self.assertEqual((len(self.otel.spans), len(self.langfuse.spans)), (3, 3))
 
     def test_a_backend_that_is_down_costs_one_line_and_not_the_other(self):
         for answer in (Response(401), HANG):
