@@ -11,6 +11,7 @@
 #   make coverage      the lines of src/ that `make test` reaches; it fails below 90 %.
 #                      COVERED="test conformance" also counts the fixtures
 #   make bench         the benchmarks
+#   make bench-cluster four workers against one
 #   make install       into PREFIX (/usr/local), under DESTDIR if that is set
 #   make dist          build/openarmature-c-VERSION.tar.gz, of the last commit
 #   make deb           a Debian package in build/
@@ -46,7 +47,7 @@ VERSION = $(shell sed -n 's/^.define OA_VERSION "\(.*\)"/\1/p' include/openarmat
 RELEASE = openarmature-c-$(VERSION)
 
 .PHONY: installable install dist deb packaging abi-library abi abi-record
-.PHONY: all configure demo test conformance fuzz coverage interop peers bench lint format clean
+.PHONY: all configure demo test conformance fuzz coverage interop peers bench bench-cluster lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -101,6 +102,11 @@ bench: configure
 	@scripts/install-packages.sh test
 	@scripts/install-peers.sh "$$OA_PEERS" bench || echo "Measuring without the missing peers." >&2
 	@python3 -B bench/run.py $(BENCH_FLAGS)
+
+bench-cluster: configure
+	@$(COMPILE) --target bench
+	@scripts/install-packages.sh test
+	@python3 -B bench/cluster.py $(BENCH_FLAGS)
 
 installable: all
 	@$(COMPILE) --target command_reference

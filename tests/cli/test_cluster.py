@@ -107,6 +107,27 @@ class Batches(cluster_support.ClusterTest):
         self.ends(self.batch())
         self.assertEqual(self.results()[0]["state"], {"n": 7})
 
+    def test_workers_use_the_batchs_version_of_a_prompt(self):
+        self.rows(1)
+        self.pipeline(TWO_STEPS.replace('user: "first {{ n }}"',
+                                        'prompt: {name: ask, variables: {n: "{{ n }}"}}'),
+                      "prompts: [{dir: prompts}]")
+        self.write("prompts/production/ask.j2", "first {{ n }}")
+        batch = self.batch()
+        wait_until(self.consumer)
+        self.write("prompts/production/ask.j2", "edited {{ n }}")
+        self.worker()
+        self.ends(batch)
+        self.assert_all_done(1)
+
+    def test_workers_on_one_machine_may_share_a_sqlite_file(self):
+        self.store = "shared.db"
+        self.rows(20)
+        self.worker()
+        self.worker()
+        self.ends(self.batch("--budget", 1))
+        self.assert_all_done(20)
+
     def test_a_worker_exports_each_row_under_its_tenant(self):
         collector = self.enterContext(Collector())
         self.env.update(collector.as_otel())

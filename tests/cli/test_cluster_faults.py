@@ -107,6 +107,24 @@ class Faults(cluster_support.ClusterTest):
         self.write("cured", "")
         self.ends(self.batch("--retry-failed"))
 
+    def test_a_row_that_cannot_be_saved_fails_rather_than_circle_for_ever(self):
+        self.rows(2)
+        self.worker()
+        self.query("ALTER TABLE oa_records ADD CHECK (body NOT LIKE '%SECOND 1%')")
+        self.assertIn("was not saved", self.ends(self.batch("--lease", 1), 1))
+        self.assertEqual(self.statuses(), ["failed", "completed"])
+        self.assertEqual(self.results()[0]["error"]["category"], "worker_lost")
+
+    def test_trouble_that_would_only_come_again_stops_the_batch(self):
+        self.write("rows.csv", f"n,text\n1,{'x' * 2_000_000}\n")
+        batch = self.batch()
+        wait_until(lambda: self.consumer().get("num_pending"))
+        self.query("DELETE FROM oa_documents WHERE key LIKE '%/job/1'")
+        self.worker()
+        self.assertIn("a worker stopped the batch: the store no longer has", self.ends(batch, 1))
+        self.ends(self.batch())
+        self.assert_all_done(1)
+
     def test_workers_finish_a_batch_whose_command_was_killed(self):
         self.rows(5)
         batch = self.batch()
