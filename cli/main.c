@@ -1,6 +1,7 @@
 #include "arguments.h"
 #include "terminal.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -83,6 +84,7 @@ static void allow_all_files(void) {
 
 int main(int count, char **words) {
     allow_all_files();
+    (void)signal(SIGXFSZ, SIG_IGN); /* so that a full quota is an error to report */
     setvbuf(stderr, NULL, _IOLBF, 0);
     int exit_status = dispatch(words + (count > 0));
     if (fflush(stdout) == 0 && !ferror(stdout))

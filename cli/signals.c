@@ -43,9 +43,8 @@ oa_status cli_catch_signals(const oa_cancel **out, oa_error **err) {
     sigaction(SIGTERM, &catch, NULL);
     if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
         sigaction(SIGHUP, &catch, NULL);
-    /* A closed pipe or a full quota is an error to report, and tools need their exit statuses. */
+    /* A closed pipe is an error to report, and tools need their exit statuses. */
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);
     return OA_OK;
 }

@@ -104,6 +104,25 @@ class Durability(support.CliTest):
         self.assertIn(f'"last":{deepest}', self.oa("resume", FILE, "deep", "--signal", "{}").out)
         self.refused("more than 500 deep", "run", FILE, "--input", f'{{"x": [{deepest}]}}')
 
+    def test_a_full_quota_is_an_error_and_the_run_resumes(self):
+        self.pipeline("""
+            state: {text: string, all: {type: list, default: [], reducer: append}}
+            output: [all]
+            entry: a
+            nodes:
+              a:
+                set: {all: ["{{ all | length }}{{ text }}"]}
+                next: [{if: all | length < 30, to: a}, {to: END}]
+        """)
+        self.launcher = ["prlimit", "--fsize=30000"]
+        self.refused("store.db", "run", FILE, "--input", '{"text": ""}')
+        self.launcher = ["prlimit", "--fsize=1000000"]
+        error = self.error({"text": "x" * 100_000}, "--id", "r")
+        self.assertEqual(error["category"], "checkpoint_save_failed")
+        self.launcher = []
+        written = self.oa("resume", FILE, "r").json["state"]["all"]
+        self.assertEqual([text.rstrip("x") for text in written], [str(i) for i in range(30)])
+
     def test_resuming_needs_a_stored_run(self):
         self.refused('no run "x"', "resume", FILE, "x")
         self.refused("needs a store", "resume", FILE, "x", "--store", "none")
