@@ -42,7 +42,17 @@ static oa_status derive_string(const oa_value *base, size_t kept, const oa_value
     return oa__buffer_to_value(&text, out, err);
 }
 
+static oa_status keep_last(const oa_value *base, int64_t negated, oa_value **out, oa_error **err) {
+    int64_t count = (int64_t)oa_value_count(base);
+    if (oa_value_kind(base) != OA_KIND_LIST || negated < -count)
+        return misfit(err);
+    *out = oa_value_ref(base);
+    return oa_value_slice(out, (size_t)(count + negated), (size_t)count, err);
+}
+
 static oa_status keep_first(const oa_value *base, size_t kept, oa_value **out, oa_error **err) {
+    if (kept == OA__NOT_FOUND)
+        return misfit(err);
     bool whole = kept == oa_value_count(base);
     if (whole || oa_value_kind(base) == OA_KIND_LIST) {
         *out = oa_value_ref(base);
@@ -84,10 +94,11 @@ static oa_status evaluate(const oa_value *old, const oa_value *in_place, const o
     oa_kind kind = oa_value_kind(base);
     if (kind == OA_KIND_STRING)
         return derive_string(base, kept, oa_value_at(edit, 2), out, err);
-    if ((kind != OA_KIND_LIST && kind != OA_KIND_MAP) || kept == OA__NOT_FOUND || count % 2)
+    if ((kind != OA_KIND_LIST && kind != OA_KIND_MAP) || count % 2)
         return misfit(err);
     OA_AUTO(oa_value) value = NULL;
-    OA_TRY(keep_first(base, kept, &value, err));
+    int64_t keep = oa_value_int(oa_value_at(edit, 1));
+    OA_TRY(keep < 0 ? keep_last(base, keep, &value, err) : keep_first(base, kept, &value, err));
     for (size_t i = 2; i < count; i += 2)
         OA_TRY(change_item(old, base, oa_value_at(edit, i), oa_value_at(edit, i + 1), &value, err));
     *out = OA_MOVE(value);

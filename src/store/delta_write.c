@@ -171,6 +171,23 @@ static size_t count_kept(const oa_value *value, const oa_value *base) {
     return i;
 }
 
+/* How many items a list begins with that `old` ends with, having lost its first ones as a bounded
+ * history does. 0 unless they are at least half of the list. */
+static size_t count_slid(const oa_value *value, const oa_value *old) {
+    if (oa_value_kind(value) != OA_KIND_LIST || oa_value_kind(old) != OA_KIND_LIST)
+        return 0;
+    size_t dropped = 0;
+    while (dropped < oa_value_count(old) && oa_value_at(old, dropped) != oa_value_at(value, 0))
+        dropped++;
+    size_t kept = oa_value_count(old) - dropped;
+    if (dropped == 0 || 2 * kept < oa_value_count(value))
+        return 0;
+    for (size_t i = 0; i < kept; i++)
+        if (oa_value_at(value, i) != oa_value_at(old, dropped + i))
+            return 0;
+    return kept;
+}
+
 static bool write_edit(writer *w, const oa_value *value, const oa_value *in_place, size_t level);
 
 static bool write_item(writer *w, const oa_value *value, const oa_value *base, size_t index,
@@ -208,11 +225,24 @@ static bool write_changes(writer *w, const oa_value *value, const oa_value *base
     return w->out->length > start;
 }
 
+static void write_slide(writer *w, const oa_value *value, const oa_value *old, size_t kept,
+                        size_t level) {
+    oa__buffer_format(w->out, "[null,-%zu", kept);
+    for (size_t i = kept; i < oa_value_count(value); i++)
+        write_item(w, value, old, i, level);
+    oa__buffer_append_byte(w->out, ']');
+}
+
 /* Always writes an edit, and returns false if it only gives again what was in place. */
 static bool write_edit(writer *w, const oa_value *value, const oa_value *in_place, size_t level) {
     if (!is_worth_sharing(value) && level > 0) {
         write_literal(w->out, value);
         return !is_same_leaf(value, in_place);
+    }
+    size_t slid = count_slid(value, in_place);
+    if (slid) {
+        write_slide(w, value, in_place, slid, level);
+        return true;
     }
     source base = choose_base(w, value, in_place, level);
     bool may_hold_sources = is_container(value) && level < OA__DELTA_MAX_PATH &&

@@ -60,6 +60,22 @@ static void a_growing_text_costs_what_was_added(void **state) {
     assert_in_range(advance(&record, oa_value_pack("{s:s}", "text", LONG_TEXT)), 1, 40);
 }
 
+static void a_bounded_history_costs_what_was_added(void **state) {
+    static const size_t bounds[] = {2, 10, 100};
+    for (size_t i = 0; i < sizeof bounds / sizeof *bounds; i++) {
+        OA_AUTO(oa_value) window = NULL;
+        for (size_t j = 0; j < bounds[i]; j++)
+            assert_ok(oa_value_append_take(
+                &window, OA_TEMP(oa_value_pack("{s:I, s:s}", "n", (int64_t)j, "text", LONG_TEXT)),
+                ERR));
+        OA_AUTO(oa_value) record = oa_value_pack("{s:{s:v}}", "state", "messages", window);
+        assert_ok(oa_value_append(&window, oa_value_new_bool(true), ERR));
+        assert_ok(oa_value_slice(&window, 1, SIZE_MAX, ERR));
+        oa_value *next = oa_value_pack("{s:{s:v}}", "state", "messages", window);
+        assert_in_range(advance(&record, next), 1, 60);
+    }
+}
+
 static const oa_value *random_part(const oa_value *value) {
     while (oa_value_at(value, 0) && random_below(4))
         value = oa_value_at(value, random_below(oa_value_count(value)));
@@ -95,6 +111,8 @@ static void mutate(oa_value **value, const oa_value *record) {
     } else if (is_map) {
         assert_ok(choice == 9 ? oa_value_remove(value, key, ERR)
                               : oa_value_set_take(value, key, OA_TEMP(random_value(record)), ERR));
+    } else if (is_list && choice == 8) {
+        assert_ok(oa_value_slice(value, random_below(3), count, ERR));
     } else if (is_list) {
         assert_ok(choice == 9 ? oa_value_slice(value, random_below(2), random_below(count + 1), ERR)
                               : oa_value_append_take(value, OA_TEMP(random_value(record)), ERR));
@@ -124,11 +142,18 @@ static void the_documented_edits_are_read(void **state) {
     assert_ok(oa__delta_apply(&record, edit, ERR));
     assert_json(record, "{'state': {'log': ['a', [3]], 'text': 'abc'},"
                         " 'parents': [{'log': ['a', 'b']}]}");
+    OA_AUTO(oa_value) list = json("[1, 2, 3]");
+    OA_AUTO(oa_value) slide = json("[null, -2, 2, 4]");
+    assert_ok(oa__delta_apply(&list, slide, ERR));
+    assert_json(list, "[2, 3, 4]");
 }
 
 static void an_edit_that_does_not_fit_is_refused(void **state) {
     static const char *const EDITS[] = {"[]",
                                         "[null, 3]",
+                                        "[null, -1]",
+                                        "[null, 2, 'a', [null, -2]]",
+                                        "[null, 2, 's', [null, -1]]",
                                         "[null, 2, 'a']",
                                         "[null, 2, 0, 1]",
                                         "[[7], 0]",
@@ -144,9 +169,9 @@ static void an_edit_that_does_not_fit_is_refused(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(a_history_moves_through_subgraphs_without_being_written),
-                     TEST(fan_out_progress_costs_one_instance),
-                     TEST(a_growing_text_costs_what_was_added),
-                     TEST(random_changes_come_back_exactly), TEST(the_documented_edits_are_read),
-                     TEST(an_edit_that_does_not_fit_is_refused));
+    return RUN_TESTS(
+        TEST(a_history_moves_through_subgraphs_without_being_written),
+        TEST(fan_out_progress_costs_one_instance), TEST(a_growing_text_costs_what_was_added),
+        TEST(a_bounded_history_costs_what_was_added), TEST(random_changes_come_back_exactly),
+        TEST(the_documented_edits_are_read), TEST(an_edit_that_does_not_fit_is_refused));
 }
