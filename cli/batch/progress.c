@@ -46,7 +46,8 @@ static void describe(const batch_progress *progress, uint64_t elapsed_ms, char l
                    left / 3600, left / 60 % 60, left % 60);
 }
 
-/* The cursor goes back to the start, so that a warning from the library overwrites the bar. */
+/* The cursor goes back to the start, both before, since the terminal may have echoed ^C, and after,
+ * so that a warning from the library overwrites the bar. */
 static void draw(const batch_progress *progress, const char *line) {
     struct winsize window = {0};
     bool is_known = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0;
@@ -56,9 +57,9 @@ static void draw(const batch_progress *progress, const char *line) {
     for (int64_t i = 0; i < width; i++)
         bar[i] = (i + 1) * progress->total <= progress->done * width ? '#' : '-';
     if (width > 0)
-        fprintf(stderr, "[%s] %s\033[K\r", bar, line);
+        fprintf(stderr, "\r[%s] %s\033[K\r", bar, line);
     else
-        fprintf(stderr, "%.*s\033[K\r", room, line);
+        fprintf(stderr, "\r%.*s\033[K\r", room, line);
     (void)fflush(stderr);
 }
 
@@ -77,5 +78,5 @@ void progress_show(batch_progress *progress) {
 
 void progress_erase(const batch_progress *progress) {
     if (progress->has_bar)
-        fputs("\033[K", stderr);
+        fputs("\r\033[K", stderr);
 }

@@ -15,7 +15,7 @@ from contextlib import closing
 
 import capped
 import servers
-from batches import ASKING, OUT, PRICE, ROWS, BatchTest, text_of
+from batches import ASKING, OUT, ROWS, BatchTest, text_of
 
 COUNT = int(os.environ.get("OA_TEST_ROWS", 1000))
 CONCURRENCY = 32
@@ -36,7 +36,7 @@ class Scale(BatchTest):
 
     def sitting(self, *words, kill_at=None):
         process = self.start(*self.command("--concurrency", CONCURRENCY, "--meta-column", "tenant",
-                                           "--budget", 10_000_000, *words))
+                                           *words))
         while kill_at and len(self.paid) < kill_at and process.poll() is None:
             time.sleep(0.005)
         if kill_at:
@@ -56,7 +56,7 @@ class Scale(BatchTest):
         """Gives the peak memory in KiB."""
         self.setUp()
         self.dice, self.paid = random.Random(count), []
-        self.serve(self.reply, PRICE, PIPELINE)
+        self.serve(self.reply, pipeline=PIPELINE)
         with (self.folder / ROWS).open("w") as rows:
             rows.write("tenant,text\n")
             for row in range(1, count + 1):

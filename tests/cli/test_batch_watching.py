@@ -35,10 +35,10 @@ class Progress(BatchTest):
             os.close(terminal)
             try:
                 self.read_until(screen, "3/4 rows")
-                frames = "".join(self.read_until(screen, "\r") for _ in range(2))
+                frames = "".join(self.read_until(screen, "\x1b[K\r") for _ in range(2))
             finally:
                 process.kill()
-        return frames.split("\r")[-2].removesuffix("\x1b[K")
+        return frames.split("\x1b[K\r")[-2].removeprefix("\r")
 
     def test_a_terminal_has_a_bar(self):
         self.assertRegex(self.last_frame(100), r"^\[#{15}-{5}\] 3/4 rows, [\d.]+/s, 1 failed, "
