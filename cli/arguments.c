@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    HELP_COLUMN = 28
+    HELP_COLUMN = 30
 };
 
 /* A walk over the words, one operand or option at a time. */

@@ -8,7 +8,8 @@
 /* The rest of the 10 seconds is for closing connections and exiting. */
 enum {
     FINISH_MS = 9000,
-    DRAIN_MS = 7000
+    DRAIN_MS = 7000,
+    POLL_MS = 10
 };
 
 oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipeline,
@@ -37,6 +38,38 @@ static void flush_until(oa_sink *sink, uint64_t deadline_ms) {
     uint64_t now = cli_now_ms();
     oa_status ignored = oa_sink_flush(sink, deadline_ms > now ? deadline_ms - now : 0, NULL);
     (void)ignored;
+}
+
+static int64_t count_sent(const cli_telemetry *telemetry) {
+    int64_t sent = 0;
+    for (size_t i = 0; i < CLI_BACKENDS; i++) {
+        OA_AUTO(oa_value) signals = NULL;
+        if (oa_exporter_describe(telemetry->sinks[i], &signals, NULL) != OA_OK)
+            continue;
+        for (size_t j = 0; j < oa_value_count(signals); j++)
+            sent += oa_value_int(oa_value_get(oa_value_at(signals, j), "sent"));
+    }
+    return sent;
+}
+
+static bool is_sending(const cli_telemetry *telemetry) {
+    for (size_t i = 0; i < CLI_BACKENDS; i++)
+        if (oa_exporter_backlog(telemetry->sinks[i]) > 0)
+            return true;
+    return false;
+}
+
+/* Waits for a backend that is slow but not down, and gives the new deadline. */
+static uint64_t wait_while_delivering(const cli_telemetry *telemetry, uint64_t deadline_ms) {
+    int64_t sent = count_sent(telemetry);
+    while (is_sending(telemetry) && cli_now_ms() < deadline_ms &&
+           oa_cancel_sleep(telemetry->patient_until, POLL_MS, NULL) == OA_OK) {
+        int64_t before = sent;
+        sent = count_sent(telemetry);
+        if (sent > before)
+            deadline_ms = cli_now_ms() + FINISH_MS;
+    }
+    return deadline_ms;
 }
 
 static void report_losses(const oa_sink *sink, const char *backend) {
@@ -68,6 +101,8 @@ void cli_telemetry_finish(cli_telemetry *telemetry) {
     for (size_t i = 0; i < CLI_BACKENDS; i++)
         flush_until(telemetry->sinks[i], 0);
     cli_span_log_close(telemetry->span_log);
+    if (telemetry->patient_until)
+        deadline_ms = wait_while_delivering(telemetry, deadline_ms);
     for (size_t i = 0; i < CLI_BACKENDS; i++)
         flush_until(telemetry->sinks[i], deadline_ms);
     oa_set_log_handler(NULL, NULL); /* or a sink would report its losses again when freed */

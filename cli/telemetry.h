@@ -11,6 +11,8 @@ typedef struct cli_telemetry {
     oa_sink *sinks[CLI_BACKENDS]; /* NULL for one that is off */
     cli_span_log *span_log;
     oa_store *span_store; /* may be set before the start, in place of the graph's checkpointer */
+    /* If set, then until this is cancelled, the 10 seconds start again with each delivery. */
+    const oa_cancel *patient_until;
 } cli_telemetry;
 
 /* Declares one that is finished when it goes out of scope, which must be before the pipeline. */

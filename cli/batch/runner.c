@@ -42,6 +42,7 @@ oa_status runner_open(row_runner *runner, const oa_pipeline *pipeline, const cha
                       const oa_cancel *cancel, oa_error **err) {
     runner->graph = oa_pipeline_graph(pipeline);
     runner->cancel = cancel;
+    runner->telemetry.patient_until = cancel;
     runner->labels = cli_run_labels(pipeline);
     OA_TRY(cli_made(runner->labels, err));
     OA_TRY(

@@ -69,14 +69,15 @@ class Telemetry(BatchTest):
         self.assertNotIn(b"private", (otel.bytes + langfuse.bytes).lower())
 
     def test_it_waits_for_a_slow_backend_and_loses_nothing(self):
-        """Each row has 200 kB of spans, so all of them are twice what an exporter may hold."""
+        """Each row has 200 kB of spans, so together they are twice what an exporter may hold."""
         self.pipeline("state: {text: string}", "entry: a", "nodes: {a: {set: {}}}")
         self.texts(*range(330))
         collector = self.enterContext(servers.Collector())
         answer, ready = collector.answer, threading.Event()
         collector.answer = lambda request: ready.wait() and answer(request)
         self.addCleanup(ready.set)
-        self.env |= collector.as_otel() | {"OTEL_EXPORTER_OTLP_TIMEOUT": "120000"}
+        self.env |= collector.as_otel() | {"OTEL_EXPORTER_OTLP_TIMEOUT": "300000",
+                                           "OTEL_BSP_EXPORT_TIMEOUT": "300000"}
         process = self.start(*self.command(
             "--concurrency", 1, *(f"--meta=k{i}={'x' * 10_000}" for i in range(10))))
         support.wait_until(lambda: collector.requests)
@@ -88,3 +89,21 @@ class Telemetry(BatchTest):
         ready.set()
         self.assertNotIn("lost", self.finish(process).err)
         self.assertEqual(len({span["span_id"] for span in collector.spans}), 660)
+
+    def test_the_end_waits_for_a_backend_that_keeps_taking_spans(self):
+        """It needs 12 seconds, and one that is down would be given 10."""
+        self.pipeline("state: {text: string}", "entry: a", "nodes: {a: {set: {}}}")
+        self.texts(*range(24))
+        collector = self.enterContext(servers.Collector())
+        answer = collector.answer
+        collector.answer = lambda request: time.sleep(0.25) or answer(request)
+        self.env |= collector.as_otel() | {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "1"}
+        self.assertNotIn("lost", self.batch("--store", "none").err)
+        self.assertEqual(len(collector.spans), 48)
+
+    def test_a_backend_that_is_down_stops_nothing(self):
+        self.serve()
+        self.texts(*range(100))
+        collector = self.enterContext(servers.Collector(servers.Response(503)))
+        self.env |= collector.as_otel() | {"OTEL_BSP_MAX_QUEUE_SIZE": "8"}
+        self.assertIn("300 spans lost", self.batch("--store", "none").err)
