@@ -27,7 +27,8 @@ class Inputs(capped.CappedTest):
 
     def test_more_values_than_fit_in_memory(self):
         for item in ("0,", "{},", '"a",'):
-            self.write("many.json", '{"x": [' + item * (60 * MIB // len(item)) + "0]}")
+            items = item * (60 * MIB // len(item))
+            (self.folder / "many.json").write_text('{"x": [' + items + "0]}")
             result = self.finish(self.start(*RUN, "--input", "@many.json"), status=2)
             self.assertIn("out of memory", result.err)
 
@@ -118,7 +119,8 @@ class Templates(capped.CappedTest):
                 self.fails("67108864", {"x": "a" * MIB})
 
     def test_arguments(self):
-        for text, message in (("1.5 | round(3000)", "0 to 300"), ("x | tojson(1000)", "at most 100"),
+        for text, message in (("1.5 | round(3000)", "0 to 300"),
+                              ("x | tojson(1000)", "at most 100"),
                               ("'%9990d' | format(1)", "format")):
             self.template("{{ " + text + " }}")
             self.fails(message)

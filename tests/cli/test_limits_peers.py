@@ -132,7 +132,8 @@ class McpServers(capped.CappedTest):
         self.call({"command": ["./pages.sh"]}, "more than 10000 tools or pages")
 
     def test_requests_from_a_server_that_reads_no_answers(self):
-        self.write("pings", json.dumps({"jsonrpc": "2.0", "method": "ping", "id": "a" * MIB}) + "\n")
+        ping = {"jsonrpc": "2.0", "method": "ping", "id": "a" * MIB}
+        self.write("pings", json.dumps(ping) + "\n")
         self.call({"command": ["sh", "-c", "for i in $(seq 2560); do cat pings; done"]},
                   "it has stopped reading its input")
 
