@@ -20,11 +20,6 @@ oa_status oa__yaml_blame(oa__yaml_place place, oa_status status, oa_error **err)
                         oa_value_string(oa_value_get(fields, "problem")));
 }
 
-oa_status oa__yaml_refuse(oa__yaml_place place, const char *problem, oa_error **err) {
-    oa_status status = oa__yaml_blame(place, oa_fail(err, OA_ERR_INVALID, "%s", problem), err);
-    return status == OA_ERR_NOMEM ? OA_ERR_NOMEM : OA_ERR_INVALID;
-}
-
 static oa__yaml_place place_of_byte(const char *text, size_t length, size_t offset) {
     oa__yaml_place place = {1, 1};
     for (size_t i = 0; i < offset && i < length; i++) {
