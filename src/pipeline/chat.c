@@ -124,6 +124,8 @@ static oa_status add_message(const char *role, const oa__formula *formula, const
 static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_error **err) {
     OA_AUTO(oa_value) history = NULL;
     OA_TRY(add_message("system", turn->chat->system, state, &turn->messages, err));
+    if (oa__value_is(oa_value_get(oa_value_at(turn->messages, 0), "content"), ""))
+        oa__value_assign(&turn->messages, NULL);
     OA_TRY(oa__formula_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
     OA_TRY(add_message("user", turn->chat->user, state, &turn->new_messages, err));
     OA_TRY(oa__messages_add_history(&turn->messages, history, err));

@@ -86,6 +86,13 @@ class Models(support.CliTest):
             self.assertEqual(partial.json["state"]["out"], "Once upon")
             self.assertIn(f'warning: node "a": {cause} cut', partial.err)
 
+    def test_a_system_message_that_comes_out_empty_is_left_out(self):
+        server = self.serve("hi")
+        self.llm('system: "{% if false %}Be brief.{% endif %}", user: hi')
+        self.state()
+        self.assertEqual(json.loads(server.requests[0].body)["messages"],
+                         [{"role": "user", "content": "hi"}])
+
     def test_no_key_is_sent_if_its_variable_is_unset(self):
         server = self.serve("hi")
         self.llm("user: hi, stream: true", "api_key_env: KEY")
