@@ -257,6 +257,34 @@ static void no_metadata_crosses_between_threads(void **state) {
     }
 }
 
+typedef struct listener {
+    char letter;
+    char *log;
+} listener;
+
+static oa_status log_letter(const oa_event *event, void *data, oa_error **err) {
+    const listener *self = data;
+    self->log[strlen(self->log)] = self->letter;
+    return OA_OK;
+}
+
+static void a_subgraphs_observer_hears_only_its_part_and_after_the_outer_one(void **state) {
+    char log[32] = "";
+    listener outside = {'o', log};
+    listener inside = {'i', log};
+    OA_AUTO(oa_graph) inner = one_node_graph(increment, NULL);
+    attach(inner, log_letter, &inside);
+    oa_builder *builder = one_node(increment, NULL);
+    oa_builder_add_subgraph(builder, "nested", inner, NULL);
+    chain(builder, "work", "nested", NULL);
+    OA_AUTO(oa_graph) graph = compiled(builder);
+    attach(graph, log_letter, &outside);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_ok(invoke(graph, NULL, &outcome));
+    assert_ok(oa_graph_drain(graph, OA_UNLIMITED, NULL, ERR));
+    assert_string_equal(log, "oooioi"); /* each node starts and completes */
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_hung_observer_delays_neither_the_run_nor_a_timed_drain),
                      TEST(a_failed_observer_is_reported_and_spares_the_next),
@@ -265,5 +293,6 @@ int main(void) {
                      TEST(a_failed_attempt_keeps_its_metadata_only_if_it_ends_the_run),
                      TEST(an_instance_tags_its_own_spans_but_no_shared_parent),
                      TEST(an_observer_adds_metadata_for_later_steps),
-                     TEST(no_metadata_crosses_between_threads));
+                     TEST(no_metadata_crosses_between_threads),
+                     TEST(a_subgraphs_observer_hears_only_its_part_and_after_the_outer_one));
 }

@@ -306,6 +306,42 @@ static void a_retry_gives_no_fan_out_the_saved_results_of_another(void **state) 
     assert_json(oa_outcome_state(outcome), "{'all': [7, 7, 1, 1]}");
 }
 
+static oa_status save_and_fail(oa_step *step, oa_error **err) {
+    OA_TRY(increment(step, err));
+    OA_TRY(oa_step_save_session(step, err));
+    return oa_fail(err, OA_ERR_IO, "down");
+}
+
+static void a_session_that_a_node_saved_outlives_its_failure(void **state) {
+    OA_AUTO(oa_store) store = memory_store();
+    oa_builder *builder = one_node(save_and_fail, NULL);
+    oa_builder_set_session_store(builder, store, NULL);
+    chain(builder, "work", NULL);
+    OA_AUTO(oa_graph) graph = compiled(builder);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    OA_AUTO(oa_value) session = NULL;
+    assert_fails(invoke_with(graph, NULL, (oa_invoke_options){.session_id = "chat"}, &outcome),
+                 OA_ERR_IO, NULL, "down");
+    assert_ok(oa_store_load_session(store, "chat", &session, ERR));
+    assert_json(oa_value_get(oa_value_get(session, "state"), "n"), "1");
+}
+
+static oa_status ask_about_nine(oa_step *step, oa_error **err) {
+    return oa_value_int(oa_step_get(step, "item")) == 9 ? ask(step, err) : increment(step, err);
+}
+
+static void a_pause_in_a_fan_out_names_its_instance(void **state) {
+    OA_AUTO(oa_graph) inner = one_node_graph(ask_about_nine, NULL);
+    oa_builder *builder = oa_builder_new("outer");
+    add_fan_out(builder, inner, (oa_fan_out_options){.concurrency = 1});
+    chain(builder, "each", NULL);
+    OA_AUTO(oa_store) store = memory_store();
+    OA_AUTO(oa_graph) graph = saved_in(store, builder);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_fails(start(graph, "{'items': [8, 9]}", &outcome), OA_ERR_SUSPENDED, NULL, "question");
+    assert_json(oa_value_get(oa_outcome_suspension(outcome), "metadata"), "{'fan_out_index': 1}");
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_loop_in_a_subgraph_resumes_in_the_turn_that_failed),
                      TEST(a_nested_fan_out_resumes_only_over_the_same_items),
@@ -314,5 +350,7 @@ int main(void) {
                      TEST(a_paused_run_takes_one_signal_that_fits),
                      TEST(a_changed_graph_needs_a_migration),
                      TEST(a_damaged_record_is_refused_by_its_field),
-                     TEST(a_session_merges_the_input_through_the_reducers));
+                     TEST(a_session_merges_the_input_through_the_reducers),
+                     TEST(a_session_that_a_node_saved_outlives_its_failure),
+                     TEST(a_pause_in_a_fan_out_names_its_instance));
 }

@@ -175,6 +175,30 @@ static void ids_must_be_url_safe(void **state) {
     assert_int_equal(strlen(oa_outcome_correlation_id(outcome)), 36);
 }
 
+static double tick(const oa_step *step) {
+    return *(double *)oa_step_data(step) += 5;
+}
+
+static oa_status note_time(oa_step *step, double duration_ms, const oa_error *error,
+                           oa_error **err) {
+    *(double *)oa_step_data(step) = error ? -duration_ms : duration_ms;
+    return OA_OK;
+}
+
+static void timing_reports_the_time_and_the_failure_inside_it(void **state) {
+    for (int fails = 0; fails <= 1; fails++) {
+        double noted = 100;
+        oa_builder *builder = one_node(fails ? fail_with_category : increment, NULL);
+        wrap(builder, "work",
+             oa_middleware_new_timing(&(oa_timing_options){note_time, tick, &noted}));
+        chain(builder, "work", NULL);
+        OA_AUTO(oa_graph) graph = compiled(builder);
+        OA_AUTO(oa_outcome) outcome = NULL;
+        assert_int_equal(invoke(graph, NULL, &outcome) != OA_OK, fails);
+        assert_float_equal(noted, fails ? -5 : 5, 0);
+    }
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_loop_that_never_ends_is_stopped),
                      TEST(a_failed_node_is_carried_and_its_writes_are_dropped),
@@ -182,5 +206,6 @@ int main(void) {
                      TEST(middleware_changes_the_state_and_the_writes),
                      TEST(a_timeout_is_retried_and_then_isolated),
                      TEST(middleware_cannot_swallow_a_cancellation),
-                     TEST(only_a_valid_traceparent_is_joined), TEST(ids_must_be_url_safe));
+                     TEST(only_a_valid_traceparent_is_joined), TEST(ids_must_be_url_safe),
+                     TEST(timing_reports_the_time_and_the_failure_inside_it));
 }

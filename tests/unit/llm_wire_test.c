@@ -279,6 +279,40 @@ static void every_wire_survives_any_failed_allocation(void **state) {
     }
 }
 
+static void each_wire_spells_the_tool_choice_its_own_way(void **state) {
+    static const char *const requests[] = {
+        BOUNDED ", " WEATHER_TOOL ", 'tool_choice': 'required'",
+        BOUNDED ", " WEATHER_TOOL ", 'tool_choice': {'type': 'tool', 'name': 'weather'}"};
+    static const char *const cases[][4] = {
+        {"openai", "tool_choice", "'required'",
+         "{'type': 'function', 'function': {'name': 'weather'}}"},
+        {"anthropic", "tool_choice", "{'type': 'any'}", "{'type': 'tool', 'name': 'weather'}"},
+        {"gemini", "toolConfig/functionCallingConfig", "{'mode': 'ANY'}",
+         "{'mode': 'ANY', 'allowedFunctionNames': ['weather']}"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        OA_AUTO(chat) c = chat_new(cases[i][0], OA_OFF);
+        for (size_t j = 0; j < 2; j++) {
+            chat_reply(c, 401, "");
+            assert_int_not_equal(chat_ask(c, requests[j]), OA_OK);
+            assert_json_unordered(chat_sent(c, cases[i][1]), cases[i][2 + j]);
+        }
+    }
+}
+
+static void anthropic_falls_back_on_a_forced_tool(void **state) {
+    OA_AUTO(chat) c =
+        chat_open(&(oa_provider_options){.api = "anthropic", .native_structured_output = OA_OFF});
+    chat_reply(c, 200,
+               "{'content': [{'type': 'tool_use', 'id': 'c1', 'name': 'structured_output',"
+               " 'input': {'n': 3}}], 'stop_reason': 'tool_use'}");
+    assert_ok(chat_ask(c, BOUNDED ", " COUNT_SCHEMA));
+    assert_json(chat_sent(c, "tool_choice/name"), "'structured_output'");
+    assert_json(chat_sent(c, "tools/0/input_schema/required"), "['n']");
+    assert_json(chat_got(c, "parsed"), "{'n': 3}");
+    assert_json(chat_got(c, "finish_reason"), "'stop'");
+    assert_int_equal(oa_value_count(chat_got(c, "message/tool_calls")), 0);
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_base_url_may_have_the_version_or_not),
                      TEST(each_wire_sends_the_key_in_its_own_header),
@@ -291,5 +325,7 @@ int main(void) {
                      TEST(a_refused_schema_moves_to_the_prompt_and_stays_there),
                      TEST(the_fallback_waits_for_the_rate_like_any_request),
                      TEST(ready_looks_the_model_up),
-                     TEST(every_wire_survives_any_failed_allocation));
+                     TEST(every_wire_survives_any_failed_allocation),
+                     TEST(each_wire_spells_the_tool_choice_its_own_way),
+                     TEST(anthropic_falls_back_on_a_forced_tool));
 }

@@ -203,6 +203,23 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
     sweep_allocations(render_everything, NULL);
 }
 
+static void text_is_split_counted_and_matched(void **state) {
+    assert_gives(OA__TEMPLATE_EXPRESSION, {"'a\\r\\n\\nb\\n'.splitlines()", "['a', '', 'b']"},
+                 {"'Żofia, it is 9'|wordcount", "4"}, {"'<a & b>'|escape", "'&lt;a &amp; b&gt;'"},
+                 {"[name.startswith('Żo'), name.startswith('Żofia!'), name.endswith(('x', 'ia'))]",
+                  "[true, false, true]"},
+                 {"'-'.join(['a', 'b'])", "'a-b'"});
+}
+
+static void lists_are_converted_and_ranked(void **state) {
+    assert_gives(OA__TEMPLATE_EXPRESSION, {"'Żo'|list", "['Ż', 'o']"},
+                 {"order|list", "['items', 'paid']"},
+                 {"[[2, 1.5, 3]|min, ['a', 'B']|max]", "[1.5, 'B']"},
+                 {"(order.items|max(attribute='count')).sku", "'b'"},
+                 {"[order.tip is defined, n is defined, n is boolean, order.paid is boolean]",
+                  "[false, true, false, true]"});
+}
+
 int main(void) {
     return RUN_TESTS(TEST(a_lone_expression_keeps_its_type),
                      TEST(text_shows_containers_as_json_and_data_as_it_is),
@@ -213,5 +230,6 @@ int main(void) {
                      TEST(failures_name_the_cause_and_the_place), TEST(free_variables_are_listed),
                      TEST(a_condition_reads_the_first_map_with_the_name_and_allocates_nothing),
                      TEST(size_and_depth_are_limited), TEST(work_and_output_are_limited),
-                     TEST(running_out_of_memory_is_a_clean_error));
+                     TEST(running_out_of_memory_is_a_clean_error),
+                     TEST(text_is_split_counted_and_matched), TEST(lists_are_converted_and_ranked));
 }
