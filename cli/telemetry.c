@@ -9,7 +9,8 @@
 enum {
     FINISH_MS = 9000,
     DRAIN_MS = 7000,
-    POLL_MS = 10
+    POLL_MS = 10,
+    LOCAL_DRAIN_MS = 60000 /* with no backend to wait for, a long run's spans may take their time */
 };
 
 oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipeline,
@@ -95,7 +96,8 @@ void cli_telemetry_finish(cli_telemetry *telemetry) {
         return;
     uint64_t deadline_ms = cli_now_ms() + FINISH_MS;
     size_t undelivered = 0;
-    if (oa_graph_drain(telemetry->graph, DRAIN_MS, &undelivered, NULL) != OA_OK)
+    bool exports = telemetry->sinks[CLI_OTEL] || telemetry->sinks[CLI_LANGFUSE];
+    if (oa_graph_drain(telemetry->graph, exports ? DRAIN_MS : LOCAL_DRAIN_MS, &undelivered, NULL))
         cli_say("oa: warning: %zu events were lost before they became spans", undelivered);
     /* All start sending before any is waited for, so one that hangs costs the others nothing. */
     for (size_t i = 0; i < CLI_BACKENDS; i++)

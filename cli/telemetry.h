@@ -21,8 +21,8 @@ typedef struct cli_telemetry {
 /* Attaches the observers. A backend whose variables cannot be used gets a warning and stays off. */
 OA_CHECKED oa_status cli_telemetry_start(cli_telemetry *telemetry, const oa_pipeline *pipeline,
                                          oa_error **err);
-/* Drains the graph and flushes, in 10 seconds at most, and says on standard error what was lost.
- * Calling it again does nothing. */
+/* Drains the graph and flushes, in 10 seconds at most if a backend is on, and says on standard
+ * error what was lost. Calling it again does nothing. */
 void cli_telemetry_finish(cli_telemetry *telemetry);
 
 #endif
