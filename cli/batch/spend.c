@@ -25,8 +25,8 @@ struct batch_spend {
     const oa_cancel *cancel;
     spend_keys keys;
     pthread_mutex_t mutex; /* for the rest */
-    uint64_t granted, settled;
-    double estimated, cost; /* of the settled calls */
+    uint64_t granted, settled, blind;
+    double estimated, cost; /* of the calls that the next share is taken from */
     unsigned polls;
 };
 
@@ -82,16 +82,22 @@ static oa_status reserve(double amount, double limit, bool *granted, void *data,
     return OA_OK;
 }
 
-/* The share changes ever more slowly, so it is saved ever more rarely. It stops at 1, because the
- * library itself raises estimates that were too low. */
+/* The share is that of the calls since it was last saved, which is ever more rarely. It leaves out
+ * the first calls, whose estimates were blind, and stops at 1, because the library itself raises
+ * estimates that were too low. */
 static oa_status learn(batch_spend *self, double reserved, double cost, oa_error **err) {
     pthread_mutex_lock(&self->mutex);
-    uint64_t calls = ++self->settled;
+    if (self->settled++ == 0)
+        self->blind = self->granted;
+    uint64_t calls = self->settled > self->blind ? self->settled - self->blind : 0;
+    bool is_due = (calls & (calls - 1)) == 0;
     self->estimated += reserved;
     self->cost += cost;
     double share = self->cost > 0 && self->estimated > 0 ? self->cost / self->estimated : 1;
+    if (is_due)
+        self->estimated = self->cost = 0;
     pthread_mutex_unlock(&self->mutex);
-    if (calls & (calls - 1))
+    if (!is_due || calls == 0)
         return OA_OK;
     OA_AUTO(oa_value) number = oa_value_new_float(fmin(share, 1));
     OA_TRY(cli_made(number, err));
