@@ -34,7 +34,7 @@ class Scenario(cluster_support.ClusterTest):
         self.rows(ROWS)
         workers = [self.worker("--concurrency", CONCURRENCY) for _ in range(4)]
         killed, frozen, *_ = workers
-        batch = self.batch("--lease", LEASE_S, "--budget", ROWS)
+        batch = self.batch("--lease", LEASE_S)
         wait_until(lambda: len(self.model.requests) >= 4 * CONCURRENCY)
 
         self.advance()
