@@ -1,4 +1,4 @@
-"""Times `oa batch --queue` with one worker and with four, against a model that takes 200 ms."""
+"""Times `oa batch --queue` with one worker and with four, against a slow model."""
 
 import argparse
 import json
@@ -51,13 +51,14 @@ def rows_per_second(workers: int, rows: int, concurrency: int, shared: list[str]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--rows", type=int, default=1600)
+    parser.add_argument("--rows", type=int, default=256)
     parser.add_argument("--concurrency", type=int, default=8, help="of each worker")
+    parser.add_argument("--delay-ms", type=int, default=2000, help="of each model call")
     arguments = parser.parse_args()
 
     with NatsServer() as nats, PostgresServer() as postgres, subprocess.Popen(
-            [BUILD / "bench/bench_server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            text=True) as server:
+            [BUILD / "bench/bench_server", str(arguments.delay_ms)], stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         model = server.stdout.readline().strip()
         shared = ["--queue", nats.url, "--store", postgres.new_database()]

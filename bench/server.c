@@ -1,14 +1,15 @@
-/* A loopback server for both sides of the benchmarks: a model that answers after 200 ms, and a
- * collector that accepts everything. It prints its URL, and ends when its input does. */
+/* A loopback server for both sides of the benchmarks: a model that answers after 200 ms, or as
+ * many as its argument says, and a collector that accepts everything. It prints its URL, and ends
+ * when its input does. */
 #include "support/mock_server.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void answer(mock_call *call, const mock_request *request, void *data) {
-    (void)data;
-    static const mock_reply completion = {
-        .delay_ms = 200,
+    const mock_reply completion = {
+        .delay_ms = *(const unsigned *)data,
         .body =
             "{\"id\": \"1\", \"model\": \"slow\", \"choices\": [{\"index\": 0, \"message\":"
             " {\"role\": \"assistant\", \"content\": \"pong\"}, \"finish_reason\": \"stop\"}],"
@@ -18,9 +19,10 @@ static void answer(mock_call *call, const mock_request *request, void *data) {
     mock_call_reply(call, strstr(request->target, "/chat/completions") ? &completion : &accepted);
 }
 
-int main(void) {
-    OA_AUTO(mock_server) server =
-        mock_server_new(&(mock_server_options){.handler = answer, .forget_requests = true});
+int main(int count, char **words) {
+    unsigned delay_ms = count > 1 ? (unsigned)strtoul(words[1], NULL, 10) : 200;
+    OA_AUTO(mock_server) server = mock_server_new(
+        &(mock_server_options){.handler = answer, .data = &delay_ms, .forget_requests = true});
     if (puts(mock_server_url(server)) < 0 || fflush(stdout))
         return 1;
     while (getchar() != EOF)
