@@ -77,7 +77,8 @@ static oa_status whole_run(void *data, oa_error **err) {
     resume_allocation_faults();
     end_allocation_faults();
 
-    OA_AUTO(oa_value) sent = oa_value_pack("[v, v, v]", seen->spans, seen->logs, seen->measurements);
+    OA_AUTO(oa_value) sent =
+        oa_value_pack("[v, v, v]", seen->spans, seen->logs, seen->measurements);
     OA_AUTO(oa_value) text = NULL;
     assert_ok(oa_value_to_json(sent, 0, &text, ERR));
     assert_lacks(oa_value_string(text), SECRET);

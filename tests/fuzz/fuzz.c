@@ -10,9 +10,7 @@
 
 oa_error *fuzz_error;
 
-void require(bool holds, const char *condition, const char *file, int line) {
-    if (holds)
-        return;
+void report(const char *condition, const char *file, int line) {
     fprintf(stderr, "%s:%d: %s does not hold\n", file, line, condition);
     if (fuzz_error)
         oa_error_print(fuzz_error, stderr);
@@ -69,8 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
  * functions, so one that tries is a finding. */
 #define FORBID(function, parameters)                                 \
     __attribute__((visibility("default"))) int function parameters { \
-        require(false, "the ban on " #function, __FILE__, __LINE__); \
-        return -1;                                                   \
+        report("the ban on " #function, __FILE__, __LINE__);         \
     }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)

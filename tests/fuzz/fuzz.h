@@ -14,8 +14,8 @@ void fuzz(fuzz_input input);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
 /* Aborts, which is how a fuzzer learns of a finding. */
-#define REQUIRE(condition) require(condition, #condition, __FILE__, __LINE__)
-void require(bool holds, const char *condition, const char *file, int line);
+#define REQUIRE(condition) ((condition) ? (void)0 : report(#condition, __FILE__, __LINE__))
+_Noreturn void report(const char *condition, const char *file, int line);
 
 /* Whether a call that was given ERR succeeded. A failure must come with a one-line summary. */
 #define ERR (&fuzz_error)
