@@ -17,6 +17,7 @@ import servers
 import support
 
 CHAT = support.ROOT / "examples/chat/pipeline.yaml"
+JSON = {"Content-Type": "application/json"}
 EVENTS = {"Accept": "text/event-stream"}
 COMPLETIONS = "/v1/chat/completions"
 
@@ -169,8 +170,7 @@ class Served:
             body = json.dumps(body).encode()
         connection = http.client.HTTPConnection("127.0.0.1", self.port, support.PATIENCE_S)
         self.test.addCleanup(connection.close)
-        connection.request(method, path, body,
-                           {"Content-Type": "application/json", **self.headers, **headers})
+        connection.request(method, path, body, {**JSON, **self.headers, **headers})
         return connection
 
     def ask(self, method, path, body=None, headers={}):

@@ -148,10 +148,11 @@ class Limits(serving.ServeTest):
         self.assertEqual(server.socket().recv(1), b"")
 
     def test_a_stream_that_is_not_read(self):
-        model = self.stalling_model(serving.token("a" * 64 * KIB) * 640)
+        count = 160 if capped.SANITIZED else 640  # a sanitizer takes too long over 40 MiB
+        model = self.stalling_model(serving.token("a" * 64 * KIB) * count)
         server = self.serve_text(ASKING)
         server.send("POST", "/runs", {"run_id": "r"}, serving.EVENTS)
-        self.assertTrue(model.called.wait(support.PATIENCE_S))
+        self.assertTrue(model.hung_up.wait(support.PATIENCE_S))
         self.assertEqual(server.ended("r")["error"]["category"], "cancelled")
 
     def test_bytes_sent_ahead_of_a_streams_end(self):
