@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <event2/listener.h>
+#include <malloc.h>
 #include <netdb.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -21,6 +22,7 @@
 
 enum {
     TICK_MS = 50,
+    TRIM_S = 2,
     LAST_REPLIES_MS = 2000
 };
 
@@ -131,6 +133,12 @@ static void on_tick(evutil_socket_t fd, short what, void *data) {
         evconnlistener_enable(evhttp_bound_socket_get_listener(server->listener));
 }
 
+/* Threads take turns at glibc's many arenas, and each would keep the most that it ever held. */
+static void trim_memory(evutil_socket_t fd, short what, void *data) {
+    (void)fd, (void)what, (void)data;
+    malloc_trim(0);
+}
+
 static bool has_workers(serve_server *server) {
     pthread_mutex_lock(&server->mutex);
     bool busy = !TAILQ_EMPTY(&server->working);
@@ -167,10 +175,13 @@ static oa_status run(serve_server *server, const oa_cancel *stop, oa_error **err
         event_new(server->base, server->wake_fd, EV_READ | EV_PERSIST, on_wake, server);
     /* A token has no descriptor to wait on, so the loop comes back to look at it. */
     OA_AUTO(loop_event) tick = event_new(server->base, -1, EV_PERSIST, on_tick, server);
+    OA_AUTO(loop_event) trim = event_new(server->base, -1, EV_PERSIST, trim_memory, NULL);
     OA_TRY(cli_made(wake, err));
     OA_TRY(cli_made(tick, err));
+    OA_TRY(cli_made(trim, err));
     event_add(wake, NULL);
     event_add(tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
+    event_add(trim, &(struct timeval){.tv_sec = TRIM_S});
     OA_TRY(serve_continue_runs(server, err));
     announce(server);
     while (oa_cancel_check(stop, NULL) == OA_OK)
