@@ -83,7 +83,8 @@ OA_DEFINE_AUTO(oa_store);
 typedef enum oa_save_reason {
     /** Takes the run. OA_ERR_CONFLICT unless the record's epoch is one more than the run's, which
      *  is 0 for a run that the store does not have. Every other save needs the two to be equal.
-     *  A claim with fewer `completed_positions` than the run has by now is refused too. */
+     *  A claim is refused too if the run has completed, or has more `completed_positions` by now.
+     */
     OA_SAVE_CLAIM = 0,
     OA_SAVE_STEP = 1,
     /** A step inside a fan-out, which a store may be set to batch (pipeline-utilities §10.11.4). */

@@ -72,7 +72,8 @@ static oa_status save(void *data, const oa_value *record, oa_save_reason reason,
     int64_t epoch = owner ? oa_value_int(oa_value_get(owner->latest, "epoch")) : 0;
     OA_TRY(oa__record_check_owner(record, reason, epoch, oa__record_text(previous, "run_id"), err));
     if (owner && reason == OA_SAVE_CLAIM)
-        OA_TRY(oa__record_check_current(record, oa__record_node_count(owner->latest), err));
+        OA_TRY(oa__record_check_current(record, oa__record_node_count(owner->latest),
+                                        oa__record_text(owner->latest, "status"), err));
     oa__index_entry *entry = oa__index_slot(&store->invocations, id);
     OA_TRY(oa__made(entry, err));
     if (!owner)

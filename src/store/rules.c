@@ -39,7 +39,10 @@ oa_status oa__record_check_owner(const oa_value *record, oa_save_reason reason, 
 }
 
 oa_status oa__record_check_current(const oa_value *claim, int64_t stored_node_count,
-                                   oa_error **err) {
+                                   const char *stored_status, oa_error **err) {
+    if (stored_status && strcmp(stored_status, "completed") == 0)
+        return oa_fail(err, OA_ERR_CONFLICT, "run \"%s\" has completed",
+                       oa__record_text(claim, "run_id"));
     if (oa__record_node_count(claim) >= stored_node_count)
         return OA_OK;
     return oa_fail(err, OA_ERR_CONFLICT, "run \"%s\" has saved more steps since it was loaded",

@@ -17,7 +17,7 @@ OA_CHECKED oa_status oa__record_check_owner(const oa_value *record, oa_save_reas
 
 /* Refuses a claim that was made from a record which the run's owner has since moved past. */
 OA_CHECKED oa_status oa__record_check_current(const oa_value *claim, int64_t stored_node_count,
-                                              oa_error **err);
+                                              const char *stored_status, oa_error **err);
 
 /* A summary is a heading, which seldom changes, and the progress, which changes at every step. */
 OA_CHECKED oa_status oa__record_heading(const oa_value *record, oa_value **out, oa_error **err);

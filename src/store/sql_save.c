@@ -22,6 +22,7 @@ static const oa__statement UPDATE_RUN = {
     "UPDATE oa_runs SET epoch = $2, invocation = $3 WHERE run_id = $1"};
 static const oa__statement FIND_INVOCATION = {
     "SELECT number, run_id FROM oa_invocations WHERE invocation_id = $1"};
+static const oa__statement FIND_STATUS = {"SELECT status FROM oa_invocations WHERE number = $1"};
 static const oa__statement INSERT_INVOCATION = {
     "INSERT INTO oa_invocations (invocation_id, run_id, status, checksum, heading)"
     " VALUES ($1, $2, $3, $4, $5) RETURNING number"};
@@ -183,6 +184,14 @@ static oa_status lock_run(oa__sql_store *store, const oa_value *run_id, int64_t 
     return OA_OK;
 }
 
+static oa_status check_claim(oa__sql_store *store, const oa_value *claim, int64_t invocation,
+                             int64_t node_count, oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_run(store, &FIND_STATUS, oa_value_pack("[I]", invocation), &rows, err));
+    return oa__record_check_current(claim, node_count, oa_value_string(oa__sql_cell(rows, 0, 0)),
+                                    err);
+}
+
 static oa_status write_record(oa__sql_store *store, void *data, oa_error **err) {
     saving *save = data;
     int64_t epoch = 0;
@@ -192,8 +201,9 @@ static oa_status write_record(oa__sql_store *store, void *data, oa_error **err) 
     OA_AUTO(oa_value) last = NULL;
     if (epoch > 0)
         OA_TRY(oa__sql_run(store, &LAST_RECORD, oa_value_pack("[I]", invocation), &last, err));
-    if (save->reason == OA_SAVE_CLAIM)
-        OA_TRY(oa__record_check_current(save->record, oa_value_int(oa__sql_cell(last, 0, 2)), err));
+    if (epoch > 0 && save->reason == OA_SAVE_CLAIM)
+        OA_TRY(check_claim(store, save->record, invocation, oa_value_int(oa__sql_cell(last, 0, 2)),
+                           err));
     /* The delta holds only if the run still ends with the row that it was made against. */
     bool append = save->delta.text && oa_value_int(oa__sql_cell(last, 0, 0)) == save->last->id &&
                   oa_value_int(oa__sql_cell(last, 0, 1)) == save->last->checksum;

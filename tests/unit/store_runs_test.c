@@ -109,6 +109,14 @@ static void a_claim_cannot_undo_saved_steps(void **state) {
     assert_ok(save_record(store, "r", "late", 2, OA_SAVE_CLAIM, one_step));
 }
 
+static void a_claim_cannot_reopen_a_completed_run(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_END, "{'status': 'completed'}"));
+    assert_fails(save_record(store, "r", "late", 2, OA_SAVE_CLAIM, "{}"), OA_ERR_CONFLICT, NULL,
+                 "has completed");
+}
+
 static void a_claim_may_keep_its_invocation_id(void **state) {
     OA_AUTO(oa_store) store = new_store();
     assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
@@ -337,8 +345,8 @@ int main(void) {
                TEST(a_run_is_found_by_any_of_its_invocations),
                TEST(only_the_owner_of_the_epoch_may_save), TEST(a_claim_may_keep_its_invocation_id),
                TEST(malformed_records_and_ids_are_refused), TEST(a_summary_follows_the_latest_save),
-               TEST(a_claim_cannot_undo_saved_steps), TEST(listings_are_filtered),
-               TEST(a_visitor_may_use_the_store_and_end_the_listing),
+               TEST(a_claim_cannot_undo_saved_steps), TEST(a_claim_cannot_reopen_a_completed_run),
+               TEST(listings_are_filtered), TEST(a_visitor_may_use_the_store_and_end_the_listing),
                TEST(deleting_an_earlier_invocation_leaves_the_run),
                TEST(pruning_spares_suspended_runs_unless_asked),
                TEST(threads_save_at_once_and_listings_span_pages),
