@@ -232,6 +232,17 @@ static void ready_looks_the_model_up(void **state) {
     assert_fails(oa_llm_ready(c->llm, NULL, ERR), OA_ERR_FAILED, "provider_invalid_model", NULL);
 }
 
+static void ready_reads_openais_list_of_models(void **state) {
+    OA_AUTO(chat) c = chat_new("openai", OA_OFF);
+    chat_reply(c, 200, "{'data': [{'id': 'other'}, {'id': 'm'}]}");
+    assert_ok(oa_llm_ready(c->llm, NULL, ERR));
+    chat_reply(c, 200, "{'data': [{'id': 'm', 'status': {'value': 'loading'}}]}");
+    assert_int_not_equal(oa_llm_ready(c->llm, NULL, ERR), OA_OK);
+    assert_string_equal(oa_error_category(*ERR), "provider_model_not_loaded");
+    chat_reply(c, 200, "{'data': [{'id': 'other'}]}");
+    assert_fails(oa_llm_ready(c->llm, NULL, ERR), OA_ERR_FAILED, "provider_invalid_model", "the 1");
+}
+
 static void serve_stream(mock_call *call, const mock_request *request, void *body) {
     mock_call_reply(call, &(mock_reply){.headers = MOCK_EVENT_STREAM, .body = body});
 }
@@ -324,7 +335,7 @@ int main(void) {
                      TEST(extras_go_where_each_vendor_wants_them),
                      TEST(a_refused_schema_moves_to_the_prompt_and_stays_there),
                      TEST(the_fallback_waits_for_the_rate_like_any_request),
-                     TEST(ready_looks_the_model_up),
+                     TEST(ready_looks_the_model_up), TEST(ready_reads_openais_list_of_models),
                      TEST(every_wire_survives_any_failed_allocation),
                      TEST(each_wire_spells_the_tool_choice_its_own_way),
                      TEST(anthropic_falls_back_on_a_forced_tool));

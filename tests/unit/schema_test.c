@@ -49,6 +49,14 @@ static void a_conforming_instance_passes(void **state) {
                            " 'paid': {'kind': 'cash'}}"));
 }
 
+static void a_dependent_schema_applies_only_with_its_property(void **state) {
+    const char *schema = "{'dependentSchemas': {'card': {'required': ['address']}}}";
+    assert_ok(check(schema, "{'cash': 1}"));
+    assert_ok(check(schema, "{'card': 1, 'address': 2}"));
+    assert_fails(check(schema, "{'card': 1}"), OA_ERR_INVALID, NULL, NULL);
+    assert_contains(message(), "lacks the required property \"address\"");
+}
+
 static void every_violation_is_listed_with_its_pointer(void **state) {
     assert_fails(check(order, bad_order), OA_ERR_INVALID, NULL, "6 violations");
     assert_string_equal(message(), "(root): lacks the required property \"id\"\n"
@@ -176,7 +184,8 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
 
 int main(void) {
     return RUN_TESTS(
-        TEST(a_conforming_instance_passes), TEST(every_violation_is_listed_with_its_pointer),
+        TEST(a_conforming_instance_passes), TEST(a_dependent_schema_applies_only_with_its_property),
+        TEST(every_violation_is_listed_with_its_pointer),
         TEST(a_union_that_nothing_fits_shows_its_alternatives),
         TEST(what_older_generators_write_is_understood),
         TEST(unevaluated_members_see_only_branches_that_passed), TEST(numbers_are_compared_exactly),

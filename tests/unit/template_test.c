@@ -215,6 +215,7 @@ static void lists_are_converted_and_ranked(void **state) {
     assert_gives(OA__TEMPLATE_EXPRESSION, {"'Żo'|list", "['Ż', 'o']"},
                  {"order|list", "['items', 'paid']"},
                  {"[[2, 1.5, 3]|min, ['a', 'B']|max]", "[1.5, 'B']"},
+                 {"[order.paid is true, 1 is true, order.paid is false]", "[true, false, false]"},
                  {"(order.items|max(attribute='count')).sku", "'b'"},
                  {"[order.tip is defined, n is defined, n is boolean, order.paid is boolean]",
                   "[false, true, false, true]"});
