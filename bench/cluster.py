@@ -51,7 +51,7 @@ def rows_per_second(workers: int, rows: int, concurrency: int, shared: list[str]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--rows", type=int, default=256)
+    parser.add_argument("--rows", type=int, default=512)
     parser.add_argument("--concurrency", type=int, default=8, help="of each worker")
     parser.add_argument("--delay-ms", type=int, default=2000, help="of each model call")
     arguments = parser.parse_args()
