@@ -112,6 +112,10 @@ class Examples(unittest.TestCase):
                     before, printed = printed, ""
                     printed = reader.follow(block, before)
 
+    def test_the_readme_shows_hello(self):
+        shown = [block.text for block in blocks((ROOT / "README.md").read_text("utf-8"))]
+        self.assertIn((ROOT / "examples/hello.c").read_text("utf-8"), shown)
+
     def test_links_lead_to_files(self):
         for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
             for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8")):
