@@ -88,7 +88,7 @@ oa_status ledger_find(batch_ledger *ledger, oa_store *store, const char *output,
     if (digest && !ledger->entry)
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s exists, and this store knows no batch that wrote it: choose another "
-                       "--output, remove the file, or name its batch's store with --store",
+                       "--output, or name its batch's store with --store",
                        output);
     if (digest && !wrote(ledger->entry, digest))
         return oa_fail(err, OA_ERR_CONFLICT,
