@@ -15,6 +15,7 @@ foreach(source IN LISTS sources)
     # The target plays the peer, in place of the files that would reach a real one.
     target_sources(${target} PRIVATE http_peer.c
                    $<FILTER:$<TARGET_OBJECTS:openarmature_objects>,EXCLUDE,${replaced_${name}}>)
+    target_link_options(${target} PRIVATE $<$<TARGET_EXISTS:openarmature_whole>:-flto=auto>)
   else()
     target_link_libraries(${target} PRIVATE openarmature_static)
   endif()
