@@ -195,7 +195,7 @@ static void timing_reports_the_time_and_the_failure_inside_it(void **state) {
         OA_AUTO(oa_graph) graph = compiled(builder);
         OA_AUTO(oa_outcome) outcome = NULL;
         assert_int_equal(invoke(graph, NULL, &outcome) != OA_OK, fails);
-        assert_float_equal(noted, fails ? -5 : 5, 0);
+        assert_float_equal(noted, (fails ? -5 : 5), 0);
     }
 }
 
