@@ -143,6 +143,8 @@ class AtATerminal(AgentTest):
         while not shown.endswith(question.encode()):
             self.assertTrue(select.select([self.terminal], [], [], support.PATIENCE_S)[0], shown)
             shown += os.read(self.terminal, 65536)
+        # ThreadSanitizer can lose a signal that comes just as a thread first enters poll().
+        support.wait_until(lambda: support.process_state(self.process.pid) == "S")
         os.write(self.terminal, keys.encode())
         return shown.decode()
 
