@@ -2,8 +2,11 @@
 #include "agent/loop.h"
 #include "base/error.h"
 #include "graph/call.h"
+#include "graph/run.h"
 #include "net/failure.h"
 #include "pipeline/chat.h"
+
+#include <inttypes.h>
 
 static oa_status begin(const void *chat, oa_step *step, oa_value **context, oa_value **new_messages,
                        oa_error **err) {
@@ -51,6 +54,10 @@ static oa_status compile(const oa__part *part, const char *name, const oa__agent
 /* The file has no node `model` or `tool`, so their failures are told as the agent's own. */
 static oa_status adopt_failure(oa_step *step, oa_error **err) {
     oa_status status = oa_step_next(step, NULL, err);
+    if (status && oa__error_is(*err, "step_limit_exceeded"))
+        return oa__fail_as(err, "step_limit_exceeded", NULL,
+                           "the agent has taken %" PRIu64 " steps without ending",
+                           step->dispatch->frame->run->max_steps);
     if (status == OA_OK || !oa__error_is(*err, "node_exception") || !oa_error_cause(*err))
         return status;
     OA_AUTO(oa_error) inner = OA_MOVE(*err);

@@ -34,6 +34,14 @@ class Loop(AgentTest):
             "category": "provider_invalid_request", "node": "help",
             "message": 'node "help" failed: the model server answered HTTP 400'})
 
+    def test_the_step_limit_names_it_too_and_can_be_raised(self):
+        self.agent(pay(1), pay(2), "Done")
+        self.assertEqual(self.error({}, "--id", "r", "--max-steps", 3), {
+            "category": "step_limit_exceeded", "node": "help",
+            "message": 'node "help" failed: the agent has taken 3 steps without ending'})
+        self.oa("resume", FILE, "r")
+        self.assertEqual((self.paid(), len(self.model.requests)), ([1, 2], 3))
+
     def test_failures_and_bad_calls_go_back_to_the_model(self):
         self.agent(calls(("pay", {"amount": 13}), ("pay", {"amount": 0}), ("steal", {}),
                          ("pay", '{"amount": '), ("pay", {"amount": 4})), "Sorry")
