@@ -253,8 +253,8 @@ components:
             error: {$ref: "#/components/schemas/Refusal"}
     Accepted:
       description: >-
-        The run is suspended. Or it is running, because of `wait=false` or because the server is
-        stopping and has saved it.
+        The run is suspended. Or it is running, because of `wait=false`, because the server is
+        stopping and has saved it, or because another process has taken it over.
       headers:
         X-Run-Id: {$ref: "#/components/headers/X-Run-Id"}
         Location: {$ref: "#/components/headers/Location"}

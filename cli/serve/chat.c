@@ -106,6 +106,9 @@ static oa_status send_whole(const serve_turn *turn, const completion *reply, oa_
 
 static oa_status answer(const serve_turn *turn, serve_chat_stream *stream, const oa_value *body,
                         oa_error **err) {
+    if (turn->superseded)
+        return oa_fail(err, OA_ERR_CONFLICT,
+                       "the run was taken over or cancelled by another process");
     if (oa_turn_ending(turn->result) == OA_FAILED) {
         serve_report_turn(turn->exchange, turn->result);
         return OA_OK;

@@ -42,6 +42,7 @@ struct serve_exchange {
     bool accepts_events;
     bool from_openai_client;
 
+    int64_t epoch; /* at which its worker claimed the run, or 0 if that is not known */
     oa_cancel *cancel;
     atomic_bool abandoned; /* it was cancelled for good, and not by the server's stopping */
 

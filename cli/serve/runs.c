@@ -19,6 +19,13 @@ static oa_status load_run(const serve_server *server, const char *id, oa_value *
                    server->store ? "" : ": this server's store is \"none\"");
 }
 
+static oa_status load_result(const serve_server *server, const char *id, oa_value **out,
+                             oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(load_run(server, id, &record, err));
+    return oa_pipeline_stored_result(server->pipeline, record, out, err);
+}
+
 static void reply_with_run(serve_exchange *exchange, int status, const oa_value *run) {
     char location[sizeof "/runs/" + OA_STORE_MAX_KEY_BYTES];
     (void)snprintf(location, sizeof location, "/runs/%s", cli_text_at(run, "run_id"));
@@ -29,10 +36,8 @@ static void reply_with_run(serve_exchange *exchange, int status, const oa_value 
 
 static oa_status reply_from_store(serve_exchange *exchange, int status, const char *id,
                                   oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
     OA_AUTO(oa_value) run = NULL;
-    OA_TRY(load_run(exchange->server, id, &record, err));
-    OA_TRY(oa_pipeline_stored_result(exchange->server->pipeline, record, &run, err));
+    OA_TRY(load_result(exchange->server, id, &run, err));
     reply_with_run(exchange, status, run);
     return OA_OK;
 }
@@ -96,6 +101,15 @@ static oa_status describe_failure(const serve_turn *turn, oa_value **run, oa_err
     return oa_value_set(run, "error", error, err);
 }
 
+/* To report our own failure would invite the client to start the run a second time. */
+static oa_status answer_for_successor(serve_exchange *exchange, const char *id, oa_error **err) {
+    OA_AUTO(oa_value) run = NULL;
+    OA_TRY(load_result(exchange->server, id, &run, err));
+    int status = strcmp(cli_text_at(run, "status"), "completed") ? SERVE_ACCEPTED : HTTP_OK;
+    reply_with_run(exchange, oa_value_get(run, "error") ? SERVE_CONFLICT : status, run);
+    return OA_OK;
+}
+
 static oa_status answer(const serve_turn *turn, oa_error **err) {
     serve_exchange *exchange = turn->exchange;
     const oa_outcome *outcome = oa_turn_outcome(turn->result);
@@ -103,6 +117,8 @@ static oa_status answer(const serve_turn *turn, oa_error **err) {
         serve_report_turn(exchange, turn->result);
         return OA_OK;
     }
+    if (turn->superseded)
+        return answer_for_successor(exchange, oa_outcome_run_id(outcome), err);
     if (was_cut_off(turn)) {
         OA_TRY(save_as_running(exchange->server, outcome, err));
         cli_say("oa: run %s is saved, and will go on at the next start",

@@ -2,6 +2,8 @@
 
 #include "terminal.h"
 
+#include <string.h>
+
 enum {
     DRAIN_MS = 30000
 };
@@ -12,8 +14,18 @@ void serve_turn_clear(serve_turn *turn) {
     oa_turn_free(turn->result);
 }
 
-void serve_on_accepted(const char *run_id, const char *invocation_id, void *exchange) {
+/* 0 if the store cannot say. */
+static int64_t stored_epoch(const serve_server *server, const char *run_id) {
+    OA_AUTO(oa_value) record = NULL;
+    if (!server->store || oa_store_load_run(server->store, run_id, &record, NULL) != OA_OK)
+        return 0;
+    return oa_value_int(oa_value_get(record, "epoch"));
+}
+
+void serve_on_accepted(const char *run_id, const char *invocation_id, void *data) {
     (void)invocation_id;
+    serve_exchange *exchange = data;
+    exchange->epoch = exchange->run_id ? stored_epoch(exchange->server, run_id) : 1;
     serve_note_accepted(exchange, run_id);
     serve_set_header(exchange, "X-Run-Id", run_id);
 }
@@ -44,17 +56,32 @@ oa_status serve_turn_stream(serve_turn *turn, oa_observer_fn function,
     return OA_OK;
 }
 
+static bool is_superseded(const serve_turn *turn, const char *run_id) {
+    const serve_exchange *exchange = turn->exchange;
+    /* To fail a run that has paused, our own harness claims it again. */
+    const char *category = oa_error_category(oa_turn_error(turn->result));
+    if (category && !strcmp(category, "harness_signal_subscription_failed"))
+        return false;
+    return exchange->epoch > 0 && stored_epoch(exchange->server, run_id) > exchange->epoch;
+}
+
 oa_status serve_turn_settle(serve_turn *turn, oa_status status) {
     if (!turn->result)
         return status ? status : OA_ERR_NOMEM;
     const oa_outcome *outcome = oa_turn_outcome(turn->result);
     if (!outcome)
         return OA_OK;
-    if (oa_outcome_ending(outcome) == OA_FAILED && status != OA_ERR_CANCELLED)
+    serve_exchange *exchange = turn->exchange;
+    bool failed = oa_outcome_ending(outcome) == OA_FAILED;
+    turn->superseded = failed && is_superseded(turn, oa_outcome_run_id(outcome));
+    if (turn->superseded)
+        cli_say("oa: run %s was taken over or cancelled by another process",
+                oa_outcome_run_id(outcome));
+    else if (failed && status != OA_ERR_CANCELLED)
         cli_say("oa: run %s failed: %s", oa_outcome_run_id(outcome),
                 oa_error_summary(oa_turn_error(turn->result)));
-    if (turn->observer && !turn->exchange->abandoned &&
-        oa_graph_drain_events_for(turn->exchange->server->graph, oa_outcome_invocation_id(outcome),
+    if (turn->observer && !exchange->abandoned &&
+        oa_graph_drain_events_for(exchange->server->graph, oa_outcome_invocation_id(outcome),
                                   DRAIN_MS, NULL, NULL) != OA_OK)
         cli_say("oa: warning: the stream of run %s lacks its last events",
                 oa_outcome_run_id(outcome));

@@ -9,6 +9,7 @@ typedef struct serve_turn {
     oa_invoke_options options;
     oa_value *metadata;
     oa_observer *observer;
+    bool superseded; /* another process has claimed the run, so `result` is not how it ended */
     oa_turn *result;
 } serve_turn;
 
@@ -26,8 +27,8 @@ OA_CHECKED oa_status serve_turn_stream(serve_turn *turn, oa_observer_fn function
  * is no `result`. */
 OA_CHECKED oa_status serve_turn_settle(serve_turn *turn, oa_status status);
 
-/* For the options, or to call from a function of your own there. */
-void serve_on_accepted(const char *run_id, const char *invocation_id, void *exchange);
+/* For the options, or to call from a function of your own there. `data` is the exchange. */
+void serve_on_accepted(const char *run_id, const char *invocation_id, void *data);
 
 /* Fails unless the server has the store that this needs. */
 OA_CHECKED oa_status serve_require_store(const serve_server *server, const char *what,

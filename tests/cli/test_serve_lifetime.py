@@ -117,3 +117,52 @@ class Stopping(serving.ServeTest):
         self.assert_error(serving.Reply(waiting.getresponse()), 503, "cancelled")
         self.assertEqual(self.serve(CHAT).chat("Hi", session="s").text, "done")
         self.assertEqual(model.bodies, [model.bodies[0]] * 2)
+
+
+class SharedStore(serving.ServeTest):
+    def begin(self, *replies, words=()):
+        self.calls = self.model(*replies).requests
+        server = self.serve_text(ASKING, *words)
+        waiting = server.send("POST", "/runs", {"run_id": "r"})
+        support.wait_until(lambda: self.calls)
+        return server, waiting
+
+    def cancel_elsewhere(self, file, run_id):
+        other = self.serve(file, "--name", "other")
+        self.assertEqual(other.ask("DELETE", f"/runs/{run_id}").status, 200)
+        return other
+
+    def test_the_client_of_a_run_that_is_taken_over_is_sent_after_it(self):
+        first, second = serving.Gate("stale"), serving.Gate("done")
+        server, waiting = self.begin(first, second)
+        self.serve()
+        support.wait_until(lambda: len(self.calls) == 2)
+        first.open()
+        reply = serving.Reply(waiting.getresponse())
+        self.assertEqual((reply.status, reply.json["status"], reply.headers["Location"]),
+                         (202, "running", "/runs/r"))
+        second.open()
+        self.assertEqual(server.ended("r")["state"], {"answer": "done", "steps": ["first"]})
+
+    def test_a_run_that_is_cancelled_elsewhere_invites_no_retry(self):
+        gate = serving.Gate()
+        _, waiting = self.begin(gate)
+        self.cancel_elsewhere(support.FILE, "r")
+        gate.open()
+        self.assert_error(serving.Reply(waiting.getresponse()), 409, "cancelled")
+
+    def test_nor_does_a_chat_turn(self):
+        gate = serving.Gate()
+        model = self.model(gate)
+        waiting = self.serve(CHAT).send("POST", COMPLETIONS, {"messages": [serving.user("Hi")]})
+        support.wait_until(lambda: model.requests)
+        self.cancel_elsewhere(CHAT, self.oa("runs", "--json").json["run_id"])
+        gate.open()
+        self.assert_error(serving.Reply(waiting.getresponse()), 409, "conflict", "cancelled")
+
+    def test_stopping_does_not_revive_a_run_that_was_cancelled_elsewhere(self):
+        server, waiting = self.begin(servers.HANG, words=("--shutdown-timeout", 0))
+        other = self.cancel_elsewhere(support.FILE, "r")
+        server.stop()
+        self.assertEqual(other.get("/runs/r").json["status"], "failed")
+        self.assert_error(serving.Reply(waiting.getresponse()), 409, "cancelled")
