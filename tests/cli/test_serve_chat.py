@@ -1,4 +1,5 @@
 """OpenAI's routes, on the chat example."""
+import agents
 import servers
 import serving
 from serving import CHAT
@@ -120,3 +121,18 @@ class Chat(serving.ServeTest):
                    servers.failure(400))
         name, last = self.serve(CHAT).chat("Hi", stream=True).events[-1]
         self.assertEqual((name, last["error"]["code"]), ("error", "provider_invalid_request"))
+
+
+class Agent(serving.ServeTest, agents.AgentTest):
+    def test_every_turn_has_the_clients_system_message_also_after_an_approval(self):
+        self.agent(agents.pay(1), "Done", tool="approval: true")
+        server = self.serve()
+        pause = server.chat({"role": "system", "content": "In French."}, "Hi").json["oa"]
+        server.stop()
+        answer = {"signal_id": pause["signal"]["signal_id"], "decision": "approve"}
+        run = self.serve().post(f"/runs/{pause['run_id']}/signal", answer).json
+        self.assertEqual((run["state"]["answer"], self.paid()), ("Done", [1]))
+        first, second = (body["messages"] for body in self.model.bodies)
+        self.assertEqual(first, [{"role": "system", "content": "Be careful.\n\nIn French."},
+                                 serving.user("Hi"), serving.user("Pay them")])
+        self.assertEqual(second[:-2], first)
