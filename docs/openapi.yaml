@@ -342,7 +342,9 @@ components:
       properties:
         category: {type: string}
         message: {type: string, description: "A summary, without a provider's or a tool's text."}
-        detail: {type: string, description: "That text, only with `--reveal-error-message`."}
+        detail:
+          type: string
+          description: That text, only with `--reveal-error-message`, or why a signal does not fit.
         node: {type: [string, "null"]}
         bucket: {enum: [user_correctable, retryable_transient, session_terminating]}
         type: {type: string, description: "Under /v1/, for OpenAI's clients."}

@@ -77,9 +77,12 @@ int serve_failure_status(const serve_exchange *exchange, const oa_turn *turn) {
 
 oa_value *serve_describe_error(const serve_exchange *exchange, const oa_error *error,
                                oa_bucket bucket) {
+    /* The text of a signal that is refused says where its sender went wrong, and nothing else. */
+    bool reveals =
+        exchange->reveals_error_message || has_category(error, "suspension_resume_payload_invalid");
     return oa_value_pack("{s:s, s:s, s:v?, s:s?}", "category", oa_error_derived_category(error),
                          "message", oa_error_summary(error), "detail",
-                         exchange->reveals_error_message ? oa_error_message(error) : NULL, "bucket",
+                         reveals ? oa_error_message(error) : NULL, "bucket",
                          oa_bucket_name(bucket));
 }
 

@@ -151,8 +151,9 @@ class Signals(serving.ServeTest):
         self.assertEqual((reply.status, reply.json["signal"]["signal_id"]), (202, "go"))
 
     def test_a_wrong_signal_leaves_the_run_paused(self):
-        self.assert_error(self.server.post("/runs/r/signal", {"steps": []}), 400,
-                          "suspension_resume_payload_invalid")
+        refusal = self.server.post("/runs/r/signal", {"steps": []})
+        self.assert_error(refusal, 400, "suspension_resume_payload_invalid")
+        self.assertIn("steps", refusal.json["error"]["detail"])
         self.assert_error(self.server.post("/runs/r/signal?signal_id=old"), 409,
                           "suspension_record_invalid", "stale")
         reply = self.server.post("/runs/r/signal?signal_id=go", {"ok": True}, EVENTS)
