@@ -364,19 +364,23 @@ components:
       type: object
       required: [node, namespace, step, attempt_index]
       properties:
-        <<: &place
-          node: {type: string}
-          namespace: {type: array, items: {type: string}}
-          step: {type: integer}
-          attempt_index: {type: integer}
-          fan_out_index: {type: integer}
-          branch_name: {type: string}
+        node: {type: string}
+        namespace: {type: array, items: {type: string}}
+        step: {type: integer}
+        attempt_index: {type: integer}
+        fan_out_index: {type: integer}
+        branch_name: {type: string}
         error: {$ref: "#/components/schemas/Error"}
     TokenEvent:
       type: object
       required: [node, namespace, step, attempt_index, call_id, llm_attempt_index, delta_kind, delta]
       properties:
-        <<: *place
+        node: {type: string}
+        namespace: {type: array, items: {type: string}}
+        step: {type: integer}
+        attempt_index: {type: integer}
+        fan_out_index: {type: integer}
+        branch_name: {type: string}
         call_id: {type: string}
         llm_attempt_index: {type: integer, description: "When it rises, the reply starts afresh."}
         delta_kind: {enum: [content, reasoning]}
@@ -398,25 +402,11 @@ components:
       type: object
       required: [id, object, created, model, choices, usage]
       properties:
-        <<: &completion
-          id: {type: string, description: "`chatcmpl-` and the `run_id`."}
-          created: {type: integer}
-          model: {type: string, description: The pipeline's name.}
-          usage:
-            type: object
-            description: Over all of the run's model calls.
-            properties:
-              prompt_tokens: {type: integer}
-              completion_tokens: {type: integer}
-              total_tokens: {type: integer}
-          oa:
-            type: object
-            description: Only if the run has paused.
-            required: [status, run_id, signal]
-            properties:
-              status: {const: suspended}
-              run_id: {type: string}
-              signal: {$ref: "#/components/schemas/Signal"}
+        id: {type: string, description: "`chatcmpl-` and the `run_id`."}
+        created: {type: integer}
+        model: {type: string, description: The pipeline's name.}
+        usage: {$ref: "#/components/schemas/ChatUsage"}
+        oa: {$ref: "#/components/schemas/Pause"}
         object: {const: chat.completion}
         choices:
           type: array
@@ -431,7 +421,11 @@ components:
       type: object
       required: [id, object, created, model, choices]
       properties:
-        <<: *completion
+        id: {type: string, description: "`chatcmpl-` and the `run_id`."}
+        created: {type: integer}
+        model: {type: string, description: The pipeline's name.}
+        usage: {$ref: "#/components/schemas/ChatUsage"}
+        oa: {$ref: "#/components/schemas/Pause"}
         object: {const: chat.completion.chunk}
         choices:
           type: array
@@ -442,6 +436,21 @@ components:
               index: {const: 0}
               delta: {$ref: "#/components/schemas/Message"}
               finish_reason: {enum: [stop, null]}
+    ChatUsage:
+      type: object
+      description: Over all of the run's model calls.
+      properties:
+        prompt_tokens: {type: integer}
+        completion_tokens: {type: integer}
+        total_tokens: {type: integer}
+    Pause:
+      type: object
+      description: Only if the run has paused.
+      required: [status, run_id, signal]
+      properties:
+        status: {const: suspended}
+        run_id: {type: string}
+        signal: {$ref: "#/components/schemas/Signal"}
     Message:
       type: object
       properties:

@@ -161,6 +161,9 @@ class OpenApi(serving.ServeTest):
                 self.assertEqual(reply.headers["Allow"].lower().split(", "),
                                  [allowed for allowed in METHODS if allowed in item])
 
+    def test_it_has_no_merge_keys_which_openapis_yaml_lacks(self):
+        self.assertNotIn("<<:", (support.ROOT / "docs/openapi.yaml").read_text())
+
     def test_a_reply_that_strays_is_caught(self):
         run = self.server.get(f"/runs/{self.paused()}").json
         for wrong in ({"extra": 1}, {"status": "paused"}, {"signal": {}}):
