@@ -22,9 +22,6 @@ typedef struct copy {
 } copy;
 
 static oa_status append(copy *self, const char *bytes, const char *end, oa_error **err) {
-    if (self->line == 1 && self->line_bytes == 0 && end - bytes >= 3 &&
-        !memcmp(bytes, BYTE_ORDER_MARK, 3))
-        bytes += 3;
     for (; bytes < end; bytes++) {
         bool ends_line = *bytes == '\r' || *bytes == '\n';
         if (*bytes != '\n' || !self->after_return) {
@@ -100,6 +97,12 @@ oa_status text_read_line(row_text *text, oa_error **err) {
         return feof(text->file) ? OA_OK : scratch_failed(err);
     text->place.offset += length;
     text->place.line++;
+    /* Files that were joined have one at the start of each. */
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (!strncmp(text->line, BYTE_ORDER_MARK, mark)) {
+        text->length -= mark;
+        memmove(text->line, text->line + mark, text->length + 1);
+    }
     return OA_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct text_place {
 typedef struct row_text {
     FILE *file;
     text_place place;
-    char *line; /* the last one read, with its newline */
+    char *line; /* the last one read, with its newline and no byte order mark */
     size_t length, capacity;
 } row_text;
 

@@ -57,6 +57,8 @@ class Forms(RowsTest):
             "title": 'Orders, March\n"Printed by Ann",,,\n,,,\n' + CLEAN,
             "empty rows": CLEAN.replace("true\n", "true\n\n,,,\n  \n") + ",,,\n\n",
             "joined files": CLEAN.replace("true\n", f"true\n{header}\n"),
+            "joined, each with a mark": "\ufeff" + CLEAN.replace("true\n",
+                                                                 f"true\n\ufeff{header}\n"),
             "short and long rows": CLEAN.replace("true\n", "true,,\n").replace("125,", "125"),
             "padded": 'customer_name, quantity, price, paid\nZoë, 1200, 1234.5, true\n'
                       '"Lee, ""Al""\nJr", -4, 0.125, false\n',
@@ -67,6 +69,7 @@ class Forms(RowsTest):
                 self.assertEqual(self.read(content), STATES)
         for name in ("rows.jsonl", "rows"):
             self.assertEqual(self.read("\ufeff" + JSON_LINES, name=name), STATES)
+        self.assertEqual(self.read(f"\ufeff{JSON_LINES}\n" * 2, name="rows.jsonl"), STATES * 2)
 
     def test_encodings(self):
         for python, iconv in (("cp1252", "windows-1252"), ("utf-16", "UTF-16")):
