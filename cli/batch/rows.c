@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -45,6 +46,19 @@ bool rows_same_name(const char *left, const char *right) {
     }
 }
 
+/* What all the names have in common that rows_same_name() takes for this one. */
+static oa_value *bare_name(const char *name) {
+    char *bare = malloc(strlen(name) + 1);
+    if (!bare)
+        return NULL;
+    size_t length = 0;
+    for (name = skip_separators(name); *name; name = skip_separators(name + 1))
+        bare[length++] = (char)tolower((unsigned char)*name);
+    oa_value *text = oa_value_new_text(bare, length);
+    free(bare);
+    return text;
+}
+
 bool rows_has_extension(const char *path, const char *extension) {
     const char *dot = strrchr(path, '.');
     return dot && !strcasecmp(dot, extension);
@@ -80,6 +94,18 @@ static oa_status parse_object(const row_text *text, oa_value **out, oa_error **e
     return OA_OK;
 }
 
+static oa_status respell(const row_file *file, raw_row *row, oa_error **err) {
+    OA_AUTO(oa_value) cells = oa_value_new_map();
+    for (size_t i = 0; i < oa_value_count(row->cells); i++) {
+        const oa_value *key = oa_value_key_at(row->cells, i);
+        const oa_value *column = oa_value_find(file->spellings, key);
+        OA_TRY(oa_value_put(&cells, column ? column : key, oa_value_at(row->cells, i), err));
+    }
+    oa_value_free(row->cells);
+    row->cells = OA_MOVE(cells);
+    return OA_OK;
+}
+
 static oa_status json_next(row_file *file, raw_row *row, oa_error **err) {
     raw_row_clear(row);
     char first = '\0';
@@ -88,24 +114,54 @@ static oa_status json_next(row_file *file, raw_row *row, oa_error **err) {
         return OA_OK;
     row->line = file->text.place.line;
     oa_status status = parse_object(&file->text, &row->cells, &row->problem);
-    if (status != OA_OK)
-        row->cells = oa_value_new_map();
+    if (status == OA_OK)
+        return file->spellings ? respell(file, row, err) : OA_OK;
+    row->cells = oa_value_new_map();
     return status == OA_ERR_NOMEM ? cli_made(NULL, err) : OA_OK;
+}
+
+/* `seen` maps each key to its bare name. `shared` gets those that two keys of one row have. */
+static oa_status note_keys(const oa_value *cells, oa_value **seen, oa_value **shared,
+                           oa_error **err) {
+    OA_AUTO(oa_value) here = NULL;
+    for (size_t i = 0; i < oa_value_count(cells); i++) {
+        const oa_value *key = oa_value_key_at(cells, i);
+        OA_AUTO(oa_value) bare = oa_value_ref(oa_value_find(*seen, key));
+        if (!bare) {
+            OA_TRY(cli_made(bare = bare_name(oa_value_string(key)), err));
+            OA_TRY(oa_value_put(seen, key, bare, err));
+        }
+        OA_TRY(oa_value_put(oa_value_find(here, bare) ? shared : &here, bare, key, err));
+    }
+    return OA_OK;
+}
+
+/* Spellings of one name are one column, unless some row tells them apart by having two. */
+static oa_status name_columns(row_file *file, const oa_value *seen, const oa_value *shared,
+                              oa_error **err) {
+    OA_AUTO(oa_value) firsts = NULL;
+    for (size_t i = 0; i < oa_value_count(seen); i++) {
+        const oa_value *key = oa_value_key_at(seen, i);
+        const oa_value *bare = oa_value_at(seen, i);
+        const oa_value *first = oa_value_find(firsts, bare);
+        if (first && !oa_value_find(shared, bare)) {
+            OA_TRY(oa_value_put(&file->spellings, key, first, err));
+        } else {
+            OA_TRY(oa_value_put(&firsts, bare, key, err));
+            OA_TRY(oa_value_append(&file->columns, key, err));
+        }
+    }
+    return OA_OK;
 }
 
 /* The columns are the keys of all the rows. */
 static oa_status json_open(row_file *file, oa_error **err) {
     __attribute__((cleanup(raw_row_clear))) raw_row row = {0};
     OA_AUTO(oa_value) seen = NULL;
+    OA_AUTO(oa_value) shared = NULL;
     do {
         OA_TRY(json_next(file, &row, err));
-        for (size_t i = 0; i < oa_value_count(row.cells); i++) {
-            const oa_value *key = oa_value_key_at(row.cells, i);
-            if (!oa_value_find(seen, key)) {
-                OA_TRY(oa_value_put(&seen, key, key, err));
-                OA_TRY(oa_value_append(&file->columns, key, err));
-            }
-        }
+        OA_TRY(note_keys(row.cells, &seen, &shared, err));
         if (oa_value_count(seen) > ROWS_MAX_COLUMNS)
             return oa_fail(err, OA_ERR_LIMIT, "by line %" PRId64 " it has more than %d keys",
                            row.line, ROWS_MAX_COLUMNS);
@@ -114,7 +170,7 @@ static oa_status json_open(row_file *file, oa_error **err) {
         return oa_fail(err, OA_ERR_INVALID,
                        "it is not JSON Lines, which has one whole object on each line; "
                        "`jq -c '.[]'` makes that from a JSON list");
-    return OA_OK;
+    return name_columns(file, seen, shared, err);
 }
 
 static bool is_json(const char *path, char first) {
@@ -146,6 +202,7 @@ oa_status rows_open(row_file *file, const char *path, const char *encoding, cons
 void rows_close(row_file *file) {
     text_close(&file->text);
     oa_value_free(file->columns);
+    oa_value_free(file->spellings);
 }
 
 oa_status rows_rewind(row_file *file, oa_error **err) {

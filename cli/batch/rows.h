@@ -18,6 +18,7 @@ typedef struct row_file {
     char delimiter;
     bool is_padded;      /* with spaces around its delimiters */
     oa_value *columns;   /* a list of their names */
+    oa_value *spellings; /* a map from each other spelling of a JSON key to its column's name */
     int64_t header_line; /* 0 for JSON Lines */
     text_place first_row;
 } row_file;

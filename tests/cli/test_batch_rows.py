@@ -71,6 +71,16 @@ class Forms(RowsTest):
             self.assertEqual(self.read("\ufeff" + JSON_LINES, name=name), STATES)
         self.assertEqual(self.read(f"\ufeff{JSON_LINES}\n" * 2, name="rows.jsonl"), STATES * 2)
 
+    def test_json_lines_that_spell_a_key_in_two_ways(self):
+        mixed = ('{"customer_name": "Al", "quantity": 1, "tenant": "acme"}\n'
+                 '{"Customer Name": "Bo", "quantity": 2, "Tenant": "zeta"}\n')
+        rows = self.read(mixed, "--meta-column", "tenant", name="rows.jsonl")
+        self.assertEqual([row["customer_name"] for row in rows], ["Al", "Bo"])
+        self.assertEqual([line["metadata"]["tenant"] for line in self.lines()], ["acme", "zeta"])
+        self.setUp()
+        self.will_not_read(mixed + '{"customer_name": "Cy", "quantity": 3, "Quantity": 4}',
+                           'more than one column fills the field "quantity"', name="rows.jsonl")
+
     def test_encodings(self):
         for python, iconv in (("cp1252", "windows-1252"), ("utf-16", "UTF-16")):
             self.assertEqual(self.read(CLEAN.encode(python), "--encoding", iconv), STATES)
