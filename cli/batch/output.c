@@ -41,10 +41,14 @@ static oa_status write_json(batch_state *batch, const batch_row *row, oa_error *
     return status ? oa_error_wrap(err, status, "%s", batch->draft.target) : OA_OK;
 }
 
-/* A negative number is harmless, and should stay a number. */
-static bool looks_like_formula(const char *text) {
-    const char *first = text + strspn(text, " \t\r\n");
-    if (*first == '-' && first[1] && !first[1 + strspn(first + 1, "0123456789.,")])
+/* A spreadsheet may drop spaces and control characters as it reads. A negative number is harmless,
+ * and should stay a number. */
+static bool looks_like_formula(const char *text, size_t length) {
+    const char *first = text;
+    const char *end = text + length;
+    while (first < end && (unsigned char)*first <= ' ')
+        first++;
+    if (*first == '-' && first + 1 < end && first + 1 + strspn(first + 1, "0123456789.,") == end)
         return false;
     return (*first && strchr("=+-@", *first)) || *text == '\t' || *text == '\r';
 }
@@ -59,7 +63,7 @@ static oa_status write_cell(const oa_value *cell, FILE *file, oa_error **err) {
     OA_TRY(cli_made(marked, err));
     *marked = '\'';
     memcpy(marked + 1, oa_value_string(text), length);
-    size_t mark = oa_value_string(cell) && looks_like_formula(oa_value_string(cell));
+    size_t mark = oa_value_string(cell) && looks_like_formula(oa_value_string(cell), length);
     (void)csv_fwrite(file, marked + 1 - mark, length + mark); /* the draft checks for errors */
     free(marked);
     return OA_OK;

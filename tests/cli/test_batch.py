@@ -56,6 +56,14 @@ class Output(BatchTest):
         self.assertEqual(third[:5], ["old", "bad", "'-x", "", "failed"])
         self.assertRegex(third[5], "^provider_invalid_request: .*400")
 
+    def test_a_control_character_does_not_hide_a_formula(self):
+        replies = ["\0=1+1", "\x01 @a", "-1\0+a"]
+        self.serve(lambda body: replies[int(text_of(body))])
+        self.texts(*range(len(replies)))
+        self.batch(output="out.csv")
+        self.assertEqual([row[1] for row in self.table("out.csv")[1:]],
+                         [f"'{reply}" for reply in replies])
+
     def test_a_file_of_the_users_is_never_replaced(self):
         self.serve()
         self.texts("a")
