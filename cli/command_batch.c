@@ -9,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static void batch_clear(batch_state *batch) {
     batch_tally_clear(&batch->before);
@@ -33,10 +34,27 @@ static oa_status read_budget(const char *text, double *out, oa_error **err) {
     return OA_OK;
 }
 
+static oa_status check_output(const cli_arguments *arguments, oa_error **err) {
+    static const char *const operands[] = {"pipeline", "rows"};
+    struct stat output;
+    if (stat(cli_value(arguments, "output"), &output) != 0)
+        return OA_OK;
+    for (size_t i = 0; i < CLI_COUNT(operands); i++) {
+        struct stat input;
+        if (stat(cli_operand(arguments, i), &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return oa_fail(err, OA_ERR_INVALID,
+                           "--output would replace %s, which holds the %s: choose another name",
+                           cli_operand(arguments, i), operands[i]);
+    }
+    return OA_OK;
+}
+
 static oa_status read_options(batch_state *batch, oa_error **err) {
     const cli_arguments *arguments = batch->arguments;
     batch->limit = OA_UNLIMITED;
     batch->retries_failed = cli_value(arguments, "retry-failed") != NULL;
+    OA_TRY(check_output(arguments, err));
     OA_TRY(cli_read_metadata(arguments, &batch->metadata, err));
     OA_TRY(cli_read_pairs(arguments, "where", &batch->where, err));
     OA_TRY(runner_read_concurrency(arguments, &batch->concurrency, err));

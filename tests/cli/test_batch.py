@@ -68,13 +68,22 @@ class Output(BatchTest):
         self.serve()
         self.texts("a")
         self.write(OUT, "my notes\n")
-        for output in (OUT, ROWS):
-            self.refused("knows no batch", *self.command("--allow-changes", output=output))
+        self.refused("knows no batch", *self.command("--allow-changes"))
+        self.refused("holds the rows", *self.command("--allow-changes", output=f"./{ROWS}"))
+        self.refused("holds the pipeline", *self.command(output=support.FILE))
         for output in ("-", ".", "new/"):
             self.refused("ordinary file", *self.command(output=output))
         self.refused("No such file", *self.command(output="missing/out.jsonl"))
         self.assertEqual((self.folder / OUT).read_text(), "my notes\n")
         self.assertEqual(self.asked(), [])
+
+    def test_an_output_cannot_be_its_own_rows(self):
+        self.serve()
+        self.texts("a")
+        self.batch(output="out.csv")
+        self.refused("holds the rows",
+                     *self.command("--allow-changes", rows="out.csv", output="out.csv"))
+        self.assertEqual(self.asked(), ["a"])
 
     def test_an_edited_output_is_kept_and_a_lost_one_is_written_again(self):
         self.serve()
