@@ -173,8 +173,6 @@ static oa_status work(batch_state *batch, batch_cluster *cluster, int *exit_stat
     __attribute__((cleanup(batch_tally_clear))) batch_tally tally = {0};
     *exit_status = CLI_EXIT_FAILED;
     OA_TRY(batch_write_output(batch, &tally, err));
-    if (batch->budget < 0)
-        OA_TRY(spend_add(&batch->ledger, tally.cost - batch->before.cost, err));
     int summed_up = batch_print_summary(batch, &tally);
     *exit_status = status == OA_OK ? summed_up : CLI_EXIT_FAILED;
     return OA_OK;

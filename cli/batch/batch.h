@@ -65,7 +65,7 @@ OA_CHECKED oa_status batch_pin_prompts(batch_state *batch, oa_error **err);
 
 /* Runs the rows that are due on this machine. */
 OA_CHECKED oa_status batch_run_here(batch_state *batch, oa_error **err);
-/* Replaces the output. */
+/* Counts what was spent without a budget, and replaces the output. */
 OA_CHECKED oa_status batch_write_output(batch_state *batch, batch_tally *tally, oa_error **err);
 
 /* Prints what --dry-run promises, after the mapping. */

@@ -106,7 +106,7 @@ oa_status draft_inspect(output_draft *draft, oa_error **err) {
     return status;
 }
 
-oa_status draft_publish(output_draft *draft, batch_ledger *ledger, oa_error **err) {
+oa_status draft_publish(output_draft *draft, batch_ledger *ledger, bool finished, oa_error **err) {
     if (fflush(draft->file) != 0 || ferror(draft->file) || fsync(fileno(draft->file)) != 0)
         return cannot_write(draft->target, err);
     OA_AUTO(oa_value) before = OA_MOVE(draft->digest);
@@ -117,7 +117,9 @@ oa_status draft_publish(output_draft *draft, batch_ledger *ledger, oa_error **er
                        draft->target);
     OA_AUTO(oa_value) after = NULL;
     OA_TRY(digest_file(draft->file, &after, err));
-    OA_TRY(ledger_update(ledger, oa_value_pack("{s:[v, v]}", "written", after, before), err));
+    OA_TRY(ledger_update(
+        ledger, oa_value_pack("{s:[v, v], s:b}", "written", after, before, "finished", finished),
+        err));
     if (rename(draft->path, draft->target) != 0)
         return cannot_write(draft->target, err);
     fclose(OA_MOVE(draft->file));

@@ -20,7 +20,8 @@ OA_CHECKED oa_status draft_take(output_draft *draft, oa_error **err);
 /* Reads the digest of the target. */
 OA_CHECKED oa_status draft_inspect(output_draft *draft, oa_error **err);
 /* Tells the ledger of the new content, and then puts it in place. */
-OA_CHECKED oa_status draft_publish(output_draft *draft, batch_ledger *ledger, oa_error **err);
+OA_CHECKED oa_status draft_publish(output_draft *draft, batch_ledger *ledger, bool finished,
+                                   oa_error **err);
 void draft_close(output_draft *draft);
 
 #endif

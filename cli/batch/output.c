@@ -1,6 +1,7 @@
 /* A batch's output, written from the store as JSON Lines or as CSV. */
 #include "batch.h"
 #include "cells.h"
+#include "spend.h"
 
 #include <csv.h>
 #include <stdlib.h>
@@ -145,7 +146,9 @@ oa_status batch_write_output(batch_state *batch, batch_tally *tally, oa_error **
     if (is_csv)
         OA_TRY(write_header(batch, err));
     OA_TRY(batch_survey(batch, is_csv ? write_csv : write_json, tally, err));
-    OA_TRY(draft_publish(&batch->draft, &batch->ledger, err));
+    /* Publishing gives up the lock, so nothing is written to the store after it. */
+    if (batch->budget < 0)
+        OA_TRY(spend_add(&batch->ledger, tally->cost - batch->before.cost, err));
     bool finished = tally->rows[ROW_PENDING] + tally->rows[ROW_SUSPENDED] == 0;
-    return ledger_update(&batch->ledger, oa_value_pack("{s:b}", "finished", finished), err);
+    return draft_publish(&batch->draft, &batch->ledger, finished, err);
 }

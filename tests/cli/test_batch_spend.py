@@ -52,6 +52,15 @@ class Budget(BatchTest):
         self.batch("--budget", 10.5, "--concurrency", 1, status=3)
         self.assert_calls(10, 10)
 
+    def test_what_was_spent_without_one_counts_even_if_the_output_is_not_written(self):
+        self.answer(lambda body: self.write(OUT, "edited\n") and "A")
+        self.batch("--limit", 5, status=1)
+        (self.folder / OUT).unlink()
+        self.answer(shout)
+        self.texts(*(f"{i:040}" for i in range(100, 160)))
+        self.batch("--budget", 10.5, "--concurrency", 1, "--allow-changes", status=3)
+        self.assert_calls(10, 10)
+
     def test_none_at_all(self):
         self.batch("--budget", 0, status=3)
         self.assert_calls(0, 0)
