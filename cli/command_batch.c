@@ -172,7 +172,10 @@ static oa_status work(batch_state *batch, batch_cluster *cluster, int *exit_stat
         cli_report(*err);
     __attribute__((cleanup(batch_tally_clear))) batch_tally tally = {0};
     *exit_status = CLI_EXIT_FAILED;
-    OA_TRY(batch_write_output(batch, &tally, err));
+    oa_status written = batch_write_output(batch, &tally, err);
+    if (written == OA_ERR_IO && !cli_wants_no_store(batch->arguments))
+        cli_say("The finished rows stay in the store, and repeating the command writes them.");
+    OA_TRY(written);
     int summed_up = batch_print_summary(batch, &tally);
     *exit_status = status == OA_OK ? summed_up : CLI_EXIT_FAILED;
     return OA_OK;

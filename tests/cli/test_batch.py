@@ -102,6 +102,21 @@ class Output(BatchTest):
         self.assertIn("changed while the batch ran", self.batch(status=1).err)
         self.assertEqual((self.folder / OUT).read_text(), "edited\n")
 
+    def test_no_room_for_it_loses_nothing(self):
+        self.serve()
+        note = "x" + '"' * 700_000  # doubled in the output, which alone outgrows the limit
+        self.write(ROWS, "text,note\n" + "".join(f"{text},{note}\n" for text in "ab"))
+        self.batch("--limit", 1, output="out.csv", status=3)
+        before = (self.folder / "out.csv").read_bytes()
+        self.launcher = ("sh", "-c", 'trap "" XFSZ; exec prlimit --fsize=2000000 "$@"', "sh")
+        err = self.batch(output="out.csv", status=1).err
+        self.assertRegex(err, "stay in the store.*\n.*cannot write .*out.csv: File too large")
+        self.assertEqual((self.folder / "out.csv").read_bytes(), before)
+        self.assertEqual(list(self.folder.glob(".*.part")), [])
+        self.launcher = ()
+        self.assertIn("2 rows: 2 completed", self.batch(output="out.csv").err)
+        self.assertEqual(self.asked(), ["a", "b"])
+
     def test_it_is_replaced_whole_and_keeps_its_mode(self):
         self.serve()
         self.texts("a", "b")
