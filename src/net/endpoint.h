@@ -32,8 +32,8 @@ OA_DEFINE_AUTO(oa__endpoint);
 const char *oa__endpoint_url(const oa__endpoint *endpoint);
 
 typedef struct oa__exchange {
-    const char *path;      /* after the base URL and the version; it may have a query */
-    const oa_value *body;  /* sent with sorted keys, so equal values give equal bytes; NULL: a GET */
+    const char *path;     /* after the base URL and the version; it may have a query */
+    const oa_value *body; /* sent with sorted keys, so equal values give equal bytes; NULL: a GET */
     const oa_value *trace; /* {traceparent?, tracestate?}, or NULL */
     const oa_cancel *cancel;
 } oa__exchange;

@@ -24,7 +24,8 @@ class Encodings(support.CliTest):
         for option in ("--input", "--meta-json"):
             self.refused("old.json: invalid JSON at line 2, column 12: this is not UTF-8",
                          "run", support.FILE, option, "@old.json")
-        self.refused("is not UTF-8", "run", support.FILE, "--meta", os.fsdecode(b"tenant=M\xfcller"))
+        self.refused("is not UTF-8", "run", support.FILE, "--meta",
+                     os.fsdecode(b"tenant=M\xfcller"))
 
     def test_signal(self):
         run = self.run_file(status=3).json["run_id"]

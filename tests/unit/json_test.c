@@ -161,10 +161,10 @@ static void printing_reports_a_failed_write(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(documents_come_back_as_they_were), TEST(spellings_are_normalised),
-                     TEST(only_an_answer_has_its_bytes_repaired), TEST(mistakes_are_named_and_placed),
-                     TEST(an_error_has_its_position_and_none_of_the_text),
-                     TEST(depth_and_size_are_limited), TEST(keys_can_be_sorted_and_lines_indented),
-                     TEST(any_float_survives), TEST(any_text_survives_as_a_key_and_a_value),
-                     TEST(printing_reports_a_failed_write));
+    return RUN_TESTS(
+        TEST(documents_come_back_as_they_were), TEST(spellings_are_normalised),
+        TEST(only_an_answer_has_its_bytes_repaired), TEST(mistakes_are_named_and_placed),
+        TEST(an_error_has_its_position_and_none_of_the_text), TEST(depth_and_size_are_limited),
+        TEST(keys_can_be_sorted_and_lines_indented), TEST(any_float_survives),
+        TEST(any_text_survives_as_a_key_and_a_value), TEST(printing_reports_a_failed_write));
 }
