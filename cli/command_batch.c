@@ -132,7 +132,8 @@ static oa_status examine(batch_state *batch, oa_error **err) {
     if (batch->where && batch->before.due == 0)
         cli_say("oa: warning: --where selects no row that is %s",
                 batch->retries_failed ? "failed or pending" : "pending; see --retry-failed");
-    return spend_so_far(&batch->ledger, batch->before.cost, &batch->spent_before, err);
+    return spend_so_far(&batch->ledger, batch->before.cost + batch->roster.dropped_cost,
+                        &batch->spent_before, err);
 }
 
 /* Workers may still be running what an earlier sitting gave them, and take a moment to notice. */

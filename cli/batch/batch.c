@@ -2,8 +2,6 @@
 
 #include "cells.h"
 
-#include <inttypes.h>
-
 void batch_row_clear(batch_row *row) {
     table_row_clear(&row->content);
     oa_value_free(OA_MOVE(row->record));
@@ -24,8 +22,7 @@ static oa_status look_up(const batch_state *batch, batch_row *row, oa_error **er
         return OA_OK;
     roster_entry entry;
     OA_TRY(roster_get(&batch->roster, row->number, &entry, err));
-    (void)snprintf(row->run_id, sizeof row->run_id, "%s-%" PRId64 "-%" PRId64, batch->ledger.id,
-                   entry.sitting, entry.row);
+    roster_name_run(row->run_id, &batch->ledger, &entry);
     if (batch->has_worked || entry.sitting < batch->ledger.sitting)
         OA_TRY(oa_store_load_run(batch->ledger.store, row->run_id, &row->record, err));
     row->status = row_status_of(row->record);

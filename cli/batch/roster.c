@@ -1,6 +1,7 @@
 #include "roster.h"
 
 #include "digest.h"
+#include "runner.h"
 #include "scratch.h"
 
 #include <inttypes.h>
@@ -34,6 +35,12 @@ static off_t offset_of(int64_t row) {
 oa_status roster_get(const row_roster *roster, int64_t row, roster_entry *out, oa_error **err) {
     bool whole = pread(fileno(roster->file), out, sizeof *out, offset_of(row)) == sizeof *out;
     return whole ? OA_OK : scratch_failed(err);
+}
+
+void roster_name_run(char run_id[LEDGER_KEY_SIZE], const batch_ledger *ledger,
+                     const roster_entry *entry) {
+    (void)snprintf(run_id, LEDGER_KEY_SIZE, "%s-%" PRId64 "-%" PRId64, ledger->id, entry->sitting,
+                   entry->row);
 }
 
 static oa_status roster_set(row_roster *roster, int64_t row, roster_entry entry, oa_error **err) {
@@ -130,6 +137,19 @@ static oa_status follow_moves(row_roster *roster, comparison *self, oa_error **e
     return OA_OK;
 }
 
+static oa_status count_dropped(row_roster *roster, const comparison *self, oa_error **err) {
+    for (size_t i = 0; i < self->spare_count; i++) {
+        if (!self->spares[i].row)
+            continue;
+        char run_id[LEDGER_KEY_SIZE];
+        roster_name_run(run_id, self->ledger, &self->spares[i]);
+        OA_AUTO(oa_value) record = NULL;
+        OA_TRY(oa_store_load_run(self->ledger->store, run_id, &record, err));
+        roster->dropped_cost += row_cost_of(record);
+    }
+    return OA_OK;
+}
+
 oa_status roster_draw_up(row_roster *roster, row_table *table, const batch_ledger *ledger,
                          const oa_cancel *cancel, oa_error **err) {
     OA_TRY(scratch_open(&roster->file, err));
@@ -148,7 +168,9 @@ oa_status roster_draw_up(row_roster *roster, row_table *table, const batch_ledge
         OA_TRY(read_saved(&self, removed, &saved, err));
         OA_TRY(set_aside(roster, &self, removed, saved, err));
     }
-    return self.spares ? follow_moves(roster, &self, err) : OA_OK;
+    if (self.spares)
+        OA_TRY(follow_moves(roster, &self, err));
+    return count_dropped(roster, &self, err);
 }
 
 static oa_status save_page(const row_roster *roster, const batch_ledger *ledger, int64_t first,

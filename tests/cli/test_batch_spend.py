@@ -61,6 +61,17 @@ class Budget(BatchTest):
         self.batch("--budget", 10.5, "--concurrency", 1, "--allow-changes", status=3)
         self.assert_calls(10, 10)
 
+    def test_what_was_spent_without_one_counts_even_after_a_kill(self):
+        self.answer(lambda body: servers.HANG if int(text_of(body)) == 5 else "A")
+        process = self.start(*self.command("--concurrency", 1))
+        support.wait_until(lambda: len(self.server.requests) == 6)
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+        self.asked()
+        self.texts(*(f"{i:040}" for i in (4, *range(100, 160))))
+        self.batch("--budget", 10.5, "--concurrency", 1, "--allow-changes", status=3)
+        self.assert_calls(5, 5)
+
     def test_none_at_all(self):
         self.batch("--budget", 0, status=3)
         self.assert_calls(0, 0)
