@@ -22,5 +22,10 @@ def blocks(page):
             for found in FENCE.finditer(page)]
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def is_pipeline(text):
     return all(re.search(f"^{key}:", text, re.MULTILINE) for key in ("entry", "nodes"))

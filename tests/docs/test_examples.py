@@ -11,11 +11,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from pages import BUILD, PAGES, ROOT, blocks, is_pipeline
+from pages import BUILD, PAGES, ROOT, anchors, blocks, is_pipeline
 
 PATIENCE_S = 120
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 FILE_NAME = re.compile(r"# ([\w/-]+\.\w+)\n")
+LINK = re.compile(r"\]\(([\w./-]*)(?:#([^)]+))?\)")
 
 
 def fits(expected, actual):
@@ -116,11 +117,14 @@ class Examples(unittest.TestCase):
         shown = [block.text for block in blocks((ROOT / "README.md").read_text("utf-8"))]
         self.assertIn((ROOT / "examples/hello.c").read_text("utf-8"), shown)
 
-    def test_links_lead_to_files(self):
+    def test_links_lead_to_files_and_headings(self):
         for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
-            for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text("utf-8")):
-                with self.subTest(f"{page.name}: {target}"):
-                    self.assertTrue((page.parent / target).exists())
+            for name, anchor in LINK.findall(page.read_text("utf-8")):
+                with self.subTest(f"{page.name}: {name}#{anchor}"):
+                    target = page.parent / (name or page.name)
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors(target.read_text("utf-8")))
 
     def test_a_wrong_example_fails(self):
         for page in ("```c\nint main(void) { return 1; }\n```",
