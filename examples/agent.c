@@ -1,7 +1,7 @@
 /* An agent in a C program, with a C function as its tool and an approval in between. The model is
  * scripted; for a real one, give oa_llm_open() a `base_url` and a `model`. From this folder:
  *
- *     ../build/examples/agent
+ *     cc agent.c $(pkg-config --cflags --libs openarmature) && ./a.out
  */
 #include <openarmature/openarmature.h>
 

@@ -1,6 +1,6 @@
 /* Loads a pipeline file, gives its `call` node a C function, and runs it. From this folder:
  *
- *     ../build/examples/host
+ *     cc host.c $(pkg-config --cflags --libs openarmature) && ./a.out
  */
 #include <openarmature/openarmature.h>
 

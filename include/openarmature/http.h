@@ -1,7 +1,7 @@
 /** @file
- *  How the library reaches servers. Providers, prompt backends and tools each take an optional
- *  oa_http, and without one use these defaults: TLS verified against the system's certificates,
- *  and the proxy that `https_proxy`, `http_proxy`, `all_proxy` and `no_proxy` name.
+ *  How the library reaches servers. Providers, prompt backends, MCP servers and exporters each take
+ *  an optional oa_http, and without one use these defaults: TLS verified against the system's
+ *  certificates, and the proxy that `https_proxy`, `http_proxy`, `all_proxy` and `no_proxy` name.
  *
  *      OA_AUTO(oa_http) http = NULL;
  *      OA_TRY(oa_http_new(&(oa_http_options){.ca_file = "company-ca.pem"}, &http, err));

@@ -5,6 +5,8 @@
  *          &(oa_field_options){.default_json = "[]", .reducer = oa_reducer_bounded_append(),
  *                              .max_len = 3});
  *
+ *  `dedupe_append` and `merge_by_key` pass over the whole field at each write.
+ *
  *  Threads: immutable. The eight built-in reducers are static, and need no freeing.
  */
 #ifndef OPENARMATURE_REDUCER_H
