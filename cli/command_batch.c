@@ -132,6 +132,11 @@ static oa_status examine(batch_state *batch, oa_error **err) {
     if (batch->where && batch->before.due == 0)
         cli_say("oa: warning: --where selects no row that is %s",
                 batch->retries_failed ? "failed or pending" : "pending; see --retry-failed");
+    const oa_value *last_budget = oa_value_get(batch->ledger.entry, "budget");
+    if (batch->budget < 0 && batch->before.due > 0 && oa_value_kind(last_budget) == OA_KIND_FLOAT)
+        cli_say(
+            "oa: warning: this batch last had --budget %g; without one, nothing limits its cost",
+            oa_value_float(last_budget));
     return spend_so_far(&batch->ledger, batch->before.cost + batch->roster.dropped_cost,
                         &batch->spent_before, err);
 }
@@ -152,11 +157,12 @@ static oa_status begin(batch_state *batch, oa_error **err) {
     OA_TRY(oa_pipeline_pin_prompts(batch->pipeline, oa_value_get(ledger->entry, "prompts"),
                                    batch->cancel, &pins, err));
     OA_TRY(spend_carry_over(ledger, batch->spent_before, err));
-    OA_TRY(ledger_update(ledger,
-                         oa_value_pack("{s:s, s:s, s:v, s:v, s:b}", "output", batch->draft.target,
-                                       "from_store", batch->draft.from_store, "fingerprint",
-                                       fingerprint_of(batch), "prompts", pins, "finished", false),
-                         err));
+    oa_value *budget = batch->budget < 0 ? oa_value_new_null() : oa_value_new_float(batch->budget);
+    oa_value *changes =
+        oa_value_pack("{s:s, s:s, s:v, s:v, s:t, s:b}", "output", batch->draft.target, "from_store",
+                      batch->draft.from_store, "fingerprint", fingerprint_of(batch), "prompts",
+                      pins, "budget", budget, "finished", false);
+    OA_TRY(ledger_update(ledger, changes, err));
     OA_TRY(recall_workers(ledger, err));
     return roster_save(&batch->roster, ledger, err);
 }

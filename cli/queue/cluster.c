@@ -180,11 +180,10 @@ static oa_status make_offer(batch_cluster *self, oa_error **err) {
     const batch_ledger *ledger = &batch->ledger;
     const oa_value *pipeline = oa_pipeline_describe(batch->pipeline);
     OA_AUTO(oa_value) offer = oa_value_pack(
-        "{s:I, s:v, s:v, s:v, s:t, s:I}", "sitting", ledger->sitting, "pipeline",
+        "{s:I, s:v, s:v, s:v, s:v, s:I}", "sitting", ledger->sitting, "pipeline",
         oa_value_get(pipeline, "name"), "fingerprint", oa_value_get(pipeline, "fingerprint"),
         "prompts", oa_value_get(ledger->entry, "prompts"), "budget",
-        batch->budget < 0 ? oa_value_new_null() : oa_value_new_float(batch->budget), "lease_ms",
-        (int64_t)self->lease_ms);
+        oa_value_get(ledger->entry, "budget"), "lease_ms", (int64_t)self->lease_ms);
     OA_TRY(cli_made(offer, err));
     OA_TRY(queue_create(&self->queue, self->lease_ms, err));
     OA_TRY(queue_listen(&self->queue, &self->notices, err));

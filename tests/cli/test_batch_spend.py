@@ -72,6 +72,11 @@ class Budget(BatchTest):
         self.batch("--budget", 10.5, "--concurrency", 1, "--allow-changes", status=3)
         self.assert_calls(5, 5)
 
+    def test_leaving_it_out_lifts_it_with_a_warning(self):
+        self.assertNotIn("warning", self.batch("--budget", 2.5, status=3).err)
+        self.assertIn("warning: this batch last had --budget 2.5;", self.batch().err)
+        self.assert_calls(60, 60)
+
     def test_none_at_all(self):
         self.batch("--budget", 0, status=3)
         self.assert_calls(0, 0)
