@@ -29,8 +29,8 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AN
   add_custom_command(OUTPUT ${whole}
                      COMMAND ${CMAKE_C_COMPILER} ${flags} -fPIC -flto=auto -r
                              -flinker-output=nolto-rel -o ${whole} ${objects}
-                     # These were static, and could clash with those of a program built with -flto.
-                     COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-symbol=*.lto_priv.* ${whole}
+                     # Names with a dot were static, and could clash with those of another -flto build.
+                     COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-symbol=*.* ${whole}
                      DEPENDS openarmature_objects ${objects}
                      COMMENT "Optimising across the library" COMMAND_EXPAND_LISTS VERBATIM)
   add_custom_target(openarmature_whole DEPENDS ${whole})
