@@ -25,7 +25,7 @@ set_tests_properties(examples/agent PROPERTIES PASS_REGULAR_EXPRESSION
 find_package(Python3 COMPONENTS Interpreter)
 if(Python3_FOUND AND NOT OA_SANITIZE)
   add_test(NAME examples/python WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-           COMMAND Python3::Interpreter python/run.py $<TARGET_FILE:openarmature>
+           COMMAND Python3::Interpreter python/invoke.py $<TARGET_FILE:openarmature>
                    triage/pipeline.yaml [[{"text": "It is down"}]])
   set_tests_properties(examples/python PROPERTIES ENVIRONMENT OPENAI_BASE_URL=
                        PASS_REGULAR_EXPRESSION "'paged: Customers cannot reach the service.'")

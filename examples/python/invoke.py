@@ -1,6 +1,6 @@
 """Runs a pipeline file from Python, through ctypes alone.
 
-    python3 run.py ../../build/libopenarmature.so ../triage/pipeline.yaml '{"text": "It is down"}'
+    python3 invoke.py ../../build/libopenarmature.so ../triage/pipeline.yaml '{"text": "Down"}'
 """
 import json
 import sys
