@@ -20,8 +20,10 @@ isolated() {
     unshare --mount --pid --fork --kill-child "$@"
 }
 
+# Like any real system it has /proc, and terminals, which some tests open.
 inside() {
-    isolated --root="$root" --mount-proc env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"
+    isolated --root="$root" --mount-proc env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin \
+        sh -c 'mount -t devpts devpts /dev/pts && exec "$@"' sh "$@"
 }
 
 bootstrap() {
