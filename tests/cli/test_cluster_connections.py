@@ -78,8 +78,8 @@ class Connections(cluster_support.ClusterTest):
         self.both_refuse("SSL", url)
         self.env["SSL_CERT_FILE"] = str(certificate)
         # libnats 3.4 reads a TLS connection without its lock, which ThreadSanitizer can report
-        # inside libssl as the connection closes.
-        self.write("tsan.supp", "race:libssl.so\n")
+        # inside OpenSSL as the connection closes.
+        self.write("tsan.supp", "race:libssl.so\nrace:libcrypto.so\n")
         self.env["TSAN_OPTIONS"] = f"halt_on_error=1 suppressions={self.folder}/tsan.supp"
         self.runs_through(url)
 
