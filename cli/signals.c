@@ -1,8 +1,9 @@
 #include "signals.h"
 
+#include "clock.h"
+
 #include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Wrappers such as timeout(1) deliver one signal twice, which must not skip the saving. */
@@ -15,9 +16,7 @@ static atomic_int first_signal;
 static atomic_llong first_signal_ms;
 
 static void on_signal(int number) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+    long long now_ms = (long long)cli_now_ms();
     if (!first_signal) {
         first_signal_ms = now_ms;
         first_signal = number;
