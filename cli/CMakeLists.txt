@@ -20,8 +20,8 @@ endif()
 set_target_properties(oa PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The page of `oa trace --html`, as a list of bytes for trace_page.c to include.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS trace_page.html)
-file(READ trace_page.html page HEX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS terminal/trace_page.html)
+file(READ terminal/trace_page.html page HEX)
 string(REGEX REPLACE "(..)" "0x\\1,\n" page "${page}")
 file(CONFIGURE OUTPUT trace_page.bytes CONTENT "${page}")
 target_include_directories(oa PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,7 +1,7 @@
 #include "approval.h"
 
 #include "signals.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <poll.h>
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "signals.h"
 #include "span_tree.h"
 #include "telemetry.h"
-#include "terminal.h"
-#include "waterfall.h"
+#include "terminal/terminal.h"
+#include "terminal/waterfall.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "arguments.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "probe.h"
 
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <sys/random.h>
 #include <time.h>

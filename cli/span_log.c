@@ -5,7 +5,7 @@
  * shares with other runs. A thread of our own writes for the runs that keep their spans waiting. */
 #include "span_log.h"
 
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "stores.h"
 
 #include "signals.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "telemetry.h"
 
 #include "clock.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 

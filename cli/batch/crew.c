@@ -1,6 +1,6 @@
 #include "crew.h"
 
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* A batch on this machine: each thread takes the next row that is due. */
 #include "batch.h"
 #include "crew.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <pthread.h>

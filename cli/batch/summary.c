@@ -3,7 +3,7 @@
 #include "signals.h"
 #include "spend.h"
 #include "stores.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "table.h"
 
 #include "cells.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #include "jetstream.h"
 #include "offer.h"
 #include "stores.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

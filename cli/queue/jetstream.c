@@ -1,6 +1,6 @@
 #include "jetstream.h"
 
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

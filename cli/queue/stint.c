@@ -4,7 +4,7 @@
 #include "clock.h"
 #include "intake.h"
 #include "offer.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 #include <inttypes.h>
 #include <pthread.h>

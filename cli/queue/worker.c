@@ -7,7 +7,7 @@
 #include "signals.h"
 #include "stint.h"
 #include "stores.h"
-#include "terminal.h"
+#include "terminal/terminal.h"
 
 enum {
     WATCH_MS = 250,

@@ -2,7 +2,7 @@
 #include "agent/loop.h"
 #include "base/memory.h"
 #include "base/options.h"
-#include "base/record.h"
+#include "base/value/record.h"
 #include "llm/message.h"
 
 typedef struct agent {

@@ -1,12 +1,12 @@
 #include "agent/loop.h"
 
 #include "base/error.h"
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
-#include "base/record.h"
+#include "base/value/record.h"
 #include "llm/message.h"
 #include "llm/response.h"
-#include "net/failure.h"
+#include "provider/failure.h"
 
 #include <inttypes.h>
 

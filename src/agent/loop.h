@@ -2,7 +2,7 @@
 #ifndef OA_AGENT_LOOP_H
 #define OA_AGENT_LOOP_H
 
-#include "agent/toolbox.h"
+#include "tool/toolbox.h"
 
 #include <openarmature/agent.h>
 

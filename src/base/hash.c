@@ -1,6 +1,6 @@
 /* SipHash-1-3 under a random key, so that no input can be made to collide. */
 #include "base/random.h"
-#include "base/value_layout.h"
+#include "base/value/layout.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef OA_HARNESS_HARNESS_H
 #define OA_HARNESS_HARNESS_H
 
-#include "harness/roster.h"
+#include "harness/session_table.h"
 
 struct oa_harness {
     oa_graph *graph;

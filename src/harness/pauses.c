@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/record.h"
-#include "graph/outcome.h"
+#include "base/value/record.h"
+#include "graph/run/outcome.h"
 
 /* From a session's id to the last of its runs that paused. */
 #define PAUSED_SESSIONS "oa.paused_sessions"

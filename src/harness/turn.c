@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/record.h"
+#include "base/value/record.h"
 
 /* By position, never by content (harness-chat §7). A reducer that drops old messages moves the end
  * of the history towards the front, where it is still the very same value. */

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/random.h"
-#include "base/record.h"
+#include "base/value/record.h"
 #include "llm/response.h"
 
 #include <math.h>

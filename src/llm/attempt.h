@@ -2,7 +2,7 @@
 #ifndef OA_LLM_ATTEMPT_H
 #define OA_LLM_ATTEMPT_H
 
-#include "graph/call.h"
+#include "graph/events/call.h"
 #include "llm/model.h"
 #include "llm/report.h"
 #include "llm/request.h"

@@ -4,8 +4,8 @@
 #include "base/options.h"
 #include "llm/attempt.h"
 #include "llm/message.h"
-#include "net/failure.h"
-#include "net/retry.h"
+#include "provider/failure.h"
+#include "provider/retry.h"
 
 typedef struct completion {
     oa_llm_request given;

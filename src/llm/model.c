@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "llm/scripted.h"
-#include "llm/wire.h"
+#include "llm/wires/wire.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #define OA_LLM_MODEL_H
 
 #include "base/memory.h"
-#include "net/limiter.h"
+#include "provider/limiter.h"
 
 #include <openarmature/sys/llm_provider.h>
 

@@ -1,6 +1,6 @@
 #include "llm/redact.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 
 /* The request may be an invalid one that is being reported, so a source's type is not asked. */
 static oa_value *redact_item(const oa_value *key, const oa_value *item) {

@@ -1,9 +1,9 @@
 #include "llm/report.h"
 
-#include "base/record.h"
-#include "graph/call.h"
+#include "base/value/record.h"
+#include "graph/events/call.h"
 #include "llm/redact.h"
-#include "net/failure.h"
+#include "provider/failure.h"
 
 static oa_value *redact_message(const oa_value *message, const void *unused) {
     (void)unused;

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "llm/message.h"
-#include "net/config.h"
+#include "provider/config.h"
 
 #define INVALID(err, ...) oa__fail_as(err, "provider_invalid_request", NULL, __VA_ARGS__)
 

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "llm/message.h"
-#include "net/limiter.h"
+#include "provider/limiter.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Reading and checking the scripted provider's replies. */
 #include "base/memory.h"
-#include "base/record.h"
+#include "base/value/record.h"
 #include "llm/scripted.h"
 
 #define KIND(kind) (1U << OA_KIND_##kind)

@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "llm/message.h"
-#include "net/failure.h"
-#include "net/limiter.h"
+#include "provider/failure.h"
+#include "provider/limiter.h"
 
 #include <openarmature/sys/llm_provider.h>
 

@@ -1,7 +1,7 @@
 /* The outermost graph and the entries of `graphs`. Each of those compiles when first named. */
-#include "graph/builder.h"
-#include "net/failure.h"
-#include "pipeline/node.h"
+#include "graph/build/builder.h"
+#include "pipeline/nodes/node.h"
+#include "provider/failure.h"
 
 static const oa__key_rule rules[] = {
     {"state", OA__MAP}, {"entry", OA__TEXT, OA__REQUIRED}, {"nodes", OA__MAP, OA__REQUIRED}, {0}};

@@ -3,12 +3,12 @@
 #ifndef OA_PIPELINE_LOADER_H
 #define OA_PIPELINE_LOADER_H
 
-#include "agent/toolbox.h"
 #include "base/buffer.h"
+#include "base/format/yaml.h"
 #include "base/memory.h"
-#include "base/value.h"
-#include "base/yaml.h"
+#include "base/value/value.h"
 #include "pipeline/arena.h"
+#include "tool/toolbox.h"
 
 #include <openarmature/pipeline.h>
 #include <openarmature/prompt.h>

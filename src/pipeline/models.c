@@ -1,6 +1,6 @@
 #include "pipeline/models.h"
 
-#include "pipeline/node.h"
+#include "pipeline/nodes/node.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Loads a file from the top. */
 #include "base/error.h"
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "pipeline/keys.h"

@@ -1,5 +1,5 @@
 /* The `state` key, and references to its fields. */
-#include "graph/builder.h"
+#include "graph/build/builder.h"
 #include "pipeline/keys.h"
 
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/thread.h"
-#include "prompt/shelf.h"
+#include "prompt/cache.h"
 
 #include <openarmature/sys/prompt_backend.h>
 

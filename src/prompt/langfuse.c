@@ -1,11 +1,11 @@
 /* Prompts from Langfuse: GET /api/public/v2/prompts/NAME?label=LABEL. */
 #include "prompt/prompt.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/options.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 #include "net/http.h"
 
 #include <openarmature/sys/prompt_backend.h>

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "base/thread.h"
-#include "prompt/shelf.h"
+#include "prompt/cache.h"
 
 #include <string.h>
 

@@ -2,10 +2,10 @@
 #include "prompt/prompt.h"
 
 #include "base/clock.h"
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <string.h>
 

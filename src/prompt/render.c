@@ -3,7 +3,7 @@
 #include "prompt/prompt.h"
 
 #include "base/error.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <string.h>
 

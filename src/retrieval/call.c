@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/random.h"
-#include "base/record.h"
-#include "graph/call.h"
-#include "net/retry.h"
+#include "base/value/record.h"
+#include "graph/events/call.h"
+#include "provider/retry.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef OA_RETRIEVAL_CALL_H
 #define OA_RETRIEVAL_CALL_H
 
-#include "net/config.h"
+#include "provider/config.h"
 #include "retrieval/model.h"
 
 #include <openarmature/event.h>

@@ -1,7 +1,7 @@
 /* Embedding (retrieval-provider §3 and §4). */
 #include "base/error.h"
 #include "base/options.h"
-#include "base/record.h"
+#include "base/value/record.h"
 #include "retrieval/call.h"
 
 static oa_status check(const oa_value *request, oa_error **err) {

@@ -3,7 +3,7 @@
 #define OA_RETRIEVAL_MODEL_H
 
 #include "base/memory.h"
-#include "net/limiter.h"
+#include "provider/limiter.h"
 
 #include <openarmature/sys/retrieval_provider.h>
 

@@ -1,7 +1,7 @@
 /* Reranking (retrieval-provider §5 and §6). */
 #include "base/error.h"
 #include "base/options.h"
-#include "base/record.h"
+#include "base/value/record.h"
 #include "retrieval/call.h"
 
 #include <stdlib.h>

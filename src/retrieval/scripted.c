@@ -1,8 +1,8 @@
 #include "retrieval/scripted.h"
 
 #include "base/error.h"
-#include "base/record.h"
 #include "base/text.h"
+#include "base/value/record.h"
 #include "retrieval/call.h"
 
 #include <math.h>

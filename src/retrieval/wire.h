@@ -4,8 +4,8 @@
 #define OA_RETRIEVAL_WIRE_H
 
 #include "base/error.h"
-#include "base/record.h"
-#include "net/endpoint.h"
+#include "base/value/record.h"
+#include "provider/endpoint.h"
 #include "retrieval/call.h"
 
 /* One vendor's way to embed, or to rerank. */

@@ -1,7 +1,7 @@
 /* The keywords that apply subschemas, to the instance itself or to its members. */
 #include "schema/visit.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 #include "schema/uri.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "schema/visit.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 enum {
     MAX_QUOTED_BYTES = 1000

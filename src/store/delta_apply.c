@@ -2,7 +2,7 @@
 #include "store/delta.h"
 
 #include "base/memory.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 static oa_status misfit(oa_error **err) {
     return oa_fail(err, OA_ERR_INVALID, "a delta does not fit the record before it");

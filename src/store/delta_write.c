@@ -5,10 +5,10 @@
  * moves up when another's ends. So the top levels may also build on a value from another place. */
 #include "store/delta.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <math.h>
 #include <string.h>

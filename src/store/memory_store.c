@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
-#include "base/value.h"
+#include "base/value/value.h"
 #include "store/rules.h"
 
 #include <inttypes.h>

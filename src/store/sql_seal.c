@@ -1,7 +1,7 @@
 /* Values as checksummed JSON. */
 #include "store/sql.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 
 #include <string.h>
 #include <zlib.h>

@@ -1,7 +1,7 @@
 /* Evaluating expressions. */
 #include "template/builtin.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 
 static oa_status evaluate_optional(oa__rendering *r, const oa__syntax *node, oa_value **out);
 

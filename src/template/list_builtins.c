@@ -1,10 +1,10 @@
 /* The filters of lists. Where Jinja gives a generator, these give a list. */
 #include "template/builtin.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <math.h>
 #include <stdlib.h>

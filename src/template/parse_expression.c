@@ -2,7 +2,7 @@
 #include "template/parser.h"
 
 #include "base/memory.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 const char *const oa__jinja_operators[] = {"+",  "-",  "*", "/",  "//", "%",  "**", "~",
                                            "==", "!=", "<", "<=", ">",  ">=", "in", "not"};

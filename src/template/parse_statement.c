@@ -1,7 +1,7 @@
 /* Text, tags and blocks. Between tags, the parser's `end` is where the text resumes. */
 #include "template/parser.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 #include "template/unicode.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Running statements, and the limits on a rendering. */
 #include "template/render.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 enum {
     BYTES_PER_VALUE = 8

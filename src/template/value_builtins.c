@@ -1,10 +1,10 @@
 /* The filters of numbers, of maps and of any value. */
 #include "template/builtin.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <math.h>
 #include <string.h>

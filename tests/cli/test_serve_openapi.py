@@ -151,7 +151,7 @@ class OpenApi(serving.ServeTest):
 
     def test_the_server_has_no_other_routes(self):
         table = re.findall(r'\{"(/.*?)", ".*?", EVHTTP_REQ_(\w+),',
-                           (support.ROOT / "cli/serve/routes.c").read_text())
+                           (support.ROOT / "cli/server/routes.c").read_text())
         self.assertEqual({(method.lower(), path.replace("*", "{id}")) for path, method in table},
                          set(self.operations))
         for path, item in self.api["paths"].items():

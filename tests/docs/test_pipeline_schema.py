@@ -10,7 +10,7 @@ from pages import BUILD, PAGES, ROOT, blocks, is_pipeline
 SCHEMA = json.loads((ROOT / "packaging/pipeline.schema.json").read_text("utf-8"))
 MAPS = {name: part for name, part in {"the file": SCHEMA, **SCHEMA["definitions"]}.items()
         if "properties" in part}
-SOURCES = {path.name: path.read_text("utf-8") for path in ROOT.glob("src/pipeline/*.c")}
+SOURCES = {path.name: path.read_text("utf-8") for path in ROOT.glob("src/pipeline/**/*.c")}
 
 
 def keys_in(table):
@@ -55,8 +55,8 @@ class PipelineSchema(unittest.TestCase):
         for choices, source, start in (
                 (definitions["api"]["anyOf"][0], "models.c", '"openai"'),
                 (definitions["reducer_name"], "state.c", '"last_write_wins"'),
-                (definitions["fan_out"]["properties"]["on_empty"], "node_fan_out.c", '"raise"'),
-                (definitions["branches"]["properties"]["error_policy"], "node_branches.c",
+                (definitions["fan_out"]["properties"]["on_empty"], "fan_out.c", '"raise"'),
+                (definitions["branches"]["properties"]["error_policy"], "branches.c",
                  '"fail_fast"')):
             listed = re.search(f"{start}[^;]*", SOURCES[source])[0]
             self.assertCountEqual(choices["enum"], re.findall(r'"(\w+)"', listed))

@@ -1,7 +1,7 @@
 /* Usage: validate_yaml SCHEMA DOCUMENT
  * Both arguments are text: a JSON Schema and some YAML. Exits with 1 if the document does not fit,
  * and with 2 if either is malformed. */
-#include "base/yaml.h"
+#include "base/format/yaml.h"
 #include "schema/schema.h"
 
 #include <openarmature/error.h>

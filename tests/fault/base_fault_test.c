@@ -1,7 +1,7 @@
 #include "support/harness.h"
 
 #include "base/memory.h"
-#include "base/value.h"
+#include "base/value/value.h"
 
 static oa_status parse_derive_and_write(void *data, oa_error **err) {
     OA_AUTO(oa_value) map = NULL;

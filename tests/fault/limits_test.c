@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "support/exports.h"
 #include "support/stores.h"
-#include "telemetry/exporter.h"
+#include "telemetry/export/exporter.h"
 #include "telemetry/sink.h"
 
 #include <malloc.h>

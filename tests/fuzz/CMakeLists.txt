@@ -2,7 +2,7 @@
 # Anywhere else it is a test that replays seeds/NAME/.
 add_custom_target(fuzzers)
 set(replaced_stream src/net/transfer.c)
-set(replaced_mcp "src/net/transfer.c|src/agent/process.c")
+set(replaced_mcp "src/net/transfer.c|src/tool/process.c")
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.c)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM target)

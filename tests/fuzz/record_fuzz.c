@@ -2,7 +2,7 @@
  * result under both observers, and each record that it saves must survive as a delta. */
 #include "fuzz.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 #include "store/delta.h"
 
 #include <openarmature/sys/store.h>

@@ -1,7 +1,7 @@
 /* The input is a `traceparent`. A regular expression of the W3C grammar judges the reading. */
 #include "fuzz.h"
 
-#include "graph/scope.h"
+#include "graph/events/scope.h"
 
 #include <regex.h>
 #include <string.h>

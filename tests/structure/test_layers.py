@@ -3,18 +3,24 @@ import os
 import re
 import subprocess
 import unittest
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SRC = ROOT / "src"
 LINES = [
     ["base"],
-    ["template", "schema"],
+    ["table", "template", "schema"],
     ["graph", "net"],
+    ["provider"],
     ["llm", "retrieval", "prompt"],
-    ["telemetry", "store", "agent"],
+    ["telemetry", "store", "tool"],
+    ["agent"],
     ["pipeline", "harness"],
+    ["batch"],
+    ["cluster"],
 ]
+MAX_SOURCES_IN_A_FOLDER = 25
 LEVEL = {folder: level for level, line in enumerate(LINES) for folder in line}
 OUTSIDERS = ["include", "cli", "examples", "bench", "tests/conformance"]
 
@@ -67,3 +73,10 @@ class Layers(unittest.TestCase):
     def test_outsiders_see_only_public_headers(self):
         self.assertEqual([], [f"{file.relative_to(ROOT)} includes src/{used}/"
                               for top in OUTSIDERS for file, used in private_includes(ROOT / top)])
+
+    def test_a_folder_fits_on_one_screen(self):
+        counts = Counter(file.parent for top in ("src", "cli")
+                         for file in (ROOT / top).rglob("*.c"))
+        self.assertEqual([], [f"{folder.relative_to(ROOT)} has {count} sources"
+                              for folder, count in counts.items()
+                              if count > MAX_SOURCES_IN_A_FOLDER])

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "support/exports.h"
 #include "support/recorder.h"
-#include "telemetry/exporter.h"
+#include "telemetry/export/exporter.h"
 
 #include <openarmature/openarmature.h>
 

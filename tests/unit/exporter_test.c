@@ -2,7 +2,7 @@
  */
 #include "base/memory.h"
 #include "support/exports.h"
-#include "telemetry/exporter.h"
+#include "telemetry/export/exporter.h"
 #include "telemetry/sink.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "support/harness.h"
 
-#include "base/json.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 

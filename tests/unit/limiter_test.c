@@ -1,7 +1,7 @@
 /* Rates, the shared pause and the budget. Times are only ever bounded from below. */
 #include "base/clock.h"
-#include "net/failure.h"
-#include "net/limiter.h"
+#include "provider/failure.h"
+#include "provider/limiter.h"
 #include "support/harness.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* What real OpenAI-compatible servers do, beyond the letter of the protocol. */
-#include "llm/draft.h"
+#include "llm/wires/stream_assembler.h"
 #include "support/llm_chat.h"
 
 #define DELTA(fields) "{'choices': [{'delta': {" fields "}}]}"

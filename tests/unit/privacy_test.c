@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "graph/call.h"
+#include "graph/events/call.h"
 
 #include <openarmature/sys/llm_provider.h>
 

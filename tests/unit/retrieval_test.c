@@ -1,5 +1,5 @@
 /* Embedding and reranking: what the conformance fixtures leave open. */
-#include "base/record.h"
+#include "base/value/record.h"
 #include "retrieval/scripted.h"
 #include "support/graphs.h"
 #include "support/harness.h"

@@ -1,7 +1,7 @@
 /* Deltas give the record back exactly, and cost what changed. */
 #include "support/stores.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 #include "store/delta.h"
 
 static const char LONG_TEXT[] = "a message that is long enough to be worth pointing at";

@@ -2,7 +2,7 @@
  * in their turn, which is what would expose a write to shared structure. */
 #include "support/harness.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 
 #define VERSIONS 5
 #define MAX_ITEMS 3000

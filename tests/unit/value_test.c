@@ -1,6 +1,6 @@
 #include "support/harness.h"
 
-#include "base/value.h"
+#include "base/value/value.h"
 
 #include <math.h>
 

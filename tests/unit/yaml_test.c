@@ -1,5 +1,5 @@
 #include "base/buffer.h"
-#include "base/yaml.h"
+#include "base/format/yaml.h"
 #include "support/harness.h"
 
 static oa_status parse(const char *text, oa_value **out) {

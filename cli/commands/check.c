@@ -1,0 +1,75 @@
+#include "stores.h"
+#include "terminal/terminal.h"
+
+#include <string.h>
+
+typedef struct survey {
+    const oa_graph *graph;
+    oa_store *store;
+    size_t paused, stranded;
+} survey;
+
+static oa_status check_run(const oa_value *summary, void *data, oa_error **err) {
+    survey *all = data;
+    const char *id = cli_text_at(summary, "run_id");
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_error) problem = NULL;
+    OA_TRY(oa_store_load_run(all->store, id, &record, err));
+    all->paused += record != NULL;
+    if (!record || oa_graph_check_record(all->graph, record, &problem) == OA_OK)
+        return OA_OK;
+    all->stranded++;
+    cli_put_safe(id, stdout);
+    fputs(" could not resume: ", stdout);
+    cli_put_safe(oa_error_summary(problem), stdout);
+    putchar('\n');
+    return OA_OK;
+}
+
+static oa_status check_paused_runs(const cli_arguments *arguments, const oa_pipeline *pipeline,
+                                   int *exit_status, oa_error **err) {
+    static const char *const paused[] = {"suspended", "cancelled"};
+    OA_AUTO(oa_store) store = NULL;
+    OA_TRY(cli_open_existing_store(arguments, &store, err));
+    survey all = {oa_pipeline_graph(pipeline), store};
+    for (size_t i = 0; i < CLI_COUNT(paused); i++) {
+        oa_run_filter filter = {.status = paused[i],
+                                .graph = cli_text_at(oa_pipeline_describe(pipeline), "name")};
+        OA_TRY(oa_store_list(store, &filter, check_run, &all, err));
+    }
+    printf("%zu of %zu paused runs can resume.\n", all.paused - all.stranded, all.paused);
+    *exit_status = all.stranded ? CLI_EXIT_FAILED : CLI_EXIT_OK;
+    return OA_OK;
+}
+
+static oa_status check(const cli_arguments *arguments, int *exit_status, oa_error **err) {
+    const char *path = cli_operand(arguments, 0);
+    OA_AUTO(oa_pipeline) pipeline = NULL;
+    OA_TRY(oa_pipeline_load(path, &(oa_pipeline_options){.allow_missing_functions = OA_ON},
+                            &pipeline, err));
+    const oa_value *missing = oa_value_get(oa_pipeline_describe(pipeline), "missing_functions");
+    for (size_t i = 0; i < oa_value_count(missing); i++)
+        cli_say("oa: note: a host program must register the function \"%s\"",
+                oa_value_string(oa_value_at(missing, i)));
+    cli_put_safe(path, stdout);
+    puts(": ok");
+    const char *store = cli_named_store(arguments);
+    /* OA_STORE may name a store that no run has made yet, so only the option asks for this. */
+    if (!cli_value(arguments, "store") || !strcmp(store, "none"))
+        return OA_OK;
+    return check_paused_runs(arguments, pipeline, exit_status, err);
+}
+
+static const cli_option options[] = {
+    {"store", "LOCATION", "Also list this store's paused runs that the file could not resume"},
+    {0},
+};
+
+const cli_command cli_check_command = {
+    .name = "check",
+    .operands = "FILE",
+    .summary = "Check a pipeline file, and run nothing",
+    .example = "oa check triage.yaml --store .oa/store.db",
+    .options = options,
+    .run = check,
+};

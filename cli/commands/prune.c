@@ -1,0 +1,92 @@
+#include "batch/ledger.h"
+#include "stores.h"
+#include "terminal/terminal.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+typedef struct pruning {
+    oa_store *store;
+    uint64_t runs, sessions;
+} pruning;
+
+/* Gives the time that is `age` ago, in seconds since the Unix epoch. */
+static oa_status read_cutoff(const char *age, double *out, oa_error **err) {
+    static const char units[] = "smhdw";
+    static const double seconds[] = {1, 60, 3600, 86400, 604800};
+    char *end = NULL;
+    double count = strtod(age, &end);
+    const char *unit = *end && !end[1] ? strchr(units, *end) : NULL;
+    bool is_number = end != age && end == age + strspn(age, "0123456789.");
+    if (!is_number || (!unit && strcmp(age, "0") != 0))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "--older-than needs a number and a unit (s, m, h, d or w), such as 30d");
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    double cutoff =
+        (double)now.tv_sec + (double)now.tv_nsec / 1e9 - (unit ? count * seconds[unit - units] : 0);
+    *out = fmax(cutoff, 1); /* to a filter, 0 means no bound */
+    return OA_OK;
+}
+
+static oa_status remove_runs(pruning *all, const char *status, double cutoff, oa_error **err) {
+    uint64_t removed = 0;
+    oa_run_filter filter = {
+        .status = status, .saved_before = cutoff, .accept = ledger_releases, .data = all->store};
+    oa_status result = oa_store_prune(all->store, &filter, &removed, err);
+    all->runs += removed;
+    return result;
+}
+
+static oa_status remove_session(const oa_value *summary, void *data, oa_error **err) {
+    pruning *all = data;
+    OA_TRY(oa_store_delete_session(all->store, cli_text_at(summary, "session_id"), err));
+    all->sessions++;
+    return OA_OK;
+}
+
+static oa_status remove_old(const cli_arguments *arguments, pruning *all, double cutoff,
+                            oa_error **err) {
+    OA_TRY(ledger_prune(all->store, cutoff, cli_value(arguments, "include-batches") != NULL, err));
+    OA_TRY(remove_runs(all, NULL, cutoff, err));
+    if (cli_value(arguments, "include-suspended"))
+        OA_TRY(remove_runs(all, "suspended", cutoff, err));
+    if (!cli_value(arguments, "include-sessions"))
+        return OA_OK;
+    return oa_store_list_sessions(all->store, &(oa_session_filter){.updated_before = cutoff},
+                                  remove_session, all, err);
+}
+
+static oa_status prune(const cli_arguments *arguments, int *exit_status, oa_error **err) {
+    double cutoff = 0;
+    OA_AUTO(oa_store) store = NULL;
+    OA_TRY(read_cutoff(cli_value(arguments, "older-than"), &cutoff, err));
+    OA_TRY(cli_open_existing_store(arguments, &store, err));
+    pruning all = {store};
+    oa_status status = store ? remove_old(arguments, &all, cutoff, err) : OA_OK;
+    printf("Removed %" PRIu64 " run%s and %" PRIu64 " session%s.\n", all.runs,
+           all.runs == 1 ? "" : "s", all.sessions, all.sessions == 1 ? "" : "s");
+    *exit_status = status == OA_OK ? CLI_EXIT_OK : CLI_EXIT_FAILED;
+    return status;
+}
+
+static const cli_option options[] = {
+    {"older-than", "AGE", "Since the last save, such as 90m, 12h, 30d or 2w", CLI_REQUIRED},
+    {"include-suspended", NULL, "Also remove runs that wait for a signal"},
+    {"include-batches", NULL, "Also remove batches that have pending or suspended rows"},
+    {"include-sessions", NULL, "Also remove sessions"},
+    CLI_STORE_OPTION,
+    {0},
+};
+
+const cli_command cli_prune_command = {
+    .name = "prune",
+    .operands = "",
+    .summary = "Remove old runs from the store",
+    .example = "oa prune --older-than 30d",
+    .options = options,
+    .run = prune,
+};

@@ -1,0 +1,121 @@
+#include "inputs.h"
+#include "stores.h"
+#include "terminal/terminal.h"
+
+#include <string.h>
+#include <time.h>
+
+typedef struct listing {
+    oa_store *store;
+    size_t count;
+} listing;
+
+static const char *const statuses[] = {"running", "suspended", "completed", "failed"};
+
+/* A result shows a cancelled run as failed, and so does a listing. */
+static const char *status_of(const oa_value *summary) {
+    const char *status = cli_text_at(summary, "status");
+    if (!status)
+        return "";
+    return strcmp(status, "cancelled") ? status : "failed";
+}
+
+static bool has_failed(const oa_value *summary, void *data) {
+    (void)data;
+    return !strcmp(status_of(summary), "failed");
+}
+
+static oa_status read_status(const char *status, oa_run_filter *filter, oa_error **err) {
+    for (size_t i = 0; status && i < CLI_COUNT(statuses); i++)
+        if (!strcmp(status, statuses[i]))
+            filter->status = status;
+    if (status && !filter->status)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "--status must be running, suspended, completed or failed");
+    if (status && !strcmp(status, "failed")) {
+        filter->status = NULL;
+        filter->accept = has_failed;
+    }
+    return OA_OK;
+}
+
+static oa_status print_json(const oa_value *summary, void *data, oa_error **err) {
+    listing *all = data;
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_store_load_run(all->store, cli_text_at(summary, "run_id"), &record, err));
+    if (!record)
+        return OA_OK; /* it was pruned meanwhile */
+    all->count++;
+    OA_TRY(oa_pipeline_stored_result(NULL, record, &result, err));
+    return oa_value_print(result, stdout, err);
+}
+
+static void print_columns(const char *id, const char *status, const char *graph, const char *time) {
+    const char *cells[] = {id, status, graph, time};
+    static const size_t widths[] = {36, 9, 14, 20};
+    for (size_t i = 0; i < CLI_COUNT(cells); i++) {
+        cli_put_padded(cells[i], widths[i], stdout);
+        fputs("  ", stdout);
+    }
+}
+
+static oa_status print_row(const oa_value *summary, void *data, oa_error **err) {
+    listing *all = data;
+    if (all->count++ == 0) {
+        print_columns("RUN", "STATUS", "PIPELINE", "SAVED");
+        puts("METADATA");
+    }
+    char saved[sizeof "2000-01-01T00:00:00Z"] = "";
+    time_t seconds = (time_t)oa_value_float(oa_value_get(summary, "last_saved_at"));
+    struct tm parts;
+    if (!gmtime_r(&seconds, &parts) || !strftime(saved, sizeof saved, "%FT%TZ", &parts))
+        saved[0] = '\0';
+    print_columns(cli_text_at(summary, "run_id"), status_of(summary), cli_text_at(summary, "graph"),
+                  saved);
+    OA_AUTO(oa_value) metadata = NULL;
+    OA_TRY(oa_value_to_json(oa_value_get(summary, "metadata"), 0, &metadata, err));
+    cli_put_safe(oa_value_string(metadata), stdout);
+    const char *category = cli_text_at(oa_value_get(summary, "error"), "category");
+    const char *awaited = cli_text_at(oa_value_get(summary, "suspension"), "signal_id");
+    if (category || awaited) {
+        fputs(category ? "  " : "  waits for ", stdout);
+        cli_put_safe(category ? category : awaited, stdout);
+    }
+    putchar('\n');
+    return OA_OK;
+}
+
+static oa_status list(const cli_arguments *arguments, int *exit_status, oa_error **err) {
+    OA_AUTO(oa_value) where = NULL;
+    OA_AUTO(oa_store) store = NULL;
+    OA_TRY(cli_read_pairs(arguments, "where", &where, err));
+    oa_run_filter filter = {.metadata = where};
+    OA_TRY(read_status(cli_value(arguments, "status"), &filter, err));
+    OA_TRY(cli_open_existing_store(arguments, &store, err));
+    listing all = {store};
+    if (store)
+        OA_TRY(oa_store_list(store, &filter, cli_value(arguments, "json") ? print_json : print_row,
+                             &all, err));
+    if (all.count == 0)
+        cli_say("oa: no runs found");
+    *exit_status = CLI_EXIT_OK;
+    return OA_OK;
+}
+
+static const cli_option options[] = {
+    CLI_WHERE_OPTION,
+    {"status", "STATUS", "Only those running, suspended, completed or failed"},
+    {"json", NULL, "Print each run's result, one JSON object a line"},
+    CLI_STORE_OPTION,
+    {0},
+};
+
+const cli_command cli_runs_command = {
+    .name = "runs",
+    .operands = "",
+    .summary = "List the stored runs, oldest first",
+    .example = "oa runs --where tenant=acme --status failed",
+    .options = options,
+    .run = list,
+};

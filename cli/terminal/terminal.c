@@ -1,0 +1,110 @@
+#include "terminal/terminal.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+enum {
+    MAX_LINE_BYTES = 4096,
+    MAX_MESSAGE_LINES = 20
+};
+
+/* The bytes of a control character at the start of the text, or 0. Beside C0 and DEL, those are C1
+ * and the marks that reorder a line (U+202A to U+202E, U+2066 to U+2069). */
+static size_t control_length(const unsigned char *text) {
+    if (text[0] < 0x20 || text[0] == 0x7F)
+        return 1;
+    if (text[0] == 0xC2 && text[1] >= 0x80 && text[1] <= 0x9F)
+        return 2;
+    bool reorders = text[0] == 0xE2 && ((text[1] == 0x80 && text[2] >= 0xAA && text[2] <= 0xAE) ||
+                                        (text[1] == 0x81 && text[2] >= 0xA6 && text[2] <= 0xA9));
+    return reorders ? 3 : 0;
+}
+
+size_t cli_put_safe(const char *text, FILE *stream) {
+    size_t characters = 0;
+    for (const unsigned char *at = (const unsigned char *)(text ? text : ""); *at;) {
+        size_t length = control_length(at);
+        if (length == 0) {
+            characters += (*at & 0xC0) != 0x80;
+            fputc(*at++, stream);
+        }
+        for (; length > 0; length--, characters += strlen("\\x00"))
+            fprintf(stream, "\\x%02x", *at++);
+    }
+    return characters;
+}
+
+void cli_put_padded(const char *text, size_t width, FILE *stream) {
+    for (size_t written = cli_put_safe(text, stream); written < width; written++)
+        fputc(' ', stream);
+}
+
+void cli_put_quoted(const char *word, FILE *stream) {
+    static const char plain[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-./:=@%+,";
+    if (*word && !word[strspn(word, plain)]) {
+        fputs(word, stream);
+        return;
+    }
+    fputc('\'', stream);
+    for (;; word++) {
+        char part[MAX_LINE_BYTES];
+        size_t length = strcspn(word, "'");
+        (void)snprintf(part, sizeof part, "%.*s", (int)length, word);
+        cli_put_safe(part, stream);
+        word += length;
+        if (!*word)
+            break;
+        fputs("'\\''", stream);
+    }
+    fputc('\'', stream);
+}
+
+const char *cli_without_secrets(const char *location) {
+    return strchr(location, ':') && strpbrk(location, "@?") ? "URL" : location;
+}
+
+void cli_say(const char *format, ...) {
+    char line[MAX_LINE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    flockfile(stderr);
+    cli_put_safe(line, stderr);
+    fputc('\n', stderr);
+    funlockfile(stderr);
+}
+
+static void say_message(const char *text) {
+    for (size_t lines = 0; text && *text; lines++) {
+        if (lines == MAX_MESSAGE_LINES) {
+            cli_say("  | ...");
+            return;
+        }
+        size_t length = strcspn(text, "\r\n");
+        cli_say("  | %.*s", (int)length, text);
+        text += length + strspn(text + length, "\r\n");
+    }
+}
+
+void cli_report(const oa_error *error) {
+    /* An editor can jump to a line that begins with a file's name. */
+    const char *prefix = oa_value_get(oa_error_fields(error), "file") ? "" : "oa: ";
+    const char *category = oa_error_derived_category(error);
+    if (category)
+        cli_say("%s%s (%s)", prefix, oa_error_summary(error), category);
+    else
+        cli_say("%s%s", prefix, oa_error_summary(error));
+    say_message(oa_value_string(oa_error_message(error)));
+}
+
+static void warn(oa_log_level level, const char *text, void *data) {
+    (void)data;
+    if (level >= OA_LOG_WARNING)
+        cli_say("oa: warning: %s", text);
+}
+
+void cli_show_warnings(void) {
+    oa_set_log_handler(warn, NULL);
+}

@@ -1,0 +1,19 @@
+/* Values as JSON. */
+#ifndef OA_BASE_FORMAT_JSON_H
+#define OA_BASE_FORMAT_JSON_H
+
+#include "base/buffer.h"
+
+/* Reads what a server or a command answered, where bytes that are not UTF-8 become U+FFFD, since
+ * nobody can be asked to save it again. `*out` is NULL, with OA_OK, if it is not JSON. */
+OA_CHECKED oa_status oa__json_read_answer(const char *text, size_t length, oa_value **out,
+                                          oa_error **err);
+
+/* `flags` are those of oa_value_to_json(). */
+void oa__json_write(oa__buffer *out, const oa_value *value, unsigned flags);
+/* Writes valid UTF-8 as a quoted JSON string. */
+void oa__json_write_string(oa__buffer *out, const char *text, size_t length);
+/* How many bytes from the start stand for themselves in a JSON string. */
+size_t oa__json_plain_length(const char *text, size_t length);
+
+#endif

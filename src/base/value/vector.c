@@ -1,0 +1,277 @@
+/* The persistent vector that holds the items of a list and the values of a map. */
+#include "base/value/layout.h"
+
+#include <assert.h>
+
+#define BITS 5
+#define WIDTH ((size_t)1 << BITS)
+#define FIRST_CAPACITY 4
+
+static size_t bytes_for(size_t capacity) {
+    return sizeof(oa__vector) + capacity * sizeof(oa_value *);
+}
+
+/* How many of the items are in the tree. A multiple of WIDTH. */
+static size_t tree_count(const oa_value *vector) {
+    return vector->count - vector->used;
+}
+
+static oa_value **slot_for(const oa_value *node, size_t index) {
+    return &oa__as_vector(node)->slots[(index >> node->shift) % WIDTH];
+}
+
+/* The node whose slots hold the item. */
+static const oa_value *leaf_for(const oa_value *vector, size_t index) {
+    if (index >= tree_count(vector))
+        return vector;
+    const oa_value *node = oa__as_vector(vector)->tree;
+    while (node->shift)
+        node = *slot_for(node, index);
+    return node;
+}
+
+const oa_value *oa__vector_at(const oa_value *vector, size_t index) {
+    return *slot_for(leaf_for(vector, index), index);
+}
+
+oa_value *oa__vector_copy(const oa_value *vector, size_t room) {
+    size_t capacity = vector->shift || vector->used + room > WIDTH ? WIDTH : vector->used + room;
+    if (room && capacity < FIRST_CAPACITY)
+        capacity = FIRST_CAPACITY;
+    oa__vector *copy = oa__alloc(bytes_for(capacity));
+    if (!copy)
+        return NULL;
+    const oa__vector *source = oa__as_vector(vector);
+    copy->head = (oa_value){.refs = 1,
+                            .kind = vector->kind,
+                            .shift = vector->shift,
+                            .used = vector->used,
+                            .capacity = (uint8_t)capacity,
+                            .depth = vector->depth,
+                            .count = vector->count};
+    copy->tree = oa__value_retain(source->tree);
+    if (vector->kind == OA_KIND_MAP)
+        copy->keys = oa__value_retain(source->keys);
+    else
+        copy->index = oa__key_index_ref(source->index);
+    for (size_t i = 0, used = vector->used; i < used; i++)
+        copy->slots[i] = oa__value_retain(source->slots[i]);
+    return &copy->head;
+}
+
+void oa__vector_release_parts(oa_value *vector) {
+    oa__vector *parts = oa__as_vector(vector);
+    for (size_t i = 0, used = vector->used; i < used; i++)
+        oa__value_release(parts->slots[i]);
+    oa__value_release(parts->tree);
+    if (vector->kind == OA_KIND_MAP)
+        oa__value_release(parts->keys);
+    else
+        oa__key_index_free(parts->index);
+}
+
+static bool unshare(oa_value **node) {
+    assert(*node);
+    if (oa__value_is_unshared(*node))
+        return true;
+    oa_value *copy = oa__vector_copy(*node, 0);
+    if (!copy)
+        return false;
+    oa__value_release(*node);
+    *node = copy;
+    return true;
+}
+
+static void raise_depth(oa_value *node, unsigned depth) {
+    if (depth > node->depth)
+        node->depth = (uint16_t)depth;
+}
+
+/* A branch adds no level of nesting: its children are parts of the same list. */
+static void measure_depth(oa_value *node) {
+    const oa__vector *parts = oa__as_vector(node);
+    node->depth = parts->tree ? parts->tree->depth : 1;
+    for (size_t i = 0; i < node->used; i++)
+        raise_depth(node, parts->slots[i]->depth + (node->shift ? 0U : 1U));
+}
+
+static oa_value *new_node(size_t shift) {
+    oa__vector *node = oa__alloc(bytes_for(WIDTH));
+    if (!node)
+        return NULL;
+    *node = (oa__vector){
+        .head = {.refs = 1, .kind = OA_KIND_LIST, .shift = (uint8_t)shift, .capacity = WIDTH}};
+    return &node->head;
+}
+
+static void adopt(oa_value *branch, oa_value *child) {
+    oa__as_vector(branch)->slots[branch->used++] = child;
+    raise_depth(branch, child->depth);
+}
+
+/* Hangs the leaf that starts at `index` under a branch. A failure may leave empty branches behind,
+ * which the next attempt uses. */
+static bool hang_leaf(oa_value **branch, size_t index, oa_value *leaf) {
+    if (!unshare(branch))
+        return false;
+    oa_value *node = *branch;
+    if (node->shift == BITS) {
+        adopt(node, leaf);
+        return true;
+    }
+    if ((index >> node->shift) % WIDTH == node->used) {
+        oa_value *child = new_node(node->shift - BITS);
+        if (!child)
+            return false;
+        adopt(node, child);
+    }
+    if (!hang_leaf(slot_for(node, index), index, leaf))
+        return false;
+    raise_depth(node, leaf->depth);
+    return true;
+}
+
+static bool add_leaf(oa_value **tree, size_t index, oa_value *leaf) {
+    if (!*tree) {
+        *tree = leaf;
+        return true;
+    }
+    if (index == WIDTH << (*tree)->shift) {
+        oa_value *root = new_node((*tree)->shift + BITS);
+        if (!root)
+            return false;
+        adopt(root, *tree);
+        *tree = root;
+    }
+    return hang_leaf(tree, index, leaf);
+}
+
+/* Moves the full slots of an unshared vector into its tree. */
+static bool spill(oa_value *vector) {
+    oa_value *leaf = new_node(0);
+    if (!leaf)
+        return false;
+    for (size_t i = 0; i < WIDTH; i++)
+        oa__as_vector(leaf)->slots[i] = oa__as_vector(vector)->slots[i];
+    leaf->used = WIDTH;
+    measure_depth(leaf);
+    if (!add_leaf(&oa__as_vector(vector)->tree, tree_count(vector), leaf)) {
+        oa__free(leaf);
+        return false;
+    }
+    vector->used = 0;
+    return true;
+}
+
+static bool make_room(oa_value **vector) {
+    size_t used = (*vector)->used;
+    if (used < (*vector)->capacity)
+        return true;
+    if (used == WIDTH)
+        return spill(*vector);
+    size_t capacity = used * 2 < WIDTH ? used * 2 + 1 : WIDTH;
+    oa_value *grown = oa__realloc(*vector, 1, bytes_for(capacity));
+    if (!grown)
+        return false;
+    grown->capacity = (uint8_t)capacity;
+    *vector = grown;
+    return true;
+}
+
+/* Ends a change that was made to a copy: keeps the copy if `succeeded`, and else the original. */
+static bool settle(oa_value **vector, oa_value *copy, bool succeeded) {
+    oa__value_release(succeeded ? *vector : copy);
+    if (succeeded)
+        *vector = copy;
+    return succeeded;
+}
+
+bool oa__vector_reserve(oa_value **vector) {
+    if (oa__value_is_unshared(*vector))
+        return make_room(vector);
+    oa_value *copy = oa__vector_copy(*vector, 1);
+    bool succeeded = copy && make_room(&copy);
+    return settle(vector, copy, succeeded);
+}
+
+void oa__vector_push(oa_value *vector, oa_value *item) {
+    oa__as_vector(vector)->slots[vector->used++] = item;
+    vector->count++;
+    raise_depth(vector, item->depth + 1U);
+}
+
+static void replace_slot(oa_value *leaf, size_t index, oa_value *item) {
+    oa_value *old = *slot_for(leaf, index);
+    *slot_for(leaf, index) = item;
+    if (old->depth != item->depth)
+        measure_depth(leaf);
+    oa__value_release(old);
+}
+
+/* `child` is the tree or a slot of `parent`, which is unshared. */
+static bool replace_below(oa_value *parent, oa_value **child, size_t index, oa_value *item) {
+    if (!unshare(child))
+        return false;
+    oa_value *node = *child;
+    unsigned old_depth = node->depth;
+    if (!node->shift)
+        replace_slot(node, index, item);
+    else if (!replace_below(node, slot_for(node, index), index, item))
+        return false;
+    if (node->depth != old_depth)
+        measure_depth(parent);
+    return true;
+}
+
+static bool replace_in_place(oa_value *vector, size_t index, oa_value *item) {
+    if (index < tree_count(vector))
+        return replace_below(vector, &oa__as_vector(vector)->tree, index, item);
+    replace_slot(vector, index, item);
+    return true;
+}
+
+bool oa__vector_replace(oa_value **vector, size_t index, oa_value *item) {
+    if (oa__value_is_unshared(*vector))
+        return replace_in_place(*vector, index, item);
+    oa_value *copy = oa__vector_copy(*vector, 0);
+    return settle(vector, copy, copy && replace_in_place(copy, index, item));
+}
+
+/* Where the largest subtree that holds `index` in both vectors ends, or `index` if none does. */
+static size_t end_of_shared(const oa_value *left, const oa_value *right, size_t index) {
+    size_t limit = tree_count(left) < tree_count(right) ? tree_count(left) : tree_count(right);
+    if (index >= limit)
+        return index;
+    const oa_value *one = oa__as_vector(left)->tree;
+    const oa_value *other = oa__as_vector(right)->tree;
+    while (one != other) {
+        if (one->shift < other->shift)
+            other = *slot_for(other, index);
+        else if (one->shift)
+            one = *slot_for(one, index);
+        else
+            return index;
+    }
+    size_t end = (index | ((WIDTH << one->shift) - 1)) + 1;
+    return end < limit ? end : limit;
+}
+
+size_t oa__vector_next_difference(const oa_value *left, const oa_value *right, size_t start,
+                                  size_t end) {
+    for (size_t index = start; index < end && left != right;) {
+        size_t skipped = end_of_shared(left, right, index);
+        if (skipped > index) {
+            index = skipped;
+            continue;
+        }
+        const oa_value *one = leaf_for(left, index);
+        const oa_value *other = leaf_for(right, index);
+        oa_value *const *ones = oa__as_vector(one)->slots;
+        oa_value *const *others = oa__as_vector(other)->slots;
+        do
+            if (ones[index % WIDTH] != others[index % WIDTH])
+                return index;
+        while (++index < end && index % WIDTH);
+    }
+    return end;
+}

@@ -1,0 +1,239 @@
+#include "graph/durable/journal.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "graph/durable/progress.h"
+#include "graph/durable/resume.h"
+#include "graph/run/lane.h"
+
+static oa_status set(oa__journal *journal, const char *key, oa_value *taken, oa_error **err) {
+    return oa_value_set_take(&journal->record, key, &taken, err);
+}
+
+static oa_value *usage_of(oa__run *run) {
+    OA__LOCKED(&run->lock);
+    return oa_value_ref(run->usage);
+}
+
+static oa_status stamp(oa__journal *journal, oa_error **err) {
+    double seconds = (double)oa__scope_now_ns(journal->run->scope) / (double)OA__NS_PER_S;
+    OA_TRY(set(journal, "last_saved_at", oa_value_new_float(seconds), err));
+    OA_TRY(set(journal, "step", oa_value_new_int(journal->run->next_step), err));
+    return set(journal, "usage", usage_of(journal->run), err);
+}
+
+oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *record,
+                           oa_error **err) {
+    *journal =
+        (oa__journal){.run = run,
+                      .store = run->graph->checkpointer,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .idle = PTHREAD_COND_INITIALIZER,
+                      .record = oa_value_ref(record),
+                      .restored = oa_value_count(oa_value_get(record, "fan_out_progress")) > 0};
+    OA_TRY(stamp(journal, err));
+    OA_TRY(oa_store_save(journal->store, journal->record, OA_SAVE_CLAIM, err));
+    journal->unended = oa_value_ref(journal->record);
+    run->journal = journal;
+    return OA_OK;
+}
+
+void oa__journal_clear(oa__journal *journal) {
+    if (!journal->run)
+        return;
+    /* If memory ran out before the ending was saved, the store must still let go of the run. */
+    if (journal->unended && oa_store_save(journal->store, journal->unended, OA_SAVE_END, NULL))
+        oa__log(OA_LOG_WARNING, "a run that ran out of memory stays as it was last saved");
+    oa_value_free(journal->unended);
+    pthread_mutex_destroy(&journal->lock);
+    pthread_cond_destroy(&journal->idle);
+    oa_value_free(journal->record);
+    oa_value_free(journal->unpaused);
+    oa_error_free(journal->failure);
+}
+
+oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error **err) {
+    if (status && !journal->failure)
+        journal->failure = oa_error_ref(*err);
+    return oa__run_fail(journal->run, status, err);
+}
+
+static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_error **err) {
+    OA_TRY(stamp(journal, err));
+    OA_AUTO(oa_value) record = oa_value_ref(journal->record);
+    OA_AUTO(oa_error) cause = NULL;
+    pthread_mutex_unlock(&journal->lock);
+    oa_status status = oa_store_save(journal->store, record, reason, &cause);
+    pthread_mutex_lock(&journal->lock);
+    bool goes_on = status == OA_OK && reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END;
+    oa__value_assign(&journal->unended, goes_on ? record : NULL);
+    if (status == OA_OK)
+        return OA_OK;
+    const char *category =
+        reason == OA_SAVE_SUSPEND ? "suspension_persistence_failed" : "checkpoint_save_failed";
+    return oa_fail_with(err, status, &(oa_error_options){.category = category, .cause = cause},
+                        "the run could not be saved: %s", oa_error_summary(cause));
+}
+
+oa_status oa__journal_commit(oa__journal *journal, oa_save_reason reason, oa_error **err) {
+    uint64_t change = ++journal->changes;
+    while (journal->saving && journal->saved < change)
+        pthread_cond_wait(&journal->idle, &journal->lock);
+    if (journal->saved >= change)
+        return OA_OK;
+    if (journal->failure)
+        return oa__fail_again(err, journal->failure);
+    uint64_t included = journal->changes;
+    journal->saving = true;
+    oa_status status = oa__journal_changed(journal, save_unlocked(journal, reason, err), err);
+    journal->saving = false;
+    if (status == OA_OK)
+        journal->saved = included;
+    pthread_cond_broadcast(&journal->idle);
+    return status;
+}
+
+oa_value *oa__frame_namespace(const oa__frame *frame) {
+    if (!frame->parent)
+        return oa_value_new_list();
+    OA_AUTO(oa_value) names = oa__frame_namespace(frame->parent);
+    if (!names || oa_value_append(&names, frame->parent->node->name, NULL))
+        return NULL;
+    return OA_MOVE(names);
+}
+
+static oa_status list_frames(const oa__frame *frame, bool after, oa_value **frames,
+                             oa_value **parent_states, oa_error **err) {
+    if (frame->parent) {
+        OA_TRY(list_frames(frame->parent, false, frames, parent_states, err));
+        OA_TRY(oa_value_append(parent_states, frame->parent->state, err));
+    }
+    oa_value *entry = oa_value_pack("{s:v, s:s, s:I}", "node", frame->node->name, "at",
+                                    after ? "after" : "before", "steps", (int64_t)frame->steps);
+    return oa_value_append_take(frames, &entry, err);
+}
+
+oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool after,
+                            oa_error **err) {
+    OA_AUTO(oa_value) frames = oa_value_new_list();
+    OA_AUTO(oa_value) parent_states = oa_value_new_list();
+    OA_TRY(list_frames(frame, after, &frames, &parent_states, err));
+    OA_TRY(set(journal, "frames", OA_MOVE(frames), err));
+    OA_TRY(set(journal, "parent_states", OA_MOVE(parent_states), err));
+    OA_TRY(set(journal, "state", oa_value_ref(frame->state), err));
+    return set(journal, "metadata", oa_value_ref(frame->lane->metadata.live), err);
+}
+
+/* NULL for a node that took no step: a subgraph, or one whose middleware answered for it. */
+static oa_status position_of(const oa__dispatch *dispatch, oa_value **out, oa_error **err) {
+    if (dispatch->number < 0)
+        return OA_OK;
+    *out = oa_value_pack("{s:t, s:v, s:I, s:I}", "namespace", oa__frame_namespace(dispatch->frame),
+                         "node_name", dispatch->node_name, "step", dispatch->number,
+                         "attempt_index", (int64_t)dispatch->last_attempt);
+    return oa__made(*out, err);
+}
+
+static oa_status note_node(oa__journal *journal, const oa__dispatch *dispatch, bool completed,
+                           oa_error **err) {
+    OA_AUTO(oa_value) position = NULL;
+    if (completed)
+        OA_TRY(position_of(dispatch, &position, err));
+    if (position) {
+        OA_AUTO(oa_value) all = oa_value_ref(oa_value_get(journal->record, "completed_positions"));
+        OA_TRY(oa_value_append(&all, position, err));
+        OA_TRY(set(journal, "completed_positions", OA_MOVE(all), err));
+    }
+    journal->restored = false;
+    OA_TRY(set(journal, "fan_out_progress", oa_value_new_null(), err));
+    OA_TRY(set(journal, "signal", oa_value_new_null(), err));
+    return oa__journal_place(journal, dispatch->frame, completed, err);
+}
+
+static oa_status note_instance_node(const oa__dispatch *dispatch, oa_error **err) {
+    OA_AUTO(oa_value) position = NULL;
+    OA_TRY(position_of(dispatch, &position, err));
+    return position ? oa__progress_note_position(dispatch->lane, &position, err) : OA_OK;
+}
+
+static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, oa_error **err) {
+    bool in_instance = dispatch->lane->parent != NULL;
+    OA__LOCKED(&journal->lock);
+    OA_TRY(oa__journal_changed(journal,
+                               in_instance ? note_instance_node(dispatch, err)
+                                           : note_node(journal, dispatch, true, err),
+                               err));
+    /* What a plain subgraph node did was saved by its last node. */
+    if (dispatch->frame->node->kind == OA_SCOPE_SUBGRAPH && dispatch->chain->count == 0)
+        return OA_OK;
+    OA_TRY(oa__journal_commit(journal, in_instance ? OA_SAVE_INSTANCE_STEP : OA_SAVE_STEP, err));
+    if (!oa__queue_wants(journal->run->queue, OA_EVENT_CHECKPOINT_SAVED))
+        return OA_OK;
+    OA_AUTO(oa_value) fields =
+        oa_value_pack("{s:v}", "last_saved_at", oa_value_get(journal->record, "last_saved_at"));
+    oa__queue_push(journal->run->queue, (oa_event){.kind = OA_EVENT_CHECKPOINT_SAVED,
+                                                   .scope = dispatch->scope,
+                                                   .metadata = dispatch->lane->metadata.live,
+                                                   .fields = fields});
+    return OA_OK;
+}
+
+oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err) {
+    const oa__frame *frame = dispatch->frame;
+    oa__lane *lane = frame->lane;
+    /* A branch starts over after a crash, and an instance's last node is saved with its result. */
+    if (lane->parent && (!lane->progress || (last && frame->parent->lane != lane)))
+        return OA_OK;
+    oa__lane_open_gate(lane);
+    return save_step(frame->run->journal, dispatch, err);
+}
+
+void oa__journal_forget_restored(oa__journal *journal) {
+    OA__LOCKED(&journal->lock);
+    journal->restored = false;
+}
+
+oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err) {
+    oa__journal *journal = dispatch->frame->run->journal;
+    oa__lane *lane = dispatch->lane;
+    OA_AUTO(oa_value) names = oa__frame_namespace(dispatch->frame);
+    oa_status status = oa__made(names, err);
+    if (status == OA_OK)
+        status = oa_value_append(&names, dispatch->node_name, err);
+    if (status == OA_OK)
+        status = oa_value_set(&lane->suspension, "node_name", oa_value_at(names, 0), err);
+    if (status == OA_OK)
+        status = oa_value_set(&lane->suspension, "namespace", names, err);
+    OA__LOCKED(&journal->lock);
+    journal->unpaused = oa_value_ref(journal->record);
+    if (status == OA_OK)
+        status = note_node(journal, dispatch, oa__lane_suspends_after(lane), err);
+    return oa__journal_changed(journal, status, err);
+}
+
+static oa_status note_ending(oa__journal *journal, const oa__lane *lane, const oa_error *error,
+                             oa_error **err) {
+    /* A pause that failed must not count as passed, or resuming would skip the wait. */
+    if (journal->unpaused && !lane->suspension)
+        oa__value_assign(&journal->record, journal->unpaused);
+    const char *status = oa_error_status(error) == OA_ERR_CANCELLED ? "cancelled" : "failed";
+    if (lane->suspension) {
+        status = "suspended";
+        OA_TRY(set(journal, "suspension", oa_value_ref(lane->suspension), err));
+    } else if (error) {
+        OA_TRY(set(journal, "error", oa__record_error(error), err));
+    } else {
+        status = "completed";
+    }
+    OA_TRY(set(journal, "metadata", oa_value_ref(lane->metadata.live), err));
+    return set(journal, "status", oa_value_new_string(status), err);
+}
+
+oa_status oa__journal_finish(oa__journal *journal, const oa__lane *lane, const oa_error *error,
+                             oa_error **err) {
+    OA__LOCKED(&journal->lock);
+    OA_TRY(note_ending(journal, lane, error, err));
+    return oa__journal_commit(journal, lane->suspension ? OA_SAVE_SUSPEND : OA_SAVE_END, err);
+}

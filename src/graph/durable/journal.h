@@ -1,0 +1,56 @@
+/* The checkpoint record of a running invocation (store.h has its fields), and saving it.
+ *
+ * Lanes change the one record under a lock, and then wait for a save that includes their change.
+ * One save is in flight at a time, and whoever arrives meanwhile shares the next. */
+#ifndef OA_GRAPH_DURABLE_JOURNAL_H
+#define OA_GRAPH_DURABLE_JOURNAL_H
+
+#include <openarmature/store.h>
+
+#include "graph/run/run.h"
+
+struct oa__journal {
+    oa__run *run;
+    oa_store *store;
+    pthread_mutex_t lock;
+    pthread_cond_t idle;
+    oa_value *record;
+    oa_value *unpaused; /* the record before a suspension changed it */
+    oa_value *unended;  /* the last record saved, while the store expects another */
+    uint64_t changes;   /* that were to be saved */
+    uint64_t saved;     /* how many of those are */
+    bool saving;
+    bool restored;     /* `fan_out_progress` is an earlier invocation's, for the next fan-out */
+    oa_error *failure; /* after which the record is never saved again */
+};
+
+/* Takes the run in the store with this first record, and on success attaches the journal to it. */
+OA_CHECKED oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *record,
+                                      oa_error **err);
+void oa__journal_clear(oa__journal *journal);
+
+/* Records a node that has completed, and saves. `last` says that its graph ends there. */
+OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err);
+/* Says that the run has left the place where it resumed, so no fan-out takes over saved results. */
+void oa__journal_forget_restored(oa__journal *journal);
+/* Records where a suspending run goes on. */
+OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err);
+/* Saves how the invocation ended: as suspended if the lane is, and otherwise by `error`. */
+OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__lane *lane,
+                                        const oa_error *error, oa_error **err);
+
+/* For progress.c. These need the lock. */
+
+/* Sets `frames` and the states, with the frame before or after its node. */
+OA_CHECKED oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool after,
+                                       oa_error **err);
+/* Passes on the `status` of a change. A failed one may be half made, so it ends the run. */
+OA_CHECKED oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error **err);
+/* Returns once the changes so far are saved. It lets go of the lock meanwhile. */
+OA_CHECKED oa_status oa__journal_commit(oa__journal *journal, oa_save_reason reason,
+                                        oa_error **err);
+
+/* The names of the nodes that enclose a frame, as a list. NULL if memory ran out. */
+oa_value *oa__frame_namespace(const oa__frame *frame);
+
+#endif

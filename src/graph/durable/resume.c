@@ -1,0 +1,276 @@
+#include "graph/durable/resume.h"
+
+#include <openarmature/store.h>
+
+#include "base/error.h"
+#include "schema/schema.h"
+
+/* Far above any real counter, and far enough below INT64_MAX that counting on is safe. */
+#define MAX_STORED_COUNT (INT64_C(1) << 53)
+
+void oa__resume_point_clear(oa__resume_point *point) {
+    oa_value_free(point->frames);
+    oa_value_free(point->states);
+    oa_value_free(point->signal);
+}
+
+const oa_value *oa__record_outermost_state(const oa_value *record) {
+    const oa_value *outermost = oa_value_at(oa_value_get(record, "parent_states"), 0);
+    return outermost ? outermost : oa_value_get(record, "state");
+}
+
+oa_value *oa__record_error(const oa_error *error) {
+    if (!error)
+        return oa_value_new_null();
+    return oa_value_pack("{s:s, s:s, s:v}", "category", oa_error_derived_category(error), "message",
+                         oa_error_summary(error), "node",
+                         oa_value_get(oa_error_fields(error), "node"));
+}
+
+/* Gives a failure the category under which resuming refuses it. */
+static oa_status refuse(oa_status status, const char *category, const char *what, oa_error **err) {
+    if (status == OA_OK || status == OA_ERR_NOMEM)
+        return status;
+    OA_AUTO(oa_error) cause = OA_MOVE(*err);
+    oa_error_options options = {.cause = cause, .fields = oa_error_fields(cause)};
+    return oa__fail_as(err, category, &options, "%s: %s", what, oa_error_summary(cause));
+}
+
+static oa_status check_waiting(const oa_value *record, const oa_invoke_options *options,
+                               oa_error **err) {
+    const oa_value *status = oa_value_get(record, "status");
+    if (!oa__value_is(status, "suspended"))
+        return oa__fail_as(
+            err, "suspension_record_invalid", NULL,
+            "run \"%.200s\" is not waiting for a signal: its status is %s%s", options->resume,
+            oa_value_string(status) ? oa_value_string(status) : "unknown",
+            oa__value_is(status, "completed") ? "" : "; if it has stopped, resume it without one");
+    const oa_value *awaited = oa_value_get(oa_value_get(record, "suspension"), "signal_id");
+    if (options->signal_id && !oa__value_is(awaited, options->signal_id))
+        return oa__fail_as(err, "suspension_record_invalid", NULL,
+                           "the signal is stale: run \"%.200s\" is waiting for \"%s\"",
+                           options->resume,
+                           oa_value_string(awaited) ? oa_value_string(awaited) : "");
+    return OA_OK;
+}
+
+static bool is_count(const oa_value *number) {
+    return oa_value_int(number) >= 0 && oa_value_int(number) <= MAX_STORED_COUNT;
+}
+
+/* A record may come from any store, or from another implementation, which writes fewer fields. */
+static oa_status check_fields(const oa_value *record, oa_error **err) {
+    static const struct {
+        const char *name;
+        oa_kind kind;
+        bool is_recalled; /* an ended run's outcome is read from it */
+    } fields[] = {{"run_id", OA_KIND_STRING, true},
+                  {"invocation_id", OA_KIND_STRING, true},
+                  {"correlation_id", OA_KIND_STRING, true},
+                  {"state", OA_KIND_MAP, true},
+                  {"session_id", OA_KIND_STRING},
+                  {"epoch", OA_KIND_INT},
+                  {"step", OA_KIND_INT},
+                  {"metadata", OA_KIND_MAP},
+                  {"usage", OA_KIND_MAP},
+                  {"parent_states", OA_KIND_LIST},
+                  {"completed_positions", OA_KIND_LIST}};
+    for (size_t i = 0; i < OA__COUNT(fields); i++) {
+        const oa_value *value = oa_value_get(record, fields[i].name);
+        bool may_lack = !fields[i].is_recalled || !oa__record_is_recalled(record);
+        if (may_lack && oa_value_kind(value) == OA_KIND_NULL)
+            continue;
+        if (oa_value_kind(value) != fields[i].kind || !is_count(value))
+            return oa_fail(err, OA_ERR_INVALID, "its \"%s\" is missing or invalid", fields[i].name);
+    }
+    if (oa_value_kind(oa__record_outermost_state(record)) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "it lacks its state");
+    return OA_OK;
+}
+
+static oa_status refuse_damage(oa_status status, oa_error **err) {
+    return refuse(status, "checkpoint_record_invalid", "the saved run is damaged", err);
+}
+
+bool oa__record_is_recalled(const oa_value *record) {
+    const oa_value *status = oa_value_get(record, "status");
+    return oa__value_is(status, "completed") || oa__value_is(status, "suspended");
+}
+
+oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *options,
+                          oa_value **record, oa_error **err) {
+    if (graph->checkpointer)
+        OA_TRY(oa_store_load_run(graph->checkpointer, options->resume, record, err));
+    if (!*record) {
+        oa_error_options absent = {.category = options->signal ? "suspension_record_invalid"
+                                                               : "checkpoint_not_found"};
+        return oa_fail_with(err, OA_ERR_NOT_FOUND, &absent, "there is no run \"%.200s\"%s",
+                            options->resume,
+                            graph->checkpointer ? " in the store" : ": the graph has no store");
+    }
+    OA_TRY(refuse_damage(check_fields(*record, err), err));
+    return options->signal ? check_waiting(*record, options, err) : OA_OK;
+}
+
+/* A record without frames goes on after its last completed position. */
+static oa_status infer_frames(const oa_graph *graph, const oa_value *record, oa_value **frames,
+                              oa_error **err) {
+    const oa_value *positions = oa_value_get(record, "completed_positions");
+    const oa_value *last = oa_value_at(positions, oa_value_count(positions) - 1);
+    const oa_value *enclosing = oa_value_get(last, "namespace");
+    for (size_t i = 0; i <= oa_value_count(enclosing); i++) {
+        const oa_value *node = oa_value_at(enclosing, i);
+        bool after = !node && last;
+        if (!node)
+            node = last ? oa_value_get(last, "node_name") : graph->entry->name;
+        oa_value *frame = oa_value_pack("{s:v, s:s, s:i}", "node", node, "at",
+                                        after ? "after" : "before", "steps", 0);
+        OA_TRY(oa_value_append_take(frames, &frame, err));
+    }
+    return OA_OK;
+}
+
+typedef struct levels {
+    oa_migration items[OA_GRAPH_MAX_DEPTH];
+    size_t count;
+} levels;
+
+static void levels_clear(levels *saved) {
+    for (size_t i = 0; i < saved->count; i++) {
+        oa_value_free(saved->items[i].state);
+        oa_value_free(saved->items[i].node);
+    }
+}
+
+static oa_status read_levels(const oa_value *record, const oa_value *frames, levels *saved,
+                             oa_error **err) {
+    const oa_value *parent_states = oa_value_get(record, "parent_states");
+    size_t count = oa_value_count(frames);
+    if (oa_value_kind(frames) != OA_KIND_LIST || count > OA_GRAPH_MAX_DEPTH ||
+        count != oa_value_count(parent_states) + 1)
+        return oa_fail(err, OA_ERR_INVALID, "it does not have one state for each frame");
+    for (size_t i = 0; i < count; i++) {
+        const oa_value *state =
+            i + 1 < count ? oa_value_at(parent_states, i) : oa_value_get(record, "state");
+        const oa_value *node = oa_value_get(oa_value_at(frames, i), "node");
+        if (oa_value_kind(state) != OA_KIND_MAP || !oa_value_string(node))
+            return oa_fail(err, OA_ERR_INVALID, "frame %zu lacks its state or its node", i);
+        saved->items[saved->count++] = (oa_migration){i, oa_value_ref(state), oa_value_ref(node)};
+    }
+    return OA_OK;
+}
+
+static oa_status fit_levels(oa__resume_point *point, const oa_graph *graph, const levels *saved,
+                            oa_error **err) {
+    for (size_t i = 0; i < saved->count; i++) {
+        const char *name = oa_value_string(saved->items[i].node);
+        const oa__node *node = oa__graph_node(graph, name);
+        bool encloses = i + 1 < saved->count;
+        if (!node || (encloses && node->kind != OA_SCOPE_SUBGRAPH))
+            return oa_fail(err, OA_ERR_INVALID, "it stands at \"%s\", which is no longer a %s",
+                           name ? name : "", node ? "subgraph" : "node");
+        OA_AUTO(oa_value) state = NULL;
+        OA_AUTO(oa_value) frame = oa_value_ref(oa_value_at(point->frames, i));
+        OA_TRY(oa__state_new(&graph->fields, saved->items[i].state, &state, err));
+        OA_TRY(oa_value_append(&point->states, state, err));
+        OA_TRY(oa_value_set(&frame, "node", node->name, err));
+        OA_TRY(oa_value_set_at(&point->frames, i, frame, err));
+        if (encloses)
+            graph = node->units[0].graph;
+    }
+    return OA_OK;
+}
+
+oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
+                                const oa_value *record, size_t *migrations_run, oa_error **err) {
+    const oa_value *frames = oa_value_get(record, "frames");
+    if (oa_value_count(frames) > 0)
+        point->frames = oa_value_ref(frames);
+    else
+        OA_TRY(infer_frames(graph, record, &point->frames, err));
+    const oa_value *signal = oa_value_get(record, "signal");
+    point->signal = oa_value_kind(signal) == OA_KIND_NULL ? NULL : oa_value_ref(signal);
+
+    __attribute__((cleanup(levels_clear))) levels saved = {.count = 0};
+    OA_TRY(refuse_damage(read_levels(record, point->frames, &saved, err), err));
+    OA_TRY(oa__migrations_run(&graph->migrations, oa_value_get(record, "schema_version"),
+                              graph->schema_version, saved.items, saved.count, migrations_run,
+                              err));
+    const oa_value *fingerprint = oa_value_get(record, "fingerprint");
+    bool changed = fingerprint &&
+                   !oa_value_equal(fingerprint, oa_value_get(graph->description, "fingerprint"));
+    return refuse(fit_levels(point, graph, &saved, err), "checkpoint_record_invalid",
+                  changed ? "the graph has changed, and the saved run does not fit it"
+                          : "the saved run does not fit the graph",
+                  err);
+}
+
+oa_status oa_graph_check_record(const oa_graph *graph, const oa_value *record, oa_error **err) {
+    __attribute__((cleanup(oa__resume_point_clear))) oa__resume_point point = {0};
+    OA_AUTO(oa_error) error = NULL;
+    size_t migrations_run = 0;
+    if (refuse_damage(check_fields(record, &error), &error) ||
+        oa__resume_point_read(&point, graph, record, &migrations_run, &error))
+        return oa__fail_again(err, error);
+    return OA_OK;
+}
+
+/* Sets a field in the innermost state that declares it. */
+static oa_status merge_entry(oa__resume_point *point, const oa_graph *graph, const oa_value *name,
+                             const oa_value *value, oa_error **err) {
+    const oa_graph *owner = NULL;
+    size_t level = 0;
+    for (size_t i = 0; i < oa_value_count(point->frames); i++) {
+        if (i > 0) {
+            const oa_value *node = oa_value_get(oa_value_at(point->frames, i - 1), "node");
+            graph = oa__graph_node(graph, oa_value_string(node))->units[0].graph;
+        }
+        if (oa__fields_find(&graph->fields, name) != OA__NOT_FOUND) {
+            owner = graph;
+            level = i;
+        }
+    }
+    if (!owner)
+        return oa__state_undeclared(name, err);
+    OA_AUTO(oa_value) state = oa_value_ref(oa_value_at(point->states, level));
+    OA_TRY(
+        oa__state_set(&owner->fields, &state, oa__fields_find(&owner->fields, name), value, err));
+    return oa_value_set_at(&point->states, level, state, err);
+}
+
+static oa_status take_signal(oa__resume_point *point, const oa_graph *graph,
+                             const oa_value *suspension, const oa_value *signal, oa_error **err) {
+    if (oa_value_kind(signal) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "expected a map, got %s",
+                       oa_kind_name(oa_value_kind(signal)));
+    const oa_value *document = oa_value_get(suspension, "schema");
+    if (oa_value_kind(document) != OA_KIND_NULL) {
+        OA_AUTO(oa__schema) schema = NULL;
+        OA_TRY(oa__schema_compile(document, &schema, err));
+        OA_TRY(oa__schema_validate(schema, signal, err));
+    }
+    oa__value_assign(&point->signal, signal);
+    if (!oa_value_bool(oa_value_get(suspension, "merge_signal")))
+        return OA_OK;
+    for (size_t i = 0; i < oa_value_count(signal); i++)
+        OA_TRY(merge_entry(point, graph, oa_value_key_at(signal, i), oa_value_at(signal, i), err));
+    return OA_OK;
+}
+
+oa_status oa__resume_point_signal(oa__resume_point *point, const oa_graph *graph,
+                                  const oa_value *record, const oa_value *signal, oa_error **err) {
+    return refuse(take_signal(point, graph, oa_value_get(record, "suspension"), signal, err),
+                  "suspension_resume_payload_invalid", "the signal does not fit", err);
+}
+
+oa_status oa__resume_point_write(const oa__resume_point *point, oa_value **record, oa_error **err) {
+    size_t innermost = oa_value_count(point->states) - 1;
+    OA_AUTO(oa_value) parent_states = oa_value_ref(point->states);
+    OA_TRY(oa_value_slice(&parent_states, 0, innermost, err));
+    OA_AUTO(oa_value) place =
+        oa_value_pack("{s:v, s:v, s:v, s:v}", "frames", point->frames, "state",
+                      oa_value_at(point->states, innermost), "parent_states", parent_states,
+                      "signal", point->signal);
+    OA_TRY(oa__made(place, err));
+    return oa_value_extend(record, place, err);
+}

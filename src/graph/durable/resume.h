@@ -1,0 +1,34 @@
+/* Reading a stored record back into a place to go on from (pipeline-utilities §10.4, suspension
+ * §7). Nothing here writes to the store, so a refusal leaves the record as it was. */
+#ifndef OA_GRAPH_DURABLE_RESUME_H
+#define OA_GRAPH_DURABLE_RESUME_H
+
+#include "graph/run/run.h"
+
+void oa__resume_point_clear(oa__resume_point *point);
+
+/* Finds the run that `options` ask for, and checks that it can take their signal, if any. */
+OA_CHECKED oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *options,
+                                     oa_value **record, oa_error **err);
+
+/* Migrates the record's states and checks them and its frames against the graph. */
+OA_CHECKED oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
+                                           const oa_value *record, size_t *migrations_run,
+                                           oa_error **err);
+
+/* Checks a signal against what the record waits for, and takes it in. */
+OA_CHECKED oa_status oa__resume_point_signal(oa__resume_point *point, const oa_graph *graph,
+                                             const oa_value *record, const oa_value *signal,
+                                             oa_error **err);
+
+/* Sets the record's frames, states and signal. */
+OA_CHECKED oa_status oa__resume_point_write(const oa__resume_point *point, oa_value **record,
+                                            oa_error **err);
+
+const oa_value *oa__record_outermost_state(const oa_value *record);
+/* A failure as a record's `error`, or null for NULL. NULL if memory ran out. */
+oa_value *oa__record_error(const oa_error *error);
+/* Whether resuming it without a signal only gives its outcome again. */
+bool oa__record_is_recalled(const oa_value *record);
+
+#endif

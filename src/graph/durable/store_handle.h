@@ -1,0 +1,35 @@
+/* The public store handle. It checks arguments, filters listings and batches fan-out saves, so that
+ * no backend has to. */
+#ifndef OA_GRAPH_DURABLE_STORE_HANDLE_H
+#define OA_GRAPH_DURABLE_STORE_HANDLE_H
+
+#include "base/memory.h"
+#include "base/thread.h"
+
+#include <openarmature/sys/store.h>
+
+struct oa_store {
+    oa__refs refs;
+    oa_store_backend backend;
+    uint32_t fan_out_flush_every;
+    pthread_mutex_t mutex;
+    oa_value *unflushed; /* invocation id -> how many of its fan-out saves were held back */
+};
+
+OA_CHECKED oa_status oa__store_lacks(const oa_store *store, const char *function, oa_error **err);
+/* Passes on a backend's result, with an error even if the backend set none. */
+OA_CHECKED oa_status oa__store_settle(oa_status status, oa_error **raised, oa_error **err);
+
+/* For OA_TRY(): fails unless there is a store, and its backend has the function. */
+#define OA__STORE_HAS(store, function, err) \
+    ((store) && (store)->backend.function ? OA_OK : oa__store_lacks(store, #function, err))
+
+/* Calls a backend's function with its data first and an error last. */
+#define OA__STORE_CALL(store, function, err, ...)                                                \
+    __extension__({                                                                              \
+        OA_AUTO(oa_error) raised = NULL;                                                         \
+        oa__store_settle((store)->backend.function((store)->backend.data, __VA_ARGS__, &raised), \
+                         &raised, err);                                                          \
+    })
+
+#endif

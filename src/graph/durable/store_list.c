@@ -1,0 +1,169 @@
+/* Filtered listings of runs and sessions, and pruning, over any backend. */
+#include "graph/durable/store_handle.h"
+
+#include "base/format/json.h"
+#include "base/options.h"
+#include "base/value/value.h"
+
+enum {
+    PRUNE_RUNS_PER_COMMIT = 256
+};
+
+static bool has_text(const oa_value *summary, const char *field, const char *wanted) {
+    return !wanted || oa__value_is(oa_value_get(summary, field), wanted);
+}
+
+static bool is_between(const oa_value *summary, const char *field, double after, double before) {
+    double time = oa_value_float(oa_value_get(summary, field));
+    return (after == 0 || time > after) && (before == 0 || time < before);
+}
+
+/* `scratch` takes a number's text, and remembers if memory ran out. */
+static bool entry_matches(const oa_value *actual, const oa_value *wanted, oa__buffer *scratch) {
+    oa_kind kind = oa_value_kind(actual);
+    bool spelled = kind == OA_KIND_BOOL || kind == OA_KIND_INT || kind == OA_KIND_FLOAT;
+    if (!spelled || oa_value_kind(wanted) != OA_KIND_STRING)
+        return oa_value_equal(actual, wanted);
+    oa__buffer_truncate(scratch, 0);
+    oa__json_write(scratch, actual, 0);
+    return oa__value_is(wanted, oa__buffer_text(scratch));
+}
+
+static bool has_entries(const oa_value *summary, const char *field, const oa_value *wanted,
+                        oa__buffer *scratch) {
+    const oa_value *actual = oa_value_get(summary, field);
+    for (size_t i = 0; i < oa_value_count(wanted); i++) {
+        const oa_value *entry = oa_value_find(actual, oa_value_key_at(wanted, i));
+        if (!entry_matches(entry, oa_value_at(wanted, i), scratch))
+            return false;
+    }
+    return true;
+}
+
+static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {
+    return has_text(summary, "status", filter->status) &&
+           has_text(summary, "graph", filter->graph) &&
+           has_text(summary, "correlation_id", filter->correlation_id) &&
+           has_text(summary, "session_id", filter->session_id) &&
+           is_between(summary, "last_saved_at", filter->saved_after, filter->saved_before) &&
+           has_entries(summary, "metadata", filter->metadata, scratch) &&
+           has_entries(summary, "labels", filter->labels, scratch) &&
+           (!filter->accept || filter->accept(summary, filter->data));
+}
+
+typedef struct run_listing {
+    oa_run_filter filter;
+    bool spare_suspended;
+    oa_summary_fn visit;
+    void *data;
+    uint64_t given;
+} run_listing;
+
+static bool is_full(const run_listing *listing) {
+    return listing->filter.limit && listing->given == listing->filter.limit;
+}
+
+static oa_status filter_run(const oa_value *summary, void *data, oa_error **err) {
+    run_listing *listing = data;
+    if (listing->spare_suspended && has_text(summary, "status", "suspended"))
+        return OA_OK;
+    OA__BUFFER(scratch);
+    if (!run_matches(summary, &listing->filter, &scratch))
+        return oa__buffer_check(&scratch, err);
+    OA_TRY(listing->visit(summary, listing->data, err));
+    listing->given++;
+    return is_full(listing) ? OA_ERR_LIMIT : OA_OK;
+}
+
+static bool is_map_or_absent(const oa_value *value) {
+    return oa_value_kind(value) == OA_KIND_MAP || oa_value_kind(value) == OA_KIND_NULL;
+}
+
+static oa_status list_runs(oa_store *store, run_listing *listing, oa_error **err) {
+    OA_TRY(OA__STORE_HAS(store, list, err));
+    const oa_run_filter *filter = &listing->filter;
+    if (!is_map_or_absent(filter->metadata) || !is_map_or_absent(filter->labels))
+        return oa_fail(err, OA_ERR_INVALID, "a filter's metadata and labels must be maps");
+    if (filter->flags & ~(uint64_t)(OA_LIST_NEWEST_FIRST | OA_LIST_INVOCATIONS))
+        return oa_fail(err, OA_ERR_UNSUPPORTED, "the filter has a flag that this version lacks");
+    OA_AUTO(oa_error) raised = NULL;
+    oa_status status =
+        store->backend.list(store->backend.data, filter, filter_run, listing, &raised);
+    return is_full(listing) ? OA_OK : oa__store_settle(status, &raised, err);
+}
+
+oa_status oa_store_list_sized(oa_store *store, const oa_run_filter *filter, size_t size,
+                              oa_summary_fn visit, void *data, oa_error **err) {
+    run_listing listing = {.visit = visit, .data = data};
+    OA_TRY(OA__READ_OPTIONS(listing.filter, filter, size, err));
+    return list_runs(store, &listing, err);
+}
+
+/* Runs are removed by their latest invocation, so one that is resumed meanwhile survives. */
+typedef struct pruning {
+    oa_store *store;
+    oa_value *invocation_ids;
+    uint64_t removed;
+} pruning;
+
+static oa_status remove_collected(pruning *prune, oa_error **err) {
+    OA_AUTO(oa_value) ids = OA_MOVE(prune->invocation_ids);
+    if (ids)
+        OA_TRY(OA__STORE_CALL(prune->store, remove, err, ids));
+    prune->removed += oa_value_count(ids);
+    return OA_OK;
+}
+
+static oa_status collect_run(const oa_value *summary, void *data, oa_error **err) {
+    pruning *prune = data;
+    OA_TRY(oa_value_append(&prune->invocation_ids, oa_value_get(summary, "invocation_id"), err));
+    bool full = oa_value_count(prune->invocation_ids) == PRUNE_RUNS_PER_COMMIT;
+    return full ? remove_collected(prune, err) : OA_OK;
+}
+
+static oa_status prune_runs(pruning *prune, const oa_run_filter *filter, size_t size,
+                            oa_error **err) {
+    OA_TRY(OA__STORE_HAS(prune->store, remove, err));
+    run_listing listing = {.visit = collect_run, .data = prune};
+    OA_TRY(OA__READ_OPTIONS(listing.filter, filter, size, err));
+    if (listing.filter.flags & OA_LIST_INVOCATIONS)
+        return oa_fail(err, OA_ERR_INVALID, "pruning removes whole runs, not invocations");
+    listing.spare_suspended = !listing.filter.status;
+    OA_TRY(list_runs(prune->store, &listing, err));
+    return remove_collected(prune, err);
+}
+
+oa_status oa_store_prune_sized(oa_store *store, const oa_run_filter *filter, size_t size,
+                               uint64_t *removed, oa_error **err) {
+    pruning prune = {.store = store};
+    oa_status status = prune_runs(&prune, filter, size, err);
+    oa_value_free(prune.invocation_ids);
+    if (removed)
+        *removed = prune.removed;
+    return status;
+}
+
+typedef struct session_listing {
+    oa_session_filter filter;
+    oa_summary_fn visit;
+    void *data;
+} session_listing;
+
+static oa_status filter_session(const oa_value *summary, void *data, oa_error **err) {
+    const session_listing *listing = data;
+    const oa_session_filter *filter = &listing->filter;
+    bool matches =
+        has_text(summary, "schema_version", filter->schema_version) &&
+        is_between(summary, "updated_at", filter->updated_after, filter->updated_before) &&
+        is_between(summary, "created_at", filter->created_after, 0);
+    return matches ? listing->visit(summary, listing->data, err) : OA_OK;
+}
+
+oa_status oa_store_list_sessions_sized(oa_store *store, const oa_session_filter *filter,
+                                       size_t size, oa_summary_fn visit, void *data,
+                                       oa_error **err) {
+    OA_TRY(OA__STORE_HAS(store, list_sessions, err));
+    session_listing listing = {.visit = visit, .data = data};
+    OA_TRY(OA__READ_OPTIONS(listing.filter, filter, size, err));
+    return OA__STORE_CALL(store, list_sessions, err, &listing.filter, filter_session, &listing);
+}

@@ -1,0 +1,96 @@
+#include "graph/events/call.h"
+
+#include "base/error.h"
+#include "base/thread.h"
+#include "graph/run/attempt.h"
+
+/* It holds all that it needs, since it may end after its step and its run have. */
+struct oa__call {
+    oa__queue *queue;
+    oa_scope *scope;
+    oa_value *metadata;
+    bool closed;
+};
+
+oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name) {
+    OA_AUTO(oa_scope) parent = oa__step_scope(step);
+    OA_AUTO(oa_scope) scope = parent ? oa__scope_new(parent, kind, NULL) : NULL;
+    oa__call *call = scope ? oa__alloc(sizeof *call) : NULL;
+    if (!call)
+        return NULL;
+    scope->name = name ? oa_value_new_string(name) : NULL;
+    *call = (oa__call){.queue = oa__queue_ref(step->dispatch->frame->run->queue),
+                       .scope = OA_MOVE(scope),
+                       .metadata = oa_value_ref(oa_step_metadata(step))};
+    oa__call_emit(call, OA_EVENT_SCOPE_OPENED, NULL, NULL);
+    return call;
+}
+
+void oa__call_emit(oa__call *call, oa_event_kind kind, const oa_value *fields,
+                   const oa_error *error) {
+    if (!call)
+        return;
+    oa__queue_push(call->queue, (oa_event){.kind = kind,
+                                           .scope = call->scope,
+                                           .metadata = call->metadata,
+                                           .fields = fields,
+                                           .error = error});
+}
+
+void oa__call_close(oa__call *call, const oa_value *fields, const oa_error *error) {
+    if (!call || call->closed)
+        return;
+    call->closed = true;
+    /* A tool may have added metadata while its span was open. */
+    const oa_step *step = oa_step_current();
+    if (step && step->in_node && step->dispatch->open.scope == call->scope->parent)
+        oa__value_assign(&call->metadata, oa_step_metadata(step));
+    oa__call_emit(call, OA_EVENT_SCOPE_CLOSED, fields, error);
+}
+
+bool oa__call_wants(const oa__call *call, oa_event_kind kind) {
+    return call && oa__queue_wants(call->queue, kind);
+}
+
+void oa__call_free(oa__call *call) {
+    if (!call)
+        return;
+    OA_AUTO(oa_error) error = NULL;
+    if (!call->closed && oa__fail_as(&error, "cancelled", NULL, "the call was abandoned"))
+        oa__call_close(call, NULL, error);
+    oa_scope_free(call->scope);
+    oa_value_free(call->metadata);
+    oa__queue_free(call->queue);
+    oa__free(call);
+}
+
+void oa__call_traceparent(const oa__call *call, const oa_step *step,
+                          char traceparent[OA_TRACEPARENT_SIZE]) {
+    if (call)
+        oa__scope_traceparent(call->scope, traceparent);
+    else
+        oa_step_traceparent(step, traceparent);
+}
+
+static oa_value *add_tokens(const oa_value *total, int64_t tokens) {
+    int64_t sum = 0;
+    if (tokens < 0)
+        return oa_value_ref(total);
+    return oa_value_new_int(__builtin_add_overflow(oa_value_int(total), tokens, &sum) ? INT64_MAX
+                                                                                      : sum);
+}
+
+void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost) {
+    if (!step || !step->dispatch)
+        return;
+    oa__run *run = step->dispatch->frame->run;
+    OA__LOCKED(&run->lock);
+    const oa_value *spent = oa_value_get(run->usage, "cost");
+    OA_AUTO(oa_value) usage = oa_value_pack(
+        "{s:t, s:t, s:t}", "input_tokens",
+        add_tokens(oa_value_get(run->usage, "input_tokens"), input_tokens), "output_tokens",
+        add_tokens(oa_value_get(run->usage, "output_tokens"), output_tokens), "cost",
+        cost < 0 ? oa_value_ref(spent) : oa_value_new_float(oa_value_float(spent) + cost));
+    if (usage)
+        oa__value_assign(&run->usage, usage);
+}

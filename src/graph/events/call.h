@@ -1,0 +1,65 @@
+/* How a provider or a tool shows its work to observers. Each request is a scope, and each call ends
+ * with one typed event:
+ *
+ *     OA_AUTO(oa__call) call = oa__call_open(step, OA_SCOPE_EMBEDDING, model);
+ *     ...
+ *     if (call) {
+ *         oa__call_close(call, fields, error);
+ *         oa__call_emit(call, error ? failed_kind : kind, fields, error);
+ *     }
+ *
+ * `fields` is a map of the event's fields in graph-engine §6, without the identity of the run and
+ * node. Every function accepts a NULL step or call, and none can fail the run. */
+#ifndef OA_GRAPH_EVENTS_CALL_H
+#define OA_GRAPH_EVENTS_CALL_H
+
+#include <openarmature/event.h>
+#include <openarmature/step.h>
+
+typedef struct oa__call oa__call;
+
+/* NULL if nobody observes the run, so that the caller can skip making fields. */
+oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name);
+void oa__call_close(oa__call *call, const oa_value *fields, const oa_error *error);
+/* Before or after closing. */
+void oa__call_emit(oa__call *call, oa_event_kind kind, const oa_value *fields,
+                   const oa_error *error);
+/* Whether any observer receives events of this kind. */
+bool oa__call_wants(const oa__call *call, oa_event_kind kind);
+/* A call that is still open is closed as cancelled. */
+void oa__call_free(oa__call *call);
+OA_DEFINE_AUTO(oa__call);
+
+/* The `traceparent` for the request: the call's if there is one, or else the step's. */
+void oa__call_traceparent(const oa__call *call, const oa_step *step,
+                          char traceparent[OA_TRACEPARENT_SIZE]);
+/* The `tracestate` that came with the run, or NULL. */
+const char *oa__step_tracestate(const oa_step *step);
+
+/* Both of those as a map of headers. NULL if memory ran out. */
+oa_value *oa__call_headers(const oa__call *call, const oa_step *step);
+
+/* The fields that all model calls have, added as by the builders of base/value/record.h. */
+
+/* From a request's `config` and `extras`. It may be NULL. */
+void oa__call_put_request(oa_value **fields, const oa_value *request);
+/* From a rendered prompt, or NULL. */
+void oa__call_put_prompt(oa_value **fields, const oa_value *prompt);
+/* The latency since a reading of the monotonic clock, the cost unless negative, and any error. */
+void oa__call_put_ending(oa_value **fields, uint64_t started_ns, double cost,
+                         const oa_error *error);
+
+/* For a step of a subgraph, the state of the graph that encloses it. */
+const oa_value *oa__step_outer_state(const oa_step *step);
+
+/* The step that the callbacks of a call's retry policy receive. It reads as `step`, or as an empty
+ * one if that is NULL, but has this data and attempt index. NULL if memory ran out. */
+oa_step *oa__step_view_new(const oa_step *step, void *data, uint32_t attempt_index);
+void oa__step_view_free(oa_step *view);
+typedef oa_step oa__step_view;
+OA_DEFINE_AUTO(oa__step_view);
+
+/* Adds to the run's totals. A negative figure is unknown. */
+void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost);
+
+#endif

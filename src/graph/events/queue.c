@@ -1,0 +1,304 @@
+#include "graph/events/queue.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/thread.h"
+
+#define LINGER_MS 1
+#define NOBODY_WAITS UINT64_MAX
+
+typedef struct chunk {
+    struct chunk *next;
+    size_t count;
+    oa_event events[15]; /* keeps a chunk within malloc's fast sizes */
+} chunk;
+
+struct oa__hub {
+    oa__refs refs;
+    pthread_mutex_t lock; /* taken before any queue's */
+    oa__queue *first;
+};
+
+struct oa__queue {
+    oa__hub *hub;
+    oa__queue *previous, *next; /* under the hub's lock */
+    oa_value *invocation_id;
+    oa__observer_list observers;
+
+    pthread_mutex_t lock;
+    pthread_cond_t hurry;    /* ends the server's linger */
+    pthread_cond_t progress; /* wakes drains */
+    size_t holders; /* the run, its calls and drains; the last of them or the server frees it */
+    size_t drains;
+    bool served;
+    chunk *head, *tail;
+    uint64_t queued;
+
+    atomic_bool abandoned;
+    _Atomic uint64_t delivered;
+    _Atomic uint64_t awaited; /* the least count of delivered events that a drain waits for */
+};
+
+oa__hub *oa__hub_new(void) {
+    oa__hub *hub = OA__NEW(oa__hub);
+    if (hub)
+        *hub = (oa__hub){.refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return hub;
+}
+
+void oa__hub_free(oa__hub *hub) {
+    if (hub && oa__release(&hub->refs)) {
+        pthread_mutex_destroy(&hub->lock);
+        oa__free(hub);
+    }
+}
+
+oa__queue *oa__queue_new(oa__hub *hub, const oa_value *invocation_id,
+                         oa__observer_list *observers) {
+    oa__queue *queue = oa__alloc(sizeof *queue);
+    if (!queue)
+        return NULL;
+    *queue = (oa__queue){.hub = hub,
+                         .invocation_id = oa_value_ref(invocation_id),
+                         .observers = *observers,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .hurry = PTHREAD_COND_INITIALIZER,
+                         .progress = PTHREAD_COND_INITIALIZER,
+                         .holders = 1,
+                         .awaited = NOBODY_WAITS};
+    *observers = (oa__observer_list){0};
+    oa__retain(&hub->refs);
+    OA__LOCKED(&hub->lock);
+    queue->next = hub->first;
+    if (hub->first)
+        hub->first->previous = queue;
+    return hub->first = queue;
+}
+
+static void discard(chunk *chunks) {
+    while (chunks) {
+        for (size_t i = 0; i < chunks->count; i++)
+            oa__event_release(&chunks->events[i]);
+        chunk *next = chunks->next;
+        oa__free(chunks);
+        chunks = next;
+    }
+}
+
+static void unlist(oa__queue *queue) {
+    OA__LOCKED(&queue->hub->lock);
+    *(queue->previous ? &queue->previous->next : &queue->hub->first) = queue->next;
+    if (queue->next)
+        queue->next->previous = queue->previous;
+}
+
+static void unlock_and_free_if_unused(oa__queue *queue) {
+    bool unused = queue->holders == 0 && !queue->served;
+    pthread_mutex_unlock(&queue->lock);
+    if (!unused)
+        return;
+    unlist(queue);
+    if (queue->head)
+        oa__log(OA_LOG_WARNING, "events were lost: there was no thread to deliver them");
+    discard(queue->head);
+    oa__observer_list_clear(&queue->observers);
+    oa_value_free(queue->invocation_id);
+    pthread_cond_destroy(&queue->hurry);
+    pthread_cond_destroy(&queue->progress);
+    pthread_mutex_destroy(&queue->lock);
+    oa__hub_free(queue->hub);
+    oa__free(queue);
+}
+
+static void count_delivery(oa__queue *queue) {
+    if (++queue->delivered < queue->awaited)
+        return;
+    OA__LOCKED(&queue->lock);
+    queue->awaited = NOBODY_WAITS;
+    pthread_cond_broadcast(&queue->progress);
+}
+
+static void deliver(oa__queue *queue, chunk *chunks) {
+    while (chunks) {
+        for (size_t i = 0; i < chunks->count; i++) {
+            if (!queue->abandoned)
+                oa__observer_list_deliver(&queue->observers, &chunks->events[i]);
+            oa__event_release(&chunks->events[i]);
+            count_delivery(queue);
+        }
+        chunk *next = chunks->next;
+        oa__free(chunks);
+        chunks = next;
+    }
+}
+
+static void serve(void *argument) {
+    oa__queue *queue = argument;
+    pthread_mutex_lock(&queue->lock);
+    while (queue->head) {
+        chunk *batch = OA_MOVE(queue->head);
+        queue->tail = NULL;
+        pthread_mutex_unlock(&queue->lock);
+        deliver(queue, batch);
+        pthread_mutex_lock(&queue->lock);
+        if (queue->holders > 0 && queue->drains == 0)
+            oa__cond_wait(&queue->hurry, &queue->lock, oa__deadline_after(LINGER_MS));
+    }
+    queue->served = false;
+    pthread_cond_broadcast(&queue->progress);
+    unlock_and_free_if_unused(queue);
+}
+
+/* Without a thread the events stay queued, and the next push, drain or release tries again. */
+static void ensure_served(oa__queue *queue) {
+    if (queue->head && !queue->served)
+        queue->served = oa__thread_run(serve, queue, NULL) == OA_OK;
+}
+
+oa__queue *oa__queue_ref(oa__queue *queue) {
+    OA__LOCKED(&queue->lock);
+    queue->holders++;
+    return queue;
+}
+
+void oa__queue_free(oa__queue *queue) {
+    if (!queue)
+        return;
+    pthread_mutex_lock(&queue->lock);
+    ensure_served(queue);
+    if (--queue->holders == 0)
+        pthread_cond_signal(&queue->hurry);
+    unlock_and_free_if_unused(queue);
+}
+
+bool oa__queue_wants(const oa__queue *queue, oa_event_kind kind) {
+    return queue && (queue->observers.wanted & OA_EVENT_BIT(kind));
+}
+
+static bool make_room(oa__queue *queue) {
+    if (queue->tail && queue->tail->count < OA__COUNT(queue->tail->events))
+        return true;
+    chunk *added = oa__alloc(sizeof *added);
+    if (!added)
+        return false;
+    added->next = NULL;
+    added->count = 0;
+    *(queue->tail ? &queue->tail->next : &queue->head) = added;
+    queue->tail = added;
+    return true;
+}
+
+static bool append(oa__queue *queue, oa_event *event) {
+    OA__LOCKED(&queue->lock);
+    if (queue->abandoned)
+        return true;
+    if (!make_room(queue))
+        return false;
+    event->time_ns = oa__scope_now_ns(event->scope);
+    oa__event_retain(event);
+    queue->tail->events[queue->tail->count++] = *event;
+    queue->queued++;
+    ensure_served(queue);
+    return true;
+}
+
+void oa__queue_push(oa__queue *queue, oa_event event) {
+    if (oa__queue_wants(queue, event.kind) && !append(queue, &event))
+        oa__log(OA_LOG_WARNING, "an event was lost: out of memory");
+}
+
+/* A queue that a drain holds, and how many of its events the drain covers. */
+typedef struct claim {
+    oa__queue *queue;
+    uint64_t target;
+} claim;
+
+typedef struct claims {
+    claim *items;
+    size_t count;
+    size_t capacity;
+} claims;
+
+static void claim_queue(oa__queue *queue, claims *held) {
+    OA__LOCKED(&queue->lock);
+    if (queue->abandoned || (queue->holders == 0 && !queue->served))
+        return;
+    queue->holders++;
+    queue->drains++;
+    held->items[held->count++] = (claim){queue, queue->queued};
+    ensure_served(queue);
+    pthread_cond_signal(&queue->hurry);
+}
+
+static oa_status claim_queues(oa__hub *hub, const char *invocation_id, claims *held,
+                              oa_error **err) {
+    OA__LOCKED(&hub->lock);
+    for (oa__queue *queue = hub->first; queue; queue = queue->next) {
+        if (invocation_id && !oa__value_is(queue->invocation_id, invocation_id))
+            continue;
+        OA_TRY(OA__RESERVE(held->items, held->capacity, held->count + 1, err));
+        claim_queue(queue, held);
+    }
+    return OA_OK;
+}
+
+/* Once a run has ended, a drain also waits for the server to let go. The observers are then
+ * released on the draining thread, and not behind its back while the process exits. */
+static bool is_drained(claim held) {
+    oa__queue *queue = held.queue;
+    if (held.target < queue->awaited && queue->delivered < held.target)
+        queue->awaited = held.target;
+    return queue->abandoned ||
+           (queue->delivered >= held.target && !(queue->served && queue->holders == queue->drains));
+}
+
+/* Gives how many of the claimed events were not delivered in time. */
+static size_t await(claim held, uint64_t deadline_ns, bool abandon) {
+    oa__queue *queue = held.queue;
+    pthread_mutex_lock(&queue->lock);
+    while (!is_drained(held) && oa__cond_wait(&queue->progress, &queue->lock, deadline_ns))
+        continue;
+    uint64_t delivered = queue->delivered;
+    uint64_t left = delivered < held.target ? held.target - delivered : 0;
+    chunk *dropped = NULL;
+    if (left > 0 && abandon) {
+        queue->abandoned = true;
+        dropped = OA_MOVE(queue->head);
+        queue->tail = NULL;
+        pthread_cond_broadcast(&queue->progress);
+    }
+    queue->drains--;
+    queue->holders--;
+    unlock_and_free_if_unused(queue);
+    discard(dropped);
+    return left;
+}
+
+oa_status oa__hub_drain(oa__hub *hub, const char *invocation_id, uint64_t timeout_ms,
+                        size_t *undelivered, oa_error **err) {
+    uint64_t deadline_ns = oa__deadline_after(timeout_ms);
+    claims held = {0};
+    oa_status status = claim_queues(hub, invocation_id, &held, err);
+    size_t left = 0;
+    for (size_t i = 0; i < held.count; i++)
+        left += await(held.items[i], deadline_ns, !invocation_id);
+    oa__free(held.items);
+    if (undelivered)
+        *undelivered = left;
+    if (status || left == 0)
+        return status;
+    return oa_fail(err, OA_ERR_TIMEOUT, "%zu events were not delivered in time", left);
+}
+
+static size_t backlog_of(oa__queue *queue) {
+    OA__LOCKED(&queue->lock);
+    return queue->abandoned ? 0 : queue->queued - queue->delivered;
+}
+
+size_t oa__hub_backlog(oa__hub *hub) {
+    OA__LOCKED(&hub->lock);
+    size_t backlog = 0;
+    for (oa__queue *queue = hub->first; queue; queue = queue->next)
+        backlog += backlog_of(queue);
+    return backlog;
+}

@@ -1,0 +1,34 @@
+/* One call of oa_graph_invoke(). admit.c accepts or refuses it, and invoke.c runs it to its end. */
+#ifndef OA_GRAPH_RUN_INVOCATION_H
+#define OA_GRAPH_RUN_INVOCATION_H
+
+#include "graph/durable/journal.h"
+
+typedef struct oa__invocation {
+    oa_graph *graph;
+    oa_invoke_options options;
+    oa_value *stored;       /* the record that it resumes, or NULL */
+    oa_value **first_state; /* where to put the state that it begins from, or NULL */
+    size_t migrations_run;
+    oa__resume_point point;
+    oa__run run;
+    oa__journal journal;
+    oa__lane lane;
+    oa__frame frame;
+} oa__invocation;
+
+/* oa_graph_invoke(), which also gives the state that the run began or went on from, if it did. */
+OA_CHECKED oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input,
+                                      const oa_invoke_options *options, oa_value **first_state,
+                                      oa_outcome **out, oa_error **err);
+OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
+
+/* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
+OA_CHECKED oa_status oa__invocation_identify(oa__invocation *self, oa_error **err);
+/* If a signal continues the invocation, the span with which it began. Otherwise NULL. */
+const oa_value *oa__invocation_first_span_id(const oa__invocation *self);
+/* Makes the first state, from the input or the stored record, and takes the run in the store. */
+OA_CHECKED oa_status oa__invocation_admit(oa__invocation *self, const oa_value *input,
+                                          oa_error **err);
+
+#endif

@@ -1,0 +1,200 @@
+#include "graph/run/invocation.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "base/text.h"
+#include "graph/durable/resume.h"
+#include "graph/durable/session.h"
+#include "graph/run/lane.h"
+#include "graph/run/outcome.h"
+
+#define DEFAULT_MAX_STEPS 10000
+
+static void invocation_clear(oa__invocation *self) {
+    oa_value_free(self->frame.state);
+    oa__metadata_clear(&self->lane.metadata);
+    oa_value_free(self->lane.suspension);
+    oa__journal_clear(&self->journal);
+    oa__queue_free(self->run.queue);
+    oa_scope_free(self->run.scope);
+    oa_value_free(self->run.usage);
+    oa_error_free(self->run.fatal);
+    pthread_mutex_destroy(&self->run.lock);
+    oa__resume_point_clear(&self->point);
+    oa_value_free(self->stored);
+}
+
+static oa_value *scope_fields(const oa__invocation *self, const oa__node *final_node) {
+    const oa__identity *identity = self->run.scope->identity;
+    const oa_value *trace_id = oa_value_get(self->stored, "trace_id");
+    OA_AUTO(oa_value) earlier = trace_id
+                                    ? oa_value_pack("{s:v, s:v}", "trace_id", trace_id, "span_id",
+                                                    oa_value_get(self->stored, "span_id"))
+                                    : NULL;
+    return oa_value_pack(
+        "{s:v, s:v, s:s?, s:v?, s:v?, s:v?, s:v?}", "entry_node", self->graph->entry->name,
+        "run_id", identity->run_id, "trace_name", self->options.trace_name, "tracestate",
+        identity->tracestate, "resumed_from", earlier, "first_span_id",
+        oa__invocation_first_span_id(self), "final_node", final_node ? final_node->name : NULL);
+}
+
+static void emit(const oa__invocation *self, oa_event event) {
+    event.scope = self->run.scope;
+    event.metadata = self->lane.metadata.live;
+    oa__queue_push(self->run.queue, event);
+}
+
+static void announce_start(const oa__invocation *self) {
+    if (!self->run.queue)
+        return;
+    OA_AUTO(oa_value) fields = scope_fields(self, NULL);
+    emit(self, (oa_event){.kind = OA_EVENT_SCOPE_OPENED,
+                          .fields = fields,
+                          .pre_state = self->frame.state});
+    if (self->migrations_run == 0)
+        return;
+    OA_AUTO(oa_value) migration = oa_value_pack(
+        "{s:v, s:v, s:I}", "from_version", oa_value_get(self->stored, "schema_version"),
+        "to_version", self->graph->schema_version, "chain_length", (int64_t)self->migrations_run);
+    emit(self, (oa_event){.kind = OA_EVENT_CHECKPOINT_MIGRATED, .fields = migration});
+}
+
+static void announce_end(const oa__invocation *self, const oa_value *first_state,
+                         const oa_error *error) {
+    if (!self->run.queue)
+        return;
+    OA_AUTO(oa_value) fields = scope_fields(self, self->frame.node);
+    bool suspended = oa__lane_add_descriptor(&self->lane, &fields);
+    emit(self, (oa_event){.kind = OA_EVENT_SCOPE_CLOSED,
+                          .fields = fields,
+                          .pre_state = first_state,
+                          .post_state = self->frame.state,
+                          .error = suspended ? NULL : error});
+}
+
+static oa_status save_session(const oa__invocation *self, oa_error **err) {
+    if (!self->graph->session.auto_save)
+        return OA_OK;
+    OA_AUTO(oa_error) cause = NULL;
+    if (oa__session_save(self->graph, self->run.scope->identity->session_id, self->frame.state,
+                         &cause) == OA_OK)
+        return OA_OK;
+    if (!self->lane.suspension)
+        return oa__fail_again(err, cause);
+    return oa__fail_as(err, "suspension_persistence_failed", &(oa_error_options){.cause = cause},
+                       "the run could not pause: %s", oa_error_summary(cause));
+}
+
+/* Saves what the ending calls for. The session goes first, so that a paused record is never there
+ * without it (suspension §8.6). */
+static oa_status conclude(oa__invocation *self, oa_status status, oa_error **err) {
+    oa__lane *lane = &self->lane;
+    if (self->run.fatal) {
+        status = oa__fail_again(err, self->run.fatal);
+        oa__value_assign(&lane->suspension, NULL);
+    }
+    if ((status == OA_OK || lane->suspension) && save_session(self, err)) {
+        status = oa_error_status(*err);
+        oa__value_assign(&lane->suspension, NULL);
+    }
+    OA_AUTO(oa_error) unsaved = NULL;
+    if (!self->run.journal || oa__journal_finish(self->run.journal, lane, *err, &unsaved) == OA_OK)
+        return status;
+    if (status == OA_OK || lane->suspension) {
+        oa__value_assign(&lane->suspension, NULL);
+        return oa__fail_again(err, unsaved);
+    }
+    if (unsaved != *err)
+        oa__log(OA_LOG_WARNING, "%s", oa_error_summary(unsaved));
+    return status;
+}
+
+static void fill_outcome(oa__invocation *self, const oa_error *error, oa_outcome *outcome) {
+    const oa__identity *identity = self->run.scope->identity;
+    outcome->ending = self->lane.suspension ? OA_SUSPENDED : error ? OA_FAILED : OA_COMPLETED;
+    oa__hex_encode(self->run.scope->trace_id, OA_TRACE_ID_BYTES, outcome->trace_id);
+    outcome->run_id = oa_value_ref(identity->run_id);
+    outcome->invocation_id = oa_value_ref(identity->invocation_id);
+    outcome->correlation_id = oa_value_ref(identity->correlation_id);
+    outcome->state = OA_MOVE(self->frame.state);
+    outcome->metadata = OA_MOVE(self->lane.metadata.live);
+    outcome->usage = OA_MOVE(self->run.usage);
+    if (outcome->ending == OA_FAILED)
+        outcome->error = oa_error_ref(error);
+    if (outcome->ending != OA_SUSPENDED)
+        return;
+    /* The run is saved by now, so a lack of memory gives the larger map and not a failure. */
+    outcome->suspension = oa__outcome_suspension(self->lane.suspension);
+    if (!outcome->suspension)
+        outcome->suspension = OA_MOVE(self->lane.suspension);
+}
+
+static oa_status run(oa__invocation *self, const oa_value *input, oa_outcome **out,
+                     oa_error **err) {
+    OA_AUTO(oa_outcome) outcome = OA__NEW(oa_outcome);
+    OA_TRY(oa__made(outcome, err));
+    OA_TRY(oa__invocation_identify(self, err));
+    self->lane.scope = self->frame.scope = self->run.scope;
+    oa_status status = oa__invocation_admit(self, input, err);
+    /* The ids are another caller's, whose trace is not to show this failure. */
+    if (status == OA_ERR_CONFLICT)
+        return status;
+    announce_start(self);
+    if (status) {
+        announce_end(self, NULL, *err);
+        return status;
+    }
+    const oa__identity *identity = self->run.scope->identity;
+    if (self->options.on_accepted)
+        self->options.on_accepted(oa_value_string(identity->run_id),
+                                  oa_value_string(identity->invocation_id), self->options.data);
+
+    if (self->first_state)
+        *self->first_state = oa_value_ref(self->frame.state);
+    OA_AUTO(oa_value) first_state = self->run.queue ? oa_value_ref(self->frame.state) : NULL;
+    status = conclude(self, oa__frame_run(&self->frame, err), err);
+    announce_end(self, first_state, *err);
+    fill_outcome(self, *err, outcome);
+    *out = OA_MOVE(outcome);
+    return status;
+}
+
+static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome **out,
+                        oa_error **err) {
+    const oa_invoke_options *options = &self->options;
+    OA_TRY(oa_metadata_check(options->metadata, err));
+    if (!options->resume && options->signal)
+        return oa_fail(err, OA_ERR_INVALID, "a signal needs the id of a run to resume");
+    if (options->resume) {
+        OA_TRY(oa__resume_load(self->graph, options, &self->stored, err));
+        if (!options->signal && oa__record_is_recalled(self->stored))
+            return oa__outcome_recall(self->stored, out, err);
+    }
+    self->run.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;
+    self->frame.cancel = options->cancel;
+    return run(self, input, out, err);
+}
+
+oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input, const oa_invoke_options *options,
+                           oa_value **first_state, oa_outcome **out, oa_error **err) {
+    *out = NULL;
+    __attribute__((cleanup(invocation_clear)))
+    oa__invocation self = {.graph = graph,
+                           .options = *options,
+                           .first_state = first_state,
+                           .run = {.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER},
+                           .frame = {.run = &self.run, .lane = &self.lane, .graph = graph}};
+    /* The engine reads its errors back, so it always has somewhere to put them. */
+    OA_AUTO(oa_error) error = NULL;
+    return invoke(&self, input, out, &error) ? oa__fail_again(err, error) : OA_OK;
+}
+
+oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,
+                                const oa_invoke_options *options, size_t size, oa_outcome **out,
+                                oa_error **err) {
+    *out = NULL;
+    oa_invoke_options known;
+    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
+    return oa__graph_invoke(graph, input, &known, NULL, out, err);
+}

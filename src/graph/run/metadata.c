@@ -1,0 +1,143 @@
+/* Caller metadata (observability §3.4): what is allowed, and how it moves through a lane. */
+#include "graph/run/metadata.h"
+
+#include "base/thread.h"
+#include "graph/run/attempt.h"
+#include "graph/run/lane.h"
+
+#include <string.h>
+
+#define KEY_NAME(constant, name) name,
+static const char *const key_names[] = {OA__RESERVED_KEYS(KEY_NAME) OA__PREFIXED_KEYS(KEY_NAME)};
+static const char *const reserved_prefixes[] = {"openarmature.", OA__KEY_PREFIX, "gen_ai."};
+
+const char *oa__key_name(oa__key key) {
+    return key_names[key];
+}
+
+static oa_status check_key(const oa_value *key, oa_error **err) {
+    const char *text = oa_value_string(key);
+    if (*text == '\0' || strlen(text) != oa_value_count(key))
+        return oa_fail(err, OA_ERR_INVALID, "a key must not be empty or hold NUL");
+    for (size_t i = 0; i < OA__COUNT(reserved_prefixes); i++)
+        if (*text == *reserved_prefixes[i] &&
+            strncmp(text, reserved_prefixes[i], strlen(reserved_prefixes[i])) == 0)
+            return oa_fail(err, OA_ERR_INVALID, "the prefix \"%s\" is reserved",
+                           reserved_prefixes[i]);
+    for (size_t i = 0; i < OA__COUNT(key_names); i++)
+        if (*text == *key_names[i] && strcmp(text, key_names[i]) == 0)
+            return oa_fail(err, OA_ERR_INVALID, "the name is reserved");
+    return OA_OK;
+}
+
+static bool is_scalar(oa_kind kind) {
+    return kind != OA_KIND_NULL && kind != OA_KIND_LIST && kind != OA_KIND_MAP;
+}
+
+static oa_status check_value(const oa_value *value, oa_error **err) {
+    oa_kind kind = oa_value_kind(value);
+    if (is_scalar(kind))
+        return OA_OK;
+    if (kind != OA_KIND_LIST)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "expected a string, a number, a boolean or a list of one of those, got %s",
+                       oa_kind_name(kind));
+    oa_kind first = oa_value_kind(oa_value_at(value, 0));
+    for (size_t i = 0; i < oa_value_count(value); i++)
+        if (!is_scalar(first) || oa_value_kind(oa_value_at(value, i)) != first)
+            return oa_fail(err, OA_ERR_INVALID,
+                           "a list must be all strings, all integers, all floats or all booleans, "
+                           "and item %zu is %s",
+                           i, oa_kind_name(oa_value_kind(oa_value_at(value, i))));
+    return OA_OK;
+}
+
+oa_status oa_metadata_check(const oa_value *entries, oa_error **err) {
+    if (entries && oa_value_kind(entries) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "metadata must be a map, not %s",
+                       oa_kind_name(oa_value_kind(entries)));
+    for (size_t i = 0; i < oa_value_count(entries); i++) {
+        const oa_value *key = oa_value_key_at(entries, i);
+        oa_status status = check_key(key, err);
+        if (status == OA_OK)
+            status = check_value(oa_value_at(entries, i), err);
+        if (status)
+            return oa_error_wrap(err, status, "metadata key \"%.200s\"", oa_value_string(key));
+    }
+    return OA_OK;
+}
+
+oa__metadata oa__metadata_copy(const oa__metadata *metadata) {
+    return (oa__metadata){oa_value_ref(metadata->live), oa_value_ref(metadata->added),
+                          oa_value_ref(metadata->below)};
+}
+
+void oa__metadata_clear(oa__metadata *metadata) {
+    oa_value_free(metadata->live);
+    oa_value_free(metadata->added);
+    oa_value_free(metadata->below);
+    *metadata = (oa__metadata){0};
+}
+
+static oa_status add(oa__metadata *metadata, const oa_value *entries, oa_error **err) {
+    OA_AUTO(oa_value) live = oa_value_ref(metadata->live);
+    OA_TRY(oa_value_extend(&live, entries, err));
+    OA_TRY(oa_value_extend(&metadata->added, entries, err));
+    oa__value_assign(&metadata->live, live);
+    return OA_OK;
+}
+
+void oa__metadata_restore(oa__metadata *metadata, const oa__metadata *earlier) {
+    if (earlier->added && add(metadata, earlier->added, NULL))
+        return;
+    if (earlier->below && oa_value_extend(&metadata->below, earlier->below, NULL))
+        return;
+}
+
+oa_value *oa__lane_span_metadata(const oa__lane *lane) {
+    OA_AUTO(oa_value) shown = oa_value_ref(lane->metadata.live);
+    if (oa_value_extend(&shown, lane->metadata.below, NULL))
+        return oa_value_ref(lane->metadata.live);
+    return OA_MOVE(shown);
+}
+
+const oa_value *oa_step_metadata(const oa_step *step) {
+    /* The empty map is static, so it can be lent. */
+    return step && step->dispatch ? step->dispatch->lane->metadata.live : oa_value_new_map();
+}
+
+oa_status oa_step_add_metadata(oa_step *step, const oa_value *entries, oa_error **err) {
+    OA_TRY(oa__made(entries, err));
+    OA_TRY(oa_metadata_check(entries, err));
+    if (!step || !step->dispatch || oa_value_count(entries) == 0)
+        return OA_OK;
+    OA_AUTO(oa_value) fields = oa_value_pack("{s:v}", "entries", entries);
+    OA_TRY(oa__made(fields, err));
+    OA_TRY(add(&step->dispatch->lane->metadata, entries, err));
+    oa__step_emit(step, (oa_event){.kind = OA_EVENT_METADATA_ADDED, .fields = fields});
+    return OA_OK;
+}
+
+/* Observers rarely add metadata, so one lock serves every mailbox. */
+static pthread_mutex_t mailbox_lock = PTHREAD_MUTEX_INITIALIZER;
+
+oa_status oa_event_add_metadata(const oa_event *event, const oa_value *entries, oa_error **err) {
+    OA_TRY(oa__made(entries, err));
+    OA_TRY(oa_metadata_check(entries, err));
+    oa_scope *lane = event->scope;
+    while (lane->parent && lane->kind != OA_SCOPE_INSTANCE && lane->kind != OA_SCOPE_BRANCH)
+        lane = lane->parent;
+    OA__LOCKED(&mailbox_lock);
+    oa_value *waiting = lane->mailbox;
+    oa_status status = oa_value_extend(&waiting, entries, err);
+    lane->mailbox = waiting;
+    return status;
+}
+
+void oa__lane_read_mailbox(oa__lane *lane) {
+    if (!atomic_load_explicit(&lane->scope->mailbox, memory_order_relaxed))
+        return;
+    OA__LOCKED(&mailbox_lock);
+    if (add(&lane->metadata, lane->scope->mailbox, NULL) == OA_OK)
+        oa_value_free(atomic_exchange(&lane->scope->mailbox, NULL));
+}

@@ -1,0 +1,108 @@
+#include "graph/state/state.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/value/value.h"
+
+void oa__field_clear(oa__field *field) {
+    oa_value_free(field->spelling);
+    oa__type_free(field->type);
+    oa_value_free(field->reduction.key);
+}
+
+void oa__fields_clear(oa__fields *fields) {
+    for (size_t i = 0; i < fields->count; i++)
+        oa__field_clear(&fields->items[i]);
+    oa__free(fields->items);
+    oa_value_free(fields->defaults);
+}
+
+size_t oa__fields_find(const oa__fields *fields, const oa_value *name) {
+    if (oa_value_kind(name) != OA_KIND_STRING)
+        return OA__NOT_FOUND;
+    return oa__value_index_of(fields->defaults, oa_value_string(name), oa_value_count(name));
+}
+
+const oa_value *oa__fields_name(const oa__fields *fields, size_t field) {
+    return oa_value_key_at(fields->defaults, field);
+}
+
+static oa_status invalid(const oa_value *name, const char *fault, oa_error **err) {
+    OA_AUTO(oa_value) facts = oa_value_pack("{s:v, s:[v]}", "field", name, "fields", name);
+    OA_TRY(oa__made(facts, err));
+    return oa__fail_as(err, "state_validation_error", &(oa_error_options){.fields = facts},
+                       "field \"%.200s\": %s", oa_value_string(name), fault);
+}
+
+oa_status oa__state_undeclared(const oa_value *name, oa_error **err) {
+    return invalid(name, "the state does not declare it", err);
+}
+
+oa_status oa__state_set(const oa__fields *fields, oa_value **state, size_t field,
+                        const oa_value *value, oa_error **err) {
+    const oa_value *known = oa_value_at(*state, field);
+    if (oa_value_kind(known) == OA_KIND_NULL)
+        known = NULL; /* it may only be holding the place of a required field */
+    OA_AUTO(oa_error) mismatch = NULL;
+    oa_status status =
+        oa__value_depth(value) > OA__STATE_MAX_DEPTH
+            ? oa_fail(&mismatch, OA_ERR_LIMIT, "it nests more than %d deep", OA__STATE_MAX_DEPTH)
+            : oa__type_check(fields->items[field].type, value, known, &mismatch);
+    if (status == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    if (status)
+        return invalid(oa__fields_name(fields, field), oa_error_summary(mismatch), err);
+    return oa_value_set_at(state, field, value, err);
+}
+
+oa_status oa__state_overlay(const oa__fields *fields, oa_value **state, const oa_value *entries,
+                            oa_error **err) {
+    oa_kind kind = oa_value_kind(entries);
+    if (kind != OA_KIND_MAP && kind != OA_KIND_NULL)
+        return oa__fail_as(err, "state_validation_error", NULL, "expected a map of fields, got %s",
+                           oa_kind_name(kind));
+    for (size_t i = 0; i < oa_value_count(entries); i++) {
+        const oa_value *name = oa_value_key_at(entries, i);
+        size_t field = oa__fields_find(fields, name);
+        if (field == OA__NOT_FOUND)
+            return oa__state_undeclared(name, err);
+        OA_TRY(oa__state_set(fields, state, field, oa_value_at(entries, i), err));
+    }
+    return OA_OK;
+}
+
+oa_status oa__state_new(const oa__fields *fields, const oa_value *entries, oa_value **out,
+                        oa_error **err) {
+    OA_AUTO(oa_value) state = oa_value_ref(fields->defaults);
+    OA_TRY(oa__state_overlay(fields, &state, entries, err));
+    for (size_t i = 0; i < fields->count; i++)
+        if (fields->items[i].required && !oa_value_find(entries, oa__fields_name(fields, i)))
+            return invalid(oa__fields_name(fields, i), "it is required and was not given", err);
+    *out = OA_MOVE(state);
+    return OA_OK;
+}
+
+static oa_status reducer_failed(const oa__fields *fields, size_t field, const oa_error *cause,
+                                oa_error **err) {
+    if (oa_error_status(cause) == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    const oa_value *name = oa__fields_name(fields, field);
+    const char *reducer = fields->items[field].reduction.reducer->name;
+    OA_AUTO(oa_value) facts = oa_value_pack("{s:v, s:s}", "field", name, "reducer", reducer);
+    OA_TRY(oa__made(facts, err));
+    return oa__fail_as(err, "reducer_error", &(oa_error_options){.fields = facts, .cause = cause},
+                       "field \"%s\": reducer %s: %s", oa_value_string(name), reducer,
+                       oa_error_summary(cause));
+}
+
+oa_status oa__state_reduce(const oa__fields *fields, oa_value **state, size_t field,
+                           const oa_value *update, oa_error **err) {
+    const oa__reduction *how = &fields->items[field].reduction;
+    if (how->reducer == oa_reducer_last_write_wins())
+        return oa__state_set(fields, state, field, update, err);
+    OA_AUTO(oa_value) value = oa_value_ref(oa_value_at(*state, field));
+    OA_AUTO(oa_error) cause = NULL;
+    if (oa__reduction_apply(how, &value, update, &cause))
+        return reducer_failed(fields, field, cause, err);
+    return oa__state_set(fields, state, field, value, err);
+}

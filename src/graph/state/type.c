@@ -1,0 +1,214 @@
+#include "graph/state/type.h"
+
+#include "base/memory.h"
+#include "base/value/value.h"
+
+#include <string.h>
+
+struct oa__type {
+    oa_kind kind; /* OA_KIND_NULL stands for `any` */
+    bool nullable;
+    oa__type *item;  /* of a list or a dict; NULL allows anything */
+    oa_value *names; /* of a record: a map whose keys stand in the order of `members` */
+    oa__type **members;
+    size_t member_count;
+    size_t member_capacity;
+};
+
+typedef struct parser {
+    const char *text;
+    const char *at;
+    size_t depth;
+} parser;
+
+static const struct {
+    const char *name;
+    oa_kind kind;
+} kinds[] = {
+    {"any", OA_KIND_NULL},    {"bool", OA_KIND_BOOL},     {"int", OA_KIND_INT},
+    {"float", OA_KIND_FLOAT}, {"string", OA_KIND_STRING}, {"list", OA_KIND_LIST},
+    {"dict", OA_KIND_MAP},
+};
+
+static oa_status parse_type(parser *p, oa__type **out, oa_error **err);
+
+static bool accept(parser *p, char symbol) {
+    p->at += strspn(p->at, " ");
+    if (*p->at != symbol)
+        return false;
+    p->at++;
+    return true;
+}
+
+static oa_status unexpected(const parser *p, const char *wanted, oa_error **err) {
+    return oa_fail(err, OA_ERR_INVALID, "type \"%s\": expected %s at character %td", p->text,
+                   wanted, p->at - p->text + 1);
+}
+
+static size_t word_length(parser *p) {
+    p->at += strspn(p->at, " ");
+    return strcspn(p->at, " <>{},:?");
+}
+
+static bool accept_word(parser *p, const char *word) {
+    size_t length = word_length(p);
+    if (length != strlen(word) || memcmp(p->at, word, length) != 0)
+        return false;
+    p->at += length;
+    return true;
+}
+
+static oa_status parse_member(parser *p, oa__type *record, oa_error **err) {
+    size_t length = word_length(p);
+    if (length == 0 || oa__value_index_of(record->names, p->at, length) != OA__NOT_FOUND)
+        return unexpected(p, "a new name", err);
+    OA_AUTO(oa_value) name = oa_value_new_text(p->at, length);
+    OA_TRY(oa__made(name, err));
+    p->at += length;
+    if (!accept(p, ':'))
+        return unexpected(p, "\":\"", err);
+    OA_TRY(oa_value_put(&record->names, name, name, err));
+    OA_TRY(oa__reserve((void *)&record->members, &record->member_capacity, record->member_count + 1,
+                       sizeof(oa__type *), err));
+    OA_TRY(parse_type(p, &record->members[record->member_count], err));
+    record->member_count++;
+    return OA_OK;
+}
+
+static oa_status parse_record(parser *p, oa__type *type, oa_error **err) {
+    type->kind = OA_KIND_MAP;
+    type->names = oa_value_new_map();
+    do {
+        OA_TRY(parse_member(p, type, err));
+    } while (accept(p, ','));
+    return accept(p, '}') ? OA_OK : unexpected(p, "\",\" or \"}\"", err);
+}
+
+static oa_status parse_named(parser *p, oa__type *type, oa_error **err) {
+    size_t found = 0;
+    while (found < OA__COUNT(kinds) && !accept_word(p, kinds[found].name))
+        found++;
+    if (found == OA__COUNT(kinds))
+        return unexpected(p, "string, int, float, bool, any, list or dict", err);
+    type->kind = kinds[found].kind;
+    if ((type->kind != OA_KIND_LIST && type->kind != OA_KIND_MAP) || !accept(p, '<'))
+        return OA_OK;
+    if (type->kind == OA_KIND_MAP && !(accept_word(p, "string") && accept(p, ',')))
+        return unexpected(p, "\"string,\", the type of a dict's keys,", err);
+    OA_TRY(parse_type(p, &type->item, err));
+    return accept(p, '>') ? OA_OK : unexpected(p, "\">\"", err);
+}
+
+static oa_status parse_type(parser *p, oa__type **out, oa_error **err) {
+    if (++p->depth > OA__TYPE_MAX_DEPTH)
+        return oa_fail(err, OA_ERR_LIMIT, "a type may nest %d levels deep", OA__TYPE_MAX_DEPTH);
+    OA_AUTO(oa__type) type = OA__NEW(oa__type);
+    OA_TRY(oa__made(type, err));
+    OA_TRY(accept(p, '{') ? parse_record(p, type, err) : parse_named(p, type, err));
+    type->nullable = accept(p, '?');
+    p->depth--;
+    *out = OA_MOVE(type);
+    return OA_OK;
+}
+
+oa_status oa__type_parse(const char *text, oa__type **out, oa_error **err) {
+    parser p = {.text = text, .at = text};
+    OA_AUTO(oa__type) type = NULL;
+    OA_TRY(parse_type(&p, &type, err));
+    if (!accept(&p, '\0'))
+        return unexpected(&p, "the end", err);
+    *out = OA_MOVE(type);
+    return OA_OK;
+}
+
+void oa__type_free(oa__type *type) {
+    if (!type)
+        return;
+    for (size_t i = 0; i < type->member_count; i++)
+        oa__type_free(type->members[i]);
+    oa__free((void *)type->members);
+    oa_value_free(type->names);
+    oa__type_free(type->item);
+    oa__free(type);
+}
+
+void oa__type_allow_null(oa__type *type) {
+    type->nullable = true;
+}
+
+bool oa__type_is(const oa__type *type, oa_kind kind) {
+    return type->kind == kind;
+}
+
+bool oa__type_admits(const oa__type *type, oa_kind kind) {
+    if (type->kind == OA_KIND_NULL || type->kind == kind)
+        return true;
+    return kind == OA_KIND_NULL ? type->nullable
+                                : kind == OA_KIND_INT && type->kind == OA_KIND_FLOAT;
+}
+
+bool oa__type_holds(const oa__type *type, oa_kind kind) {
+    return type->item && oa__type_is(type->item, kind);
+}
+
+bool oa__type_equal(const oa__type *left, const oa__type *right) {
+    if (!left || !right)
+        return left == right;
+    if (left->kind != right->kind || left->nullable != right->nullable ||
+        left->member_count != right->member_count)
+        return false;
+    for (size_t i = 0; i < left->member_count; i++)
+        if (!oa_value_equal(oa_value_key_at(left->names, i), oa_value_key_at(right->names, i)) ||
+            !oa__type_equal(left->members[i], right->members[i]))
+            return false;
+    return oa__type_equal(left->item, right->item);
+}
+
+static oa_status check_items(const oa__type *item, const oa_value *value, const oa_value *known,
+                             oa_error **err) {
+    if (oa_value_kind(known) != oa_value_kind(value))
+        known = NULL;
+    size_t count = oa_value_count(value);
+    size_t known_count = oa_value_count(known);
+    for (size_t i = 0; i < count; i++) {
+        if (i < known_count && (i = oa__value_next_difference(value, known, i)) == count)
+            break;
+        oa_status status = oa__type_check(item, oa_value_at(value, i), oa_value_at(known, i), err);
+        if (status)
+            return oa_error_wrap(err, status, "item %zu", i);
+    }
+    return OA_OK;
+}
+
+static oa_status check_record(const oa__type *type, const oa_value *value, const oa_value *known,
+                              oa_error **err) {
+    size_t present = 0;
+    for (size_t i = 0; i < type->member_count; i++) {
+        const oa_value *name = oa_value_key_at(type->names, i);
+        const oa_value *member = oa_value_find(value, name);
+        present += member != NULL;
+        oa_status status =
+            oa__type_check(type->members[i], member, oa_value_find(known, name), err);
+        if (status)
+            return oa_error_wrap(err, status, "entry \"%s\"", oa_value_string(name));
+    }
+    if (present < oa_value_count(value))
+        return oa_fail(err, OA_ERR_INVALID, "has an entry that its record type does not declare");
+    return OA_OK;
+}
+
+oa_status oa__type_check(const oa__type *type, const oa_value *value, const oa_value *known,
+                         oa_error **err) {
+    if (type->kind == OA_KIND_NULL || (known && value == known))
+        return OA_OK;
+    oa_kind kind = oa_value_kind(value);
+    if (kind == type->kind) {
+        if (type->item)
+            return check_items(type->item, value, known, err);
+        return type->names ? check_record(type, value, known, err) : OA_OK;
+    }
+    if (oa__type_admits(type, kind))
+        return OA_OK;
+    return oa_fail(err, OA_ERR_INVALID, "expected %s, got %s", oa_kind_name(type->kind),
+                   value ? oa_kind_name(kind) : "nothing");
+}

@@ -1,0 +1,72 @@
+/* Anthropic's stream events, put back together. The pieces are content blocks. */
+#include "base/memory.h"
+#include "llm/wires/stream_assembler.h"
+#include "llm/wires/streams.h"
+
+static void take_text(const oa__draft *draft, oa__piece *piece, const oa_value *source) {
+    const oa_value *text = oa_value_get(source, "text");
+    const oa_value *thinking = oa_value_get(source, "thinking");
+    oa__buffer_append_text(&piece->text, text);
+    oa__buffer_append_text(&piece->text, thinking);
+    oa__buffer_append_text(&piece->text, oa_value_get(source, "partial_json"));
+    oa__record_copy(&piece->record, "signature", oa__field_text(source, "signature"));
+    oa_llm_attempt_emit(draft->call->attempt, OA_DELTA_REASONING, thinking);
+    oa_llm_attempt_emit(draft->call->attempt, OA_DELTA_CONTENT, text);
+}
+
+/* The counts are running totals, and those that have not changed may be null. */
+static void take_ending(oa__draft *draft, const oa_value *event) {
+    const oa_value *known = oa_value_get(draft->outer, "usage");
+    oa_value *usage =
+        oa_value_kind(known) == OA_KIND_MAP ? oa_value_ref(known) : oa_value_new_map();
+    oa__draft_merge(&usage, oa_value_get(event, "usage"), NULL);
+    oa__draft_merge(&draft->outer, oa_value_get(event, "delta"), NULL);
+    oa__record_put(&draft->outer, "usage", usage);
+}
+
+static oa_status take_event(void *data, const oa_value *event, bool *finished, oa_error **err) {
+    oa__draft *draft = data;
+    int64_t index = oa_value_int(oa_value_get(event, "index"));
+    if (oa__field_is(event, "type", "message_start")) {
+        oa__draft_merge(&draft->outer, oa_value_get(event, "message"), NULL);
+    } else if (oa__field_is(event, "type", "content_block_start")) {
+        oa__piece *piece = NULL;
+        OA_TRY(oa__draft_add(draft, index, oa_value_get(event, "content_block"), &piece, err));
+        take_text(draft, piece, oa_value_get(event, "content_block"));
+    } else if (oa__field_is(event, "type", "content_block_delta")) {
+        oa__piece *piece = oa__draft_find(draft, index);
+        if (!piece)
+            return oa__wire_malformed("continues a block that it never began", err);
+        take_text(draft, piece, oa_value_get(event, "delta"));
+    } else if (oa__field_is(event, "type", "message_delta")) {
+        take_ending(draft, event);
+        if (oa__field_text(oa_value_get(event, "delta"), "stop_reason"))
+            *finished = true;
+    }
+    return OA_OK;
+}
+
+static oa_value *finish_block(const oa__piece *piece) {
+    oa_value *block = oa_value_ref(piece->record);
+    const oa__buffer *text = &piece->text;
+    if (oa__field_is(block, "type", "text"))
+        oa__record_put(&block, "text", oa__buffer_value(text));
+    else if (oa__field_is(block, "type", "thinking"))
+        oa__record_put(&block, "thinking", oa__buffer_value(text));
+    else if (text->length > 0 || text->failed)
+        oa__record_put(&block, "input",
+                       text->failed ? NULL : oa__json_or_null(text->bytes, text->length));
+    return block;
+}
+
+oa_status oa__anthropic_stream(const oa__wire_call *call, const oa__exchange *exchange,
+                               oa_value **raw, oa_error **err) {
+    OA__DRAFT(draft, call);
+    OA_TRY(oa__endpoint_stream(call->endpoint, exchange, &(oa__stream_reader){take_event, &draft},
+                               raw, err));
+    if (*raw)
+        return OA_OK;
+    oa__record_put(&draft.outer, "content", oa__draft_pieces(&draft, finish_block));
+    *raw = OA_MOVE(draft.outer);
+    return oa__made(*raw, err);
+}

@@ -1,0 +1,74 @@
+/* `branches`: several entries of `graphs` at once (pipeline-utilities §11). */
+#include "pipeline/nodes/node.h"
+
+static const oa__key_rule node_rules[] = {
+    {"error_policy", OA__TEXT}, {"errors_field", OA__FIELD}, {0}};
+
+static oa_status is_wanted(const oa_value *state, void *data, bool *out, oa_error **err) {
+    return oa__formula_test(data, state, out, err);
+}
+
+static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_entry branch,
+                            oa_error **err) {
+    static const oa__key_rule rules[] = {{"graph", OA__TEXT, OA__REQUIRED},
+                                         {"inputs", OA__TEXT_MAP},
+                                         {"outputs", OA__TEXT_MAP},
+                                         {"when", OA__ANY},
+                                         {0}};
+    const oa_value *settings = NULL;
+    const oa__part *child = NULL;
+    const oa__formula *when = NULL;
+    OA_TRY(oa__read_keys(part, branch.node, rules, &settings, err));
+    OA_TRY(oa__part_find_concurrent(part->loader, oa__given(branch.node, "graph"), &child, err));
+    OA_TRY(oa__check_projections(part, child, branch.node, "outputs", err));
+    OA_TRY(oa__formula_load(part, oa__given(branch.node, "when"), OA__TEMPLATE_EXPRESSION, &when,
+                            err));
+    oa_branch_options options = {.graph = child->graph,
+                                 .inputs = oa_value_get(settings, "inputs"),
+                                 .outputs = oa_value_get(settings, "outputs"),
+                                 .when = when ? is_wanted : NULL,
+                                 .data = (void *)when};
+    oa_builder_add_branch(part->builder, node, oa__text_of(branch.key), &options);
+    return OA_OK;
+}
+
+oa_status oa__read_error_policy(const oa__part *part, oa__item *body, const oa_value *settings,
+                                oa_error_policy *out, oa_error **err) {
+    static const char *const choices[] = {
+        [OA_FAIL_FAST] = "fail_fast", [OA_COLLECT] = "collect", NULL};
+    size_t policy = OA_FAIL_FAST;
+    OA_TRY(oa__read_choice(part, body, settings, "error_policy", choices, &policy, err));
+    *out = (oa_error_policy)policy;
+    return oa__check_target(part, body, "errors_field", OA_KIND_LIST, err);
+}
+
+/* Every key of the body names a branch, apart from those of `node_rules`. */
+static bool is_branch(oa__item *key) {
+    return !oa__value_is(key->text, node_rules[0].name) &&
+           !oa__value_is(key->text, node_rules[1].name);
+}
+
+static oa_status add_node(const oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    OA__AUTO(oa__key_rule) branches = oa__calloc(body->count + 1, sizeof *branches);
+    OA_TRY(oa__made(branches, err));
+    for (size_t i = 0; i < body->count; i++)
+        branches[i].name = oa__text_of(body->entries[i].key);
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_more_keys(part, body, node_rules, branches, &settings, err));
+    oa_branches_options options = {.errors_field = oa__setting_text(settings, "errors_field")};
+    OA_TRY(oa__read_error_policy(part, body, settings, &options.error_policy, err));
+    oa_builder_add_branches(part->builder, name, &options);
+    return OA_OK;
+}
+
+oa_status oa__add_branches_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    if (!oa__is(body, OA_KIND_MAP))
+        return oa__refuse(
+            part->loader, body, err,
+            "\"branches\" must be a map from names to {graph, inputs, outputs, when}");
+    OA_TRY(add_node(part, name, body, err));
+    for (size_t i = 0; i < body->count; i++)
+        if (is_branch(body->entries[i].key))
+            OA_TRY(add_branch(part, name, body->entries[i], err));
+    return OA_OK;
+}

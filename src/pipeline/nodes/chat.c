@@ -1,0 +1,198 @@
+#include "pipeline/nodes/chat.h"
+
+#include "llm/message.h"
+
+enum {
+    DEFAULT_REASK_ATTEMPTS = 3
+};
+
+#define DEFAULT_CORRECTION \
+    "Your reply did not fit the JSON schema:\n%s\nReply again, with only the corrected JSON."
+
+static const oa__key_rule rules[] = {
+    {"model", OA__TEXT, OA__REQUIRED},
+    {"system", OA__TEXT},
+    {"user", OA__ANY},
+    {"messages", OA__ANY},
+    {"prompt", OA__MAP},
+    {"schema", OA__MAP},
+    {"stream", OA__BOOL},
+    {"config", OA__ANY},
+    {"reask", OA__MAP},
+    {"into", OA__FIELD},
+    {"messages_into", OA__FIELD},
+    {0},
+};
+
+static oa_status load_prompt(const oa__part *part, oa__item *item, oa__chat *chat, oa_error **err) {
+    static const oa__key_rule prompt_rules[] = {
+        {"name", OA__TEXT, OA__REQUIRED}, {"label", OA__TEXT}, {"variables", OA__ANY}, {0}};
+    oa__loader *loader = part->loader;
+    OA_TRY(oa__read_keys(part, item, prompt_rules, NULL, err));
+    chat->prompts = loader->prompts;
+    if (!chat->prompts)
+        return oa__refuse(loader, item, err,
+                          "a prompt needs a backend; add one at the top, such as "
+                          "prompts: [{dir: ./prompts}]");
+    OA_TRY(oa__formula_load(part, oa__given(item, "name"), OA__TEMPLATE_TEXT, &chat->prompt_name,
+                            err));
+    OA_TRY(oa__formula_load(part, oa__given(item, "label"), OA__TEMPLATE_TEXT, &chat->prompt_label,
+                            err));
+    OA_TRY(oa__formula_load_as(part, oa__given(item, "variables"), OA_KIND_MAP,
+                               &chat->prompt_variables, err));
+    const oa_value *name = oa__formula_constant(chat->prompt_name);
+    const oa_value *label = oa__formula_constant(chat->prompt_label);
+    if (!name || (chat->prompt_label && !label))
+        return OA_OK;
+    return oa_value_append_take(&loader->named_prompts,
+                                OA_TEMP(oa_value_pack("{s:v, s:v?}", "name", name, "label", label)),
+                                err);
+}
+
+static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *chat,
+                               oa_error **err) {
+    oa__item *system = oa__given(body, "system");
+    oa__item *messages = oa__given(body, "messages");
+    oa__item *user = oa__given(body, "user");
+    oa__item *prompt = oa__given(body, "prompt");
+    if (prompt && (system || messages || user))
+        return oa__refuse(
+            part->loader, oa__yaml_key(body, "prompt"), err,
+            "\"prompt\" gives every message; remove it, or system, user and messages");
+    if (prompt)
+        return load_prompt(part, prompt, chat, err);
+    if (!messages && !user)
+        return oa__refuse(part->loader, body, err,
+                          "\"user\", \"messages\" or \"prompt\" is missing here");
+    if (oa__is(user, OA_KIND_MAP))
+        return oa__refuse(part->loader, user, err,
+                          "\"user\" must be text or a list of content blocks");
+    OA_TRY(oa__formula_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
+    OA_TRY(oa__formula_load_as(part, messages, OA_KIND_LIST, &chat->messages, err));
+    return oa__formula_load(part, user, OA__TEMPLATE_TEXT, &chat->user, err);
+}
+
+/* Corrections and the model's own retries draw on one count of attempts (llm-provider §7.1). */
+static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat, oa_error **err) {
+    static const oa__key_rule reask_rules[] = {
+        {"max_attempts", OA__COUNTING}, {"user", OA__TEXT}, {0}};
+    static const char *const names[] = {"error", "error_message", "output_content", NULL};
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, item, reask_rules, &settings, err));
+    if (!chat->schema)
+        return oa__refuse(part->loader, item, err, "\"reask\" needs a \"schema\" beside it");
+    uint64_t attempts = oa__setting_count(settings, "max_attempts");
+    chat->retry.max_attempts = attempts ? attempts : DEFAULT_REASK_ATTEMPTS;
+    chat->reasks = true;
+    oa__formula_options options = {.form = OA__TEMPLATE_TEXT, .extra_names = names};
+    return oa__formula_load_with(part, oa__given(item, "user"), &options, &chat->reask, err);
+}
+
+oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
+                        const oa__chat **out, const oa_value **settings, oa_error **err) {
+    const oa_value *given = NULL;
+    OA_TRY(oa__read_more_keys(part, body, rules, more, &given, err));
+    oa__chat *chat = OA__ARENA_NEW(part->loader->arena, oa__chat);
+    OA_TRY(oa__made(chat, err));
+    *chat = (oa__chat){.schema = oa_value_get(given, "schema"),
+                       .stream = oa__setting_switch(given, "stream"),
+                       .into = oa__setting_text(given, "into"),
+                       .messages_into = oa__setting_text(given, "messages_into")};
+    *out = chat;
+    if (settings)
+        *settings = given;
+    OA_TRY(oa__find_chat_model(part->loader, oa__given(body, "model"), &chat->model, err));
+    chat->retry = chat->model->retry;
+    OA_TRY(load_messages(part, body, chat, err));
+    OA_TRY(oa__check_schema(part->loader, oa__given(body, "schema"), err));
+    OA_TRY(oa__check_target(part, body, "into", chat->schema ? OA_KIND_MAP : OA_KIND_STRING, err));
+    OA_TRY(oa__check_target(part, body, "messages_into", OA_KIND_LIST, err));
+    OA_TRY(oa__formula_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
+    return oa__given(body, "reask") ? load_reask(part, oa__given(body, "reask"), chat, err) : OA_OK;
+}
+
+static oa_status add_message(const char *role, const oa__formula *formula, const oa_value *state,
+                             oa_value **list, oa_error **err) {
+    OA_AUTO(oa_value) content = NULL;
+    OA_TRY(oa__formula_render(formula, state, NULL, &content, err));
+    if (!content)
+        return OA_OK;
+    return oa_value_append_take(
+        list, OA_TEMP(oa_value_pack("{s:s, s:v}", "role", role, "content", content)), err);
+}
+
+static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_error **err) {
+    OA_AUTO(oa_value) history = NULL;
+    OA_TRY(add_message("system", turn->chat->system, state, &turn->messages, err));
+    if (oa__value_is(oa_value_get(oa_value_at(turn->messages, 0), "content"), ""))
+        oa__value_assign(&turn->messages, NULL);
+    OA_TRY(oa__formula_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
+    OA_TRY(add_message("user", turn->chat->user, state, &turn->new_messages, err));
+    OA_TRY(oa__messages_add_history(&turn->messages, history, err));
+    return oa_value_extend(&turn->messages, turn->new_messages, err);
+}
+
+static oa_status fetch_messages(oa__chat_turn *turn, oa_step *step, oa_error **err) {
+    const oa__chat *chat = turn->chat;
+    const oa_value *state = turn->state;
+    OA_AUTO(oa_value) name = NULL;
+    OA_AUTO(oa_value) label = NULL;
+    OA_AUTO(oa_value) variables = NULL;
+    OA_TRY(oa__formula_render(chat->prompt_name, state, NULL, &name, err));
+    OA_TRY(oa__formula_render(chat->prompt_label, state, NULL, &label, err));
+    OA_TRY(oa__formula_render_as(chat->prompt_variables, state, OA_KIND_MAP, &variables, err));
+    oa_prompt_fetch_options options = {.label = oa_value_string(label),
+                                       .cancel = oa_step_cancel(step)};
+    OA_TRY(oa_prompt_manager_get(chat->prompts, oa_value_string(name),
+                                 variables ? variables : state, &options, &turn->prompt, err));
+    turn->messages = oa_value_ref(oa_value_get(turn->prompt, "messages"));
+    const oa_value *sampling = oa_value_get(turn->prompt, "sampling");
+    return oa_value_count(sampling) ? oa_value_extend(&turn->config, sampling, err) : OA_OK;
+}
+
+static oa_status correct(const oa_error *failure, void *data, oa_value **out, oa_error **err) {
+    const oa__chat_turn *turn = data;
+    const oa_value *violations = oa_value_get(oa_error_fields(failure), "error_message");
+    const oa_value *reply = oa_value_get(oa_error_fields(failure), "output_content");
+    if (!turn->chat->reask) {
+        OA__BUFFER(text);
+        oa__buffer_format(&text, DEFAULT_CORRECTION, violations ? oa_value_string(violations) : "");
+        return oa__buffer_to_value(&text, out, err);
+    }
+    OA_AUTO(oa_value) extra =
+        oa_value_pack("{s:{s:s, s:v}, s:v, s:v}", "error", "category", oa_error_category(failure),
+                      "message", violations, "error_message", violations, "output_content", reply);
+    OA_TRY(oa__made(extra, err));
+    return oa__formula_render(turn->chat->reask, turn->state, extra, out, err);
+}
+
+oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
+                         oa__chat_turn *turn, oa_error **err) {
+    turn->chat = chat;
+    turn->state = state;
+    turn->config = oa_value_ref(chat->model->config);
+    OA_TRY(chat->prompts ? fetch_messages(turn, step, err) : write_messages(turn, state, err));
+    OA_AUTO(oa_value) config = NULL;
+    OA_TRY(oa__formula_render_as(chat->config, state, OA_KIND_MAP, &config, err));
+    if (config)
+        OA_TRY(oa_value_extend(&turn->config, config, err));
+    turn->request = (oa_llm_request){
+        .messages = turn->messages, .config = turn->config, .step = step, .prompt = turn->prompt};
+    oa__chat_aim(turn);
+    return OA_OK;
+}
+
+void oa__chat_aim(oa__chat_turn *turn) {
+    turn->request.response_schema = turn->chat->schema;
+    turn->request.retry = &turn->chat->retry;
+    turn->request.reask = turn->chat->reasks ? correct : NULL;
+    turn->request.data = turn;
+    turn->request.stream = turn->chat->stream;
+}
+
+void oa__chat_turn_free(oa__chat_turn *turn) {
+    oa_value_free(turn->messages);
+    oa_value_free(turn->new_messages);
+    oa_value_free(turn->config);
+    oa_value_free(turn->prompt);
+}

@@ -1,0 +1,46 @@
+/* The keys of a node that talks to a chat model, and the request that they make of a state. */
+#ifndef OA_PIPELINE_NODES_CHAT_H
+#define OA_PIPELINE_NODES_CHAT_H
+
+#include "pipeline/models.h"
+#include "pipeline/nodes/node.h"
+
+/* Immutable, and in the arena. A formula is NULL where the key is absent. */
+typedef struct oa__chat {
+    const oa__model *model;
+    const oa__formula *system, *messages, *user, *config;
+    oa_prompt_manager *prompts;
+    const oa__formula *prompt_name, *prompt_label, *prompt_variables;
+    const oa__formula *reask; /* its `user` */
+    bool reasks;
+    oa_retry_options retry;
+    const oa_value *schema;
+    oa_switch stream;
+    const char *into, *messages_into;
+} oa__chat;
+
+/* `more`, which may be NULL, has the node's other keys. `settings` may be NULL. */
+OA_CHECKED oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
+                                   const oa__chat **out, const oa_value **settings, oa_error **err);
+
+/* `request` points at the rest, so the struct must stay where it is. */
+typedef struct oa__chat_turn {
+    oa_llm_request request;
+    const oa__chat *chat;
+    const oa_value *state; /* what its templates read */
+    oa_value *messages;
+    oa_value *new_messages; /* a list with the `user` message, if there is one */
+    oa_value *config;
+    oa_value *prompt;
+} oa__chat_turn;
+
+/* Declares an empty turn that is freed when it goes out of scope. */
+#define OA__CHAT_TURN(name) __attribute__((cleanup(oa__chat_turn_free))) oa__chat_turn name = {0}
+
+void oa__chat_turn_free(oa__chat_turn *turn);
+OA_CHECKED oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
+                                    oa__chat_turn *turn, oa_error **err);
+/* Gives the request what is the same for every turn: the schema, retries and streaming. */
+void oa__chat_aim(oa__chat_turn *turn);
+
+#endif

@@ -1,0 +1,73 @@
+/* A node's `next`: a node, END, or a list of `{if, to}` that ends with a plain `{to}`. */
+#include "pipeline/nodes/node.h"
+
+#include <string.h>
+
+typedef struct choice {
+    const oa__formula *condition; /* NULL in the last */
+    const char *to;               /* NULL for the end */
+} choice;
+
+static oa_status choose(oa_route *route, oa_error **err) {
+    for (const choice *next = oa_route_data(route);; next++) {
+        bool taken = false;
+        OA_TRY(oa__formula_test(next->condition, oa_route_state(route), &taken, err));
+        if (taken)
+            return next->to ? oa_route_to(route, next->to, err) : oa_route_end(route);
+    }
+}
+
+static oa_status check_target(const oa__part *part, oa__item *to, oa_error **err) {
+    if (oa__value_is(to->text, "END") || oa_value_find(part->nodes->value, to->text))
+        return OA_OK;
+    OA_AUTO(oa_value) known = oa_value_ref(part->nodes->value);
+    OA_TRY(oa_value_set(&known, "END", oa_value_new_null(), err));
+    return oa__look_up(part->loader, to, "node", known, NULL, err);
+}
+
+static oa_status load_choice(const oa__part *part, oa__item *item, bool is_last, choice *out,
+                             oa_error **err) {
+    static const oa__key_rule rules[] = {{"if", OA__ANY}, {"to", OA__TEXT, OA__REQUIRED}, {0}};
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, item, rules, &settings, err));
+    OA_TRY(check_target(part, oa__given(item, "to"), err));
+    oa__item *condition = oa__given(item, "if");
+    if (is_last && condition)
+        return oa__refuse(part->loader, item, err,
+                          "\"next\" must end with a choice that has no \"if\", such as {to: END}");
+    if (!is_last && !condition)
+        return oa__refuse(part->loader, item, err,
+                          "this choice has no \"if\", so those after it can never be taken");
+    const char *to = oa__setting_text(settings, "to");
+    out->to = strcmp(to, "END") ? to : NULL;
+    return oa__formula_load(part, condition, OA__TEMPLATE_EXPRESSION, &out->condition, err);
+}
+
+static oa_status load_choices(const oa__part *part, const char *from, oa__item *list,
+                              oa_error **err) {
+    choice *choices = oa__arena_calloc(part->loader->arena, list->count, sizeof *choices);
+    OA_TRY(oa__made(choices, err));
+    oa_builder_add_conditional_edge(part->builder, from, choose, choices);
+    for (size_t i = 0; i < list->count; i++) {
+        oa__item *item = list->entries[i].node;
+        OA_TRY(load_choice(part, item, i + 1 == list->count, &choices[i], err));
+        oa_builder_add_route_target(part->builder, from, choices[i].to,
+                                    oa__text_of(oa__given(item, "if")));
+    }
+    return OA_OK;
+}
+
+oa_status oa__load_edge(const oa__part *part, const char *from, oa__item *next, oa_error **err) {
+    if (!next || oa__value_is(next->text, "END")) {
+        oa_builder_add_end_edge(part->builder, from);
+        return OA_OK;
+    }
+    if (oa__is(next, OA_KIND_LIST) && next->count)
+        return load_choices(part, from, next, err);
+    if (!next->text)
+        return oa__refuse(part->loader, next, err,
+                          "\"next\" must be a node, END or a list of {if, to}");
+    OA_TRY(check_target(part, next, err));
+    oa_builder_add_edge(part->builder, from, oa__text_of(next));
+    return OA_OK;
+}

@@ -1,0 +1,113 @@
+/* `fan_out`: an entry of `graphs`, many times at once (pipeline-utilities §9). */
+#include "pipeline/nodes/node.h"
+
+typedef struct figures {
+    const oa__formula *count;
+    const oa__formula *concurrency;
+} figures;
+
+static const oa__key_rule rules[] = {
+    {"graph", OA__TEXT, OA__REQUIRED},
+    {"items_field", OA__FIELD},
+    {"item_field", OA__TEXT},
+    {"count", OA__ANY},
+    {"collect_field", OA__TEXT, OA__REQUIRED},
+    {"target_field", OA__FIELD, OA__REQUIRED},
+    {"concurrency", OA__ANY},
+    {"error_policy", OA__TEXT},
+    {"errors_field", OA__FIELD},
+    {"on_empty", OA__TEXT},
+    {"count_field", OA__FIELD},
+    {"inputs", OA__TEXT_MAP},
+    {"extra_outputs", OA__TEXT_MAP},
+    {"instance_middleware", OA__MAP},
+    {"detached", OA__BOOL},
+    {0},
+};
+
+static oa_status work_out(const oa__formula *formula, const oa_value *state, int64_t *out,
+                          oa_error **err) {
+    OA_AUTO(oa_value) figure = NULL;
+    OA_TRY(oa__formula_render_as(formula, state, OA_KIND_INT, &figure, err));
+    *out = oa_value_int(figure);
+    return OA_OK;
+}
+
+static oa_status count(const oa_value *state, void *data, int64_t *out, oa_error **err) {
+    return work_out(((const figures *)data)->count, state, out, err);
+}
+
+static oa_status concurrency(const oa_value *state, void *data, int64_t *out, oa_error **err) {
+    return work_out(((const figures *)data)->concurrency, state, out, err);
+}
+
+static oa_status load_figure(const oa__part *part, oa__item *item, int least,
+                             const oa__formula **out, oa_error **err) {
+    OA_TRY(oa__formula_load_as(part, item, OA_KIND_INT, out, err));
+    const oa_value *constant = oa__formula_constant(*out);
+    if (constant && oa_value_int(constant) < least)
+        return oa__refuse(part->loader, item, err, "this must be at least %d", least);
+    return OA_OK;
+}
+
+static oa_status load_figures(const oa__part *part, oa__item *body, oa_fan_out_options *options,
+                              oa_error **err) {
+    figures *made = OA__ARENA_NEW(part->loader->arena, figures);
+    OA_TRY(oa__made(made, err));
+    OA_TRY(load_figure(part, oa__given(body, "count"), 0, &made->count, err));
+    OA_TRY(load_figure(part, oa__given(body, "concurrency"), 1, &made->concurrency, err));
+    options->data = made;
+    options->count_fn = made->count ? count : NULL;
+    options->concurrency_fn = made->concurrency ? concurrency : NULL;
+    if (!made->concurrency && oa__yaml_get(body, "concurrency"))
+        options->concurrency = OA_UNBOUNDED;
+    return OA_OK;
+}
+
+static oa_status load_policies(const oa__part *part, oa__item *body, const oa_value *settings,
+                               oa_fan_out_options *options, oa_error **err) {
+    static const char *const choices[] = {
+        [OA_ON_EMPTY_RAISE] = "raise", [OA_ON_EMPTY_NOOP] = "noop", NULL};
+    size_t on_empty = OA_ON_EMPTY_RAISE;
+    OA_TRY(oa__read_choice(part, body, settings, "on_empty", choices, &on_empty, err));
+    options->on_empty = (oa_on_empty)on_empty;
+    return oa__read_error_policy(part, body, settings, &options->error_policy, err);
+}
+
+static oa_status load_instance(const oa__part *child, const char *name, oa__item *body,
+                               oa__wrappers *wrappers, oa_error **err) {
+    if (oa__given(body, "item_field"))
+        OA_TRY(oa__check_field(child, oa__given(body, "item_field"), err));
+    OA_TRY(oa__check_field(child, oa__given(body, "collect_field"), err));
+    oa__item *middleware = oa__given(body, "instance_middleware");
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(child, middleware, oa__wrapper_rules, &settings, err));
+    return oa__load_wrappers(child, name, middleware, settings, wrappers, err);
+}
+
+oa_status oa__add_fan_out_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    const oa_value *settings = NULL;
+    const oa__part *child = NULL;
+    oa__wrappers wrappers = {0};
+    OA_TRY(oa__read_keys(part, body, rules, &settings, err));
+    OA_TRY(oa__part_find_concurrent(part->loader, oa__given(body, "graph"), &child, err));
+    OA_TRY(oa__check_projections(part, child, body, "extra_outputs", err));
+    OA_TRY(oa__check_target(part, body, "target_field", OA_KIND_LIST, err));
+    OA_TRY(oa__check_target(part, body, "count_field", OA_KIND_INT, err));
+    OA_TRY(load_instance(child, name, body, &wrappers, err));
+    oa_fan_out_options options = {.items_field = oa__setting_text(settings, "items_field"),
+                                  .item_field = oa__setting_text(settings, "item_field"),
+                                  .collect_field = oa__setting_text(settings, "collect_field"),
+                                  .target_field = oa__setting_text(settings, "target_field"),
+                                  .count_field = oa__setting_text(settings, "count_field"),
+                                  .errors_field = oa__setting_text(settings, "errors_field"),
+                                  .inputs = oa_value_get(settings, "inputs"),
+                                  .extra_outputs = oa_value_get(settings, "extra_outputs"),
+                                  .instance_middleware = wrappers.items,
+                                  .instance_middleware_count = wrappers.count,
+                                  .detached = oa__setting_switch(settings, "detached")};
+    OA_TRY(load_figures(part, body, &options, err));
+    OA_TRY(load_policies(part, body, settings, &options, err));
+    oa_builder_add_fan_out(part->builder, name, child->graph, &options);
+    return OA_OK;
+}

@@ -1,0 +1,23 @@
+/* `llm`: one reply from a chat model. */
+#include "llm/response.h"
+#include "pipeline/nodes/chat.h"
+
+static oa_status run(oa_step *step, oa_error **err) {
+    const oa__chat *chat = oa_step_data(step);
+    OA__CHAT_TURN(turn);
+    OA_AUTO(oa_value) response = NULL;
+    OA_TRY(oa__chat_begin(chat, step, oa_step_state(step), &turn, err));
+    OA_TRY(oa_llm_complete(chat->model->llm, &turn.request, &response, err));
+    const oa_value *answer = NULL;
+    OA_TRY(oa__response_answer(response, oa_step_node_name(step), &answer, err));
+    OA_TRY(oa__write_result(step, chat->into, answer, err));
+    OA_TRY(oa__response_record(response, &turn.new_messages, err));
+    return oa__write_result(step, chat->messages_into, turn.new_messages, err);
+}
+
+oa_status oa__add_llm_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    const oa__chat *chat = NULL;
+    OA_TRY(oa__chat_load(part, body, NULL, &chat, NULL, err));
+    oa_builder_add_node(part->builder, name, run, (void *)chat);
+    return OA_OK;
+}

@@ -1,0 +1,22 @@
+/* `subgraph`: an entry of `graphs` as one node. */
+#include "pipeline/nodes/node.h"
+
+oa_status oa__add_subgraph_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    static const oa__key_rule rules[] = {{"graph", OA__TEXT, OA__REQUIRED},
+                                         {"inputs", OA__TEXT_MAP},
+                                         {"outputs", OA__TEXT_MAP},
+                                         {"detached", OA__BOOL},
+                                         {0}};
+    const oa_value *settings = NULL;
+    const oa__part *child = NULL;
+    OA_TRY(oa__read_keys(part, body, rules, &settings, err));
+    OA_TRY(oa__part_find(part->loader, oa__given(body, "graph"), &child, err));
+    OA_TRY(oa__check_projections(part, child, body, "outputs", err));
+    if (child->pause)
+        part->pause = child->pause;
+    oa_subgraph_options options = {.inputs = oa_value_get(settings, "inputs"),
+                                   .outputs = oa_value_get(settings, "outputs"),
+                                   .detached = oa__setting_switch(settings, "detached")};
+    oa_builder_add_subgraph(part->builder, name, child->graph, &options);
+    return OA_OK;
+}

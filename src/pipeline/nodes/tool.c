@@ -1,0 +1,40 @@
+/* `tool`: one call of a tool, with arguments from templates. */
+#include "pipeline/nodes/node.h"
+
+typedef struct tool_node {
+    oa__tool_source source;
+    const oa__formula *arguments;
+    const char *into;
+} tool_node;
+
+static oa_status run(oa_step *step, oa_error **err) {
+    const tool_node *node = oa_step_data(step);
+    OA_AUTO(oa_value) arguments = NULL;
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(
+        oa__formula_render_as(node->arguments, oa_step_state(step), OA_KIND_MAP, &arguments, err));
+    OA_AUTO(oa_tool) tool = NULL;
+    OA_TRY(oa__source_tool(&node->source, oa_step_cancel(step), &tool, err));
+    OA_TRY(oa_tool_run(tool, arguments, &(oa_tool_run_options){.step = step}, &result, err));
+    return oa__write_result(step, node->into, result, err);
+}
+
+oa_status oa__add_tool_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
+    static const oa__key_rule rules[] = {
+        {"name", OA__TEXT, OA__REQUIRED}, {"arguments", OA__ANY}, {"into", OA__FIELD}, {0}};
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, body, rules, &settings, err));
+    tool_node *node = OA__ARENA_NEW(part->loader->arena, tool_node);
+    OA_TRY(oa__made(node, err));
+    oa__item *tool = oa__given(body, "name");
+    OA_TRY(oa__find_tool(part, tool, &node->source, err));
+    if (node->source.server && !node->source.name)
+        return oa__refuse(part->loader, tool, err,
+                          "this is an MCP server; name one of its tools, as %s.TOOL",
+                          oa__text_of(tool));
+    OA_TRY(oa__formula_load_as(part, oa__given(body, "arguments"), OA_KIND_MAP, &node->arguments,
+                               err));
+    node->into = oa__setting_text(settings, "into");
+    oa_builder_add_node(part->builder, name, run, node);
+    return OA_OK;
+}

@@ -1,0 +1,284 @@
+#include "provider/failure.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "base/value/record.h"
+
+#include <openarmature/provider.h>
+
+#include <ctype.h>
+#include <string.h>
+
+#define MAX_TYPE_LENGTH 64
+#define TEI_INFERENCE_FAILED 424
+#define COHERE_INVALID_TOKEN 498
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* What an error body says, in whichever vendor's layout. Each member may be NULL. */
+typedef struct complaint {
+    const oa_value *record;
+    const oa_value *message;
+    const char *labels[4]; /* the vendor's codes, the most specific first */
+} complaint;
+
+static const oa_value *first_text(const oa_value *record, const char *const *keys) {
+    for (; *keys; keys++) {
+        const oa_value *text = oa_value_get(record, *keys);
+        if (oa_value_string(text))
+            return text;
+    }
+    return NULL;
+}
+
+static complaint read_complaint(const oa_value *body) {
+    if (oa_value_string(body)) {
+        const char *text = oa_value_string(body);
+        text += strspn(text, " \t\r\n");
+        /* A proxy's page of HTML says no more than its status does. */
+        return (complaint){.message = *text == '<' || !*text ? NULL : body};
+    }
+    if (oa_value_kind(body) == OA_KIND_LIST)
+        body = oa_value_at(body, 0);
+    const oa_value *inner = oa_value_get(body, "error");
+    const oa_value *record = oa_value_kind(inner) == OA_KIND_MAP ? inner : body;
+    complaint said = {record, first_text(record, WORDS("message", "error", "detail"))};
+    static const char *const keys[] = {"code", "type", "status", "error_type"};
+    for (size_t i = 0; i < OA__COUNT(keys); i++)
+        said.labels[i] = oa_value_string(oa_value_get(record, keys[i]));
+    return said;
+}
+
+static bool contains(const char *text, const char *const *words) {
+    for (; text && *words; words++)
+        if (strcasestr(text, *words))
+            return true;
+    return false;
+}
+
+static bool labelled(const complaint *said, const char *const *words) {
+    for (size_t i = 0; i < OA__COUNT(said->labels); i++)
+        if (contains(said->labels[i], words))
+            return true;
+    return false;
+}
+
+static bool mentions(const complaint *said, const char *const *words) {
+    return labelled(said, words) || contains(oa_value_string(said->message), words);
+}
+
+/* The status that an error sent under HTTP 200 stands for. */
+static int inner_status(const complaint *said) {
+    int64_t code = oa_value_int(oa_value_get(said->record, "code"));
+    if (said->labels[0] && !oa__text_parse_int(said->labels[0], strlen(said->labels[0]), &code))
+        code = 0;
+    if (code >= 400 && code <= 599)
+        return (int)code;
+    if (labelled(said, WORDS("rate_limit", "quota", "resource_exhausted")))
+        return 429;
+    if (labelled(said, WORDS("authentication", "permission", "api_key")))
+        return 401;
+    if (labelled(said, WORDS("billing")))
+        return 402;
+    if (labelled(said, WORDS("not_found")))
+        return 404;
+    return labelled(said, WORDS("invalid_request", "invalid_argument")) ? 400 : 500;
+}
+
+static bool is_out_of_credit(int status, const complaint *said, bool lenient) {
+    if (status == 402)
+        return true;
+    if (!lenient || status >= 500)
+        return false;
+    return labelled(said, WORDS("insufficient_quota", "billing_hard_limit")) ||
+           (status == 400 && mentions(said, WORDS("credit balance is too low")));
+}
+
+static bool rejects_content(const complaint *said) {
+    return mentions(said, WORDS("image", "audio", "media type", "media_type", "mime", "file uri",
+                                "fileuri", "file_uri", "multimodal")) &&
+           mentions(said, WORDS("support", "invalid image", "invalid_image"));
+}
+
+static const char *categorize(int status, const complaint *said, bool lenient) {
+    if ((status == 400 || status == 403 || (lenient && status == 500)) && rejects_content(said))
+        return "provider_unsupported_content_block";
+    if (status == 401 || status == 402 || status == 403 || status == COHERE_INVALID_TOKEN)
+        return "provider_authentication";
+    /* Gemini answers a wrong key with 400. */
+    if (lenient && status == 400 && mentions(said, WORDS("API key not valid", "API key expired")))
+        return "provider_authentication";
+    if (status == 404 && mentions(said, WORDS("model")))
+        return "provider_invalid_model";
+    if (status == 429)
+        return "provider_rate_limit";
+    if (status == 503 && mentions(said, WORDS("not loaded", "not_loaded", "loading model",
+                                              "is loading", "currently loading", "model_loading")))
+        return "provider_model_not_loaded";
+    /* llama.cpp's answers to a text that is too long to embed, and to a route that is switched off.
+     */
+    if (lenient &&
+        (status == 501 || (status == 500 && mentions(said, WORDS("too large to process")))))
+        return "provider_invalid_request";
+    return status >= 500 || status == 408 || status == TEI_INFERENCE_FAILED
+               ? "provider_unavailable"
+               : "provider_invalid_request";
+}
+
+static bool holds_secret(const char *text, const oa_value *secrets) {
+    for (size_t i = 0; i < oa_value_count(secrets); i++)
+        if (strstr(text, oa_value_string(oa_value_at(secrets, i))))
+            return true;
+    return false;
+}
+
+/* A type is always exported, so only what looks like a code, and not like prose, may become one. */
+static const char *vendor_type(const complaint *said, const oa_value *secrets) {
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+    for (size_t i = 0; i < OA__COUNT(said->labels); i++) {
+        const char *label = said->labels[i];
+        size_t length = label ? strspn(label, letters) : 0;
+        if (length > 0 && length <= MAX_TYPE_LENGTH && !label[length] &&
+            !isdigit((unsigned char)*label) && !holds_secret(label, secrets))
+            return label;
+    }
+    return NULL;
+}
+
+static size_t secret_at(const char *text, const oa_value *secrets) {
+    for (size_t i = 0; i < oa_value_count(secrets); i++) {
+        const oa_value *secret = oa_value_at(secrets, i);
+        if (strncmp(text, oa_value_string(secret), oa_value_count(secret)) == 0)
+            return oa_value_count(secret);
+    }
+    return 0;
+}
+
+/* Some servers repeat the key that they reject. */
+static void append_without_secrets(oa__buffer *out, const oa_value *message,
+                                   const oa_value *secrets) {
+    const char *text = oa_value_string(message);
+    for (size_t at = 0; at < oa_value_count(message);) {
+        size_t hidden = secret_at(text + at, secrets);
+        if (hidden)
+            oa__buffer_append_string(out, "[redacted]");
+        else
+            oa__buffer_append_byte(out, text[at]);
+        at += hidden ? hidden : 1;
+    }
+}
+
+/* Servers built on FastAPI list their objections, in `detail` or in place of a message. */
+static oa_value *full_message(const complaint *said) {
+    if (said->message)
+        return oa_value_ref(said->message);
+    const oa_value *objections = oa_value_get(said->record, "detail");
+    if (!objections)
+        objections = oa_value_get(said->record, "message");
+    return oa_value_count(objections) > 0 ? oa__json_text(objections, 0) : oa_value_new_null();
+}
+
+/* Google puts the wait in the body, as a duration such as "37s". */
+static double retry_after_seconds(const oa__refusal *refusal, const complaint *said) {
+    double seconds = (double)refusal->retry_after_ms / 1000;
+    const oa_value *details = oa_value_get(said->record, "details");
+    for (size_t i = 0; seconds <= 0 && i < oa_value_count(details); i++) {
+        const char *delay = oa_value_string(oa_value_get(oa_value_at(details, i), "retryDelay"));
+        if (delay && !oa__text_parse_float(delay, strcspn(delay, "s"), &seconds))
+            seconds = 0;
+    }
+    return seconds;
+}
+
+static const char *advice(int status, const char *category, bool out_of_credit) {
+    if (out_of_credit)
+        return "; the account is out of credit";
+    if (strcmp(category, "provider_authentication") == 0)
+        return "; check the API key";
+    if (strcmp(category, "provider_invalid_model") == 0)
+        return "; check the model's name";
+    return status == 404 || status == 405 || status < 400 ? "; check the base URL" : "";
+}
+
+oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
+    complaint said = read_complaint(refusal->body);
+    int status = refusal->status ? refusal->status : inner_status(&said);
+    const char *category = categorize(status, &said, refusal->lenient);
+    bool out_of_credit = is_out_of_credit(status, &said, refusal->lenient);
+    double wait = retry_after_seconds(refusal, &said);
+
+    OA_AUTO(oa_value) fields = oa_value_pack("{s:i}", "status", status);
+    OA_TRY(oa__made(fields, err));
+    if (wait > 0)
+        OA_TRY(oa_value_set_take(&fields, "retry_after_seconds", OA_TEMP(oa_value_new_float(wait)),
+                                 err));
+    if (out_of_credit)
+        OA_TRY(oa_value_set(&fields, "quota_exhausted", oa_value_new_bool(true), err));
+    OA__BUFFER(message);
+    OA_AUTO(oa_value) text = full_message(&said);
+    OA_TRY(oa__made(text, err));
+    append_without_secrets(&message, text, refusal->secrets);
+    OA_TRY(oa__buffer_check(&message, err));
+
+    const char *type = vendor_type(&said, refusal->secrets);
+    oa_error_options options = {.type = type,
+                                .message = message.bytes,
+                                .message_length = message.length,
+                                .fields = fields,
+                                .transient = out_of_credit ? OA_OFF : OA_DEFAULT};
+    return oa__fail_as(err, category, &options, "the model server %s %d%s%s%s",
+                       refusal->status ? "answered HTTP" : "reported error", status,
+                       type ? " " : "", type ? type : "", advice(status, category, out_of_credit));
+}
+
+bool oa__reports_error(const oa_value *body) {
+    return oa_value_count(oa_value_get(body, "error")) > 0;
+}
+
+oa_status oa__fail_transport(oa_status status, const oa_cancel *cancel, oa_error **err) {
+    if (status == OA_ERR_NOMEM)
+        return status;
+    OA_TRY(oa_cancel_check(cancel, err));
+    OA_AUTO(oa_error) cause = oa_error_ref(*err);
+    const char *category = status == OA_ERR_LIMIT     ? "provider_invalid_response"
+                           : status == OA_ERR_INVALID ? "provider_invalid_request"
+                                                      : "provider_unavailable";
+    oa_error_options options = {.type = oa_error_type(cause),
+                                .cause = cause,
+                                .transient = oa_error_is_transient(cause) ? OA_DEFAULT : OA_OFF};
+    return oa__fail_as(err, category, &options, "%s", oa_error_summary(cause));
+}
+
+bool oa__error_is(const oa_error *error, const char *category) {
+    const char *own = oa_error_category(error);
+    return own && strcmp(own, category) == 0;
+}
+
+uint64_t oa__error_retry_after_ms(const oa_error *error) {
+    double ms = 1000 * oa_value_float(oa_value_get(oa_error_fields(error), "retry_after_seconds"));
+    if (ms <= 0)
+        return 0;
+    return ms < (double)OA__RETRY_AFTER_MAX_MS ? (uint64_t)ms : OA__RETRY_AFTER_MAX_MS;
+}
+
+oa_stop_reason oa_error_stop_reason(const oa_error *error) {
+    for (; error; error = oa_error_cause(error)) {
+        if (oa_value_bool(oa_value_get(oa_error_fields(error), "quota_exhausted")))
+            return OA_STOP_QUOTA;
+        if (oa__error_is(error, "provider_authentication"))
+            return OA_STOP_CREDENTIALS;
+        if (oa__error_is(error, "budget_exceeded"))
+            return OA_STOP_BUDGET;
+    }
+    return OA_STOP_NONE;
+}
+
+bool oa__error_needs_a_person(const oa_error *error) {
+    for (const oa_error *link = error; link; link = oa_error_cause(link)) {
+        const char *category = oa_error_category(link);
+        if (category && strncmp(category, "suspension_", strlen("suspension_")) == 0)
+            return true;
+    }
+    return oa_error_stop_reason(error) != OA_STOP_NONE;
+}

@@ -1,0 +1,260 @@
+#include "provider/limiter.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "base/thread.h"
+#include "base/wait_queue.h"
+#include "net/http.h"
+#include "provider/budget.h"
+#include "provider/failure.h"
+
+#include <math.h>
+#include <string.h>
+
+#define BYTES_PER_TOKEN 4
+#define IMAGE_TOKENS 1000
+/* What a reply without a bound is taken to need, until one has arrived. */
+#define FIRST_OUTPUT_GUESS 512
+/* How far each reply moves the averages towards itself. */
+#define LEARNING_RATE 0.125
+/* The pause after a 429 that names none. */
+#define DEFAULT_PAUSE_MS 1000
+#define TOKENS_PER_PRICE 1e6
+
+typedef struct entry {
+    uint64_t expires_ns;
+    double tokens; /* a whole number, so that sums are exact */
+} entry;
+
+struct oa__limiter {
+    oa_limit_options options;
+    bool priced;
+    uint64_t window_ms;
+    oa__wait_queue wait_queue;
+    pthread_mutex_t mutex; /* for the rest */
+    uint64_t paused_until_ns;
+    /* The requests of the last window are entries[first] to entries[end - 1]. A request's number,
+     * less `shifted`, is its index. */
+    entry *entries;
+    size_t first, end, capacity;
+    uint64_t shifted;
+    double window_tokens;
+    /* Averages of the calls that reported usage, which correct the estimates. */
+    bool learned;
+    double estimated_input, actual_input, actual_output;
+};
+
+oa_status oa__limiter_new(const oa_limit_options *options, uint64_t window_ms, oa__limiter **out,
+                          oa_error **err) {
+    *out = NULL;
+    double sum = options->input_price + options->output_price;
+    if (!isfinite(sum) || options->input_price < 0 || options->output_price < 0)
+        return oa_fail(err, OA_ERR_INVALID, "a price must be a number, 0 or more");
+    bool priced = oa__switch_is_on(options->has_price, sum > 0);
+    if (options->budget && !priced)
+        return oa_fail(err, OA_ERR_INVALID, "a budget needs the model's price");
+    oa__limiter *limiter = OA__NEW(oa__limiter);
+    OA_TRY(oa__made(limiter, err));
+    limiter->options = *options;
+    limiter->options.budget = oa_budget_ref(options->budget);
+    limiter->priced = priced;
+    limiter->window_ms = window_ms;
+    oa__wait_queue_init(&limiter->wait_queue);
+    pthread_mutex_init(&limiter->mutex, NULL);
+    *out = limiter;
+    return OA_OK;
+}
+
+void oa__limiter_free(oa__limiter *limiter) {
+    if (!limiter)
+        return;
+    oa_budget_free(limiter->options.budget);
+    oa__wait_queue_destroy(&limiter->wait_queue);
+    pthread_mutex_destroy(&limiter->mutex);
+    oa__free(limiter->entries);
+    oa__free(limiter);
+}
+
+int64_t oa__token_count(const oa_value *counter) {
+    bool sound = oa_value_kind(counter) == OA_KIND_INT && oa_value_int(counter) >= 0;
+    return sound ? oa_value_int(counter) : OA__UNKNOWN_TOKENS;
+}
+
+static size_t text_bytes(const oa_value *value) {
+    if (oa_value_kind(value) == OA_KIND_STRING)
+        return oa_value_count(value);
+    const char *url = oa_value_string(oa_value_get(value, "url"));
+    if (oa_value_get(value, "base64_data") || (url && oa_value_get(value, "type")))
+        return (size_t)IMAGE_TOKENS * BYTES_PER_TOKEN;
+    size_t bytes = 0;
+    for (size_t i = 0; i < oa_value_count(value); i++)
+        bytes += oa_value_count(oa_value_key_at(value, i)) + text_bytes(oa_value_at(value, i));
+    return bytes;
+}
+
+int64_t oa__estimate_tokens(const oa_value *value) {
+    return (int64_t)((text_bytes(value) + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
+}
+
+static double expected_input(const oa__limiter *limiter, const oa__permit *permit) {
+    bool corrected = limiter->learned && limiter->estimated_input > 0;
+    return round((double)permit->input_tokens *
+                 (corrected ? limiter->actual_input / limiter->estimated_input : 1));
+}
+
+/* A cautious estimate assumes that a reply uses all that it is allowed. */
+static double expected_output(const oa__limiter *limiter, const oa__permit *permit, bool cautious) {
+    double usual = round(limiter->actual_output);
+    if (permit->max_output_tokens < 0)
+        return cautious && !limiter->learned ? FIRST_OUTPUT_GUESS : usual;
+    double allowed = (double)permit->max_output_tokens;
+    return cautious ? allowed : fmin(allowed, usual);
+}
+
+static double price(const oa__limiter *limiter, double input, double output) {
+    return (input * limiter->options.input_price + output * limiter->options.output_price) /
+           TOKENS_PER_PRICE;
+}
+
+/* Caution only makes a call wait for others. Alone, it would leave part of the budget unusable. */
+static double estimate_cost(void *data, bool alone) {
+    const oa__permit *permit = data;
+    oa__limiter *limiter = permit->limiter;
+    OA__LOCKED(&limiter->mutex);
+    return price(limiter, expected_input(limiter, permit),
+                 expected_output(limiter, permit, !alone));
+}
+
+static bool is_blind(oa__limiter *limiter) {
+    OA__LOCKED(&limiter->mutex);
+    return !limiter->learned;
+}
+
+static bool has_rates(const oa__limiter *limiter) {
+    return limiter->options.requests_per_minute || limiter->options.tokens_per_minute;
+}
+
+static void forget_expired(oa__limiter *limiter, uint64_t now_ns) {
+    while (limiter->first < limiter->end && limiter->entries[limiter->first].expires_ns <= now_ns)
+        limiter->window_tokens -= limiter->entries[limiter->first++].tokens;
+    if (limiter->first <= limiter->end / 2)
+        return;
+    limiter->end -= limiter->first;
+    memmove(limiter->entries, limiter->entries + limiter->first, limiter->end * sizeof(entry));
+    limiter->shifted += limiter->first;
+    limiter->first = 0;
+}
+
+/* A call that is larger than the whole allowance goes when the window is empty. */
+static bool has_room(const oa__limiter *limiter, double tokens) {
+    uint64_t max_requests = limiter->options.requests_per_minute;
+    uint64_t max_tokens = limiter->options.tokens_per_minute;
+    if (max_requests && limiter->end - limiter->first >= max_requests)
+        return false;
+    return !max_tokens || limiter->window_tokens <= 0 ||
+           limiter->window_tokens + tokens <= (double)max_tokens;
+}
+
+static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
+    oa__permit *permit = data;
+    oa__limiter *limiter = permit->limiter;
+    OA__LOCKED(&limiter->mutex);
+    uint64_t now_ns = oa__monotonic_ns();
+    if (now_ns < limiter->paused_until_ns) {
+        *again_ns = limiter->paused_until_ns;
+        return OA_OK;
+    }
+    if (!has_rates(limiter))
+        return OA_OK;
+    forget_expired(limiter, now_ns);
+    double tokens = expected_input(limiter, permit) + expected_output(limiter, permit, true);
+    if (limiter->first < limiter->end && !has_room(limiter, tokens)) {
+        *again_ns = limiter->entries[limiter->first].expires_ns;
+        return OA_OK;
+    }
+    OA_TRY(OA__RESERVE(limiter->entries, limiter->capacity, limiter->end + 1, err));
+    permit->number = limiter->shifted + limiter->end;
+    limiter->entries[limiter->end++] = (entry){oa__deadline_after(limiter->window_ms), tokens};
+    limiter->window_tokens += tokens;
+    return OA_OK;
+}
+
+oa_status oa__limiter_admit(oa__limiter *limiter, oa__permit *permit, const oa_cancel *cancel,
+                            oa_error **err) {
+    permit->limiter = limiter;
+    oa_budget *budget = limiter->options.budget;
+    if (budget)
+        OA_TRY(oa__budget_reserve(budget, &(oa__claim){estimate_cost, permit, is_blind(limiter)},
+                                  cancel, &permit->reserved, err));
+    oa_status status = oa__wait_queue_pass(&limiter->wait_queue, admit, permit, cancel, err);
+    if (status && budget)
+        oa__budget_settle(budget, permit->reserved, 0);
+    return status;
+}
+
+static void pause_after(oa__limiter *limiter, const oa_error *error) {
+    if (!oa_error_is_transient(error))
+        return;
+    uint64_t pause_ms = oa__error_retry_after_ms(error);
+    if (pause_ms == 0 && oa__error_is(error, "provider_rate_limit"))
+        pause_ms = DEFAULT_PAUSE_MS;
+    uint64_t until_ns = oa__deadline_after(pause_ms);
+    if (until_ns > limiter->paused_until_ns)
+        limiter->paused_until_ns = until_ns;
+}
+
+static bool is_reported(const oa__usage *usage) {
+    return usage && usage->input_tokens >= 0 && usage->output_tokens >= 0;
+}
+
+static void learn(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage) {
+    double rate = limiter->learned ? LEARNING_RATE : 1;
+    limiter->estimated_input += rate * ((double)permit->input_tokens - limiter->estimated_input);
+    limiter->actual_input += rate * ((double)usage->input_tokens - limiter->actual_input);
+    limiter->actual_output += rate * ((double)usage->output_tokens - limiter->actual_output);
+    limiter->learned = true;
+}
+
+/* A server goes on working, and billing, for a caller that has stopped waiting. */
+static bool was_abandoned(const oa_error *error) {
+    oa_status status = oa_error_status(error);
+    const char *type = oa_error_type(error);
+    return status == OA_ERR_TIMEOUT || status == OA_ERR_CANCELLED ||
+           (type && strcmp(type, OA__HTTP_READ_TIMEOUT) == 0);
+}
+
+/* Replaces the call's estimate with what it used, and gives the price of that. */
+static double account(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage,
+                      const oa_error *error) {
+    OA__LOCKED(&limiter->mutex);
+    pause_after(limiter, error);
+    double input = 0;
+    double output = 0;
+    if (usage) {
+        input = usage->input_tokens >= 0 ? (double)usage->input_tokens
+                                         : expected_input(limiter, permit);
+        output = (double)(usage->output_tokens >= 0 ? usage->output_tokens
+                                                    : usage->estimated_output_tokens);
+    } else if (was_abandoned(error)) {
+        input = expected_input(limiter, permit);
+        output = expected_output(limiter, permit, false);
+    }
+    if (is_reported(usage))
+        learn(limiter, permit, usage);
+    if (has_rates(limiter) && permit->number >= limiter->shifted + limiter->first) {
+        entry *own = &limiter->entries[permit->number - limiter->shifted];
+        limiter->window_tokens += input + output - own->tokens;
+        own->tokens = input + output;
+    }
+    return price(limiter, input, output);
+}
+
+double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage,
+                          const oa_error *error) {
+    double cost = account(limiter, permit, usage, error);
+    oa__wait_queue_nudge(&limiter->wait_queue);
+    if (limiter->options.budget)
+        oa__budget_settle(limiter->options.budget, permit->reserved, cost);
+    return limiter->priced && is_reported(usage) ? cost : -1;
+}

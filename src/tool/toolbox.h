@@ -1,0 +1,32 @@
+/* The tools of an agent or a node. Those of an MCP server are known only once it has answered. */
+#ifndef OA_TOOL_TOOLBOX_H
+#define OA_TOOL_TOOLBOX_H
+
+#include <openarmature/mcp.h>
+
+/* A tool; or a server's tool `name`; or, without a name, every tool of the server. */
+typedef struct oa__tool_source {
+    oa_tool *tool;
+    oa_mcp *server;
+    const char *name;
+} oa__tool_source;
+
+typedef struct oa__toolbox {
+    oa__tool_source *sources;
+    size_t count;
+} oa__toolbox;
+
+/* Whether any of its tools does. This needs no connection. */
+bool oa__source_needs_approval(const oa__tool_source *source);
+/* For a source of one tool. */
+OA_CHECKED oa_status oa__source_tool(const oa__tool_source *source, const oa_cancel *cancel,
+                                     oa_tool **out, oa_error **err);
+
+/* The `tools` of a model request. Two tools that a model could not tell apart are refused. */
+OA_CHECKED oa_status oa__toolbox_offer(const oa__toolbox *box, const oa_cancel *cancel,
+                                       oa_value **out, oa_error **err);
+/* Finds a tool by the name that it is offered under. `*out` is NULL if there is none. */
+OA_CHECKED oa_status oa__toolbox_find(const oa__toolbox *box, const oa_value *offered_name,
+                                      const oa_cancel *cancel, oa_tool **out, oa_error **err);
+
+#endif
