@@ -31,6 +31,8 @@ PREFIX ?= /usr/local
 WITH_POSTGRES ?= ON
 WITH_NATS ?= ON
 JOBS ?= $(shell nproc)
+# Most tests spend most of their time waiting for a server or a timer.
+TEST_JOBS ?= $(shell echo $$((5 * $(JOBS))))
 SPEC ?= ../shared/spec
 SCHEMA_SUITE ?= $(wildcard $(SPEC)/../json-schema-suite)
 FUZZ_SECONDS ?= 300
@@ -66,7 +68,7 @@ test:
 	@scripts/install-packages.sh $(NEEDED) test
 	@$(MAKE) --no-print-directory configure
 	@$(COMPILE)
-	@ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
+	@ctest --test-dir "$(BUILD)" --parallel $(TEST_JOBS) --output-on-failure --no-tests=error \
 		$(if $(FILTER),--tests-regex '$(FILTER)')
 
 conformance: configure

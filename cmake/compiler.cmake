@@ -6,6 +6,11 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  # With paths relative to the source folder, one clone can use what another has compiled.
+  find_program(OA_CCACHE ccache)
+  if(OA_CCACHE AND NOT DEFINED CMAKE_C_COMPILER_LAUNCHER)
+    set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${OA_CCACHE})
+  endif()
 endif()
 
 add_compile_definitions(_GNU_SOURCE)

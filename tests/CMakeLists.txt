@@ -4,6 +4,11 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 # Every cmocka test receives a state that few of them need.
 add_compile_options(-Wno-unused-parameter)
 
+# A change to the library relinks some sixty programs here. What is installed keeps the system's linker.
+include(CheckLinkerFlag)
+check_linker_flag(C -fuse-ld=mold OA_HAS_MOLD)
+add_link_options($<$<BOOL:${OA_HAS_MOLD}>:-fuse-ld=mold>)
+
 # Generous, because a test must also pass under a sanitizer on a busy machine.
 set(OA_TEST_TIMEOUT_S 600)
 
@@ -17,12 +22,28 @@ target_compile_definitions(test_support PUBLIC OA_SOURCE_DIR="${PROJECT_SOURCE_D
 target_link_libraries(test_support PUBLIC openarmature_static PkgConfig::TEST_DEPS
                                           PkgConfig::OA_DEPS Threads::Threads m)
 
+file(STRINGS slow.txt slow_tests REGEX "^[a-z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS slow.txt)
+foreach(line IN LISTS slow_tests)
+  separate_arguments(words UNIX_COMMAND "${line}")
+  list(POP_FRONT words name)
+  list(POP_FRONT words seconds_of_${name} parts_of_${name})
+endforeach()
+
+# oa_add_test(NAME SECONDS COMMAND...): runs in the calling folder, and OA_BUILD tells it where the
+# programs are. ctest starts the tests with the most SECONDS first.
+function(oa_add_test name seconds)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${OA_TEST_TIMEOUT_S} COST "${seconds}"
+                       ENVIRONMENT "OA_BUILD=${PROJECT_BINARY_DIR};${OA_TEST_ENVIRONMENT}")
+endfunction()
+
 # oa_add_c_test(NAME SOURCE...): a cmocka program, linked with the static library and tests/support.
 function(oa_add_c_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${OA_TEST_TIMEOUT_S})
+  oa_add_test(${name} "${seconds_of_${name}}" ${name})
+  set_tests_properties(${name} PROPERTIES WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
 # Makes a test of each *_test.c in the calling folder, named after the file.
@@ -34,17 +55,23 @@ function(oa_add_c_tests)
   endforeach()
 endfunction()
 
-# Makes a test of each unittest file test_*.py in the calling folder, named FOLDER/test_*.
-# OA_BUILD tells it where the programs are.
+# Makes a test of each unittest file test_*.py in the calling folder, named FOLDER/test_*. A file
+# that slow.txt cuts into parts becomes FOLDER/test_*/1, FOLDER/test_*/2 and so on.
 function(oa_add_python_tests)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
   file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
   foreach(script IN LISTS scripts)
-    cmake_path(GET script STEM name)
-    add_test(NAME ${folder}/${name} COMMAND Python3::Interpreter -B -m unittest ${name}
-             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-    set_tests_properties(${folder}/${name} PROPERTIES TIMEOUT ${OA_TEST_TIMEOUT_S}
-                                                      ENVIRONMENT OA_BUILD=${PROJECT_BINARY_DIR})
+    cmake_path(GET script STEM module)
+    set(name ${folder}/${module})
+    if(NOT parts_of_${name})
+      oa_add_test(${name} "${seconds_of_${name}}" Python3::Interpreter -B -m unittest ${module})
+      continue()
+    endif()
+    math(EXPR seconds "${seconds_of_${name}} / ${parts_of_${name}}")
+    foreach(part RANGE 1 ${parts_of_${name}})
+      oa_add_test(${name}/${part} ${seconds} Python3::Interpreter -B
+                  ${PROJECT_SOURCE_DIR}/tests/support/run_part.py ${module} ${part} ${parts_of_${name}})
+    endforeach()
   endforeach()
 endfunction()
 

@@ -4,9 +4,12 @@
         url = server.new_database()
         server.restart()
 
+initdb is slow, so it runs once for each build folder (OA_BUILD), and servers start from a copy.
+
 Run as a program, it serves C tests (postgres_server.h): it reads a method's name from each line of
 standard input, prints the result, and removes the server when the input ends.
 """
+import fcntl
 import glob
 import os
 import pwd
@@ -18,9 +21,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 START_SECONDS = 120
+BUILD = Path(os.environ.get("OA_BUILD", Path(__file__).parents[2] / "build")).resolve()
 
 
 def find_programs() -> str:
@@ -34,7 +39,6 @@ def find_programs() -> str:
 class PostgresServer:
     def __init__(self) -> None:
         self.programs = find_programs()
-        self.password = "pw" + secrets.token_hex(8)
         self.process: subprocess.Popen[bytes] | None = None
         self.databases = 0
         with socket.socket() as probe:
@@ -60,14 +64,28 @@ class PostgresServer:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def _create(self) -> None:
-        password_file = os.path.join(self.folder, "password")
-        with open(password_file, "w", encoding="ascii") as file:
-            file.write(self.password)
-        os.chmod(password_file, 0o644)
+    def _run_initdb(self) -> None:
+        password_file = Path(self.folder, "password")
+        password_file.write_text("pw" + secrets.token_hex(8))
+        password_file.chmod(0o644)
         subprocess.run([f"{self.programs}/initdb", "--pgdata=data", "--username=oa", "--no-sync",
-                        "--pwfile=password", "--auth=md5", "--encoding=UTF8", "--locale=C"],
-                       check=True, stdout=subprocess.DEVNULL, **self.owner)
+                        "--pwfile=password", "--auth=md5", "--encoding=UTF8", "--locale=C",
+                        "--wal-segsize=1"], check=True, stdout=subprocess.DEVNULL, **self.owner)
+
+    def _create(self) -> None:
+        built_at = int(os.stat(f"{self.programs}/postgres").st_mtime)  # an upgrade changes it
+        template = BUILD / f"postgres-{built_at}.tar"
+        with open(template.with_suffix(".lock"), "wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not template.exists():
+                self._run_initdb()
+                subprocess.run(["tar", "-cf", template.with_suffix(".part"), "data", "password"],
+                               cwd=self.folder, check=True)
+                template.with_suffix(".part").rename(template)
+        with template.open("rb") as archive:
+            subprocess.run(["tar", "-xf", "-", "--skip-old-files"], stdin=archive, check=True,
+                           **self.owner)
+        self.password = Path(self.folder, "password").read_text()
 
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://oa:{self.password}@127.0.0.1:{self.port}/{database}"
@@ -86,7 +104,7 @@ class PostgresServer:
         with open(log_path, "ab") as log:
             self.process = subprocess.Popen(
                 [f"{self.programs}/postgres", "-D", "data", "-h", "127.0.0.1", "-k", "",
-                 "-p", str(self.port), "-c", "fsync=off"],
+                 "-p", str(self.port), "-c", "fsync=off", "-c", "shared_buffers=16MB"],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, **self.owner)
         deadline = time.monotonic() + START_SECONDS
         while not self._is_ready():
