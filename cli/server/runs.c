@@ -82,17 +82,6 @@ static bool was_cut_off(const serve_turn *turn) {
            oa_error_status(oa_turn_error(turn->result)) == OA_ERR_CANCELLED;
 }
 
-/* Leaves the run as a crash would have, so that the next start has one kind of run to look for. */
-static oa_status save_as_running(const serve_server *server, const oa_outcome *outcome,
-                                 oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_TRY(oa_store_load(server->store, oa_outcome_invocation_id(outcome), &record, err));
-    OA_AUTO(oa_value) running = oa_value_pack("{s:s, s:n}", "status", "running", "error");
-    OA_TRY(cli_made(running, err));
-    OA_TRY(oa_value_extend(&record, running, err));
-    return oa_store_save(server->store, record, OA_SAVE_END, err);
-}
-
 static oa_status describe_failure(const serve_turn *turn, oa_value **run, oa_error **err) {
     OA_AUTO(oa_value) error = serve_describe_error(turn->exchange, oa_turn_error(turn->result),
                                                    oa_turn_bucket(turn->result));
@@ -120,7 +109,8 @@ static oa_status answer(const serve_turn *turn, oa_error **err) {
     if (turn->superseded)
         return answer_for_successor(exchange, oa_outcome_run_id(outcome), err);
     if (was_cut_off(turn)) {
-        OA_TRY(save_as_running(exchange->server, outcome, err));
+        OA_TRY(
+            oa_store_release_run(exchange->server->store, oa_outcome_invocation_id(outcome), err));
         cli_say("oa: run %s is saved, and will go on at the next start",
                 oa_outcome_run_id(outcome));
         return reply_from_store(exchange, SERVE_ACCEPTED, oa_outcome_run_id(outcome), err);

@@ -109,6 +109,12 @@ OA_API OA_CHECKED oa_status oa_store_load_run(oa_store *store, const char *id, o
 OA_API OA_CHECKED oa_status oa_store_delete(oa_store *store, const char *invocation_id,
                                             oa_error **err);
 
+/** Leaves the run of a cancelled invocation as a crash would have: `running`, with no owner. A
+ *  host that is shutting down hands its runs on this way, to whoever continues interrupted runs.
+ *  @return OA_ERR_CONFLICT unless the invocation was cancelled, and is the run's latest. */
+OA_API OA_CHECKED oa_status oa_store_release_run(oa_store *store, const char *invocation_id,
+                                                 oa_error **err);
+
 /** Hears one summary of a listing, on the calling thread, and may use the store. A failure ends
  *  the listing and becomes its result. */
 typedef oa_status (*oa_summary_fn)(const oa_value *summary, void *data, oa_error **err);

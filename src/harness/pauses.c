@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/value/record.h"
+#include "graph/durable/record.h"
 #include "graph/run/outcome.h"
 
 /* From a session's id to the last of its runs that paused. */
@@ -80,45 +81,21 @@ oa_status oa__pause_find(const oa_harness *harness, const oa_invoke_options *opt
     return no_such_run(options->signal ? category : "checkpoint_not_found", options->resume, err);
 }
 
-/* A pause that nobody answered must not count as passed, or resuming would skip the wait. */
-static oa_status rewind_pause(oa_value **record, oa_error **err) {
-    OA_AUTO(oa_value) frames = oa_value_ref(oa_value_get(*record, "frames"));
-    if (!oa__field_is(*record, "status", "suspended") || oa_value_count(frames) == 0)
-        return OA_OK;
-    size_t innermost = oa_value_count(frames) - 1;
-    OA_AUTO(oa_value) frame = oa_value_ref(oa_value_at(frames, innermost));
-    OA_TRY(oa_value_set_take(&frame, "at", OA_TEMP(oa_value_new_string("before")), err));
-    OA_TRY(oa_value_set_at(&frames, innermost, frame, err));
-    return oa_value_set(record, "frames", frames, err);
-}
-
-static oa_status end_run(const oa_harness *harness, oa_value **record, const char *status,
-                         const char *category, const char *summary, oa_error **err) {
-    OA_TRY(rewind_pause(record, err));
-    OA_AUTO(oa_value) ending =
-        oa_value_pack("{s:s, s:I, s:{s:s, s:s, s:v}, s:n}", "status", status, "epoch",
-                      oa_value_int(oa_value_get(*record, "epoch")) + 1, "error", "category",
-                      category, "message", summary, "node",
-                      oa_value_get(oa_value_get(*record, "suspension"), "node_name"), "suspension");
-    OA_TRY(oa__made(ending, err));
-    OA_TRY(oa_value_extend(record, ending, err));
-    oa_store *store = oa_graph_checkpointer(harness->graph);
-    OA_TRY(oa_store_save(store, *record, OA_SAVE_CLAIM, err));
-    return oa_store_save(store, *record, OA_SAVE_END, err);
-}
-
 oa_status oa_harness_cancel(oa_harness *harness, const char *run_id, oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(load_run(harness, run_id, &record, err));
     if (!record)
         return no_such_run("checkpoint_not_found", run_id, err);
-    if (oa__field_is(record, "status", "cancelled"))
+    if (oa__record_status(record) == OA__RUN_CANCELLED)
         return OA_OK;
-    bool completed = oa__field_is(record, "status", "completed");
-    if (completed || oa__field_is(record, "status", "failed"))
+    bool completed = oa__record_status(record) == OA__RUN_COMPLETED;
+    if (completed || oa__record_status(record) == OA__RUN_FAILED)
         return oa_fail(err, OA_ERR_CONFLICT, "run \"%.200s\" has already %s", run_id,
                        completed ? "completed" : "failed");
-    return end_run(harness, &record, "cancelled", "cancelled", "cancelled", err);
+    OA_AUTO(oa_error) reason = NULL;
+    if (oa__fail_interrupted(&reason, OA_ERR_CANCELLED) != OA_ERR_CANCELLED)
+        return oa__fail_again(err, reason);
+    return oa__stored_run_abort(oa_graph_checkpointer(harness->graph), record, reason, err);
 }
 
 static oa_status note_session(const oa_harness *harness, const char *session_id, const char *run_id,
@@ -146,9 +123,8 @@ static void fail_paused_run(const oa_harness *harness, oa_outcome *outcome, cons
     OA_AUTO(oa_value) record = NULL;
     OA_AUTO(oa_error) unsaved = NULL;
     if (load_run(harness, oa_outcome_run_id(outcome), &record, &unsaved) ||
-        (oa__field_is(record, "status", "suspended") &&
-         end_run(harness, &record, "failed", oa_error_category(error), oa_error_summary(error),
-                 &unsaved)))
+        (oa__record_status(record) == OA__RUN_SUSPENDED &&
+         oa__stored_run_abort(oa_graph_checkpointer(harness->graph), record, error, &unsaved)))
         oa__log(OA_LOG_WARNING, "run \"%s\" stays suspended: %s", oa_outcome_run_id(outcome),
                 oa_error_summary(unsaved));
     outcome->ending = OA_FAILED;
@@ -181,9 +157,9 @@ oa_status oa__pause_check_session(const oa_harness *harness, const char *session
     if (!oa_value_string(run_id))
         return OA_OK;
     OA_TRY(load_run(harness, oa_value_string(run_id), &record, err));
-    if (oa__field_is(record, "status", "completed"))
+    if (oa__record_status(record) == OA__RUN_COMPLETED)
         return note_session(harness, session_id, NULL, err);
-    if (!oa__field_is(record, "status", "suspended"))
+    if (oa__record_status(record) != OA__RUN_SUSPENDED)
         return OA_OK;
     return oa__fail_as(err, "session_paused", NULL,
                        "the session is paused until run \"%s\" gets its signal or is cancelled",

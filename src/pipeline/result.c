@@ -1,7 +1,7 @@
 /* The one object that describes a run, whether it has just ended or comes from a store. */
 #include "base/memory.h"
 #include "base/value/value.h"
-#include "graph/durable/resume.h"
+#include "graph/durable/record.h"
 
 #include <openarmature/pipeline.h>
 

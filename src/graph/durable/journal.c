@@ -5,12 +5,8 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "graph/durable/progress.h"
-#include "graph/durable/resume.h"
+#include "graph/durable/record.h"
 #include "graph/run/lane.h"
-
-static oa_status set(oa__journal *journal, const char *key, oa_value *taken, oa_error **err) {
-    return oa_value_set_take(&journal->record, key, &taken, err);
-}
 
 static oa_value *usage_of(oa__run *run) {
     OA__LOCKED(&run->lock);
@@ -19,9 +15,8 @@ static oa_value *usage_of(oa__run *run) {
 
 static oa_status stamp(oa__journal *journal, oa_error **err) {
     double seconds = (double)oa__scope_now_ns(journal->run->scope) / (double)OA__NS_PER_S;
-    OA_TRY(set(journal, "last_saved_at", oa_value_new_float(seconds), err));
-    OA_TRY(set(journal, "step", oa_value_new_int(journal->run->next_step), err));
-    return set(journal, "usage", usage_of(journal->run), err);
+    OA_AUTO(oa_value) usage = usage_of(journal->run);
+    return oa__record_stamp(&journal->record, seconds, journal->run->next_step, usage, err);
 }
 
 oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *record,
@@ -105,25 +100,21 @@ oa_value *oa__frame_namespace(const oa__frame *frame) {
 }
 
 static oa_status list_frames(const oa__frame *frame, bool after, oa_value **frames,
-                             oa_value **parent_states, oa_error **err) {
-    if (frame->parent) {
-        OA_TRY(list_frames(frame->parent, false, frames, parent_states, err));
-        OA_TRY(oa_value_append(parent_states, frame->parent->state, err));
-    }
-    oa_value *entry = oa_value_pack("{s:v, s:s, s:I}", "node", frame->node->name, "at",
-                                    after ? "after" : "before", "steps", (int64_t)frame->steps);
-    return oa_value_append_take(frames, &entry, err);
+                             oa_value **states, oa_error **err) {
+    if (frame->parent)
+        OA_TRY(list_frames(frame->parent, false, frames, states, err));
+    OA_TRY(oa_value_append(states, frame->state, err));
+    return oa_value_append_take(
+        frames, OA_TEMP(oa__record_frame(frame->node->name, after, frame->steps)), err);
 }
 
 oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool after,
                             oa_error **err) {
-    OA_AUTO(oa_value) frames = oa_value_new_list();
-    OA_AUTO(oa_value) parent_states = oa_value_new_list();
-    OA_TRY(list_frames(frame, after, &frames, &parent_states, err));
-    OA_TRY(set(journal, "frames", OA_MOVE(frames), err));
-    OA_TRY(set(journal, "parent_states", OA_MOVE(parent_states), err));
-    OA_TRY(set(journal, "state", oa_value_ref(frame->state), err));
-    return set(journal, "metadata", oa_value_ref(frame->lane->metadata.live), err);
+    OA_AUTO(oa_value) frames = NULL;
+    OA_AUTO(oa_value) states = NULL;
+    OA_TRY(list_frames(frame, after, &frames, &states, err));
+    OA_TRY(oa__record_set_place(&journal->record, frames, states, err));
+    return oa__record_set_metadata(&journal->record, frame->lane->metadata.live, err);
 }
 
 /* NULL for a node that took no step: a subgraph, or one whose middleware answered for it. */
@@ -141,14 +132,8 @@ static oa_status note_node(oa__journal *journal, const oa__dispatch *dispatch, b
     OA_AUTO(oa_value) position = NULL;
     if (completed)
         OA_TRY(position_of(dispatch, &position, err));
-    if (position) {
-        OA_AUTO(oa_value) all = oa_value_ref(oa_value_get(journal->record, "completed_positions"));
-        OA_TRY(oa_value_append(&all, position, err));
-        OA_TRY(set(journal, "completed_positions", OA_MOVE(all), err));
-    }
     journal->restored = false;
-    OA_TRY(set(journal, "fan_out_progress", oa_value_new_null(), err));
-    OA_TRY(set(journal, "signal", oa_value_new_null(), err));
+    OA_TRY(oa__record_leave_node(&journal->record, position, err));
     return oa__journal_place(journal, dispatch->frame, completed, err);
 }
 
@@ -218,17 +203,9 @@ static oa_status note_ending(oa__journal *journal, const oa__lane *lane, const o
     /* A pause that failed must not count as passed, or resuming would skip the wait. */
     if (journal->unpaused && !lane->suspension)
         oa__value_assign(&journal->record, journal->unpaused);
-    const char *status = oa_error_status(error) == OA_ERR_CANCELLED ? "cancelled" : "failed";
-    if (lane->suspension) {
-        status = "suspended";
-        OA_TRY(set(journal, "suspension", oa_value_ref(lane->suspension), err));
-    } else if (error) {
-        OA_TRY(set(journal, "error", oa__record_error(error), err));
-    } else {
-        status = "completed";
-    }
-    OA_TRY(set(journal, "metadata", oa_value_ref(lane->metadata.live), err));
-    return set(journal, "status", oa_value_new_string(status), err);
+    OA_TRY(oa__record_set_metadata(&journal->record, lane->metadata.live, err));
+    return lane->suspension ? oa__record_suspend(&journal->record, lane->suspension, err)
+                            : oa__record_end(&journal->record, error, err);
 }
 
 oa_status oa__journal_finish(oa__journal *journal, const oa__lane *lane, const oa_error *error,

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "graph/durable/journal.h"
+#include "graph/durable/record.h"
 
 #define BASIS_BYTES 16
 
@@ -30,7 +31,7 @@ static oa_status put_entry(oa__journal *journal, size_t at, const oa_value *entr
     OA_AUTO(oa_value) entries = oa_value_ref(entries_of(journal));
     OA_TRY(at == OA__NOT_FOUND ? oa_value_append(&entries, entry, err)
                                : oa_value_set_at(&entries, at, entry, err));
-    return oa_value_set(&journal->record, "fan_out_progress", entries, err);
+    return oa__record_set_fan_outs(&journal->record, entries, err);
 }
 
 static size_t find_entry(const oa__progress *progress) {
@@ -130,8 +131,7 @@ static oa_status enter(const oa__progress *progress, const oa__dispatch *dispatc
     oa__journal *journal = progress->journal;
     if (!dispatch->lane->parent) {
         if (!journal->restored)
-            OA_TRY(oa_value_set_take(&journal->record, "fan_out_progress",
-                                     OA_TEMP(oa_value_new_null()), err));
+            OA_TRY(oa__record_set_fan_outs(&journal->record, NULL, err));
         journal->restored = false;
         OA_TRY(oa__journal_place(journal, dispatch->frame, false, err));
     }
@@ -214,7 +214,7 @@ static oa_status drop_nested_entries(const oa__progress *progress, size_t index,
         OA_TRY(oa_value_set_at(&entries, i, last, err));
     }
     OA_TRY(oa_value_slice(&entries, 0, count, err));
-    return oa_value_set(&progress->journal->record, "fan_out_progress", entries, err);
+    return oa__record_set_fan_outs(&progress->journal->record, entries, err);
 }
 
 oa_status oa__progress_complete(oa__progress *progress, size_t index, const oa__result *result,

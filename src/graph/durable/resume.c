@@ -1,30 +1,13 @@
 #include "graph/durable/resume.h"
 
-#include <openarmature/store.h>
-
 #include "base/error.h"
+#include "graph/durable/record.h"
 #include "schema/schema.h"
-
-/* Far above any real counter, and far enough below INT64_MAX that counting on is safe. */
-#define MAX_STORED_COUNT (INT64_C(1) << 53)
 
 void oa__resume_point_clear(oa__resume_point *point) {
     oa_value_free(point->frames);
     oa_value_free(point->states);
     oa_value_free(point->signal);
-}
-
-const oa_value *oa__record_outermost_state(const oa_value *record) {
-    const oa_value *outermost = oa_value_at(oa_value_get(record, "parent_states"), 0);
-    return outermost ? outermost : oa_value_get(record, "state");
-}
-
-oa_value *oa__record_error(const oa_error *error) {
-    if (!error)
-        return oa_value_new_null();
-    return oa_value_pack("{s:s, s:s, s:v}", "category", oa_error_derived_category(error), "message",
-                         oa_error_summary(error), "node",
-                         oa_value_get(oa_error_fields(error), "node"));
 }
 
 /* Gives a failure the category under which resuming refuses it. */
@@ -39,12 +22,14 @@ static oa_status refuse(oa_status status, const char *category, const char *what
 static oa_status check_waiting(const oa_value *record, const oa_invoke_options *options,
                                oa_error **err) {
     const oa_value *status = oa_value_get(record, "status");
-    if (!oa__value_is(status, "suspended"))
-        return oa__fail_as(
-            err, "suspension_record_invalid", NULL,
-            "run \"%.200s\" is not waiting for a signal: its status is %s%s", options->resume,
-            oa_value_string(status) ? oa_value_string(status) : "unknown",
-            oa__value_is(status, "completed") ? "" : "; if it has stopped, resume it without one");
+    if (oa__record_status(record) != OA__RUN_SUSPENDED)
+        return oa__fail_as(err, "suspension_record_invalid", NULL,
+                           "run \"%.200s\" is not waiting for a signal: its status is %s%s",
+                           options->resume,
+                           oa_value_string(status) ? oa_value_string(status) : "unknown",
+                           oa__record_status(record) == OA__RUN_COMPLETED
+                               ? ""
+                               : "; if it has stopped, resume it without one");
     const oa_value *awaited = oa_value_get(oa_value_get(record, "suspension"), "signal_id");
     if (options->signal_id && !oa__value_is(awaited, options->signal_id))
         return oa__fail_as(err, "suspension_record_invalid", NULL,
@@ -54,47 +39,8 @@ static oa_status check_waiting(const oa_value *record, const oa_invoke_options *
     return OA_OK;
 }
 
-static bool is_count(const oa_value *number) {
-    return oa_value_int(number) >= 0 && oa_value_int(number) <= MAX_STORED_COUNT;
-}
-
-/* A record may come from any store, or from another implementation, which writes fewer fields. */
-static oa_status check_fields(const oa_value *record, oa_error **err) {
-    static const struct {
-        const char *name;
-        oa_kind kind;
-        bool is_recalled; /* an ended run's outcome is read from it */
-    } fields[] = {{"run_id", OA_KIND_STRING, true},
-                  {"invocation_id", OA_KIND_STRING, true},
-                  {"correlation_id", OA_KIND_STRING, true},
-                  {"state", OA_KIND_MAP, true},
-                  {"session_id", OA_KIND_STRING},
-                  {"epoch", OA_KIND_INT},
-                  {"step", OA_KIND_INT},
-                  {"metadata", OA_KIND_MAP},
-                  {"usage", OA_KIND_MAP},
-                  {"parent_states", OA_KIND_LIST},
-                  {"completed_positions", OA_KIND_LIST}};
-    for (size_t i = 0; i < OA__COUNT(fields); i++) {
-        const oa_value *value = oa_value_get(record, fields[i].name);
-        bool may_lack = !fields[i].is_recalled || !oa__record_is_recalled(record);
-        if (may_lack && oa_value_kind(value) == OA_KIND_NULL)
-            continue;
-        if (oa_value_kind(value) != fields[i].kind || !is_count(value))
-            return oa_fail(err, OA_ERR_INVALID, "its \"%s\" is missing or invalid", fields[i].name);
-    }
-    if (oa_value_kind(oa__record_outermost_state(record)) != OA_KIND_MAP)
-        return oa_fail(err, OA_ERR_INVALID, "it lacks its state");
-    return OA_OK;
-}
-
 static oa_status refuse_damage(oa_status status, oa_error **err) {
     return refuse(status, "checkpoint_record_invalid", "the saved run is damaged", err);
-}
-
-bool oa__record_is_recalled(const oa_value *record) {
-    const oa_value *status = oa_value_get(record, "status");
-    return oa__value_is(status, "completed") || oa__value_is(status, "suspended");
 }
 
 oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *options,
@@ -108,7 +54,7 @@ oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *option
                             options->resume,
                             graph->checkpointer ? " in the store" : ": the graph has no store");
     }
-    OA_TRY(refuse_damage(check_fields(*record, err), err));
+    OA_TRY(refuse_damage(oa__record_check(*record, err), err));
     return options->signal ? check_waiting(*record, options, err) : OA_OK;
 }
 
@@ -123,9 +69,7 @@ static oa_status infer_frames(const oa_graph *graph, const oa_value *record, oa_
         bool after = !node && last;
         if (!node)
             node = last ? oa_value_get(last, "node_name") : graph->entry->name;
-        oa_value *frame = oa_value_pack("{s:v, s:s, s:i}", "node", node, "at",
-                                        after ? "after" : "before", "steps", 0);
-        OA_TRY(oa_value_append_take(frames, &frame, err));
+        OA_TRY(oa_value_append_take(frames, OA_TEMP(oa__record_frame(node, after, 0)), err));
     }
     return OA_OK;
 }
@@ -209,7 +153,7 @@ oa_status oa_graph_check_record(const oa_graph *graph, const oa_value *record, o
     __attribute__((cleanup(oa__resume_point_clear))) oa__resume_point point = {0};
     OA_AUTO(oa_error) error = NULL;
     size_t migrations_run = 0;
-    if (refuse_damage(check_fields(record, &error), &error) ||
+    if (refuse_damage(oa__record_check(record, &error), &error) ||
         oa__resume_point_read(&point, graph, record, &migrations_run, &error))
         return oa__fail_again(err, error);
     return OA_OK;
@@ -264,13 +208,6 @@ oa_status oa__resume_point_signal(oa__resume_point *point, const oa_graph *graph
 }
 
 oa_status oa__resume_point_write(const oa__resume_point *point, oa_value **record, oa_error **err) {
-    size_t innermost = oa_value_count(point->states) - 1;
-    OA_AUTO(oa_value) parent_states = oa_value_ref(point->states);
-    OA_TRY(oa_value_slice(&parent_states, 0, innermost, err));
-    OA_AUTO(oa_value) place =
-        oa_value_pack("{s:v, s:v, s:v, s:v}", "frames", point->frames, "state",
-                      oa_value_at(point->states, innermost), "parent_states", parent_states,
-                      "signal", point->signal);
-    OA_TRY(oa__made(place, err));
-    return oa_value_extend(record, place, err);
+    OA_TRY(oa__record_set_place(record, point->frames, point->states, err));
+    return oa__record_set_signal(record, point->signal, err);
 }

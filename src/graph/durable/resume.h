@@ -25,10 +25,4 @@ OA_CHECKED oa_status oa__resume_point_signal(oa__resume_point *point, const oa_g
 OA_CHECKED oa_status oa__resume_point_write(const oa__resume_point *point, oa_value **record,
                                             oa_error **err);
 
-const oa_value *oa__record_outermost_state(const oa_value *record);
-/* A failure as a record's `error`, or null for NULL. NULL if memory ran out. */
-oa_value *oa__record_error(const oa_error *error);
-/* Whether resuming it without a signal only gives its outcome again. */
-bool oa__record_is_recalled(const oa_value *record);
-
 #endif

@@ -4,6 +4,7 @@
 #include "base/format/json.h"
 #include "base/options.h"
 #include "base/value/value.h"
+#include "graph/durable/record.h"
 
 enum {
     PRUNE_RUNS_PER_COMMIT = 256
@@ -65,7 +66,7 @@ static bool is_full(const run_listing *listing) {
 
 static oa_status filter_run(const oa_value *summary, void *data, oa_error **err) {
     run_listing *listing = data;
-    if (listing->spare_suspended && has_text(summary, "status", "suspended"))
+    if (listing->spare_suspended && oa__record_status(summary) == OA__RUN_SUSPENDED)
         return OA_OK;
     OA__BUFFER(scratch);
     if (!run_matches(summary, &listing->filter, &scratch))

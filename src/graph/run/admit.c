@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
 
@@ -124,12 +125,6 @@ oa_status oa__invocation_identify(oa__invocation *self, oa_error **err) {
     return oa__made(run->queue, err);
 }
 
-static oa_value *hex_value(const uint8_t *id, size_t count) {
-    char text[2 * OA_TRACE_ID_BYTES + 1];
-    oa__hex_encode(id, count, text);
-    return oa_value_new_string(text);
-}
-
 const oa_value *oa__invocation_first_span_id(const oa__invocation *self) {
     if (!self->options.signal)
         return NULL;
@@ -137,43 +132,30 @@ const oa_value *oa__invocation_first_span_id(const oa__invocation *self) {
     return oa_value_string(first) ? first : oa_value_get(self->stored, "span_id");
 }
 
-static oa_value *new_record(const oa__invocation *self) {
-    double started_at = (double)self->run.scope->start_ns / (double)OA__NS_PER_S;
-    return oa_value_pack("{s:v, s:v, s:f, s:v, s:[], s:[{s:v, s:s, s:i}], s:[], s:n, s:n}",
-                         "run_id", self->run.scope->identity->run_id, "labels",
-                         self->options.labels, "started_at", started_at, "state", self->frame.state,
-                         "parent_states", "frames", "node", self->graph->entry->name, "at",
-                         "before", "steps", 0, "completed_positions", "fan_out_progress", "signal");
-}
-
-static oa_status add_labels(const oa_value *given, oa_value **record, oa_error **err) {
-    const oa_value *stored = oa_value_get(*record, "labels");
-    OA_AUTO(oa_value) labels = oa_value_kind(stored) == OA_KIND_MAP ? oa_value_ref(stored) : NULL;
-    OA_TRY(oa_value_extend(&labels, given, err));
-    return oa_value_set(record, "labels", labels, err);
-}
-
 static oa_status first_record(const oa__invocation *self, oa_value **record, oa_error **err) {
-    *record = self->stored ? oa_value_ref(self->stored) : new_record(self);
-    OA_TRY(oa__made(*record, err));
-    if (self->stored)
-        OA_TRY(oa__resume_point_write(&self->point, record, err));
-    if (self->stored && oa_value_count(self->options.labels) > 0)
-        OA_TRY(add_labels(self->options.labels, record, err));
     const oa_scope *scope = self->run.scope;
     const oa_graph *graph = self->graph;
-    OA_AUTO(oa_value) own = oa_value_pack(
-        "{s:v, s:v, s:v, s:I, s:s, s:v, s:v, s:v, s:v, s:t, s:t, s:v, s:n, s:n}", "invocation_id",
-        scope->identity->invocation_id, "correlation_id", scope->identity->correlation_id,
-        "session_id", scope->identity->session_id, "epoch",
-        oa_value_int(oa_value_get(self->stored, "epoch")) + 1, "status", "running", "graph",
-        graph->name, "fingerprint", oa_value_get(graph->description, "fingerprint"),
-        "schema_version", graph->schema_version, "metadata", self->lane.metadata.live, "trace_id",
-        hex_value(scope->trace_id, OA_TRACE_ID_BYTES), "span_id",
-        hex_value(scope->span_id, OA_SPAN_ID_BYTES), "first_span_id",
-        oa__invocation_first_span_id(self), "error", "suspension");
-    OA_TRY(oa__made(own, err));
-    return oa_value_extend(record, own, err);
+    *record = oa_value_ref(self->stored);
+    OA_TRY(self->stored
+               ? oa__resume_point_write(&self->point, record, err)
+               : oa__record_new(scope->identity->run_id, graph->entry->name, self->frame.state,
+                                (double)scope->start_ns / (double)OA__NS_PER_S, record, err));
+    char trace_id[2 * OA_TRACE_ID_BYTES + 1];
+    char span_id[2 * OA_SPAN_ID_BYTES + 1];
+    oa__hex_encode(scope->trace_id, OA_TRACE_ID_BYTES, trace_id);
+    oa__hex_encode(scope->span_id, OA_SPAN_ID_BYTES, span_id);
+    oa__record_owner owner = {.invocation_id = scope->identity->invocation_id,
+                              .correlation_id = scope->identity->correlation_id,
+                              .session_id = scope->identity->session_id,
+                              .graph = graph->name,
+                              .fingerprint = oa_value_get(graph->description, "fingerprint"),
+                              .schema_version = graph->schema_version,
+                              .metadata = self->lane.metadata.live,
+                              .labels = self->options.labels,
+                              .trace_id = trace_id,
+                              .span_id = span_id,
+                              .first_span_id = oa__invocation_first_span_id(self)};
+    return oa__record_claim(record, &owner, err);
 }
 
 static oa_status claim(oa__invocation *self, oa_error **err) {

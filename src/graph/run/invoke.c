@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
 #include "graph/run/lane.h"
@@ -168,7 +169,7 @@ static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome 
         return oa_fail(err, OA_ERR_INVALID, "a signal needs the id of a run to resume");
     if (options->resume) {
         OA_TRY(oa__resume_load(self->graph, options, &self->stored, err));
-        if (!options->signal && oa__record_is_recalled(self->stored))
+        if (!options->signal && oa__record_has_outcome(self->stored))
             return oa__outcome_recall(self->stored, out, err);
     }
     self->run.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;

@@ -1,6 +1,6 @@
 #include "graph/run/outcome.h"
 
-#include "graph/durable/resume.h"
+#include "graph/durable/record.h"
 #include "graph/run/lane.h"
 
 oa_value *oa__outcome_suspension(const oa_value *suspension) {
@@ -22,7 +22,7 @@ oa_status oa__outcome_recall(const oa_value *record, oa_outcome **out, oa_error 
                             .usage = oa_value_ref(oa_value_get(record, "usage"))};
     const char *trace_id = oa_value_string(oa_value_get(record, "trace_id"));
     (void)snprintf(outcome->trace_id, sizeof outcome->trace_id, "%s", trace_id ? trace_id : "");
-    if (oa__value_is(oa_value_get(record, "status"), "suspended")) {
+    if (oa__record_status(record) == OA__RUN_SUSPENDED) {
         outcome->ending = OA_SUSPENDED;
         outcome->suspension = oa__outcome_suspension(oa_value_get(record, "suspension"));
         OA_TRY(oa__made(outcome->suspension, err));
