@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/random.h"
-#include "graph/run/invocation.h"
+#include "graph/run/invoke.h"
 
 oa_status oa_harness_new_sized(oa_graph *graph, const oa_harness_options *options, size_t size,
                                oa_harness **out, oa_error **err) {

@@ -1,4 +1,5 @@
-/* Replays a delta. What it keeps stays shared with the old record, so it costs what it changes. */
+/* Applies a stored delta to a record, when a record is loaded. What it keeps stays shared with the
+ * old record, so it costs what it changes. It does not assume that the delta fits. */
 #include "store/delta.h"
 
 #include "base/memory.h"

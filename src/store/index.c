@@ -1,3 +1,5 @@
+/* A skip list from strings to items, in which the stores keep what they hold in memory. The caller
+ * locks. */
 #include "store/index.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* The memory store's documents and counters. */
+/* The memory store's documents and counters. The store handle calls these from any thread, with
+ * checked keys, and each takes the store's mutex. */
 #include "store/memory_store.h"
 
 #include "base/memory.h"

@@ -1,3 +1,5 @@
+/* The memory store's runs and sessions. It keeps references to the records, which are immutable.
+ * The store handle calls it from any thread, and one mutex guards it all. */
 #include "store/memory_store.h"
 
 #include "base/memory.h"
@@ -141,8 +143,8 @@ static oa_status remove_invocations(void *data, const oa_value *ids, oa_error **
 
 static oa_status append_summary(oa_value **summaries, const oa_value *record, oa_error **err) {
     OA_AUTO(oa_value) summary = NULL;
-    OA_TRY(oa__record_heading(record, &summary, err));
-    OA_TRY(oa__heading_add_progress(&summary, oa__record_saved_at(record),
+    OA_TRY(oa__record_summary(record, &summary, err));
+    OA_TRY(oa__summary_add_progress(&summary, oa__record_saved_at(record),
                                     oa__record_node_count(record), err));
     return oa_value_append(summaries, summary, err);
 }

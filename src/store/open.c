@@ -1,4 +1,5 @@
-/* Chooses a store by its location. */
+/* oa_store_open(): chooses a store by its location, and applies the defaults that the drivers
+ * assume. */
 #include "base/options.h"
 #include "store/memory_store.h"
 #include "store/sql_driver.h"

@@ -1,3 +1,5 @@
+/* The rules that the memory store and the SQL store both apply: who may save a run, what a summary
+ * holds, and how sessions and counters change. The caller holds whatever lock makes them atomic. */
 #include "store/rules.h"
 
 #include "base/error.h"
@@ -6,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const char *const HEADING_FIELDS[] = {
+static const char *const SUMMARY_FIELDS[] = {
     "run_id", "invocation_id", "correlation_id", "session_id",     "trace_id", "epoch",
     "status", "graph",         "fingerprint",    "schema_version", "metadata", "labels",
     "usage",  "started_at",    "error",          "suspension"};
@@ -61,13 +63,13 @@ static oa_status pick(const oa_value *record, const char *const *fields, size_t 
     return OA_OK;
 }
 
-oa_status oa__record_heading(const oa_value *record, oa_value **out, oa_error **err) {
-    return pick(record, HEADING_FIELDS, OA__COUNT(HEADING_FIELDS), out, err);
+oa_status oa__record_summary(const oa_value *record, oa_value **out, oa_error **err) {
+    return pick(record, SUMMARY_FIELDS, OA__COUNT(SUMMARY_FIELDS), out, err);
 }
 
-bool oa__record_same_heading(const oa_value *left, const oa_value *right) {
-    for (size_t i = 0; i < OA__COUNT(HEADING_FIELDS); i++) {
-        const char *field = HEADING_FIELDS[i];
+bool oa__record_same_summary(const oa_value *left, const oa_value *right) {
+    for (size_t i = 0; i < OA__COUNT(SUMMARY_FIELDS); i++) {
+        const char *field = SUMMARY_FIELDS[i];
         if (!oa_value_equal(oa_value_get(left, field), oa_value_get(right, field)))
             return false;
     }
@@ -82,10 +84,10 @@ int64_t oa__record_node_count(const oa_value *record) {
     return (int64_t)oa_value_count(oa_value_get(record, "completed_positions"));
 }
 
-oa_status oa__heading_add_progress(oa_value **heading, double saved_at, int64_t node_count,
+oa_status oa__summary_add_progress(oa_value **summary, double saved_at, int64_t node_count,
                                    oa_error **err) {
-    OA_TRY(oa_value_set_take(heading, "last_saved_at", OA_TEMP(oa_value_new_float(saved_at)), err));
-    return oa_value_set_take(heading, "completed_node_count", OA_TEMP(oa_value_new_int(node_count)),
+    OA_TRY(oa_value_set_take(summary, "last_saved_at", OA_TEMP(oa_value_new_float(saved_at)), err));
+    return oa_value_set_take(summary, "completed_node_count", OA_TEMP(oa_value_new_int(node_count)),
                              err);
 }
 

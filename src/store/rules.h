@@ -19,12 +19,12 @@ OA_CHECKED oa_status oa__record_check_owner(const oa_value *record, oa_save_reas
 OA_CHECKED oa_status oa__record_check_current(const oa_value *claim, int64_t stored_node_count,
                                               const char *stored_status, oa_error **err);
 
-/* A summary is a heading, which seldom changes, and the progress, which changes at every step. */
-OA_CHECKED oa_status oa__record_heading(const oa_value *record, oa_value **out, oa_error **err);
-bool oa__record_same_heading(const oa_value *left, const oa_value *right);
+/* Most of a summary seldom changes. Its progress changes at every step, and is added last. */
+OA_CHECKED oa_status oa__record_summary(const oa_value *record, oa_value **out, oa_error **err);
+bool oa__record_same_summary(const oa_value *left, const oa_value *right);
 double oa__record_saved_at(const oa_value *record);
 int64_t oa__record_node_count(const oa_value *record);
-OA_CHECKED oa_status oa__heading_add_progress(oa_value **heading, double saved_at,
+OA_CHECKED oa_status oa__summary_add_progress(oa_value **summary, double saved_at,
                                               int64_t node_count, oa_error **err);
 
 /* Checks the version that a session record expects, and gives the record as it is to be loaded.

@@ -11,9 +11,9 @@
 
 /* The most JSON in one row. Both databases stop at about twice as much. */
 #define OA__SQL_MAX_BODY_BYTES ((size_t)512 << 20)
-/* Declares a buffer for oa__seal_text(). */
-#define OA__BODY(name) \
-    OA__BUFFER(name);  \
+/* Declares a buffer for oa__body_from_json(). */
+#define OA__BODY_BUFFER(name) \
+    OA__BUFFER(name);         \
     (name).max_bytes = OA__SQL_MAX_BODY_BYTES
 /* How many rows a listing reads at a time. */
 #define OA__SQL_PAGE_ROWS 256
@@ -41,7 +41,7 @@ typedef struct oa__sql_store {
     oa__sql_job *first_job;
     oa__sql_job *last_job;
     bool committing;
-    oa__index tips; /* invocation id -> what was last committed for it, while it runs */
+    oa__index last_saves; /* invocation id -> what was last committed for it, while it runs */
 } oa__sql_store;
 
 /* Work on the connection. It is called again after a transient failure, and may be called on
@@ -75,22 +75,23 @@ static inline const oa_value *oa__sql_cell(const oa_value *rows, size_t row, siz
 
 /* Checksums. That of a row continues from a seed: its key's checksum, or the row's before it. */
 
-typedef struct oa__sealed {
+typedef struct oa__body {
     oa_value *text;
     int64_t checksum;
-} oa__sealed;
+} oa__body;
 
-#define OA__SEALED(name) __attribute__((cleanup(oa__sealed_free))) oa__sealed name = {0}
-void oa__sealed_free(oa__sealed *sealed);
+#define OA__BODY(name) __attribute__((cleanup(oa__body_free))) oa__body name = {0}
+void oa__body_free(oa__body *body);
 
-int64_t oa__seal_seed(const char *key);
+int64_t oa__body_seed(const char *key);
 /* Both replace what `*out` held. */
-OA_CHECKED oa_status oa__seal_text(const oa__buffer *json, int64_t seed, oa__sealed *out,
-                                   oa_error **err);
-OA_CHECKED oa_status oa__seal(const oa_value *value, int64_t seed, oa__sealed *out, oa_error **err);
+OA_CHECKED oa_status oa__body_from_json(const oa__buffer *json, int64_t seed, oa__body *out,
+                                        oa_error **err);
+OA_CHECKED oa_status oa__body_encode(const oa_value *value, int64_t seed, oa__body *out,
+                                     oa_error **err);
 /* Reads the checksum and the JSON that a row has from `column` on. */
-OA_CHECKED oa_status oa__unseal(const oa_value *row, size_t column, int64_t seed, oa_value **out,
-                                oa_error **err);
+OA_CHECKED oa_status oa__body_decode(const oa_value *row, size_t column, int64_t seed,
+                                     oa_value **out, oa_error **err);
 /* Passes on a failure to read `what` (such as "document") as damage to the store. */
 OA_CHECKED oa_status oa__sql_damaged(const oa__sql_store *store, oa_status status, const char *what,
                                      const char *key, oa_error **err);
@@ -98,7 +99,7 @@ OA_CHECKED oa_status oa__sql_damaged(const oa__sql_store *store, oa_status statu
 /* The backend's functions. */
 
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
-void oa__sql_tip_free(void *item);
+void oa__sql_last_save_free(void *item);
 oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **err);
 
 oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err);

@@ -1,4 +1,5 @@
-/* Documents, and what is kept as documents: counters and sessions. */
+/* The SQL store's documents, and what is kept as documents: counters and sessions. The store handle
+ * calls these from any thread, with checked keys. */
 #include "store/sql.h"
 
 #include "base/memory.h"
@@ -29,8 +30,8 @@ static oa_status read_row(const oa__sql_store *store, const oa_value *row, oa_va
     if (!row)
         return OA_OK;
     const char *key = oa_value_string(oa_value_at(row, 0));
-    return oa__sql_damaged(store, oa__unseal(row, 1, oa__seal_seed(key), out, err), "document", key,
-                           err);
+    return oa__sql_damaged(store, oa__body_decode(row, 1, oa__body_seed(key), out, err), "document",
+                           key, err);
 }
 
 oa_status oa__sql_get(void *data, const char *collection, const char *key, oa_value **out,
@@ -69,8 +70,8 @@ static oa_status plan(oa_value **changes, const char *collection, const char *ke
     if (oa_value_kind(document) == OA_KIND_NULL)
         return oa_value_append_take(changes, OA_TEMP(oa_value_pack("[s, s]", collection, key)),
                                     err);
-    OA__SEALED(body);
-    OA_TRY(oa__seal(document, oa__seal_seed(key), &body, err));
+    OA__BODY(body);
+    OA_TRY(oa__body_encode(document, oa__body_seed(key), &body, err));
     oa_value *row =
         oa_value_pack("[s, s, I, v, s]", collection, key, body.checksum, body.text, run_id);
     return oa_value_append_take(changes, &row, err);
@@ -107,8 +108,8 @@ static oa_status lock(oa__sql_store *store, const char *collection, const char *
 
 static oa_status write_locked(oa__sql_store *store, const char *collection, const char *key,
                               const oa_value *old, const oa_value *document, oa_error **err) {
-    OA__SEALED(body);
-    OA_TRY(oa__seal(document, oa__seal_seed(key), &body, err));
+    OA__BODY(body);
+    OA_TRY(oa__body_encode(document, oa__body_seed(key), &body, err));
     oa_value *row = oa_value_pack(old ? "[s, s, I, v]" : "[s, s, I, v, n]", collection, key,
                                   body.checksum, body.text);
     return oa__sql_run(store, old ? &REWRITE : &INSERT, row, NULL, err);

@@ -36,11 +36,11 @@ static const oa__statement PAGES[] = {
 static oa_status replay(const oa_value *rows, const char *invocation_id, oa_value **out,
                         oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
-    OA_TRY(oa__unseal(oa_value_at(rows, 0), 1, oa__seal_seed(invocation_id), &record, err));
+    OA_TRY(oa__body_decode(oa_value_at(rows, 0), 1, oa__body_seed(invocation_id), &record, err));
     for (size_t i = 1; i < oa_value_count(rows); i++) {
         OA_AUTO(oa_value) delta = NULL;
         int64_t seed = oa_value_int(oa__sql_cell(rows, i - 1, 1));
-        OA_TRY(oa__unseal(oa_value_at(rows, i), 1, seed, &delta, err));
+        OA_TRY(oa__body_decode(oa_value_at(rows, i), 1, seed, &delta, err));
         OA_TRY(oa__delta_apply(&record, delta, err));
     }
     *out = OA_MOVE(record);
@@ -69,9 +69,9 @@ oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error 
 static oa_status summarise(const oa__sql_store *store, const oa_value *row, oa_value **out,
                            oa_error **err) {
     const char *id = oa_value_string(oa_value_at(row, 1));
-    OA_TRY(oa__sql_damaged(store, oa__unseal(row, 2, oa__seal_seed(id), out, err),
+    OA_TRY(oa__sql_damaged(store, oa__body_decode(row, 2, oa__body_seed(id), out, err),
                            "the summary of invocation", id, err));
-    return oa__heading_add_progress(out, oa_value_float(oa_value_at(row, 4)),
+    return oa__summary_add_progress(out, oa_value_float(oa_value_at(row, 4)),
                                     oa_value_int(oa_value_at(row, 5)), err);
 }
 

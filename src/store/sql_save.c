@@ -35,76 +35,76 @@ static const oa__statement INSERT_RECORD = {"INSERT INTO oa_records VALUES ($1, 
 static const oa__statement DELETE_RECORDS = {"DELETE FROM oa_records WHERE " OF_INVOCATION};
 
 /* The last row that this process committed for an invocation, and the record that it gives. */
-typedef struct tip {
+typedef struct last_save {
     oa_value *record;
     int64_t id;
     int64_t checksum;
     size_t stored_bytes;  /* in all of the invocation's rows */
     size_t weighed_bytes; /* in those that it had when a snapshot was last made */
-} tip;
+} last_save;
 
 typedef struct saving {
     const oa_value *record;
     oa_save_reason reason;
     const char *invocation_id;
-    tip *last; /* NULL if this process has none */
+    last_save *last; /* NULL if this process has none */
     /* Whichever of these the save is expected to need is made before it takes its turn. */
-    oa__sealed delta;
-    oa__sealed snapshot;
-    oa__sealed heading;
-    tip written;
+    oa__body delta;
+    oa__body snapshot;
+    oa__body summary;
+    last_save written;
 } saving;
 
-void oa__sql_tip_free(void *item) {
+void oa__sql_last_save_free(void *item) {
     if (item)
-        oa_value_free(((tip *)item)->record);
+        oa_value_free(((last_save *)item)->record);
     oa__free(item);
 }
 
 static void saving_free(saving *save) {
-    oa__sql_tip_free(save->last);
-    oa__sealed_free(&save->delta);
-    oa__sealed_free(&save->snapshot);
-    oa__sealed_free(&save->heading);
+    oa__sql_last_save_free(save->last);
+    oa__body_free(&save->delta);
+    oa__body_free(&save->snapshot);
+    oa__body_free(&save->summary);
 }
 
-static oa_status seal_heading(saving *save, oa_error **err) {
-    OA_AUTO(oa_value) heading = NULL;
-    OA_TRY(oa__record_heading(save->record, &heading, err));
-    return oa__seal(heading, oa__seal_seed(save->invocation_id), &save->heading, err);
+static oa_status encode_summary(saving *save, oa_error **err) {
+    OA_AUTO(oa_value) summary = NULL;
+    OA_TRY(oa__record_summary(save->record, &summary, err));
+    return oa__body_encode(summary, oa__body_seed(save->invocation_id), &save->summary, err);
 }
 
-static oa_status seal_snapshot(saving *save, oa_error **err) {
+static oa_status encode_snapshot(saving *save, oa_error **err) {
     if (save->snapshot.text)
         return OA_OK;
-    OA_TRY(seal_heading(save, err));
-    return oa__seal(save->record, oa__seal_seed(save->invocation_id), &save->snapshot, err);
+    OA_TRY(encode_summary(save, err));
+    return oa__body_encode(save->record, oa__body_seed(save->invocation_id), &save->snapshot, err);
 }
 
 /* Each time that the rows double, a snapshot replaces them if it would halve them. So what is
  * overwritten is dropped, and a history that only grows is written just once. */
 static oa_status weigh_compaction(saving *save, bool *pays, oa_error **err) {
-    tip *last = save->last;
+    last_save *last = save->last;
     if (last->stored_bytes < MIN_COMPACTION_BYTES || last->stored_bytes < 2 * last->weighed_bytes)
         return OA_OK;
-    OA_TRY(seal_snapshot(save, err));
+    OA_TRY(encode_snapshot(save, err));
     last->weighed_bytes = last->stored_bytes;
     *pays = 2 * oa_value_count(save->snapshot.text) <= last->stored_bytes;
     return OA_OK;
 }
 
-static oa_status seal(saving *save, oa_error **err) {
-    const tip *last = save->last;
+static oa_status encode(saving *save, oa_error **err) {
+    const last_save *last = save->last;
     bool whole = !last || save->reason == OA_SAVE_CLAIM || !oa__delta_fits(save->record) ||
                  (last->id + 1) % OA__SQL_RECORD_IDS == 0;
     if (!whole)
         OA_TRY(weigh_compaction(save, &whole, err));
     if (whole)
-        return seal_snapshot(save, err);
-    OA__BODY(delta);
+        return encode_snapshot(save, err);
+    OA__BODY_BUFFER(delta);
     oa__delta_write(&delta, last->record, save->record);
-    OA_TRY(oa__seal_text(&delta, last->checksum, &save->delta, err));
-    return oa__record_same_heading(last->record, save->record) ? OA_OK : seal_heading(save, err);
+    OA_TRY(oa__body_from_json(&delta, last->checksum, &save->delta, err));
+    return oa__record_same_summary(last->record, save->record) ? OA_OK : encode_summary(save, err);
 }
 
 static const char *status_of(const saving *save) {
@@ -112,16 +112,16 @@ static const char *status_of(const saving *save) {
     return status ? status : "";
 }
 
-static oa_status update_heading(oa__sql_store *store, const saving *save, int64_t invocation,
+static oa_status update_summary(oa__sql_store *store, const saving *save, int64_t invocation,
                                 oa_error **err) {
     return oa__sql_run(store, &UPDATE_INVOCATION,
                        oa_value_pack("[I, s, I, v]", invocation, status_of(save),
-                                     save->heading.checksum, save->heading.text),
+                                     save->summary.checksum, save->summary.text),
                        NULL, err);
 }
 
-static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id,
-                               const oa__sealed *body, oa_error **err) {
+static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id, const oa__body *body,
+                               oa_error **err) {
     save->written.id = id;
     save->written.checksum = body->checksum;
     return oa__sql_run(store, &INSERT_RECORD,
@@ -133,8 +133,8 @@ static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id,
 
 static oa_status write_delta(oa__sql_store *store, saving *save, int64_t invocation,
                              oa_error **err) {
-    if (save->heading.text)
-        OA_TRY(update_heading(store, save, invocation, err));
+    if (save->summary.text)
+        OA_TRY(update_summary(store, save, invocation, err));
     save->written.weighed_bytes = save->last->weighed_bytes;
     save->written.stored_bytes = save->last->stored_bytes + oa_value_count(save->delta.text);
     return insert_record(store, save, save->last->id + 1, &save->delta, err);
@@ -146,7 +146,7 @@ static oa_status insert_invocation(oa__sql_store *store, const saving *save, int
     OA_TRY(oa__sql_run(store, &INSERT_INVOCATION,
                        oa_value_pack("[s, v, s, I, v]", save->invocation_id,
                                      oa_value_get(save->record, "run_id"), status_of(save),
-                                     save->heading.checksum, save->heading.text),
+                                     save->summary.checksum, save->summary.text),
                        &rows, err));
     *invocation = oa_value_int(oa__sql_cell(rows, 0, 0));
     return OA_OK;
@@ -159,10 +159,10 @@ static oa_status write_snapshot(oa__sql_store *store, saving *save, int64_t run_
                        err));
     OA_TRY(oa__record_check_owner(save->record, save->reason, run_epoch,
                                   oa_value_string(oa__sql_cell(found, 0, 1)), err));
-    OA_TRY(seal_snapshot(save, err));
+    OA_TRY(encode_snapshot(save, err));
     int64_t invocation = oa_value_int(oa__sql_cell(found, 0, 0));
     if (found) {
-        OA_TRY(update_heading(store, save, invocation, err));
+        OA_TRY(update_summary(store, save, invocation, err));
         OA_TRY(oa__sql_run(store, &DELETE_RECORDS, oa_value_pack("[I]", invocation), NULL, err));
     } else {
         OA_TRY(insert_invocation(store, save, &invocation, err));
@@ -211,20 +211,20 @@ static oa_status write_record(oa__sql_store *store, void *data, oa_error **err) 
                   : write_snapshot(store, save, epoch, err);
 }
 
-static tip *take_tip(oa__sql_store *store, const char *invocation_id) {
+static last_save *take_last_save(oa__sql_store *store, const char *invocation_id) {
     OA__LOCKED(&store->mutex);
-    return oa__index_take(&store->tips, invocation_id);
+    return oa__index_take(&store->last_saves, invocation_id);
 }
 
 /* Running out of memory here is harmless: the next save is then a snapshot. */
-static void keep_tip(oa__sql_store *store, saving *save) {
-    if (!save->last && !(save->last = OA__NEW(tip)))
+static void keep_last_save(oa__sql_store *store, saving *save) {
+    if (!save->last && !(save->last = OA__NEW(last_save)))
         return;
     oa_value_free(save->last->record);
     *save->last = save->written;
     save->last->record = oa_value_ref(save->record);
     OA__LOCKED(&store->mutex);
-    oa__index_entry *entry = oa__index_slot(&store->tips, save->invocation_id);
+    oa__index_entry *entry = oa__index_slot(&store->last_saves, save->invocation_id);
     if (entry && !entry->item)
         entry->item = OA_MOVE(save->last);
 }
@@ -232,11 +232,12 @@ static void keep_tip(oa__sql_store *store, saving *save) {
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
     oa__sql_store *store = data;
     const char *id = oa__record_text(record, "invocation_id");
-    __attribute__((cleanup(saving_free))) saving save = {record, reason, id, take_tip(store, id)};
-    OA_TRY(seal(&save, err));
+    __attribute__((cleanup(saving_free)))
+    saving save = {record, reason, id, take_last_save(store, id)};
+    OA_TRY(encode(&save, err));
     OA_TRY(oa__sql_write(store, write_record, &save, err));
     if (reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END)
-        keep_tip(store, &save);
+        keep_last_save(store, &save);
     return OA_OK;
 }
 
@@ -286,6 +287,6 @@ oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **
     OA_AUTO(oa_value) ids = oa_value_ref(invocation_ids);
     OA_TRY(oa__sql_write(data, delete_all, ids, err));
     for (size_t i = 0; i < oa_value_count(ids); i++)
-        oa__sql_tip_free(take_tip(data, oa_value_string(oa_value_at(ids, i))));
+        oa__sql_last_save_free(take_last_save(data, oa_value_string(oa_value_at(ids, i))));
     return OA_OK;
 }

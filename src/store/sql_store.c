@@ -1,4 +1,5 @@
-/* Opening and closing the SQL store. */
+/* Opens and closes the SQL store, over a connection that a driver has made. It checks the stored
+ * format before anything is written. */
 #include "store/sql.h"
 
 #include "base/memory.h"
@@ -8,7 +9,7 @@
 static void free_store(void *data) {
     oa__sql_store *store = data;
     store->driver->close(store->connection);
-    oa__index_clear(&store->tips, oa__sql_tip_free);
+    oa__index_clear(&store->last_saves, oa__sql_last_save_free);
     pthread_mutex_destroy(&store->connection_mutex);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store->name);

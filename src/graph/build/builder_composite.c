@@ -1,4 +1,5 @@
-/* The builder's calls that add subgraphs, fan-outs and branches. */
+/* The builder's calls that add subgraphs, fan-outs and branches. Users call them from one thread.
+ * They keep names only, which compile_projection.c resolves. */
 #include "graph/build/builder.h"
 
 #include "base/error.h"
@@ -6,15 +7,16 @@
 
 #define DEFAULT_CONCURRENCY 10
 
-static oa_status add_unit(oa__node *node, oa_graph *graph, const oa_value *inputs,
-                          const oa_value *outputs, oa_error **err) {
+static oa_status add_child_def(oa__node *node, oa_graph *graph, const oa_value *inputs,
+                               const oa_value *outputs, oa_error **err) {
     if ((inputs && oa_value_kind(inputs) != OA_KIND_MAP) ||
         (outputs && oa_value_kind(outputs) != OA_KIND_MAP))
         return oa_fail(err, OA_ERR_INVALID, "its inputs and outputs must be maps of field names");
-    OA_TRY(OA__RESERVE(node->units, node->unit_capacity, node->unit_count + 1, err));
-    node->units[node->unit_count++] = (oa__unit){.graph = oa_graph_ref(graph),
-                                                 .inputs.names = oa_value_ref(inputs),
-                                                 .outputs.names = oa_value_ref(outputs)};
+    OA_TRY(OA__RESERVE(node->child_defs, node->child_def_capacity, node->child_def_count + 1, err));
+    node->child_defs[node->child_def_count++] =
+        (oa__child_def){.graph = oa_graph_ref(graph),
+                        .inputs.names = oa_value_ref(inputs),
+                        .outputs.names = oa_value_ref(outputs)};
     return OA_OK;
 }
 
@@ -45,13 +47,13 @@ static oa_status add_subgraph(oa_builder *builder, const char *name, oa_graph *g
                            "it has both projected names and an inputs or outputs map");
     OA_TRY(oa__builder_new_node(builder, name, OA_SCOPE_SUBGRAPH, err));
     oa__node *node = oa__graph_node(builder->graph, name);
-    OA_TRY(add_unit(node, graph, options.inputs, options.outputs, err));
-    oa__unit *unit = &node->units[node->unit_count - 1];
-    unit->detached = oa__switch_is_on(options.detached, false);
+    OA_TRY(add_child_def(node, graph, options.inputs, options.outputs, err));
+    oa__child_def *child_def = &node->child_defs[node->child_def_count - 1];
+    child_def->detached = oa__switch_is_on(options.detached, false);
     if (!by_name)
         return OA_OK;
-    OA_TRY(map_same_names(options.projects_in, &unit->inputs.names, err));
-    return map_same_names(options.projects_out, &unit->outputs.names, err);
+    OA_TRY(map_same_names(options.projects_in, &child_def->inputs.names, err));
+    return map_same_names(options.projects_out, &child_def->outputs.names, err);
 }
 
 void oa_builder_add_subgraph_sized(oa_builder *builder, const char *name, oa_graph *graph,
@@ -127,12 +129,12 @@ static oa_status add_fan_out(oa_builder *builder, const char *name, oa_graph *gr
     node->data = options.data;
     OA_TRY(set_error_policy(node, options.error_policy, options.errors_field, err));
     OA_TRY(read_fan_out(&options, &node->fan_out, err));
-    OA_TRY(add_unit(node, graph, options.inputs, options.extra_outputs, err));
-    oa__unit *unit = &node->units[node->unit_count - 1];
-    unit->detached = oa__switch_is_on(options.detached, false);
-    OA_TRY(oa__chain_extend(&unit->chain, options.instance_middleware,
+    OA_TRY(add_child_def(node, graph, options.inputs, options.extra_outputs, err));
+    oa__child_def *child_def = &node->child_defs[node->child_def_count - 1];
+    child_def->detached = oa__switch_is_on(options.detached, false);
+    OA_TRY(oa__chain_extend(&child_def->chain, options.instance_middleware,
                             options.instance_middleware_count, err));
-    return check_degraded_updates(&unit->chain, node->fan_out.collect.name, err);
+    return check_degraded_updates(&child_def->chain, node->fan_out.collect.name, err);
 }
 
 void oa_builder_add_fan_out_sized(oa_builder *builder, const char *name, oa_graph *graph,
@@ -163,8 +165,8 @@ static oa_status check_branch(const oa__node *node, const char *name,
     const char *category = "parallel_branches_invalid_branch_spec";
     if (!name || !*name)
         return oa__fail_as(err, category, NULL, "a branch needs a name");
-    for (size_t i = 0; i < node->unit_count; i++)
-        if (oa__value_is(node->units[i].name, name))
+    for (size_t i = 0; i < node->child_def_count; i++)
+        if (oa__value_is(node->child_defs[i].name, name))
             return oa__fail_as(err, category, NULL, "branch \"%s\" is added twice", name);
     if (!options->graph == !options->call ||
         (options->call && (options->inputs || options->outputs)))
@@ -181,13 +183,13 @@ static oa_status add_branch(oa__node *node, const char *name, const oa_branch_op
     if (!node || node->kind != OA_SCOPE_BRANCHES)
         return oa_fail(err, OA_ERR_INVALID, "oa_builder_add_branches() must add it first");
     OA_TRY(check_branch(node, name, &options, err));
-    OA_TRY(add_unit(node, options.graph, options.inputs, options.outputs, err));
-    oa__unit *unit = &node->units[node->unit_count - 1];
-    unit->call = options.call;
-    unit->when = options.when;
-    unit->data = options.data;
-    OA_TRY(oa__made(unit->name = oa_value_new_string(name), err));
-    return oa__chain_extend(&unit->chain, options.middleware, options.middleware_count, err);
+    OA_TRY(add_child_def(node, options.graph, options.inputs, options.outputs, err));
+    oa__child_def *child_def = &node->child_defs[node->child_def_count - 1];
+    child_def->call = options.call;
+    child_def->when = options.when;
+    child_def->data = options.data;
+    OA_TRY(oa__made(child_def->name = oa_value_new_string(name), err));
+    return oa__chain_extend(&child_def->chain, options.middleware, options.middleware_count, err);
 }
 
 void oa_builder_add_branch_sized(oa_builder *builder, const char *node, const char *name,

@@ -1,4 +1,5 @@
-/* Compiling: joins the nodes by their edges and checks the shape of the graph (graph-engine §2). */
+/* oa_builder_compile(): joins the nodes by their edges and checks the shape of the graph
+ * (graph-engine §2). The engine relies on these checks, and does not repeat them. */
 #include "graph/build/builder.h"
 
 #include "base/error.h"
@@ -103,11 +104,11 @@ static oa_status enclose(oa_graph *graph, oa_graph *inner, oa_error **err) {
 }
 
 static oa_status compile_node(oa_graph *graph, oa__node *node, oa_error **err) {
-    if (node->kind == OA_SCOPE_BRANCHES && node->unit_count == 0)
+    if (node->kind == OA_SCOPE_BRANCHES && node->child_def_count == 0)
         return oa__fail_as(err, "parallel_branches_no_branches", NULL, "it has no branches");
-    for (size_t i = 0; i < node->unit_count; i++)
-        if (node->units[i].graph)
-            OA_TRY(enclose(graph, node->units[i].graph, err));
+    for (size_t i = 0; i < node->child_def_count; i++)
+        if (node->child_defs[i].graph)
+            OA_TRY(enclose(graph, node->child_defs[i].graph, err));
     OA_TRY(oa__compile_projections(graph, node, err));
     if (!node->edge.declared)
         return oa_fail(err, OA_ERR_INVALID, "it has no edge: say which node follows it, if any");

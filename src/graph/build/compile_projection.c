@@ -1,4 +1,5 @@
-/* Compiling: the fields that cross between a graph and the graphs inside it. */
+/* Resolves and checks the fields that pass between a graph and the graphs inside it. compile.c
+ * calls it, and the inner graphs are compiled by then. */
 #include "graph/build/builder.h"
 
 #include "base/error.h"
@@ -31,38 +32,40 @@ static oa_status resolve_projection(oa__projection *projection, const char *role
     projection->items = oa__calloc(projection->count, sizeof *projection->items);
     OA_TRY(oa__made(projection->items, err));
     for (size_t i = 0; i < projection->count; i++) {
-        struct oa__crossing *crossing = &projection->items[i];
-        OA_TRY(resolve(receiver, role, oa_value_key_at(names, i), &crossing->to, err));
-        OA_TRY(resolve(source, role, oa_value_at(names, i), &crossing->from, err));
-        crossing->same_type = oa__type_equal(receiver->fields.items[crossing->to].type,
-                                             source->fields.items[crossing->from].type);
+        struct oa__field_mapping *mapping = &projection->items[i];
+        OA_TRY(resolve(receiver, role, oa_value_key_at(names, i), &mapping->to, err));
+        OA_TRY(resolve(source, role, oa_value_at(names, i), &mapping->from, err));
+        mapping->same_type = oa__type_equal(receiver->fields.items[mapping->to].type,
+                                            source->fields.items[mapping->from].type);
     }
     return OA_OK;
 }
 
-static oa_status output_same_names(const oa_graph *graph, oa__unit *unit, oa_error **err) {
-    for (size_t i = 0; i < unit->graph->fields.count; i++) {
-        const oa_value *name = oa__fields_name(&unit->graph->fields, i);
+static oa_status output_same_names(const oa_graph *graph, oa__child_def *child_def,
+                                   oa_error **err) {
+    for (size_t i = 0; i < child_def->graph->fields.count; i++) {
+        const oa_value *name = oa__fields_name(&child_def->graph->fields, i);
         if (oa__fields_find(&graph->fields, name) != OA__NOT_FOUND)
-            OA_TRY(oa_value_put(&unit->outputs.names, name, name, err));
+            OA_TRY(oa_value_put(&child_def->outputs.names, name, name, err));
     }
     return OA_OK;
 }
 
-/* The parent's field that fills a field of the unit, or OA__NOT_FOUND. */
-static size_t source_of(const oa__node *node, const oa__unit *unit, size_t field) {
+/* The parent's field that fills a field of the child, or OA__NOT_FOUND. */
+static size_t source_of(const oa__node *node, const oa__child_def *child_def, size_t field) {
     if (node->fan_out.item.name && node->fan_out.item.index == field)
         return node->fan_out.items.index;
-    for (size_t i = 0; i < unit->inputs.count; i++)
-        if (unit->inputs.items[i].to == field)
-            return unit->inputs.items[i].from;
+    for (size_t i = 0; i < child_def->inputs.count; i++)
+        if (child_def->inputs.items[i].to == field)
+            return child_def->inputs.items[i].from;
     return OA__NOT_FOUND;
 }
 
-static oa_status warn_of_round_trip(oa_graph *graph, const oa__node *node, const oa__unit *unit,
-                                    size_t inner, size_t outer, oa_error **err) {
+static oa_status warn_of_round_trip(oa_graph *graph, const oa__node *node,
+                                    const oa__child_def *child_def, size_t inner, size_t outer,
+                                    oa_error **err) {
     const oa_reducer *reducer = graph->fields.items[outer].reduction.reducer;
-    if (source_of(node, unit, inner) != outer || !reducer->grows_on_round_trip)
+    if (source_of(node, child_def, inner) != outer || !reducer->grows_on_round_trip)
         return OA_OK;
     const oa_value *field = oa__fields_name(&graph->fields, outer);
     OA__AUTO(char) message = oa__format(
@@ -76,29 +79,31 @@ static oa_status warn_of_round_trip(oa_graph *graph, const oa__node *node, const
     return oa_value_append_take(&graph->warnings, &warning, err);
 }
 
-static oa_status check_required(const oa__node *node, const oa__unit *unit, oa_error **err) {
-    const oa__fields *fields = &unit->graph->fields;
+static oa_status check_required(const oa__node *node, const oa__child_def *child_def,
+                                oa_error **err) {
+    const oa__fields *fields = &child_def->graph->fields;
     for (size_t i = 0; i < fields->count; i++)
-        if (fields->items[i].required && source_of(node, unit, i) == OA__NOT_FOUND)
-            return oa_fail(
-                err, OA_ERR_INVALID, "no input fills \"%s\", a required field of graph \"%s\"",
-                oa_value_string(oa__fields_name(fields, i)), oa_value_string(unit->graph->name));
+        if (fields->items[i].required && source_of(node, child_def, i) == OA__NOT_FOUND)
+            return oa_fail(err, OA_ERR_INVALID,
+                           "no input fills \"%s\", a required field of graph \"%s\"",
+                           oa_value_string(oa__fields_name(fields, i)),
+                           oa_value_string(child_def->graph->name));
     return OA_OK;
 }
 
-static oa_status compile_unit(oa_graph *graph, const oa__node *node, oa__unit *unit,
-                              oa_error **err) {
-    if (node->kind == OA_SCOPE_SUBGRAPH && !unit->outputs.names)
-        OA_TRY(output_same_names(graph, unit, err));
-    OA_TRY(resolve_projection(&unit->inputs, "an input", unit->graph, graph, err));
-    OA_TRY(resolve_projection(&unit->outputs, "an output", graph, unit->graph, err));
-    OA_TRY(check_required(node, unit, err));
-    for (size_t i = 0; i < unit->outputs.count; i++)
-        OA_TRY(warn_of_round_trip(graph, node, unit, unit->outputs.items[i].from,
-                                  unit->outputs.items[i].to, err));
+static oa_status compile_child_def(oa_graph *graph, const oa__node *node, oa__child_def *child_def,
+                                   oa_error **err) {
+    if (node->kind == OA_SCOPE_SUBGRAPH && !child_def->outputs.names)
+        OA_TRY(output_same_names(graph, child_def, err));
+    OA_TRY(resolve_projection(&child_def->inputs, "an input", child_def->graph, graph, err));
+    OA_TRY(resolve_projection(&child_def->outputs, "an output", graph, child_def->graph, err));
+    OA_TRY(check_required(node, child_def, err));
+    for (size_t i = 0; i < child_def->outputs.count; i++)
+        OA_TRY(warn_of_round_trip(graph, node, child_def, child_def->outputs.items[i].from,
+                                  child_def->outputs.items[i].to, err));
     if (node->kind != OA_SCOPE_FAN_OUT)
         return OA_OK;
-    return warn_of_round_trip(graph, node, unit, node->fan_out.collect.index,
+    return warn_of_round_trip(graph, node, child_def, node->fan_out.collect.index,
                               node->fan_out.target.index, err);
 }
 
@@ -112,7 +117,7 @@ static oa_status expect_type(const oa_graph *graph, const char *role, const oa__
 
 static oa_status compile_fan_out(const oa_graph *graph, oa__node *node, oa_error **err) {
     oa__fan_out *fan_out = &node->fan_out;
-    const oa_graph *inner = node->units[0].graph;
+    const oa_graph *inner = node->child_defs[0].graph;
     OA_TRY(resolve_ref(graph, "items_field", &fan_out->items, err));
     OA_TRY(expect_type(graph, "items_field", &fan_out->items, OA_KIND_LIST,
                        "fan_out_field_not_list", err));
@@ -130,8 +135,8 @@ oa_status oa__compile_projections(oa_graph *graph, oa__node *node, oa_error **er
                        "mapping_references_undeclared_field", err));
     if (node->kind == OA_SCOPE_FAN_OUT)
         OA_TRY(compile_fan_out(graph, node, err));
-    for (size_t i = 0; i < node->unit_count; i++)
-        if (node->units[i].graph)
-            OA_TRY(compile_unit(graph, node, &node->units[i], err));
+    for (size_t i = 0; i < node->child_def_count; i++)
+        if (node->child_defs[i].graph)
+            OA_TRY(compile_child_def(graph, node, &node->child_defs[i], err));
     return OA_OK;
 }

@@ -13,12 +13,12 @@
 #include <pthread.h>
 
 typedef struct oa__node oa__node;
-typedef struct oa__hub oa__hub;
+typedef struct oa__queue_list oa__queue_list;
 
 /* Fields that cross into or out of a nested graph. */
 typedef struct oa__projection {
     oa_value *names; /* a map from each receiving field to its source, or NULL */
-    struct oa__crossing {
+    struct oa__field_mapping {
         size_t to;
         size_t from;
         bool same_type;
@@ -27,7 +27,7 @@ typedef struct oa__projection {
 } oa__projection;
 
 /* What a composite node runs: a subgraph, each instance of a fan-out, or one branch. */
-typedef struct oa__unit {
+typedef struct oa__child_def {
     oa_value *name;  /* of a branch */
     oa_graph *graph; /* NULL for an inline branch */
     oa__projection inputs;
@@ -37,7 +37,7 @@ typedef struct oa__unit {
     oa_when_fn when;
     void *data;
     bool detached;
-} oa__unit;
+} oa__child_def;
 
 /* A field that an option names. Its index is OA__NOT_FOUND if the option was left out. */
 typedef struct oa__field_ref {
@@ -70,9 +70,9 @@ struct oa__node {
     oa__chain chain;
     oa__edge edge;
 
-    oa__unit *units;
-    size_t unit_count;
-    size_t unit_capacity;
+    oa__child_def *child_defs;
+    size_t child_def_count;
+    size_t child_def_capacity;
     oa_error_policy error_policy;
     oa__field_ref errors;
     oa__fan_out fan_out;
@@ -115,13 +115,13 @@ struct oa_graph {
 
     oa_value *warnings;
     oa_value *description;
-    oa_value *no_usage; /* that of every run which calls no model */
+    oa_value *no_usage; /* that of every invocation that calls no model */
 
     oa__kept *kept;
     size_t kept_count;
     size_t kept_capacity;
 
-    oa__hub *hub;
+    oa__queue_list *queue_list;
     pthread_mutex_t observers_lock;
     oa_observer **observers;
     atomic_size_t observer_count; /* read without the lock to skip taking it */

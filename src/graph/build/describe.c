@@ -1,4 +1,5 @@
-/* The value that oa_graph_describe() gives, and the fingerprint of the graph's shape. */
+/* Makes the value that oa_graph_describe() gives, and the fingerprint of the graph's shape.
+ * compile.c calls it last, on a graph that is otherwise compiled. */
 #include "graph/build/definition.h"
 
 #include "base/format/json.h"
@@ -42,13 +43,13 @@ static oa_status describe_node(const oa__node *node, oa_value **nodes, oa__buffe
     oa__json_write(shape, entry, 0);
 
     OA_AUTO(oa_value) branches = NULL;
-    for (size_t i = 0; i < node->unit_count; i++) {
-        const oa__unit *unit = &node->units[i];
+    for (size_t i = 0; i < node->child_def_count; i++) {
+        const oa__child_def *child_def = &node->child_defs[i];
         OA_AUTO(oa_value) inner =
-            unit->graph ? oa_value_ref(unit->graph->description) : oa_value_new_null();
-        OA_TRY(unit->name ? oa_value_put(&branches, unit->name, inner, err)
-                          : oa_value_set(&entry, "graph", inner, err));
-        if (unit->graph)
+            child_def->graph ? oa_value_ref(child_def->graph->description) : oa_value_new_null();
+        OA_TRY(child_def->name ? oa_value_put(&branches, child_def->name, inner, err)
+                               : oa_value_set(&entry, "graph", inner, err));
+        if (child_def->graph)
             oa__json_write(shape, oa_value_get(inner, "fingerprint"), 0);
     }
     if (branches)

@@ -1,4 +1,5 @@
-/* The life of a graph, and its own observers. */
+/* Makes and frees a graph, and keeps its own observers, for the builder and for callers of graph.h.
+ * Once a graph is compiled, only its list of observers changes. */
 #include "graph/build/definition.h"
 
 #include <openarmature/store.h>
@@ -22,8 +23,8 @@ oa_graph *oa__graph_new(const char *name) {
     graph->name = oa_value_new_string(name ? name : "");
     graph->schema_version = oa_value_new_string("");
     graph->no_usage = oa_value_pack("{s:n, s:n, s:n}", "input_tokens", "output_tokens", "cost");
-    graph->hub = oa__hub_new();
-    if (!graph->name || !graph->schema_version || !graph->no_usage || !graph->hub)
+    graph->queue_list = oa__queue_list_new();
+    if (!graph->name || !graph->schema_version || !graph->no_usage || !graph->queue_list)
         return NULL;
     return OA_MOVE(graph);
 }
@@ -34,15 +35,15 @@ static void projection_clear(oa__projection *projection) {
 }
 
 static void node_clear(oa__node *node) {
-    for (size_t i = 0; i < node->unit_count; i++) {
-        oa__unit *unit = &node->units[i];
-        oa_value_free(unit->name);
-        oa_graph_free(unit->graph);
-        projection_clear(&unit->inputs);
-        projection_clear(&unit->outputs);
-        oa__chain_clear(&unit->chain);
+    for (size_t i = 0; i < node->child_def_count; i++) {
+        oa__child_def *child_def = &node->child_defs[i];
+        oa_value_free(child_def->name);
+        oa_graph_free(child_def->graph);
+        projection_clear(&child_def->inputs);
+        projection_clear(&child_def->outputs);
+        oa__chain_clear(&child_def->chain);
     }
-    oa__free(node->units);
+    oa__free(node->child_defs);
     oa__chain_clear(&node->chain);
     const oa__fan_out *fan_out = &node->fan_out;
     oa_value *values[] = {
@@ -73,7 +74,7 @@ void oa_graph_free(oa_graph *graph) {
         oa_observer_free(graph->observers[i]);
     oa__free((void *)graph->observers);
     pthread_mutex_destroy(&graph->observers_lock);
-    oa__hub_free(graph->hub);
+    oa__queue_list_free(graph->queue_list);
 
     for (size_t i = 0; i < graph->node_count; i++)
         node_clear(&graph->nodes[i]);
@@ -145,16 +146,16 @@ oa_status oa_graph_remove_observer(oa_graph *graph, oa_observer *observer, oa_er
 
 oa_status oa_graph_drain(oa_graph *graph, uint64_t timeout_ms, size_t *undelivered,
                          oa_error **err) {
-    return oa__hub_drain(graph->hub, NULL, timeout_ms, undelivered, err);
+    return oa__queue_list_drain(graph->queue_list, NULL, timeout_ms, undelivered, err);
 }
 
 oa_status oa_graph_drain_events_for(oa_graph *graph, const char *invocation_id, uint64_t timeout_ms,
                                     size_t *undelivered, oa_error **err) {
     if (!invocation_id)
         return oa_fail(err, OA_ERR_INVALID, "the invocation id is NULL");
-    return oa__hub_drain(graph->hub, invocation_id, timeout_ms, undelivered, err);
+    return oa__queue_list_drain(graph->queue_list, invocation_id, timeout_ms, undelivered, err);
 }
 
 size_t oa_graph_backlog(const oa_graph *graph) {
-    return oa__hub_backlog(graph->hub);
+    return oa__queue_list_backlog(graph->queue_list);
 }

@@ -1,3 +1,6 @@
+/* Notes an invocation's steps and its ending in the run record, and saves it. frame.c, progress.c
+ * and invoke.c call it from any of the invocation's threads, and only if the graph has a
+ * checkpointer. */
 #include "graph/durable/journal.h"
 
 #include "base/clock.h"
@@ -6,24 +9,24 @@
 #include "base/thread.h"
 #include "graph/durable/progress.h"
 #include "graph/durable/record.h"
-#include "graph/run/lane.h"
+#include "graph/run/task.h"
 
-static oa_value *usage_of(oa__run *run) {
-    OA__LOCKED(&run->lock);
-    return oa_value_ref(run->usage);
+static oa_value *usage_of(oa__invocation *invocation) {
+    OA__LOCKED(&invocation->lock);
+    return oa_value_ref(invocation->usage);
 }
 
 static oa_status stamp(oa__journal *journal, oa_error **err) {
-    double seconds = (double)oa__scope_now_ns(journal->run->scope) / (double)OA__NS_PER_S;
-    OA_AUTO(oa_value) usage = usage_of(journal->run);
-    return oa__record_stamp(&journal->record, seconds, journal->run->next_step, usage, err);
+    double seconds = (double)oa__scope_now_ns(journal->invocation->scope) / (double)OA__NS_PER_S;
+    OA_AUTO(oa_value) usage = usage_of(journal->invocation);
+    return oa__record_stamp(&journal->record, seconds, journal->invocation->next_step, usage, err);
 }
 
-oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *record,
+oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation, const oa_value *record,
                            oa_error **err) {
     *journal =
-        (oa__journal){.run = run,
-                      .store = run->graph->checkpointer,
+        (oa__journal){.invocation = invocation,
+                      .store = invocation->graph->checkpointer,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .idle = PTHREAD_COND_INITIALIZER,
                       .record = oa_value_ref(record),
@@ -31,12 +34,12 @@ oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *r
     OA_TRY(stamp(journal, err));
     OA_TRY(oa_store_save(journal->store, journal->record, OA_SAVE_CLAIM, err));
     journal->unended = oa_value_ref(journal->record);
-    run->journal = journal;
+    invocation->journal = journal;
     return OA_OK;
 }
 
 void oa__journal_clear(oa__journal *journal) {
-    if (!journal->run)
+    if (!journal->invocation)
         return;
     /* If memory ran out before the ending was saved, the store must still let go of the run. */
     if (journal->unended && oa_store_save(journal->store, journal->unended, OA_SAVE_END, NULL))
@@ -52,7 +55,7 @@ void oa__journal_clear(oa__journal *journal) {
 oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error **err) {
     if (status && !journal->failure)
         journal->failure = oa_error_ref(*err);
-    return oa__run_fail(journal->run, status, err);
+    return oa__invocation_fail(journal->invocation, status, err);
 }
 
 static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_error **err) {
@@ -114,7 +117,7 @@ oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool a
     OA_AUTO(oa_value) states = NULL;
     OA_TRY(list_frames(frame, after, &frames, &states, err));
     OA_TRY(oa__record_set_place(&journal->record, frames, states, err));
-    return oa__record_set_metadata(&journal->record, frame->lane->metadata.live, err);
+    return oa__record_set_metadata(&journal->record, frame->task->metadata.live, err);
 }
 
 /* NULL for a node that took no step: a subgraph, or one whose middleware answered for it. */
@@ -140,11 +143,11 @@ static oa_status note_node(oa__journal *journal, const oa__dispatch *dispatch, b
 static oa_status note_instance_node(const oa__dispatch *dispatch, oa_error **err) {
     OA_AUTO(oa_value) position = NULL;
     OA_TRY(position_of(dispatch, &position, err));
-    return position ? oa__progress_note_position(dispatch->lane, &position, err) : OA_OK;
+    return position ? oa__progress_note_position(dispatch->task, &position, err) : OA_OK;
 }
 
 static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, oa_error **err) {
-    bool in_instance = dispatch->lane->parent != NULL;
+    bool in_instance = dispatch->task->parent != NULL;
     OA__LOCKED(&journal->lock);
     OA_TRY(oa__journal_changed(journal,
                                in_instance ? note_instance_node(dispatch, err)
@@ -154,25 +157,25 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, o
     if (dispatch->frame->node->kind == OA_SCOPE_SUBGRAPH && dispatch->chain->count == 0)
         return OA_OK;
     OA_TRY(oa__journal_commit(journal, in_instance ? OA_SAVE_INSTANCE_STEP : OA_SAVE_STEP, err));
-    if (!oa__queue_wants(journal->run->queue, OA_EVENT_CHECKPOINT_SAVED))
+    if (!oa__queue_wants(journal->invocation->queue, OA_EVENT_CHECKPOINT_SAVED))
         return OA_OK;
     OA_AUTO(oa_value) fields =
         oa_value_pack("{s:v}", "last_saved_at", oa_value_get(journal->record, "last_saved_at"));
-    oa__queue_push(journal->run->queue, (oa_event){.kind = OA_EVENT_CHECKPOINT_SAVED,
-                                                   .scope = dispatch->scope,
-                                                   .metadata = dispatch->lane->metadata.live,
-                                                   .fields = fields});
+    oa__queue_push(journal->invocation->queue, (oa_event){.kind = OA_EVENT_CHECKPOINT_SAVED,
+                                                          .scope = dispatch->scope,
+                                                          .metadata = dispatch->task->metadata.live,
+                                                          .fields = fields});
     return OA_OK;
 }
 
 oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err) {
     const oa__frame *frame = dispatch->frame;
-    oa__lane *lane = frame->lane;
+    oa__task *task = frame->task;
     /* A branch starts over after a crash, and an instance's last node is saved with its result. */
-    if (lane->parent && (!lane->progress || (last && frame->parent->lane != lane)))
+    if (task->parent && (!task->progress || (last && frame->parent->task != task)))
         return OA_OK;
-    oa__lane_open_gate(lane);
-    return save_step(frame->run->journal, dispatch, err);
+    oa__task_start_next_sibling(task);
+    return save_step(frame->invocation->journal, dispatch, err);
 }
 
 void oa__journal_forget_restored(oa__journal *journal) {
@@ -181,36 +184,36 @@ void oa__journal_forget_restored(oa__journal *journal) {
 }
 
 oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err) {
-    oa__journal *journal = dispatch->frame->run->journal;
-    oa__lane *lane = dispatch->lane;
+    oa__journal *journal = dispatch->frame->invocation->journal;
+    oa__task *task = dispatch->task;
     OA_AUTO(oa_value) names = oa__frame_namespace(dispatch->frame);
     oa_status status = oa__made(names, err);
     if (status == OA_OK)
         status = oa_value_append(&names, dispatch->node_name, err);
     if (status == OA_OK)
-        status = oa_value_set(&lane->suspension, "node_name", oa_value_at(names, 0), err);
+        status = oa_value_set(&task->suspension, "node_name", oa_value_at(names, 0), err);
     if (status == OA_OK)
-        status = oa_value_set(&lane->suspension, "namespace", names, err);
+        status = oa_value_set(&task->suspension, "namespace", names, err);
     OA__LOCKED(&journal->lock);
     journal->unpaused = oa_value_ref(journal->record);
     if (status == OA_OK)
-        status = note_node(journal, dispatch, oa__lane_suspends_after(lane), err);
+        status = note_node(journal, dispatch, oa__task_suspends_after(task), err);
     return oa__journal_changed(journal, status, err);
 }
 
-static oa_status note_ending(oa__journal *journal, const oa__lane *lane, const oa_error *error,
+static oa_status note_ending(oa__journal *journal, const oa__task *task, const oa_error *error,
                              oa_error **err) {
     /* A pause that failed must not count as passed, or resuming would skip the wait. */
-    if (journal->unpaused && !lane->suspension)
+    if (journal->unpaused && !task->suspension)
         oa__value_assign(&journal->record, journal->unpaused);
-    OA_TRY(oa__record_set_metadata(&journal->record, lane->metadata.live, err));
-    return lane->suspension ? oa__record_suspend(&journal->record, lane->suspension, err)
+    OA_TRY(oa__record_set_metadata(&journal->record, task->metadata.live, err));
+    return task->suspension ? oa__record_suspend(&journal->record, task->suspension, err)
                             : oa__record_end(&journal->record, error, err);
 }
 
-oa_status oa__journal_finish(oa__journal *journal, const oa__lane *lane, const oa_error *error,
+oa_status oa__journal_finish(oa__journal *journal, const oa__task *task, const oa_error *error,
                              oa_error **err) {
     OA__LOCKED(&journal->lock);
-    OA_TRY(note_ending(journal, lane, error, err));
-    return oa__journal_commit(journal, lane->suspension ? OA_SAVE_SUSPEND : OA_SAVE_END, err);
+    OA_TRY(note_ending(journal, task, error, err));
+    return oa__journal_commit(journal, task->suspension ? OA_SAVE_SUSPEND : OA_SAVE_END, err);
 }

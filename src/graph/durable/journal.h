@@ -1,16 +1,16 @@
 /* The checkpoint record of a running invocation (store.h has its fields), and saving it.
  *
- * Lanes change the one record under a lock, and then wait for a save that includes their change.
+ * Tasks change the one record under a lock, and then wait for a save that includes their change.
  * One save is in flight at a time, and whoever arrives meanwhile shares the next. */
 #ifndef OA_GRAPH_DURABLE_JOURNAL_H
 #define OA_GRAPH_DURABLE_JOURNAL_H
 
 #include <openarmature/store.h>
 
-#include "graph/run/run.h"
+#include "graph/run/invocation.h"
 
 struct oa__journal {
-    oa__run *run;
+    oa__invocation *invocation;
     oa_store *store;
     pthread_mutex_t lock;
     pthread_cond_t idle;
@@ -25,8 +25,8 @@ struct oa__journal {
 };
 
 /* Takes the run in the store with this first record, and on success attaches the journal to it. */
-OA_CHECKED oa_status oa__journal_open(oa__journal *journal, oa__run *run, const oa_value *record,
-                                      oa_error **err);
+OA_CHECKED oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
+                                      const oa_value *record, oa_error **err);
 void oa__journal_clear(oa__journal *journal);
 
 /* Records a node that has completed, and saves. `last` says that its graph ends there. */
@@ -35,8 +35,8 @@ OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, o
 void oa__journal_forget_restored(oa__journal *journal);
 /* Records where a suspending run goes on. */
 OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err);
-/* Saves how the invocation ended: as suspended if the lane is, and otherwise by `error`. */
-OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__lane *lane,
+/* Saves how the invocation ended: as suspended if the task is, and otherwise by `error`. */
+OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__task *task,
                                         const oa_error *error, oa_error **err);
 
 /* For progress.c. These need the lock. */
@@ -44,7 +44,7 @@ OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__lane *la
 /* Sets `frames` and the states, with the frame before or after its node. */
 OA_CHECKED oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool after,
                                        oa_error **err);
-/* Passes on the `status` of a change. A failed one may be half made, so it ends the run. */
+/* Passes on the `status` of a change. A failed one may be half made, so it ends the invocation. */
 OA_CHECKED oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error **err);
 /* Returns once the changes so far are saved. It lets go of the lock meanwhile. */
 OA_CHECKED oa_status oa__journal_commit(oa__journal *journal, oa_save_reason reason,

@@ -1,3 +1,5 @@
+/* Finds the shortest chain of registered migrations between two schema versions, and runs it on
+ * stored states. resume.c and session.c call it, with a list that no longer changes. */
 #include "graph/durable/migration.h"
 
 #include "base/buffer.h"

@@ -1,3 +1,6 @@
+/* Keeps a fan-out's entry in the run record as its instances start and finish, and reads finished
+ * results back on a resume. fan_out.c calls it from each instance's thread, so it takes the
+ * journal's lock. */
 #include "graph/durable/progress.h"
 
 #include "base/error.h"
@@ -71,19 +74,19 @@ static oa_status lineage_inside(const oa__progress *progress, size_t index, oa_v
 static oa_status identify(oa__progress *progress, const oa__dispatch *dispatch,
                           const oa_value *items, const oa_value *first_state, size_t count,
                           oa_error **err) {
-    oa__lane *lane = dispatch->lane;
+    oa__task *task = dispatch->task;
     progress->name = oa_value_ref(dispatch->node_name);
     OA_TRY(oa__made(progress->namespace = oa__frame_namespace(dispatch->frame), err));
-    if (!lane->progress) {
+    if (!task->progress) {
         /* The record's own frames and state say which fan-out this is, and what it was given. */
         progress->lineage = oa_value_new_list();
         return oa__made(progress->basis = oa_value_new_string("outermost"), err);
     }
-    OA_TRY(lineage_inside(lane->progress, lane->index, &progress->lineage, err));
-    const oa_value *parts[] = {lane->progress->basis, progress->namespace, progress->name, items,
+    OA_TRY(lineage_inside(task->progress, task->index, &progress->lineage, err));
+    const oa_value *parts[] = {task->progress->basis, progress->namespace, progress->name, items,
                                first_state};
     OA__BUFFER(text);
-    oa__buffer_format(&text, "%zu %ju %zu ", lane->index, (uintmax_t)lane->fan_outs++, count);
+    oa__buffer_format(&text, "%zu %ju %zu ", task->index, (uintmax_t)task->fan_outs++, count);
     for (size_t i = 0; i < sizeof parts / sizeof(oa_value *); i++)
         oa__json_write(&text, parts[i], 0);
     OA_TRY(oa__buffer_check(&text, err));
@@ -129,7 +132,7 @@ static oa_status adopt_entry(const oa__progress *progress, size_t at, oa__result
 static oa_status enter(const oa__progress *progress, const oa__dispatch *dispatch,
                        oa__result *results, size_t count, oa_error **err) {
     oa__journal *journal = progress->journal;
-    if (!dispatch->lane->parent) {
+    if (!dispatch->task->parent) {
         if (!journal->restored)
             OA_TRY(oa__record_set_fan_outs(&journal->record, NULL, err));
         journal->restored = false;
@@ -145,8 +148,8 @@ static oa_status enter(const oa__progress *progress, const oa__dispatch *dispatc
 oa_status oa__progress_begin(oa__progress *progress, const oa__dispatch *dispatch,
                              const oa_value *items, const oa_value *first_state,
                              oa__result *results, size_t count, oa_error **err) {
-    oa__journal *journal = dispatch->frame->run->journal;
-    if (!journal || (dispatch->lane->parent && !dispatch->lane->progress))
+    oa__journal *journal = dispatch->frame->invocation->journal;
+    if (!journal || (dispatch->task->parent && !dispatch->task->progress))
         return OA_OK;
     progress->journal = journal;
     OA_TRY(identify(progress, dispatch, items, first_state, count, err));
@@ -181,14 +184,14 @@ oa_status oa__progress_start(oa__progress *progress, size_t index, oa_error **er
                                err);
 }
 
-oa_status oa__progress_note_position(const oa__lane *lane, oa_value **position, oa_error **err) {
+oa_status oa__progress_note_position(const oa__task *task, oa_value **position, oa_error **err) {
     OA_TRY(oa_value_set_take(position, "fan_out_index",
-                             OA_TEMP(oa_value_new_int((int64_t)lane->index)), err));
-    OA_AUTO(oa_value) instance = oa_value_ref(instance_at(lane->progress, lane->index));
+                             OA_TEMP(oa_value_new_int((int64_t)task->index)), err));
+    OA_AUTO(oa_value) instance = oa_value_ref(instance_at(task->progress, task->index));
     OA_AUTO(oa_value) positions = oa_value_ref(oa_value_get(instance, "completed_inner_positions"));
     OA_TRY(oa_value_append(&positions, *position, err));
     OA_TRY(oa_value_set(&instance, "completed_inner_positions", positions, err));
-    return put_instance(lane->progress, lane->index, OA_MOVE(instance), err);
+    return put_instance(task->progress, task->index, OA_MOVE(instance), err);
 }
 
 static bool lies_within(const oa_value *entry, const oa_value *lineage) {

@@ -6,7 +6,7 @@
 #ifndef OA_GRAPH_DURABLE_PROGRESS_H
 #define OA_GRAPH_DURABLE_PROGRESS_H
 
-#include "graph/run/run.h"
+#include "graph/run/invocation.h"
 
 typedef struct oa__result {
     oa_value *value;  /* NULL until the instance has completed */
@@ -34,8 +34,8 @@ void oa__progress_clear(oa__progress *progress);
 OA_CHECKED oa_status oa__progress_start(oa__progress *progress, size_t index, oa_error **err);
 OA_CHECKED oa_status oa__progress_complete(oa__progress *progress, size_t index,
                                            const oa__result *result, oa_error **err);
-/* Adds to the positions of the lane's instance. Needs the journal's lock. */
-OA_CHECKED oa_status oa__progress_note_position(const oa__lane *lane, oa_value **position,
+/* Adds to the positions of the task's instance. Needs the journal's lock. */
+OA_CHECKED oa_status oa__progress_note_position(const oa__task *task, oa_value **position,
                                                 oa_error **err);
 
 #endif

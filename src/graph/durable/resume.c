@@ -1,3 +1,6 @@
+/* Turns a stored record into a place to go on from: checks it, migrates its states, and takes in a
+ * signal. admit.c calls it for every resume. It assumes nothing of the record, which may come from
+ * any store. */
 #include "graph/durable/resume.h"
 
 #include "base/error.h"
@@ -120,7 +123,7 @@ static oa_status fit_levels(oa__resume_point *point, const oa_graph *graph, cons
         OA_TRY(oa_value_set(&frame, "node", node->name, err));
         OA_TRY(oa_value_set_at(&point->frames, i, frame, err));
         if (encloses)
-            graph = node->units[0].graph;
+            graph = node->child_defs[0].graph;
     }
     return OA_OK;
 }
@@ -167,7 +170,7 @@ static oa_status merge_entry(oa__resume_point *point, const oa_graph *graph, con
     for (size_t i = 0; i < oa_value_count(point->frames); i++) {
         if (i > 0) {
             const oa_value *node = oa_value_get(oa_value_at(point->frames, i - 1), "node");
-            graph = oa__graph_node(graph, oa_value_string(node))->units[0].graph;
+            graph = oa__graph_node(graph, oa_value_string(node))->child_defs[0].graph;
         }
         if (oa__fields_find(&graph->fields, name) != OA__NOT_FOUND) {
             owner = graph;

@@ -3,7 +3,7 @@
 #ifndef OA_GRAPH_DURABLE_RESUME_H
 #define OA_GRAPH_DURABLE_RESUME_H
 
-#include "graph/run/run.h"
+#include "graph/run/invocation.h"
 
 void oa__resume_point_clear(oa__resume_point *point);
 

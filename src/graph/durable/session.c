@@ -1,10 +1,12 @@
+/* Loads a session's fields into an invocation's input, and saves them at its end. admit.c and
+ * invoke.c call it, on the invoking thread. */
 #include "graph/durable/session.h"
 
 #include <openarmature/store.h>
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "graph/run/run.h"
+#include "graph/run/invocation.h"
 
 #include <string.h>
 
@@ -94,7 +96,7 @@ oa_status oa_step_save_session(oa_step *step, oa_error **err) {
     if (!oa_step_session_id(step))
         return OA_OK;
     const oa__frame *frame = step->dispatch->frame;
-    bool own_writes = !frame->parent && !step->dispatch->unit;
+    bool own_writes = !frame->parent && !step->dispatch->child_def;
     while (frame->parent)
         frame = frame->parent;
     OA_AUTO(oa_value) state = oa_value_ref(frame->state);

@@ -1,3 +1,5 @@
+/* The store handle of store.h: checks ids, keys and records, and passes each call to the backend. A
+ * backend may therefore assume that its arguments are valid. */
 #include "graph/durable/store_handle.h"
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
-/* Filtered listings of runs and sessions, and pruning, over any backend. */
+/* Lists runs and sessions by a filter, and prunes runs, for callers of store.h. It works over any
+ * backend, and assumes only that the backend visits its summaries in order. */
 #include "graph/durable/store_handle.h"
 
 #include "base/format/json.h"

@@ -1,10 +1,12 @@
+/* The scope and events of one model or tool call, and the invocation's usage totals. Providers call
+ * it through call.h. A call may outlive its step, and nothing here can fail an invocation. */
 #include "graph/events/call.h"
 
 #include "base/error.h"
 #include "base/thread.h"
 #include "graph/run/attempt.h"
 
-/* It holds all that it needs, since it may end after its step and its run have. */
+/* It holds all that it needs, since it may end after its step and its invocation has. */
 struct oa__call {
     oa__queue *queue;
     oa_scope *scope;
@@ -19,7 +21,7 @@ oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name) {
     if (!call)
         return NULL;
     scope->name = name ? oa_value_new_string(name) : NULL;
-    *call = (oa__call){.queue = oa__queue_ref(step->dispatch->frame->run->queue),
+    *call = (oa__call){.queue = oa__queue_ref(step->dispatch->frame->invocation->queue),
                        .scope = OA_MOVE(scope),
                        .metadata = oa_value_ref(oa_step_metadata(step))};
     oa__call_emit(call, OA_EVENT_SCOPE_OPENED, NULL, NULL);
@@ -83,14 +85,14 @@ static oa_value *add_tokens(const oa_value *total, int64_t tokens) {
 void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost) {
     if (!step || !step->dispatch)
         return;
-    oa__run *run = step->dispatch->frame->run;
-    OA__LOCKED(&run->lock);
-    const oa_value *spent = oa_value_get(run->usage, "cost");
+    oa__invocation *invocation = step->dispatch->frame->invocation;
+    OA__LOCKED(&invocation->lock);
+    const oa_value *spent = oa_value_get(invocation->usage, "cost");
     OA_AUTO(oa_value) usage = oa_value_pack(
         "{s:t, s:t, s:t}", "input_tokens",
-        add_tokens(oa_value_get(run->usage, "input_tokens"), input_tokens), "output_tokens",
-        add_tokens(oa_value_get(run->usage, "output_tokens"), output_tokens), "cost",
+        add_tokens(oa_value_get(invocation->usage, "input_tokens"), input_tokens), "output_tokens",
+        add_tokens(oa_value_get(invocation->usage, "output_tokens"), output_tokens), "cost",
         cost < 0 ? oa_value_ref(spent) : oa_value_new_float(oa_value_float(spent) + cost));
     if (usage)
-        oa__value_assign(&run->usage, usage);
+        oa__value_assign(&invocation->usage, usage);
 }

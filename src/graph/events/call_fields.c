@@ -1,4 +1,5 @@
-/* What every kind of model call says in the same way, to its server and to observers. */
+/* The headers and event fields that every kind of model call fills in the same way. Providers call
+ * it through call.h, which says what they may leave NULL. */
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/value/record.h"

@@ -1,3 +1,5 @@
+/* The accessors of event.h, which observers call, and the references that keep an event alive in
+ * its queue. An event never changes once it is queued. */
 #include "graph/events/event.h"
 
 void oa__event_retain(const oa_event *event) {

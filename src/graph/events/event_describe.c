@@ -1,4 +1,5 @@
-/* An event as one map, under the names of graph-engine §6. */
+/* Turns an event into one map, under the names of graph-engine §6, for observers that call
+ * oa_event_describe(). */
 #include "graph/events/event.h"
 
 static const struct {

@@ -1,3 +1,5 @@
+/* Observer objects, as users make them, and the call of an observer's function, which the event
+ * queue makes. A failure there never reaches the invocation. */
 #include "graph/events/event.h"
 
 #include "base/error.h"

@@ -1,3 +1,5 @@
+/* Gathers an invocation's observers when it begins, and hands each event to those that should hear
+ * it. The event queue calls it, one event at a time. */
 #include "graph/events/observer_list.h"
 
 #include "base/thread.h"

@@ -1,3 +1,5 @@
+/* Queues an invocation's events and delivers them in order on another thread. Any task may push,
+ * and drains wait through the graph's list of queues. No lock is held while an observer runs. */
 #include "graph/events/queue.h"
 
 #include "base/clock.h"
@@ -13,22 +15,22 @@ typedef struct chunk {
     oa_event events[15]; /* keeps a chunk within malloc's fast sizes */
 } chunk;
 
-struct oa__hub {
+struct oa__queue_list {
     oa__refs refs;
     pthread_mutex_t lock; /* taken before any queue's */
     oa__queue *first;
 };
 
 struct oa__queue {
-    oa__hub *hub;
-    oa__queue *previous, *next; /* under the hub's lock */
+    oa__queue_list *queue_list;
+    oa__queue *previous, *next; /* under the list's lock */
     oa_value *invocation_id;
     oa__observer_list observers;
 
     pthread_mutex_t lock;
     pthread_cond_t hurry;    /* ends the server's linger */
     pthread_cond_t progress; /* wakes drains */
-    size_t holders; /* the run, its calls and drains; the last of them or the server frees it */
+    size_t holders; /* the invocation, its calls and drains; the last, or the thread, frees it */
     size_t drains;
     bool served;
     chunk *head, *tail;
@@ -39,26 +41,26 @@ struct oa__queue {
     _Atomic uint64_t awaited; /* the least count of delivered events that a drain waits for */
 };
 
-oa__hub *oa__hub_new(void) {
-    oa__hub *hub = OA__NEW(oa__hub);
-    if (hub)
-        *hub = (oa__hub){.refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return hub;
+oa__queue_list *oa__queue_list_new(void) {
+    oa__queue_list *queue_list = OA__NEW(oa__queue_list);
+    if (queue_list)
+        *queue_list = (oa__queue_list){.refs = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return queue_list;
 }
 
-void oa__hub_free(oa__hub *hub) {
-    if (hub && oa__release(&hub->refs)) {
-        pthread_mutex_destroy(&hub->lock);
-        oa__free(hub);
+void oa__queue_list_free(oa__queue_list *queue_list) {
+    if (queue_list && oa__release(&queue_list->refs)) {
+        pthread_mutex_destroy(&queue_list->lock);
+        oa__free(queue_list);
     }
 }
 
-oa__queue *oa__queue_new(oa__hub *hub, const oa_value *invocation_id,
+oa__queue *oa__queue_new(oa__queue_list *queue_list, const oa_value *invocation_id,
                          oa__observer_list *observers) {
     oa__queue *queue = oa__alloc(sizeof *queue);
     if (!queue)
         return NULL;
-    *queue = (oa__queue){.hub = hub,
+    *queue = (oa__queue){.queue_list = queue_list,
                          .invocation_id = oa_value_ref(invocation_id),
                          .observers = *observers,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -67,12 +69,12 @@ oa__queue *oa__queue_new(oa__hub *hub, const oa_value *invocation_id,
                          .holders = 1,
                          .awaited = NOBODY_WAITS};
     *observers = (oa__observer_list){0};
-    oa__retain(&hub->refs);
-    OA__LOCKED(&hub->lock);
-    queue->next = hub->first;
-    if (hub->first)
-        hub->first->previous = queue;
-    return hub->first = queue;
+    oa__retain(&queue_list->refs);
+    OA__LOCKED(&queue_list->lock);
+    queue->next = queue_list->first;
+    if (queue_list->first)
+        queue_list->first->previous = queue;
+    return queue_list->first = queue;
 }
 
 static void discard(chunk *chunks) {
@@ -86,8 +88,8 @@ static void discard(chunk *chunks) {
 }
 
 static void unlist(oa__queue *queue) {
-    OA__LOCKED(&queue->hub->lock);
-    *(queue->previous ? &queue->previous->next : &queue->hub->first) = queue->next;
+    OA__LOCKED(&queue->queue_list->lock);
+    *(queue->previous ? &queue->previous->next : &queue->queue_list->first) = queue->next;
     if (queue->next)
         queue->next->previous = queue->previous;
 }
@@ -106,7 +108,7 @@ static void unlock_and_free_if_unused(oa__queue *queue) {
     pthread_cond_destroy(&queue->hurry);
     pthread_cond_destroy(&queue->progress);
     pthread_mutex_destroy(&queue->lock);
-    oa__hub_free(queue->hub);
+    oa__queue_list_free(queue->queue_list);
     oa__free(queue);
 }
 
@@ -230,10 +232,10 @@ static void claim_queue(oa__queue *queue, claims *held) {
     pthread_cond_signal(&queue->hurry);
 }
 
-static oa_status claim_queues(oa__hub *hub, const char *invocation_id, claims *held,
+static oa_status claim_queues(oa__queue_list *queue_list, const char *invocation_id, claims *held,
                               oa_error **err) {
-    OA__LOCKED(&hub->lock);
-    for (oa__queue *queue = hub->first; queue; queue = queue->next) {
+    OA__LOCKED(&queue_list->lock);
+    for (oa__queue *queue = queue_list->first; queue; queue = queue->next) {
         if (invocation_id && !oa__value_is(queue->invocation_id, invocation_id))
             continue;
         OA_TRY(OA__RESERVE(held->items, held->capacity, held->count + 1, err));
@@ -242,7 +244,7 @@ static oa_status claim_queues(oa__hub *hub, const char *invocation_id, claims *h
     return OA_OK;
 }
 
-/* Once a run has ended, a drain also waits for the server to let go. The observers are then
+/* Once an invocation has ended, a drain also waits for the thread to let go. The observers are then
  * released on the draining thread, and not behind its back while the process exits. */
 static bool is_drained(claim held) {
     oa__queue *queue = held.queue;
@@ -274,11 +276,11 @@ static size_t await(claim held, uint64_t deadline_ns, bool abandon) {
     return left;
 }
 
-oa_status oa__hub_drain(oa__hub *hub, const char *invocation_id, uint64_t timeout_ms,
-                        size_t *undelivered, oa_error **err) {
+oa_status oa__queue_list_drain(oa__queue_list *queue_list, const char *invocation_id,
+                               uint64_t timeout_ms, size_t *undelivered, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(timeout_ms);
     claims held = {0};
-    oa_status status = claim_queues(hub, invocation_id, &held, err);
+    oa_status status = claim_queues(queue_list, invocation_id, &held, err);
     size_t left = 0;
     for (size_t i = 0; i < held.count; i++)
         left += await(held.items[i], deadline_ns, !invocation_id);
@@ -295,10 +297,10 @@ static size_t backlog_of(oa__queue *queue) {
     return queue->abandoned ? 0 : queue->queued - queue->delivered;
 }
 
-size_t oa__hub_backlog(oa__hub *hub) {
-    OA__LOCKED(&hub->lock);
+size_t oa__queue_list_backlog(oa__queue_list *queue_list) {
+    OA__LOCKED(&queue_list->lock);
     size_t backlog = 0;
-    for (oa__queue *queue = hub->first; queue; queue = queue->next)
+    for (oa__queue *queue = queue_list->first; queue; queue = queue->next)
         backlog += backlog_of(queue);
     return backlog;
 }

@@ -1,5 +1,5 @@
-/* Asynchronous delivery. Each observed invocation has one serial queue, and a graph's hub lists the
- * queues that still exist, for drains to wait on.
+/* Asynchronous delivery. Each observed invocation has one serial queue, and a graph keeps a list of
+ * the queues that still exist, for drains to wait on.
  *
  * A thread serves a queue only while it has events. It lingers for a moment between batches in
  * place of being woken for each event, so queueing one makes no system call. */
@@ -11,15 +11,16 @@
 typedef struct oa__queue oa__queue;
 
 /* NULL if memory ran out. */
-oa__hub *oa__hub_new(void);
-void oa__hub_free(oa__hub *hub);
+oa__queue_list *oa__queue_list_new(void);
+void oa__queue_list_free(oa__queue_list *queue_list);
 /* Waits for one invocation or, with a NULL id, for all, which are then abandoned at the timeout. */
-OA_CHECKED oa_status oa__hub_drain(oa__hub *hub, const char *invocation_id, uint64_t timeout_ms,
-                                   size_t *undelivered, oa_error **err);
-size_t oa__hub_backlog(oa__hub *hub);
+OA_CHECKED oa_status oa__queue_list_drain(oa__queue_list *queue_list, const char *invocation_id,
+                                          uint64_t timeout_ms, size_t *undelivered, oa_error **err);
+size_t oa__queue_list_backlog(oa__queue_list *queue_list);
 
 /* Takes what `observers` holds, unless memory runs out and it gives NULL. */
-oa__queue *oa__queue_new(oa__hub *hub, const oa_value *invocation_id, oa__observer_list *observers);
+oa__queue *oa__queue_new(oa__queue_list *queue_list, const oa_value *invocation_id,
+                         oa__observer_list *observers);
 oa__queue *oa__queue_ref(oa__queue *queue);
 /* What is queued is still delivered. */
 void oa__queue_free(oa__queue *queue);

@@ -1,3 +1,5 @@
+/* Makes scopes, with their trace and span ids, and gives the accessors that observers use. The
+ * engine fills a scope in before any event shows it, so readers take no lock. */
 #include "graph/events/scope.h"
 
 #include "base/clock.h"
@@ -118,7 +120,7 @@ void oa_scope_free(oa_scope *scope) {
         oa_value_free(scope->name);
         oa_value_free(scope->graph_name);
         oa_value_free(scope->parent_state);
-        oa_value_free(scope->mailbox);
+        oa_value_free(scope->pending_metadata);
         oa__free(scope);
         scope = parent;
     }

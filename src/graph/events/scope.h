@@ -1,4 +1,4 @@
-/* Scopes: the tree of a run. Events hold them, so they may outlive the run and its graph. */
+/* Scopes: the tree of an invocation. Events hold them, so they may outlive it and its graph. */
 #ifndef OA_GRAPH_EVENTS_SCOPE_H
 #define OA_GRAPH_EVENTS_SCOPE_H
 
@@ -43,8 +43,9 @@ struct oa_scope {
     const void *graph;      /* compared with an observer's owner, and never followed */
     oa_value *parent_state; /* set where the graph's nodes lie one level down in the namespace */
     int64_t fan_out_index;  /* or a branch's place in the declaration */
-    const oa_value *final_node;  /* of a detached one, for the thread that closes it */
-    _Atomic(oa_value *) mailbox; /* metadata that observers added, waiting for the next step */
+    const oa_value *final_node; /* of a detached one, for the thread that closes it */
+    _Atomic(oa_value *)
+        pending_metadata; /* metadata that observers added, waiting for the next step */
 };
 
 /* Each gives NULL if memory ran out. A root joins the trace of a valid `traceparent`. */

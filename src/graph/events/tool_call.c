@@ -1,3 +1,5 @@
+/* The events of a tool call (tool_call.h), which nodes and the agent loop begin and end around a
+ * tool. It assumes that one thread at a time uses a call. */
 #include <openarmature/tool_call.h>
 
 #include "base/clock.h"

@@ -1,4 +1,7 @@
-#include "graph/run/invocation.h"
+/* Accepts or refuses an invocation: chooses its ids, makes its first state, and claims the run in
+ * the store. invoke.c calls it before any node runs, and the claim comes last, so a refusal changes
+ * nothing. */
+#include "graph/run/invoke.h"
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -51,7 +54,7 @@ oa_status oa__session_id_check(const char *id, oa_error **err) {
     return OA_OK;
 }
 
-static oa_status choose_session(const oa__invocation *self, oa_value **out, oa_error **err) {
+static oa_status choose_session(const oa__invoke_call *self, oa_value **out, oa_error **err) {
     const char *given = self->options.session_id;
     const oa_value *stored = oa_value_get(self->stored, "session_id");
     if (oa_value_string(stored))
@@ -70,7 +73,7 @@ static bool is_tracestate(const char *text) {
     return text[length] == '\0' && length > 0 && length <= MAX_TRACESTATE_BYTES;
 }
 
-static oa_status choose_ids(const oa__invocation *self, oa__identity *identity, oa_error **err) {
+static oa_status choose_ids(const oa__invoke_call *self, oa__identity *identity, oa_error **err) {
     const oa_invoke_options *options = &self->options;
     /* A signal continues the invocation that paused. Any other resume is a new one. */
     const oa_value *paused = options->signal ? oa_value_get(self->stored, "invocation_id") : NULL;
@@ -85,10 +88,10 @@ static oa_status choose_ids(const oa__invocation *self, oa__identity *identity, 
     return choose_session(self, &identity->session_id, err);
 }
 
-static oa_status choose_metadata(oa__invocation *self, oa_error **err) {
+static oa_status choose_metadata(oa__invoke_call *self, oa_error **err) {
     const oa_value *given = self->options.metadata;
     const oa_value *stored = oa_value_get(self->stored, "metadata");
-    oa_value **live = &self->lane.metadata.live;
+    oa_value **live = &self->task.metadata.live;
     if (oa_value_count(stored) == 0) {
         *live = given ? oa_value_ref(given) : oa_value_new_map();
         return OA_OK;
@@ -99,41 +102,43 @@ static oa_status choose_metadata(oa__invocation *self, oa_error **err) {
     return oa_metadata_check(*live, err);
 }
 
-oa_status oa__invocation_identify(oa__invocation *self, oa_error **err) {
-    oa__run *run = &self->run;
-    OA_TRY(oa__made(run->scope = oa__scope_new_root(self->options.traceparent), err));
-    OA_TRY(choose_ids(self, run->scope->identity, err));
+oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
+    oa__invocation *invocation = &self->invocation;
+    OA_TRY(oa__made(invocation->scope = oa__scope_new_root(self->options.traceparent), err));
+    OA_TRY(choose_ids(self, invocation->scope->identity, err));
     OA_TRY(choose_metadata(self, err));
     const oa_value *usage = oa_value_get(self->stored, "usage");
-    run->usage = oa_value_ref(oa_value_kind(usage) == OA_KIND_MAP ? usage : self->graph->no_usage);
+    invocation->usage =
+        oa_value_ref(oa_value_kind(usage) == OA_KIND_MAP ? usage : self->graph->no_usage);
     const oa_value *step = oa_value_get(self->stored, "step");
     const oa_value *positions = oa_value_get(self->stored, "completed_positions");
-    run->next_step = step ? oa_value_int(step) : (int64_t)oa_value_count(positions);
+    invocation->next_step = step ? oa_value_int(step) : (int64_t)oa_value_count(positions);
 
     __attribute__((cleanup(oa__observer_list_clear))) oa__observer_list observers = {0};
     OA_TRY(oa__observer_list_gather(&observers, self->graph, &self->options, err));
     if (observers.count == 0)
         return OA_OK;
     const char *name = self->options.trace_name;
-    run->scope->identity->trace_name =
+    invocation->scope->identity->trace_name =
         name && *name ? oa_value_new_string(name) : oa_value_ref(self->graph->entry->name);
-    OA_TRY(oa__made(run->scope->identity->trace_name, err));
-    run->scope->graph = self->graph;
-    run->scope->graph_name = oa_value_ref(self->graph->name);
-    run->scope->step = run->next_step;
-    run->queue = oa__queue_new(self->graph->hub, run->scope->identity->invocation_id, &observers);
-    return oa__made(run->queue, err);
+    OA_TRY(oa__made(invocation->scope->identity->trace_name, err));
+    invocation->scope->graph = self->graph;
+    invocation->scope->graph_name = oa_value_ref(self->graph->name);
+    invocation->scope->step = invocation->next_step;
+    invocation->queue = oa__queue_new(self->graph->queue_list,
+                                      invocation->scope->identity->invocation_id, &observers);
+    return oa__made(invocation->queue, err);
 }
 
-const oa_value *oa__invocation_first_span_id(const oa__invocation *self) {
+const oa_value *oa__invoke_first_span_id(const oa__invoke_call *self) {
     if (!self->options.signal)
         return NULL;
     const oa_value *first = oa_value_get(self->stored, "first_span_id");
     return oa_value_string(first) ? first : oa_value_get(self->stored, "span_id");
 }
 
-static oa_status first_record(const oa__invocation *self, oa_value **record, oa_error **err) {
-    const oa_scope *scope = self->run.scope;
+static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa_error **err) {
+    const oa_scope *scope = self->invocation.scope;
     const oa_graph *graph = self->graph;
     *record = oa_value_ref(self->stored);
     OA_TRY(self->stored
@@ -150,19 +155,19 @@ static oa_status first_record(const oa__invocation *self, oa_value **record, oa_
                               .graph = graph->name,
                               .fingerprint = oa_value_get(graph->description, "fingerprint"),
                               .schema_version = graph->schema_version,
-                              .metadata = self->lane.metadata.live,
+                              .metadata = self->task.metadata.live,
                               .labels = self->options.labels,
                               .trace_id = trace_id,
                               .span_id = span_id,
-                              .first_span_id = oa__invocation_first_span_id(self)};
+                              .first_span_id = oa__invoke_first_span_id(self)};
     return oa__record_claim(record, &owner, err);
 }
 
-static oa_status claim(oa__invocation *self, oa_error **err) {
+static oa_status claim(oa__invoke_call *self, oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
     OA_AUTO(oa_error) cause = NULL;
     OA_TRY(first_record(self, &record, err));
-    oa_status status = oa__journal_open(&self->journal, &self->run, record, &cause);
+    oa_status status = oa__journal_open(&self->journal, &self->invocation, record, &cause);
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status ? oa__nomem(err) : OA_OK;
     oa_error_options options = {.cause = cause};
@@ -173,22 +178,22 @@ static oa_status claim(oa__invocation *self, oa_error **err) {
     }
     options.category = self->options.signal ? "suspension_record_invalid" : NULL;
     return oa_fail_with(err, status, &options, "run \"%s\" %s",
-                        oa_value_string(self->run.scope->identity->run_id),
+                        oa_value_string(self->invocation.scope->identity->run_id),
                         self->stored ? "is being continued by someone else"
                                      : "is already in the store: resume it, or choose another id");
 }
 
 /* The name alone is no reason to refuse, since a pipeline's comes from its file's. */
-static void warn_of_other_graph(const oa__invocation *self) {
+static void warn_of_other_graph(const oa__invoke_call *self) {
     const oa_value *name = oa_value_get(self->stored, "graph");
     if (oa_value_string(name) && oa_value_string(self->graph->name) &&
         !oa_value_equal(name, self->graph->name))
         oa__log(OA_LOG_WARNING, "run \"%s\" was saved by \"%s\", and goes on in \"%s\"",
-                oa_value_string(self->run.scope->identity->run_id), oa_value_string(name),
+                oa_value_string(self->invocation.scope->identity->run_id), oa_value_string(name),
                 oa_value_string(self->graph->name));
 }
 
-static oa_status start_from_record(oa__invocation *self, oa_error **err) {
+static oa_status start_from_record(oa__invoke_call *self, oa_error **err) {
     OA_TRY(
         oa__resume_point_read(&self->point, self->graph, self->stored, &self->migrations_run, err));
     if (self->options.signal)
@@ -200,14 +205,14 @@ static oa_status start_from_record(oa__invocation *self, oa_error **err) {
     return OA_OK;
 }
 
-static oa_status start_from_input(oa__invocation *self, const oa_value *input, oa_error **err) {
+static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, oa_error **err) {
     OA_AUTO(oa_value) entries = NULL;
     OA_TRY(oa__session_load(self->graph, self->options.session_id, input, &entries, err));
     oa_status status = oa__state_new(&self->graph->fields, entries, &self->frame.state, err);
     return status ? oa_error_wrap(err, status, "the input") : OA_OK;
 }
 
-oa_status oa__invocation_admit(oa__invocation *self, const oa_value *input, oa_error **err) {
+oa_status oa__invoke_admit(oa__invoke_call *self, const oa_value *input, oa_error **err) {
     OA_TRY(self->stored ? start_from_record(self, err) : start_from_input(self, input, err));
     return self->graph->checkpointer ? claim(self, err) : OA_OK;
 }

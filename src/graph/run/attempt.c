@@ -1,18 +1,20 @@
+/* Tells observers when a node's attempt begins and ends, and wraps the error that leaves a node.
+ * The bodies of nodes and the frame call it, on the task's own thread. */
 #include "graph/run/attempt.h"
 
 #include "base/error.h"
 #include "base/thread.h"
-#include "graph/run/lane.h"
+#include "graph/run/task.h"
 
 static int64_t take_number(oa__dispatch *dispatch) {
     if (dispatch->number < 0)
-        dispatch->number =
-            atomic_fetch_add_explicit(&dispatch->frame->run->next_step, 1, memory_order_relaxed);
+        dispatch->number = atomic_fetch_add_explicit(&dispatch->frame->invocation->next_step, 1,
+                                                     memory_order_relaxed);
     return dispatch->number;
 }
 
 static void announce(oa__dispatch *dispatch, oa_event event) {
-    oa__queue *queue = dispatch->frame->run->queue;
+    oa__queue *queue = dispatch->frame->invocation->queue;
     event.scope->step = take_number(dispatch);
     event.kind = OA_EVENT_SCOPE_OPENED;
     if (!event.scope->silent)
@@ -26,18 +28,19 @@ static oa_status open_attempt(oa_step *step, oa_scope_kind kind, const oa_value 
     oa__dispatch *dispatch = step->dispatch;
     /* Middleware called again after a success, so the first attempt's writes were never merged. */
     oa__attempt_end(dispatch, dispatch->open.pre_state, NULL);
-    oa__lane_read_mailbox(dispatch->lane);
-    oa_scope *scope = dispatch->unit ? oa__scope_new_silent(dispatch->scope, dispatch->node_name)
-                                     : oa__scope_new(dispatch->scope, kind, dispatch->node_name);
+    oa__task_take_pending_metadata(dispatch->task);
+    oa_scope *scope = dispatch->child_def
+                          ? oa__scope_new_silent(dispatch->scope, dispatch->node_name)
+                          : oa__scope_new(dispatch->scope, kind, dispatch->node_name);
     OA_TRY(oa__made(scope, err));
     scope->attempt = step->attempt;
     dispatch->open = (oa__attempt){scope, oa_value_ref(step->state), oa_value_ref(fields)};
     oa_event event = {.scope = scope,
-                      .metadata = dispatch->lane->metadata.live,
+                      .metadata = dispatch->task->metadata.live,
                       .fields = fields,
                       .pre_state = step->state};
-    if (dispatch->lane->parent) {
-        OA__LOCKED(&dispatch->frame->run->lock);
+    if (dispatch->task->parent) {
+        OA__LOCKED(&dispatch->frame->invocation->lock);
         announce(dispatch, event);
     } else {
         announce(dispatch, event);
@@ -48,11 +51,11 @@ static oa_status open_attempt(oa_step *step, oa_scope_kind kind, const oa_value 
 oa_status oa__attempt_begin(oa_step *step, oa_scope_kind kind, const oa_value *fields,
                             oa_error **err) {
     oa__dispatch *dispatch = step->dispatch;
-    if (dispatch->frame->run->queue)
+    if (dispatch->frame->invocation->queue)
         OA_TRY(open_attempt(step, kind, fields, err));
     else
         take_number(dispatch);
-    oa__lane_open_gate(dispatch->lane);
+    oa__task_start_next_sibling(dispatch->task);
     return OA_OK;
 }
 
@@ -62,15 +65,15 @@ void oa__attempt_end(oa__dispatch *dispatch, const oa_value *post_state, const o
     OA_AUTO(oa_scope) scope = OA_MOVE(dispatch->open.scope);
     OA_AUTO(oa_value) pre_state = OA_MOVE(dispatch->open.pre_state);
     OA_AUTO(oa_value) fields = OA_MOVE(dispatch->open.fields);
-    bool suspended = oa__lane_add_descriptor(dispatch->lane, &fields);
+    bool suspended = oa__task_add_descriptor(dispatch->task, &fields);
     oa_event event = {.kind = suspended ? OA_EVENT_NODE_SUSPENDED : OA_EVENT_NODE_COMPLETED,
                       .scope = scope,
-                      .metadata = dispatch->lane->metadata.live,
+                      .metadata = dispatch->task->metadata.live,
                       .fields = fields,
                       .pre_state = pre_state,
                       .post_state = error ? NULL : post_state,
                       .error = suspended ? NULL : error};
-    oa__queue *queue = dispatch->frame->run->queue;
+    oa__queue *queue = dispatch->frame->invocation->queue;
     oa__queue_push(queue, event);
     event.kind = OA_EVENT_SCOPE_CLOSED;
     if (!scope->silent)
@@ -79,14 +82,15 @@ void oa__attempt_end(oa__dispatch *dispatch, const oa_value *post_state, const o
 
 oa_scope *oa__step_scope(const oa_step *step) {
     const oa__dispatch *dispatch = step ? step->dispatch : NULL;
-    if (!dispatch || !dispatch->frame->run->queue)
+    if (!dispatch || !dispatch->frame->invocation->queue)
         return NULL;
     if (step->in_node)
         return oa__scope_ref(dispatch->open.scope);
     oa_scope *scope = oa__scope_new_silent(dispatch->scope, dispatch->node_name);
     if (scope) {
         scope->attempt = step->calls ? dispatch->last_attempt : step->attempt;
-        scope->step = dispatch->number < 0 ? dispatch->frame->run->next_step : dispatch->number;
+        scope->step =
+            dispatch->number < 0 ? dispatch->frame->invocation->next_step : dispatch->number;
     }
     return scope;
 }
@@ -96,8 +100,8 @@ void oa__step_emit(const oa_step *step, oa_event event) {
     if (!scope)
         return;
     event.scope = scope;
-    event.metadata = step->dispatch->lane->metadata.live;
-    oa__queue_push(step->dispatch->frame->run->queue, event);
+    event.metadata = step->dispatch->task->metadata.live;
+    oa__queue_push(step->dispatch->frame->invocation->queue, event);
 }
 
 oa_status oa__node_failed(const char *carrier, const oa_value *node, const oa_value *state,

@@ -2,7 +2,7 @@
 #ifndef OA_GRAPH_RUN_ATTEMPT_H
 #define OA_GRAPH_RUN_ATTEMPT_H
 
-#include "graph/run/run.h"
+#include "graph/run/invocation.h"
 
 /* Takes the dispatch's step number if it has none, and tells observers that the node has started.
  */

@@ -1,8 +1,10 @@
-/* Running a chain of middleware (pipeline-utilities §2 to §5). */
+/* Runs a chain of middleware around a node, an instance or a branch (pipeline-utilities §2 to §5).
+ * frame.c and parallel.c call it. It does not trust middleware to pass on a cancellation, a
+ * suspension or a fatal error, and latches them. */
 #include "graph/run/attempt.h"
 
 #include "base/error.h"
-#include "graph/run/lane.h"
+#include "graph/run/task.h"
 
 static _Thread_local oa_step *current;
 
@@ -10,12 +12,12 @@ oa_step *oa_step_current(void) {
     return current;
 }
 
-oa_status oa__run_fail(oa__run *run, oa_status status, oa_error **err) {
+oa_status oa__invocation_fail(oa__invocation *invocation, oa_status status, oa_error **err) {
     if (status == OA_OK)
         return OA_OK;
     oa_error *none = NULL;
     oa_error *error = oa_error_ref(*err);
-    if (!atomic_compare_exchange_strong(&run->fatal, &none, error))
+    if (!atomic_compare_exchange_strong(&invocation->fatal, &none, error))
         oa_error_free(error);
     return status;
 }
@@ -23,11 +25,11 @@ oa_status oa__run_fail(oa__run *run, oa_status status, oa_error **err) {
 /* Decides whether what a layer returned stands, or the dispatch halts whatever its layers do. */
 static oa_status latch(oa__dispatch *dispatch, oa_status status, oa_error **err) {
     if (!dispatch->halt) {
-        const oa_error *fatal = dispatch->frame->run->fatal;
+        const oa_error *fatal = dispatch->frame->invocation->fatal;
         if (fatal)
             dispatch->halt = oa_error_ref(fatal);
-        else if (dispatch->lane->suspension)
-            oa__lane_suspended(dispatch->lane, &dispatch->halt);
+        else if (dispatch->task->suspension)
+            oa__task_suspended(dispatch->task, &dispatch->halt);
         else if (status == OA_OK || oa_cancel_check(dispatch->cancel, &dispatch->halt) == OA_OK)
             return status;
     }
@@ -51,12 +53,12 @@ static oa_status run_middleware(oa_step *step, oa_error **err) {
     oa__dispatch *dispatch = step->dispatch;
     const oa_middleware *middleware = dispatch->chain->items[step->layer];
     if (!middleware->built_in)
-        oa__lane_open_gate(dispatch->lane);
+        oa__task_start_next_sibling(dispatch->task);
     step->data = middleware->data;
     oa_status status = latch(dispatch, oa__error_settle(err, middleware->function(step, err)), err);
-    /* The run did not go on, so the spans above keep what the failed attempt added. */
+    /* The invocation did not go on, so the spans above keep what the failed attempt added. */
     if (status)
-        oa__metadata_restore(&dispatch->lane->metadata, &step->discarded);
+        oa__metadata_restore(&dispatch->task->metadata, &step->discarded);
     oa__metadata_clear(&step->discarded);
     return status;
 }
@@ -105,7 +107,7 @@ oa_status oa__step_next(oa_step *step, const oa_value *state, const oa_cancel *c
         return oa__fail_again(err, error);
 
     step->calls++;
-    oa__metadata before = oa__metadata_copy(&dispatch->lane->metadata);
+    oa__metadata before = oa__metadata_copy(&dispatch->task->metadata);
     oa_step inner = {.dispatch = dispatch,
                      .layer = step->layer + 1,
                      .state = inner_state,
@@ -115,8 +117,8 @@ oa_status oa__step_next(oa_step *step, const oa_value *state, const oa_cancel *c
         oa__metadata_clear(&before);
         return OA_OK;
     }
-    step->discarded = dispatch->lane->metadata;
-    dispatch->lane->metadata = before;
+    step->discarded = dispatch->task->metadata;
+    dispatch->task->metadata = before;
     return oa__fail_again(err, error);
 }
 
@@ -130,7 +132,7 @@ bool oa__step_may_recover(const oa_step *step, oa_status status) {
 }
 
 oa_status oa__run_function(oa_step *step, oa_error **err) {
-    const oa__unit *branch = step->dispatch->unit;
+    const oa__child_def *branch = step->dispatch->child_def;
     const oa__node *node = step->dispatch->frame->node;
     OA_TRY(oa__attempt_begin(step, OA_SCOPE_NODE, NULL, err));
     step->in_node = true;

@@ -1,10 +1,11 @@
-/* A node that runs one graph for each item, and merges the results (pipeline-utilities §9). */
-#include "graph/run/fork.h"
+/* Runs one graph for each item, and merges the results in the items' order (pipeline-utilities §9).
+ * It is the body of a fan-out node's dispatch, and leaves the threads to parallel.c. */
+#include "graph/run/parallel.h"
 
 #include "base/error.h"
 #include "graph/durable/progress.h"
 #include "graph/run/attempt.h"
-#include "graph/run/unit.h"
+#include "graph/run/child.h"
 
 #include <inttypes.h>
 
@@ -29,7 +30,7 @@ static oa_status resolve(const oa_step *step, oa_count_fn function, int64_t *num
                          oa_error **err) {
     if (!function)
         return OA_OK;
-    oa__lane_open_gate(step->dispatch->lane);
+    oa__task_start_next_sibling(step->dispatch->task);
     return oa__error_settle(err,
                             function(step->state, step->dispatch->frame->node->data, number, err));
 }
@@ -53,7 +54,7 @@ static oa_status check_numbers(const oa__fan_out *settings, int64_t count, int64
 static oa_status begin(oa_step *step, int64_t count, int64_t concurrency, oa_error **err) {
     const oa__node *node = step->dispatch->frame->node;
     OA_AUTO(oa_value) fields = NULL;
-    if (step->dispatch->frame->run->queue) {
+    if (step->dispatch->frame->invocation->queue) {
         fields = oa_value_pack(
             "{s:{s:I, s:t, s:s, s:v}}", "fan_out_config", "item_count", count, "concurrency",
             concurrency == OA_UNBOUNDED ? oa_value_new_null() : oa_value_new_int(concurrency),
@@ -71,29 +72,30 @@ static oa_value *written_or_null(const oa__writes *writes, size_t field) {
     return value ? oa_value_ref(value) : oa_value_new_null();
 }
 
-static oa_status run_unit(const fan_out *self, oa__child *child, size_t index, oa__result *result,
-                          oa_error **err) {
-    const oa__unit *unit = &self->node->units[0];
+static oa_status run_child_def(const fan_out *self, oa__child *child, size_t index,
+                               oa__result *result, oa_error **err) {
+    const oa__child_def *child_def = &self->node->child_defs[0];
     OA_AUTO(oa_value) state = oa_value_ref(self->first_state);
     if (self->items)
-        OA_TRY(oa__state_set(&unit->graph->fields, &state, self->node->fan_out.item.index,
+        OA_TRY(oa__state_set(&child_def->graph->fields, &state, self->node->fan_out.item.index,
                              oa_value_at(self->items, index), err));
     OA__WRITES(writes);
-    OA_TRY(oa__child_run(child, unit, state, &writes, err));
-    for (size_t i = 0; i < unit->outputs.count; i++) {
-        OA_AUTO(oa_value) extra = written_or_null(&writes, unit->outputs.items[i].from);
-        OA_TRY(oa_value_put(&result->extras, oa_value_key_at(unit->outputs.names, i), extra, err));
+    OA_TRY(oa__child_run(child, child_def, state, &writes, err));
+    for (size_t i = 0; i < child_def->outputs.count; i++) {
+        OA_AUTO(oa_value) extra = written_or_null(&writes, child_def->outputs.items[i].from);
+        OA_TRY(oa_value_put(&result->extras, oa_value_key_at(child_def->outputs.names, i), extra,
+                            err));
     }
     result->value = written_or_null(&writes, self->node->fan_out.collect.index);
     return OA_OK;
 }
 
-static oa_status run_instance(const oa__fork_plan *plan, oa__child *child, size_t index,
+static oa_status run_instance(const oa__parallel_plan *plan, oa__child *child, size_t index,
                               oa_error **err) {
     fan_out *self = plan->context;
     oa__result *result = &self->results[index];
     OA_TRY(oa__progress_start(plan->progress, index, err));
-    oa_status status = run_unit(self, child, index, result, err);
+    oa_status status = run_child_def(self, child, index, result, err);
     if (status && !oa__child_collects(child, *err))
         return status;
     if (status) {
@@ -104,11 +106,11 @@ static oa_status run_instance(const oa__fork_plan *plan, oa__child *child, size_
         OA_TRY(oa__made(result->value, err));
     }
     if (plan->progress)
-        oa__child_open_gate(child);
+        oa__child_start_next_sibling(child);
     return oa__progress_complete(plan->progress, index, result, err);
 }
 
-static bool is_done(const oa__fork_plan *plan, size_t index) {
+static bool is_done(const oa__parallel_plan *plan, size_t index) {
     const fan_out *self = plan->context;
     return self->results[index].value != NULL;
 }
@@ -129,37 +131,38 @@ static bool appends_items(const oa__field *to, const oa__field *from) {
            oa__type_is(from->type, OA_KIND_LIST) && !oa__type_holds(to->type, OA_KIND_LIST);
 }
 
-static oa_status write_extra(oa_step *step, const fan_out *self, struct oa__crossing crossing,
+static oa_status write_extra(oa_step *step, const fan_out *self, struct oa__field_mapping mapping,
                              oa_error **err) {
     const oa__fields *fields = step->dispatch->fields;
-    const oa__field *field = &fields->items[crossing.to];
+    const oa__field *field = &fields->items[mapping.to];
     bool as_list = field->reduction.reducer->update_kind == OA_KIND_LIST;
-    bool spliced = appends_items(field, &self->node->units[0].graph->fields.items[crossing.from]);
+    bool spliced =
+        appends_items(field, &self->node->child_defs[0].graph->fields.items[mapping.from]);
     OA_AUTO(oa_value) list = oa_value_new_list();
     for (size_t i = 0; i < self->count; i++) {
         const oa__result *result = &self->results[i];
         if (!result->value || result->is_error)
             continue;
-        const oa_value *found = oa_value_find(result->extras, oa__fields_name(fields, crossing.to));
+        const oa_value *found = oa_value_find(result->extras, oa__fields_name(fields, mapping.to));
         const oa_value *extra = found ? found : oa_value_new_null();
         if (!as_list)
-            OA_TRY(oa__writes_add(&step->writes, crossing.to, oa_value_ref(extra), err));
+            OA_TRY(oa__writes_add(&step->writes, mapping.to, oa_value_ref(extra), err));
         else if (spliced && oa_value_kind(extra) == OA_KIND_LIST)
             OA_TRY(oa_value_extend(&list, extra, err));
         else
             OA_TRY(oa_value_append(&list, extra, err));
     }
-    return as_list ? oa__writes_add(&step->writes, crossing.to, OA_MOVE(list), err) : OA_OK;
+    return as_list ? oa__writes_add(&step->writes, mapping.to, OA_MOVE(list), err) : OA_OK;
 }
 
 static oa_status fan_in(oa_step *step, const fan_out *self, oa_error **err) {
     const oa__node *node = self->node;
-    const oa__projection *extras = &node->units[0].outputs;
+    const oa__projection *extras = &node->child_defs[0].outputs;
     OA_AUTO(oa_value) results = NULL;
     OA_AUTO(oa_value) errors = NULL;
     OA_TRY(gather(self, false, &results, err));
     OA_TRY(gather(self, true, &errors, err));
-    oa__fork_warn_of_unlisted(node, errors);
+    oa__parallel_warn_of_unlisted(node, errors);
     OA_TRY(oa__writes_add(&step->writes, node->fan_out.target.index, OA_MOVE(results), err));
     for (size_t i = 0; i < extras->count; i++)
         OA_TRY(write_extra(step, self, extras->items[i], err));
@@ -173,27 +176,27 @@ static oa_status fan_in(oa_step *step, const fan_out *self, oa_error **err) {
 
 static oa_status run_instances(oa_step *step, fan_out *self, int64_t concurrency, oa_error **err) {
     OA_TRY(oa__made(self->results = oa__calloc(self->count, sizeof *self->results), err));
-    OA_TRY(oa__unit_project_in(&self->node->units[0], step->state, &self->first_state, err));
+    OA_TRY(oa__child_project_in(&self->node->child_defs[0], step->state, &self->first_state, err));
     OA_TRY(oa__progress_begin(&self->progress, step->dispatch, self->items, self->first_state,
                               self->results, self->count, err));
-    oa__fork_plan plan = {.step = step,
-                          .count = self->count,
-                          .concurrency = (uint64_t)concurrency,
-                          .progress = self->progress.journal ? &self->progress : NULL,
-                          .skip = is_done,
-                          .run = run_instance,
-                          .context = self};
+    oa__parallel_plan plan = {.step = step,
+                              .count = self->count,
+                              .concurrency = (uint64_t)concurrency,
+                              .progress = self->progress.journal ? &self->progress : NULL,
+                              .skip = is_done,
+                              .run = run_instance,
+                              .context = self};
     size_t failed = 0;
-    oa_status status = oa__fork_run(&plan, &failed, err);
-    oa__lane *lane = step->dispatch->lane;
-    if (status && !lane->suspension)
+    oa_status status = oa__parallel_run(&plan, &failed, err);
+    oa__task *task = step->dispatch->task;
+    if (status && !task->suspension)
         return oa_error_wrap(err, status, "instance %zu", failed);
-    OA_AUTO(oa_value) suspension = OA_MOVE(lane->suspension);
+    OA_AUTO(oa_value) suspension = OA_MOVE(task->suspension);
     OA_TRY(fan_in(step, self, err));
-    lane->suspension = OA_MOVE(suspension);
+    task->suspension = OA_MOVE(suspension);
     if (status == OA_OK)
         return OA_OK;
-    return oa__fork_suspended(step, "fan_out_index", oa_value_new_int((int64_t)failed), err);
+    return oa__parallel_suspended(step, "fan_out_index", oa_value_new_int((int64_t)failed), err);
 }
 
 oa_status oa__run_fan_out(oa_step *step, oa_error **err) {

@@ -1,9 +1,10 @@
-/* The loop of one graph: run a node, merge its writes, follow its edge (graph-engine §3). */
+/* The loop of one graph: runs a node, merges its writes and follows its edge (graph-engine §3).
+ * invoke.c and child.c call it, with a state that fits the graph. */
 #include "graph/run/attempt.h"
 
 #include "base/error.h"
 #include "graph/durable/journal.h"
-#include "graph/run/lane.h"
+#include "graph/run/task.h"
 
 #include <inttypes.h>
 
@@ -83,13 +84,13 @@ static oa_step_fn body_of(const oa__node *node) {
     }
 }
 
-/* The innermost frame of the outermost lane says where a suspended run goes on. */
+/* The innermost frame of the outermost task says where a suspended run goes on. */
 static oa_status note_pause(oa__frame *frame, oa__dispatch *dispatch, oa_error **err) {
-    if (frame->lane->parent || frame->node->kind == OA_SCOPE_SUBGRAPH)
+    if (frame->task->parent || frame->node->kind == OA_SCOPE_SUBGRAPH)
         return OA_OK;
     if (dispatch->paused_state)
         oa__value_assign(&frame->state, dispatch->paused_state);
-    frame->steps += oa__lane_suspends_after(frame->lane);
+    frame->steps += oa__task_suspends_after(frame->task);
     return oa__journal_note_pause(dispatch, err);
 }
 
@@ -97,7 +98,7 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
                           oa_error **err) {
     const oa__node *node = frame->node;
     OA__DISPATCH(dispatch) = {.frame = frame,
-                              .lane = frame->lane,
+                              .task = frame->task,
                               .scope = frame->scope,
                               .node_name = node->name,
                               .fields = &frame->graph->fields,
@@ -114,12 +115,12 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
     if (status == OA_OK)
         status = follow_edge(frame, next, err);
     oa__attempt_end(&dispatch, frame->state, *err);
-    if (frame->lane->suspension)
+    if (frame->task->suspension)
         OA_TRY(note_pause(frame, &dispatch, err));
     if (status)
         return status;
     frame->steps++;
-    return frame->run->journal ? oa__journal_step(&dispatch, *next == NULL, err) : OA_OK;
+    return frame->invocation->journal ? oa__journal_step(&dispatch, *next == NULL, err) : OA_OK;
 }
 
 /* Finds the node to begin with. A frame that holds a subgraph to resume keeps `resume` for it. */
@@ -146,7 +147,7 @@ static oa_status find_start(oa__frame *frame, const oa__node **start, const oa_v
 static oa_status exceed_step_limit(const oa__frame *frame, oa_error **err) {
     if (oa__fail_as(err, "step_limit_exceeded", NULL,
                     "its graph has taken %" PRIu64 " steps without ending",
-                    frame->run->max_steps) == OA_ERR_NOMEM)
+                    frame->invocation->max_steps) == OA_ERR_NOMEM)
         return OA_ERR_NOMEM;
     return oa__node_failed(NULL, frame->node->name, frame->state, NULL, err);
 }
@@ -158,7 +159,7 @@ oa_status oa__frame_run(oa__frame *frame, oa_error **err) {
     for (uint64_t taken = 0; next; taken++) {
         frame->node = next;
         OA_TRY(oa_cancel_check(frame->cancel, err));
-        if (taken == frame->run->max_steps)
+        if (taken == frame->invocation->max_steps)
             return exceed_step_limit(frame, err);
         OA_TRY(run_node(frame, OA_MOVE(signal), &next, err));
         frame->resume = NULL;

@@ -1,34 +1,142 @@
-/* One call of oa_graph_invoke(). admit.c accepts or refuses it, and invoke.c runs it to its end. */
+/* One invocation, while it runs. These all live on the stacks of its threads:
+ *
+ *     invocation  one call of oa_graph_invoke(); a stored run may take several
+ *     task        one thread of it: the outermost, a fan-out instance or a branch
+ *     frame       one graph's loop in a task; a subgraph is a frame inside a frame
+ *     dispatch    one pass through a chain of middleware to a node, an instance or a branch
+ *     step        one layer of that chain
+ */
 #ifndef OA_GRAPH_RUN_INVOCATION_H
 #define OA_GRAPH_RUN_INVOCATION_H
 
-#include "graph/durable/journal.h"
+#include "graph/events/queue.h"
+#include "graph/state/writes.h"
+
+typedef struct oa__journal oa__journal;
+typedef struct oa__child oa__child;
+typedef struct oa__progress oa__progress;
+typedef struct oa__frame oa__frame;
 
 typedef struct oa__invocation {
-    oa_graph *graph;
-    oa_invoke_options options;
-    oa_value *stored;       /* the record that it resumes, or NULL */
-    oa_value **first_state; /* where to put the state that it begins from, or NULL */
-    size_t migrations_run;
-    oa__resume_point point;
-    oa__run run;
-    oa__journal journal;
-    oa__lane lane;
-    oa__frame frame;
+    const oa_graph *graph;
+    oa_scope *scope;
+    oa__queue *queue;     /* NULL if nobody observes; then `scope` is the only one */
+    oa__journal *journal; /* NULL without a checkpointer */
+    uint64_t max_steps;
+    _Atomic int64_t next_step;
+    pthread_mutex_t lock; /* guards `usage`, and keeps steps and their events in one order */
+    oa_value *usage;
+    _Atomic(oa_error *) fatal; /* the first failure that nothing may catch */
 } oa__invocation;
 
-/* oa_graph_invoke(), which also gives the state that the run began or went on from, if it did. */
-OA_CHECKED oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input,
-                                      const oa_invoke_options *options, oa_value **first_state,
-                                      oa_outcome **out, oa_error **err);
-OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
+/* Makes `error` end the whole invocation, whatever middleware or error policy lies above. */
+oa_status oa__invocation_fail(oa__invocation *invocation, oa_status status, oa_error **err);
 
-/* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
-OA_CHECKED oa_status oa__invocation_identify(oa__invocation *self, oa_error **err);
-/* If a signal continues the invocation, the span with which it began. Otherwise NULL. */
-const oa_value *oa__invocation_first_span_id(const oa__invocation *self);
-/* Makes the first state, from the input or the stored record, and takes the run in the store. */
-OA_CHECKED oa_status oa__invocation_admit(oa__invocation *self, const oa_value *input,
-                                          oa_error **err);
+/* The caller's metadata in one task. */
+typedef struct oa__metadata {
+    oa_value *live;  /* what steps read */
+    oa_value *added; /* the part of it that this task added, or NULL */
+    oa_value *below; /* what the tasks inside it added: shown on its enclosing spans, never read */
+} oa__metadata;
+
+typedef struct oa__task {
+    const struct oa__task *parent;
+    size_t index; /* among its siblings */
+    oa__metadata metadata;
+    oa_scope *scope;        /* whose pending metadata it reads */
+    oa__child *starting;    /* set until its next sibling may start */
+    oa_value *suspension;   /* set while one unwinds the task */
+    oa__progress *progress; /* of the fan-out that this task is an instance of, if that is saved */
+    uint64_t fan_outs;      /* how many have begun in it */
+    bool collecting;        /* some enclosing node has the `collect` policy */
+} oa__task;
+
+/* Where a saved run goes on: lists with an item for each frame, outermost first. */
+typedef struct oa__resume_point {
+    oa_value *frames;
+    oa_value *states;
+    oa_value *signal; /* for the innermost frame's node, or NULL */
+} oa__resume_point;
+
+struct oa__frame {
+    oa__invocation *invocation;
+    oa__task *task;
+    const oa__frame *parent;
+    size_t depth;
+    const oa_graph *graph;
+    oa_scope *scope;
+    const oa_cancel *cancel;
+    uint32_t attempt; /* of the retry around the frame */
+    oa_value *state;
+    const oa__node *node;
+    uint64_t steps;                 /* completed in this frame, in any invocation */
+    const oa__resume_point *resume; /* until the frame has used it */
+};
+
+/* Runs the graph from its entry or its resume point. `frame->state` is the caller's to free, and
+ * after a failure is the recoverable state. */
+OA_CHECKED oa_status oa__frame_run(oa__frame *frame, oa_error **err);
+
+/* An attempt whose node has started and whose end is yet to be told. */
+typedef struct oa__attempt {
+    oa_scope *scope;
+    oa_value *pre_state;
+    oa_value *fields;
+} oa__attempt;
+
+typedef struct oa__dispatch {
+    oa__frame *frame; /* that holds the node */
+    oa__task *task;
+    oa_scope *scope;                /* that encloses the attempts */
+    const oa_value *node_name;      /* NULL for an instance or a branch that runs a graph */
+    const oa__child_def *child_def; /* NULL unless it is for an instance or a branch */
+    const oa_value *child_state; /* the state that such a child was given, which has been checked */
+    const oa__fields *fields;    /* that its steps write */
+    const oa__chain *chain;
+    oa_step_fn body; /* the innermost layer */
+    const oa_cancel *cancel;
+    const oa_value *signal;
+
+    int64_t number; /* of the step; negative until an attempt takes one */
+    uint32_t last_attempt;
+    oa__attempt open;
+    oa_error *halt;         /* a cancellation, a suspension or a fatal error, latched */
+    oa_error *finished;     /* an error of the body that needs no carrier */
+    oa_value *paused_state; /* the frame's state, if a suspension changed it */
+} oa__dispatch;
+
+struct oa_step {
+    oa__dispatch *dispatch;
+    size_t layer;
+    const oa_value *state;
+    const oa_cancel *cancel;
+    void *data;
+    uint32_t attempt;
+    uint32_t calls; /* of oa_step_next() */
+    bool in_node;   /* it is a node's own function, not middleware */
+    oa__writes writes;
+    oa__metadata discarded; /* as the last failed attempt left it */
+};
+
+/* Runs the chain. On success the last attempt is still open, for the caller to end. */
+OA_CHECKED oa_status oa__dispatch_run(oa__dispatch *dispatch, const oa_value *state,
+                                      uint32_t attempt, oa__writes *out, oa_error **err);
+void oa__dispatch_clear(oa__dispatch *dispatch);
+#define OA__DISPATCH(name) __attribute__((cleanup(oa__dispatch_clear))) oa__dispatch name
+
+/* oa_step_next(), for middleware that chooses the token or the attempt index. */
+OA_CHECKED oa_status oa__step_next(oa_step *step, const oa_value *state, const oa_cancel *cancel,
+                                   uint32_t attempt, oa_error **err);
+/* Whether middleware may retry or absorb a failure of oa__step_next(). */
+bool oa__step_may_recover(const oa_step *step, oa_status status);
+
+/* The bodies of the four kinds of node. The first also runs an inline branch. */
+oa_status oa__run_function(oa_step *step, oa_error **err);
+oa_status oa__run_subgraph(oa_step *step, oa_error **err);
+oa_status oa__run_fan_out(oa_step *step, oa_error **err);
+oa_status oa__run_branches(oa_step *step, oa_error **err);
+
+/* Lets the next sibling start. Call it before the task can block or enter user code. */
+void oa__task_start_next_sibling(oa__task *task);
 
 #endif

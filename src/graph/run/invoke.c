@@ -1,4 +1,6 @@
-#include "graph/run/invocation.h"
+/* oa_graph_invoke(): runs an invocation from its admission to its ending, tells observers of both,
+ * saves how it ended, and makes the outcome. It runs on the calling thread. */
+#include "graph/run/invoke.h"
 
 #include "base/error.h"
 #include "base/log.h"
@@ -7,47 +9,47 @@
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
-#include "graph/run/lane.h"
 #include "graph/run/outcome.h"
+#include "graph/run/task.h"
 
 #define DEFAULT_MAX_STEPS 10000
 
-static void invocation_clear(oa__invocation *self) {
+static void invoke_call_clear(oa__invoke_call *self) {
     oa_value_free(self->frame.state);
-    oa__metadata_clear(&self->lane.metadata);
-    oa_value_free(self->lane.suspension);
+    oa__metadata_clear(&self->task.metadata);
+    oa_value_free(self->task.suspension);
     oa__journal_clear(&self->journal);
-    oa__queue_free(self->run.queue);
-    oa_scope_free(self->run.scope);
-    oa_value_free(self->run.usage);
-    oa_error_free(self->run.fatal);
-    pthread_mutex_destroy(&self->run.lock);
+    oa__queue_free(self->invocation.queue);
+    oa_scope_free(self->invocation.scope);
+    oa_value_free(self->invocation.usage);
+    oa_error_free(self->invocation.fatal);
+    pthread_mutex_destroy(&self->invocation.lock);
     oa__resume_point_clear(&self->point);
     oa_value_free(self->stored);
 }
 
-static oa_value *scope_fields(const oa__invocation *self, const oa__node *final_node) {
-    const oa__identity *identity = self->run.scope->identity;
+static oa_value *scope_fields(const oa__invoke_call *self, const oa__node *final_node) {
+    const oa__identity *identity = self->invocation.scope->identity;
     const oa_value *trace_id = oa_value_get(self->stored, "trace_id");
     OA_AUTO(oa_value) earlier = trace_id
                                     ? oa_value_pack("{s:v, s:v}", "trace_id", trace_id, "span_id",
                                                     oa_value_get(self->stored, "span_id"))
                                     : NULL;
-    return oa_value_pack(
-        "{s:v, s:v, s:s?, s:v?, s:v?, s:v?, s:v?}", "entry_node", self->graph->entry->name,
-        "run_id", identity->run_id, "trace_name", self->options.trace_name, "tracestate",
-        identity->tracestate, "resumed_from", earlier, "first_span_id",
-        oa__invocation_first_span_id(self), "final_node", final_node ? final_node->name : NULL);
+    return oa_value_pack("{s:v, s:v, s:s?, s:v?, s:v?, s:v?, s:v?}", "entry_node",
+                         self->graph->entry->name, "run_id", identity->run_id, "trace_name",
+                         self->options.trace_name, "tracestate", identity->tracestate,
+                         "resumed_from", earlier, "first_span_id", oa__invoke_first_span_id(self),
+                         "final_node", final_node ? final_node->name : NULL);
 }
 
-static void emit(const oa__invocation *self, oa_event event) {
-    event.scope = self->run.scope;
-    event.metadata = self->lane.metadata.live;
-    oa__queue_push(self->run.queue, event);
+static void emit(const oa__invoke_call *self, oa_event event) {
+    event.scope = self->invocation.scope;
+    event.metadata = self->task.metadata.live;
+    oa__queue_push(self->invocation.queue, event);
 }
 
-static void announce_start(const oa__invocation *self) {
-    if (!self->run.queue)
+static void announce_start(const oa__invoke_call *self) {
+    if (!self->invocation.queue)
         return;
     OA_AUTO(oa_value) fields = scope_fields(self, NULL);
     emit(self, (oa_event){.kind = OA_EVENT_SCOPE_OPENED,
@@ -61,12 +63,12 @@ static void announce_start(const oa__invocation *self) {
     emit(self, (oa_event){.kind = OA_EVENT_CHECKPOINT_MIGRATED, .fields = migration});
 }
 
-static void announce_end(const oa__invocation *self, const oa_value *first_state,
+static void announce_end(const oa__invoke_call *self, const oa_value *first_state,
                          const oa_error *error) {
-    if (!self->run.queue)
+    if (!self->invocation.queue)
         return;
     OA_AUTO(oa_value) fields = scope_fields(self, self->frame.node);
-    bool suspended = oa__lane_add_descriptor(&self->lane, &fields);
+    bool suspended = oa__task_add_descriptor(&self->task, &fields);
     emit(self, (oa_event){.kind = OA_EVENT_SCOPE_CLOSED,
                           .fields = fields,
                           .pre_state = first_state,
@@ -74,14 +76,14 @@ static void announce_end(const oa__invocation *self, const oa_value *first_state
                           .error = suspended ? NULL : error});
 }
 
-static oa_status save_session(const oa__invocation *self, oa_error **err) {
+static oa_status save_session(const oa__invoke_call *self, oa_error **err) {
     if (!self->graph->session.auto_save)
         return OA_OK;
     OA_AUTO(oa_error) cause = NULL;
-    if (oa__session_save(self->graph, self->run.scope->identity->session_id, self->frame.state,
-                         &cause) == OA_OK)
+    if (oa__session_save(self->graph, self->invocation.scope->identity->session_id,
+                         self->frame.state, &cause) == OA_OK)
         return OA_OK;
-    if (!self->lane.suspension)
+    if (!self->task.suspension)
         return oa__fail_again(err, cause);
     return oa__fail_as(err, "suspension_persistence_failed", &(oa_error_options){.cause = cause},
                        "the run could not pause: %s", oa_error_summary(cause));
@@ -89,21 +91,22 @@ static oa_status save_session(const oa__invocation *self, oa_error **err) {
 
 /* Saves what the ending calls for. The session goes first, so that a paused record is never there
  * without it (suspension §8.6). */
-static oa_status conclude(oa__invocation *self, oa_status status, oa_error **err) {
-    oa__lane *lane = &self->lane;
-    if (self->run.fatal) {
-        status = oa__fail_again(err, self->run.fatal);
-        oa__value_assign(&lane->suspension, NULL);
+static oa_status conclude(oa__invoke_call *self, oa_status status, oa_error **err) {
+    oa__task *task = &self->task;
+    if (self->invocation.fatal) {
+        status = oa__fail_again(err, self->invocation.fatal);
+        oa__value_assign(&task->suspension, NULL);
     }
-    if ((status == OA_OK || lane->suspension) && save_session(self, err)) {
+    if ((status == OA_OK || task->suspension) && save_session(self, err)) {
         status = oa_error_status(*err);
-        oa__value_assign(&lane->suspension, NULL);
+        oa__value_assign(&task->suspension, NULL);
     }
     OA_AUTO(oa_error) unsaved = NULL;
-    if (!self->run.journal || oa__journal_finish(self->run.journal, lane, *err, &unsaved) == OA_OK)
+    if (!self->invocation.journal ||
+        oa__journal_finish(self->invocation.journal, task, *err, &unsaved) == OA_OK)
         return status;
-    if (status == OA_OK || lane->suspension) {
-        oa__value_assign(&lane->suspension, NULL);
+    if (status == OA_OK || task->suspension) {
+        oa__value_assign(&task->suspension, NULL);
         return oa__fail_again(err, unsaved);
     }
     if (unsaved != *err)
@@ -111,33 +114,33 @@ static oa_status conclude(oa__invocation *self, oa_status status, oa_error **err
     return status;
 }
 
-static void fill_outcome(oa__invocation *self, const oa_error *error, oa_outcome *outcome) {
-    const oa__identity *identity = self->run.scope->identity;
-    outcome->ending = self->lane.suspension ? OA_SUSPENDED : error ? OA_FAILED : OA_COMPLETED;
-    oa__hex_encode(self->run.scope->trace_id, OA_TRACE_ID_BYTES, outcome->trace_id);
+static void fill_outcome(oa__invoke_call *self, const oa_error *error, oa_outcome *outcome) {
+    const oa__identity *identity = self->invocation.scope->identity;
+    outcome->ending = self->task.suspension ? OA_SUSPENDED : error ? OA_FAILED : OA_COMPLETED;
+    oa__hex_encode(self->invocation.scope->trace_id, OA_TRACE_ID_BYTES, outcome->trace_id);
     outcome->run_id = oa_value_ref(identity->run_id);
     outcome->invocation_id = oa_value_ref(identity->invocation_id);
     outcome->correlation_id = oa_value_ref(identity->correlation_id);
     outcome->state = OA_MOVE(self->frame.state);
-    outcome->metadata = OA_MOVE(self->lane.metadata.live);
-    outcome->usage = OA_MOVE(self->run.usage);
+    outcome->metadata = OA_MOVE(self->task.metadata.live);
+    outcome->usage = OA_MOVE(self->invocation.usage);
     if (outcome->ending == OA_FAILED)
         outcome->error = oa_error_ref(error);
     if (outcome->ending != OA_SUSPENDED)
         return;
     /* The run is saved by now, so a lack of memory gives the larger map and not a failure. */
-    outcome->suspension = oa__outcome_suspension(self->lane.suspension);
+    outcome->suspension = oa__outcome_suspension(self->task.suspension);
     if (!outcome->suspension)
-        outcome->suspension = OA_MOVE(self->lane.suspension);
+        outcome->suspension = OA_MOVE(self->task.suspension);
 }
 
-static oa_status run(oa__invocation *self, const oa_value *input, oa_outcome **out,
+static oa_status run(oa__invoke_call *self, const oa_value *input, oa_outcome **out,
                      oa_error **err) {
     OA_AUTO(oa_outcome) outcome = OA__NEW(oa_outcome);
     OA_TRY(oa__made(outcome, err));
-    OA_TRY(oa__invocation_identify(self, err));
-    self->lane.scope = self->frame.scope = self->run.scope;
-    oa_status status = oa__invocation_admit(self, input, err);
+    OA_TRY(oa__invoke_identify(self, err));
+    self->task.scope = self->frame.scope = self->invocation.scope;
+    oa_status status = oa__invoke_admit(self, input, err);
     /* The ids are another caller's, whose trace is not to show this failure. */
     if (status == OA_ERR_CONFLICT)
         return status;
@@ -146,14 +149,14 @@ static oa_status run(oa__invocation *self, const oa_value *input, oa_outcome **o
         announce_end(self, NULL, *err);
         return status;
     }
-    const oa__identity *identity = self->run.scope->identity;
+    const oa__identity *identity = self->invocation.scope->identity;
     if (self->options.on_accepted)
         self->options.on_accepted(oa_value_string(identity->run_id),
                                   oa_value_string(identity->invocation_id), self->options.data);
 
     if (self->first_state)
         *self->first_state = oa_value_ref(self->frame.state);
-    OA_AUTO(oa_value) first_state = self->run.queue ? oa_value_ref(self->frame.state) : NULL;
+    OA_AUTO(oa_value) first_state = self->invocation.queue ? oa_value_ref(self->frame.state) : NULL;
     status = conclude(self, oa__frame_run(&self->frame, err), err);
     announce_end(self, first_state, *err);
     fill_outcome(self, *err, outcome);
@@ -161,7 +164,7 @@ static oa_status run(oa__invocation *self, const oa_value *input, oa_outcome **o
     return status;
 }
 
-static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome **out,
+static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome **out,
                         oa_error **err) {
     const oa_invoke_options *options = &self->options;
     OA_TRY(oa_metadata_check(options->metadata, err));
@@ -170,9 +173,9 @@ static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome 
     if (options->resume) {
         OA_TRY(oa__resume_load(self->graph, options, &self->stored, err));
         if (!options->signal && oa__record_has_outcome(self->stored))
-            return oa__outcome_recall(self->stored, out, err);
+            return oa__outcome_from_record(self->stored, out, err);
     }
-    self->run.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;
+    self->invocation.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;
     self->frame.cancel = options->cancel;
     return run(self, input, out, err);
 }
@@ -180,12 +183,12 @@ static oa_status invoke(oa__invocation *self, const oa_value *input, oa_outcome 
 oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input, const oa_invoke_options *options,
                            oa_value **first_state, oa_outcome **out, oa_error **err) {
     *out = NULL;
-    __attribute__((cleanup(invocation_clear)))
-    oa__invocation self = {.graph = graph,
-                           .options = *options,
-                           .first_state = first_state,
-                           .run = {.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER},
-                           .frame = {.run = &self.run, .lane = &self.lane, .graph = graph}};
+    __attribute__((cleanup(invoke_call_clear))) oa__invoke_call self = {
+        .graph = graph,
+        .options = *options,
+        .first_state = first_state,
+        .invocation = {.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .frame = {.invocation = &self.invocation, .task = &self.task, .graph = graph}};
     /* The engine reads its errors back, so it always has somewhere to put them. */
     OA_AUTO(oa_error) error = NULL;
     return invoke(&self, input, out, &error) ? oa__fail_again(err, error) : OA_OK;

@@ -1,9 +1,11 @@
-/* Caller metadata (observability §3.4): what is allowed, and how it moves through a lane. */
+/* Checks the caller's metadata (observability §3.4), and carries it through a task, for admit.c and
+ * for steps. A task's metadata belongs to its thread; observers add theirs through a scope, under a
+ * lock. */
 #include "graph/run/metadata.h"
 
 #include "base/thread.h"
 #include "graph/run/attempt.h"
-#include "graph/run/lane.h"
+#include "graph/run/task.h"
 
 #include <string.h>
 
@@ -94,16 +96,16 @@ void oa__metadata_restore(oa__metadata *metadata, const oa__metadata *earlier) {
         return;
 }
 
-oa_value *oa__lane_span_metadata(const oa__lane *lane) {
-    OA_AUTO(oa_value) shown = oa_value_ref(lane->metadata.live);
-    if (oa_value_extend(&shown, lane->metadata.below, NULL))
-        return oa_value_ref(lane->metadata.live);
+oa_value *oa__task_span_metadata(const oa__task *task) {
+    OA_AUTO(oa_value) shown = oa_value_ref(task->metadata.live);
+    if (oa_value_extend(&shown, task->metadata.below, NULL))
+        return oa_value_ref(task->metadata.live);
     return OA_MOVE(shown);
 }
 
 const oa_value *oa_step_metadata(const oa_step *step) {
     /* The empty map is static, so it can be lent. */
-    return step && step->dispatch ? step->dispatch->lane->metadata.live : oa_value_new_map();
+    return step && step->dispatch ? step->dispatch->task->metadata.live : oa_value_new_map();
 }
 
 oa_status oa_step_add_metadata(oa_step *step, const oa_value *entries, oa_error **err) {
@@ -113,31 +115,31 @@ oa_status oa_step_add_metadata(oa_step *step, const oa_value *entries, oa_error 
         return OA_OK;
     OA_AUTO(oa_value) fields = oa_value_pack("{s:v}", "entries", entries);
     OA_TRY(oa__made(fields, err));
-    OA_TRY(add(&step->dispatch->lane->metadata, entries, err));
+    OA_TRY(add(&step->dispatch->task->metadata, entries, err));
     oa__step_emit(step, (oa_event){.kind = OA_EVENT_METADATA_ADDED, .fields = fields});
     return OA_OK;
 }
 
-/* Observers rarely add metadata, so one lock serves every mailbox. */
-static pthread_mutex_t mailbox_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Observers rarely add metadata, so one lock serves every scope. */
+static pthread_mutex_t pending_metadata_lock = PTHREAD_MUTEX_INITIALIZER;
 
 oa_status oa_event_add_metadata(const oa_event *event, const oa_value *entries, oa_error **err) {
     OA_TRY(oa__made(entries, err));
     OA_TRY(oa_metadata_check(entries, err));
-    oa_scope *lane = event->scope;
-    while (lane->parent && lane->kind != OA_SCOPE_INSTANCE && lane->kind != OA_SCOPE_BRANCH)
-        lane = lane->parent;
-    OA__LOCKED(&mailbox_lock);
-    oa_value *waiting = lane->mailbox;
+    oa_scope *task = event->scope;
+    while (task->parent && task->kind != OA_SCOPE_INSTANCE && task->kind != OA_SCOPE_BRANCH)
+        task = task->parent;
+    OA__LOCKED(&pending_metadata_lock);
+    oa_value *waiting = task->pending_metadata;
     oa_status status = oa_value_extend(&waiting, entries, err);
-    lane->mailbox = waiting;
+    task->pending_metadata = waiting;
     return status;
 }
 
-void oa__lane_read_mailbox(oa__lane *lane) {
-    if (!atomic_load_explicit(&lane->scope->mailbox, memory_order_relaxed))
+void oa__task_take_pending_metadata(oa__task *task) {
+    if (!atomic_load_explicit(&task->scope->pending_metadata, memory_order_relaxed))
         return;
-    OA__LOCKED(&mailbox_lock);
-    if (add(&lane->metadata, lane->scope->mailbox, NULL) == OA_OK)
-        oa_value_free(atomic_exchange(&lane->scope->mailbox, NULL));
+    OA__LOCKED(&pending_metadata_lock);
+    if (add(&task->metadata, task->scope->pending_metadata, NULL) == OA_OK)
+        oa_value_free(atomic_exchange(&task->scope->pending_metadata, NULL));
 }

@@ -1,3 +1,5 @@
+/* Middleware objects, as users make them, and the chains in which the builder keeps them.
+ * Middleware never changes once it is made, so graphs share it. */
 #include "graph/run/middleware.h"
 
 #include "base/error.h"

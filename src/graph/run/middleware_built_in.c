@@ -1,4 +1,5 @@
-/* Retry, timing and failure isolation (pipeline-utilities §6), and timeouts. */
+/* The middleware for retry, timing and failure isolation (pipeline-utilities §6), and for timeouts.
+ * dispatch.c calls each as a layer, from any number of threads at once. */
 #include "graph/run/attempt.h"
 
 #include "base/cancel.h"
@@ -25,7 +26,7 @@ static oa_status retry(oa_step *step, oa_error **err) {
                                   : oa_error_is_transient(error)) ||
             !oa__attempts_remain(options->max_attempts, step->attempt))
             return oa__fail_again(err, error);
-        oa__lane_open_gate(step->dispatch->lane);
+        oa__task_start_next_sibling(step->dispatch->task);
         if (options->on_retry)
             OA_TRY(options->on_retry(step, error, err));
         uint64_t wait_ms =
@@ -104,7 +105,7 @@ static oa_status describe_failure(const oa_error *error, oa_value **out, oa_erro
 }
 
 static oa_status report_isolation(const oa_step *step, const oa_error *error, oa_error **err) {
-    if (!oa__queue_wants(step->dispatch->frame->run->queue, OA_EVENT_FAILURE_ISOLATED))
+    if (!oa__queue_wants(step->dispatch->frame->invocation->queue, OA_EVENT_FAILURE_ISOLATED))
         return OA_OK;
     OA_AUTO(oa_value) caught = NULL;
     OA_AUTO(oa_value) update = NULL;

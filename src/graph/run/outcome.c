@@ -1,7 +1,9 @@
+/* The outcome that oa_graph_invoke() gives its caller, and the same outcome read from a stored
+ * record, which oa__record_check() must have passed. */
 #include "graph/run/outcome.h"
 
 #include "graph/durable/record.h"
-#include "graph/run/lane.h"
+#include "graph/run/task.h"
 
 oa_value *oa__outcome_suspension(const oa_value *suspension) {
     return oa_value_pack("{s:v, s:v, s:v, s:v}", "signal_id", oa_value_get(suspension, "signal_id"),
@@ -10,7 +12,7 @@ oa_value *oa__outcome_suspension(const oa_value *suspension) {
                          oa_value_get(suspension, "namespace"));
 }
 
-oa_status oa__outcome_recall(const oa_value *record, oa_outcome **out, oa_error **err) {
+oa_status oa__outcome_from_record(const oa_value *record, oa_outcome **out, oa_error **err) {
     OA_AUTO(oa_outcome) outcome = OA__NEW(oa_outcome);
     OA_TRY(oa__made(outcome, err));
     *outcome = (oa_outcome){.ending = OA_COMPLETED,
@@ -29,7 +31,7 @@ oa_status oa__outcome_recall(const oa_value *record, oa_outcome **out, oa_error 
     }
     *out = OA_MOVE(outcome);
     return (*out)->suspension
-               ? oa__lane_suspended(&(oa__lane){.suspension = (*out)->suspension}, err)
+               ? oa__task_suspended(&(oa__task){.suspension = (*out)->suspension}, err)
                : OA_OK;
 }
 

@@ -18,7 +18,8 @@ struct oa_outcome {
 };
 
 /* Gives again the outcome of a record that is completed or suspended, as invoking would. */
-OA_CHECKED oa_status oa__outcome_recall(const oa_value *record, oa_outcome **out, oa_error **err);
+OA_CHECKED oa_status oa__outcome_from_record(const oa_value *record, oa_outcome **out,
+                                             oa_error **err);
 /* The part of a record's `suspension` that callers see. NULL if memory ran out. */
 oa_value *oa__outcome_suspension(const oa_value *suspension);
 

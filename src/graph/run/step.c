@@ -1,4 +1,5 @@
-/* What a node or a middleware can read and write. */
+/* The calls of step.h, with which a node or a middleware reads its state and writes. A step is used
+ * by one thread at a time, and only until its function returns. */
 #include "graph/run/attempt.h"
 
 #include "base/random.h"
@@ -140,8 +141,8 @@ void oa_step_idempotency_key(const oa_step *step, char key[OA_ID_SIZE]) {
     oa__sha256(oa_value_string(run_id), oa_value_count(run_id), digest);
     for (const oa__frame *frame = step->dispatch->frame; frame; frame = frame->parent)
         fold(digest, 'f', frame->steps);
-    for (const oa__lane *lane = step->dispatch->lane; lane->parent; lane = lane->parent)
-        fold(digest, 'l', lane->index);
+    for (const oa__task *task = step->dispatch->task; task->parent; task = task->parent)
+        fold(digest, 'l', task->index);
     oa__uuid_format(digest, key);
 }
 
@@ -156,7 +157,7 @@ void oa_step_traceparent(const oa_step *step, char traceparent[OA_TRACEPARENT_SI
 
 void oa_step_log(oa_step *step, oa_log_level level, const char *text, const oa_value *attributes) {
     if (!step || !step->dispatch ||
-        !oa__queue_wants(step->dispatch->frame->run->queue, OA_EVENT_LOG))
+        !oa__queue_wants(step->dispatch->frame->invocation->queue, OA_EVENT_LOG))
         return;
     OA_AUTO(oa_value) fields = oa_value_pack("{s:i, s:s, s:v?}", "level", (int)level, "text",
                                              text ? text : "", "attributes", attributes);

@@ -1,5 +1,6 @@
-/* A node asks to pause (suspension §3). The request unwinds its lane, and invoke.c saves it. */
-#include "graph/run/lane.h"
+/* Takes a node's request to pause (suspension §3), on the node's own thread. The request unwinds
+ * its task as an error, and invoke.c saves it. */
+#include "graph/run/task.h"
 
 #include "base/error.h"
 #include "base/options.h"
@@ -11,17 +12,17 @@ static oa_status check_context(oa_step *step, oa_error **err) {
         return oa__fail_as(err, category, NULL, "only a node of a running graph can suspend");
     if (!step->in_node)
         return oa__fail_as(err, category, NULL, "middleware cannot suspend");
-    oa__run *run = step->dispatch->frame->run;
-    if (step->dispatch->lane->collecting) {
+    oa__invocation *invocation = step->dispatch->frame->invocation;
+    if (step->dispatch->task->collecting) {
         /* Collecting this error would let the run go on past the point where it meant to wait. */
         OA_AUTO(oa_error) error = NULL;
-        oa__run_fail(run,
-                     oa__fail_as(&error, category, NULL,
-                                 "a node cannot suspend under the error policy \"collect\""),
-                     &error);
+        oa__invocation_fail(invocation,
+                            oa__fail_as(&error, category, NULL,
+                                        "a node cannot suspend under the error policy \"collect\""),
+                            &error);
         return oa__fail_again(err, error);
     }
-    if (!run->journal)
+    if (!invocation->journal)
         return oa__fail_as(err, "suspension_persistence_failed", NULL,
                            "the run cannot pause, because it has no store to be saved in");
     return OA_OK;
@@ -46,28 +47,28 @@ oa_status oa_step_suspend_sized(oa_step *step, const char *signal_id,
         known.schema, "merge_signal", oa__switch_is_on(known.merge_signal, true),
         "mark_node_completed", oa__switch_is_on(known.mark_node_completed, true));
     OA_TRY(oa__made(request, err));
-    oa__value_assign(&step->dispatch->lane->suspension, request);
-    return oa__lane_suspended(step->dispatch->lane, err);
+    oa__value_assign(&step->dispatch->task->suspension, request);
+    return oa__task_suspended(step->dispatch->task, err);
 }
 
 const oa_value *oa_step_signal(const oa_step *step) {
     return step && step->dispatch ? step->dispatch->signal : NULL;
 }
 
-oa_status oa__lane_suspended(const oa__lane *lane, oa_error **err) {
+oa_status oa__task_suspended(const oa__task *task, oa_error **err) {
     return oa_fail(err, OA_ERR_SUSPENDED, "the run waits for the signal \"%s\"",
-                   oa_value_string(oa_value_get(lane->suspension, "signal_id")));
+                   oa_value_string(oa_value_get(task->suspension, "signal_id")));
 }
 
-bool oa__lane_suspends_after(const oa__lane *lane) {
-    return oa_value_bool(oa_value_get(lane->suspension, "mark_node_completed"));
+bool oa__task_suspends_after(const oa__task *task) {
+    return oa_value_bool(oa_value_get(task->suspension, "mark_node_completed"));
 }
 
-bool oa__lane_add_descriptor(const oa__lane *lane, oa_value **fields) {
-    if (!lane->suspension)
+bool oa__task_add_descriptor(const oa__task *task, oa_value **fields) {
+    if (!task->suspension)
         return false;
     oa_value *descriptor =
-        oa_value_pack("{s:v, s:v}", "signal_id", oa_value_get(lane->suspension, "signal_id"),
-                      "metadata", oa_value_get(lane->suspension, "metadata"));
+        oa_value_pack("{s:v, s:v}", "signal_id", oa_value_get(task->suspension, "signal_id"),
+                      "metadata", oa_value_get(task->suspension, "metadata"));
     return oa_value_set_take(fields, "descriptor", &descriptor, NULL) == OA_OK;
 }

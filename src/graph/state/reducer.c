@@ -1,3 +1,5 @@
+/* The built-in reducers, and the call of a field's reducer, through which every write reaches a
+ * state. A reducer changes no value that anybody else holds. */
 #include "graph/state/reducer.h"
 
 #include "base/error.h"

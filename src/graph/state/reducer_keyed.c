@@ -1,5 +1,5 @@
-/* `dedupe_append` and `merge_by_key`. Both index the keys of the write, which is usually short, and
- * pass over the field once. */
+/* The reducers `dedupe_append` and `merge_by_key`, which reducer.c calls. Both index the keys of
+ * the write, assuming that it is short, and pass over the field once. */
 #include "graph/state/reducer.h"
 
 #include "base/error.h"

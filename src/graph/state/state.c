@@ -1,3 +1,5 @@
+/* A graph's table of fields, and states that fit it. The engine makes and changes every state here,
+ * so a state has each field at its declared index. */
 #include "graph/state/state.h"
 
 #include "base/error.h"

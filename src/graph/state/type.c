@@ -1,3 +1,5 @@
+/* Parses the type of a state field, and checks values against it. The builder parses, and state.c
+ * checks. A parsed type never changes, so any thread may use it. */
 #include "graph/state/type.h"
 
 #include "base/memory.h"

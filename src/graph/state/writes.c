@@ -1,3 +1,5 @@
+/* Collects the writes of a step, and merges them into a state through the reducers. Steps add to
+ * their own list, on one thread, and the frame merges it. */
 #include "graph/state/writes.h"
 
 #include "base/memory.h"

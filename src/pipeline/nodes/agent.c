@@ -2,7 +2,7 @@
 #include "agent/loop.h"
 #include "base/error.h"
 #include "graph/events/call.h"
-#include "graph/run/run.h"
+#include "graph/run/invocation.h"
 #include "pipeline/nodes/chat.h"
 #include "provider/failure.h"
 
@@ -57,7 +57,7 @@ static oa_status adopt_failure(oa_step *step, oa_error **err) {
     if (status && oa__error_is(*err, "step_limit_exceeded"))
         return oa__fail_as(err, "step_limit_exceeded", NULL,
                            "the agent has taken %" PRIu64 " steps without ending",
-                           step->dispatch->frame->run->max_steps);
+                           step->dispatch->frame->invocation->max_steps);
     if (status == OA_OK || !oa__error_is(*err, "node_exception") || !oa_error_cause(*err))
         return status;
     OA_AUTO(oa_error) inner = OA_MOVE(*err);

@@ -1,4 +1,5 @@
-/* Values as checksummed JSON. */
+/* Writes a value as JSON with a checksum, and reads it back. Every row of the SQL store that holds
+ * a value goes through here. It assumes that a stored row may be damaged. */
 #include "store/sql.h"
 
 #include "base/format/json.h"
@@ -10,16 +11,16 @@ static int64_t checksum(int64_t seed, const char *bytes, size_t length) {
     return (int64_t)crc32_z((uint32_t)seed, (const Bytef *)bytes, length);
 }
 
-void oa__sealed_free(oa__sealed *sealed) {
-    oa_value_free(OA_MOVE(sealed->text));
+void oa__body_free(oa__body *body) {
+    oa_value_free(OA_MOVE(body->text));
 }
 
-int64_t oa__seal_seed(const char *key) {
+int64_t oa__body_seed(const char *key) {
     return key ? checksum(0, key, strlen(key)) : 0;
 }
 
-oa_status oa__seal_text(const oa__buffer *json, int64_t seed, oa__sealed *out, oa_error **err) {
-    oa__sealed_free(out);
+oa_status oa__body_from_json(const oa__buffer *json, int64_t seed, oa__body *out, oa_error **err) {
+    oa__body_free(out);
     if (json->is_full)
         return oa_fail(err, OA_ERR_LIMIT, "the record is above the store's limit of %zu MiB",
                        OA__SQL_MAX_BODY_BYTES >> 20);
@@ -27,14 +28,14 @@ oa_status oa__seal_text(const oa__buffer *json, int64_t seed, oa__sealed *out, o
     return oa__buffer_to_value(json, &out->text, err);
 }
 
-oa_status oa__seal(const oa_value *value, int64_t seed, oa__sealed *out, oa_error **err) {
-    OA__BODY(json);
+oa_status oa__body_encode(const oa_value *value, int64_t seed, oa__body *out, oa_error **err) {
+    OA__BODY_BUFFER(json);
     oa__json_write(&json, value, 0);
-    return oa__seal_text(&json, seed, out, err);
+    return oa__body_from_json(&json, seed, out, err);
 }
 
-oa_status oa__unseal(const oa_value *row, size_t column, int64_t seed, oa_value **out,
-                     oa_error **err) {
+oa_status oa__body_decode(const oa_value *row, size_t column, int64_t seed, oa_value **out,
+                          oa_error **err) {
     const oa_value *json = oa_value_at(row, column + 1);
     const char *text = oa_value_string(json);
     if (!text)

@@ -1,0 +1,33 @@
+/* One call of oa_graph_invoke(). admit.c accepts or refuses it, and invoke.c runs it to its end. */
+#ifndef OA_GRAPH_RUN_INVOKE_H
+#define OA_GRAPH_RUN_INVOKE_H
+
+#include "graph/durable/journal.h"
+
+typedef struct oa__invoke_call {
+    oa_graph *graph;
+    oa_invoke_options options;
+    oa_value *stored;       /* the record that it resumes, or NULL */
+    oa_value **first_state; /* where to put the state that it begins from, or NULL */
+    size_t migrations_run;
+    oa__resume_point point;
+    oa__invocation invocation;
+    oa__journal journal;
+    oa__task task;
+    oa__frame frame;
+} oa__invoke_call;
+
+/* oa_graph_invoke(), which also gives the state that it began or went on from, if it did. */
+OA_CHECKED oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input,
+                                      const oa_invoke_options *options, oa_value **first_state,
+                                      oa_outcome **out, oa_error **err);
+OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
+
+/* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
+OA_CHECKED oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err);
+/* If a signal continues the invocation, the span with which it began. Otherwise NULL. */
+const oa_value *oa__invoke_first_span_id(const oa__invoke_call *self);
+/* Makes the first state, from the input or the stored record, and takes the run in the store. */
+OA_CHECKED oa_status oa__invoke_admit(oa__invoke_call *self, const oa_value *input, oa_error **err);
+
+#endif
