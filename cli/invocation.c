@@ -2,8 +2,6 @@
 
 #include "approval.h"
 #include "signals.h"
-#include "span_tree.h"
-#include "telemetry.h"
 #include "terminal/terminal.h"
 #include "terminal/waterfall.h"
 
@@ -72,7 +70,7 @@ static void explain(const cli_arguments *arguments, const oa_graph *graph,
 
 static oa_status print_trace(oa_store *store, const oa_outcome *outcome, oa_error **err) {
     OA_AUTO(oa_value) rows = NULL;
-    OA_TRY(cli_read_span_tree(store, oa_outcome_run_id(outcome), &rows, err));
+    OA_TRY(oa_trace_load(store, oa_outcome_run_id(outcome), &rows, err));
     cli_print_waterfall(rows, stderr);
     return OA_OK;
 }
@@ -115,28 +113,38 @@ static oa_status settle_approvals(oa_graph *graph, const oa_invoke_options *firs
     return OA_OK;
 }
 
-static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
-                        const oa_value *input, const oa_invoke_options *options, int *exit_status,
-                        oa_error **err) {
+/* @param[out] outcome NULL if the run was refused. */
+static oa_status run_and_print(const cli_arguments *arguments, const oa_pipeline *pipeline,
+                               const oa_value *input, const oa_invoke_options *options,
+                               oa_outcome **outcome, int *exit_status, oa_error **err) {
     oa_graph *graph = oa_pipeline_graph(pipeline);
-    OA_AUTO(oa_store) span_store = oa_store_ref(oa_graph_checkpointer(graph));
-    if (!span_store && cli_value(arguments, "trace"))
-        OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &span_store, err));
-    CLI_TELEMETRY(telemetry);
-    telemetry.span_store = span_store;
-    OA_TRY(cli_telemetry_start(&telemetry, pipeline, err));
-    OA_AUTO(oa_outcome) outcome = NULL;
-    oa_status status = oa_graph_invoke(graph, input, options, &outcome, err);
-    if (!outcome) {
+    oa_status status = oa_graph_invoke(graph, input, options, outcome, err);
+    if (!*outcome) {
         *exit_status = cli_signal_exit_status();
         return status;
     }
     *exit_status = CLI_EXIT_FAILED;
-    OA_TRY(settle_approvals(graph, options, &outcome, err));
-    OA_TRY(print_result(pipeline, outcome, err));
-    *exit_status = exit_status_of(outcome);
-    explain(arguments, graph, outcome);
-    cli_telemetry_finish(&telemetry);
+    OA_TRY(settle_approvals(graph, options, outcome, err));
+    OA_TRY(print_result(pipeline, *outcome, err));
+    *exit_status = exit_status_of(*outcome);
+    explain(arguments, graph, *outcome);
+    return OA_OK;
+}
+
+static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
+                        const oa_value *input, const oa_invoke_options *options, int *exit_status,
+                        oa_error **err) {
+    OA_AUTO(oa_store) span_store = oa_store_ref(oa_graph_checkpointer(oa_pipeline_graph(pipeline)));
+    if (!span_store && cli_value(arguments, "trace"))
+        OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &span_store, err));
+    OA_AUTO(oa_telemetry) telemetry = NULL;
+    OA_TRY(oa_telemetry_start(pipeline, &(oa_telemetry_options){.span_store = span_store},
+                              &telemetry, err));
+    OA_AUTO(oa_outcome) outcome = NULL;
+    oa_status status =
+        run_and_print(arguments, pipeline, input, options, &outcome, exit_status, err);
+    oa_telemetry_finish(telemetry, NULL);
+    OA_TRY(status);
     return cli_value(arguments, "trace") ? print_trace(span_store, outcome, err) : OA_OK;
 }
 

@@ -68,7 +68,3 @@ oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options 
     options.store = store;
     return oa_pipeline_load(path, &options, out, err);
 }
-
-oa_value *cli_run_labels(const oa_pipeline *pipeline) {
-    return oa_value_pack("{s:v}", "output", oa_value_get(oa_pipeline_describe(pipeline), "output"));
-}

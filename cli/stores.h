@@ -26,8 +26,4 @@ OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_
 OA_CHECKED oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options options,
                                        oa_pipeline **out, oa_error **err);
 
-/* The labels to store with a run of this pipeline, by which commands that are not given its file
- * can still show its result. NULL if memory ran out. */
-oa_value *cli_run_labels(const oa_pipeline *pipeline);
-
 #endif

@@ -4,13 +4,6 @@
 
 #include <string.h>
 
-#define MAX_EXPORTER_BACKLOG 0.5
-
-enum {
-    MAX_EVENT_BACKLOG = 2000,
-    HOLD_BACK_MS = 20
-};
-
 row_status row_status_of(const oa_value *record) {
     static const char *const names[ROW_STATUSES] = {
         [ROW_COMPLETED] = "completed", [ROW_FAILED] = "failed", [ROW_SUSPENDED] = "suspended"};
@@ -42,31 +35,21 @@ oa_status runner_open(row_runner *runner, const oa_pipeline *pipeline, const cha
                       const oa_cancel *cancel, oa_error **err) {
     runner->graph = oa_pipeline_graph(pipeline);
     runner->cancel = cancel;
-    runner->telemetry.patient_until = cancel;
-    runner->labels = cli_run_labels(pipeline);
-    OA_TRY(cli_made(runner->labels, err));
+    runner->labels = oa_value_ref(oa_value_get(oa_pipeline_describe(pipeline), "labels"));
     OA_TRY(
         oa_value_set_take(&runner->labels, "batch", OA_TEMP(oa_value_new_string(batch_id)), err));
-    return cli_telemetry_start(&runner->telemetry, pipeline, err);
+    oa_telemetry_options options = {.keep_sending_until = cancel};
+    return oa_telemetry_start(pipeline, &options, &runner->telemetry, err);
 }
 
 void runner_close(row_runner *runner) {
-    cli_telemetry_finish(&runner->telemetry);
+    oa_telemetry_finish(runner->telemetry, NULL);
+    oa_telemetry_free(OA_MOVE(runner->telemetry));
     oa_value_free(OA_MOVE(runner->labels));
 }
 
-static bool is_behind(const row_runner *runner) {
-    for (size_t i = 0; i < CLI_BACKENDS; i++)
-        if (oa_exporter_backlog(runner->telemetry.sinks[i]) > MAX_EXPORTER_BACKLOG)
-            return true;
-    return oa_graph_backlog(runner->graph) > MAX_EVENT_BACKLOG;
-}
-
 bool runner_admit(const row_runner *runner) {
-    while (is_behind(runner))
-        if (oa_cancel_sleep(runner->cancel, HOLD_BACK_MS, NULL) != OA_OK)
-            return false;
-    return oa_cancel_check(runner->cancel, NULL) == OA_OK;
+    return oa_telemetry_wait(runner->telemetry, runner->cancel, NULL) == OA_OK;
 }
 
 static oa_status load(const row_runner *runner, const oa_value *job, oa_value **record,

@@ -5,7 +5,6 @@
 #define CLI_BATCH_RUNNER_H
 
 #include "arguments.h"
-#include "telemetry.h"
 
 #define RUNNER_DEFAULT_CONCURRENCY 8
 #define RUNNER_MAX_CONCURRENCY 4096
@@ -25,7 +24,7 @@ typedef enum row_status {
 typedef struct row_runner {
     oa_graph *graph;
     oa_value *labels;
-    cli_telemetry telemetry;
+    oa_telemetry *telemetry;
     const oa_cancel *cancel;
 } row_runner;
 

@@ -1,6 +1,5 @@
-#include "backends.h"
-#include "probe.h"
-#include "span_log.h"
+/* `oa audit`: prints oa_telemetry_audit() as a table for each backend, and with --send the answers
+ * to oa_telemetry_probe(). main.c calls it. It opens no store. */
 #include "stores.h"
 #include "terminal/terminal.h"
 
@@ -9,32 +8,19 @@
 
 #define ROW "  %-16s %-9s %-6s %-26s %s\n"
 
-static bool is_channel(const oa_value *channel, const char *name) {
-    return !strcmp(cli_text_at(channel, "channel"), name);
+static bool text_is(const oa_value *map, const char *key, const char *text) {
+    return !strcmp(cli_text_at(map, key), text);
 }
 
-/* The variable that turns off the signal by which a channel would travel, or NULL.
- * @param signals From oa_exporter_describe(). NULL if there is no exporter yet. */
-static const char *cut_off_by(const oa_value *channel, const oa_value *signals) {
-    bool logs = !signals || oa_value_get(signals, "logs");
-    bool traces = !signals || oa_value_get(signals, "traces");
-    if (is_channel(channel, "logs"))
-        return logs ? NULL : "OTEL_LOGS_EXPORTER";
-    return traces || (logs && is_channel(channel, "caller_metadata")) ? NULL
-                                                                      : "OTEL_TRACES_EXPORTER";
+static bool is_sent(const oa_value *channel) {
+    return oa_value_bool(oa_value_get(channel, "sent"));
 }
 
-static bool is_sent(const oa_value *channel, const oa_value *signals) {
-    return oa_value_bool(oa_value_get(channel, "sent")) && !cut_off_by(channel, signals);
-}
-
-static void print_channel(const oa_value *channel, const oa_value *signals) {
-    bool sent = is_sent(channel, signals);
-    bool allowed = oa_value_bool(oa_value_get(channel, "sent"));
-    const char *setting =
-        allowed && !sent ? cut_off_by(channel, signals) : cli_text_at(channel, "setting");
+static void print_channel(const oa_value *channel) {
+    bool sent = is_sent(channel);
+    const char *setting = cli_text_at(channel, "setting");
     /* Only a C program can give hooks, and their two names would not fit. */
-    if (setting && is_channel(channel, "state_hooks"))
+    if (setting && text_is(channel, "channel", "state_hooks"))
         setting = "hooks, in C only";
     int64_t bytes = oa_value_int(oa_value_get(channel, "cap"));
     char cap[sizeof "9223372036854775807"];
@@ -44,13 +30,13 @@ static void print_channel(const oa_value *channel, const oa_value *signals) {
            setting ? setting : "no setting", cli_text_at(channel, "description"));
 }
 
-static void print_channels(const oa_value *channels, const oa_value *signals, bool is_otel) {
+static void print_channels(const oa_value *channels, bool is_otel) {
     bool exception_text = false;
     printf("\n" ROW, "CHANNEL", "STATUS", "CAP", "DECIDED BY", "WHAT IT IS");
     for (size_t i = 0; i < oa_value_count(channels); i++) {
         const oa_value *channel = oa_value_at(channels, i);
-        print_channel(channel, signals);
-        exception_text |= is_otel && is_channel(channel, "error_text") && is_sent(channel, signals);
+        print_channel(channel);
+        exception_text |= is_otel && text_is(channel, "channel", "error_text") && is_sent(channel);
     }
     if (exception_text)
         puts("\n  ! A failed span's exception event has the error's own text, which may quote a\n"
@@ -58,118 +44,99 @@ static void print_channels(const oa_value *channels, const oa_value *signals, bo
              "      telemetry: {otel: {disable_exception_message: true}}");
 }
 
-static void print_destinations(const oa_value *signals, const oa_value *settings) {
+static void print_destinations(const oa_value *signals) {
     for (size_t i = 0; i < oa_value_count(signals); i++) {
         const oa_value *route = oa_value_at(signals, i);
-        const char *signal = oa_value_string(oa_value_key_at(signals, i));
-        if (!strcmp(signal, "metrics") && !oa_value_bool(oa_value_get(settings, "enable_metrics")))
-            continue;
-        printf("  %s go to ", signal);
+        printf("  %s go to ", oa_value_string(oa_value_key_at(signals, i)));
         cli_put_safe(cli_text_at(route, "endpoint"), stdout);
         printf(" (%s)\n", cli_text_at(route, "protocol"));
     }
 }
 
-/* @param[out] tracer The exporter, if there is one that sends spans.
- * @param[out] broken Set if the backend's variables cannot be used. */
-static oa_status audit_backend(const cli_backend *backend, const oa_pipeline *pipeline,
-                               oa_sink **tracer, bool *broken, oa_error **err) {
-    const oa_value *settings = cli_backend_settings(backend, pipeline);
-    if (!settings) {
-        printf("%s: off\n  The file has `%s: false`, so nothing is sent.\n\n", backend->name,
-               backend->key);
-        return OA_OK;
+static void print_backend(const char *key, const oa_value *backend) {
+    bool on = text_is(backend, "status", "on");
+    printf("%s: %s\n", cli_text_at(backend, "name"), on ? "on" : "off");
+    if (text_is(backend, "status", "disabled")) {
+        printf("  The file has `%s: false`, so nothing is sent.\n\n", key);
+        return;
     }
-    OA_AUTO(oa_sink) sink = NULL;
-    OA_AUTO(oa_error) problem = NULL;
-    OA_AUTO(oa_value) signals = NULL;
-    OA_AUTO(oa_value) channels = NULL;
-    /* No sampler is to drop the one span of --send. */
-    *broken |= backend->open(&(oa_exporter_options){.sample_ratio = 1}, &sink, &problem) != OA_OK;
-    OA_TRY(backend->describe(settings, &channels, err));
-    printf("%s: %s\n", backend->name, sink ? "on" : "off");
-    if (sink) {
-        OA_TRY(oa_exporter_describe(sink, &signals, err));
-        print_destinations(signals, settings);
-    } else if (problem) {
+    if (on) {
+        print_destinations(oa_value_get(backend, "signals"));
+    } else if (text_is(backend, "status", "broken")) {
         fputs("  Nothing is sent: ", stdout);
-        cli_put_safe(oa_error_summary(problem), stdout);
+        cli_put_safe(cli_text_at(backend, "problem"), stdout);
         puts(".\n  Once that is put right, this is what would be.");
     } else {
-        printf("  Nothing is sent. This is what would be, once on (%s).\n", backend->variables);
+        printf("  Nothing is sent. This is what would be, once on (%s).\n",
+               cli_text_at(backend, "variables"));
     }
-    print_channels(channels, signals, backend == &cli_backends[CLI_OTEL]);
+    print_channels(oa_value_get(backend, "channels"), !strcmp(key, "otel"));
     putchar('\n');
-    *tracer = oa_value_get(signals, "traces") ? OA_MOVE(sink) : NULL;
-    return OA_OK;
 }
 
-static oa_status audit_store(const cli_arguments *arguments, oa_error **err) {
-    const char *name = cli_store_name(arguments);
+static void print_store(const char *name, const oa_value *channels) {
     fputs("The store: ", stdout);
     cli_put_safe(name ? name : "none, so nothing is kept", stdout);
     putchar('\n');
     if (!name)
-        return OA_OK;
-    OA_AUTO(oa_value) channels = NULL;
-    OA_TRY(oa_otel_options_describe(&cli_span_log_options, &channels, err));
+        return;
     fputs("  Runs and sessions hold WHOLE STATES, and so any prompt, reply or tool result that is\n"
           "  written to one, whatever the flags say. Of the channels, the spans for `oa trace` "
           "hold\n  only:",
           stdout);
-    for (size_t i = 0; i < oa_value_count(channels); i++) {
-        const oa_value *channel = oa_value_at(channels, i);
-        if (is_sent(channel, NULL) && !is_channel(channel, "logs")) /* a span is no log record */
-            printf(" %s", cli_text_at(channel, "channel"));
-    }
+    for (size_t i = 0; i < oa_value_count(channels); i++)
+        if (is_sent(oa_value_at(channels, i)))
+            printf(" %s", cli_text_at(oa_value_at(channels, i), "channel"));
     puts("\n  `oa prune` removes both.");
-    return OA_OK;
 }
 
-static oa_status probe(oa_sink *const tracers[CLI_BACKENDS], bool *failed, oa_error **err) {
-    size_t sent = 0;
+static oa_status probe(const oa_pipeline *pipeline, bool *failed, oa_error **err) {
     putchar('\n');
     (void)fflush(stdout);
-    oa_set_log_handler(NULL, NULL); /* or the exporters would report the answers too */
-    for (size_t i = 0; i < CLI_BACKENDS; i++) {
-        sent += tracers[i] != NULL;
-        if (tracers[i])
-            OA_TRY(cli_probe_send(tracers[i], err));
-    }
-    for (size_t i = 0; i < CLI_BACKENDS; i++) {
-        bool accepted = true;
-        if (tracers[i])
-            OA_TRY(cli_probe_report(tracers[i], cli_backends[i].name, &accepted, err));
+    oa_set_log_handler(NULL, NULL); /* the audit has warned of any variable that cannot be read */
+    OA_AUTO(oa_value) answers = NULL;
+    OA_TRY(oa_telemetry_probe(pipeline, &answers, err));
+    for (size_t i = 0; i < oa_value_count(answers); i++) {
+        const oa_value *answer = oa_value_at(answers, i);
+        bool accepted = oa_value_bool(oa_value_get(answer, "accepted"));
         *failed |= !accepted;
+        printf("%s %s the span \"oa audit\": ", cli_text_at(answer, "name"),
+               accepted ? "took" : "did NOT take");
+        cli_put_safe(cli_text_at(answer, "summary"), stdout);
+        if (cli_text_at(answer, "message")) {
+            fputs("\n  | ", stdout);
+            cli_put_safe(cli_text_at(answer, "message"), stdout);
+        }
+        putchar('\n');
     }
-    if (sent == 0)
+    if (oa_value_count(answers) == 0) {
         puts("No span was sent, since no backend is on.");
-    *failed |= sent == 0;
+        *failed = true;
+    }
     return OA_OK;
-}
-
-static void free_tracers(oa_sink *(*tracers)[CLI_BACKENDS]) {
-    for (size_t i = 0; i < CLI_BACKENDS; i++)
-        oa_sink_free((*tracers)[i]);
 }
 
 static oa_status audit(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     OA_AUTO(oa_pipeline) pipeline = NULL;
+    OA_AUTO(oa_value) report = NULL;
     OA_TRY(oa_pipeline_load(cli_operand(arguments, 0),
                             &(oa_pipeline_options){.allow_missing_functions = OA_ON}, &pipeline,
                             err));
-    __attribute__((cleanup(free_tracers))) oa_sink *tracers[CLI_BACKENDS] = {0};
+    OA_TRY(oa_telemetry_audit(pipeline, &report, err));
+    const oa_value *backends = oa_value_get(report, "backends");
     bool failed = false;
-    for (size_t i = 0; i < CLI_BACKENDS; i++)
-        OA_TRY(audit_backend(&cli_backends[i], pipeline, &tracers[i], &failed, err));
-    OA_TRY(audit_store(arguments, err));
+    for (size_t i = 0; i < oa_value_count(backends); i++) {
+        print_backend(oa_value_string(oa_value_key_at(backends, i)), oa_value_at(backends, i));
+        failed |= text_is(oa_value_at(backends, i), "status", "broken");
+    }
+    print_store(cli_store_name(arguments), oa_value_get(oa_value_get(report, "store"), "channels"));
     puts("\nA cap is in bytes for each value, and payload_byte_cap sets it. A backend that is on "
          "also\n"
          "gets names, ids, times, token counts and cost. Models and tools get what nodes give "
          "them.");
     if (!cli_value(arguments, "send"))
         return OA_OK;
-    OA_TRY(probe(tracers, &failed, err));
+    OA_TRY(probe(pipeline, &failed, err));
     *exit_status = failed ? CLI_EXIT_FAILED : CLI_EXIT_OK;
     return OA_OK;
 }

@@ -5,8 +5,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
     OA_AUTO(oa_pipeline) pipeline = NULL;
     OA_TRY(cli_read_object(arguments, "input", &input, err));
     OA_TRY(cli_load_pipeline(arguments, (oa_pipeline_options){0}, &pipeline, err));
-    OA_AUTO(oa_value) labels = cli_run_labels(pipeline);
-    OA_TRY(cli_made(labels, err));
+    const oa_value *labels = oa_value_get(oa_pipeline_describe(pipeline), "labels");
     oa_invoke_options options = {.invocation_id = cli_value(arguments, "id"),
                                  .correlation_id = cli_value(arguments, "correlation-id"),
                                  .session_id = cli_value(arguments, "session"),

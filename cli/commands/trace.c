@@ -1,4 +1,3 @@
-#include "span_tree.h"
 #include "stores.h"
 #include "terminal/terminal.h"
 #include "terminal/trace_page.h"
@@ -76,7 +75,7 @@ static oa_status trace(const cli_arguments *arguments, int *exit_status, oa_erro
     OA_TRY(cli_open_existing_store(arguments, &store, err));
     OA_TRY(load_run(store, cli_operand(arguments, 0), &record, err));
     OA_TRY(summarise(record, &run, err));
-    OA_TRY(cli_read_span_tree(store, cli_text_at(run, "run_id"), &rows, err));
+    OA_TRY(oa_trace_load(store, cli_text_at(run, "run_id"), &rows, err));
     *exit_status = CLI_EXIT_FAILED;
     if (oa_value_count(rows) == 0)
         return oa_fail(err, OA_ERR_NOT_FOUND,

@@ -101,7 +101,6 @@ static oa_status consider(const char *id, const oa_value *offer, void *data, oa_
     row_queue queue = queue_of(&self->server, &ledger);
     OA_AUTO(oa_error) problem = NULL;
     oa_status status = take_up(self, &queue, &ledger, offer, &problem);
-    cli_show_warnings(); /* closing the telemetry silences them */
     if (status == OA_OK || status == OA_ERR_CANCELLED || offer_is_withdrawn(&ledger))
         return OA_OK;
     return refuse(self, &queue, &ledger, refusal, oa_error_summary(problem), err);

@@ -114,9 +114,7 @@ static const char *overload(serve_server *server) {
     pthread_mutex_unlock(&server->mutex);
     if (full)
         return "as many runs are in flight as --max-runs allows";
-    bool behind = oa_graph_backlog(server->graph) > SERVE_MAX_EVENT_BACKLOG;
-    for (size_t i = 0; i < CLI_BACKENDS; i++)
-        behind |= oa_exporter_backlog(server->telemetry->sinks[i]) > 0.5;
+    bool behind = oa_telemetry_is_behind(server->telemetry);
     return behind ? "the telemetry of earlier runs has yet to be sent" : NULL;
 }
 

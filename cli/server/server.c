@@ -41,12 +41,14 @@ static void clear(serve_server *server) {
     oa_harness_free(server->sessioned);
     oa_value_free(server->labels);
     oa_value_free(server->own_labels);
+    oa_telemetry_finish(server->telemetry, NULL);
+    oa_telemetry_free(server->telemetry);
 }
 
 static oa_status open_harnesses(serve_server *server, oa_error **err) {
     server->graph = oa_pipeline_graph(server->pipeline);
     server->store = oa_graph_checkpointer(server->graph);
-    OA_TRY(cli_made(server->labels = cli_run_labels(server->pipeline), err));
+    server->labels = oa_value_ref(oa_value_get(oa_pipeline_describe(server->pipeline), "labels"));
     server->own_labels = oa_value_ref(server->labels);
     OA_TRY(oa_value_set_take(&server->own_labels, SERVE_OWNER_LABEL,
                              OA_TEMP(oa_value_new_string(server->settings.name)), err));
@@ -192,11 +194,9 @@ static oa_status run(serve_server *server, const oa_cancel *stop, oa_error **err
 
 oa_status serve_pipeline(const oa_pipeline *pipeline, const serve_settings *settings,
                          const oa_cancel *stop, oa_error **err) {
-    CLI_TELEMETRY(telemetry);
     __attribute__((cleanup(clear)))
     serve_server server = {.settings = *settings,
                            .pipeline = pipeline,
-                           .telemetry = &telemetry,
                            .wake_fd = -1,
                            .started_at = time(NULL),
                            .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -207,6 +207,7 @@ oa_status serve_pipeline(const oa_pipeline *pipeline, const serve_settings *sett
     OA_TRY(open_harnesses(&server, err));
     /* The port comes first, so that a second server started by mistake takes over no runs. */
     OA_TRY(open_loop(&server, err));
-    OA_TRY(cli_telemetry_start(&telemetry, pipeline, err));
+    oa_telemetry_options options = {.max_waiting_events = SERVE_MAX_EVENT_BACKLOG};
+    OA_TRY(oa_telemetry_start(pipeline, &options, &server.telemetry, err));
     return run(&server, stop, err);
 }

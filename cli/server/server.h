@@ -6,7 +6,7 @@
 #ifndef CLI_SERVE_SERVER_H
 #define CLI_SERVE_SERVER_H
 
-#include "telemetry.h"
+#include "command.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -38,7 +38,7 @@ typedef struct serve_lingerer serve_lingerer;
 typedef struct serve_server {
     serve_settings settings;
     const oa_pipeline *pipeline;
-    const cli_telemetry *telemetry;
+    oa_telemetry *telemetry;
     oa_graph *graph;
     oa_store *store; /* NULL for "none" */
     oa_harness *stateless;

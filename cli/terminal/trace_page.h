@@ -5,7 +5,7 @@
 #include "command.h"
 
 /* @param run  {run_id, pipeline, status, metadata, usage, error?, node?, signal_id?}
- * @param rows From cli_read_span_tree(). */
+ * @param rows From oa_trace_load(). */
 OA_CHECKED oa_status cli_write_trace_page(const oa_value *run, const oa_value *rows,
                                           const char *path, oa_error **err);
 

@@ -1,6 +1,5 @@
 #include "terminal/waterfall.h"
 
-#include "span_tree.h"
 #include "terminal/terminal.h"
 
 #include <inttypes.h>
@@ -16,7 +15,7 @@ typedef struct printer {
     FILE *stream;
     size_t name_width;
     const oa_value *root;
-    bool continues[CLI_MAX_TREE_DEPTH]; /* whether the ancestor at each depth has a later sibling */
+    bool continues[OA_TRACE_MAX_DEPTH]; /* whether the ancestor at each depth has a later sibling */
 } printer;
 
 static double number_at(const oa_value *row, const char *key) {

@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-/* `rows` are from cli_read_span_tree(). Each invocation has a time scale of its own, since days may
+/* `rows` are from oa_trace_load(). Each invocation has a time scale of its own, since days may
  * lie between them. */
 void cli_print_waterfall(const oa_value *rows, FILE *stream);
 

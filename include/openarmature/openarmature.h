@@ -21,6 +21,7 @@
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
 #include <openarmature/pipeline.h>
+#include <openarmature/pipeline_telemetry.h>
 #include <openarmature/prompt.h>
 #include <openarmature/provider.h>
 #include <openarmature/reducer.h>
@@ -30,6 +31,7 @@
 #include <openarmature/telemetry.h>
 #include <openarmature/tool.h>
 #include <openarmature/tool_call.h>
+#include <openarmature/trace.h>
 #include <openarmature/value.h>
 
 #endif

@@ -44,7 +44,7 @@ OA_API OA_CHECKED oa_status oa_pipeline_load_sized(const char *path,
                                                    const oa_pipeline_options *options, size_t size,
                                                    oa_pipeline **out, oa_error **err);
 /** Reads, checks and compiles a file. It reads the environment, sends nothing and attaches no
- *  observer.
+ *  observer; pipeline_telemetry.h does that.
  *  @return For a mistake in the file, the summary is `PATH:LINE:COLUMN: PROBLEM`, and the fields
  *          are {file, line, column}. */
 static inline OA_CHECKED oa_status oa_pipeline_load(const char *path,
@@ -66,6 +66,7 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
  *  | `output` | the list of the fields that results show |
+ *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
  *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use |
  *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |

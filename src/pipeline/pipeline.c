@@ -131,9 +131,10 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
     OA_TRY(oa__load_telemetry(loader, &telemetry, err));
     OA__AUTO(char) file = oa__resolve_path(loader, base_name(loader->path));
     OA_TRY(oa__made(file, err));
-    *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:v, s:v, s:v}", "name", name, "version",
-                         version, "file", file, "fingerprint", fingerprint(loader->root->value),
-                         "output", output, "telemetry", telemetry, "models", loader->models_in_use,
+    *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:{s:v}, s:v, s:v, s:v}", "name", name,
+                         "version", version, "file", file, "fingerprint",
+                         fingerprint(loader->root->value), "output", output, "labels", "output",
+                         output, "telemetry", telemetry, "models", loader->models_in_use,
                          "missing_functions", loader->missing_functions);
     return oa__made(*out, err);
 }

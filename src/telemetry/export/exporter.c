@@ -141,6 +141,13 @@ static const exporter *exporter_of(const oa_sink *sink) {
     return backend && backend->flush == on_flush ? backend->data : NULL;
 }
 
+void oa__exporter_stop_logging(oa_sink *sink) {
+    const exporter *self = exporter_of(sink);
+    for (oa__signal signal = 0; self && signal < OA__SIGNAL_COUNT; signal++)
+        if (self->queues[signal])
+            oa__outbox_stop_logging(self->queues[signal]);
+}
+
 double oa_exporter_backlog(const oa_sink *sink) {
     const exporter *self = exporter_of(sink);
     double fullest = 0;

@@ -75,7 +75,10 @@ OA_CHECKED oa_status oa__exporter_new(oa__export_settings *settings,
                                       const oa_exporter_options *options, size_t size,
                                       oa_sink **out, oa_error **err);
 
-/* exporter_request.c */
+/* exporter.c: logs no loss from now on, for a caller that reports them from the description. */
+void oa__exporter_stop_logging(oa_sink *sink);
+
+/* request.c */
 
 typedef enum oa__verdict {
     OA__ACCEPTED,
@@ -109,6 +112,7 @@ typedef void (*oa__encode_fn)(oa__buffer *out, const void *item, const oa__route
 oa__outbox *oa__outbox_new(const oa__route *route);
 /* Abandons what is unsent, and logs the losses. */
 void oa__outbox_free(oa__outbox *queue);
+void oa__outbox_stop_logging(oa__outbox *queue);
 /* Encodes an item into the open batch, or counts it as lost. */
 void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item);
 /* If the queue is full, counts an item as lost before any work is spent on it. An observer then

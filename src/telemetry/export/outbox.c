@@ -35,7 +35,8 @@ struct oa__outbox {
     STAILQ_HEAD(, batch) batches;
     struct batch *open; /* the last of them, while it takes items */
     bool running;
-    bool full; /* and so it stays until a batch leaves */
+    bool quiet; /* its owner reports the losses */
+    bool full;  /* and so it stays until a batch leaves */
     uint64_t batch_bytes;
     uint64_t bytes;          /* waiting or being sent */
     uint64_t added, settled; /* items that entered the queue, and that have left it */
@@ -80,7 +81,7 @@ static void lose(oa__outbox *queue, uint64_t count, const char *reason, bool *in
     (void)snprintf(copy, sizeof copy, "%s", reason);
     queue->lost += count;
     (void)snprintf(queue->reason, sizeof queue->reason, "%s", copy);
-    if (*in_spell)
+    if (*in_spell || queue->quiet)
         return;
     *in_spell = true;
     pthread_mutex_unlock(&queue->mutex);
@@ -303,13 +304,18 @@ static void stop(oa__outbox *queue) {
         oa__cond_wait(&queue->progress, &queue->mutex, OA__NO_DEADLINE);
 }
 
+void oa__outbox_stop_logging(oa__outbox *queue) {
+    OA__LOCKED(&queue->mutex);
+    queue->quiet = true;
+}
+
 void oa__outbox_free(oa__outbox *queue) {
     if (!queue)
         return;
     stop(queue);
     uint64_t unsent = queue->added - queue->settled;
     uint64_t lost = queue->lost + unsent;
-    if (lost > 0)
+    if (lost > 0 && !queue->quiet)
         oa__log(OA_LOG_WARNING, "%s export to %s lost %" PRIu64 " of %" PRIu64 " %s: %s",
                 queue->route->backend, queue->endpoint, lost, lost + queue->sent,
                 oa__signals[queue->route->signal].items,

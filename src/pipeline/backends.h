@@ -1,16 +1,16 @@
-/* The two telemetry backends, so that running and auditing read the same settings the same way. */
-#ifndef CLI_BACKENDS_H
-#define CLI_BACKENDS_H
+/* The telemetry backends that a pipeline file can name. Running and auditing both go
+ * through this table, so they read the same settings in the same way. */
+#ifndef OA_PIPELINE_BACKENDS_H
+#define OA_PIPELINE_BACKENDS_H
 
-#include "command.h"
+#include <openarmature/exporter.h>
+#include <openarmature/pipeline.h>
 
 enum {
-    CLI_OTEL,
-    CLI_LANGFUSE,
-    CLI_BACKENDS
+    OA__BACKEND_COUNT = 2
 };
 
-typedef struct cli_backend {
+typedef struct oa__backend {
     const char *key; /* in the file's `telemetry` */
     const char *name;
     const char *variables; /* those that turn it on */
@@ -20,11 +20,11 @@ typedef struct cli_backend {
                          oa_error **err);
     /* Gives the channels, as oa_otel_options_describe() does. */
     oa_status (*describe)(const oa_value *settings, oa_value **out, oa_error **err);
-} cli_backend;
+} oa__backend;
 
-extern const cli_backend cli_backends[CLI_BACKENDS];
+extern const oa__backend oa__backends[OA__BACKEND_COUNT];
 
 /* NULL if the file switches the backend off. */
-const oa_value *cli_backend_settings(const cli_backend *backend, const oa_pipeline *pipeline);
+const oa_value *oa__backend_settings(const oa__backend *backend, const oa_pipeline *pipeline);
 
 #endif

@@ -1,33 +1,36 @@
-/* A span says nothing of its run until the invocation's own arrives, last of all. So one observer
+/* Records the spans of a graph's runs in a store, and reads them back. pipeline/telemetry.c opens
+ * the log, and trace.c reads it. It assumes that a scope opens after its parent.
+ *
+ * A span says nothing of its run until the invocation's own arrives, last of all. So one observer
  * notes each scope as it opens, and the sink finds that note by the span's id.
  *
  * A short run costs one write, made by the thread that delivers its events, in a commit that it
- * shares with other runs. A thread of our own writes for the runs that keep their spans waiting. */
-#include "span_log.h"
+ * shares with other runs. A background task writes the spans that have waited too long. */
+#include "telemetry/span_log.h"
 
-#include "terminal/terminal.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/thread.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <search.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
-#include <time.h>
 
 #define COLLECTION "oa.spans"
 
 enum {
     SPANS_PER_DOCUMENT = 256,
     DOCUMENTS_PER_PAGE = 16,
-    MAX_WAIT_S = 2
+    FIRST_BUCKET_COUNT = 64,
+    MAX_WAIT_MS = 2000
 };
 
-const oa_otel_options cli_span_log_options = {.disable_exception_message = OA_ON};
+const oa_otel_options oa__span_log_options = {.disable_exception_message = OA_ON};
 
 typedef struct open_span {
     uint64_t id, parent_id; /* the latter is 0 for the outermost invocation */
+    struct open_span *next_in_bucket;
     struct invocation *owner;
     uint64_t start_ns;
     int64_t index;
@@ -38,23 +41,25 @@ typedef struct open_span {
 
 typedef struct invocation {
     TAILQ_ENTRY(invocation) in_queue; /* while it has `unwritten` */
-    struct timespec due;
+    uint64_t due_ns;
     oa_value *unwritten;
     uint64_t root_id;
     size_t open, kept, late_failures, left_out, documents;
     char run_id[];
 } invocation;
 
-struct cli_span_log {
-    atomic_int references;
-    atomic_flag warned;
+struct oa__span_log {
+    oa__refs references;
     oa_store *store;
-    pthread_t writer;
+    oa_graph *graph;                 /* borrowed until the log is closed */
+    oa_observer *openings, *endings; /* held until then */
+    _Atomic uint64_t unstored;
 
     pthread_mutex_t mutex; /* for the rest */
-    pthread_cond_t closing;
-    bool closed;
-    void *open_spans; /* a tsearch() tree */
+    pthread_cond_t changed;
+    bool closed, writing;
+    open_span **buckets; /* a hash table of the open spans, whose ids are random */
+    size_t bucket_count, open_count;
     TAILQ_HEAD(, invocation) waiting;
 };
 
@@ -65,24 +70,43 @@ static uint64_t number_of(const uint8_t *span_id) {
     return number;
 }
 
-static int by_id(const void *left, const void *right) {
-    uint64_t first = ((const open_span *)left)->id;
-    uint64_t second = ((const open_span *)right)->id;
-    return (first > second) - (first < second);
+/* The link that leads to the open span with this id, or else the NULL that ends its bucket. */
+static open_span **link_to(oa__span_log *log, uint64_t id) {
+    open_span **link = &log->buckets[id % log->bucket_count];
+    while (*link && (*link)->id != id)
+        link = &(*link)->next_in_bucket;
+    return link;
 }
 
-static open_span *find(cli_span_log *log, uint64_t id) {
-    open_span **found = tfind(&(open_span){.id = id}, &log->open_spans, by_id);
-    return found ? *found : NULL;
+static open_span *find(oa__span_log *log, uint64_t id) {
+    return *link_to(log, id);
 }
 
-static void free_span(void *data) {
-    open_span *span = data;
+/* Without the memory for it, the buckets only get longer. */
+static void double_buckets(oa__span_log *log) {
+    size_t count = 2 * log->bucket_count;
+    open_span **buckets = (open_span **)oa__calloc(count, sizeof *buckets);
+    if (!buckets)
+        return;
+    for (size_t i = 0; i < log->bucket_count; i++)
+        for (open_span *span = log->buckets[i], *next; span; span = next) {
+            next = span->next_in_bucket;
+            span->next_in_bucket = buckets[span->id % count];
+            buckets[span->id % count] = span;
+        }
+    oa__free((void *)log->buckets);
+    log->buckets = buckets;
+    log->bucket_count = count;
+}
+
+static void remove_span(oa__span_log *log, open_span *span) {
+    *link_to(log, span->id) = span->next_in_bucket;
+    log->open_count--;
     if (--span->owner->open == 0) {
         oa_value_free(span->owner->unwritten);
-        free(span->owner);
+        oa__free(span->owner);
     }
-    free(span);
+    oa__free(span);
 }
 
 /* What is stored. */
@@ -102,9 +126,9 @@ static oa_status describe_start(const open_span *span, oa_value **out, oa_error 
     char parent[2 * OA_SPAN_ID_BYTES + 1];
     (void)snprintf(parent, sizeof parent, "%016" PRIx64, span->parent_id);
     *out = oa_value_pack("{s:s?, s:s, s:s, s:I}", "parent", span->parent_id ? parent : NULL, "kind",
-                         span->kind < CLI_COUNT(kinds) ? kinds[span->kind] : "node", "name",
+                         span->kind < OA__COUNT(kinds) ? kinds[span->kind] : "node", "name",
                          span->name, "start_ns", (int64_t)span->start_ns);
-    OA_TRY(cli_made(*out, err));
+    OA_TRY(oa__made(*out, err));
     if (span->kind == OA_SCOPE_INSTANCE)
         return oa_value_set_take(out, "index", OA_TEMP(oa_value_new_int(span->index)), err);
     if (span->parent_id || !span->owner->left_out)
@@ -121,10 +145,11 @@ static oa_status describe_end(const oa_span *span, oa_scope_kind kind, oa_value 
     OA_AUTO(oa_value) whole = NULL;
     OA_TRY(oa_span_describe(span, &whole, err));
     OA_AUTO(oa_value) attributes = oa_value_ref(oa_value_get(whole, "attributes"));
-    for (size_t i = 0; kind != OA_SCOPE_INVOCATION && i < CLI_COUNT(repeated); i++)
+    for (size_t i = 0; kind != OA_SCOPE_INVOCATION && i < OA__COUNT(repeated); i++)
         OA_TRY(oa_value_remove(&attributes, repeated[i], err));
     const oa_value *exception = oa_value_at(oa_value_get(whole, "events"), 0);
-    const char *type = cli_text_at(oa_value_get(exception, "attributes"), "exception.type");
+    const char *type =
+        oa_value_string(oa_value_get(oa_value_get(exception, "attributes"), "exception.type"));
     /* Nearly every failure of a node has that category, so there the type says more. */
     bool specific = span->status_message && strcmp(span->status_message, "node_exception") != 0;
     const char *error = specific ? span->status_message : type ? type : "error";
@@ -133,12 +158,12 @@ static oa_status describe_end(const oa_span *span, oa_scope_kind kind, oa_value 
                       kind == OA_SCOPE_INVOCATION ? oa_value_get(whole, "trace_id") : NULL,
                       "end_ns", (int64_t)span->end_time_ns, "error",
                       span->status == OA_SPAN_ERROR ? error : NULL, "attributes", attributes);
-    OA_TRY(cli_made(end, err));
+    OA_TRY(oa__made(end, err));
     return oa_value_extend(record, end, err);
 }
 
 /* @param ended NULL for a span that is still open. Its later record replaces this one. */
-static oa_status note(cli_span_log *log, const open_span *span, const oa_span *ended,
+static oa_status note(oa__span_log *log, const open_span *span, const oa_span *ended,
                       oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(describe_start(span, &record, err));
@@ -146,9 +171,8 @@ static oa_status note(cli_span_log *log, const open_span *span, const oa_span *e
         OA_TRY(describe_end(ended, span->kind, &record, err));
     invocation *owner = span->owner;
     if (!owner->unwritten) {
-        owner->unwritten = oa_value_new_map();
-        clock_gettime(CLOCK_MONOTONIC, &owner->due);
-        owner->due.tv_sec += MAX_WAIT_S;
+        OA_TRY(oa__made(owner->unwritten = oa_value_new_map(), err));
+        owner->due_ns = oa__deadline_after(MAX_WAIT_MS);
         TAILQ_INSERT_TAIL(&log->waiting, owner, in_queue);
     }
     char id[2 * OA_SPAN_ID_BYTES + 1];
@@ -159,57 +183,54 @@ static oa_status note(cli_span_log *log, const open_span *span, const oa_span *e
 /* Writing. A run's id has no space, so no other run's keys begin as its own do. */
 
 /* Gives {run_id, documents}, to write once the lock is released. NULL if memory ran out. */
-static oa_value *take_unwritten(cli_span_log *log, invocation *owner) {
+static oa_value *take_unwritten(oa__span_log *log, invocation *owner) {
     char key[2 * OA_STORE_MAX_KEY_BYTES];
     (void)snprintf(key, sizeof key, "%s %016" PRIx64 " %06zu", owner->run_id, owner->root_id,
                    owner->documents++);
     TAILQ_REMOVE(&log->waiting, owner, in_queue);
-    return oa_value_pack("{s:s, s:{s:t}}", "run_id", owner->run_id, "documents", key,
-                         OA_MOVE(owner->unwritten));
+    size_t count = oa_value_count(owner->unwritten);
+    oa_value *taken = oa_value_pack("{s:s, s:{s:t}}", "run_id", owner->run_id, "documents", key,
+                                    OA_MOVE(owner->unwritten));
+    if (!taken)
+        log->unstored += count;
+    return taken;
 }
 
-static void write_taken(cli_span_log *log, oa_value *taken) {
+static void write_taken(oa__span_log *log, oa_value *taken) {
     OA_AUTO(oa_error) problem = NULL;
+    const oa_value *documents = oa_value_get(taken, "documents");
     if (taken &&
-        oa_store_put(log->store, COLLECTION, oa_value_get(taken, "documents"),
-                     cli_text_at(taken, "run_id"), &problem) != OA_OK &&
-        !atomic_flag_test_and_set(&log->warned))
-        cli_say("oa: warning: `oa trace` will lack some spans: %s", oa_error_summary(problem));
+        oa_store_put(log->store, COLLECTION, documents,
+                     oa_value_string(oa_value_get(taken, "run_id")), &problem) != OA_OK &&
+        atomic_fetch_add(&log->unstored, oa_value_count(oa_value_at(documents, 0))) == 0)
+        oa__log(OA_LOG_WARNING, "`oa trace` will lack some spans: %s", oa_error_summary(problem));
     oa_value_free(taken);
 }
 
-static bool is_due(const invocation *owner, struct timespec now) {
-    return owner->due.tv_sec != now.tv_sec ? owner->due.tv_sec < now.tv_sec
-                                           : owner->due.tv_nsec <= now.tv_nsec;
-}
-
-static void *write_waiting(void *data) {
-    cli_span_log *log = data;
-    pthread_mutex_lock(&log->mutex);
+static void write_waiting(void *data) {
+    oa__span_log *log = data;
+    OA__LOCKED(&log->mutex);
     while (!log->closed || !TAILQ_EMPTY(&log->waiting)) {
         invocation *first = TAILQ_FIRST(&log->waiting);
-        struct timespec now;
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        if (first && (log->closed || is_due(first, now))) {
+        if (first && (log->closed || first->due_ns <= oa__monotonic_ns())) {
             oa_value *taken = take_unwritten(log, first);
             pthread_mutex_unlock(&log->mutex);
             write_taken(log, taken);
             pthread_mutex_lock(&log->mutex);
-            continue;
+        } else {
+            oa__cond_wait(&log->changed, &log->mutex,
+                          first ? first->due_ns : oa__deadline_after(MAX_WAIT_MS));
         }
-        now.tv_sec += MAX_WAIT_S;
-        struct timespec until = first ? first->due : now;
-        pthread_cond_timedwait(&log->closing, &log->mutex, &until);
     }
-    pthread_mutex_unlock(&log->mutex);
-    return NULL;
+    log->writing = false;
+    pthread_cond_broadcast(&log->changed);
 }
 
 /* Spans that open. */
 
 static invocation *invocation_new(const oa_event *event, uint64_t root_id) {
     const oa_value *run_id = oa_value_get(oa_event_fields(event), "run_id");
-    invocation *made = calloc(1, sizeof *made + oa_value_count(run_id) + 1);
+    invocation *made = oa__calloc(1, sizeof *made + oa_value_count(run_id) + 1);
     if (made) {
         made->root_id = root_id;
         memcpy(made->run_id, oa_value_string(run_id), oa_value_count(run_id));
@@ -221,7 +242,7 @@ static open_span *open_span_new(const oa_event *event) {
     const oa_scope *scope = oa_event_scope(event);
     const oa_scope *parent = oa_scope_parent(scope);
     size_t name_bytes = strlen(oa_scope_name(scope)) + 1;
-    open_span *made = malloc(sizeof *made + name_bytes);
+    open_span *made = oa__alloc(sizeof *made + name_bytes);
     if (!made)
         return NULL;
     *made = (open_span){.id = number_of(oa_scope_span_id(scope)),
@@ -234,39 +255,36 @@ static open_span *open_span_new(const oa_event *event) {
 }
 
 /* Takes the span. Parents open first, so what is kept is always a whole tree. */
-static oa_status begin(cli_span_log *log, open_span *span, const oa_event *event, oa_error **err) {
+static oa_status begin(oa__span_log *log, open_span *span, const oa_event *event, oa_error **err) {
     const open_span *parent = find(log, span->parent_id);
     span->owner = parent ? parent->owner : span->parent_id ? NULL : invocation_new(event, span->id);
     if (!span->owner) {
-        free(span);
+        oa__free(span);
         return OA_OK;
     }
     span->owner->open++;
-    if (!tsearch(span, &log->open_spans, by_id)) {
-        free_span(span);
-        return cli_made(NULL, err);
-    }
-    span->kept = span->owner->kept < CLI_MAX_LOGGED_SPANS;
+    if (++log->open_count > log->bucket_count)
+        double_buckets(log);
+    *link_to(log, span->id) = span;
+    span->kept = span->owner->kept < OA__MAX_LOGGED_SPANS;
     span->owner->kept += span->kept;
     return span->kept ? note(log, span, NULL, err) : OA_OK;
 }
 
 static oa_status hear_opening(const oa_event *event, void *data, oa_error **err) {
-    cli_span_log *log = data;
+    oa__span_log *log = data;
     open_span *span = open_span_new(event);
-    OA_TRY(cli_made(span, err));
-    pthread_mutex_lock(&log->mutex);
-    oa_status status = begin(log, span, event, err);
-    pthread_mutex_unlock(&log->mutex);
-    return status;
+    OA_TRY(oa__made(span, err));
+    OA__LOCKED(&log->mutex);
+    return begin(log, span, event, err);
 }
 
 /* Spans that end. */
 
-static oa_status end(cli_span_log *log, open_span *span, const oa_span *ended, oa_error **err) {
+static oa_status end(oa__span_log *log, open_span *span, const oa_span *ended, oa_error **err) {
     invocation *owner = span->owner;
     if (!span->kept && ended->status == OA_SPAN_ERROR &&
-        owner->late_failures++ < CLI_MAX_LATE_FAILURES)
+        owner->late_failures++ < OA__MAX_LATE_FAILURES)
         for (open_span *at = span; at && !at->kept; at = find(log, at->parent_id))
             at->kept = true;
     if (span->kept)
@@ -279,7 +297,7 @@ static oa_status end(cli_span_log *log, open_span *span, const oa_span *ended, o
 }
 
 static oa_status hear_ending(const oa_span *ended, void *data, oa_error **err) {
-    cli_span_log *log = data;
+    oa__span_log *log = data;
     oa_value *taken = NULL;
     oa_status status = OA_OK;
     pthread_mutex_lock(&log->mutex);
@@ -290,8 +308,7 @@ static oa_status hear_ending(const oa_span *ended, void *data, oa_error **err) {
         if (owner->unwritten &&
             (owner->open == 1 || oa_value_count(owner->unwritten) >= SPANS_PER_DOCUMENT))
             taken = take_unwritten(log, owner);
-        tdelete(span, &log->open_spans, by_id);
-        free_span(span);
+        remove_span(log, span);
     }
     pthread_mutex_unlock(&log->mutex);
     write_taken(log, taken);
@@ -300,76 +317,91 @@ static oa_status hear_ending(const oa_span *ended, void *data, oa_error **err) {
 
 /* The observers hold references, since a drain that times out may leave one running. */
 
-static cli_span_log *retain(cli_span_log *log) {
-    log->references++;
+static oa__span_log *retain(oa__span_log *log) {
+    oa__retain(&log->references);
     return log;
 }
 
 static void release(void *data) {
-    cli_span_log *log = data;
-    if (--log->references > 0)
+    oa__span_log *log = data;
+    if (!oa__release(&log->references))
         return;
-    tdestroy(log->open_spans, free_span);
+    for (size_t i = 0; log->buckets && i < log->bucket_count; i++)
+        while (log->buckets[i])
+            remove_span(log, log->buckets[i]);
+    oa__free((void *)log->buckets);
     oa_store_free(log->store);
-    pthread_cond_destroy(&log->closing);
+    pthread_cond_destroy(&log->changed);
     pthread_mutex_destroy(&log->mutex);
-    free(log);
+    oa__free(log);
 }
 
-static oa_status attach(cli_span_log *log, oa_graph *graph, oa_error **err) {
-    OA_AUTO(oa_observer) openings = NULL;
-    OA_AUTO(oa_observer) endings = NULL;
-    OA_AUTO(oa_sink) sink = NULL;
+static oa_status start(oa__span_log *log, oa_error **err) {
+    log->buckets = (open_span **)oa__calloc(log->bucket_count, sizeof *log->buckets);
+    OA_TRY(oa__made((void *)log->buckets, err));
     oa_observer_options options = {.data = retain(log),
                                    .free_data = release,
                                    .ignore = ~OA_EVENT_BIT(OA_EVENT_SCOPE_OPENED),
                                    .scopes = OA_ON};
-    OA_TRY(oa_observer_new(hear_opening, &options, &openings, err));
+    OA_TRY(oa_observer_new(hear_opening, &options, &log->openings, err));
+    OA_AUTO(oa_sink) sink = NULL;
     oa_sink_backend backend = {.span = hear_ending, .data = retain(log), .free_data = release};
     OA_TRY(oa_sink_new(&backend, &sink, err));
-    OA_TRY(oa_otel_observer_new(sink, &cli_span_log_options, &endings, err));
-    OA_TRY(oa_graph_add_observer(graph, endings, err));
-    return oa_graph_add_observer(graph, openings, err);
+    OA_TRY(oa_otel_observer_new(sink, &oa__span_log_options, &log->endings, err));
+    OA_TRY(oa_graph_add_observer(log->graph, log->endings, err));
+    OA_TRY(oa_graph_add_observer(log->graph, log->openings, err));
+    OA__LOCKED(&log->mutex);
+    OA_TRY(oa__thread_run(write_waiting, log, err));
+    log->writing = true;
+    return OA_OK;
 }
 
-oa_status cli_span_log_open(oa_graph *graph, oa_store *store, cli_span_log **out, oa_error **err) {
-    cli_span_log *log = calloc(1, sizeof *log);
-    OA_TRY(cli_made(log, err));
-    *log = (cli_span_log){.references = 1,
-                          .warned = ATOMIC_FLAG_INIT,
+oa_status oa__span_log_open(oa_graph *graph, oa_store *store, oa__span_log **out, oa_error **err) {
+    oa__span_log *log = OA__NEW(oa__span_log);
+    OA_TRY(oa__made(log, err));
+    *log = (oa__span_log){.references = 1,
                           .store = oa_store_ref(store),
+                          .graph = graph,
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER,
+                          .bucket_count = FIRST_BUCKET_COUNT,
                           .waiting = TAILQ_HEAD_INITIALIZER(log->waiting)};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&log->closing, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    oa_status status = attach(log, graph, err);
-    if (status == OA_OK && pthread_create(&log->writer, NULL, write_waiting, log) != 0)
-        status = oa_fail(err, OA_ERR_NOMEM, "there is no thread to write spans with");
+    oa_status status = start(log, err);
     if (status == OA_OK)
         *out = log;
     else
-        release(log);
+        oa__span_log_close(log);
     return status;
 }
 
-void cli_span_log_close(cli_span_log *log) {
-    if (!log)
-        return;
-    pthread_mutex_lock(&log->mutex);
-    log->closed = true;
-    pthread_cond_signal(&log->closing);
-    pthread_mutex_unlock(&log->mutex);
-    pthread_join(log->writer, NULL);
-    release(log);
+/* An observer that cannot be removed for want of memory stays until the graph is freed. */
+static void detach(oa_graph *graph, oa_observer *observer) {
+    oa_status ignored = observer ? oa_graph_remove_observer(graph, observer, NULL) : OA_OK;
+    (void)ignored;
+    oa_observer_free(observer);
 }
 
-oa_status cli_span_log_read(oa_store *store, const char *run_id, oa_value **out, oa_error **err) {
+uint64_t oa__span_log_close(oa__span_log *log) {
+    if (!log)
+        return 0;
+    detach(log->graph, OA_MOVE(log->openings));
+    detach(log->graph, OA_MOVE(log->endings));
+    pthread_mutex_lock(&log->mutex);
+    log->closed = true;
+    pthread_cond_broadcast(&log->changed);
+    while (log->writing)
+        oa__cond_wait(&log->changed, &log->mutex, OA__NO_DEADLINE);
+    pthread_mutex_unlock(&log->mutex);
+    uint64_t unstored = log->unstored;
+    release(log);
+    return unstored;
+}
+
+oa_status oa__span_log_read(oa_store *store, const char *run_id, oa_value **out, oa_error **err) {
     char prefix[2 * OA_STORE_MAX_KEY_BYTES];
     (void)snprintf(prefix, sizeof prefix, "%s ", run_id);
     OA_AUTO(oa_value) spans = oa_value_new_map();
+    OA_TRY(oa__made(spans, err));
     OA_AUTO(oa_value) last_key = NULL;
     do {
         OA_AUTO(oa_value) page = NULL;

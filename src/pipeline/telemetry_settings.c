@@ -1,0 +1,68 @@
+/* The `telemetry` key. The observers judge the settings; this finds the place of a wrong one. */
+#include "pipeline/keys.h"
+
+#include <openarmature/telemetry.h>
+
+static const oa__key_rule otel_rules[] = {
+    {"disable_provider_payload", OA__BOOL, OA__EXPANDED},
+    {"disable_exception_message", OA__BOOL, OA__EXPANDED},
+    {"disable_llm_spans", OA__BOOL, OA__EXPANDED},
+    {"disable_genai_semconv", OA__BOOL, OA__EXPANDED},
+    {"enable_metrics", OA__BOOL, OA__EXPANDED},
+    {"payload_byte_cap", OA__COUNTING, OA__EXPANDED},
+    {0},
+};
+
+static const oa__key_rule langfuse_rules[] = {
+    {"disable_provider_payload", OA__BOOL, OA__EXPANDED},
+    {"disable_state_payload", OA__BOOL, OA__EXPANDED},
+    {"disable_llm_spans", OA__BOOL, OA__EXPANDED},
+    {"payload_byte_cap", OA__COUNTING, OA__EXPANDED},
+    {0},
+};
+
+static oa_status check_otel(const oa_value *settings, oa_error **err) {
+    return oa_otel_options_read(settings, &(oa_otel_options){0}, err);
+}
+
+static oa_status check_langfuse(const oa_value *settings, oa_error **err) {
+    return oa_langfuse_options_read(settings, &(oa_langfuse_options){0}, err);
+}
+
+static const struct observer {
+    const char *key;
+    const oa__key_rule *rules;
+    oa_status (*check)(const oa_value *settings, oa_error **err);
+} observers[] = {{"otel", otel_rules, check_otel}, {"langfuse", langfuse_rules, check_langfuse}};
+
+static oa_status load_observer(const oa__part *part, const struct observer *observer,
+                               oa__item *item, const oa_value *given, oa_value **all,
+                               oa_error **err) {
+    if (oa_value_kind(given) == OA_KIND_BOOL && !oa_value_bool(given))
+        return oa_value_set(all, observer->key, given, err);
+    const oa_value *settings = NULL;
+    bool just_on = !given || oa_value_bool(given);
+    OA_TRY(oa__read_keys(part, just_on ? NULL : item, observer->rules, &settings, err));
+    oa_status status = observer->check(settings, err);
+    if (status != OA_OK) {
+        const char *key = oa__setting_text(oa_error_fields(*err), "key");
+        return oa__blame(part->loader, key ? oa__yaml_get(item, key) : item, status, err);
+    }
+    return oa_value_set(all, observer->key, settings, err);
+}
+
+oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_error **err) {
+    static const oa__key_rule rules[] = {
+        {"otel", OA__ANY, OA__EXPANDED}, {"langfuse", OA__ANY, OA__EXPANDED}, {0}};
+    oa__item *item = oa__given(loader->root, "telemetry");
+    const oa_value *settings = NULL;
+    bool all_off = oa__is(item, OA_KIND_BOOL) && !oa_value_bool(item->value);
+    if (!all_off)
+        OA_TRY(oa__read_keys(&loader->main, item, rules, &settings, err));
+    for (size_t i = 0; i < OA__COUNT(observers); i++) {
+        const char *key = observers[i].key;
+        OA_TRY(load_observer(&loader->main, &observers[i], oa__given(item, key),
+                             all_off ? item->value : oa_value_get(settings, key), out, err));
+    }
+    return OA_OK;
+}
