@@ -6,7 +6,7 @@
 
 #include "clock.h"
 #include "failure.h"
-#include "turn_away.h"
+#include "reject.h"
 
 #include <event2/bufferevent.h>
 #include <event2/event.h>
@@ -97,23 +97,24 @@ static void review_arrival(serve_connection *connection) {
     long page = own_page_status(connection);
     uint64_t now = cli_now_ms();
     if (page == HTTP_ENTITYTOOLARGE) {
-        serve_turn_away(connection->server, connection->http, HTTP_ENTITYTOOLARGE,
-                        "the body is over the limit of %" PRIu64 " bytes; see --max-body-bytes",
-                        connection->server->settings.max_body_bytes);
+        serve_reject_connection(connection->server, connection->http, HTTP_ENTITYTOOLARGE,
+                                "the body is over the limit of %" PRIu64
+                                " bytes; see --max-body-bytes",
+                                connection->server->settings.max_body_bytes);
     } else if (page >= HTTP_BADREQUEST) {
-        serve_turn_away(
+        serve_reject_connection(
             connection->server, connection->http, HTTP_BADREQUEST,
             "the request is not HTTP that this server can read, or its headers are over %d bytes",
             SERVE_MAX_HEADER_BYTES);
     } else if (connection->received > SERVE_MAX_HEADER_BYTES &&
                holds_too_much(connection->server)) {
-        serve_turn_away(connection->server, connection->http, SERVE_TOO_MANY_REQUESTS,
-                        "too many large requests are in flight");
+        serve_reject_connection(connection->server, connection->http, SERVE_TOO_MANY_REQUESTS,
+                                "too many large requests are in flight");
     } else if (now < deadline_ms(connection)) {
         review_in(connection, deadline_ms(connection) - now);
     } else if (connection->received > 0) {
-        serve_turn_away(connection->server, connection->http, SERVE_REQUEST_TIMEOUT,
-                        "the request came too slowly");
+        serve_reject_connection(connection->server, connection->http, SERVE_REQUEST_TIMEOUT,
+                                "the request came too slowly");
     } else {
         evhttp_connection_free(connection->http);
     }
@@ -213,32 +214,32 @@ static bool adopt(serve_server *server, struct evhttp_connection *http) {
            evbuffer_add_cb(bufferevent_get_output(socket), on_output, connection);
 }
 
-typedef struct newcomer {
+typedef struct accepted_socket {
     serve_server *server;
     struct bufferevent *socket;
-} newcomer;
+} accepted_socket;
 
-static void greet(evutil_socket_t fd, short what, void *data) {
+static void start_watching(evutil_socket_t fd, short what, void *data) {
     (void)fd, (void)what;
-    newcomer arrived = *(newcomer *)data;
+    accepted_socket arrived = *(accepted_socket *)data;
     free(data);
     void *http = NULL; /* libevent has made the connection its callbacks' argument by now */
     bufferevent_getcb(arrived.socket, NULL, NULL, NULL, &http);
     bool full = arrived.server->connection_count >= arrived.server->max_connections;
     if (http && (full || !adopt(arrived.server, http)))
-        serve_turn_away(arrived.server, http, SERVE_TOO_MANY_REQUESTS,
-                        "the server has too many connections");
+        serve_reject_connection(arrived.server, http, SERVE_TOO_MANY_REQUESTS,
+                                "the server has too many connections");
     bufferevent_decref(arrived.socket);
 }
 
 static struct bufferevent *on_accept(struct event_base *base, void *server) {
     struct bufferevent *socket = bufferevent_socket_new(base, -1, 0);
-    newcomer *arrived = socket ? malloc(sizeof *arrived) : NULL;
-    if (!arrived || event_base_once(base, -1, EV_TIMEOUT, greet, arrived, NULL) != 0) {
+    accepted_socket *arrived = socket ? malloc(sizeof *arrived) : NULL;
+    if (!arrived || event_base_once(base, -1, EV_TIMEOUT, start_watching, arrived, NULL) != 0) {
         free(arrived);
         return socket;
     }
-    *arrived = (newcomer){server, socket};
+    *arrived = (accepted_socket){server, socket};
     bufferevent_incref(socket);
     return socket;
 }
@@ -271,7 +272,7 @@ bool serve_attach(serve_server *server, struct evhttp_request *request, serve_ex
     size_t fd = (size_t)bufferevent_getfd(evhttp_connection_get_bufferevent(http));
     serve_connection *connection = fd < server->connection_slots ? server->connections[fd] : NULL;
     if (!connection || !exchange) {
-        serve_turn_away(server, http, HTTP_SERVUNAVAIL, "out of memory");
+        serve_reject_connection(server, http, HTTP_SERVUNAVAIL, "out of memory");
         return false;
     }
     set_answering(connection, true);

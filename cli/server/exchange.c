@@ -111,7 +111,7 @@ static void set_working(serve_exchange *exchange, bool working) {
     pthread_mutex_unlock(&server->mutex);
 }
 
-/* The slot is free before the client hears, so one that asks again at once is not turned away. */
+/* The slot is free before the client hears, so one that asks again at once is not refused. */
 static void end_work(serve_exchange *exchange) {
     set_working(exchange, false);
     serve_flush(exchange);

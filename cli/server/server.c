@@ -4,11 +4,11 @@
 #include "access.h"
 #include "clock.h"
 #include "connection.h"
+#include "reject.h"
 #include "routes.h"
 #include "runs.h"
 #include "stores.h"
 #include "terminal/terminal.h"
-#include "turn_away.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -20,7 +20,7 @@ oa_status oa_harness_new_sized(oa_graph *graph, const oa_harness_options *option
             err, OA_ERR_INVALID,
             "the graph has no session store: give it one, or make the harness stateless");
     harness->graph = oa_graph_ref(graph);
-    OA_TRY(oa__made(harness->roster = oa__roster_new(), err));
+    OA_TRY(oa__made(harness->sessions = oa__session_table_new(), err));
     *out = OA_MOVE(harness);
     return OA_OK;
 }
@@ -28,7 +28,7 @@ oa_status oa_harness_new_sized(oa_graph *graph, const oa_harness_options *option
 void oa_harness_free(oa_harness *harness) {
     if (!harness)
         return;
-    oa__roster_free(harness->roster);
+    oa__session_table_free(harness->sessions);
     oa_graph_free(harness->graph);
     oa__free(harness);
 }
@@ -100,9 +100,10 @@ oa_status oa__harness_run(oa_harness *harness, oa_turn *turn, const oa_value *in
         OA_TRY(resolve_session(turn, options.session_id, err));
     options.session_id = oa_value_string(turn->session_id);
 
-    OA__PLACE(place);
+    OA__SESSION_LOCK(lock);
     if (turn->session_id)
-        OA_TRY(oa__roster_wait(harness->roster, turn->session_id, &place, options.cancel, err));
+        OA_TRY(oa__session_table_lock(harness->sessions, turn->session_id, &lock, options.cancel,
+                                      err));
     if (turn->session_id && !run)
         OA_TRY(oa__pause_check_session(harness, options.session_id, err));
     oa_status status =

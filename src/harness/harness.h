@@ -7,7 +7,7 @@
 struct oa_harness {
     oa_graph *graph;
     oa_harness_options options;
-    oa__roster *roster;
+    oa__session_table *sessions;
 };
 
 struct oa_turn {

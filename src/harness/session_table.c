@@ -6,13 +6,13 @@
 #include "base/value/value.h"
 
 enum {
-    SHELF_COUNT = 256
+    SLOT_COUNT = 256
 };
 
 struct oa_subscription {
     TAILQ_ENTRY(oa_subscription) link;
-    oa__roster *roster;
-    size_t holders; /* its owner and the calls under way; it stays on its shelf while it has any */
+    oa__session_table *table;
+    size_t holders; /* its owner and the calls under way; it stays in its slot while it has any */
     bool ended;
     uint64_t number;
     oa_value *session_id;
@@ -21,88 +21,88 @@ struct oa_subscription {
     oa_free_fn free_data;
 };
 
-/* Sessions share shelves by hash. Both lists are in order of arrival. */
-typedef struct shelf {
-    TAILQ_HEAD(, oa__place) places;
+/* Sessions share slots by hash. Both lists are in order of arrival. */
+typedef struct hash_slot {
+    TAILQ_HEAD(, oa__session_lock) locks;
     TAILQ_HEAD(, oa_subscription) subscriptions;
-} shelf;
+} hash_slot;
 
-struct oa__roster {
+struct oa__session_table {
     oa__refs refs;
     pthread_mutex_t mutex;
     atomic_uint_fast64_t subscriptions_made;
-    shelf shelves[SHELF_COUNT];
+    hash_slot slots[SLOT_COUNT];
 };
 
-oa__roster *oa__roster_new(void) {
-    oa__roster *roster = OA__NEW(oa__roster);
-    if (!roster)
+oa__session_table *oa__session_table_new(void) {
+    oa__session_table *table = OA__NEW(oa__session_table);
+    if (!table)
         return NULL;
-    roster->refs = 1;
-    pthread_mutex_init(&roster->mutex, NULL);
-    for (size_t i = 0; i < SHELF_COUNT; i++) {
-        TAILQ_INIT(&roster->shelves[i].places);
-        TAILQ_INIT(&roster->shelves[i].subscriptions);
+    table->refs = 1;
+    pthread_mutex_init(&table->mutex, NULL);
+    for (size_t i = 0; i < SLOT_COUNT; i++) {
+        TAILQ_INIT(&table->slots[i].locks);
+        TAILQ_INIT(&table->slots[i].subscriptions);
     }
-    return roster;
+    return table;
 }
 
-void oa__roster_free(oa__roster *roster) {
-    if (!roster || !oa__release(&roster->refs))
+void oa__session_table_free(oa__session_table *table) {
+    if (!table || !oa__release(&table->refs))
         return;
-    pthread_mutex_destroy(&roster->mutex);
-    oa__free(roster);
+    pthread_mutex_destroy(&table->mutex);
+    oa__free(table);
 }
 
-static shelf *shelf_of(oa__roster *roster, const oa_value *session_id) {
-    return &roster->shelves[oa__value_hash(session_id) % SHELF_COUNT];
+static hash_slot *slot_of(oa__session_table *table, const oa_value *session_id) {
+    return &table->slots[oa__value_hash(session_id) % SLOT_COUNT];
 }
 
-static void admit_first(shelf *line, const oa_value *session_id) {
-    oa__place *place = TAILQ_FIRST(&line->places);
-    while (place && !oa_value_equal(place->session_id, session_id))
-        place = TAILQ_NEXT(place, link);
-    if (place)
-        oa__latch_open(&place->first);
+static void admit_first(hash_slot *line, const oa_value *session_id) {
+    oa__session_lock *lock = TAILQ_FIRST(&line->locks);
+    while (lock && !oa_value_equal(lock->session_id, session_id))
+        lock = TAILQ_NEXT(lock, link);
+    if (lock)
+        oa__latch_open(&lock->first);
 }
 
-static void join(oa__place *place) {
-    shelf *line = shelf_of(place->roster, place->session_id);
-    OA__LOCKED(&place->roster->mutex);
-    TAILQ_INSERT_TAIL(&line->places, place, link);
-    admit_first(line, place->session_id);
+static void join(oa__session_lock *lock) {
+    hash_slot *line = slot_of(lock->table, lock->session_id);
+    OA__LOCKED(&lock->table->mutex);
+    TAILQ_INSERT_TAIL(&line->locks, lock, link);
+    admit_first(line, lock->session_id);
 }
 
-oa_status oa__roster_wait(oa__roster *roster, const oa_value *session_id, oa__place *place,
-                          const oa_cancel *cancel, oa_error **err) {
-    *place = (oa__place){.roster = roster, .session_id = session_id};
-    join(place);
-    return oa__latch_wait(&place->first, cancel, OA__NO_DEADLINE, err);
+oa_status oa__session_table_lock(oa__session_table *table, const oa_value *session_id,
+                                 oa__session_lock *lock, const oa_cancel *cancel, oa_error **err) {
+    *lock = (oa__session_lock){.table = table, .session_id = session_id};
+    join(lock);
+    return oa__latch_wait(&lock->first, cancel, OA__NO_DEADLINE, err);
 }
 
-void oa__place_leave(oa__place *place) {
-    if (!place->roster)
+void oa__session_lock_release(oa__session_lock *lock) {
+    if (!lock->table)
         return;
-    shelf *line = shelf_of(place->roster, place->session_id);
-    OA__LOCKED(&place->roster->mutex);
-    TAILQ_REMOVE(&line->places, place, link);
-    admit_first(line, place->session_id);
+    hash_slot *line = slot_of(lock->table, lock->session_id);
+    OA__LOCKED(&lock->table->mutex);
+    TAILQ_REMOVE(&line->locks, lock, link);
+    admit_first(line, lock->session_id);
 }
 
 static void destroy(oa_subscription *subscription) {
     if (subscription->free_data)
         subscription->free_data(subscription->data);
     oa_value_free(subscription->session_id);
-    oa__roster_free(subscription->roster);
+    oa__session_table_free(subscription->table);
     oa__free(subscription);
 }
 
-static void enrol(oa__roster *roster, oa_subscription *subscription) {
-    oa__retain(&roster->refs);
-    subscription->roster = roster;
-    shelf *line = shelf_of(roster, subscription->session_id);
-    OA__LOCKED(&roster->mutex);
-    subscription->number = ++roster->subscriptions_made;
+static void enrol(oa__session_table *table, oa_subscription *subscription) {
+    oa__retain(&table->refs);
+    subscription->table = table;
+    hash_slot *line = slot_of(table, subscription->session_id);
+    OA__LOCKED(&table->mutex);
+    subscription->number = ++table->subscriptions_made;
     TAILQ_INSERT_TAIL(&line->subscriptions, subscription, link);
 }
 
@@ -126,20 +126,20 @@ oa_status oa_harness_subscribe(oa_harness *harness, const char *session_id, oa_l
                               .listener = listener,
                               .data = data,
                               .free_data = free_data};
-    enrol(harness->roster, made);
+    enrol(harness->sessions, made);
     *out = made;
     return OA_OK;
 }
 
 static void let_go(oa_subscription *subscription, bool by_owner) {
-    oa__roster *roster = subscription->roster;
-    shelf *line = shelf_of(roster, subscription->session_id);
-    pthread_mutex_lock(&roster->mutex);
+    oa__session_table *table = subscription->table;
+    hash_slot *line = slot_of(table, subscription->session_id);
+    pthread_mutex_lock(&table->mutex);
     subscription->ended |= by_owner;
     bool last = --subscription->holders == 0;
     if (last)
         TAILQ_REMOVE(&line->subscriptions, subscription, link);
-    pthread_mutex_unlock(&roster->mutex);
+    pthread_mutex_unlock(&table->mutex);
     if (last)
         destroy(subscription);
 }
@@ -150,9 +150,10 @@ void oa_subscription_free(oa_subscription *subscription) {
 }
 
 /* Holds the session's first live subscription whose number is above `after`. */
-static oa_subscription *hold_next(oa__roster *roster, const oa_value *session_id, uint64_t after) {
-    shelf *line = shelf_of(roster, session_id);
-    OA__LOCKED(&roster->mutex);
+static oa_subscription *hold_next(oa__session_table *table, const oa_value *session_id,
+                                  uint64_t after) {
+    hash_slot *line = slot_of(table, session_id);
+    OA__LOCKED(&table->mutex);
     oa_subscription *next = TAILQ_FIRST(&line->subscriptions);
     while (next &&
            (next->number <= after || next->ended || !oa_value_equal(next->session_id, session_id)))
@@ -162,11 +163,11 @@ static oa_subscription *hold_next(oa__roster *roster, const oa_value *session_id
     return next;
 }
 
-void oa__roster_announce(oa__roster *roster, const oa_turn *turn) {
+void oa__session_table_notify(oa__session_table *table, const oa_turn *turn) {
     /* One that a listener makes is for later turns. */
-    uint64_t last = roster->subscriptions_made;
+    uint64_t last = table->subscriptions_made;
     for (uint64_t number = 0; number < last;) {
-        oa_subscription *subscription = hold_next(roster, turn->session_id, number);
+        oa_subscription *subscription = hold_next(table, turn->session_id, number);
         if (!subscription)
             return;
         number = subscription->number;

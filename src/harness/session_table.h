@@ -8,28 +8,30 @@
 
 #include <sys/queue.h>
 
-typedef struct oa__roster oa__roster;
+typedef struct oa__session_table oa__session_table;
 
 /* NULL if memory ran out. */
-oa__roster *oa__roster_new(void);
-void oa__roster_free(oa__roster *roster);
+oa__session_table *oa__session_table_new(void);
+void oa__session_table_free(oa__session_table *table);
 
-/* A turn's place in its session's line. */
-typedef struct oa__place {
-    TAILQ_ENTRY(oa__place) link;
-    oa__roster *roster;
+/* A turn's lock on its session. Turns get it in the order in which they asked. */
+typedef struct oa__session_lock {
+    TAILQ_ENTRY(oa__session_lock) link;
+    oa__session_table *table;
     const oa_value *session_id;
     oa__latch first;
-} oa__place;
+} oa__session_lock;
 
-/* Declares a place that is given up when it goes out of scope. */
-#define OA__PLACE(name) __attribute__((cleanup(oa__place_leave))) oa__place name = {0}
-void oa__place_leave(oa__place *place);
-/* Waits until the session's earlier turns have left. The id must outlive the place. */
-OA_CHECKED oa_status oa__roster_wait(oa__roster *roster, const oa_value *session_id,
-                                     oa__place *place, const oa_cancel *cancel, oa_error **err);
+/* Declares a lock that is released when it goes out of scope. */
+#define OA__SESSION_LOCK(name) \
+    __attribute__((cleanup(oa__session_lock_release))) oa__session_lock name = {0}
+void oa__session_lock_release(oa__session_lock *lock);
+/* Waits until the session's earlier turns have ended. The id must outlive the lock. */
+OA_CHECKED oa_status oa__session_table_lock(oa__session_table *table, const oa_value *session_id,
+                                            oa__session_lock *lock, const oa_cancel *cancel,
+                                            oa_error **err);
 
-/* Calls the session's listeners, with no lock held. */
-void oa__roster_announce(oa__roster *roster, const oa_turn *turn);
+/* Calls the session's listeners, outside the mutex. */
+void oa__session_table_notify(oa__session_table *table, const oa_turn *turn);
 
 #endif

@@ -60,7 +60,7 @@ oa_status oa__turn_finish(const oa_harness *harness, oa_turn **turn, oa_status s
     OA_TRY(extract_replies(*turn, err));
     *out = OA_MOVE(*turn);
     if ((*out)->path == OA_PATH_RESUME && (*out)->first_state && (*out)->session_id)
-        oa__roster_announce(harness->roster, *out);
+        oa__session_table_notify(harness->sessions, *out);
     return status ? oa__fail_again(err, error) : OA_OK;
 }
 

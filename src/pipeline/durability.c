@@ -1,10 +1,10 @@
 /* What a file says about stored runs: `version`, `migrations` and the fields of a session. */
-#include "pipeline/formula.h"
 #include "pipeline/keys.h"
+#include "pipeline/templated.h"
 
 typedef struct file_migration {
     const oa_value *settings;
-    const oa__formula *set;
+    const oa__templated *set;
     const oa_value *session_fields; /* the keys of a map */
 } file_migration;
 
@@ -21,7 +21,7 @@ static oa_status apply(const file_migration *plan, const oa_value *kept, oa_valu
         if (kept && !oa_value_find(kept, field))
             continue;
         OA_AUTO(oa_value) value = NULL;
-        OA_TRY(oa__formula_render(oa__formula_at(plan->set, i), stored, NULL, &value, err));
+        OA_TRY(oa__templated_render(oa__templated_at(plan->set, i), stored, NULL, &value, err));
         OA_TRY(oa_value_put(state, field, value, err));
     }
     return OA_OK;
@@ -56,8 +56,8 @@ static oa_status load_migration(const oa__part *part, oa__item *item,
     OA_TRY(oa__made(plan, err));
     plan->session_fields = session_fields;
     OA_TRY(oa__read_keys(part, item, rules, &plan->settings, err));
-    oa__formula_options options = {.form = OA__TEMPLATE_VALUE, .any_name = true};
-    OA_TRY(oa__formula_load_with(part, oa__given(item, "set"), &options, &plan->set, err));
+    oa__templated_options options = {.form = OA__TEMPLATE_VALUE, .any_name = true};
+    OA_TRY(oa__templated_load_with(part, oa__given(item, "set"), &options, &plan->set, err));
     const char *from = oa__setting_text(plan->settings, "from");
     const char *to = oa__setting_text(plan->settings, "to");
     oa_builder_add_migration(part->builder, from, to, migrate_run, plan);

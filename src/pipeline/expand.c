@@ -69,7 +69,7 @@ oa_status oa__expand(const oa__loader *loader, oa__item *item, oa_value **out, o
     if (text && strstr(text, "${")) {
         OA__BUFFER(expanded);
         const char *end = text + oa_value_count(item->value);
-        OA_TRY(oa__blame(loader, item, expand_text(&expanded, text, end, 0, err), err));
+        OA_TRY(oa__locate_error(loader, item, expand_text(&expanded, text, end, 0, err), err));
         return oa__buffer_to_value(&expanded, out, err);
     }
     OA_AUTO(oa_value) whole = oa_value_ref(item->value);

@@ -34,7 +34,7 @@ oa_status oa__part_compile(oa__part *part, oa__item *definition, oa_error **err)
     oa__item *culprit = key_named_by(part->nodes, *err, "node");
     if (!culprit)
         culprit = key_named_by(part->state, *err, "field");
-    return oa__blame(part->loader, culprit ? culprit : definition, status, err);
+    return oa__locate_error(part->loader, culprit ? culprit : definition, status, err);
 }
 
 static oa_status load_part(oa__part *part, oa__item *name, oa__item *definition, oa_error **err) {

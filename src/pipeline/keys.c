@@ -54,7 +54,7 @@ static oa_status convert(const oa__loader *loader, oa__item *item, const oa__key
     OA_AUTO(oa_value) expanded = NULL;
     OA_TRY(oa__expand(loader, item, &expanded, err));
     if (item->text && expanded != item->value && !wants_text && oa_value_count(expanded))
-        return oa__blame(loader, item, oa__yaml_resolve(expanded, out, err), err);
+        return oa__locate_error(loader, item, oa__yaml_resolve(expanded, out, err), err);
     *out = OA_MOVE(expanded);
     return OA_OK;
 }
@@ -123,7 +123,7 @@ static oa_status refuse_key(const oa__loader *loader, oa__yaml_entry entry,
     if (oa__value_is(entry.node->text, "") && strpbrk(name, " >"))
         return oa__refuse(loader, entry.key, err,
                           "unknown key \"%.80s\"; inside { }, quote text that has a comma", name);
-    return oa__blame(loader, entry.key, oa__fail_unknown("key", name, names, err), err);
+    return oa__locate_error(loader, entry.key, oa__fail_unknown("key", name, names, err), err);
 }
 
 oa_status oa__read_more_keys(const oa__part *part, oa__item *map, const oa__key_rule *rules,
@@ -162,8 +162,8 @@ oa_status oa__read_choice(const oa__part *part, oa__item *map, const oa_value *s
         }
         OA_TRY(oa_value_append_take(&known, OA_TEMP(oa_value_new_string(choices[i])), err));
     }
-    return oa__blame(part->loader, oa__yaml_get(map, key), oa__fail_unknown(key, word, known, err),
-                     err);
+    return oa__locate_error(part->loader, oa__yaml_get(map, key),
+                            oa__fail_unknown(key, word, known, err), err);
 }
 
 oa_switch oa__setting_switch(const oa_value *settings, const char *key) {

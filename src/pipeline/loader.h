@@ -69,15 +69,15 @@ static inline oa__item *oa__given(oa__item *map, const char *key) {
     return oa__is(item, OA_KIND_NULL) ? NULL : item;
 }
 
-/* mistake.c */
+/* diagnostics.c */
 
 OA_CHECKED oa_status oa__refuse(const oa__loader *loader, oa__item *item, oa_error **err,
                                 const char *format, ...) OA_PRINTF(4, 5);
 /* If `status` is a failure, makes `*err` a mistake at this place. */
-OA_CHECKED oa_status oa__blame_place(const oa__loader *loader, oa__yaml_place place,
-                                     oa_status status, oa_error **err);
-OA_CHECKED oa_status oa__blame(const oa__loader *loader, oa__item *item, oa_status status,
-                               oa_error **err);
+OA_CHECKED oa_status oa__locate_error_at(const oa__loader *loader, oa__yaml_place place,
+                                         oa_status status, oa_error **err);
+OA_CHECKED oa_status oa__locate_error(const oa__loader *loader, oa__item *item, oa_status status,
+                                      oa_error **err);
 /* Fails with `unknown WHAT "NAME"` and the nearest of `known`, a list of names or a map's keys. */
 OA_CHECKED oa_status oa__fail_unknown(const char *what, const char *name, const oa_value *known,
                                       oa_error **err);

@@ -148,7 +148,7 @@ static oa_status find_model(oa__loader *loader, oa__item *name, oa__model **out,
         oa_status status = oa_##kind##_open(&model->provider, &bare, err);         \
         if (status == OA_OK)                                                       \
             status = oa_##kind##_limit(bare, &model->limits, &model->kind, err);   \
-        OA_TRY(oa__blame(loader, model->item, status, err));                       \
+        OA_TRY(oa__locate_error(loader, model->item, status, err));                \
         return oa__arena_keep(loader->arena, model->kind, release_oa_##kind, err); \
     }                                                                              \
     struct oa_semicolon

@@ -74,7 +74,7 @@ static oa_status read_file(oa__loader *loader, oa_error **err) {
         const oa_value *fields = oa_error_fields(*err);
         oa__yaml_place place = {(uint32_t)oa__setting_count(fields, "line"),
                                 (uint32_t)oa__setting_count(fields, "column")};
-        return oa__blame_place(loader, place, status, err);
+        return oa__locate_error_at(loader, place, status, err);
     }
     loader->root = oa__yaml_root(loader->document);
     if (!oa__is(loader->root, OA_KIND_MAP))

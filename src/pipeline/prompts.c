@@ -12,7 +12,8 @@ static oa_status open_langfuse(const oa__part *part, oa__item *item, oa_prompt_b
     OA_TRY(oa__read_keys(part, item, rules, &settings, err));
     oa_langfuse_prompts_options options = {.base_url = oa__setting_text(settings, "base_url"),
                                            .timeout_ms = oa__setting_ms(settings, "timeout_s")};
-    return oa__blame(part->loader, item, oa_prompt_backend_open_langfuse(&options, out, err), err);
+    return oa__locate_error(part->loader, item, oa_prompt_backend_open_langfuse(&options, out, err),
+                            err);
 }
 
 static oa_status open_backend(const oa__part *part, oa__item *item, oa_prompt_backend **out,
@@ -29,7 +30,7 @@ static oa_status open_backend(const oa__part *part, oa__item *item, oa_prompt_ba
         return open_langfuse(part, langfuse, out, err);
     OA__AUTO(char) path = oa__resolve_path(part->loader, directory);
     OA_TRY(oa__made(path, err));
-    return oa__blame(part->loader, item, oa_prompt_backend_open_dir(path, out, err), err);
+    return oa__locate_error(part->loader, item, oa_prompt_backend_open_dir(path, out, err), err);
 }
 
 oa_status oa__load_prompts(oa__loader *loader, oa_error **err) {

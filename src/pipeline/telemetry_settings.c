@@ -46,7 +46,7 @@ static oa_status load_observer(const oa__part *part, const struct observer *obse
     oa_status status = observer->check(settings, err);
     if (status != OA_OK) {
         const char *key = oa__setting_text(oa_error_fields(*err), "key");
-        return oa__blame(part->loader, key ? oa__yaml_get(item, key) : item, status, err);
+        return oa__locate_error(part->loader, key ? oa__yaml_get(item, key) : item, status, err);
     }
     return oa_value_set(all, observer->key, settings, err);
 }

@@ -52,8 +52,8 @@ static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error
                                       oa__setting_count(settings, "max_output_bytes"),
                                   .approval = oa__setting_switch(settings, "approval")};
     oa_tool *tool = NULL;
-    OA_TRY(oa__blame(loader, entry.key, oa_tool_open_command(&options, &tool, err), err));
-    return oa__blame(loader, entry.key, add_tool(loader, tool, err), err);
+    OA_TRY(oa__locate_error(loader, entry.key, oa_tool_open_command(&options, &tool, err), err));
+    return oa__locate_error(loader, entry.key, add_tool(loader, tool, err), err);
 }
 
 static oa_status load_server(oa__loader *loader, oa__yaml_entry entry, oa_error **err) {
@@ -85,9 +85,10 @@ static oa_status load_server(oa__loader *loader, oa__yaml_entry entry, oa_error 
                               .approval_for = by_name ? oa_value_get(settings, "approval") : NULL,
                               .approval = oa__setting_switch(settings, "approval")};
     oa__tool_source source = {0};
-    OA_TRY(oa__blame(loader, entry.key, oa_mcp_open(&options, &source.server, err), err));
+    OA_TRY(oa__locate_error(loader, entry.key, oa_mcp_open(&options, &source.server, err), err));
     OA_TRY(oa__arena_keep(loader->arena, source.server, release_oa_mcp, err));
-    return oa__blame(loader, entry.key, add_source(loader, entry.key->text, source, err), err);
+    return oa__locate_error(loader, entry.key, add_source(loader, entry.key->text, source, err),
+                            err);
 }
 
 oa_status oa__load_tools(oa__loader *loader, oa_error **err) {

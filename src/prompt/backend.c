@@ -30,7 +30,7 @@ struct oa_prompt_backend {
     oa_prompt_backend_options options;
     char *name;
     pthread_mutex_t lock; /* guards what follows */
-    oa__shelf cache;
+    oa__prompt_cache cache;
     LIST_HEAD(, reader) readers;
 };
 
@@ -74,7 +74,7 @@ void oa_prompt_backend_free(oa_prompt_backend *backend) {
         return;
     if (backend->options.free_data)
         backend->options.free_data(backend->options.data);
-    oa__shelf_free(&backend->cache);
+    oa__prompt_cache_free(&backend->cache);
     pthread_mutex_destroy(&backend->lock);
     oa__free(backend->name);
     oa__free(backend);
@@ -136,7 +136,7 @@ static bool wants_the_same(const reader *a, const reader *b) {
 static oa_prompt *look_up(oa_prompt_backend *backend, reader *self, uint64_t now_ms, uint64_t ttl_s,
                           bool *waits) {
     OA__LOCKED(&backend->lock);
-    const oa__shelved *item = oa__shelf_find(&backend->cache, self->name, self->label);
+    const oa__cached_prompt *item = oa__prompt_cache_find(&backend->cache, self->name, self->label);
     if (item && item->prompt && ttl_s > 0 &&
         (now_ms < item->read_at_ms || (now_ms - item->read_at_ms) / 1000 < ttl_s))
         return oa_prompt_ref(item->prompt);
@@ -152,11 +152,12 @@ static oa_prompt *look_up(oa_prompt_backend *backend, reader *self, uint64_t now
  * stopped it, and then try for themselves. */
 static void share(oa_prompt_backend *backend, reader *self, uint64_t read_at_ms, bool stopped) {
     OA__LOCKED(&backend->lock);
-    oa__shelved *item = oa__shelf_find(&backend->cache, self->name, self->label);
+    oa__cached_prompt *item = oa__prompt_cache_find(&backend->cache, self->name, self->label);
     if (item && oa_error_status(self->error) == OA_ERR_NOT_FOUND)
         oa_prompt_free(OA_MOVE(item->prompt));
     if (self->prompt && (!item || item->read_at_ms <= read_at_ms))
-        (void)!oa__shelf_put(&backend->cache, self->prompt, read_at_ms, NULL); /* only a cache */
+        (void)!oa__prompt_cache_put(&backend->cache, self->prompt, read_at_ms,
+                                    NULL); /* only a cache */
     LIST_REMOVE(self, link);
     for (reader *other = LIST_FIRST(&backend->readers), *next = NULL; other; other = next) {
         next = LIST_NEXT(other, link);

@@ -40,8 +40,8 @@ static oa_status load(const char *stem, const char *suffix, parse_fn parse, oa_v
                       oa_error **err) {
     OA__AUTO(char) path = oa__format("%s%s", stem, suffix);
     OA_TRY(oa__made(path, err));
-    struct stat facts;
-    if (stat(path, &facts) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG))
+    struct stat info;
+    if (stat(path, &info) != 0 && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG))
         return OA_OK;
     OA__BUFFER(text);
     OA_TRY(oa__buffer_read_file(&text, path, OA__PROMPT_MAX_BYTES, err));
@@ -118,8 +118,8 @@ static oa_status fetch(const char *name, const oa_prompt_fetch_options *options,
         OA_TRY(load_prompt(root, plain, name, record, err));
     if (*record)
         return OA_OK;
-    struct stat facts;
-    if (stat(root, &facts) != 0 || !S_ISDIR(facts.st_mode))
+    struct stat info;
+    if (stat(root, &info) != 0 || !S_ISDIR(info.st_mode))
         return oa_fail(err, OA_ERR_IO, "there is no folder %s", root);
     return oa_fail(err, OA_ERR_NOT_FOUND, "there is no file %s.j2, .txt, .chat.yaml or .chat.json",
                    is_default ? plain : labelled);

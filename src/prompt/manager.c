@@ -16,7 +16,7 @@ struct oa_prompt_manager {
     oa_value *labels;
     atomic_bool pinning;
     pthread_mutex_t lock; /* guards what follows */
-    oa__shelf pinned;
+    oa__prompt_cache pinned;
     oa_value *pins; /* the records of `pinned`, in its order */
 };
 
@@ -64,7 +64,7 @@ void oa_prompt_manager_free(oa_prompt_manager *manager) {
         manager->options.free_data(manager->options.data);
     oa_value_free(manager->labels);
     oa_value_free(manager->pins);
-    oa__shelf_free(&manager->pinned);
+    oa__prompt_cache_free(&manager->pinned);
     pthread_mutex_destroy(&manager->lock);
     oa__free(manager);
 }
@@ -98,13 +98,13 @@ static oa_status ask_backends(const oa_prompt_manager *manager, const char *name
 /* With the lock held. */
 static oa_status pin(oa_prompt_manager *manager, const oa_prompt *prompt, oa_error **err) {
     const oa_value *record = prompt->record;
-    const oa__shelved *item =
-        oa__shelf_find(&manager->pinned, oa_value_string(oa_value_get(record, "name")),
-                       oa_value_string(oa_value_get(record, "label")));
+    const oa__cached_prompt *item =
+        oa__prompt_cache_find(&manager->pinned, oa_value_string(oa_value_get(record, "name")),
+                              oa_value_string(oa_value_get(record, "label")));
     OA_AUTO(oa_value) pins = oa_value_ref(manager->pins);
     OA_TRY(item ? oa_value_set_at(&pins, (size_t)(item - manager->pinned.items), record, err)
                 : oa_value_append(&pins, record, err));
-    OA_TRY(oa__shelf_put(&manager->pinned, prompt, 0, err));
+    OA_TRY(oa__prompt_cache_put(&manager->pinned, prompt, 0, err));
     oa_value_free(manager->pins);
     manager->pins = OA_MOVE(pins);
     return OA_OK;
@@ -114,7 +114,7 @@ static oa_status pin(oa_prompt_manager *manager, const oa_prompt *prompt, oa_err
 static oa_status settle(oa_prompt_manager *manager, const char *name, const char *label,
                         const oa_prompt *fetched, oa_prompt **out, oa_error **err) {
     OA__LOCKED(&manager->lock);
-    const oa__shelved *item = oa__shelf_find(&manager->pinned, name, label);
+    const oa__cached_prompt *item = oa__prompt_cache_find(&manager->pinned, name, label);
     if (!item && fetched)
         OA_TRY(pin(manager, fetched, err));
     *out = oa_prompt_ref(item ? item->prompt : fetched);

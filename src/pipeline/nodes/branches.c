@@ -5,7 +5,7 @@ static const oa__key_rule node_rules[] = {
     {"error_policy", OA__TEXT}, {"errors_field", OA__FIELD}, {0}};
 
 static oa_status is_wanted(const oa_value *state, void *data, bool *out, oa_error **err) {
-    return oa__formula_test(data, state, out, err);
+    return oa__templated_test(data, state, out, err);
 }
 
 static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_entry branch,
@@ -17,12 +17,12 @@ static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_ent
                                          {0}};
     const oa_value *settings = NULL;
     const oa__part *child = NULL;
-    const oa__formula *when = NULL;
+    const oa__templated *when = NULL;
     OA_TRY(oa__read_keys(part, branch.node, rules, &settings, err));
     OA_TRY(oa__part_find_concurrent(part->loader, oa__given(branch.node, "graph"), &child, err));
     OA_TRY(oa__check_projections(part, child, branch.node, "outputs", err));
-    OA_TRY(oa__formula_load(part, oa__given(branch.node, "when"), OA__TEMPLATE_EXPRESSION, &when,
-                            err));
+    OA_TRY(oa__templated_load(part, oa__given(branch.node, "when"), OA__TEMPLATE_EXPRESSION, &when,
+                              err));
     oa_branch_options options = {.graph = child->graph,
                                  .inputs = oa_value_get(settings, "inputs"),
                                  .outputs = oa_value_get(settings, "outputs"),

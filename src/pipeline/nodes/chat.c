@@ -34,14 +34,14 @@ static oa_status load_prompt(const oa__part *part, oa__item *item, oa__chat *cha
         return oa__refuse(loader, item, err,
                           "a prompt needs a backend; add one at the top, such as "
                           "prompts: [{dir: ./prompts}]");
-    OA_TRY(oa__formula_load(part, oa__given(item, "name"), OA__TEMPLATE_TEXT, &chat->prompt_name,
-                            err));
-    OA_TRY(oa__formula_load(part, oa__given(item, "label"), OA__TEMPLATE_TEXT, &chat->prompt_label,
-                            err));
-    OA_TRY(oa__formula_load_as(part, oa__given(item, "variables"), OA_KIND_MAP,
-                               &chat->prompt_variables, err));
-    const oa_value *name = oa__formula_constant(chat->prompt_name);
-    const oa_value *label = oa__formula_constant(chat->prompt_label);
+    OA_TRY(oa__templated_load(part, oa__given(item, "name"), OA__TEMPLATE_TEXT, &chat->prompt_name,
+                              err));
+    OA_TRY(oa__templated_load(part, oa__given(item, "label"), OA__TEMPLATE_TEXT,
+                              &chat->prompt_label, err));
+    OA_TRY(oa__templated_load_as(part, oa__given(item, "variables"), OA_KIND_MAP,
+                                 &chat->prompt_variables, err));
+    const oa_value *name = oa__templated_constant(chat->prompt_name);
+    const oa_value *label = oa__templated_constant(chat->prompt_label);
     if (!name || (chat->prompt_label && !label))
         return OA_OK;
     return oa_value_append_take(&loader->named_prompts,
@@ -67,9 +67,9 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
     if (oa__is(user, OA_KIND_MAP))
         return oa__refuse(part->loader, user, err,
                           "\"user\" must be text or a list of content blocks");
-    OA_TRY(oa__formula_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
-    OA_TRY(oa__formula_load_as(part, messages, OA_KIND_LIST, &chat->messages, err));
-    return oa__formula_load(part, user, OA__TEMPLATE_TEXT, &chat->user, err);
+    OA_TRY(oa__templated_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
+    OA_TRY(oa__templated_load_as(part, messages, OA_KIND_LIST, &chat->messages, err));
+    return oa__templated_load(part, user, OA__TEMPLATE_TEXT, &chat->user, err);
 }
 
 /* Corrections and the model's own retries draw on one count of attempts (llm-provider §7.1). */
@@ -84,8 +84,8 @@ static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat
     uint64_t attempts = oa__setting_count(settings, "max_attempts");
     chat->retry.max_attempts = attempts ? attempts : DEFAULT_REASK_ATTEMPTS;
     chat->reasks = true;
-    oa__formula_options options = {.form = OA__TEMPLATE_TEXT, .extra_names = names};
-    return oa__formula_load_with(part, oa__given(item, "user"), &options, &chat->reask, err);
+    oa__templated_options options = {.form = OA__TEMPLATE_TEXT, .extra_names = names};
+    return oa__templated_load_with(part, oa__given(item, "user"), &options, &chat->reask, err);
 }
 
 oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
@@ -107,14 +107,14 @@ oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule
     OA_TRY(oa__check_schema(part->loader, oa__given(body, "schema"), err));
     OA_TRY(oa__check_target(part, body, "into", chat->schema ? OA_KIND_MAP : OA_KIND_STRING, err));
     OA_TRY(oa__check_target(part, body, "messages_into", OA_KIND_LIST, err));
-    OA_TRY(oa__formula_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
+    OA_TRY(oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
     return oa__given(body, "reask") ? load_reask(part, oa__given(body, "reask"), chat, err) : OA_OK;
 }
 
-static oa_status add_message(const char *role, const oa__formula *formula, const oa_value *state,
-                             oa_value **list, oa_error **err) {
+static oa_status add_message(const char *role, const oa__templated *templated,
+                             const oa_value *state, oa_value **list, oa_error **err) {
     OA_AUTO(oa_value) content = NULL;
-    OA_TRY(oa__formula_render(formula, state, NULL, &content, err));
+    OA_TRY(oa__templated_render(templated, state, NULL, &content, err));
     if (!content)
         return OA_OK;
     return oa_value_append_take(
@@ -126,7 +126,7 @@ static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_e
     OA_TRY(add_message("system", turn->chat->system, state, &turn->messages, err));
     if (oa__value_is(oa_value_get(oa_value_at(turn->messages, 0), "content"), ""))
         oa__value_assign(&turn->messages, NULL);
-    OA_TRY(oa__formula_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
+    OA_TRY(oa__templated_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
     OA_TRY(add_message("user", turn->chat->user, state, &turn->new_messages, err));
     OA_TRY(oa__messages_add_history(&turn->messages, history, err));
     return oa_value_extend(&turn->messages, turn->new_messages, err);
@@ -138,9 +138,9 @@ static oa_status fetch_messages(oa__chat_turn *turn, oa_step *step, oa_error **e
     OA_AUTO(oa_value) name = NULL;
     OA_AUTO(oa_value) label = NULL;
     OA_AUTO(oa_value) variables = NULL;
-    OA_TRY(oa__formula_render(chat->prompt_name, state, NULL, &name, err));
-    OA_TRY(oa__formula_render(chat->prompt_label, state, NULL, &label, err));
-    OA_TRY(oa__formula_render_as(chat->prompt_variables, state, OA_KIND_MAP, &variables, err));
+    OA_TRY(oa__templated_render(chat->prompt_name, state, NULL, &name, err));
+    OA_TRY(oa__templated_render(chat->prompt_label, state, NULL, &label, err));
+    OA_TRY(oa__templated_render_as(chat->prompt_variables, state, OA_KIND_MAP, &variables, err));
     oa_prompt_fetch_options options = {.label = oa_value_string(label),
                                        .cancel = oa_step_cancel(step)};
     OA_TRY(oa_prompt_manager_get(chat->prompts, oa_value_string(name),
@@ -163,7 +163,7 @@ static oa_status correct(const oa_error *failure, void *data, oa_value **out, oa
         oa_value_pack("{s:{s:s, s:v}, s:v, s:v}", "error", "category", oa_error_category(failure),
                       "message", violations, "error_message", violations, "output_content", reply);
     OA_TRY(oa__made(extra, err));
-    return oa__formula_render(turn->chat->reask, turn->state, extra, out, err);
+    return oa__templated_render(turn->chat->reask, turn->state, extra, out, err);
 }
 
 oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
@@ -173,16 +173,16 @@ oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *st
     turn->config = oa_value_ref(chat->model->config);
     OA_TRY(chat->prompts ? fetch_messages(turn, step, err) : write_messages(turn, state, err));
     OA_AUTO(oa_value) config = NULL;
-    OA_TRY(oa__formula_render_as(chat->config, state, OA_KIND_MAP, &config, err));
+    OA_TRY(oa__templated_render_as(chat->config, state, OA_KIND_MAP, &config, err));
     if (config)
         OA_TRY(oa_value_extend(&turn->config, config, err));
     turn->request = (oa_llm_request){
         .messages = turn->messages, .config = turn->config, .step = step, .prompt = turn->prompt};
-    oa__chat_aim(turn);
+    oa__chat_finish_request(turn);
     return OA_OK;
 }
 
-void oa__chat_aim(oa__chat_turn *turn) {
+void oa__chat_finish_request(oa__chat_turn *turn) {
     turn->request.response_schema = turn->chat->schema;
     turn->request.retry = &turn->chat->retry;
     turn->request.reask = turn->chat->reasks ? correct : NULL;

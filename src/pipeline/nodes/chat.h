@@ -5,13 +5,13 @@
 #include "pipeline/models.h"
 #include "pipeline/nodes/node.h"
 
-/* Immutable, and in the arena. A formula is NULL where the key is absent. */
+/* Immutable, and in the arena. A templated value is NULL where the key is absent. */
 typedef struct oa__chat {
     const oa__model *model;
-    const oa__formula *system, *messages, *user, *config;
+    const oa__templated *system, *messages, *user, *config;
     oa_prompt_manager *prompts;
-    const oa__formula *prompt_name, *prompt_label, *prompt_variables;
-    const oa__formula *reask; /* its `user` */
+    const oa__templated *prompt_name, *prompt_label, *prompt_variables;
+    const oa__templated *reask; /* its `user` */
     bool reasks;
     oa_retry_options retry;
     const oa_value *schema;
@@ -41,6 +41,6 @@ void oa__chat_turn_free(oa__chat_turn *turn);
 OA_CHECKED oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
                                     oa__chat_turn *turn, oa_error **err);
 /* Gives the request what is the same for every turn: the schema, retries and streaming. */
-void oa__chat_aim(oa__chat_turn *turn);
+void oa__chat_finish_request(oa__chat_turn *turn);
 
 #endif

@@ -4,14 +4,14 @@
 #include <string.h>
 
 typedef struct choice {
-    const oa__formula *condition; /* NULL in the last */
-    const char *to;               /* NULL for the end */
+    const oa__templated *condition; /* NULL in the last */
+    const char *to;                 /* NULL for the end */
 } choice;
 
 static oa_status choose(oa_route *route, oa_error **err) {
     for (const choice *next = oa_route_data(route);; next++) {
         bool taken = false;
-        OA_TRY(oa__formula_test(next->condition, oa_route_state(route), &taken, err));
+        OA_TRY(oa__templated_test(next->condition, oa_route_state(route), &taken, err));
         if (taken)
             return next->to ? oa_route_to(route, next->to, err) : oa_route_end(route);
     }
@@ -40,7 +40,7 @@ static oa_status load_choice(const oa__part *part, oa__item *item, bool is_last,
                           "this choice has no \"if\", so those after it can never be taken");
     const char *to = oa__setting_text(settings, "to");
     out->to = strcmp(to, "END") ? to : NULL;
-    return oa__formula_load(part, condition, OA__TEMPLATE_EXPRESSION, &out->condition, err);
+    return oa__templated_load(part, condition, OA__TEMPLATE_EXPRESSION, &out->condition, err);
 }
 
 static oa_status load_choices(const oa__part *part, const char *from, oa__item *list,

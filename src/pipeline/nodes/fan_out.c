@@ -2,8 +2,8 @@
 #include "pipeline/nodes/node.h"
 
 typedef struct figures {
-    const oa__formula *count;
-    const oa__formula *concurrency;
+    const oa__templated *count;
+    const oa__templated *concurrency;
 } figures;
 
 static const oa__key_rule rules[] = {
@@ -25,10 +25,10 @@ static const oa__key_rule rules[] = {
     {0},
 };
 
-static oa_status work_out(const oa__formula *formula, const oa_value *state, int64_t *out,
+static oa_status work_out(const oa__templated *templated, const oa_value *state, int64_t *out,
                           oa_error **err) {
     OA_AUTO(oa_value) figure = NULL;
-    OA_TRY(oa__formula_render_as(formula, state, OA_KIND_INT, &figure, err));
+    OA_TRY(oa__templated_render_as(templated, state, OA_KIND_INT, &figure, err));
     *out = oa_value_int(figure);
     return OA_OK;
 }
@@ -42,9 +42,9 @@ static oa_status concurrency(const oa_value *state, void *data, int64_t *out, oa
 }
 
 static oa_status load_figure(const oa__part *part, oa__item *item, int least,
-                             const oa__formula **out, oa_error **err) {
-    OA_TRY(oa__formula_load_as(part, item, OA_KIND_INT, out, err));
-    const oa_value *constant = oa__formula_constant(*out);
+                             const oa__templated **out, oa_error **err) {
+    OA_TRY(oa__templated_load_as(part, item, OA_KIND_INT, out, err));
+    const oa_value *constant = oa__templated_constant(*out);
     if (constant && oa_value_int(constant) < least)
         return oa__refuse(part->loader, item, err, "this must be at least %d", least);
     return OA_OK;

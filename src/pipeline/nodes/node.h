@@ -2,8 +2,8 @@
 #ifndef OA_PIPELINE_NODES_NODE_H
 #define OA_PIPELINE_NODES_NODE_H
 
-#include "pipeline/formula.h"
 #include "pipeline/keys.h"
+#include "pipeline/templated.h"
 
 /* Adds the node `name` to the part's builder. `body` is what stands under the kind's key. */
 typedef oa_status oa__node_kind_fn(oa__part *part, const char *name, oa__item *body,

@@ -5,8 +5,8 @@
 
 typedef struct retrieval_node {
     const oa__model *model;
-    const oa__formula *texts, *config;
-    const oa__formula *query, *top_k;
+    const oa__templated *texts, *config;
+    const oa__templated *query, *top_k;
     const char *into;
 } retrieval_node;
 
@@ -22,15 +22,16 @@ static oa_status load(const oa__part *part, oa__item *body, const oa__key_rule *
     *out = node;
     node->into = oa__setting_text(settings, "into");
     OA_TRY(oa__check_target(part, body, "into", OA_KIND_LIST, err));
-    OA_TRY(oa__formula_load_as(part, oa__given(body, texts_key), OA_KIND_LIST, &node->texts, err));
-    return oa__formula_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &node->config, err);
+    OA_TRY(
+        oa__templated_load_as(part, oa__given(body, texts_key), OA_KIND_LIST, &node->texts, err));
+    return oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &node->config, err);
 }
 
 static oa_status render(const retrieval_node *node, const oa_value *state, oa_value **texts,
                         oa_value **config, oa_error **err) {
     OA_AUTO(oa_value) own = NULL;
-    OA_TRY(oa__formula_render_as(node->texts, state, OA_KIND_LIST, texts, err));
-    OA_TRY(oa__formula_render_as(node->config, state, OA_KIND_MAP, &own, err));
+    OA_TRY(oa__templated_render_as(node->texts, state, OA_KIND_LIST, texts, err));
+    OA_TRY(oa__templated_render_as(node->config, state, OA_KIND_MAP, &own, err));
     *config = oa_value_ref(node->model->config);
     return own ? oa_value_extend(config, own, err) : OA_OK;
 }
@@ -79,8 +80,8 @@ static oa_status rerank(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) query = NULL;
     OA_AUTO(oa_value) top_k = NULL;
     OA_TRY(render(node, state, &documents, &config, err));
-    OA_TRY(oa__formula_render(node->query, state, NULL, &query, err));
-    OA_TRY(oa__formula_render_as(node->top_k, state, OA_KIND_INT, &top_k, err));
+    OA_TRY(oa__templated_render(node->query, state, NULL, &query, err));
+    OA_TRY(oa__templated_render_as(node->top_k, state, OA_KIND_INT, &top_k, err));
     OA_TRY(check_top_k(top_k, err));
     if (oa_value_count(documents) == 0)
         return oa__write_result(step, node->into, documents, err);
@@ -102,10 +103,11 @@ oa_status oa__add_rerank_node(oa__part *part, const char *name, oa__item *body, 
     oa__item *top_k = oa__given(body, "top_k");
     retrieval_node *node = NULL;
     OA_TRY(load(part, body, rules, "documents", &node, err));
-    OA_TRY(oa__formula_load(part, oa__given(body, "query"), OA__TEMPLATE_TEXT, &node->query, err));
-    OA_TRY(oa__formula_load_as(part, top_k, OA_KIND_INT, &node->top_k, err));
     OA_TRY(
-        oa__blame(part->loader, top_k, check_top_k(oa__formula_constant(node->top_k), err), err));
+        oa__templated_load(part, oa__given(body, "query"), OA__TEMPLATE_TEXT, &node->query, err));
+    OA_TRY(oa__templated_load_as(part, top_k, OA_KIND_INT, &node->top_k, err));
+    OA_TRY(oa__locate_error(part->loader, top_k,
+                            check_top_k(oa__templated_constant(node->top_k), err), err));
     OA_TRY(oa__find_reranker(part->loader, oa__given(body, "model"), &node->model, err));
     oa_builder_add_node(part->builder, name, rerank, node);
     return OA_OK;

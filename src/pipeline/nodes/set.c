@@ -6,7 +6,7 @@ static oa_status run(oa_step *step, oa_error **err) {
 }
 
 oa_status oa__add_set_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    const oa__formula *update = NULL;
+    const oa__templated *update = NULL;
     OA_TRY(oa__update_load(part, body, NULL, &update, err));
     oa_builder_add_node(part->builder, name, run, (void *)update);
     return OA_OK;

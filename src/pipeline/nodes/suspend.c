@@ -2,8 +2,8 @@
 #include "pipeline/nodes/node.h"
 
 typedef struct suspend_node {
-    const oa__formula *signal_id;
-    const oa__formula *metadata;
+    const oa__templated *signal_id;
+    const oa__templated *metadata;
     oa_value *schema;
 } suspend_node;
 
@@ -11,8 +11,8 @@ static oa_status run(oa_step *step, oa_error **err) {
     const suspend_node *node = oa_step_data(step);
     OA_AUTO(oa_value) id = NULL;
     OA_AUTO(oa_value) metadata = NULL;
-    OA_TRY(oa__formula_render(node->signal_id, oa_step_state(step), NULL, &id, err));
-    OA_TRY(oa__formula_render(node->metadata, oa_step_state(step), NULL, &metadata, err));
+    OA_TRY(oa__templated_render(node->signal_id, oa_step_state(step), NULL, &id, err));
+    OA_TRY(oa__templated_render(node->metadata, oa_step_state(step), NULL, &metadata, err));
     return oa_step_suspend(step, id ? oa_value_string(id) : oa_step_node_name(step),
                            &(oa_suspend_options){.metadata = metadata, .schema = node->schema},
                            err);
@@ -38,10 +38,10 @@ oa_status oa__add_suspend_node(oa__part *part, const char *name, oa__item *body,
     OA_TRY(oa__read_keys(part, body, rules, NULL, err));
     suspend_node *node = OA__ARENA_NEW(part->loader->arena, suspend_node);
     OA_TRY(oa__made(node, err));
-    OA_TRY(oa__formula_load(part, oa__given(body, "signal_id"), OA__TEMPLATE_TEXT, &node->signal_id,
-                            err));
-    OA_TRY(oa__formula_load(part, oa__given(body, "metadata"), OA__TEMPLATE_VALUE, &node->metadata,
-                            err));
+    OA_TRY(oa__templated_load(part, oa__given(body, "signal_id"), OA__TEMPLATE_TEXT,
+                              &node->signal_id, err));
+    OA_TRY(oa__templated_load(part, oa__given(body, "metadata"), OA__TEMPLATE_VALUE,
+                              &node->metadata, err));
     OA_TRY(load_schema(part, oa__given(body, "accept"), &node->schema, err));
     part->pause = body;
     oa_builder_add_node(part->builder, name, run, node);

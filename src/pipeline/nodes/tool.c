@@ -3,7 +3,7 @@
 
 typedef struct tool_node {
     oa__tool_source source;
-    const oa__formula *arguments;
+    const oa__templated *arguments;
     const char *into;
 } tool_node;
 
@@ -11,8 +11,8 @@ static oa_status run(oa_step *step, oa_error **err) {
     const tool_node *node = oa_step_data(step);
     OA_AUTO(oa_value) arguments = NULL;
     OA_AUTO(oa_value) result = NULL;
-    OA_TRY(
-        oa__formula_render_as(node->arguments, oa_step_state(step), OA_KIND_MAP, &arguments, err));
+    OA_TRY(oa__templated_render_as(node->arguments, oa_step_state(step), OA_KIND_MAP, &arguments,
+                                   err));
     OA_AUTO(oa_tool) tool = NULL;
     OA_TRY(oa__source_tool(&node->source, oa_step_cancel(step), &tool, err));
     OA_TRY(oa_tool_run(tool, arguments, &(oa_tool_run_options){.step = step}, &result, err));
@@ -32,8 +32,8 @@ oa_status oa__add_tool_node(oa__part *part, const char *name, oa__item *body, oa
         return oa__refuse(part->loader, tool, err,
                           "this is an MCP server; name one of its tools, as %s.TOOL",
                           oa__text_of(tool));
-    OA_TRY(oa__formula_load_as(part, oa__given(body, "arguments"), OA_KIND_MAP, &node->arguments,
-                               err));
+    OA_TRY(oa__templated_load_as(part, oa__given(body, "arguments"), OA_KIND_MAP, &node->arguments,
+                                 err));
     node->into = oa__setting_text(settings, "into");
     oa_builder_add_node(part->builder, name, run, node);
     return OA_OK;

@@ -22,22 +22,22 @@ static oa_status add(const oa__part *part, oa__wrappers *wrappers, oa_middleware
 
 static oa_status tag(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) entries = NULL;
-    OA_TRY(oa__formula_render(oa_step_data(step), oa_step_state(step), NULL, &entries, err));
+    OA_TRY(oa__templated_render(oa_step_data(step), oa_step_state(step), NULL, &entries, err));
     OA_TRY(oa_step_add_metadata(step, entries, err));
     return oa_step_next(step, NULL, err);
 }
 
 static oa_status add_metadata(const oa__part *part, oa__item *item, oa__wrappers *wrappers,
                               oa_error **err) {
-    const oa__formula *entries = NULL;
-    OA_TRY(oa__formula_load(part, item, OA__TEMPLATE_VALUE, &entries, err));
+    const oa__templated *entries = NULL;
+    OA_TRY(oa__templated_load(part, item, OA__TEMPLATE_VALUE, &entries, err));
     for (size_t i = 0; i < item->count; i++) {
         /* What a template will give is unknown, but its key can be judged now. */
-        const oa_value *value = oa__formula_constant(oa__formula_at(entries, i));
+        const oa_value *value = oa__templated_constant(oa__templated_at(entries, i));
         oa__item *key = item->entries[i].key;
         OA_AUTO(oa_value) entry = NULL;
         OA_TRY(oa_value_put(&entry, key->text, value ? value : key->text, err));
-        OA_TRY(oa__blame(part->loader, key, oa_metadata_check(entry, err), err));
+        OA_TRY(oa__locate_error(part->loader, key, oa_metadata_check(entry, err), err));
     }
     return add(part, wrappers, oa_middleware_new(tag, (void *)entries, NULL), err);
 }
@@ -64,10 +64,10 @@ static oa_status add_on_failure(const oa__part *part, const char *name, oa__item
                                 oa__wrappers *wrappers, oa_error **err) {
     static const oa__key_rule rules[] = {{"set", OA__MAP}, {0}};
     static const char *const names[] = {"error", NULL};
-    const oa__formula *update = NULL;
+    const oa__templated *update = NULL;
     OA_TRY(oa__read_keys(part, item, rules, NULL, err));
     OA_TRY(oa__update_load(part, oa__given(item, "set"),
-                           &(oa__formula_options){.extra_names = names}, &update, err));
+                           &(oa__templated_options){.extra_names = names}, &update, err));
     oa_isolation_options options = {.event_name = name,
                                     .degrade = recover,
                                     .predicate = is_recoverable,

@@ -26,7 +26,7 @@ static oa__variable get_otlp(const oa__route *route, const char *setting) {
     return oa__variable_or(get_setting(route, setting), get_setting(NULL, setting));
 }
 
-static oa_status blame(const oa__variable *variable, oa_status status, oa_error **err) {
+static oa_status name_variable(const oa__variable *variable, oa_status status, oa_error **err) {
     return status == OA_OK ? OA_OK : oa_error_wrap(err, status, "%s", variable->name);
 }
 
@@ -101,7 +101,7 @@ static void read_sampler(oa__export_settings *settings) {
 static oa_status read_headers(oa__route *route, oa__variable variable, oa_error **err) {
     OA_AUTO(oa_value) headers = NULL;
     OA_TRY(oa__variable_pairs(variable, &headers, err));
-    return blame(&variable, oa__route_add_headers(route, headers, err), err);
+    return name_variable(&variable, oa__route_add_headers(route, headers, err), err);
 }
 
 static oa_status read_certificates(oa__route *route, oa_error **err) {
@@ -133,8 +133,9 @@ static oa_status read_endpoint(oa__route *route, oa_error **err) {
     SECRET(url);
     OA_TRY(oa__variable_copy(endpoint, &url, err));
     const char *path = get_setting(route, "ENDPOINT").text ? "" : NULL;
-    return blame(&endpoint, oa__route_aim(route, url ? url : "http://localhost:4318", path, err),
-                 err);
+    return name_variable(
+        &endpoint, oa__route_set_endpoint(route, url ? url : "http://localhost:4318", path, err),
+        err);
 }
 
 /* `route` chooses the form of the variables, as for get_setting(). */
@@ -205,10 +206,11 @@ static oa_status read_langfuse_endpoint(oa__export_settings *settings, oa__varia
     OA_TRY(oa__variable_copy(get("LANGFUSE_OTEL_TRACES_EXPORT_PATH"), &path, err));
     OA_TRY(oa__variable_copy(public_key, &user, err));
     OA_TRY(oa__variable_copy(secret_key, &password, err));
-    return blame(&base,
-                 oa__export_aim_at_langfuse(settings, url ? url : "https://cloud.langfuse.com",
-                                            path, user, password, err),
-                 err);
+    return name_variable(&base,
+                         oa__export_set_langfuse_route(settings,
+                                                       url ? url : "https://cloud.langfuse.com",
+                                                       path, user, password, err),
+                         err);
 }
 
 /* The OTLP headers and certificates are another backend's, and are never read here. */

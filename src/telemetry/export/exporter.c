@@ -7,7 +7,7 @@
 
 typedef struct exporter {
     oa__export_settings settings;
-    oa__outbox *queues[OA__SIGNAL_COUNT]; /* NULL for a signal that is off */
+    oa__export_queue *queues[OA__SIGNAL_COUNT]; /* NULL for a signal that is off */
     oa__meter *meter;
 } exporter;
 
@@ -15,7 +15,7 @@ static void exporter_free(void *data) {
     exporter *self = data;
     oa__meter_free(self->meter);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
-        oa__outbox_free(self->queues[signal]);
+        oa__export_queue_free(self->queues[signal]);
     oa__export_settings_free(&self->settings);
     oa__free(self);
 }
@@ -42,20 +42,21 @@ static void encode_log(oa__buffer *out, const void *record, const oa__route *rou
 
 static bool admits_span(const oa_span *span, void *data) {
     exporter *self = data;
-    return is_sampled(&self->settings, span) && !oa__outbox_shed(self->queues[OA__TRACES]);
+    return is_sampled(&self->settings, span) &&
+           !oa__export_queue_drop_if_full(self->queues[OA__TRACES]);
 }
 
 static oa_status on_span(const oa_span *span, void *data, oa_error **err) {
     (void)err;
     exporter *self = data;
     if (is_sampled(&self->settings, span))
-        oa__outbox_add(self->queues[OA__TRACES], encode_span, span);
+        oa__export_queue_add(self->queues[OA__TRACES], encode_span, span);
     return OA_OK;
 }
 
 static oa_status on_log(const oa_log_record *record, void *data, oa_error **err) {
     (void)err;
-    oa__outbox_add(((exporter *)data)->queues[OA__LOGS], encode_log, record);
+    oa__export_queue_add(((exporter *)data)->queues[OA__LOGS], encode_log, record);
     return OA_OK;
 }
 
@@ -72,13 +73,13 @@ static oa_status on_flush(uint64_t timeout_ms, void *data, oa_error **err) {
         oa__meter_flush(self->meter);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
         if (self->queues[signal])
-            marks[signal] = oa__outbox_hurry(self->queues[signal]);
+            marks[signal] = oa__export_queue_start_flush(self->queues[signal]);
     oa_status first = OA_OK;
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++) {
         if (!self->queues[signal])
             continue;
-        oa_status status =
-            oa__outbox_await(self->queues[signal], marks[signal], deadline_ns, first ? NULL : err);
+        oa_status status = oa__export_queue_await_flush(self->queues[signal], marks[signal],
+                                                        deadline_ns, first ? NULL : err);
         first = first ? first : status;
     }
     return first;
@@ -88,7 +89,7 @@ static oa_status open_queues(exporter *self, oa_error **err) {
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++) {
         const oa__route *route = &self->settings.routes[signal];
         if (route->url)
-            OA_TRY(oa__made(self->queues[signal] = oa__outbox_new(route), err));
+            OA_TRY(oa__made(self->queues[signal] = oa__export_queue_new(route), err));
     }
     if (!self->queues[OA__METRICS])
         return OA_OK;
@@ -122,7 +123,7 @@ oa_status oa_otlp_exporter_open_sized(const char *endpoint, const oa_exporter_op
     *out = NULL;
     OA__EXPORT_SETTINGS(settings);
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
-        OA_TRY(oa__route_aim(&settings.routes[signal], endpoint, NULL, err));
+        OA_TRY(oa__route_set_endpoint(&settings.routes[signal], endpoint, NULL, err));
     return oa__exporter_new(&settings, options, size, out, err);
 }
 
@@ -132,7 +133,7 @@ oa_status oa_langfuse_exporter_open_sized(const char *base_url, const char *publ
                                           oa_sink **out, oa_error **err) {
     *out = NULL;
     OA__EXPORT_SETTINGS(settings);
-    OA_TRY(oa__export_aim_at_langfuse(&settings, base_url, NULL, public_key, secret_key, err));
+    OA_TRY(oa__export_set_langfuse_route(&settings, base_url, NULL, public_key, secret_key, err));
     return oa__exporter_new(&settings, options, size, out, err);
 }
 
@@ -145,14 +146,14 @@ void oa__exporter_stop_logging(oa_sink *sink) {
     const exporter *self = exporter_of(sink);
     for (oa__signal signal = 0; self && signal < OA__SIGNAL_COUNT; signal++)
         if (self->queues[signal])
-            oa__outbox_stop_logging(self->queues[signal]);
+            oa__export_queue_stop_logging(self->queues[signal]);
 }
 
 double oa_exporter_backlog(const oa_sink *sink) {
     const exporter *self = exporter_of(sink);
     double fullest = 0;
     for (oa__signal signal = 0; self && signal < OA__SIGNAL_COUNT; signal++) {
-        double backlog = self->queues[signal] ? oa__outbox_backlog(self->queues[signal]) : 0;
+        double backlog = self->queues[signal] ? oa__export_queue_backlog(self->queues[signal]) : 0;
         fullest = backlog > fullest ? backlog : fullest;
     }
     return fullest;
@@ -167,7 +168,8 @@ oa_status oa_exporter_describe(const oa_sink *sink, oa_value **out, oa_error **e
     for (oa__signal signal = 0; signal < OA__SIGNAL_COUNT; signal++)
         if (self->queues[signal])
             OA_TRY(oa_value_set_take(&signals, oa__signals[signal].name,
-                                     OA_TEMP(oa__outbox_describe(self->queues[signal])), err));
+                                     OA_TEMP(oa__export_queue_describe(self->queues[signal])),
+                                     err));
     *out = OA_MOVE(signals);
     return OA_OK;
 }

@@ -1,12 +1,13 @@
 /* The parts of an exporter:
  *
- *     exporter.c          the sink and the sampler
- *     exporter_settings.c defaults, and the caller's options
- *     environment.c       the same settings from OTEL_* and LANGFUSE_* variables
- *     exporter_meter.c    adds measurements up, and queues the totals
- *     exporter_outbox.c   one signal's batches, and the task that works them off
- *     exporter_send.c     one batch's requests: retries, splitting and cutting
- *     exporter_request.c  one request, and what its answer means */
+ *     exporter.c     the sink and the sampler
+ *     settings.c     defaults, and the caller's options
+ *     environment.c  the same settings from OTEL_* and LANGFUSE_* variables
+ *     meter.c        adds measurements up, and queues the totals
+ *     queue.c        one signal's batches, and the task that sends them
+ *     send.c         one batch's requests: retries, splitting and cutting
+ *     request.c      one request, and what its answer means
+ */
 #ifndef OA_TELEMETRY_EXPORT_EXPORTER_H
 #define OA_TELEMETRY_EXPORT_EXPORTER_H
 
@@ -46,7 +47,7 @@ typedef struct oa__export_settings {
     bool delta;         /* metrics start again from zero after each export */
 } oa__export_settings;
 
-/* exporter_settings.c */
+/* settings.c */
 
 /* Declares the default settings, with every signal off. */
 #define OA__EXPORT_SETTINGS(name)                                                 \
@@ -55,15 +56,16 @@ typedef struct oa__export_settings {
 oa__export_settings oa__export_defaults(void);
 void oa__export_settings_free(oa__export_settings *settings);
 /* Turns a signal on. `path` is added to `url`: NULL means the signal's own, and "" nothing. */
-OA_CHECKED oa_status oa__route_aim(oa__route *route, const char *url, const char *path,
-                                   oa_error **err);
+OA_CHECKED oa_status oa__route_set_endpoint(oa__route *route, const char *url, const char *path,
+                                            oa_error **err);
 /* Each replaces any of the same name in another case. */
 OA_CHECKED oa_status oa__route_add_headers(oa__route *route, const oa_value *headers,
                                            oa_error **err);
 /* Turns traces on, with Langfuse's path (if `path` is NULL), headers and defaults. */
-OA_CHECKED oa_status oa__export_aim_at_langfuse(oa__export_settings *settings, const char *base_url,
-                                                const char *path, const char *public_key,
-                                                const char *secret_key, oa_error **err);
+OA_CHECKED oa_status oa__export_set_langfuse_route(oa__export_settings *settings,
+                                                   const char *base_url, const char *path,
+                                                   const char *public_key, const char *secret_key,
+                                                   oa_error **err);
 /* Applies the caller's options, and makes each route that is on ready to use. */
 OA_CHECKED oa_status oa__export_settings_complete(oa__export_settings *settings,
                                                   const oa_exporter_options *options, size_t size,
@@ -103,44 +105,46 @@ void oa__export_compress(oa__buffer *body);
 void oa__export_post(const oa__route *route, const oa__buffer *body, const oa_cancel *cancel,
                      oa__answer *out);
 
-/* exporter_outbox.c */
+/* queue.c */
 
-typedef struct oa__outbox oa__outbox;
+typedef struct oa__export_queue oa__export_queue;
 typedef void (*oa__encode_fn)(oa__buffer *out, const void *item, const oa__route *route);
 
 /* The route must outlive the queue. NULL if memory ran out. */
-oa__outbox *oa__outbox_new(const oa__route *route);
+oa__export_queue *oa__export_queue_new(const oa__route *route);
 /* Abandons what is unsent, and logs the losses. */
-void oa__outbox_free(oa__outbox *queue);
-void oa__outbox_stop_logging(oa__outbox *queue);
+void oa__export_queue_free(oa__export_queue *queue);
+void oa__export_queue_stop_logging(oa__export_queue *queue);
 /* Encodes an item into the open batch, or counts it as lost. */
-void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item);
+void oa__export_queue_add(oa__export_queue *queue, oa__encode_fn encode, const void *item);
 /* If the queue is full, counts an item as lost before any work is spent on it. An observer then
  * keeps up with a run, whose events would otherwise pile up. */
-bool oa__outbox_shed(oa__outbox *queue);
-/* Sends what has been added without further delay. The result is for oa__outbox_await(). */
-uint64_t oa__outbox_hurry(oa__outbox *queue);
-OA_CHECKED oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_ns,
-                                      oa_error **err);
-double oa__outbox_backlog(oa__outbox *queue);
+bool oa__export_queue_drop_if_full(oa__export_queue *queue);
+/* Sends what has been added without further delay. The result is for
+ * oa__export_queue_await_flush(). */
+uint64_t oa__export_queue_start_flush(oa__export_queue *queue);
+OA_CHECKED oa_status oa__export_queue_await_flush(oa__export_queue *queue, uint64_t mark,
+                                                  uint64_t deadline_ns, oa_error **err);
+double oa__export_queue_backlog(oa__export_queue *queue);
 /* One entry of oa_exporter_describe(), or NULL if memory ran out. */
-oa_value *oa__outbox_describe(oa__outbox *queue);
+oa_value *oa__export_queue_describe(oa__export_queue *queue);
 
-/* For exporter_send.c: records an answer, and when the next try will be (0: at once or never). */
-void oa__outbox_note(oa__outbox *queue, const oa__answer *answer, uint64_t retry_at_ns);
-/* For exporter_send.c: keeps later batches within this size. */
-void oa__outbox_shrink_batches(oa__outbox *queue, size_t max_bytes);
+/* For send.c: records an answer, and when the next try will be (0: at once or never). */
+void oa__export_queue_record_answer(oa__export_queue *queue, const oa__answer *answer,
+                                    uint64_t retry_at_ns);
+/* For send.c: keeps later batches within this size. */
+void oa__export_queue_shrink_batches(oa__export_queue *queue, size_t max_bytes);
 
-/* exporter_send.c: returns how many of the items the backend took. */
-uint64_t oa__export_send(oa__outbox *queue, const oa__route *route, oa__pb_view items,
+/* send.c: returns how many of the items the backend took. */
+uint64_t oa__export_send(oa__export_queue *queue, const oa__route *route, oa__pb_view items,
                          uint64_t count, const oa_cancel *cancel);
 
-/* exporter_meter.c */
+/* meter.c */
 
 typedef struct oa__meter oa__meter;
 
 /* NULL if memory ran out. The queue must outlive the meter. */
-oa__meter *oa__meter_new(oa__outbox *queue, uint64_t interval_ms, bool delta);
+oa__meter *oa__meter_new(oa__export_queue *queue, uint64_t interval_ms, bool delta);
 void oa__meter_free(oa__meter *meter);
 OA_CHECKED oa_status oa__meter_record(oa__meter *meter, const oa_measurement *measurement,
                                       oa_error **err);

@@ -28,7 +28,7 @@ typedef struct metric {
 } metric;
 
 struct oa__meter {
-    oa__outbox *queue;
+    oa__export_queue *queue;
     uint64_t interval_ms;
     bool delta;
     oa_cancel stop;
@@ -41,7 +41,7 @@ struct oa__meter {
     uint64_t collected_ns;
 };
 
-oa__meter *oa__meter_new(oa__outbox *queue, uint64_t interval_ms, bool delta) {
+oa__meter *oa__meter_new(oa__export_queue *queue, uint64_t interval_ms, bool delta) {
     oa__meter *meter = OA__NEW(oa__meter);
     if (!meter)
         return NULL;
@@ -108,11 +108,11 @@ static void collect(oa__meter *meter) {
     meter->changed = false;
     for (size_t i = 0; i < meter->count; i++) {
         if (meter->metrics[i].count > 0)
-            oa__outbox_add(meter->queue, write_metric, &meter->metrics[i]);
+            oa__export_queue_add(meter->queue, write_metric, &meter->metrics[i]);
         if (meter->delta)
             forget(&meter->metrics[i]);
     }
-    oa__outbox_hurry(meter->queue);
+    oa__export_queue_start_flush(meter->queue);
 }
 
 void oa__meter_flush(oa__meter *meter) {

@@ -9,7 +9,7 @@ enum {
 };
 
 struct delivery {
-    oa__outbox *queue;
+    oa__export_queue *queue;
     const oa__route *route;
     const oa_cancel *cancel;
     uint64_t deadline_ns;
@@ -39,7 +39,8 @@ static void post_with_retries(struct delivery *delivery, const oa__buffer *body,
         oa__export_post(delivery->route, body, delivery->cancel, answer);
         bool again = answer->verdict == OA__TRY_AGAIN;
         uint64_t wait_ms = again ? plan_retry(delivery, answer, backoff_ms) : 0;
-        oa__outbox_note(delivery->queue, answer, wait_ms ? oa__deadline_after(wait_ms) : 0);
+        oa__export_queue_record_answer(delivery->queue, answer,
+                                       wait_ms ? oa__deadline_after(wait_ms) : 0);
         if (wait_ms == 0 || oa_cancel_sleep(delivery->cancel, wait_ms, NULL) != OA_OK)
             break;
     }
@@ -66,7 +67,7 @@ static bool try_whole(struct delivery *delivery, oa__pb_view items, uint64_t cou
 static uint64_t deliver(struct delivery *delivery, oa__pb_view items, uint64_t count);
 
 static uint64_t deliver_halves(struct delivery *delivery, oa__pb_view items, uint64_t count) {
-    oa__outbox_shrink_batches(delivery->queue, items.length / 2);
+    oa__export_queue_shrink_batches(delivery->queue, items.length / 2);
     oa__pb_view second = items;
     for (uint64_t i = 0; i < count / 2; i++)
         oa__pb_next(&second, &(oa__pb_field){0});
@@ -92,7 +93,7 @@ static uint64_t deliver(struct delivery *delivery, oa__pb_view items, uint64_t c
     return count > 1 ? deliver_halves(delivery, items, count) : deliver_cut(delivery, items);
 }
 
-uint64_t oa__export_send(oa__outbox *queue, const oa__route *route, oa__pb_view items,
+uint64_t oa__export_send(oa__export_queue *queue, const oa__route *route, oa__pb_view items,
                          uint64_t count, const oa_cancel *cancel) {
     struct delivery delivery = {queue, route, cancel, oa__deadline_after(route->batch_timeout_ms)};
     return deliver(&delivery, items, count);

@@ -41,7 +41,8 @@ void oa__export_settings_free(oa__export_settings *settings) {
     oa_value_free(settings->resource);
 }
 
-oa_status oa__route_aim(oa__route *route, const char *url, const char *path, oa_error **err) {
+oa_status oa__route_set_endpoint(oa__route *route, const char *url, const char *path,
+                                 oa_error **err) {
     OA_TRY(oa__http_check_url(url, err));
     char own_path[16];
     (void)snprintf(own_path, sizeof own_path, "v1/%s", oa__signals[route->signal].name);
@@ -84,13 +85,13 @@ static oa_value *basic_credentials(const char *user, const char *password) {
     return credentials;
 }
 
-oa_status oa__export_aim_at_langfuse(oa__export_settings *settings, const char *base_url,
-                                     const char *path, const char *public_key,
-                                     const char *secret_key, oa_error **err) {
+oa_status oa__export_set_langfuse_route(oa__export_settings *settings, const char *base_url,
+                                        const char *path, const char *public_key,
+                                        const char *secret_key, oa_error **err) {
     if (!public_key || !*public_key || !secret_key || !*secret_key)
         return oa_fail(err, OA_ERR_INVALID, "Langfuse needs a public key and a secret key");
     oa__route *route = &settings->routes[OA__TRACES];
-    OA_TRY(oa__route_aim(route, base_url, path ? path : "api/public/otel/v1/traces", err));
+    OA_TRY(oa__route_set_endpoint(route, base_url, path ? path : "api/public/otel/v1/traces", err));
     route->backend = "Langfuse";
     route->gzip = route->status_is_all = true;
     route->request_timeout_ms = 5000;

@@ -9,71 +9,71 @@
 #define BLOCK_BYTES ((size_t)8192)
 
 /* Heads each heap block. One that a buffer handed over is noted in a header of its own. */
-struct oa__sheet_block {
-    alignas(max_align_t) struct oa__sheet_block *next;
+struct oa__attributes_block {
+    alignas(max_align_t) struct oa__attributes_block *next;
     void *memory;
 };
 
-void oa__sheet_init(oa__sheet *sheet) {
-    sheet->attributes = sheet->first_attributes;
-    sheet->count = 0;
-    sheet->capacity = OA__SHEET_ATTRIBUTES;
-    sheet->spare = sheet->first_bytes;
-    sheet->spare_bytes = OA__SHEET_BYTES;
-    sheet->blocks = NULL;
-    sheet->failed = false;
+void oa__attributes_init(oa__attributes *attributes) {
+    attributes->items = attributes->first_items;
+    attributes->count = 0;
+    attributes->capacity = OA__INLINE_ATTRIBUTES;
+    attributes->spare = attributes->first_bytes;
+    attributes->spare_bytes = OA__INLINE_ATTRIBUTE_BYTES;
+    attributes->blocks = NULL;
+    attributes->failed = false;
 }
 
-void oa__sheet_free(oa__sheet *sheet) {
+void oa__attributes_free(oa__attributes *attributes) {
     /* Newest first, so a header is read before the block that holds it goes. */
-    while (sheet->blocks) {
-        void *memory = sheet->blocks->memory;
-        sheet->blocks = sheet->blocks->next;
+    while (attributes->blocks) {
+        void *memory = attributes->blocks->memory;
+        attributes->blocks = attributes->blocks->next;
         oa__free(memory);
     }
 }
 
-oa_status oa__sheet_check(const oa__sheet *sheet, oa_error **err) {
-    return sheet->failed ? oa__nomem(err) : OA_OK;
+oa_status oa__attributes_check(const oa__attributes *attributes, oa_error **err) {
+    return attributes->failed ? oa__nomem(err) : OA_OK;
 }
 
-static void own(oa__sheet *sheet, struct oa__sheet_block *header, void *memory) {
-    *header = (struct oa__sheet_block){sheet->blocks, memory};
-    sheet->blocks = header;
+static void own(oa__attributes *attributes, struct oa__attributes_block *header, void *memory) {
+    *header = (struct oa__attributes_block){attributes->blocks, memory};
+    attributes->blocks = header;
 }
 
-void *oa__sheet_alloc(oa__sheet *sheet, size_t size) {
+void *oa__attributes_alloc(oa__attributes *attributes, size_t size) {
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (size > sheet->spare_bytes) {
+    if (size > attributes->spare_bytes) {
         size_t bytes = size > BLOCK_BYTES ? size : BLOCK_BYTES;
-        struct oa__sheet_block *block = oa__alloc(sizeof *block + bytes);
+        struct oa__attributes_block *block = oa__alloc(sizeof *block + bytes);
         if (!block) {
-            sheet->failed = true;
+            attributes->failed = true;
             return NULL;
         }
-        own(sheet, block, block);
-        sheet->spare = (char *)(block + 1);
-        sheet->spare_bytes = bytes;
+        own(attributes, block, block);
+        attributes->spare = (char *)(block + 1);
+        attributes->spare_bytes = bytes;
     }
-    void *memory = sheet->spare;
-    sheet->spare += size;
-    sheet->spare_bytes -= size;
+    void *memory = attributes->spare;
+    attributes->spare += size;
+    attributes->spare_bytes -= size;
     return memory;
 }
 
-oa_datum oa__sheet_take(oa__sheet *sheet, oa__buffer *buffer) {
-    struct oa__sheet_block *header = oa__sheet_alloc(sheet, sizeof *header);
+oa_datum oa__attributes_take(oa__attributes *attributes, oa__buffer *buffer) {
+    struct oa__attributes_block *header = oa__attributes_alloc(attributes, sizeof *header);
     if (!header || buffer->failed) {
-        sheet->failed = true;
+        attributes->failed = true;
         return OA__ABSENT;
     }
     oa_datum text = oa__datum_text(oa__buffer_text(buffer), buffer->length);
-    own(sheet, header, buffer->bytes);
+    own(attributes, header, buffer->bytes);
     *buffer = (oa__buffer){0};
     return text;
 }
 
-oa_datum oa__sheet_string(oa__sheet *sheet, const char *text) {
+oa_datum oa__attributes_string(oa__attributes *attributes, const char *text) {
     if (!text)
         return OA__ABSENT;
     size_t length = strlen(text);
@@ -81,11 +81,11 @@ oa_datum oa__sheet_string(oa__sheet *sheet, const char *text) {
         return oa__datum_text(text, length);
     OA__BUFFER(repaired);
     oa__utf8_repair(&repaired, text, length);
-    return oa__sheet_take(sheet, &repaired);
+    return oa__attributes_take(attributes, &repaired);
 }
 
-oa_datum oa__sheet_list(oa__sheet *sheet, size_t count, oa_datum **items) {
-    *items = oa__sheet_alloc(sheet, count * sizeof **items);
+oa_datum oa__attributes_list(oa__attributes *attributes, size_t count, oa_datum **items) {
+    *items = oa__attributes_alloc(attributes, count * sizeof **items);
     return *items ? (oa_datum){.kind = OA_KIND_LIST, .count = count, .items = *items} : OA__ABSENT;
 }
 
@@ -99,11 +99,11 @@ static oa_datum scalar(const oa_value *value) {
     }
 }
 
-oa_datum oa__sheet_value(oa__sheet *sheet, const oa_value *value) {
+oa_datum oa__attributes_value(oa__attributes *attributes, const oa_value *value) {
     if (oa_value_kind(value) != OA_KIND_LIST)
         return scalar(value);
     oa_datum *items;
-    oa_datum list = oa__sheet_list(sheet, oa_value_count(value), &items);
+    oa_datum list = oa__attributes_list(attributes, oa_value_count(value), &items);
     for (size_t i = 0; i < list.count; i++) {
         items[i] = scalar(oa_value_at(value, i));
         if (items[i].kind == OA_KIND_NULL || items[i].kind != items[0].kind)
@@ -112,33 +112,34 @@ oa_datum oa__sheet_value(oa__sheet *sheet, const oa_value *value) {
     return list;
 }
 
-static void add(oa__sheet *sheet, const char *key, size_t key_length, oa_datum value) {
-    if (sheet->count == sheet->capacity) {
-        oa_attribute *more = oa__sheet_alloc(sheet, 2 * sheet->capacity * sizeof *more);
+static void add(oa__attributes *attributes, const char *key, size_t key_length, oa_datum value) {
+    if (attributes->count == attributes->capacity) {
+        oa_attribute *more =
+            oa__attributes_alloc(attributes, 2 * attributes->capacity * sizeof *more);
         if (!more)
             return;
-        sheet->attributes = memcpy(more, sheet->attributes, sheet->count * sizeof *more);
-        sheet->capacity *= 2;
+        attributes->items = memcpy(more, attributes->items, attributes->count * sizeof *more);
+        attributes->capacity *= 2;
     }
-    sheet->attributes[sheet->count++] = (oa_attribute){key, key_length, value};
+    attributes->items[attributes->count++] = (oa_attribute){key, key_length, value};
 }
 
-void oa__sheet_add(oa__sheet *sheet, const char *key, oa_datum value) {
+void oa__attributes_add(oa__attributes *attributes, const char *key, oa_datum value) {
     if (value.kind != OA_KIND_NULL)
-        add(sheet, key, strlen(key), value);
+        add(attributes, key, strlen(key), value);
 }
 
-void oa__sheet_add_all(oa__sheet *sheet, const char *prefix, const oa_value *map) {
+void oa__attributes_add_all(oa__attributes *attributes, const char *prefix, const oa_value *map) {
     size_t count = oa_value_kind(map) == OA_KIND_MAP ? oa_value_count(map) : 0;
     size_t prefix_length = strlen(prefix);
     for (size_t i = 0; i < count; i++) {
-        oa_datum value = oa__sheet_value(sheet, oa_value_at(map, i));
+        oa_datum value = oa__attributes_value(attributes, oa_value_at(map, i));
         const oa_value *name = oa_value_key_at(map, i);
         size_t name_length = oa_value_count(name);
-        char *key = oa__sheet_alloc(sheet, prefix_length + name_length + 1);
+        char *key = oa__attributes_alloc(attributes, prefix_length + name_length + 1);
         if (!key || value.kind == OA_KIND_NULL)
             continue;
         memcpy(mempcpy(key, prefix, prefix_length), oa_value_string(name), name_length + 1);
-        add(sheet, key, prefix_length + name_length, value);
+        add(attributes, key, prefix_length + name_length, value);
     }
 }

@@ -1,5 +1,5 @@
 /* The attributes of one span, record or measurement while they are put together, and the memory
- * that they point into. An ordinary span fits on the stack. A sheet remembers a failed allocation,
+ * that they point into. An ordinary span fits on the stack. A failed allocation is remembered,
  * so a run of additions needs one check. */
 #ifndef OA_TELEMETRY_MAPPING_ATTRIBUTES_H
 #define OA_TELEMETRY_MAPPING_ATTRIBUTES_H
@@ -10,31 +10,31 @@
 
 #include <stdalign.h>
 
-#define OA__SHEET_ATTRIBUTES 32
-#define OA__SHEET_BYTES 2048
+#define OA__INLINE_ATTRIBUTES 32
+#define OA__INLINE_ATTRIBUTE_BYTES 2048
 
-typedef struct oa__sheet {
-    oa_attribute *attributes;
+typedef struct oa__attributes {
+    oa_attribute *items;
     size_t count;
     size_t capacity;
     char *spare;
     size_t spare_bytes;
-    struct oa__sheet_block *blocks;
+    struct oa__attributes_block *blocks;
     bool failed;
-    oa_attribute first_attributes[OA__SHEET_ATTRIBUTES];
-    alignas(max_align_t) char first_bytes[OA__SHEET_BYTES];
-} oa__sheet;
+    oa_attribute first_items[OA__INLINE_ATTRIBUTES];
+    alignas(max_align_t) char first_bytes[OA__INLINE_ATTRIBUTE_BYTES];
+} oa__attributes;
 
-/* Declares an empty sheet that is freed when it goes out of scope. */
-#define OA__SHEET(name)                                      \
-    __attribute__((cleanup(oa__sheet_free))) oa__sheet name; \
-    oa__sheet_init(&(name))
+/* Declares an empty list of attributes that is freed when it goes out of scope. */
+#define OA__ATTRIBUTES(name)                                           \
+    __attribute__((cleanup(oa__attributes_free))) oa__attributes name; \
+    oa__attributes_init(&(name))
 
-void oa__sheet_init(oa__sheet *sheet);
-void oa__sheet_free(oa__sheet *sheet);
-OA_CHECKED oa_status oa__sheet_check(const oa__sheet *sheet, oa_error **err);
-/* Memory that lasts as long as the sheet, or NULL. */
-void *oa__sheet_alloc(oa__sheet *sheet, size_t size);
+void oa__attributes_init(oa__attributes *attributes);
+void oa__attributes_free(oa__attributes *attributes);
+OA_CHECKED oa_status oa__attributes_check(const oa__attributes *attributes, oa_error **err);
+/* Memory that lasts as long as the attributes, or NULL. */
+void *oa__attributes_alloc(oa__attributes *attributes, size_t size);
 
 /* A datum of the null kind stands for an absent one, and adding it does nothing. */
 #define OA__ABSENT ((oa_datum){.kind = OA_KIND_NULL, .integer = 0})
@@ -55,17 +55,18 @@ static inline const char *oa__datum_string(oa_datum datum) {
 }
 
 /* Borrows a C string, or a repaired copy if it is not UTF-8. NULL is absent. */
-oa_datum oa__sheet_string(oa__sheet *sheet, const char *text);
+oa_datum oa__attributes_string(oa__attributes *attributes, const char *text);
 /* Takes over the buffer's text. */
-oa_datum oa__sheet_take(oa__sheet *sheet, oa__buffer *buffer);
+oa_datum oa__attributes_take(oa__attributes *attributes, oa__buffer *buffer);
 /* Borrows a scalar, or a list of scalars of one kind. Any other value is absent. */
-oa_datum oa__sheet_value(oa__sheet *sheet, const oa_value *value);
+oa_datum oa__attributes_value(oa__attributes *attributes, const oa_value *value);
 /* A list whose `count` items the caller fills. They are NULL, and the list absent, on failure. */
-oa_datum oa__sheet_list(oa__sheet *sheet, size_t count, oa_datum **items);
+oa_datum oa__attributes_list(oa__attributes *attributes, size_t count, oa_datum **items);
 
 /* Borrows the key. */
-void oa__sheet_add(oa__sheet *sheet, const char *key, oa_datum value);
-/* Adds the entries of a map that oa__sheet_value() accepts, with the prefix before each key. */
-void oa__sheet_add_all(oa__sheet *sheet, const char *prefix, const oa_value *map);
+void oa__attributes_add(oa__attributes *attributes, const char *key, oa_datum value);
+/* Adds the entries of a map that oa__attributes_value() accepts, with the prefix before each key.
+ */
+void oa__attributes_add_all(oa__attributes *attributes, const char *prefix, const oa_value *map);
 
 #endif

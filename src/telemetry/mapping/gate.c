@@ -164,38 +164,40 @@ static bool ask_hook(const oa__gate *gate, oa__harvest harvest, const oa_event *
     return true;
 }
 
-static oa_datum cut(const char *text, size_t length, size_t cap, oa__sheet *sheet) {
+static oa_datum cut(const char *text, size_t length, size_t cap, oa__attributes *attributes) {
     OA__BUFFER(result);
     oa__marker_cut(&result, text, length, cap);
-    return oa__sheet_take(sheet, &result);
+    return oa__attributes_take(attributes, &result);
 }
 
-static oa__passed render(const oa_value *content, bool verbatim, size_t cap, oa__sheet *sheet) {
+static oa__passed render(const oa_value *content, bool verbatim, size_t cap,
+                         oa__attributes *attributes) {
     if (verbatim && oa_value_kind(content) == OA_KIND_STRING)
-        return (oa__passed){cut(oa_value_string(content), oa_value_count(content), cap, sheet)};
+        return (oa__passed){
+            cut(oa_value_string(content), oa_value_count(content), cap, attributes)};
     OA_AUTO(oa_value) redacted = oa__images_redact(content);
     OA__BUFFER(json);
     oa__json_write(&json, redacted, OA_JSON_SORTED);
-    sheet->failed |= !redacted || json.failed;
+    attributes->failed |= !redacted || json.failed;
     if (json.length > cap)
-        return (oa__passed){cut(json.bytes, json.length, cap, sheet)};
-    return (oa__passed){oa__sheet_take(sheet, &json), .is_json = true};
+        return (oa__passed){cut(json.bytes, json.length, cap, attributes)};
+    return (oa__passed){oa__attributes_take(attributes, &json), .is_json = true};
 }
 
 oa__passed oa__gate_pass(const oa__gate *gate, oa__harvest harvest, const oa_event *event,
-                         oa__sheet *sheet) {
+                         oa__attributes *attributes) {
     channel what = sources[harvest].channel;
     bool sent = judge(gate, what).sent;
     bool hooked = what == STATE && judge(gate, STATE_HOOKS).sent;
     if (!sent && !hooked)
         return (oa__passed){OA__ABSENT};
     OA_AUTO(oa_value) content = collect(harvest, event);
-    sheet->failed |= !content;
+    attributes->failed |= !content;
     if (hooked && ask_hook(gate, harvest, event, &content))
         sent = true;
     bool empty = oa_value_kind(content) == OA_KIND_NULL ||
                  (sources[harvest].if_any && oa_value_count(content) == 0);
     if (!sent || empty)
         return (oa__passed){OA__ABSENT};
-    return render(content, sources[harvest].verbatim, gate->cap, sheet);
+    return render(content, sources[harvest].verbatim, gate->cap, attributes);
 }

@@ -59,7 +59,7 @@ typedef struct oa__passed {
 } oa__passed;
 
 oa__passed oa__gate_pass(const oa__gate *gate, oa__harvest harvest, const oa_event *event,
-                         oa__sheet *sheet);
+                         oa__attributes *attributes);
 
 /* The list that telemetry.h describes. */
 OA_CHECKED oa_status oa__gate_describe(const oa__gate *gate, oa_value **out, oa_error **err);

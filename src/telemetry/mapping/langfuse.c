@@ -54,7 +54,7 @@ static const oa__member output_stub[] = {
 /* A metadata key and its one source. A table ends with an empty row. */
 typedef struct row {
     oa__key key;
-    oa__fact fact;
+    oa__safe_field field;
     oa__harvest harvest;
     const oa__member *members;
 } row;
@@ -154,20 +154,20 @@ typedef struct observation {
     const oa__gate *gate;
     const oa_event *event;
     oa_scope_kind kind;
-    oa__sheet *sheet;
+    oa__attributes *attributes;
     oa__buffer *metadata;
 } observation;
 
-static oa_datum fact(const observation *self, oa__fact which) {
-    return oa__fact_read(which, self->event, self->sheet);
+static oa_datum safe_field(const observation *self, oa__safe_field which) {
+    return oa__safe_field_read(which, self->event, self->attributes);
 }
 
 static oa_datum pass(const observation *self, oa__harvest harvest) {
-    return oa__gate_pass(self->gate, harvest, self->event, self->sheet).text;
+    return oa__gate_pass(self->gate, harvest, self->event, self->attributes).text;
 }
 
 static oa_datum object(const observation *self, const oa__member *members) {
-    return oa__object_of(members, self->event, self->sheet).text;
+    return oa__object_of(members, self->event, self->attributes).text;
 }
 
 static oa_datum either(oa_datum first, oa_datum second) {
@@ -175,29 +175,30 @@ static oa_datum either(oa_datum first, oa_datum second) {
 }
 
 static void put_rows(const observation *self, const row *rows) {
-    for (; rows && (rows->fact || rows->harvest || rows->members); rows++) {
-        if (rows->fact)
-            oa__metadata_put(self->metadata, rows->key, fact(self, rows->fact));
+    for (; rows && (rows->field || rows->harvest || rows->members); rows++) {
+        if (rows->field)
+            oa__metadata_put(self->metadata, rows->key, safe_field(self, rows->field));
         else
             oa__metadata_put_passed(
                 self->metadata, rows->key,
-                rows->harvest ? oa__gate_pass(self->gate, rows->harvest, self->event, self->sheet)
-                              : oa__object_of(rows->members, self->event, self->sheet));
+                rows->harvest
+                    ? oa__gate_pass(self->gate, rows->harvest, self->event, self->attributes)
+                    : oa__object_of(rows->members, self->event, self->attributes));
     }
 }
 
 static void add_level(const observation *self, oa_datum level, oa_datum message) {
-    oa__sheet_add(self->sheet, OBSERVATION "level", level);
-    oa__sheet_add(self->sheet, OBSERVATION "status_message", message);
+    oa__attributes_add(self->attributes, OBSERVATION "level", level);
+    oa__attributes_add(self->attributes, OBSERVATION "status_message", message);
 }
 
 /* The one rendering of a failure. Only the four kinds of call show an error's text, and a tool,
  * having no category, repeats as its status whatever of that text the gate let through. */
 static void add_failure(const observation *self) {
-    oa_datum status = fact(self, OA__ERROR_CATEGORY);
+    oa_datum status = safe_field(self, OA__ERROR_CATEGORY);
     if (oa__scope_is_call(oa_event_scope(self->event))) {
         oa_datum text = pass(self, OA__ERROR_TEXT);
-        oa__metadata_put(self->metadata, OA__KEY_ERROR_TYPE, fact(self, OA__ERROR_TYPE));
+        oa__metadata_put(self->metadata, OA__KEY_ERROR_TYPE, safe_field(self, OA__ERROR_TYPE));
         oa__metadata_put(self->metadata, OA__KEY_ERROR_MESSAGE, text);
         if (self->kind == OA_SCOPE_TOOL)
             status = text;
@@ -206,15 +207,15 @@ static void add_failure(const observation *self) {
 }
 
 static void add_generation_warning(const observation *self) {
-    oa_datum over_budget = oa__budget_warning(self->event, self->sheet);
-    const char *reason = oa__datum_string(fact(self, OA__FINISH_REASON));
+    oa_datum over_budget = oa__budget_warning(self->event, self->attributes);
+    const char *reason = oa__datum_string(safe_field(self, OA__FINISH_REASON));
     bool cut_short =
         reason && (strcmp(reason, "length") == 0 || strcmp(reason, "content_filter") == 0);
     if (over_budget.kind != OA_KIND_NULL || cut_short)
         add_level(self, OA__LITERAL("WARNING"), over_budget);
 }
 
-static oa_datum iso_time(oa_datum time_ns, oa__sheet *sheet) {
+static oa_datum iso_time(oa_datum time_ns, oa__attributes *attributes) {
     time_t seconds = time_ns.integer / (int64_t)OA__NS_PER_S;
     struct tm utc;
     char text[32];
@@ -224,34 +225,38 @@ static oa_datum iso_time(oa_datum time_ns, oa__sheet *sheet) {
     OA__BUFFER(time);
     oa__buffer_format(&time, "%s.%03dZ", text,
                       (int)(time_ns.integer / (int64_t)OA__NS_PER_MS % 1000));
-    return oa__sheet_take(sheet, &time);
+    return oa__attributes_take(attributes, &time);
 }
 
 static void add_generation(const observation *self) {
-    oa__sheet *sheet = self->sheet;
-    oa__sheet_add(sheet, OBSERVATION "model.parameters", object(self, parameter_members));
-    oa__sheet_add(sheet, OBSERVATION "completion_start_time",
-                  iso_time(fact(self, OA__FIRST_TOKEN_TIME_NS), sheet));
-    oa__sheet_add(sheet, OBSERVATION "prompt.name", fact(self, OA__LANGFUSE_PROMPT_NAME));
-    oa__sheet_add(sheet, OBSERVATION "prompt.version", fact(self, OA__LANGFUSE_PROMPT_VERSION));
+    oa__attributes *attributes = self->attributes;
+    oa__attributes_add(attributes, OBSERVATION "model.parameters", object(self, parameter_members));
+    oa__attributes_add(attributes, OBSERVATION "completion_start_time",
+                       iso_time(safe_field(self, OA__FIRST_TOKEN_TIME_NS), attributes));
+    oa__attributes_add(attributes, OBSERVATION "prompt.name",
+                       safe_field(self, OA__LANGFUSE_PROMPT_NAME));
+    oa__attributes_add(attributes, OBSERVATION "prompt.version",
+                       safe_field(self, OA__LANGFUSE_PROMPT_VERSION));
     if (!oa_event_error(self->event))
         add_generation_warning(self);
 }
 
 /* A call is one observation however many requests it took, so it starts with the first of them. */
 static void add_call(const observation *self, oa_span *span) {
-    oa_datum model = fact(self, OA__MODEL);
+    oa_datum model = safe_field(self, OA__MODEL);
     if (self->kind == OA_SCOPE_LLM)
         add_generation(self);
     else
-        model = either(fact(self, OA__RESPONSE_MODEL), model);
-    oa__sheet_add(self->sheet, OBSERVATION "model.name", model);
-    oa__sheet_add(self->sheet, OBSERVATION "usage_details", object(self, usage_members));
-    oa__sheet_add(self->sheet, OBSERVATION "input", pass(self, shapes[self->kind].input));
-    oa__sheet_add(self->sheet, OBSERVATION "output", pass(self, shapes[self->kind].output));
-    if (fact(self, OA__LLM_ATTEMPT_INDEX).integer > 0)
-        span->start_time_ns = span->end_time_ns -
-                              (uint64_t)(fact(self, OA__LATENCY_MS).number * (double)OA__NS_PER_MS);
+        model = either(safe_field(self, OA__RESPONSE_MODEL), model);
+    oa__attributes_add(self->attributes, OBSERVATION "model.name", model);
+    oa__attributes_add(self->attributes, OBSERVATION "usage_details", object(self, usage_members));
+    oa__attributes_add(self->attributes, OBSERVATION "input", pass(self, shapes[self->kind].input));
+    oa__attributes_add(self->attributes, OBSERVATION "output",
+                       pass(self, shapes[self->kind].output));
+    if (safe_field(self, OA__LLM_ATTEMPT_INDEX).integer > 0)
+        span->start_time_ns =
+            span->end_time_ns -
+            (uint64_t)(safe_field(self, OA__LATENCY_MS).number * (double)OA__NS_PER_MS);
 }
 
 static void add_trace_metadata(const observation *self) {
@@ -261,9 +266,9 @@ static void add_trace_metadata(const observation *self) {
     put_rows(&trace, trace_rows);
     if (oa_scope_parent(oa_event_scope(self->event)))
         oa__metadata_put(&metadata, OA__KEY_DETACHED_FROM_INVOCATION_ID,
-                         fact(self, OA__INVOCATION_ID));
-    oa__sheet_add(self->sheet, "langfuse.trace.metadata",
-                  oa__metadata_finish(&metadata, self->event, self->sheet));
+                         safe_field(self, OA__INVOCATION_ID));
+    oa__attributes_add(self->attributes, "langfuse.trace.metadata",
+                       oa__metadata_finish(&metadata, self->event, self->attributes));
 }
 
 /* A trace has one span without a parent, and a span cannot change once it is sent. So what follows
@@ -276,11 +281,11 @@ static void add_invocation(const observation *self, oa_span *span,
     span->parent_span_id = continued ? first_span_id : NULL;
     if (!continued)
         add_trace_metadata(self);
-    bool paused = fact(self, OA__FINAL_STATUS).kind == OA_KIND_NULL;
-    oa__sheet_add(self->sheet, OBSERVATION "input",
-                  either(pass(self, OA__INITIAL_STATE), object(self, input_stub)));
-    oa__sheet_add(
-        self->sheet, OBSERVATION "output",
+    bool paused = safe_field(self, OA__FINAL_STATUS).kind == OA_KIND_NULL;
+    oa__attributes_add(self->attributes, OBSERVATION "input",
+                       either(pass(self, OA__INITIAL_STATE), object(self, input_stub)));
+    oa__attributes_add(
+        self->attributes, OBSERVATION "output",
         either(pass(self, OA__FINAL_STATE), paused ? OA__ABSENT : object(self, output_stub)));
 }
 
@@ -290,9 +295,9 @@ static void put_detached_traces(const observation *self, oa_span *span) {
         HEX_LENGTH = 2 * OA_TRACE_ID_BYTES
     };
     oa_datum *ids;
-    oa_datum list = oa__sheet_list(self->sheet, span->link_count, &ids);
+    oa_datum list = oa__attributes_list(self->attributes, span->link_count, &ids);
     for (size_t i = 0; i < list.count; i++) {
-        char *hex = oa__sheet_alloc(self->sheet, HEX_LENGTH + 1);
+        char *hex = oa__attributes_alloc(self->attributes, HEX_LENGTH + 1);
         if (!hex)
             return;
         oa__hex_encode(span->links[i].trace_id, OA_TRACE_ID_BYTES, hex);
@@ -307,10 +312,10 @@ static void put_detached_traces(const observation *self, oa_span *span) {
 static oa_datum user_id(const observation *self) {
     const oa_value *user = oa_value_get(oa_event_metadata(self->event), "userId");
     if (!user || oa_value_kind(user) == OA_KIND_STRING)
-        return oa__sheet_value(self->sheet, user);
+        return oa__attributes_value(self->attributes, user);
     OA__BUFFER(json);
     oa__json_write(&json, user, 0);
-    return oa__sheet_take(self->sheet, &json);
+    return oa__attributes_take(self->attributes, &json);
 }
 
 static bool read_uuid(const char *text, uint8_t out[OA_TRACE_ID_BYTES]) {
@@ -342,28 +347,29 @@ static void place_in_trace(const oa_event *event, oa_span *span, uint8_t id[OA__
 /* Langfuse filters each observation by what it carries itself, so all of them name the trace. */
 static void add_trace_fields(const observation *self, oa_span *span) {
     const oa_scope *root = oa__trace_root(oa_event_scope(self->event));
-    oa_datum name = oa__sheet_value(
-        self->sheet, oa_scope_parent(root) ? root->graph_name : root->identity->trace_name);
+    oa_datum name = oa__attributes_value(
+        self->attributes, oa_scope_parent(root) ? root->graph_name : root->identity->trace_name);
     if (self->kind == OA_SCOPE_INVOCATION)
         span->name = oa__datum_string(name);
-    oa__sheet_add(self->sheet, "langfuse.trace.name", name);
-    oa__sheet_add(self->sheet, "session.id", fact(self, OA__SESSION_ID));
-    oa__sheet_add(self->sheet, "user.id", user_id(self));
+    oa__attributes_add(self->attributes, "langfuse.trace.name", name);
+    oa__attributes_add(self->attributes, "session.id", safe_field(self, OA__SESSION_ID));
+    oa__attributes_add(self->attributes, "user.id", user_id(self));
 }
 
 static oa_status send_observation(oa__mapping *langfuse, const oa_event *event, oa_error **err) {
     const oa_scope *scope = oa_event_scope(event);
-    OA__SHEET(sheet);
+    OA__ATTRIBUTES(attributes);
     OA__BUFFER(metadata);
-    observation self = {&langfuse->gate, event, oa_scope_get_kind(scope), &sheet, &metadata};
-    oa_span span = oa__mapping_begin_span(langfuse, event, &sheet);
+    observation self = {&langfuse->gate, event, oa_scope_get_kind(scope), &attributes, &metadata};
+    oa_span span = oa__mapping_begin_span(langfuse, event, &attributes);
     uint8_t trace_id[OA__SHA256_BYTES];
     uint8_t first_span_id[OA_SPAN_ID_BYTES];
     place_in_trace(event, &span, trace_id);
     if (!oa__mapping_admits(langfuse, &span))
         return OA_OK;
     add_trace_fields(&self, &span);
-    oa__sheet_add(&sheet, OBSERVATION "type", oa__sheet_string(&sheet, shapes[self.kind].type));
+    oa__attributes_add(&attributes, OBSERVATION "type",
+                       oa__attributes_string(&attributes, shapes[self.kind].type));
     if (self.kind == OA_SCOPE_INVOCATION)
         add_invocation(&self, &span, first_span_id);
     else
@@ -375,8 +381,9 @@ static oa_status send_observation(oa__mapping *langfuse, const oa_event *event, 
         put_detached_traces(&self, &span);
     if (oa_event_error(event))
         add_failure(&self);
-    oa__sheet_add(&sheet, OBSERVATION "metadata", oa__metadata_finish(&metadata, event, &sheet));
-    return oa__mapping_send_span(langfuse, &span, &sheet, err);
+    oa__attributes_add(&attributes, OBSERVATION "metadata",
+                       oa__metadata_finish(&metadata, event, &attributes));
+    return oa__mapping_send_span(langfuse, &span, &attributes, err);
 }
 
 /* A call is rendered from its typed event, which comes once, and not from each request's scope. */

@@ -47,19 +47,20 @@ static void put(oa__buffer *object, const char *key, size_t length, oa_datum val
     oa__buffer_append_byte(object, ']');
 }
 
-static oa_datum finish(oa__buffer *object, oa__sheet *sheet) {
+static oa_datum finish(oa__buffer *object, oa__attributes *attributes) {
     if (object->length == 0 && !object->failed)
         return OA__ABSENT;
     oa__buffer_append_byte(object, '}');
-    return oa__sheet_take(sheet, object);
+    return oa__attributes_take(attributes, object);
 }
 
-oa__passed oa__object_of(const oa__member *members, const oa_event *event, oa__sheet *sheet) {
+oa__passed oa__object_of(const oa__member *members, const oa_event *event,
+                         oa__attributes *attributes) {
     OA__BUFFER(object);
     for (; members->name; members++)
         put(&object, members->name, strlen(members->name),
-            oa__fact_read(members->fact, event, sheet));
-    return (oa__passed){finish(&object, sheet), .is_json = true};
+            oa__safe_field_read(members->field, event, attributes));
+    return (oa__passed){finish(&object, attributes), .is_json = true};
 }
 
 void oa__metadata_put(oa__buffer *metadata, oa__key key, oa_datum value) {
@@ -75,14 +76,15 @@ void oa__metadata_put_passed(oa__buffer *metadata, oa__key key, oa__passed passe
     oa__buffer_append(metadata, passed.text.text, passed.text.count);
 }
 
-oa_datum oa__metadata_finish(oa__buffer *metadata, const oa_event *event, oa__sheet *sheet) {
+oa_datum oa__metadata_finish(oa__buffer *metadata, const oa_event *event,
+                             oa__attributes *attributes) {
     const oa_value *entries = oa_event_metadata(event);
     oa__metadata_put(metadata, OA__KEY_CORRELATION_ID,
-                     oa__fact_read(OA__CORRELATION_ID, event, sheet));
+                     oa__safe_field_read(OA__CORRELATION_ID, event, attributes));
     for (size_t i = 0; i < oa_value_count(entries); i++) {
         const oa_value *key = oa_value_key_at(entries, i);
         put(metadata, oa_value_string(key), oa_value_count(key),
-            oa__sheet_value(sheet, oa_value_at(entries, i)));
+            oa__attributes_value(attributes, oa_value_at(entries, i)));
     }
-    return finish(metadata, sheet);
+    return finish(metadata, attributes);
 }

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "graph/events/event.h"
-#include "telemetry/mapping/facts.h"
+#include "telemetry/mapping/safe_fields.h"
 #include "telemetry/sink.h"
 
 #include <stdlib.h>
@@ -71,10 +71,10 @@ static oa_status remember_link(oa__mapping *mapping, const oa_scope *detached) {
 }
 
 static void take_links(oa__mapping *mapping, const oa_scope *scope, oa_span *span,
-                       oa__sheet *sheet) {
+                       oa__attributes *attributes) {
     OA_AUTO(dispatch) ended = take_dispatch(mapping, scope);
     size_t bytes = ended ? ended->link_count * sizeof(oa_span_link) : 0;
-    oa_span_link *links = bytes ? oa__sheet_alloc(sheet, bytes) : NULL;
+    oa_span_link *links = bytes ? oa__attributes_alloc(attributes, bytes) : NULL;
     if (links) {
         span->links = memcpy(links, ended->links, bytes);
         span->link_count = ended->link_count;
@@ -110,14 +110,15 @@ oa_status oa__mapping_release_branches(oa__mapping *mapping, const oa_scope *nod
     return status;
 }
 
-oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event, oa__sheet *sheet) {
+oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event,
+                               oa__attributes *attributes) {
     const oa_scope *scope = oa_event_scope(event);
     oa_scope_kind kind = oa_scope_get_kind(scope);
     oa_span span = {
         .trace_id = oa_scope_trace_id(scope),
         .span_id = oa_scope_span_id(scope),
         .parent_span_id = oa_scope_parent_span_id(scope),
-        .name = oa__span_name(scope, sheet),
+        .name = oa__span_name(scope, attributes),
         .start_time_ns = oa_scope_start_time_ns(scope),
         .end_time_ns = oa_event_time_ns(event),
         .kind =
@@ -126,9 +127,9 @@ oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event, oa__
         .trace_flags = oa_scope_trace_flags(scope),
     };
     if (kind == OA_SCOPE_INVOCATION && oa_scope_parent(scope))
-        sheet->failed |= remember_link(mapping, scope) != OA_OK;
+        attributes->failed |= remember_link(mapping, scope) != OA_OK;
     else if (kind == OA_SCOPE_SUBGRAPH || kind == OA_SCOPE_FAN_OUT)
-        take_links(mapping, scope, &span, sheet);
+        take_links(mapping, scope, &span, attributes);
     return span;
 }
 
@@ -137,11 +138,11 @@ bool oa__mapping_admits(const oa__mapping *mapping, const oa_span *span) {
     return !backend->admits_span || backend->admits_span(span, backend->data);
 }
 
-oa_status oa__mapping_send_span(const oa__mapping *mapping, oa_span *span, const oa__sheet *sheet,
-                                oa_error **err) {
-    OA_TRY(oa__sheet_check(sheet, err));
-    span->attributes = sheet->attributes;
-    span->attribute_count = sheet->count;
+oa_status oa__mapping_send_span(const oa__mapping *mapping, oa_span *span,
+                                const oa__attributes *attributes, oa_error **err) {
+    OA_TRY(oa__attributes_check(attributes, err));
+    span->attributes = attributes->items;
+    span->attribute_count = attributes->count;
     return mapping->backend->span(span, mapping->backend->data, err);
 }
 

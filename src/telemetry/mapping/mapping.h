@@ -28,7 +28,8 @@ OA_CHECKED oa_status oa__mapping_observe(const oa__mapping *settings, oa_sink *s
 
 /* A span with the event's scope's ids, name, times and status, and links to the detached traces
  * that began under it. Call it once for each scope. */
-oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event, oa__sheet *sheet);
+oa_span oa__mapping_begin_span(oa__mapping *mapping, const oa_event *event,
+                               oa__attributes *attributes);
 /* Whether the span, once placed in its trace, is worth finishing. */
 bool oa__mapping_admits(const oa__mapping *mapping, const oa_span *span);
 /* Keeps a branch's closing event until its node closes. */
@@ -37,8 +38,8 @@ OA_CHECKED oa_status oa__mapping_hold_branch(oa__mapping *mapping, const oa_even
 /* Gives `send` the events that were kept for this node, in the order of their declaration. */
 OA_CHECKED oa_status oa__mapping_release_branches(oa__mapping *mapping, const oa_scope *node,
                                                   oa_observer_fn send, oa_error **err);
-/* Hands the span to the sink, with the sheet's attributes. */
+/* Hands the span to the sink, with these attributes. */
 OA_CHECKED oa_status oa__mapping_send_span(const oa__mapping *mapping, oa_span *span,
-                                           const oa__sheet *sheet, oa_error **err);
+                                           const oa__attributes *attributes, oa_error **err);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "telemetry/mapping/facts.h"
+#include "telemetry/mapping/safe_fields.h"
 
 #define PREFIX "openarmature.gen_ai."
 #define BOUNDS(array) array, OA__COUNT(array), OA_INSTRUMENT_HISTOGRAM
@@ -29,7 +29,7 @@ static const char *const operations[OA_SCOPE_TOOL + 1] = {
 
 static const struct {
     const char *name;
-    oa__fact fact;
+    oa__safe_field field;
 } token_types[] = {{"input", OA__INPUT_TOKENS}, {"output", OA__COMPLETION_TOKENS}};
 
 /* Every measurement has three dimensions, and at most one more. */
@@ -37,14 +37,17 @@ static oa_status record(const oa_sink_backend *sink, const oa_event *event,
                         const oa_instrument *instrument, double value, const char *key,
                         const char *text, oa_error **err) {
     const char *operation = operations[oa_scope_get_kind(oa_event_scope(event))];
-    OA__SHEET(sheet);
-    oa__sheet_add(&sheet, PREFIX "operation", oa__sheet_string(&sheet, operation));
-    oa__sheet_add(&sheet, "gen_ai.request.model", oa__fact_read(OA__MODEL, event, &sheet));
-    oa__sheet_add(&sheet, "gen_ai.system", oa__fact_read(OA__PROVIDER, event, &sheet));
-    oa__sheet_add(&sheet, key, oa__sheet_string(&sheet, text));
-    OA_TRY(oa__sheet_check(&sheet, err));
-    oa_measurement measurement = {instrument, value, oa_event_time_ns(event), sheet.attributes,
-                                  sheet.count};
+    OA__ATTRIBUTES(attributes);
+    oa__attributes_add(&attributes, PREFIX "operation",
+                       oa__attributes_string(&attributes, operation));
+    oa__attributes_add(&attributes, "gen_ai.request.model",
+                       oa__safe_field_read(OA__MODEL, event, &attributes));
+    oa__attributes_add(&attributes, "gen_ai.system",
+                       oa__safe_field_read(OA__PROVIDER, event, &attributes));
+    oa__attributes_add(&attributes, key, oa__attributes_string(&attributes, text));
+    OA_TRY(oa__attributes_check(&attributes, err));
+    oa_measurement measurement = {instrument, value, oa_event_time_ns(event), attributes.items,
+                                  attributes.count};
     return sink->measure(&measurement, sink->data, err);
 }
 
@@ -52,14 +55,15 @@ oa_status oa__measure_request(const oa_sink_backend *sink, const oa_event *event
     const oa_scope *scope = oa_event_scope(event);
     if (!operations[oa_scope_get_kind(scope)])
         return OA_OK;
-    OA__SHEET(sheet);
+    OA__ATTRIBUTES(attributes);
     for (size_t i = 0; i < OA__COUNT(token_types); i++) {
-        oa_datum tokens = oa__fact_read(token_types[i].fact, event, &sheet);
+        oa_datum tokens = oa__safe_field_read(token_types[i].field, event, &attributes);
         if (tokens.kind == OA_KIND_INT)
             OA_TRY(record(sink, event, &token_usage, (double)tokens.integer, PREFIX "token.type",
                           token_types[i].name, err));
     }
-    const char *failure = oa__datum_string(oa__fact_read(OA__ERROR_CATEGORY, event, &sheet));
+    const char *failure =
+        oa__datum_string(oa__safe_field_read(OA__ERROR_CATEGORY, event, &attributes));
     if (!failure && oa_event_error(event))
         failure = oa_status_name(oa_error_status(oa_event_error(event)));
     uint64_t took_ns = oa_event_time_ns(event) - oa_scope_start_time_ns(scope);

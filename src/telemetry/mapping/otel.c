@@ -2,9 +2,9 @@
 #include "base/format/json.h"
 #include "base/options.h"
 #include "graph/events/scope.h"
-#include "telemetry/mapping/facts.h"
 #include "telemetry/mapping/mapping.h"
 #include "telemetry/mapping/metrics.h"
+#include "telemetry/mapping/safe_fields.h"
 #include "telemetry/sink.h"
 
 #include <string.h>
@@ -14,7 +14,7 @@
 /* An attribute and its source. A table ends with an empty row. */
 typedef struct row {
     const char *key;
-    oa__fact fact;
+    oa__safe_field field;
     oa__harvest harvest;
 } row;
 
@@ -127,7 +127,7 @@ static const row tool_rows[] = {
     {0},
 };
 
-/* What `disable_genai_semconv` drops. A call has only the facts of its own kind. */
+/* What `disable_genai_semconv` drops. A call has only the fields of its own kind. */
 static const row semconv_rows[] = {
     {"gen_ai.system", OA__PROVIDER},
     {"gen_ai.request.model", OA__MODEL},
@@ -173,31 +173,34 @@ static const struct {
 };
 
 static void add_rows(const oa__mapping *otel, const row *rows, const oa_event *event,
-                     oa__sheet *sheet) {
+                     oa__attributes *attributes) {
     for (; rows && rows->key; rows++)
-        oa__sheet_add(sheet, rows->key,
-                      rows->fact ? oa__fact_read(rows->fact, event, sheet)
-                                 : oa__gate_pass(&otel->gate, rows->harvest, event, sheet).text);
+        oa__attributes_add(attributes, rows->key,
+                           rows->field
+                               ? oa__safe_field_read(rows->field, event, attributes)
+                               : oa__gate_pass(&otel->gate, rows->harvest, event, attributes).text);
 }
 
 /* What every span and log record carries (§5.6). */
-static void add_run(const oa__mapping *otel, const oa_event *event, oa__sheet *sheet) {
-    add_rows(otel, run_rows, event, sheet);
-    oa__sheet_add_all(sheet, OA "user.", oa_event_metadata(event));
+static void add_run(const oa__mapping *otel, const oa_event *event, oa__attributes *attributes) {
+    add_rows(otel, run_rows, event, attributes);
+    oa__attributes_add_all(attributes, OA "user.", oa_event_metadata(event));
 }
 
 /* Nested metadata is dropped, as §5.8 allows: an approval keeps the tool's arguments there. */
-static void add_suspension(const oa_event *event, oa__sheet *sheet) {
+static void add_suspension(const oa_event *event, oa__attributes *attributes) {
     const oa_value *descriptor = oa_value_get(oa_event_fields(event), "descriptor");
     if (!descriptor)
         return;
-    oa__sheet_add(sheet, OA "outcome", OA__LITERAL("suspended"));
+    oa__attributes_add(attributes, OA "outcome", OA__LITERAL("suspended"));
     const oa_scope *scope = oa_event_scope(event);
     bool inline_branch = oa_scope_get_kind(scope) == OA_SCOPE_BRANCH && !oa_scope_graph_name(scope);
     if (oa_scope_get_kind(scope) != OA_SCOPE_NODE && !inline_branch)
         return;
-    oa__sheet_add(sheet, OA "suspension.signal_id", oa__fact_read(OA__SIGNAL_ID, event, sheet));
-    oa__sheet_add_all(sheet, OA "suspension.metadata.", oa_value_get(descriptor, "metadata"));
+    oa__attributes_add(attributes, OA "suspension.signal_id",
+                       oa__safe_field_read(OA__SIGNAL_ID, event, attributes));
+    oa__attributes_add_all(attributes, OA "suspension.metadata.",
+                           oa_value_get(descriptor, "metadata"));
 }
 
 /* Ties the span to the caller's trace, and to the invocation that this one resumes. */
@@ -219,18 +222,18 @@ static void place_in_trace(const oa_event *event, oa_span *span, oa_span_link *r
 }
 
 static oa_status send_failed_span(const oa__mapping *otel, const oa_event *event, oa_span *span,
-                                  oa__sheet *sheet, oa_error **err) {
-    oa_datum category = oa__fact_read(OA__ERROR_CATEGORY, event, sheet);
-    oa__sheet_add(sheet, OA "error.category", category);
-    OA__SHEET(details);
+                                  oa__attributes *attributes, oa_error **err) {
+    oa_datum category = oa__safe_field_read(OA__ERROR_CATEGORY, event, attributes);
+    oa__attributes_add(attributes, OA "error.category", category);
+    OA__ATTRIBUTES(details);
     add_rows(otel, exception_rows, event, &details);
-    OA_TRY(oa__sheet_check(&details, err));
-    oa_span_event exception = {"exception", span->end_time_ns, details.attributes, details.count};
+    OA_TRY(oa__attributes_check(&details, err));
+    oa_span_event exception = {"exception", span->end_time_ns, details.items, details.count};
     oa_span failed = *span;
     failed.status_message = oa__datum_string(category);
     failed.events = &exception;
     failed.event_count = 1;
-    return oa__mapping_send_span(otel, &failed, sheet, err);
+    return oa__mapping_send_span(otel, &failed, attributes, err);
 }
 
 static oa_status send_span(const oa_event *event, void *data, oa_error **err) {
@@ -238,36 +241,36 @@ static oa_status send_span(const oa_event *event, void *data, oa_error **err) {
     oa_scope_kind kind = oa_scope_get_kind(oa_event_scope(event));
     if (!otel->backend->span || (kind == OA_SCOPE_LLM && otel->gate.disable_llm_spans))
         return OA_OK;
-    OA__SHEET(sheet);
-    oa_span span = oa__mapping_begin_span(otel, event, &sheet);
+    OA__ATTRIBUTES(attributes);
+    oa_span span = oa__mapping_begin_span(otel, event, &attributes);
     oa_span_link resumed;
     place_in_trace(event, &span, &resumed);
     if (!oa__mapping_admits(otel, &span))
         return OA_OK;
-    add_rows(otel, tables[kind].own, event, &sheet);
-    add_rows(otel, tables[kind].shared, event, &sheet);
+    add_rows(otel, tables[kind].own, event, &attributes);
+    add_rows(otel, tables[kind].shared, event, &attributes);
     if (!otel->disable_genai_semconv)
-        add_rows(otel, tables[kind].semconv, event, &sheet);
-    add_suspension(event, &sheet);
-    add_run(otel, event, &sheet);
+        add_rows(otel, tables[kind].semconv, event, &attributes);
+    add_suspension(event, &attributes);
+    add_run(otel, event, &attributes);
     if (oa_event_error(event))
-        return send_failed_span(otel, event, &span, &sheet, err);
-    return oa__mapping_send_span(otel, &span, &sheet, err);
+        return send_failed_span(otel, event, &span, &attributes, err);
+    return oa__mapping_send_span(otel, &span, &attributes, err);
 }
 
 static oa_status send_record(const oa__mapping *otel, const oa_event *event, oa_log_level level,
-                             oa_datum body, oa__sheet *sheet, oa_error **err) {
+                             oa_datum body, oa__attributes *attributes, oa_error **err) {
     const oa_scope *scope = oa_event_scope(event);
-    add_run(otel, event, sheet);
-    OA_TRY(oa__sheet_check(sheet, err));
+    add_run(otel, event, attributes);
+    OA_TRY(oa__attributes_check(attributes, err));
     oa_log_record record = {
         .trace_id = oa_scope_trace_id(scope),
         .span_id = oa_scope_span_id(scope),
         .time_ns = oa_event_time_ns(event),
         .body = body.count ? body.text : "",
         .body_length = body.count,
-        .attributes = sheet->attributes,
-        .attribute_count = sheet->count,
+        .attributes = attributes->items,
+        .attribute_count = attributes->count,
         .level = level,
         .trace_flags = oa_scope_trace_flags(scope),
     };
@@ -275,37 +278,38 @@ static oa_status send_record(const oa__mapping *otel, const oa_event *event, oa_
 }
 
 /* What an attribute cannot hold goes as JSON. Our own prefix is not the caller's to use. */
-static void add_log_attributes(const oa_value *attributes, oa__sheet *sheet) {
-    for (size_t i = 0; oa_value_key_at(attributes, i); i++) {
-        const char *key = oa_value_string(oa_value_key_at(attributes, i));
-        oa_datum datum = oa__sheet_value(sheet, oa_value_at(attributes, i));
+static void add_log_attributes(const oa_value *given, oa__attributes *attributes) {
+    for (size_t i = 0; oa_value_key_at(given, i); i++) {
+        const char *key = oa_value_string(oa_value_key_at(given, i));
+        oa_datum datum = oa__attributes_value(attributes, oa_value_at(given, i));
         if (datum.kind == OA_KIND_NULL) {
             OA__BUFFER(json);
-            oa__json_write(&json, oa_value_at(attributes, i), 0);
-            datum = oa__sheet_take(sheet, &json);
+            oa__json_write(&json, oa_value_at(given, i), 0);
+            datum = oa__attributes_take(attributes, &json);
         }
         if (strncmp(key, OA, strlen(OA)) != 0)
-            oa__sheet_add(sheet, key, datum);
+            oa__attributes_add(attributes, key, datum);
     }
 }
 
 static oa_status send_log(const oa__mapping *otel, const oa_event *event, oa_error **err) {
     const oa_value *fields = oa_event_fields(event);
-    OA__SHEET(sheet);
-    add_log_attributes(oa_value_get(fields, "attributes"), &sheet);
+    OA__ATTRIBUTES(attributes);
+    add_log_attributes(oa_value_get(fields, "attributes"), &attributes);
     return send_record(otel, event, (oa_log_level)oa_value_int(oa_value_get(fields, "level")),
-                       oa__sheet_value(&sheet, oa_value_get(fields, "text")), &sheet, err);
+                       oa__attributes_value(&attributes, oa_value_get(fields, "text")), &attributes,
+                       err);
 }
 
 static oa_status report_budget(const oa__mapping *otel, const oa_event *event, oa_error **err) {
     if (otel->enable_metrics)
         OA_TRY(oa__measure_budget(otel->backend, event, err));
-    OA__SHEET(sheet);
-    oa_datum warning = oa__budget_warning(event, &sheet);
+    OA__ATTRIBUTES(attributes);
+    oa_datum warning = oa__budget_warning(event, &attributes);
     if (!otel->backend->log || warning.kind == OA_KIND_NULL)
-        return oa__sheet_check(&sheet, err);
-    add_rows(otel, prompt_rows, event, &sheet);
-    return send_record(otel, event, OA_LOG_WARNING, warning, &sheet, err);
+        return oa__attributes_check(&attributes, err);
+    add_rows(otel, prompt_rows, event, &attributes);
+    return send_record(otel, event, OA_LOG_WARNING, warning, &attributes, err);
 }
 
 /* Branches are sent together, in the order of their declaration (§6), each with its true times. */

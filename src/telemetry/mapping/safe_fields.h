@@ -1,12 +1,12 @@
 /* What a mapping may read from an event without asking the gate: names, ids, counts and settings.
  * Nothing here comes from a prompt, a reply, the state, a tool's data or an error's text. */
-#ifndef OA_TELEMETRY_MAPPING_FACTS_H
-#define OA_TELEMETRY_MAPPING_FACTS_H
+#ifndef OA_TELEMETRY_MAPPING_SAFE_FIELDS_H
+#define OA_TELEMETRY_MAPPING_SAFE_FIELDS_H
 
 #include "telemetry/mapping/attributes.h"
 
-typedef enum oa__fact {
-    OA__NO_FACT,
+typedef enum oa__safe_field {
+    OA__NO_SAFE_FIELD,
     /* The run. */
     OA__INVOCATION_ID,
     OA__ORIGINAL_RUN_ID,
@@ -88,14 +88,15 @@ typedef enum oa__fact {
     OA__SEARCH_UNITS,
     OA__TOOL_NAME,
     OA__TOOL_CALL_ID,
-    OA__FACT_COUNT
-} oa__fact;
+    OA__SAFE_FIELD_COUNT
+} oa__safe_field;
 
-/* Absent if the event has no such fact. */
-oa_datum oa__fact_read(oa__fact fact, const oa_event *event, oa__sheet *sheet);
+/* Absent if the event has no such field. */
+oa_datum oa__safe_field_read(oa__safe_field field, const oa_event *event,
+                             oa__attributes *attributes);
 
 /* What both backends call the scope (observability §4.5). */
-const char *oa__span_name(const oa_scope *scope, oa__sheet *sheet);
+const char *oa__span_name(const oa_scope *scope, oa__attributes *attributes);
 /* The invocation, detached or not, at the root of the scope's trace. */
 const oa_scope *oa__trace_root(const oa_scope *scope);
 bool oa__scope_is_call(const oa_scope *scope);
@@ -113,6 +114,6 @@ typedef struct oa__bound {
 /* Gives the bounds that are declared and whose counter was reported. */
 size_t oa__budget_bounds(const oa_event *event, oa__bound bounds[OA__MAX_BOUNDS]);
 /* "token budget exceeded: input 20 > 10". Absent if no bound is. */
-oa_datum oa__budget_warning(const oa_event *event, oa__sheet *sheet);
+oa_datum oa__budget_warning(const oa_event *event, oa__attributes *attributes);
 
 #endif

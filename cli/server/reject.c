@@ -1,7 +1,7 @@
 /* Closing a socket that has unread bytes resets it, and its client would never see the reply. So
  * the socket lingers, and what still comes is dropped, until the client hangs up or its time is
  * over. */
-#include "turn_away.h"
+#include "reject.h"
 
 #include "clock.h"
 #include "failure.h"
@@ -64,8 +64,8 @@ static void linger(serve_server *server, int socket) {
     event_add(readable, &(struct timeval){.tv_sec = 1});
 }
 
-void serve_turn_away(serve_server *server, struct evhttp_connection *http, int status,
-                     const char *format, ...) {
+void serve_reject_connection(serve_server *server, struct evhttp_connection *http, int status,
+                             const char *format, ...) {
     char message[160];
     va_list arguments;
     va_start(arguments, format);

@@ -1,13 +1,13 @@
-#include "pipeline/formula.h"
+#include "pipeline/templated.h"
 
 #include <string.h>
 
-struct oa__formula {
+struct oa__templated {
     oa_value *written; /* as in the file, or else the constant that it comes to */
     bool is_constant;
     oa__template *template;
-    oa__formula *inner; /* one for each item or entry of `written` */
-    char *place;        /* of a template, for its failures */
+    oa__templated *inner; /* one for each item or entry of `written` */
+    char *place;          /* of a template, for its failures */
 };
 
 OA__DEFINE_RELEASE(oa__template);
@@ -15,8 +15,8 @@ OA__DEFINE_RELEASE(oa__template);
 static oa_status blame_offset(const oa__loader *loader, oa__item *item, const oa_value *where,
                               oa_status status, oa_error **err) {
     size_t offset = (size_t)oa_value_int(oa_value_get(where, "offset"));
-    return oa__blame_place(loader, oa__yaml_locate(oa__buffer_text(&loader->text), item, offset),
-                           status, err);
+    return oa__locate_error_at(
+        loader, oa__yaml_locate(oa__buffer_text(&loader->text), item, offset), status, err);
 }
 
 static oa_status check_names(const oa__part *part, oa__item *item, const oa__template *template,
@@ -36,7 +36,7 @@ static oa_status check_names(const oa__part *part, oa__item *item, const oa__tem
 }
 
 static oa_status load_template(const oa__part *part, oa__item *item,
-                               const oa__formula_options *options, oa__formula *made,
+                               const oa__templated_options *options, oa__templated *made,
                                oa_error **err) {
     const oa__loader *loader = part->loader;
     oa_status status = oa__template_compile(oa__text_of(item), oa_value_count(item->text),
@@ -55,16 +55,17 @@ static oa_status load_template(const oa__part *part, oa__item *item,
     return oa__arena_keep(loader->arena, made->place, oa__free, err);
 }
 
-static oa_status load_into(const oa__part *part, oa__item *item, const oa__formula_options *options,
-                           oa__formula *made, oa_error **err);
+static oa_status load_into(const oa__part *part, oa__item *item,
+                           const oa__templated_options *options, oa__templated *made,
+                           oa_error **err);
 
-static oa_status load_inner(const oa__part *part, oa__item *item, oa__formula_options options,
-                            oa__formula *made, oa_error **err) {
+static oa_status load_inner(const oa__part *part, oa__item *item, oa__templated_options options,
+                            oa__templated *made, oa_error **err) {
     options.form = OA__TEMPLATE_VALUE;
     made->inner = oa__arena_calloc(part->loader->arena, item->count, sizeof *made->inner);
     OA_TRY(oa__made(made->inner, err));
     for (size_t i = 0; i < item->count; i++) {
-        oa__formula *inner = &made->inner[i];
+        oa__templated *inner = &made->inner[i];
         OA_TRY(load_into(part, item->entries[i].node, &options, inner, err));
         made->is_constant &= inner->is_constant;
         if (inner->is_constant)
@@ -73,8 +74,9 @@ static oa_status load_inner(const oa__part *part, oa__item *item, oa__formula_op
     return OA_OK;
 }
 
-static oa_status load_into(const oa__part *part, oa__item *item, const oa__formula_options *options,
-                           oa__formula *made, oa_error **err) {
+static oa_status load_into(const oa__part *part, oa__item *item,
+                           const oa__templated_options *options, oa__templated *made,
+                           oa_error **err) {
     made->written = oa_value_ref(item->value);
     made->is_constant = true;
     oa_status status = OA_OK;
@@ -88,9 +90,9 @@ static oa_status load_into(const oa__part *part, oa__item *item, const oa__formu
     return status;
 }
 
-oa_status oa__formula_load_with(const oa__part *part, oa__item *item,
-                                const oa__formula_options *options, const oa__formula **out,
-                                oa_error **err) {
+oa_status oa__templated_load_with(const oa__part *part, oa__item *item,
+                                  const oa__templated_options *options, const oa__templated **out,
+                                  oa_error **err) {
     *out = NULL;
     if (!item)
         return OA_OK;
@@ -98,21 +100,21 @@ oa_status oa__formula_load_with(const oa__part *part, oa__item *item,
         (!item->text || !strncmp(oa__text_of(item), "{{", 2)))
         return oa__refuse(part->loader, item, err,
                           "a condition is a bare expression without {{ }}, such as: score > 3");
-    oa__formula *made = OA__ARENA_NEW(part->loader->arena, oa__formula);
+    oa__templated *made = OA__ARENA_NEW(part->loader->arena, oa__templated);
     OA_TRY(oa__made(made, err));
     *out = made;
     return load_into(part, item, options, made, err);
 }
 
-oa_status oa__formula_load(const oa__part *part, oa__item *item, oa__template_form form,
-                           const oa__formula **out, oa_error **err) {
-    return oa__formula_load_with(part, item, &(oa__formula_options){.form = form}, out, err);
+oa_status oa__templated_load(const oa__part *part, oa__item *item, oa__template_form form,
+                             const oa__templated **out, oa_error **err) {
+    return oa__templated_load_with(part, item, &(oa__templated_options){.form = form}, out, err);
 }
 
-oa_status oa__formula_load_as(const oa__part *part, oa__item *item, oa_kind kind,
-                              const oa__formula **out, oa_error **err) {
-    OA_TRY(oa__formula_load(part, item, OA__TEMPLATE_VALUE, out, err));
-    const oa__formula *made = *out;
+oa_status oa__templated_load_as(const oa__part *part, oa__item *item, oa_kind kind,
+                                const oa__templated **out, oa_error **err) {
+    OA_TRY(oa__templated_load(part, item, OA__TEMPLATE_VALUE, out, err));
+    const oa__templated *made = *out;
     if (!made || (made->template && !made->is_constant) || oa_value_kind(made->written) == kind)
         return OA_OK;
     bool is_field = item->text && oa_value_find(oa__value_of(part->state), item->text);
@@ -121,76 +123,77 @@ oa_status oa__formula_load_as(const oa__part *part, oa__item *item, oa_kind kind
                       oa_kind_name(kind), is_field ? oa__text_of(item) : "field");
 }
 
-const oa_value *oa__formula_constant(const oa__formula *formula) {
-    return formula && formula->is_constant ? formula->written : NULL;
+const oa_value *oa__templated_constant(const oa__templated *templated) {
+    return templated && templated->is_constant ? templated->written : NULL;
 }
 
-const oa__formula *oa__formula_at(const oa__formula *formula, size_t index) {
-    return &formula->inner[index];
+const oa__templated *oa__templated_at(const oa__templated *templated, size_t index) {
+    return &templated->inner[index];
 }
 
-static oa_status placed(const oa__formula *formula, oa_status status, oa_error **err) {
-    return status == OA_OK ? OA_OK : oa_error_wrap(err, status, "%s", formula->place);
+static oa_status placed(const oa__templated *templated, oa_status status, oa_error **err) {
+    return status == OA_OK ? OA_OK : oa_error_wrap(err, status, "%s", templated->place);
 }
 
-oa_status oa__formula_render(const oa__formula *formula, const oa_value *state,
-                             const oa_value *extra, oa_value **out, oa_error **err) {
+oa_status oa__templated_render(const oa__templated *templated, const oa_value *state,
+                               const oa_value *extra, oa_value **out, oa_error **err) {
     *out = NULL;
-    if (!formula || formula->is_constant) {
-        *out = oa_value_ref(oa__formula_constant(formula));
+    if (!templated || templated->is_constant) {
+        *out = oa_value_ref(oa__templated_constant(templated));
         return OA_OK;
     }
     const oa_value *maps[] = {extra, state};
-    if (formula->template)
-        return placed(formula, oa__template_render(formula->template, maps, 2, out, err), err);
-    OA_AUTO(oa_value) whole = oa_value_ref(formula->written);
-    for (size_t i = 0; i < oa_value_count(formula->written); i++) {
-        if (formula->inner[i].is_constant)
+    if (templated->template)
+        return placed(templated, oa__template_render(templated->template, maps, 2, out, err), err);
+    OA_AUTO(oa_value) whole = oa_value_ref(templated->written);
+    for (size_t i = 0; i < oa_value_count(templated->written); i++) {
+        if (templated->inner[i].is_constant)
             continue;
         OA_AUTO(oa_value) inner = NULL;
-        OA_TRY(oa__formula_render(&formula->inner[i], state, extra, &inner, err));
+        OA_TRY(oa__templated_render(&templated->inner[i], state, extra, &inner, err));
         OA_TRY(oa_value_set_at(&whole, i, inner, err));
     }
     *out = OA_MOVE(whole);
     return OA_OK;
 }
 
-oa_status oa__formula_render_as(const oa__formula *formula, const oa_value *state, oa_kind kind,
-                                oa_value **out, oa_error **err) {
+oa_status oa__templated_render_as(const oa__templated *templated, const oa_value *state,
+                                  oa_kind kind, oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) value = NULL;
     *out = NULL;
-    OA_TRY(oa__formula_render(formula, state, NULL, &value, err));
-    if (formula && oa_value_kind(value) != kind)
-        return oa_fail(err, OA_ERR_INVALID, "%s gave the type %s, not %s", formula->place,
+    OA_TRY(oa__templated_render(templated, state, NULL, &value, err));
+    if (templated && oa_value_kind(value) != kind)
+        return oa_fail(err, OA_ERR_INVALID, "%s gave the type %s, not %s", templated->place,
                        oa_kind_name(oa_value_kind(value)), oa_kind_name(kind));
     *out = OA_MOVE(value);
     return OA_OK;
 }
 
-oa_status oa__formula_test(const oa__formula *formula, const oa_value *state, bool *out,
-                           oa_error **err) {
+oa_status oa__templated_test(const oa__templated *templated, const oa_value *state, bool *out,
+                             oa_error **err) {
     *out = true;
-    if (!formula)
+    if (!templated)
         return OA_OK;
-    return placed(formula, oa__template_test(formula->template, &state, 1, out, err), err);
+    return placed(templated, oa__template_test(templated->template, &state, 1, out, err), err);
 }
 
-oa_status oa__update_load(const oa__part *part, oa__item *item, const oa__formula_options *options,
-                          const oa__formula **out, oa_error **err) {
+oa_status oa__update_load(const oa__part *part, oa__item *item,
+                          const oa__templated_options *options, const oa__templated **out,
+                          oa_error **err) {
     if (!oa__is(item, OA_KIND_MAP) && !oa__is(item, OA_KIND_NULL))
         return oa__refuse(part->loader, item, err, "\"set\" must be a map from fields to values");
     for (size_t i = 0; i < oa__count_of(item); i++)
         OA_TRY(oa__check_field(part, item->entries[i].key, err));
-    oa__formula_options keeping_types = options ? *options : (oa__formula_options){0};
+    oa__templated_options keeping_types = options ? *options : (oa__templated_options){0};
     keeping_types.form = OA__TEMPLATE_VALUE;
-    return oa__formula_load_with(part, item, &keeping_types, out, err);
+    return oa__templated_load_with(part, item, &keeping_types, out, err);
 }
 
-oa_status oa__update_write(const oa__formula *update, oa_step *step, const oa_value *extra,
+oa_status oa__update_write(const oa__templated *update, oa_step *step, const oa_value *extra,
                            oa_error **err) {
     for (size_t i = 0; update && i < oa_value_count(update->written); i++) {
         oa_value *value = NULL;
-        OA_TRY(oa__formula_render(&update->inner[i], oa_step_state(step), extra, &value, err));
+        OA_TRY(oa__templated_render(&update->inner[i], oa_step_state(step), extra, &value, err));
         const char *field = oa_value_string(oa_value_key_at(update->written, i));
         OA_TRY(oa_step_write_take(step, field, &value, err));
     }

@@ -1,4 +1,4 @@
-#include "telemetry/mapping/facts.h"
+#include "telemetry/mapping/safe_fields.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -6,13 +6,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Where a fact lies in the event's fields. A value of another kind is not exported. */
+/* Where a safe field lies in the event's fields. A value of another kind is not exported. */
 typedef struct place {
     oa_kind kind;
     const char *path[3];
 } place;
 
-static const place places[OA__FACT_COUNT] = {
+static const place places[OA__SAFE_FIELD_COUNT] = {
     [OA__ORIGINAL_RUN_ID] = {OA_KIND_STRING, {"run_id"}},
     [OA__ENTRY_NODE] = {OA_KIND_STRING, {"entry_node"}},
     [OA__FINAL_NODE] = {OA_KIND_STRING, {"final_node"}},
@@ -66,8 +66,8 @@ static const place places[OA__FACT_COUNT] = {
     [OA__TOOL_CALL_ID] = {OA_KIND_STRING, {"tool_call_id"}},
 };
 
-static const oa_value *find(oa__fact fact, const oa_event *event) {
-    const place *at = &places[fact];
+static const oa_value *find(oa__safe_field field, const oa_event *event) {
+    const place *at = &places[field];
     const oa_value *value = oa_event_fields(event);
     for (size_t i = 0; value && i < OA__COUNT(at->path) && at->path[i]; i++)
         value = oa_value_get(value, at->path[i]);
@@ -75,11 +75,12 @@ static const oa_value *find(oa__fact fact, const oa_event *event) {
     return kind == at->kind || (kind == OA_KIND_INT && at->kind == OA_KIND_FLOAT) ? value : NULL;
 }
 
-static oa_datum field(oa__fact fact, const oa_event *event, oa__sheet *sheet) {
-    const oa_value *value = find(fact, event);
-    if (value && places[fact].kind == OA_KIND_FLOAT)
+static oa_datum read_as_listed(oa__safe_field field, const oa_event *event,
+                               oa__attributes *attributes) {
+    const oa_value *value = find(field, event);
+    if (value && places[field].kind == OA_KIND_FLOAT)
         return (oa_datum){.kind = OA_KIND_FLOAT, .number = oa_value_float(value)};
-    return oa__sheet_value(sheet, value);
+    return oa__attributes_value(attributes, value);
 }
 
 static oa_datum size_of(const oa_event *event, const char *name) {
@@ -88,34 +89,35 @@ static oa_datum size_of(const oa_event *event, const char *name) {
                                                 : oa__datum_int((int64_t)oa_value_count(value));
 }
 
-static oa_datum namespace_of(const oa_event *event, oa__sheet *sheet) {
+static oa_datum namespace_of(const oa_event *event, oa__attributes *attributes) {
     oa_datum *names;
-    oa_datum list = oa__sheet_list(sheet, oa_event_namespace_count(event), &names);
+    oa_datum list = oa__attributes_list(attributes, oa_event_namespace_count(event), &names);
     for (size_t i = 0; i < list.count; i++)
-        names[i] = oa__sheet_string(sheet, oa_event_namespace_at(event, i));
+        names[i] = oa__attributes_string(attributes, oa_event_namespace_at(event, i));
     return list;
 }
 
-static oa_datum list_of_one(oa_datum item, oa__sheet *sheet) {
+static oa_datum list_of_one(oa_datum item, oa__attributes *attributes) {
     if (item.kind == OA_KIND_NULL)
         return item;
     oa_datum *items;
-    oa_datum list = oa__sheet_list(sheet, 1, &items);
+    oa_datum list = oa__attributes_list(attributes, 1, &items);
     if (items)
         *items = item;
     return list;
 }
 
 /* One identifying member of each tool call that the model asked for (§5.5.10). */
-static oa_datum tool_call_column(const oa_event *event, const char *member, oa__sheet *sheet) {
+static oa_datum tool_call_column(const oa_event *event, const char *member,
+                                 oa__attributes *attributes) {
     const oa_value *calls = oa_value_get(oa_event_fields(event), "output_tool_calls");
     if (oa_value_count(calls) == 0)
         return OA__ABSENT;
     oa_datum *items;
-    oa_datum list = oa__sheet_list(sheet, oa_value_count(calls), &items);
+    oa_datum list = oa__attributes_list(attributes, oa_value_count(calls), &items);
     for (size_t i = 0; i < list.count; i++) {
         const char *text = oa_value_string(oa_value_get(oa_value_at(calls, i), member));
-        items[i] = oa__sheet_string(sheet, text ? text : "");
+        items[i] = oa__attributes_string(attributes, text ? text : "");
     }
     return list;
 }
@@ -146,8 +148,8 @@ static const char *error_type(const oa_error *error) {
     return category || !error ? category : oa_status_name(oa_error_status(error));
 }
 
-static oa_datum original_run_id(const oa_event *event, oa__sheet *sheet) {
-    oa_datum id = field(OA__ORIGINAL_RUN_ID, event, sheet);
+static oa_datum original_run_id(const oa_event *event, oa__attributes *attributes) {
+    oa_datum id = read_as_listed(OA__ORIGINAL_RUN_ID, event, attributes);
     bool resumed = id.kind == OA_KIND_STRING && strcmp(id.text, oa_event_invocation_id(event)) != 0;
     return resumed ? id : OA__ABSENT;
 }
@@ -171,52 +173,57 @@ static oa_datum at_least(int64_t least, int64_t integer) {
     return integer >= least ? oa__datum_int(integer) : OA__ABSENT;
 }
 
-oa_datum oa__fact_read(oa__fact fact, const oa_event *event, oa__sheet *sheet) {
+oa_datum oa__safe_field_read(oa__safe_field field, const oa_event *event,
+                             oa__attributes *attributes) {
     const oa_scope *scope = oa_event_scope(event);
-    switch (fact) {
-    case OA__INVOCATION_ID: return oa__sheet_string(sheet, oa_event_invocation_id(event));
-    case OA__ORIGINAL_RUN_ID: return original_run_id(event, sheet);
-    case OA__CORRELATION_ID: return oa__sheet_string(sheet, oa_event_correlation_id(event));
-    case OA__SESSION_ID: return oa__sheet_string(sheet, oa_event_session_id(event));
+    switch (field) {
+    case OA__INVOCATION_ID: return oa__attributes_string(attributes, oa_event_invocation_id(event));
+    case OA__ORIGINAL_RUN_ID: return original_run_id(event, attributes);
+    case OA__CORRELATION_ID:
+        return oa__attributes_string(attributes, oa_event_correlation_id(event));
+    case OA__SESSION_ID: return oa__attributes_string(attributes, oa_event_session_id(event));
     case OA__SPEC_VERSION: return OA__LITERAL(OA_SPEC_VERSION);
     case OA__IMPLEMENTATION_NAME: return OA__LITERAL("openarmature-c");
     case OA__IMPLEMENTATION_VERSION: return OA__LITERAL(OA_VERSION);
-    case OA__NODE_NAME: return oa__sheet_string(sheet, oa_event_node_name(event));
-    case OA__SCOPE_NAME: return oa__sheet_string(sheet, oa_scope_name(scope));
-    case OA__PARENT_NAME: return oa__sheet_string(sheet, oa_scope_name(oa_scope_parent(scope)));
-    case OA__GRAPH_NAME: return oa__sheet_string(sheet, oa_scope_graph_name(scope));
-    case OA__NAMESPACE: return namespace_of(event, sheet);
+    case OA__NODE_NAME: return oa__attributes_string(attributes, oa_event_node_name(event));
+    case OA__SCOPE_NAME: return oa__attributes_string(attributes, oa_scope_name(scope));
+    case OA__PARENT_NAME:
+        return oa__attributes_string(attributes, oa_scope_name(oa_scope_parent(scope)));
+    case OA__GRAPH_NAME: return oa__attributes_string(attributes, oa_scope_graph_name(scope));
+    case OA__NAMESPACE: return namespace_of(event, attributes);
     case OA__STEP: return at_least(0, oa_event_step(event));
     case OA__ATTEMPT_INDEX: return oa__datum_int(oa_event_attempt_index(event));
     case OA__FAN_OUT_INDEX: return at_least(0, oa_event_fan_out_index(event));
-    case OA__BRANCH_NAME: return oa__sheet_string(sheet, oa_event_branch_name(event));
-    case OA__CONCURRENCY: return oa__datum_int(oa_value_int(find(fact, event))); /* 0: unbounded */
+    case OA__BRANCH_NAME: return oa__attributes_string(attributes, oa_event_branch_name(event));
+    case OA__CONCURRENCY: return oa__datum_int(oa_value_int(find(field, event))); /* 0: unbounded */
     case OA__FINAL_STATUS: return final_status(event);
-    case OA__ERROR_CATEGORY: return oa__sheet_string(sheet, error_category(event));
-    case OA__ERROR_TYPE: return oa__sheet_string(sheet, error_type(oa_event_error(event)));
+    case OA__ERROR_CATEGORY: return oa__attributes_string(attributes, error_category(event));
+    case OA__ERROR_TYPE:
+        return oa__attributes_string(attributes, error_type(oa_event_error(event)));
     case OA__INPUT_TOKENS:
-        return field(oa_scope_get_kind(scope) == OA_SCOPE_LLM ? OA__PROMPT_TOKENS : fact, event,
-                     sheet);
-    case OA__FINISH_REASONS: return list_of_one(field(OA__FINISH_REASON, event, sheet), sheet);
+        return read_as_listed(oa_scope_get_kind(scope) == OA_SCOPE_LLM ? OA__PROMPT_TOKENS : field,
+                              event, attributes);
+    case OA__FINISH_REASONS:
+        return list_of_one(read_as_listed(OA__FINISH_REASON, event, attributes), attributes);
     case OA__TOOL_CALL_COUNT: return at_least(1, size_of(event, "output_tool_calls").integer);
-    case OA__TOOL_CALL_NAMES: return tool_call_column(event, "name", sheet);
-    case OA__TOOL_CALL_IDS: return tool_call_column(event, "id", sheet);
+    case OA__TOOL_CALL_NAMES: return tool_call_column(event, "name", attributes);
+    case OA__TOOL_CALL_IDS: return tool_call_column(event, "id", attributes);
     case OA__BUDGET_EXCEEDED: return budget_exceeded(event);
     case OA__INPUT_COUNT: return size_of(event, "input_strings");
     case OA__QUERY_LENGTH: return size_of(event, "query");
     case OA__DOCUMENT_COUNT: return size_of(event, "documents");
-    default: return field(fact, event, sheet);
+    default: return read_as_listed(field, event, attributes);
     }
 }
 
-const char *oa__span_name(const oa_scope *scope, oa__sheet *sheet) {
+const char *oa__span_name(const oa_scope *scope, oa__attributes *attributes) {
     switch (oa_scope_get_kind(scope)) {
     case OA_SCOPE_INVOCATION: return "openarmature.invocation";
     case OA_SCOPE_LLM: return "openarmature.llm.complete";
     case OA_SCOPE_EMBEDDING: return "openarmature.embedding.complete";
     case OA_SCOPE_RERANK: return "openarmature.rerank.complete";
     case OA_SCOPE_TOOL: return "openarmature.tool.call";
-    default: return oa__datum_string(oa__sheet_string(sheet, oa_scope_name(scope)));
+    default: return oa__datum_string(oa__attributes_string(attributes, oa_scope_name(scope)));
     }
 }
 
@@ -258,7 +265,7 @@ size_t oa__budget_bounds(const oa_event *event, oa__bound bounds[OA__MAX_BOUNDS]
     return count;
 }
 
-oa_datum oa__budget_warning(const oa_event *event, oa__sheet *sheet) {
+oa_datum oa__budget_warning(const oa_event *event, oa__attributes *attributes) {
     oa__bound bounds[OA__MAX_BOUNDS];
     size_t count = oa__budget_bounds(event, bounds);
     OA__BUFFER(text);
@@ -267,5 +274,5 @@ oa_datum oa__budget_warning(const oa_event *event, oa__sheet *sheet) {
             oa__buffer_format(&text, "%s%s %" PRId64 " > %" PRId64,
                               text.length ? "; " : "token budget exceeded: ", bounds[i].kind,
                               bounds[i].used, bounds[i].allowed);
-    return text.length || text.failed ? oa__sheet_take(sheet, &text) : OA__ABSENT;
+    return text.length || text.failed ? oa__attributes_take(attributes, &text) : OA__ABSENT;
 }

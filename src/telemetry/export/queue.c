@@ -25,7 +25,7 @@ struct batch {
     STAILQ_ENTRY(batch) link;
 };
 
-struct oa__outbox {
+struct oa__export_queue {
     const oa__route *route;
     char *endpoint; /* without credentials */
     oa_cancel stop;
@@ -52,10 +52,10 @@ static void batch_free(struct batch *batch) {
     oa__free(batch);
 }
 
-oa__outbox *oa__outbox_new(const oa__route *route) {
+oa__export_queue *oa__export_queue_new(const oa__route *route) {
     OA__BUFFER(endpoint);
     oa__url_describe(&endpoint, route->url);
-    oa__outbox *queue = endpoint.failed ? NULL : OA__NEW(oa__outbox);
+    oa__export_queue *queue = endpoint.failed ? NULL : OA__NEW(oa__export_queue);
     if (!queue)
         return NULL;
     queue->route = route;
@@ -70,20 +70,20 @@ oa__outbox *oa__outbox_new(const oa__route *route) {
     return queue;
 }
 
-static bool is_stopping(const oa__outbox *queue) {
+static bool is_stopping(const oa__export_queue *queue) {
     return oa_cancel_check(&queue->stop, NULL) != OA_OK;
 }
 
-/* Called with the mutex held, which it lets go of meanwhile. Only the first loss of a spell is
+/* Called with the mutex held, which it lets go of meanwhile. Of losses in a row only the first is
  * logged, or a backend that is down would fill the log. */
-static void lose(oa__outbox *queue, uint64_t count, const char *reason, bool *in_spell) {
+static void lose(oa__export_queue *queue, uint64_t count, const char *reason, bool *logged) {
     char copy[sizeof queue->reason];
     (void)snprintf(copy, sizeof copy, "%s", reason);
     queue->lost += count;
     (void)snprintf(queue->reason, sizeof queue->reason, "%s", copy);
-    if (*in_spell || queue->quiet)
+    if (*logged || queue->quiet)
         return;
-    *in_spell = true;
+    *logged = true;
     pthread_mutex_unlock(&queue->mutex);
     oa__log(OA_LOG_WARNING, "%s export to %s is losing %s: %s", queue->route->backend,
             queue->endpoint, oa__signals[queue->route->signal].items, copy);
@@ -91,7 +91,7 @@ static void lose(oa__outbox *queue, uint64_t count, const char *reason, bool *in
 }
 
 /* Called with the mutex held, which it lets go of meanwhile. */
-static void send_first(oa__outbox *queue) {
+static void send_first(oa__export_queue *queue) {
     struct batch *batch = STAILQ_FIRST(&queue->batches);
     STAILQ_REMOVE_HEAD(&queue->batches, link);
     if (batch == queue->open)
@@ -115,7 +115,7 @@ static void send_first(oa__outbox *queue) {
 }
 
 static void work(void *data) {
-    oa__outbox *queue = data;
+    oa__export_queue *queue = data;
     OA__LOCKED(&queue->mutex);
     for (struct batch *first; !is_stopping(queue) && (first = STAILQ_FIRST(&queue->batches));) {
         if (first == queue->open && oa__monotonic_ns() < first->due_ns)
@@ -128,14 +128,14 @@ static void work(void *data) {
 }
 
 /* With no thread to be had, the batches wait for the next call. */
-static void wake(oa__outbox *queue) {
+static void wake(oa__export_queue *queue) {
     if (queue->running)
         pthread_cond_signal(&queue->work);
     else if (!STAILQ_EMPTY(&queue->batches))
         queue->running = oa__thread_run(work, queue, NULL) == OA_OK;
 }
 
-static struct batch *open_batch(oa__outbox *queue) {
+static struct batch *open_batch(oa__export_queue *queue) {
     queue->open = OA__NEW(struct batch);
     if (queue->open) {
         queue->open->due_ns = oa__deadline_after(queue->route->delay_ms);
@@ -165,7 +165,7 @@ static void cut_to_fit(const oa__route *route, oa__buffer *items, size_t start) 
 }
 
 /* Moves the item that overfilled the open batch into a new one. */
-static bool spill(oa__outbox *queue, size_t start) {
+static bool spill(oa__export_queue *queue, size_t start) {
     oa__buffer *full = &queue->open->items;
     oa__pb_view item = item_at(full, start);
     if (open_batch(queue))
@@ -177,7 +177,7 @@ static bool spill(oa__outbox *queue, size_t start) {
 }
 
 /* Why the item was not added, or NULL. */
-static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
+static const char *add(oa__export_queue *queue, oa__encode_fn encode, const void *item) {
     static const char no_memory[] = "out of memory";
     const oa__route *route = queue->route;
     if (queue->added - queue->settled >= route->queue_items)
@@ -206,7 +206,7 @@ static const char *add(oa__outbox *queue, oa__encode_fn encode, const void *item
     return NULL;
 }
 
-void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
+void oa__export_queue_add(oa__export_queue *queue, oa__encode_fn encode, const void *item) {
     OA__LOCKED(&queue->mutex);
     const char *reason = add(queue, encode, item);
     if (!reason)
@@ -217,13 +217,14 @@ void oa__outbox_add(oa__outbox *queue, oa__encode_fn encode, const void *item) {
     lose(queue, 1, reason, &queue->overflowing);
 }
 
-bool oa__outbox_shed(oa__outbox *queue) {
+bool oa__export_queue_drop_if_full(oa__export_queue *queue) {
     OA__LOCKED(&queue->mutex);
     queue->lost += queue->full;
     return queue->full;
 }
 
-void oa__outbox_note(oa__outbox *queue, const oa__answer *answer, uint64_t retry_at_ns) {
+void oa__export_queue_record_answer(oa__export_queue *queue, const oa__answer *answer,
+                                    uint64_t retry_at_ns) {
     OA__LOCKED(&queue->mutex);
     if (is_stopping(queue)) /* being cancelled says nothing of the backend */
         return;
@@ -232,24 +233,25 @@ void oa__outbox_note(oa__outbox *queue, const oa__answer *answer, uint64_t retry
     pthread_cond_broadcast(&queue->progress);
 }
 
-void oa__outbox_shrink_batches(oa__outbox *queue, size_t max_bytes) {
+void oa__export_queue_shrink_batches(oa__export_queue *queue, size_t max_bytes) {
     OA__LOCKED(&queue->mutex);
     if (max_bytes >= MIN_BATCH_BYTES && max_bytes < queue->batch_bytes)
         queue->batch_bytes = max_bytes;
 }
 
-uint64_t oa__outbox_hurry(oa__outbox *queue) {
+uint64_t oa__export_queue_start_flush(oa__export_queue *queue) {
     OA__LOCKED(&queue->mutex);
     queue->open = NULL;
     wake(queue);
     return queue->added;
 }
 
-static const char *why_unsent(const oa__outbox *queue) {
+static const char *why_unsent(const oa__export_queue *queue) {
     return queue->answer.verdict == OA__ACCEPTED ? "no answer yet" : queue->answer.summary;
 }
 
-oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_ns, oa_error **err) {
+oa_status oa__export_queue_await_flush(oa__export_queue *queue, uint64_t mark, uint64_t deadline_ns,
+                                       oa_error **err) {
     const char *backend = queue->route->backend;
     const char *items = oa__signals[queue->route->signal].items;
     OA__LOCKED(&queue->mutex);
@@ -268,7 +270,7 @@ oa_status oa__outbox_await(oa__outbox *queue, uint64_t mark, uint64_t deadline_n
     return OA_OK;
 }
 
-double oa__outbox_backlog(oa__outbox *queue) {
+double oa__export_queue_backlog(oa__export_queue *queue) {
     OA__LOCKED(&queue->mutex);
     if (queue->answer.down)
         return 0;
@@ -286,7 +288,7 @@ static oa_value *describe_answer(const oa__answer *answer) {
                          answer->message[0] ? answer->message : NULL);
 }
 
-oa_value *oa__outbox_describe(oa__outbox *queue) {
+oa_value *oa__export_queue_describe(oa__export_queue *queue) {
     const oa__route *route = queue->route;
     OA__LOCKED(&queue->mutex);
     return oa_value_pack("{s:s, s:s, s:s, s:I, s:I, s:I, s:t}", "endpoint", queue->endpoint,
@@ -296,7 +298,7 @@ oa_value *oa__outbox_describe(oa__outbox *queue) {
                          "last_answer", describe_answer(&queue->answer));
 }
 
-static void stop(oa__outbox *queue) {
+static void stop(oa__export_queue *queue) {
     OA__LOCKED(&queue->mutex);
     oa_cancel_request(&queue->stop);
     pthread_cond_signal(&queue->work);
@@ -304,12 +306,12 @@ static void stop(oa__outbox *queue) {
         oa__cond_wait(&queue->progress, &queue->mutex, OA__NO_DEADLINE);
 }
 
-void oa__outbox_stop_logging(oa__outbox *queue) {
+void oa__export_queue_stop_logging(oa__export_queue *queue) {
     OA__LOCKED(&queue->mutex);
     queue->quiet = true;
 }
 
-void oa__outbox_free(oa__outbox *queue) {
+void oa__export_queue_free(oa__export_queue *queue) {
     if (!queue)
         return;
     stop(queue);

@@ -13,8 +13,8 @@ enum {
     MAX_LISTED_NAMES = 20
 };
 
-oa_status oa__blame_place(const oa__loader *loader, oa__yaml_place place, oa_status status,
-                          oa_error **err) {
+oa_status oa__locate_error_at(const oa__loader *loader, oa__yaml_place place, oa_status status,
+                              oa_error **err) {
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status;
     /* The summaries of the YAML and template parsers begin with a place of their own. */
@@ -28,8 +28,9 @@ oa_status oa__blame_place(const oa__loader *loader, oa__yaml_place place, oa_sta
                         place.column, problem ? problem : oa_error_summary(cause));
 }
 
-oa_status oa__blame(const oa__loader *loader, oa__item *item, oa_status status, oa_error **err) {
-    return status == OA_OK ? OA_OK : oa__blame_place(loader, item->place, status, err);
+oa_status oa__locate_error(const oa__loader *loader, oa__item *item, oa_status status,
+                           oa_error **err) {
+    return status == OA_OK ? OA_OK : oa__locate_error_at(loader, item->place, status, err);
 }
 
 oa_status oa__refuse(const oa__loader *loader, oa__item *item, oa_error **err, const char *format,
@@ -39,7 +40,7 @@ oa_status oa__refuse(const oa__loader *loader, oa__item *item, oa_error **err, c
     va_start(arguments, format);
     (void)vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    return oa__blame(loader, item, oa_fail(err, OA_ERR_INVALID, "%s", problem), err);
+    return oa__locate_error(loader, item, oa_fail(err, OA_ERR_INVALID, "%s", problem), err);
 }
 
 static size_t least(size_t left, size_t right) {
@@ -126,7 +127,8 @@ oa_status oa__look_up(const oa__loader *loader, oa__item *item, const char *what
         return oa__refuse(loader, item, err, "this must be the name of one %s", what);
     size_t found = index_of(known, item->text);
     if (found == OA__NOT_FOUND)
-        return oa__blame(loader, item, oa__fail_unknown(what, oa__text_of(item), known, err), err);
+        return oa__locate_error(loader, item, oa__fail_unknown(what, oa__text_of(item), known, err),
+                                err);
     if (index)
         *index = found;
     return OA_OK;
@@ -157,7 +159,7 @@ oa_status oa__check_schema(const oa__loader *loader, oa__item *schema, oa_error 
     oa_status status = oa__schema_compile(schema->value, &compiled, err);
     if (status != OA_OK) {
         const char *pointer = oa_value_string(oa_value_get(oa_error_fields(*err), "pointer"));
-        return oa__blame(loader, follow(schema, pointer), status, err);
+        return oa__locate_error(loader, follow(schema, pointer), status, err);
     }
     if (!oa__value_is(oa_value_get(schema->value, "type"), "object"))
         return oa__refuse(loader, follow(schema, "/type"), err,
