@@ -3,6 +3,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 static const cli_command *const commands[] = {
@@ -82,8 +83,21 @@ static void allow_all_files(void) {
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/* Since Linux 6.17 a process has a futex table of its own, sized by the number of processors, and
+ * each wake-up walks a whole bucket. With thousands of waiting threads that takes a third of all
+ * CPU time. Asking for no slots selects the system's larger table, which older kernels always use.
+ */
+static void use_system_futex_table(void) {
+    enum {
+        FUTEX_HASH = 78, /* as in <linux/prctl.h> of those versions */
+        SET_SLOTS = 1
+    };
+    prctl(FUTEX_HASH, SET_SLOTS, 0, 0, 0);
+}
+
 int main(int count, char **words) {
     allow_all_files();
+    use_system_futex_table();
     (void)signal(SIGXFSZ, SIG_IGN); /* so that a full quota is an error to report */
     setvbuf(stderr, NULL, _IOLBF, 0);
     int exit_status = dispatch(words + (count > 0));

@@ -2,8 +2,8 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
-set(OA_MODULES libcurl libevent_core json-c yaml-0.1 sqlite3 libpcre2-8 libcrypto
-               zlib)
+set(OA_MODULES libcurl libevent_core yajl yaml-0.1 sqlite3 libpcre2-8 libcrypto
+               libutf8proc zlib)
 if(OA_WITH_POSTGRES)
   list(APPEND OA_MODULES libpq)
 endif()

@@ -127,7 +127,7 @@ OA_API OA_CHECKED oa_status oa_value_slice(oa_value **list, size_t start, size_t
  * and never quotes the text. */
 
 /** Parses one JSON document, after an optional byte order mark. An integer that does not fit in
- *  64 bits is refused, since it could not come back the same, and so is text that is not UTF-8.
+ *  64 bits becomes the nearest float. Text that is not UTF-8 is refused.
  *  @param length In bytes, or OA_TERMINATED. */
 OA_API OA_CHECKED oa_status oa_value_parse_json(const char *text, size_t length, oa_value **out,
                                                 oa_error **err);

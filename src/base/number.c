@@ -2,8 +2,8 @@
 
 #include <float.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -133,21 +133,35 @@ bool oa__text_parse_int(const char *text, size_t length, int64_t *out) {
     return true;
 }
 
+static locale_t c_locale;
+
+static void open_c_locale(void) {
+    c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in, so it needs no memory */
+}
+
+locale_t oa__c_locale(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_c_locale);
+    return c_locale;
+}
+
 bool oa__text_parse_float(const char *text, size_t length, double *out) {
+    size_t kept = length;
+    while (kept > MAX_FLOAT_BYTES && text[kept - 1] >= '0' && text[kept - 1] <= '9')
+        kept--;
+    if (kept == 0 || kept > MAX_FLOAT_BYTES)
+        return false;
     char copy[MAX_FLOAT_BYTES + 1];
-    if (length == 0 || length > MAX_FLOAT_BYTES)
+    memcpy(copy, text, kept);
+    copy[kept] = '\0';
+    if (strspn(copy, "0123456789+-.eE") != kept)
         return false;
-    memcpy(copy, text, length);
-    copy[length] = '\0';
-    if (strspn(copy, "0123456789+-.eE") != length)
-        return false;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
+    /* Only the last digits of a plain fraction may be left out. */
+    if (kept < length && (!strchr(copy, '.') || strpbrk(copy, "eE")))
         return false;
     char *end = NULL;
-    double number = strtod_l(copy, &end, plain);
-    freelocale(plain);
-    if (end != copy + length || !isfinite(number))
+    double number = strtod_l(copy, &end, oa__c_locale());
+    if (end != copy + kept || !isfinite(number))
         return false;
     *out = number;
     return true;

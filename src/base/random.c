@@ -1,98 +1,63 @@
-/* Each thread runs ChaCha8 under its own key from the kernel. Whoever knows a run's id can resume
- * it, so ids must not be predictable from earlier ones. libcrypto's generator would do, but takes
- * milliseconds to start, which is longer than a whole short run. */
+/* Makes the random bytes of run, trace and span ids, and the jitter of retries. Whoever knows a
+ * run's id can resume it, so they come from the kernel or libcrypto. One call to either costs a
+ * good part of a whole short run, so each thread asks for many bytes at once and hands them out. */
 #include "base/random.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 
+#include <openssl/rand.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/random.h>
 
-#define BLOCK_WORDS 16
-#define ROUNDS 8
+/* libcrypto is four times as fast as the kernel, but takes 2 ms to start, which is longer than a
+ * whole short command. A thread turns to it once it has spent about half of that in the kernel. */
+#define KERNEL_REFILLS 1000
+#define KERNEL_BYTES 256 /* the most that getrandom() always gives whole */
 
-typedef struct generator {
-    union {
-        uint32_t words[BLOCK_WORDS];
-        struct {
-            char constant[16];
-            uint8_t key[32];
-            uint64_t counter;
-            uint64_t nonce;
-        };
-    } input;
-    uint32_t block[BLOCK_WORDS];
-    size_t unread; /* bytes at the start of `block` */
-} generator;
+static _Thread_local struct {
+    size_t refills;
+    size_t unread; /* bytes at the start of `bytes` */
+    uint8_t bytes[1024];
+} stock;
 
-static _Thread_local generator own_generator;
-
-static void forget_key(void) {
-    own_generator = (generator){0};
+static void discard_stock(void) {
+    stock.unread = 0;
 }
 
 /* A server that forks its workers must not give them all the same ids. */
 static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, forget_key);
+    pthread_atfork(NULL, NULL, discard_stock);
 }
 
-static void seed(generator *state) {
+static bool fill_from_kernel(void) {
+    stock.unread = KERNEL_BYTES;
+    return getrandom(stock.bytes, KERNEL_BYTES, 0) == KERNEL_BYTES;
+}
+
+static bool fill_from_libcrypto(void) {
+    stock.unread = sizeof stock.bytes;
+    return RAND_bytes(stock.bytes, sizeof stock.bytes) == 1;
+}
+
+static void refill_stock(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    memcpy(state->input.constant, "expand 32-byte k", sizeof state->input.constant);
-    state->input.nonce = oa__monotonic_ns() ^ ((uint64_t)(uintptr_t)state << 16);
-    /* Where a sandbox denies the call, the kernel's 16 random bytes for the process remain. */
-    if (getrandom(state->input.key, sizeof state->input.key, 0) < 0)
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how getauxval() gives an address. */
-        memcpy(state->input.key, (const void *)getauxval(AT_RANDOM), 16);
-}
-
-static inline void mix(uint32_t *sum, uint32_t addend, uint32_t *mixed, unsigned bits) {
-    *sum += addend;
-    *mixed ^= *sum;
-    *mixed = (*mixed << bits) | (*mixed >> (32 - bits));
-}
-
-static inline void quarter_round(uint32_t *x, size_t a, size_t b, size_t c, size_t d) {
-    mix(&x[a], x[b], &x[d], 16);
-    mix(&x[c], x[d], &x[b], 12);
-    mix(&x[a], x[b], &x[d], 8);
-    mix(&x[c], x[d], &x[b], 7);
-}
-
-static void refill(generator *state) {
-    if (state->input.counter == 0)
-        seed(state);
-    uint32_t x[BLOCK_WORDS];
-    memcpy(x, state->input.words, sizeof x);
-    for (int round = 0; round < ROUNDS; round += 2) {
-        quarter_round(x, 0, 4, 8, 12);
-        quarter_round(x, 1, 5, 9, 13);
-        quarter_round(x, 2, 6, 10, 14);
-        quarter_round(x, 3, 7, 11, 15);
-        quarter_round(x, 0, 5, 10, 15);
-        quarter_round(x, 1, 6, 11, 12);
-        quarter_round(x, 2, 7, 8, 13);
-        quarter_round(x, 3, 4, 9, 14);
-    }
-    for (size_t i = 0; i < BLOCK_WORDS; i++)
-        state->block[i] = x[i] + state->input.words[i];
-    state->input.counter++;
-    state->unread = sizeof state->block;
+    bool filled = stock.refills++ < KERNEL_REFILLS ? fill_from_kernel() || fill_from_libcrypto()
+                                                   : fill_from_libcrypto() || fill_from_kernel();
+    if (!filled) /* ids would repeat, and runs would overwrite each other */
+        abort();
 }
 
 void oa__random_bytes(void *out, size_t count) {
-    generator *state = &own_generator;
     while (count) {
-        if (!state->unread)
-            refill(state);
-        size_t taken = count < state->unread ? count : state->unread;
-        state->unread -= taken;
+        if (!stock.unread)
+            refill_stock();
+        size_t taken = count < stock.unread ? count : stock.unread;
+        stock.unread -= taken;
         count -= taken;
-        memcpy((char *)out + count, (char *)state->block + state->unread, taken);
+        memcpy((char *)out + count, stock.bytes + stock.unread, taken);
     }
 }
 

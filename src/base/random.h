@@ -1,4 +1,4 @@
-/* Randomness for ids and jitter. It cannot fail, takes no lock and rarely makes a system call. */
+/* Randomness for ids and jitter. It cannot fail, and rarely makes a system call. */
 #ifndef OA_BASE_RANDOM_H
 #define OA_BASE_RANDOM_H
 

@@ -4,6 +4,8 @@
 
 #include "base/buffer.h"
 
+#include <locale.h>
+
 /* How many bytes from the start are valid UTF-8. */
 size_t oa__utf8_valid_length(const char *bytes, size_t length);
 /* Appends the bytes, with U+FFFD in place of whatever is not UTF-8. */
@@ -21,6 +23,8 @@ void oa__text_flatten(char *text, size_t length);
 void oa__text_append_int(oa__buffer *out, int64_t integer);
 /* The shortest text that reads back the same, always with a point or an exponent. */
 void oa__text_append_float(oa__buffer *out, double number);
+/* For uselocale() around a "%f", which would otherwise follow the host's locale. */
+locale_t oa__c_locale(void);
 /* Whether all of the text is such a number, and in range. */
 bool oa__text_parse_int(const char *text, size_t length, int64_t *out);
 bool oa__text_parse_float(const char *text, size_t length, double *out);

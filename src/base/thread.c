@@ -8,13 +8,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/queue.h>
 
 /* As much as a main thread usually has. Only the pages that a task touches take memory. */
 #define STACK_BYTES ((size_t)8 << 20)
 #define IDLE_MS 2000
-#define CROWD_THREADS 256
 
 /* From malloc(), because an idle thread may outlive the user's allocator. */
 typedef struct worker {
@@ -27,7 +25,6 @@ typedef struct worker {
 static pthread_mutex_t idle_mutex = PTHREAD_MUTEX_INITIALIZER;
 /* The most recent first, so that warm threads are reused and the others time out. */
 static LIST_HEAD(, worker) idle_workers;
-static atomic_size_t thread_count;
 
 bool oa__cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline_ns) {
     if (deadline_ns == OA__NO_DEADLINE)
@@ -59,29 +56,11 @@ static bool await_task(worker *self) {
     return !retire(self) && oa__latch_wait(&self->assigned, NULL, OA__NO_DEADLINE, NULL) == OA_OK;
 }
 
-/* Since Linux 6.17 a process has a futex table of its own, sized by the number of processors, and
- * each wake-up walks a whole bucket. With thousands of waiting threads that was a third of all CPU
- * time. Older kernels refuse the request, and have no need of it. */
-static void grow_futex_table(size_t threads) {
-    enum {
-        FUTEX_HASH = 78, /* as in <linux/prctl.h> of those versions */
-        SET_SLOTS = 1,
-        GET_SLOTS = 2
-    };
-    if (threads < CROWD_THREADS || (threads & (threads - 1)) != 0)
-        return;
-    int slots = prctl(FUTEX_HASH, GET_SLOTS, 0, 0, 0);
-    if (slots > 0 && (size_t)slots < threads)
-        prctl(FUTEX_HASH, SET_SLOTS, 8 * threads, 0, 0);
-}
-
 static void *work(void *argument) {
     worker *self = argument;
-    grow_futex_table(++thread_count);
     do
         self->task(self->argument);
     while (await_task(self));
-    thread_count--;
     free(self);
     return NULL;
 }

@@ -1,31 +1,34 @@
+/* Checks, repairs, walks and cuts UTF-8, for every part that takes or shows text. utf8proc decodes
+ * and encodes. Only oa__utf8_valid_length() and oa__utf8_repair() may be given arbitrary bytes. */
 #include "base/text.h"
 
 #include <string.h>
+#include <utf8proc.h>
 
 #define REPLACEMENT_CHARACTER 0xFFFD
+#define MAX_CHARACTER_BYTES 4
 
 static bool is_continuation(char byte) {
     return ((unsigned char)byte & 0xC0) == 0x80;
 }
 
-/* How many bytes at the start could begin a character, at least 1, and whether they complete it.
- * The second byte's range excludes overlong forms, surrogates and all above U+10FFFF. */
-static size_t measure(const unsigned char *bytes, size_t length, bool *complete) {
-    unsigned lead = bytes[0];
-    *complete = lead < 0x80;
-    if (lead < 0xC2 || lead > 0xF4)
-        return 1;
-    size_t needed = 2U + (lead >= 0xE0) + (lead >= 0xF0);
-    unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-    unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-    size_t found = 1;
-    while (found < needed && found < length && bytes[found] >= low && bytes[found] <= high) {
-        found++;
-        low = 0x80;
-        high = 0xBF;
+/* The length of the character at the start, or 0 if there is no valid one. */
+static size_t character_length(const char *bytes, size_t length) {
+    utf8proc_ssize_t found = utf8proc_iterate((const utf8proc_uint8_t *)bytes,
+                                              (utf8proc_ssize_t)length, &(utf8proc_int32_t){0});
+    return found < 0 ? 0 : (size_t)found;
+}
+
+/* How many invalid bytes one U+FFFD stands for: as many as could have begun a character. */
+static size_t invalid_length(const char *bytes, size_t length) {
+    char completed[MAX_CHARACTER_BYTES] = {bytes[0], '\x80', '\x80', '\x80'};
+    size_t count = 1;
+    for (; count < length && count < sizeof completed; count++) {
+        completed[count] = bytes[count];
+        if (!character_length(completed, sizeof completed))
+            break;
     }
-    *complete = found == needed;
-    return found;
+    return count;
 }
 
 static bool are_ascii(const char *bytes, size_t words) {
@@ -47,9 +50,9 @@ size_t oa__utf8_valid_length(const char *bytes, size_t length) {
             at += 8;
             continue;
         }
-        bool complete = false;
-        size_t width = measure((const unsigned char *)bytes + at, length - at, &complete);
-        if (!complete)
+        size_t width =
+            (unsigned char)bytes[at] < 0x80 ? 1 : character_length(bytes + at, length - at);
+        if (!width)
             break;
         at += width;
     }
@@ -62,8 +65,7 @@ void oa__utf8_repair(oa__buffer *out, const char *bytes, size_t length) {
         oa__buffer_append(out, bytes + at, valid);
         at += valid;
         if (at < length) {
-            bool complete = false;
-            at += measure((const unsigned char *)bytes + at, length - at, &complete);
+            at += invalid_length(bytes + at, length - at);
             oa__utf8_append(out, REPLACEMENT_CHARACTER);
         }
     }
@@ -78,14 +80,10 @@ size_t oa__utf8_floor(const char *text, size_t length, size_t limit) {
 }
 
 uint32_t oa__utf8_next(const char *text, size_t *offset) {
-    uint32_t lead = (unsigned char)text[(*offset)++];
-    if (lead < 0x80)
-        return lead;
-    unsigned following = 1U + (lead >= 0xE0) + (lead >= 0xF0);
-    uint32_t code_point = lead & (0x3FU >> following);
-    while (following--)
-        code_point = (code_point << 6) | ((unsigned char)text[(*offset)++] & 0x3FU);
-    return code_point;
+    utf8proc_int32_t code_point = 0;
+    *offset += (size_t)utf8proc_iterate((const utf8proc_uint8_t *)text + *offset,
+                                        MAX_CHARACTER_BYTES, &code_point);
+    return (uint32_t)code_point;
 }
 
 size_t oa__utf8_count(const char *text, size_t length) {
@@ -96,16 +94,11 @@ size_t oa__utf8_count(const char *text, size_t length) {
 }
 
 void oa__utf8_append(oa__buffer *out, uint32_t code_point) {
-    static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    if (code_point > 0x10FFFF || (code_point >= 0xD800 && code_point <= 0xDFFF))
-        code_point = REPLACEMENT_CHARACTER;
-    size_t following =
-        (size_t)(code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    unsigned char bytes[4];
-    for (size_t i = following; i > 0; i--, code_point >>= 6)
-        bytes[i] = (unsigned char)(0x80 | (code_point & 0x3F));
-    bytes[0] = (unsigned char)(leads[following] | code_point);
-    oa__buffer_append(out, bytes, following + 1);
+    utf8proc_int32_t character = (utf8proc_int32_t)code_point;
+    if (!utf8proc_codepoint_valid(character))
+        character = REPLACEMENT_CHARACTER;
+    utf8proc_uint8_t bytes[MAX_CHARACTER_BYTES];
+    oa__buffer_append(out, bytes, (size_t)utf8proc_encode_char(character, bytes));
 }
 
 void oa__text_flatten(char *text, size_t length) {

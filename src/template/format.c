@@ -49,7 +49,7 @@ static void write_number(oa__buffer *out, const directive *how, const oa_value *
     if (how->plus && !signbit(real))
         oa__buffer_append_byte(out, '+');
     int precision = how->precision < 0 ? 6 : how->precision;
-    locale_t previous = uselocale(oa__unicode_locale());
+    locale_t previous = uselocale(oa__c_locale());
     if (how->conversion == 'd' && oa_value_kind(number) == OA_KIND_INT)
         oa__buffer_format(out, "%.*" PRId64, how->precision > 1 ? how->precision : 1,
                           oa_value_int(number));

@@ -1,50 +1,37 @@
+/* Classifies characters, changes their case and strips them from text, for the template lexer and
+ * the text filters. The tables are utf8proc's, so no locale matters. All text is valid UTF-8. */
 #include "template/unicode.h"
 
 #include "base/text.h"
 
-#include <pthread.h>
 #include <string.h>
-#include <wctype.h>
+#include <utf8proc.h>
 
 enum {
     SHARP_S = 0xDF
 };
 
-static locale_t unicode;
-
-static void open_locale(void) {
-    unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!unicode) /* which then knows only ASCII */
-        unicode = newlocale(LC_CTYPE_MASK, "C", (locale_t)0);
-}
-
-locale_t oa__unicode_locale(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_locale);
-    return unicode;
-}
-
+/* Python's definition of str.isspace(). */
 bool oa__unicode_is_space(uint32_t character) {
-    if (character < 0x80)
-        return (character >= '\t' && character <= '\r') || (character >= 0x1C && character <= ' ');
-    /* The C library leaves out the next-line character and the spaces that do not break. */
-    return character == 0x85 || character == 0xA0 || character == 0x2007 || character == 0x202F ||
-           iswspace_l(character, oa__unicode_locale());
+    const utf8proc_property_t *about = utf8proc_get_property((utf8proc_int32_t)character);
+    return about->category == UTF8PROC_CATEGORY_ZS || about->bidi_class == UTF8PROC_BIDI_CLASS_WS ||
+           about->bidi_class == UTF8PROC_BIDI_CLASS_B || about->bidi_class == UTF8PROC_BIDI_CLASS_S;
 }
 
 bool oa__unicode_is_word(uint32_t character) {
-    return character == '_' || iswalnum_l(character, oa__unicode_locale());
+    const char *category = utf8proc_category_string((utf8proc_int32_t)character);
+    return character == '_' || category[0] == 'L' || category[0] == 'N' || category[0] == 'M';
 }
 
 void oa__unicode_append_upper(oa__buffer *out, uint32_t character) {
     if (character == SHARP_S)
         oa__buffer_append_string(out, "SS");
     else
-        oa__utf8_append(out, towupper_l(character, oa__unicode_locale()));
+        oa__utf8_append(out, (uint32_t)utf8proc_toupper((utf8proc_int32_t)character));
 }
 
 void oa__unicode_append_lower(oa__buffer *out, uint32_t character) {
-    oa__utf8_append(out, towlower_l(character, oa__unicode_locale()));
+    oa__utf8_append(out, (uint32_t)utf8proc_tolower((utf8proc_int32_t)character));
 }
 
 oa__substring oa__substring_of(const oa_value *string) {

@@ -4,8 +4,6 @@
 
 #include "base/buffer.h"
 
-#include <locale.h>
-
 typedef struct oa__substring {
     const char *bytes;
     size_t length;
@@ -24,9 +22,8 @@ size_t oa__substring_skip(oa__substring text, size_t offset, size_t count);
 /* Strips white space or, if `characters` is not NULL, any character of that string. */
 oa__substring oa__substring_strip(oa__substring text, unsigned sides, const oa_value *characters);
 
-/* For classifying characters and formatting numbers. */
-locale_t oa__unicode_locale(void);
 bool oa__unicode_is_space(uint32_t character);
+/* A letter, a digit, `_`, or a mark that belongs to the letter before it. */
 bool oa__unicode_is_word(uint32_t character);
 void oa__unicode_append_upper(oa__buffer *out, uint32_t character);
 void oa__unicode_append_lower(oa__buffer *out, uint32_t character);

@@ -90,7 +90,7 @@ static oa_status to_int(const oa__builtin_call *call, const oa_value *subject, o
 /* Printing rounds the exact binary value, as Python does, where scaling would round twice. */
 static oa_status round_nearest(oa__rendering *r, double number, int precision, oa_value **out) {
     OA__BUFFER(text);
-    locale_t previous = uselocale(oa__unicode_locale());
+    locale_t previous = uselocale(oa__c_locale());
     oa__buffer_format(&text, "%.*f", precision, number);
     uselocale(previous);
     OA_TRY(oa__buffer_check(&text, r->err));

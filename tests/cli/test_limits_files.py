@@ -19,7 +19,7 @@ class Inputs(capped.CappedTest):
 
     def test_depth_and_numbers(self):
         for text, message in (("[" * 5120 + "]" * 5120, "nested more than 512 deep"),
-                              ("9" * 190, "does not fit in 64 bits"), ("1e3080", "out of range"),
+                              ("9" * 3080, "out of range"), ("1e3080", "out of range"),
                               ("0." + "1" * 11_000 + "e1", "out of range")):
             self.refused(message, *RUN, "--input", f'{{"x": {text}}}')
 

@@ -34,7 +34,6 @@ static const char *repeated(oa__buffer *text, char byte, size_t count) {
     return oa__buffer_text(text);
 }
 
-/* json-c allocates for itself, where sweep_allocations() cannot fail it. */
 static void json_is_read_whole_or_not_at_all(void **state) {
     const size_t length = 4 * MIB;
     OA__BUFFER(text);

@@ -1,8 +1,10 @@
 #include "support/harness.h"
 
+#include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,6 +90,20 @@ static void uuids_are_version_4_and_differ_after_a_fork(void **state) {
     assert_string_not_equal(ours, theirs);
 }
 
+static int compare_draws(const void *left, const void *right) {
+    return memcmp(left, right, sizeof(uint64_t));
+}
+
+/* Enough draws to use both of the sources. */
+static void random_bytes_do_not_repeat(void **state) {
+    static uint64_t draws[50000];
+    for (size_t i = 0; i < OA__COUNT(draws); i++)
+        oa__random_bytes(&draws[i], sizeof *draws);
+    qsort(draws, OA__COUNT(draws), sizeof *draws, compare_draws);
+    for (size_t i = 1; i < OA__COUNT(draws); i++)
+        assert_int_not_equal(draws[i - 1], draws[i]);
+}
+
 static uint64_t backoffs_seen(uint32_t attempt, uint64_t base_ms, uint64_t cap_ms) {
     uint64_t seen = 0;
     for (int i = 0; i < 2000; i++)
@@ -108,5 +124,5 @@ int main(void) {
                      TEST(hex_base64_and_sha256_match_their_standards),
                      TEST(a_file_is_read_whole_or_refused_by_name),
                      TEST(uuids_are_version_4_and_differ_after_a_fork),
-                     TEST(backoff_covers_its_range_and_no_more));
+                     TEST(random_bytes_do_not_repeat), TEST(backoff_covers_its_range_and_no_more));
 }

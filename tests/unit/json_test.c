@@ -44,7 +44,19 @@ static void spellings_are_normalised(void **state) {
     assert_rewritten("\"\\ud836\\udc00\\ud877\\udc00\"", "\"\U0001D800\U0002DC00\"");
     assert_rewritten("\"\\ud800 \\udc00\"", "\"\uFFFD \uFFFD\"");
     assert_rewritten("\"\\ud800\\u0000\"", "\"\uFFFD\\u0000\"");
+    assert_rewritten("\"\\ud83dA\\ud83d\\u0041\\\\ud83d\"", "\"\uFFFDA\uFFFDA\\\\ud83d\"");
     assert_rewritten("[-0,1e-999]", "[0,0.0]");
+}
+
+static void an_integer_beyond_64_bits_is_the_nearest_float(void **state) {
+    assert_rewritten("[9223372036854775808,-9223372036854775809,123456789012345678901234567890]",
+                     "[9.223372036854776e+18,-9.223372036854776e+18,1.2345678901234568e+29]");
+}
+
+static void a_fraction_may_have_any_number_of_digits(void **state) {
+    char text[11000] = "0.";
+    memset(text + 2, '3', sizeof text - 3);
+    assert_rewritten(text, "0.3333333333333333");
 }
 
 static void only_an_answer_has_its_bytes_repaired(void **state) {
@@ -61,8 +73,7 @@ static void only_an_answer_has_its_bytes_repaired(void **state) {
 static void mistakes_are_named_and_placed(void **state) {
     static const char *const cases[][2] = {
         {"", "line 1, column 1: the text is empty"},
-        {"[1,\n 9223372036854775808]", "line 2, column 2: the integer does not fit"},
-        {"-9223372036854775809", "the integer does not fit"},
+        {"[1,\n -1e309]", "line 2, column 2: the number is out of range"},
         {"[1e999]", "column 2: the number is out of range"},
         {"[\"é\", NaN]", "column 7: JSON has no NaN"},
         {"-Infinity", "malformed number"},
@@ -77,6 +88,13 @@ static void mistakes_are_named_and_placed(void **state) {
         {"\"abc\\", "ends inside a string"},
         {"\"\\x\"", "column 3"},
         {"\"\\u12\"", "line 1"},
+        {"[1,\f2]", "column 4: unexpected character"},
+        {"\"a\vb\"", "column 3: a line break"},
+        {"{} \"a", "column 4: unexpected character after"},
+        {"{\"a\" \"b\"}", "column 6: ':' must follow a key"},
+        {"{a: 1}", "column 2: unexpected character; a key is a string"},
+        {"[1}", "column 3: ',' or the closing bracket"},
+        {"[,1]", "column 2: unexpected character"},
         {"[1,]", "column 4: no comma"},
         {"{\"a\":1,\n}", "line 2, column 1: no comma"},
         {"[1 2, NaN]", "column 4"},
@@ -163,8 +181,10 @@ static void printing_reports_a_failed_write(void **state) {
 int main(void) {
     return RUN_TESTS(
         TEST(documents_come_back_as_they_were), TEST(spellings_are_normalised),
-        TEST(only_an_answer_has_its_bytes_repaired), TEST(mistakes_are_named_and_placed),
-        TEST(an_error_has_its_position_and_none_of_the_text), TEST(depth_and_size_are_limited),
-        TEST(keys_can_be_sorted_and_lines_indented), TEST(any_float_survives),
-        TEST(any_text_survives_as_a_key_and_a_value), TEST(printing_reports_a_failed_write));
+        TEST(an_integer_beyond_64_bits_is_the_nearest_float),
+        TEST(a_fraction_may_have_any_number_of_digits), TEST(only_an_answer_has_its_bytes_repaired),
+        TEST(mistakes_are_named_and_placed), TEST(an_error_has_its_position_and_none_of_the_text),
+        TEST(depth_and_size_are_limited), TEST(keys_can_be_sorted_and_lines_indented),
+        TEST(any_float_survives), TEST(any_text_survives_as_a_key_and_a_value),
+        TEST(printing_reports_a_failed_write));
 }

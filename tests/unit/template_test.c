@@ -205,7 +205,10 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
 
 static void text_is_split_counted_and_matched(void **state) {
     assert_gives(OA__TEMPLATE_EXPRESSION, {"'a\\r\\n\\nb\\n'.splitlines()", "['a', '', 'b']"},
-                 {"'Żofia, it is 9'|wordcount", "4"}, {"'<a & b>'|escape", "'&lt;a &amp; b&gt;'"},
+                 {"'Żofia, it is 9'|wordcount", "4"}, {"'मेरा नाम'|wordcount", "2"},
+                 {"'straße ǆ ωя𐐨'|upper", "'STRASSE Ǆ ΩЯ𐐀'"},
+                 {"'\u3000\u00A0a\u200B\u2028'|trim", "'a\u200B'"},
+                 {"'<a & b>'|escape", "'&lt;a &amp; b&gt;'"},
                  {"[name.startswith('Żo'), name.startswith('Żofia!'), name.endswith(('x', 'ia'))]",
                   "[true, false, true]"},
                  {"'-'.join(['a', 'b'])", "'a-b'"});

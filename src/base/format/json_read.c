@@ -1,45 +1,187 @@
-/* Reading JSON, and the only file that knows json-c.
- *
- * Even in its strict mode, json-c takes NaN, single quotes, `TRUE` and `1.`; clamps large integers;
- * ends a key at NUL; and mistakes U+1D800 and its like for surrogates. So one pass over the tokens
- * goes first. It refuses the former, and masks the escapes that json-c would get wrong. */
+/* Reads JSON text into a value, for oa_value_parse_json() and for the answers of servers and
+ * commands. It is the only file that knows yajl, which checks the grammar and calls back with each
+ * token, so the value is built as the text is read. The whole document must be in memory. */
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 
-#include <float.h>
-#include <json.h>
 #include <limits.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
+#include <yajl/yajl_parse.h>
 
-#define MAX_JSON_BYTES (INT_MAX - 1) /* json-c counts in ints */
+#define MAX_JSON_BYTES (INT_MAX - 1) /* so that a line and a column are ints */
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-#define DIGITS "0123456789"
-#define ESCAPE_BYTES ((size_t)6)
+#define WHITE_SPACE " \t\r\n"
+#define ESCAPE_BYTES ((size_t)6) /* of \uXXXX */
 #define QUOTED_TOKEN(token) #token
 #define QUOTED(macro) QUOTED_TOKEN(macro)
 
-/* Neither byte occurs in UTF-8. A masked escape keeps its length, so positions stay true. */
-#define MASKED_NUL '\xFF'
-#define MASK_PADDING '\xFE'
+/* A list or a map whose closing bracket is still to come. */
+typedef struct container {
+    oa_value *items;
+    oa_value *key; /* of the entry whose value comes next */
+} container;
+
+/* A piece of yajl's own memory. */
+typedef struct block {
+    LIST_ENTRY(block) link;
+    max_align_t bytes[];
+} block;
 
 typedef struct reader {
-    oa__buffer text;
-    size_t at;
-    int deepest;
-    size_t longest_token;
-    bool is_masked;
-    bool repairs;        /* whether bytes that are not UTF-8 become U+FFFD, or are refused */
-    const char *problem; /* what the pass over the tokens found at `at` */
-    oa_status problem_status;
+    oa__buffer text; /* ends with a space of ours, which tells yajl that a last number is whole */
+    yajl_handle parser;
+    size_t accepted; /* where the last good token ends */
+    container *open; /* room for OA_VALUE_MAX_DEPTH, outermost first */
+    size_t depth;
+    oa_value *document; /* once it is complete */
+    oa_status status;   /* why a callback refused its token */
+    const char *problem;
+    LIST_HEAD(, block) blocks;
+    jmp_buf *out_of_memory;
 } reader;
+
+/* yajl's callbacks. Each gives 0 to stop it. */
+
+static int accept_token(reader *self) {
+    self->accepted = yajl_get_bytes_consumed(self->parser);
+    return 1;
+}
+
+static int refuse_token(reader *self, oa_status status, const char *problem) {
+    self->status = status;
+    self->problem = problem;
+    return 0;
+}
+
+/* Takes the value, which is NULL if memory ran out. */
+static int add_value(reader *self, oa_value *value) {
+    oa_status status = value ? OA_OK : OA_ERR_NOMEM;
+    container *parent = self->depth ? &self->open[self->depth - 1] : NULL;
+    if (!parent) {
+        self->document = OA_MOVE(value);
+    } else if (parent->key) {
+        status = oa_value_put(&parent->items, parent->key, value, NULL);
+        oa_value_free(OA_MOVE(parent->key));
+    } else {
+        status = oa_value_append_take(&parent->items, &value, NULL);
+    }
+    oa_value_free(value);
+    return status ? refuse_token(self, OA_ERR_NOMEM, NULL) : accept_token(self);
+}
+
+static int on_null(void *self) {
+    return add_value(self, oa_value_new_null());
+}
+
+static int on_boolean(void *self, int truth) {
+    return add_value(self, oa_value_new_bool(truth));
+}
+
+/* `text` is the number as it was written, in place. An integer beyond 64 bits becomes a float. */
+static int on_number(void *self, const char *text, size_t length) {
+    char next = text[length];
+    if ((next >= '0' && next <= '9') || (next && strchr("+-.eE", next))) /* 01 or 1.2.3 */
+        return refuse_token(self, OA_ERR_INVALID, "malformed number");
+    int64_t integer = 0;
+    double real = 0;
+    if (oa__text_parse_int(text, length, &integer))
+        return add_value(self, oa_value_new_int(integer));
+    if (oa__text_parse_float(text, length, &real))
+        return add_value(self, oa_value_new_float(real));
+    return refuse_token(self, OA_ERR_INVALID, "the number is out of range");
+}
+
+static int on_string(void *self, const unsigned char *text, size_t length) {
+    return add_value(self, oa_value_new_text((const char *)text, length));
+}
+
+static int on_key(void *context, const unsigned char *text, size_t length) {
+    reader *self = context;
+    oa_value *key = oa_value_new_text((const char *)text, length);
+    self->open[self->depth - 1].key = key;
+    return key ? accept_token(self) : refuse_token(self, OA_ERR_NOMEM, NULL);
+}
+
+/* An empty list or map takes no memory. */
+static int open_container(reader *self, oa_value *empty) {
+    if (self->depth == OA_VALUE_MAX_DEPTH)
+        return refuse_token(
+            self, OA_ERR_LIMIT,
+            "lists and maps are nested more than " QUOTED(OA_VALUE_MAX_DEPTH) " deep");
+    self->open[self->depth++] = (container){.items = empty};
+    return accept_token(self);
+}
+
+static int on_map(void *self) {
+    return open_container(self, oa_value_new_map());
+}
+
+static int on_list(void *self) {
+    return open_container(self, oa_value_new_list());
+}
+
+static int on_end(void *context) {
+    reader *self = context;
+    return add_value(self, self->open[--self->depth].items);
+}
+
+/* yajl does not check its allocations. So one that fails jumps out of it, over none of our frames,
+ * and its blocks are freed from a list, whatever state it was in. */
+
+static void *resize_block(void *context, void *bytes, size_t size) {
+    reader *self = context;
+    block *old = bytes ? (block *)bytes - 1 : NULL;
+    if (old)
+        LIST_REMOVE(old, link);
+    block *resized = oa__realloc(old, 1, sizeof *resized + size);
+    if (!resized) {
+        oa__free(old);
+        longjmp(*self->out_of_memory, 1);
+    }
+    LIST_INSERT_HEAD(&self->blocks, resized, link);
+    return resized->bytes;
+}
+
+static void *new_block(void *self, size_t size) {
+    return resize_block(self, NULL, size);
+}
+
+static void free_block_later(void *self, void *bytes) {
+    (void)self, (void)bytes;
+}
+
+static void run_parser(reader *self) {
+    static const yajl_callbacks callbacks = {.yajl_null = on_null,
+                                             .yajl_boolean = on_boolean,
+                                             .yajl_number = on_number,
+                                             .yajl_string = on_string,
+                                             .yajl_start_map = on_map,
+                                             .yajl_map_key = on_key,
+                                             .yajl_end_map = on_end,
+                                             .yajl_start_array = on_list,
+                                             .yajl_end_array = on_end};
+    if (setjmp(*self->out_of_memory)) {
+        self->status = OA_ERR_NOMEM;
+        return;
+    }
+    self->parser = yajl_alloc(
+        &callbacks, &(yajl_alloc_funcs){new_block, resize_block, free_block_later, self}, self);
+    yajl_config(self->parser, yajl_dont_validate_strings, 1); /* copy_text() has done that */
+    /* Its verdict is not needed: the text is good if the document is whole and nothing follows. */
+    yajl_parse(self->parser, (const unsigned char *)self->text.bytes, self->text.length);
+}
+
+/* Saying what is wrong, and where. */
 
 static oa_status fail_at(const reader *self, size_t offset, oa_status status, const char *problem,
                          oa_error **err) {
     int line = 1;
     int column = 1;
-    for (size_t i = 0; i < offset && i < self->text.length; i++) {
+    for (size_t i = 0; i < offset; i++) {
         char byte = self->text.bytes[i];
         line += byte == '\n';
         column = byte == '\n' ? 1 : column + (((unsigned char)byte & 0xC0) != 0x80);
@@ -50,285 +192,161 @@ static oa_status fail_at(const reader *self, size_t offset, oa_status status, co
                         "invalid JSON at line %d, column %d: %s", line, column, problem);
 }
 
-/* The UTF-16 unit of the \u escape at `text`, or -1 if there is none. */
-static long escaped_unit(const char *text) {
-    char digits[5] = "";
-    if (text[0] != '\\' || text[1] != 'u')
-        return -1;
-    memcpy(digits, text + 2, strnlen(text + 2, 4));
-    return strspn(digits, DIGITS "abcdefABCDEF") == 4 ? strtol(digits, NULL, 16) : -1;
+static size_t skip_space(const reader *self, size_t offset) {
+    return offset + strspn(self->text.bytes + offset, WHITE_SPACE);
 }
 
-static void mask(reader *self, const char *bytes, size_t length, size_t escape_length) {
-    memset(self->text.bytes + self->at, MASK_PADDING, escape_length);
-    memcpy(self->text.bytes + self->at, bytes, length);
-    self->at += escape_length;
-    self->is_masked = true;
+/* The ':' or ',' that must come before the next token but a closing bracket, or else 0. */
+static char separator_due(const reader *self) {
+    if (!self->depth)
+        return 0;
+    const container *parent = &self->open[self->depth - 1];
+    if (parent->key)
+        return ':';
+    return oa_value_count(parent->items) ? ',' : 0;
 }
 
-static void scan_escape(reader *self) {
-    const char *escape = self->text.bytes + self->at;
-    long unit = escaped_unit(escape);
-    long low = unit >= 0xD800 && unit < 0xDC00 ? escaped_unit(escape + ESCAPE_BYTES) : -1;
-    if (unit == 0) {
-        mask(self, &(char){MASKED_NUL}, 1, ESCAPE_BYTES);
-    } else if (low >= 0xDC00 && low < 0xE000) {
-        OA__BUFFER(character);
-        oa__utf8_append(&character, (uint32_t)(0x10000 + (unit - 0xD800) * 0x400 + low - 0xDC00));
-        self->text.failed |= character.failed;
-        mask(self, oa__buffer_text(&character), character.length, 2 * ESCAPE_BYTES);
-    } else {
-        self->at += escape[1] ? 2 : 1;
-    }
-}
-
-/* Each of these moves past one token, or else names what is wrong with it. */
-
-static const char *scan_string(reader *self) {
-    for (self->at++;; scan_escape(self)) {
-        const char *rest = self->text.bytes + self->at;
-        self->at += oa__json_plain_length(rest, self->text.length - self->at);
-        char byte = self->text.bytes[self->at];
-        if (self->at == self->text.length)
-            return "the text ends inside a string";
-        if (byte == '"')
-            break;
-        if (byte != '\\')
-            return "a line break or other control character in a string must be escaped";
-    }
-    self->at++;
-    return NULL;
-}
-
-static bool skip_digits(const char **at) {
-    const char *start = *at;
-    while (**at >= '0' && **at <= '9')
-        ++*at;
-    return *at > start;
-}
-
-static const char *scan_number(reader *self) {
-    static const char malformed[] = "malformed number";
-    const char *start = self->text.bytes + self->at;
-    const char *first_digit = start + (*start == '-');
-    const char *at = first_digit;
-    if (!skip_digits(&at) || (*first_digit == '0' && at > first_digit + 1))
-        return malformed;
-    const char *integer_end = at;
-    if (*at == '.' && (at++, !skip_digits(&at)))
-        return malformed;
-    bool has_exponent = *at == 'e' || *at == 'E';
-    if (has_exponent && (at += 1 + (at[1] == '+' || at[1] == '-'), !skip_digits(&at)))
-        return malformed;
-    if (*at && strchr("+-.eE", *at))
-        return malformed;
-    size_t length = (size_t)(at - start);
-    if (at == integer_end && !oa__text_parse_int(start, length, &(int64_t){0}))
-        return "the integer does not fit in 64 bits";
-    bool may_overflow = has_exponent || integer_end - first_digit > DBL_MAX_10_EXP;
-    if (may_overflow && !oa__text_parse_float(start, length, &(double){0}))
-        return "the number is out of range";
-    self->at += length;
-    return NULL;
-}
-
-static const struct {
-    const char *start;
-    const char *problem;
-} slips[] = {{"'", "strings and keys take double quotes"},
-             {"/", "JSON has no comments"},
-             {"#", "JSON has no comments"},
-             {"```", "a Markdown fence is not JSON"},
-             {"NaN", "JSON has no NaN"},
-             {"Infinity", "JSON has no Infinity"}};
-
-static const char *scan_word(reader *self) {
-    static const char *const words[] = {"true", "false", "null"};
-    const char *start = self->text.bytes + self->at;
-    for (size_t i = 0; i < OA__COUNT(words); i++) {
-        if (strncmp(start, words[i], strlen(words[i])) == 0) {
-            self->at += strlen(words[i]);
-            return NULL;
-        }
-    }
+/* What is wrong with a token that is not a string. `separator` is the one before it, or 0. */
+static const char *describe_token(const reader *self, const char *token, char separator) {
+    static const char *const slips[][2] = {{"'", "strings and keys take double quotes"},
+                                           {"/", "JSON has no comments"},
+                                           {"#", "JSON has no comments"},
+                                           {"```", "a Markdown fence is not JSON"},
+                                           {"NaN", "JSON has no NaN"},
+                                           {"Infinity", "JSON has no Infinity"}};
     for (size_t i = 0; i < OA__COUNT(slips); i++)
-        if (strncmp(start, slips[i].start, strlen(slips[i].start)) == 0)
-            return slips[i].problem;
-    return "unexpected character";
-}
-
-static const char *scan_token(reader *self, int *depth) {
-    char byte = self->text.bytes[self->at];
-    switch (byte) {
-    case '"': return scan_string(self);
-    case '[':
-    case '{':
-        if (++*depth > OA_VALUE_MAX_DEPTH) {
-            self->problem_status = OA_ERR_LIMIT;
-            return "lists and maps are nested more than " QUOTED(OA_VALUE_MAX_DEPTH) " deep";
-        }
-        self->deepest = *depth > self->deepest ? *depth : self->deepest;
-        break;
-    case ']':
-    case '}': --*depth; break;
-    case ',':
-    case ':':
-    case ' ':
-    case '\t':
-    case '\r':
-    case '\n': break;
-    default:
-        return byte == '-' || (byte >= '0' && byte <= '9') ? scan_number(self) : scan_word(self);
-    }
-    self->at++;
-    return NULL;
-}
-
-static oa_value *new_string(const reader *self, const char *bytes, size_t length) {
-    if (!self->is_masked)
-        return oa_value_new_text(bytes, length);
-    OA__BUFFER(text);
-    for (size_t i = 0; i < length; i++)
-        if (bytes[i] != MASK_PADDING)
-            oa__buffer_append(&text, bytes[i] == MASKED_NUL ? "" : bytes + i, 1);
-    return text.failed ? NULL : oa_value_new_text(text.bytes, text.length);
-}
-
-/* These give NULL only if memory ran out. */
-
-static oa_value *convert(const reader *self, json_object *node);
-
-static oa_value *convert_array(const reader *self, json_object *array) {
-    OA_AUTO(oa_value) list = oa_value_new_list();
-    for (size_t i = 0, count = json_object_array_length(array); i < count; i++) {
-        oa_value *item = convert(self, json_object_array_get_idx(array, i));
-        if (oa_value_append_take(&list, &item, NULL))
-            return NULL;
-    }
-    return OA_MOVE(list);
-}
-
-static oa_value *convert_object(const reader *self, json_object *object) {
-    OA_AUTO(oa_value) map = oa_value_new_map();
-    struct json_object_iterator at = json_object_iter_begin(object);
-    struct json_object_iterator end = json_object_iter_end(object);
-    for (; !json_object_iter_equal(&at, &end); json_object_iter_next(&at)) {
-        const char *name = json_object_iter_peek_name(&at);
-        OA_AUTO(oa_value) key = new_string(self, name, strlen(name));
-        OA_AUTO(oa_value) item = convert(self, json_object_iter_peek_value(&at));
-        if (oa_value_put(&map, key, item, NULL))
-            return NULL;
-    }
-    return OA_MOVE(map);
-}
-
-static oa_value *convert(const reader *self, json_object *node) {
-    switch (json_object_get_type(node)) {
-    case json_type_boolean: return oa_value_new_bool(json_object_get_boolean(node));
-    case json_type_int: return oa_value_new_int(json_object_get_int64(node));
-    case json_type_double: return oa_value_new_float(json_object_get_double(node));
-    case json_type_string:
-        return new_string(self, json_object_get_string(node),
-                          (size_t)json_object_get_string_len(node));
-    case json_type_array: return convert_array(self, node);
-    case json_type_object: return convert_object(self, node);
-    default: return oa_value_new_null();
-    }
-}
-
-static const char *describe(const reader *self, enum json_tokener_error code, size_t offset) {
-    const char *at = self->text.bytes + offset;
-    bool is_at_closer = offset < self->text.length && (*at == ']' || *at == '}');
-    while (at > self->text.bytes && strchr(" \t\r\n", at[-1]))
-        at--;
-    if (is_at_closer && at > self->text.bytes && at[-1] == ',')
+        if (strncmp(token, slips[i][0], strlen(slips[i][0])) == 0)
+            return slips[i][1];
+    if (self->document)
+        return "unexpected character after the end of the document";
+    if (separator != separator_due(self))
+        return separator_due(self) == ':' ? "':' must follow a key"
+                                          : "',' or the closing bracket must follow an item";
+    if (separator == ',' && (*token == ']' || *token == '}'))
         return "no comma may follow the last item";
-    return json_tokener_error_desc(code);
+    if (self->depth && separator != ':' &&
+        oa_value_kind(self->open[self->depth - 1].items) == OA_KIND_MAP)
+        return "unexpected character; a key is a string in double quotes";
+    return *token == '-' || (*token >= '0' && *token <= '9') ? "malformed number"
+                                                             : "unexpected character";
 }
 
-/* json-c leaves out of a string what it has no memory for, so it gets the room beforehand. */
-static json_tokener *new_tokener(const reader *self) {
-    json_tokener *tokener = json_tokener_new_ex(self->deepest + 1);
-    if (tokener && printbuf_memset(tokener->pb, 0, 0, (int)self->longest_token + 1) != 0) {
-        json_tokener_free(tokener);
-        return NULL;
+static oa_status fail_in_string(const reader *self, oa_error **err) {
+    size_t end = self->text.length - 1;
+    size_t at = yajl_get_bytes_consumed(self->parser);
+    if (at >= end)
+        return fail_at(self, end, OA_ERR_INVALID, "the text ends inside a string", err);
+    return fail_at(self, at, OA_ERR_INVALID,
+                   (unsigned char)self->text.bytes[at] < ' '
+                       ? "a line break or other control character in a string must be escaped"
+                       : "JSON has no such escape",
+                   err);
+}
+
+/* The mistake is in the token after the last good one. */
+static oa_status fail_at_next_token(const reader *self, oa_error **err) {
+    size_t at = skip_space(self, self->accepted);
+    char separator = 0;
+    if (separator_due(self) && self->text.bytes[at] == separator_due(self)) {
+        separator = self->text.bytes[at];
+        at = skip_space(self, at + 1);
     }
-    return tokener;
-}
-
-/* json-c reads as far as the first bad token, so that the earlier of two mistakes is reported. */
-static oa_status parse(reader *self, oa_value **out, oa_error **err) {
-    json_tokener *tokener = new_tokener(self);
-    OA_TRY(oa__made(tokener, err));
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    int length = (int)self->at + (self->problem ? 0 : 1); /* the NUL says that no more follows */
-    json_object *root = json_tokener_parse_ex(tokener, self->text.bytes, length);
-    enum json_tokener_error code = json_tokener_get_error(tokener);
-    size_t offset = json_tokener_get_parse_end(tokener);
-    json_tokener_free(tokener);
-    /* When its memory runs out, it stops early and calls what it has by then a success. */
-    if (code == json_tokener_success && !self->problem && offset >= self->at)
-        *out = convert(self, root);
-    json_object_put(root);
-    if (code != json_tokener_success && code != json_tokener_continue)
-        return fail_at(self, offset, OA_ERR_INVALID, describe(self, code, offset), err);
+    const char *token = self->text.bytes + at;
     if (self->problem)
-        return fail_at(self, self->at, self->problem_status, self->problem, err);
-    if (code == json_tokener_continue)
-        return fail_at(self, self->at, OA_ERR_INVALID, "unexpected end of data", err);
-    return oa__made(*out, err);
+        return fail_at(self, at, self->status, self->problem, err);
+    if (at == self->text.length)
+        return fail_at(self, at - 1, OA_ERR_INVALID, "unexpected end of data", err);
+    if (*token == '"' && !self->document && separator == separator_due(self))
+        return fail_in_string(self, err);
+    return fail_at(self, at, OA_ERR_INVALID, describe_token(self, token, separator), err);
 }
 
-static oa_status copy_text(reader *self, const char *text, size_t length, oa_error **err) {
-    if (length <= MAX_JSON_BYTES && self->repairs)
+/* Getting the text ready. */
+
+/* Whether `text` starts with the escape of a surrogate whose second digit is one of `digits`. */
+static bool is_surrogate(const char *text, const char *digits) {
+    return text[0] == '\\' && text[1] == 'u' && (text[2] == 'd' || text[2] == 'D') && text[3] &&
+           strchr(digits, text[3]) && strspn(text + 4, "0123456789abcdefABCDEF") >= 2;
+}
+
+/* Half of a surrogate pair stands for U+FFFD. yajl would join it with whatever follows. */
+static void replace_lone_surrogates(char *text) {
+    for (char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        if (!is_surrogate(at, "89abcdefABCDEF"))
+            continue;
+        if (is_surrogate(at, "89abAB") && is_surrogate(at + ESCAPE_BYTES, "cdefCDEF"))
+            at += ESCAPE_BYTES;
+        else
+            memcpy(at, "\\uFFFD", ESCAPE_BYTES); /* NOLINT(bugprone-not-null-terminated-result) */
+    }
+}
+
+static oa_status copy_text(reader *self, const char *text, size_t length, bool repairs,
+                           oa_error **err) {
+    if (length >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
+        return fail_at(self, 0, OA_ERR_INVALID, "the text is UTF-16; save it as UTF-8", err);
+    if (length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0) {
+        text += 3;
+        length -= 3;
+    }
+    if (length == 0)
+        return fail_at(self, 0, OA_ERR_INVALID, "the text is empty", err);
+    if (length <= MAX_JSON_BYTES && repairs)
         oa__utf8_repair(&self->text, text, length);
     else if (length <= MAX_JSON_BYTES)
         oa__buffer_append(&self->text, text, oa__utf8_valid_length(text, length));
+    size_t copied = self->text.length;
+    oa__buffer_append_byte(&self->text, ' ');
     OA_TRY(oa__buffer_check(&self->text, err));
-    if (length > MAX_JSON_BYTES || self->text.length > MAX_JSON_BYTES)
+    if (length > MAX_JSON_BYTES || copied > MAX_JSON_BYTES)
         return oa_fail(err, OA_ERR_LIMIT, "JSON may be at most %d bytes long", MAX_JSON_BYTES);
-    if (self->text.length < length)
-        return fail_at(self, self->text.length, OA_ERR_INVALID,
-                       "this is not UTF-8; save the text as UTF-8", err);
+    if (copied < length)
+        return fail_at(self, copied, OA_ERR_INVALID, "this is not UTF-8; save the text as UTF-8",
+                       err);
+    replace_lone_surrogates(self->text.bytes);
+    /* JSON allows these two nowhere. yajl takes them for white space, but stops at a NUL. */
+    self->text.bytes[strcspn(self->text.bytes, "\v\f")] = '\0';
     return OA_OK;
 }
 
-static oa_status read_document(reader *self, const char *text, size_t length, oa_value **out,
-                               oa_error **err) {
-    if (length >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
-        return fail_at(self, 0, OA_ERR_INVALID, "the text is UTF-16; save it as UTF-8", err);
-    size_t start = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-    if (length == start)
-        return fail_at(self, 0, OA_ERR_INVALID, "the text is empty", err);
-    OA_TRY(copy_text(self, text + start, length - start, err));
-    for (int depth = 0; self->at < self->text.length && !self->problem;) {
-        size_t token = self->at;
-        self->problem = scan_token(self, &depth);
-        if (self->at - token > self->longest_token)
-            self->longest_token = self->at - token;
+static void reader_release(reader *self) {
+    while (self->depth--) {
+        oa_value_free(self->open[self->depth].items);
+        oa_value_free(self->open[self->depth].key);
     }
-    OA_TRY(oa__buffer_check(&self->text, err));
-    return parse(self, out, err);
+    for (block *next = LIST_FIRST(&self->blocks), *piece; (piece = next); oa__free(piece))
+        next = LIST_NEXT(piece, link);
+    oa_value_free(self->document);
+    oa__buffer_free(&self->text);
 }
 
-static oa_status read_json(reader self, const char *text, size_t length, oa_value **out,
+/* With `repairs`, bytes that are not UTF-8 become U+FFFD. Without, they are refused. */
+static oa_status read_json(const char *text, size_t length, bool repairs, oa_value **out,
                            oa_error **err) {
     *out = NULL;
     if (!text)
         length = 0;
     else if (length == OA_TERMINATED)
         length = strlen(text);
-    self.problem_status = OA_ERR_INVALID;
-    oa_status status = read_document(&self, text, length, out, err);
-    oa__buffer_free(&self.text);
-    return status;
+    container open[OA_VALUE_MAX_DEPTH];
+    jmp_buf out_of_memory;
+    __attribute__((cleanup(reader_release)))
+    reader self = {.open = open, .out_of_memory = &out_of_memory};
+    OA_TRY(copy_text(&self, text, length, repairs, err));
+    run_parser(&self);
+    if (self.status == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    if (!self.document || skip_space(&self, self.accepted) < self.text.length)
+        return fail_at_next_token(&self, err);
+    *out = OA_MOVE(self.document);
+    return OA_OK;
 }
 
 oa_status oa_value_parse_json(const char *text, size_t length, oa_value **out, oa_error **err) {
-    return read_json((reader){.repairs = false}, text, length, out, err);
+    return read_json(text, length, false, out, err);
 }
 
 oa_status oa__json_read_answer(const char *text, size_t length, oa_value **out, oa_error **err) {
-    oa_status status = read_json((reader){.repairs = true}, text, length, out, NULL);
+    oa_status status = read_json(text, length, true, out, NULL);
     return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
 }

@@ -25,7 +25,8 @@ static bool any_needs_escape(const char *bytes) {
     return (borrows & ~word & EACH_BYTE(0x80)) != 0;
 }
 
-size_t oa__json_plain_length(const char *text, size_t length) {
+/* How many bytes from the start stand for themselves in a JSON string. */
+static size_t plain_length(const char *text, size_t length) {
     size_t at = 0;
     while (length - at >= 8 && !any_needs_escape(text + at))
         at += 8;
@@ -48,7 +49,7 @@ static void write_escape(oa__buffer *out, uint8_t byte) {
 void oa__json_write_string(oa__buffer *out, const char *text, size_t length) {
     oa__buffer_append_byte(out, '"');
     for (size_t at = 0; at < length;) {
-        size_t plain = oa__json_plain_length(text + at, length - at);
+        size_t plain = plain_length(text + at, length - at);
         oa__buffer_append(out, text + at, plain);
         at += plain;
         if (at < length)
