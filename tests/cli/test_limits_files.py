@@ -24,7 +24,7 @@ class Inputs(capped.CappedTest):
             self.refused(message, *RUN, "--input", f'{{"x": {text}}}')
 
     def test_more_values_than_fit_in_memory(self):
-        for item in ("0,", "{},", '"a",'):
+        for item in ("0.5,", '{"":0},', '"a",'):
             items = item * (60 * MIB // len(item))
             (self.folder / "many.json").write_text('{"x": [' + items + "0]}")
             result = self.finish(self.start(*RUN, "--input", "@many.json"), status=2)
