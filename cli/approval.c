@@ -1,3 +1,6 @@
+/* Shows a tool call that waits for approval, and reads the answer from the terminal. invocation.c
+ * calls it. It assumes that the run is already saved, so that leaving without an answer loses
+ * nothing. */
 #include "approval.h"
 
 #include "signals.h"

@@ -1,3 +1,6 @@
+/* Checks a command's words against its table of options, finds operands and values in them, and
+ * prints its help. main.c checks the words first, so the commands can assume that they are well
+ * formed. */
 #include "arguments.h"
 
 #include <errno.h>

@@ -1,3 +1,5 @@
+/* Reads the options whose values are JSON or KEY=TEXT, such as --input and --meta. The commands
+ * call it, after main.c has checked the arguments. */
 #include "inputs.h"
 
 #include <errno.h>

@@ -1,3 +1,6 @@
+/* Invokes a pipeline once with its telemetry, asks for any approvals, and prints the result and the
+ * command that would continue it. `oa run` and `oa resume` call it, with the pipeline already
+ * loaded. */
 #include "invocation.h"
 
 #include "approval.h"

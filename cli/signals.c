@@ -1,3 +1,6 @@
+/* Turns SIGINT, SIGTERM and SIGHUP into the cancellation of one token, and remembers which came
+ * first. Commands that run pipelines call it. The handler may use only what is safe in a signal
+ * handler. */
 #include "signals.h"
 
 #include "clock.h"

@@ -1,3 +1,5 @@
+/* `oa prune`: removes old runs from the store and, if asked, paused runs, batches and sessions.
+ * main.c calls it. It makes no store where there is none. */
 #include "batch/ledger.h"
 #include "stores.h"
 #include "terminal/terminal.h"

@@ -1,3 +1,5 @@
+/* `oa serve`: reads the server's settings, loads the file and serves it until a signal arrives.
+ * main.c calls it. The files in server/ assume that the settings were checked here. */
 #include "inputs.h"
 #include "server/server.h"
 #include "signals.h"

@@ -1,3 +1,6 @@
+/* Decides whether a request may be served: by its bearer token or, if the server has none, by its
+ * Host and Content-Type. routes.c asks before any handler runs. Without a token, it assumes that
+ * server.c listens on loopback only. */
 #include "access.h"
 
 #include "failure.h"

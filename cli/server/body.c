@@ -1,3 +1,5 @@
+/* Parses a request's body as JSON, and reads its entries with their types checked. The handlers in
+ * runs.c and chat.c call it, once the whole body has arrived. */
 #include "body.h"
 
 #include "failure.h"

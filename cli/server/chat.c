@@ -1,3 +1,5 @@
+/* Handles /v1/models and /v1/chat/completions, in which a completion is one turn of the pipeline.
+ * routes.c calls it. A pipeline can chat only if it has the field `messages`. */
 #include "chat.h"
 
 #include "body.h"

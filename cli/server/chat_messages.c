@@ -1,5 +1,5 @@
-/* From OpenAI's messages to those of llm-provider §3. What cannot be converted is passed on as it
- * is, for oa_message_check() to name. */
+/* Converts OpenAI's messages to those of llm-provider §3, for chat.c. What cannot be converted is
+ * passed on as it is, on the assumption that oa_message_check() will name it. */
 #include "chat.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
-/* Tokens as the chunks of one completion. A chunk cannot be taken back, so each further reply, and
- * each fresh attempt at one, begins a new paragraph. Of calls that overlap, the first is followed.
- */
+/* Sends a turn's tokens as the chunks of one streamed completion, for chat.c. A chunk cannot be
+ * taken back, so each further reply, and each fresh attempt at one, begins a new paragraph. Of
+ * calls that overlap, the first is followed. */
 #include "chat.h"
 
 #include <string.h>

@@ -1,7 +1,9 @@
-/* libevent 2.1 tells a server nothing about a request until all of it has come, times only silence,
+/* Enforces each connection's deadlines and size limits, and writes its replies. server.c and
+ * routes.c call it, on the loop's thread only.
+ *
+ * libevent 2.1 tells a server nothing about a request until all of it has come, times only silence,
  * and answers in HTML what it cannot parse. So we give it each connection's buffers, and watch
- * them.
- */
+ * them. */
 #include "connection.h"
 
 #include "clock.h"

@@ -1,4 +1,5 @@
-/* A run's events as server-sent events. They hold no state, of which only `output` may be shown. */
+/* Sends a run's events to its client as server-sent events, for runs.c. They hold no state, since a
+ * client may see only the `output` fields. */
 #include "failure.h"
 #include "runs.h"
 

@@ -1,3 +1,5 @@
+/* Carries one request to a worker thread, and its reply back to the loop. Every handler writes its
+ * reply through it. It assumes that only the loop touches a socket. */
 #include "exchange.h"
 
 #include "failure.h"

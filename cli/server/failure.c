@@ -1,3 +1,6 @@
+/* Chooses the HTTP status and the JSON body for a refusal or a failed run. The handlers and
+ * connection.c call it. It assumes that an error's summary is safe to show, and that its message is
+ * not. */
 #include "failure.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,7 @@
-/* Closing a socket that has unread bytes resets it, and its client would never see the reply. So
+/* Answers and closes a connection whose request libevent has not handed over. connection.c calls
+ * it, on the loop's thread.
+ *
+ * Closing a socket that has unread bytes resets it, and its client would never see the reply. So
  * the socket lingers, and what still comes is dropped, until the client hangs up or its time is
  * over. */
 #include "reject.h"

@@ -1,3 +1,5 @@
+/* Matches a request to its route, checks access and load, and starts the handler. libevent calls it
+ * for each whole request, on the loop's thread, so it must not block. */
 #include "routes.h"
 
 #include "access.h"

@@ -1,3 +1,6 @@
+/* Handles the routes under /runs, which start, read, signal and cancel runs. routes.c calls the
+ * handlers once a request is admitted. At the start, server.c has it continue the runs that were
+ * cut off. */
 #include "runs.h"
 
 #include "body.h"

@@ -1,4 +1,5 @@
-/* Starting and stopping. */
+/* Starts the server, runs its event loop on the calling thread, and stops it in order. `oa serve`
+ * calls it, with settings that it has checked. */
 #include "server.h"
 
 #include "access.h"

@@ -1,3 +1,5 @@
+/* Prepares the invocation's options for a request, and settles what its client is told afterwards.
+ * runs.c and chat.c call it around each turn, on the request's worker thread. */
 #include "turn.h"
 
 #include "terminal/terminal.h"

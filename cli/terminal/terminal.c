@@ -1,3 +1,5 @@
+/* Prints text with its control characters escaped, and prints errors and the library's warnings.
+ * All of `oa` calls it, from any thread. It assumes that any text may be hostile. */
 #include "terminal/terminal.h"
 
 #include <stdarg.h>

@@ -1,3 +1,5 @@
+/* Writes trace_page.html with a run's spans embedded in it, for `oa trace --html`. The build turns
+ * that page into the list of bytes that is included here. */
 #include "terminal/trace_page.h"
 
 #include <errno.h>

@@ -1,3 +1,5 @@
+/* Prints spans as a tree with bars, times, tokens and cost, for `oa trace` and `oa run --trace`. It
+ * assumes the order that oa_trace_load() gives. */
 #include "terminal/waterfall.h"
 
 #include "terminal/terminal.h"

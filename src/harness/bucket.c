@@ -1,4 +1,5 @@
-/* Sorting a failure by what its caller can do about it (harness §7, harness-chat §10). */
+/* Sorts a failed turn into one of the specification's error buckets, by what its caller can do
+ * about it (harness §7, harness-chat §10). turn.c calls it, only for a turn that has an error. */
 #include "harness/harness.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Sending a message (harness-chat §3 to §6). */
+/* Checks a chat message and runs it as a turn (harness-chat §3 to §6). Hosts and `oa serve` call
+ * it. The graph must have a field for the messages. */
 #include "harness/harness.h"
 
 #include "base/error.h"

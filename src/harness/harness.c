@@ -1,4 +1,6 @@
-/* Classifying a transmission, and running its turn (harness §3 to §5). */
+/* Makes a harness, decides whether a request starts a session, continues one or carries a signal,
+ * and runs its turn (harness §3 to §5). Hosts, `oa serve` and chat.c call it, from any number of
+ * threads. */
 #include "harness/harness.h"
 
 #include "base/error.h"

@@ -1,5 +1,6 @@
-/* The signal coordinator (harness §6). A paused record in the store is itself the subscription, so
- * a signal finds its run from any process and after any restart. */
+/* Finds the suspended run that a signal is for, and cancels runs: the signal coordinator of harness
+ * §6. harness.c and hosts call it. A paused record in the store is itself the subscription, so a
+ * signal finds its run from any process and after any restart. */
 #include "harness/harness.h"
 
 #include <openarmature/store.h>

@@ -1,3 +1,6 @@
+/* Makes the turns of one session run one after another, and keeps each session's listeners.
+ * harness.c takes the locks, turn.c notifies, and hosts subscribe. It knows only the turns of its
+ * own harness. */
 #include "harness/harness.h"
 
 #include "base/clock.h"

@@ -1,4 +1,5 @@
-/* What a turn gives back: its replies, or its failure and a reply that explains it. */
+/* Builds what a turn gives back: its replies, or its failure and a reply that explains it.
+ * harness.c and chat.c finish a turn here, and hosts read it. A finished turn does not change. */
 #include "harness/harness.h"
 
 #include "base/error.h"

@@ -1,3 +1,5 @@
+/* Owns the memory and the objects that a loaded file's nodes point at, and frees them with the last
+ * graph. The loader's files add to it, on one thread and only while the file loads. */
 #include "pipeline/arena.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Says where a file is wrong, and what its author may have meant. */
+/* Makes the errors that say where a file is wrong, by line and column, and suggests the name that
+ * its author may have meant. The loader's files call it, while the YAML document is still open. */
 #include "pipeline/loader.h"
 #include "schema/schema.h"
 

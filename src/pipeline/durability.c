@@ -1,4 +1,5 @@
-/* What a file says about stored runs: `version`, `migrations` and the fields of a session. */
+/* Loads what a file says about stored runs: `version`, `migrations` and the fields of a session.
+ * pipeline.c calls it, after the outermost graph's builder is made and before that is compiled. */
 #include "pipeline/keys.h"
 #include "pipeline/templated.h"
 

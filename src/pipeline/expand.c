@@ -1,4 +1,5 @@
-/* What a file takes from its surroundings: `${VAR}`, `${VAR:-default}` and relative paths. */
+/* Replaces `${VAR}` and `${VAR:-default}` from the environment, and resolves paths against the
+ * file's folder. The loader's files call it while the file loads, so it never sees a run's data. */
 #include "pipeline/loader.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* The outermost graph and the entries of `graphs`. Each of those compiles when first named. */
+/* Builds and compiles the outermost graph and the entries of `graphs`. pipeline.c calls it, and so
+ * does a node that names a graph, which is compiled when it is first named. */
 #include "graph/build/builder.h"
 #include "pipeline/nodes/node.h"
 #include "provider/failure.h"

@@ -1,3 +1,5 @@
+/* Checks a map of the file against a table of the keys that it may have, and gives their values.
+ * Most of the loader's files call it. What it gives lives in the arena. */
 #include "pipeline/keys.h"
 
 #include <math.h>

@@ -1,4 +1,6 @@
-/* Loads a file from the top. */
+/* Loads a pipeline file: parses the YAML, hands each top-level key to the file that knows it, and
+ * compiles the graph. Hosts and `oa` call it. The file is trusted, since it may name commands and
+ * read the environment. */
 #include "base/error.h"
 #include "base/format/json.h"
 #include "base/options.h"

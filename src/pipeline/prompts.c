@@ -1,4 +1,5 @@
-/* The `prompts` key: backends in the order to try them. */
+/* Loads the `prompts` key: opens its backends in the order in which to try them, under one manager.
+ * pipeline.c calls it before any node is loaded. No prompt is fetched yet. */
 #include "pipeline/keys.h"
 
 OA__DEFINE_RELEASE(oa_prompt_backend);

@@ -1,4 +1,6 @@
-/* The one object that describes a run, whether it has just ended or comes from a store. */
+/* Builds the one object that describes a run, whether it has just ended or comes from a store.
+ * Hosts, batches and `oa` call it. Of the state it shows only the `output` fields, and of an error
+ * only the safe summary. */
 #include "base/memory.h"
 #include "base/value/value.h"
 #include "graph/durable/record.h"

@@ -1,4 +1,5 @@
-/* The `state` key, and references to its fields. */
+/* Loads a graph's `state` key, and checks the references that nodes make to its fields. graphs.c
+ * loads the state before any node, so the nodes' files can assume that it is known. */
 #include "graph/build/builder.h"
 #include "pipeline/keys.h"
 

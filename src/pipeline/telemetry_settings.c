@@ -1,4 +1,5 @@
-/* The `telemetry` key. The observers judge the settings; this finds the place of a wrong one. */
+/* Loads the `telemetry` key, for pipeline.c. The observers judge the settings, and this file finds
+ * the place of a wrong one. It attaches nothing; telemetry.c does that. */
 #include "pipeline/keys.h"
 
 #include <openarmature/telemetry.h>

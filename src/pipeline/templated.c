@@ -1,3 +1,5 @@
+/* Compiles the templates inside a value of the file, and renders that value against a state. The
+ * nodes' files call it. Loading happens on one thread, and any number may then render. */
 #include "pipeline/templated.h"
 
 #include <string.h>

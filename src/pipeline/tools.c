@@ -1,4 +1,6 @@
-/* The entries of `tools`, after those of the host program. */
+/* Loads the entries of `tools`, after those of the host program, and finds a tool by name.
+ * pipeline.c loads them before the `agent` and `tool` nodes look them up. No command or MCP server
+ * is started yet. */
 #include "pipeline/keys.h"
 
 #include <string.h>

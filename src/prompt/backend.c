@@ -1,4 +1,5 @@
-/* What every backend shares: the categories of its failures, and its cache. */
+/* Wraps a prompt backend's table with what all backends share: a cache, and the categories of
+ * failures. manager.c and hosts fetch through it, from any number of threads. */
 #include "prompt/prompt.h"
 
 #include "base/cancel.h"

@@ -1,3 +1,5 @@
+/* Keeps prompts by name and label. backend.c uses one as its cache, and manager.c one for its pins.
+ * The owner holds its own lock around every call. */
 #include "prompt/cache.h"
 
 #include "base/memory.h"

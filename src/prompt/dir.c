@@ -1,4 +1,6 @@
-/* Prompts as files: ROOT/LABEL/NAME.j2 or, for the default label, ROOT/NAME.j2. */
+/* The prompt backend that reads files: ROOT/LABEL/NAME.j2 or, for the default label, ROOT/NAME.j2.
+ * backend.c calls its fetch. A name may come from a run's data, so one that climbs out of ROOT is
+ * not followed. */
 #include "prompt/prompt.h"
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* Prompts from Langfuse: GET /api/public/v2/prompts/NAME?label=LABEL. */
+/* The prompt backend that asks Langfuse: GET /api/public/v2/prompts/NAME?label=LABEL. backend.c
+ * calls its fetch, and does the caching. */
 #include "prompt/prompt.h"
 
 #include "base/format/json.h"

@@ -1,4 +1,5 @@
-/* Labels, fallback between backends, and pins. */
+/* Chooses a prompt's label, tries the backends in order, and pins prompts so that later fetches get
+ * the same version. Hosts and pipeline nodes call it, from any number of threads. */
 #include "prompt/prompt.h"
 
 #include "base/error.h"

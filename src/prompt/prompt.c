@@ -1,4 +1,5 @@
-/* A prompt: its record, put in order, and its compiled templates. */
+/* Makes a prompt from its record: checks the record, fills in what is missing and compiles its
+ * templates. The backends and hosts call it. A prompt never changes once it is made. */
 #include "prompt/prompt.h"
 
 #include "base/clock.h"

@@ -1,5 +1,6 @@
-/* Turning a prompt into messages (§6), and grouping the results (§10). The helpers fail with a
- * plain description, which oa_prompt_render() turns into a `prompt_render_error`. */
+/* Turns a prompt and its variables into messages (prompt-management §6), and groups the results
+ * (§10). manager.c and hosts call it. The helpers fail with a plain description, which
+ * oa_prompt_render() turns into a `prompt_render_error`. */
 #include "prompt/prompt.h"
 
 #include "base/error.h"

@@ -1,4 +1,6 @@
-/* The keywords that apply subschemas, to the instance itself or to its members. */
+/* The JSON Schema keywords that apply subschemas, to the instance itself or to its members.
+ * compile.c reads their table, and validate.c runs their checks, which assume that references are
+ * linked. */
 #include "schema/visit.h"
 
 #include "base/value/value.h"

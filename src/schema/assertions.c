@@ -1,4 +1,6 @@
-/* The keywords that look at the instance itself (the validation vocabulary). */
+/* The JSON Schema keywords that look at the instance itself: the validation vocabulary. compile.c
+ * reads their table, and validate.c runs their checks, which assume that each keyword's value has
+ * the right form. */
 #include "schema/visit.h"
 
 #include "base/memory.h"

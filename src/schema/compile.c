@@ -1,3 +1,6 @@
+/* Compiles a JSON Schema into subschemas and rules, and refuses one that is malformed. Tools,
+ * structured output, signals and the pipeline loader call it. A schema may come from an MCP server,
+ * so nothing about it is assumed. */
 #include "schema/compiler.h"
 
 #include "base/memory.h"

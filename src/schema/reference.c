@@ -1,4 +1,5 @@
-/* Names ($id, $anchor, $dynamicAnchor) and the references that use them. */
+/* Notes a schema's names ($id, $anchor, $dynamicAnchor), and links each reference to its target.
+ * compile.c calls it. Every target must be inside the document, since nothing is fetched. */
 #include "schema/compiler.h"
 
 #include "base/memory.h"

@@ -1,3 +1,5 @@
+/* Resolves a URI reference against a base, for reference.c. The URIs are only names, and nothing is
+ * fetched from one. */
 #include "schema/uri.h"
 
 #include "base/text.h"

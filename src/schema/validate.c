@@ -1,3 +1,6 @@
+/* Validates a value against a compiled schema, within a limit on work, and says where it fails.
+ * Tools, structured output and signals call it. Each call has its own state, so threads can share a
+ * schema. */
 #include "schema/visit.h"
 
 #include "base/format/json.h"

@@ -1,3 +1,6 @@
+/* Wraps a table of callbacks as a sink, hands it spans and flushes it, and describes spans as
+ * values. The observers, the exporters and hosts call it. Any callback of the table may be
+ * absent. */
 #include "telemetry/sink.h"
 
 #include "base/error.h"

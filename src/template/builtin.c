@@ -1,3 +1,6 @@
+/* Finds a filter, test, method or function by name, and runs it with its arguments checked. The
+ * parser finds them and evaluate.c runs them. Each is a row of a table in one of the *_builtins.c
+ * files. */
 #include "template/builtin.h"
 
 #include "base/memory.h"

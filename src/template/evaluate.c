@@ -1,4 +1,6 @@
-/* Evaluating expressions. */
+/* Evaluates an expression's tree against the variables, and has the entry points that render or
+ * test a template. Pipeline nodes and prompts call those. It relies on the parser's limit on depth
+ * to bound its recursion. */
 #include "template/builtin.h"
 
 #include "base/value/value.h"

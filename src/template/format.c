@@ -1,4 +1,6 @@
-/* Python's % formatting: %s, %d, %f and %%, with a width, a precision and the flags -, + and 0. */
+/* Python's % formatting: %s, %d, %f and %%, with a width, a precision and the flags -, + and 0. The
+ * `%` operator and the `format` filter call it. The format may come from a run's data, so it is
+ * checked as it is read. */
 #include "template/render.h"
 
 #include "base/text.h"

@@ -1,3 +1,5 @@
+/* Reads the tokens inside a tag, one at a time, for the parse_*.c files. The source is valid
+ * UTF-8. */
 #include "template/parser.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* The filters of lists. Where Jinja gives a generator, these give a list. */
+/* The filters of lists. builtin.c calls them, with their subject and arguments prepared. Where
+ * Jinja gives a generator, these give a list. */
 #include "template/builtin.h"
 
 #include "base/format/json.h"

@@ -1,4 +1,5 @@
-/* Arithmetic and comparison. Integers are 64 bits wide, and overflow is an error. */
+/* Arithmetic, comparison and truth, by Python's rules, for evaluate.c and the built-ins. Integers
+ * are 64 bits wide, and overflow is an error. */
 #include "template/render.h"
 
 #include <math.h>

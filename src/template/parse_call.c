@@ -1,5 +1,6 @@
-/* Calls of filters, tests, methods and functions. Arguments are matched to parameters here, so an
- * unknown name or a wrong number of arguments is refused before anything runs. */
+/* Parses calls of filters, tests, methods and functions, for parse_expression.c. Arguments are
+ * matched to parameters here, so an unknown name or a wrong number of arguments is refused before
+ * anything runs. */
 #include "template/parser.h"
 
 #include <ctype.h>

@@ -1,4 +1,6 @@
-/* Expressions, from the tightest binding to the loosest, with Jinja's precedence. */
+/* Parses expressions with Jinja's precedence, from the tightest binding to the loosest.
+ * parse_statement.c, parse_call.c and template.c call it, with the lexer at the expression's first
+ * token. */
 #include "template/parser.h"
 
 #include "base/memory.h"

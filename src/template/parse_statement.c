@@ -1,4 +1,5 @@
-/* Text, tags and blocks. Between tags, the parser's `end` is where the text resumes. */
+/* Parses a template's text, tags and blocks, for template.c. Between tags, the parser's `end` is
+ * where the text resumes. */
 #include "template/parser.h"
 
 #include "base/value/value.h"

@@ -1,4 +1,5 @@
-/* Building the tree, within the limit on its depth. */
+/* Makes the nodes of the syntax tree, and refuses a tree that is too deep. The parse_*.c files call
+ * it. Rendering recurses over the tree, and relies on that limit. */
 #include "template/parser.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Running statements, and the limits on a rendering. */
+/* Runs a template's statements, and enforces the limits on a rendering's work and size. evaluate.c
+ * starts it, and the built-ins charge their work to it. A rendering belongs to one thread. */
 #include "template/render.h"
 
 #include "base/format/json.h"

@@ -1,4 +1,5 @@
-/* The two filters that Jinja lacks: `chunks` and `nearest`. */
+/* The two filters that Jinja lacks: `chunks` splits text, and `nearest` ranks vectors. builtin.c
+ * calls them, with their subject and arguments prepared. */
 #include "template/builtin.h"
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Indexing, slicing and iterating. A string is a sequence of characters. */
+/* Indexes, slices and iterates over values, for evaluate.c, render.c and the built-ins. As in
+ * Python, a string is a sequence of characters, not of bytes. */
 #include "template/render.h"
 
 #include "base/memory.h"

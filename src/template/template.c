@@ -1,3 +1,6 @@
+/* Compiles a template, says which variables it reads, and gives an error its line and column. The
+ * pipeline loader and prompts call it. A compiled template never changes, so threads can share
+ * it. */
 #include "template/template.h"
 
 #include "base/memory.h"

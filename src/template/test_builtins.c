@@ -1,4 +1,5 @@
-/* What may follow `is`, or be named in `select`. */
+/* Jinja's tests: what may follow `is`, or be named in `select`. builtin.c calls them, with their
+ * arguments prepared. This file is not a unit test. */
 #include "template/builtin.h"
 
 static oa_status answer(bool holds, oa_value **out) {

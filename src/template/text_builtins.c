@@ -1,4 +1,5 @@
-/* The filters and methods of strings. */
+/* The filters and methods of strings. builtin.c calls them, with their subject and arguments
+ * prepared. Lengths and positions count characters, not bytes. */
 #include "template/builtin.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
-/* The filters of numbers, of maps and of any value. */
+/* The filters of numbers, of maps and of any value. builtin.c calls them, with their subject and
+ * arguments prepared. */
 #include "template/builtin.h"
 
 #include "base/format/json.h"

@@ -1,4 +1,5 @@
-/* `agent`: a model that may call tools, as a subgraph. Its templates read the enclosing state. */
+/* Loads an `agent` node: a model that may call tools, as a subgraph. node.c calls it. The node's
+ * templates read the enclosing state, not the subgraph's. */
 #include "agent/loop.h"
 #include "base/error.h"
 #include "graph/events/call.h"

@@ -1,4 +1,5 @@
-/* `branches`: several entries of `graphs` at once (pipeline-utilities §11). */
+/* Loads a `branches` node, which runs several entries of `graphs` at once (pipeline-utilities §11).
+ * node.c calls it. None of those graphs may be able to suspend. */
 #include "pipeline/nodes/node.h"
 
 static const oa__key_rule node_rules[] = {

@@ -1,4 +1,5 @@
-/* `call`: a function of the host program. */
+/* Loads a `call` node, which runs a function of the host program. node.c calls it. The function
+ * must be in the options of the load, unless those allow it to be missing. */
 #include "pipeline/nodes/node.h"
 
 static oa_status run_missing(oa_step *step, oa_error **err) {

@@ -1,3 +1,5 @@
+/* Loads the keys that `llm` and `agent` nodes share, and turns them and a state into a chat
+ * request. llm.c and agent.c call it. What is loaded never changes, so runs can share it. */
 #include "pipeline/nodes/chat.h"
 
 #include "llm/message.h"

@@ -1,4 +1,5 @@
-/* A node's `next`: a node, END, or a list of `{if, to}` that ends with a plain `{to}`. */
+/* Loads a node's `next`, and chooses the next node when it has conditions. node.c calls it. `next`
+ * is a node, END, or a list of `{if, to}` that must end with a plain `{to}`. */
 #include "pipeline/nodes/node.h"
 
 #include <string.h>

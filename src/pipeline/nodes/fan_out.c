@@ -1,4 +1,5 @@
-/* `fan_out`: an entry of `graphs`, many times at once (pipeline-utilities §9). */
+/* Loads a `fan_out` node, which runs an entry of `graphs` many times at once (pipeline-utilities
+ * §9). node.c calls it. That graph must not be able to suspend. */
 #include "pipeline/nodes/node.h"
 
 typedef struct figures {

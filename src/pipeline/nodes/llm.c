@@ -1,4 +1,5 @@
-/* `llm`: one reply from a chat model. */
+/* Loads and runs an `llm` node, which writes one reply of a chat model to the state. node.c calls
+ * it. It relies on chat.c for the keys and the request. */
 #include "llm/response.h"
 #include "pipeline/nodes/chat.h"
 

@@ -1,4 +1,5 @@
-/* What every node has: one kind, optional middleware and an edge. */
+/* Loads what every node has: exactly one kind, optional middleware and an edge. graphs.c calls it
+ * for each node, once the graph's state is loaded. The table here lists the kinds. */
 #include "pipeline/nodes/node.h"
 
 static const struct {

@@ -1,4 +1,5 @@
-/* `embed` and `rerank`. An empty list gives an empty one, and the model is not asked. */
+/* Loads and runs `embed` and `rerank` nodes. node.c calls it. An empty list gives an empty one, and
+ * the model is not asked. */
 #include "base/value/record.h"
 #include "pipeline/models.h"
 #include "pipeline/nodes/node.h"

@@ -1,4 +1,5 @@
-/* `set`: writes fields from templates, all of which read the state as the node received it. */
+/* Loads and runs a `set` node, which writes fields from templates. node.c calls it. All the
+ * templates read the state as the node received it. */
 #include "pipeline/nodes/node.h"
 
 static oa_status run(oa_step *step, oa_error **err) {

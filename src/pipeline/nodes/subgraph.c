@@ -1,4 +1,5 @@
-/* `subgraph`: an entry of `graphs` as one node. */
+/* Loads a `subgraph` node, which runs an entry of `graphs` as one node. node.c calls it. If that
+ * graph can suspend, so can the one that holds the node. */
 #include "pipeline/nodes/node.h"
 
 oa_status oa__add_subgraph_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {

@@ -1,4 +1,5 @@
-/* `suspend`: pauses the run until a signal, which may set the `accept` fields and no others. */
+/* Loads and runs a `suspend` node, which pauses the run until a signal. node.c calls it. The signal
+ * may set the `accept` fields and no others. */
 #include "pipeline/nodes/node.h"
 
 typedef struct suspend_node {

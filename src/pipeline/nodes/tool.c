@@ -1,4 +1,5 @@
-/* `tool`: one call of a tool, with arguments from templates. */
+/* Loads and runs a `tool` node: one call of a tool, with arguments from templates. node.c calls it,
+ * after the file's tools are loaded. */
 #include "pipeline/nodes/node.h"
 
 typedef struct tool_node {

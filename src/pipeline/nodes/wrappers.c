@@ -1,5 +1,6 @@
-/* The keys that wrap any node: `metadata`, `on_failure`, `retry` and `timeout_s`, in that order
- * from the outside. So a timeout is for one attempt, and `on_failure` follows the last. */
+/* Turns the keys that wrap any node into middleware, for node.c and the nodes that hold graphs.
+ * From the outside in they are `metadata`, `on_failure`, `retry` and `timeout_s`. So a timeout is
+ * for one attempt, and `on_failure` follows the last. */
 #include "base/error.h"
 #include "pipeline/nodes/node.h"
 #include "provider/failure.h"

@@ -1,4 +1,5 @@
-/* Exporters from the OTEL_* and LANGFUSE_* variables. */
+/* Opens an exporter from the OTEL_* or LANGFUSE_* variables. Hosts and pipeline/backends.c call it.
+ * The variables hold credentials, so an error names a variable and never quotes it. */
 #include "base/memory.h"
 #include "telemetry/export/environment_variable.h"
 #include "telemetry/export/exporter.h"

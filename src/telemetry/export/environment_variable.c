@@ -1,3 +1,5 @@
+/* Reads one environment variable as text, a choice, a number or a list of pairs, by OpenTelemetry's
+ * rules. environment.c calls it. It assumes that no thread changes the environment meanwhile. */
 #include "telemetry/export/environment_variable.h"
 
 #include "base/log.h"

@@ -1,4 +1,6 @@
-/* The exporter as a sink. */
+/* Presents an exporter as a sink: samples spans, and puts spans, log records and measurements in
+ * their queues. Observers call it through the sink, from any thread. It knows nothing of what an
+ * attribute means. */
 #include "telemetry/export/exporter.h"
 
 #include "base/clock.h"

@@ -1,4 +1,5 @@
-/* Adds measurements up by instrument and dimensions, and queues the totals at intervals. */
+/* Adds measurements up by instrument and dimensions, and queues the totals at intervals. exporter.c
+ * calls it, from any thread. The queue must outlive the meter. */
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-/* Makes an item smaller, so that a backend which refuses it for its size still gets the rest. */
+/* Makes an encoded item smaller, so that a backend which refuses it for its size still gets the
+ * rest. queue.c and send.c call it, with protobuf that the exporter itself wrote. */
 #include "telemetry/export/otlp_schema.h"
 #include "telemetry/mapping/marker.h"
 

@@ -1,5 +1,6 @@
-/* Spans, log records and the request around them. The numbers are opentelemetry-proto's fields,
- * which otlp_schema.c names. */
+/* Encodes spans, log records and the request around them as OTLP protobuf, for the other files of
+ * the exporter. The numbers are opentelemetry-proto's fields, and must agree with otlp_schema.c,
+ * which names them. */
 #include "telemetry/export/otlp.h"
 
 enum {

@@ -1,4 +1,5 @@
-/* OTLP/JSON, from protobuf that the exporter itself wrote. */
+/* Converts OTLP protobuf to OTLP/JSON, by the tables of otlp_schema.c. request.c calls it. It
+ * assumes protobuf that the exporter itself wrote. */
 #include "base/format/json.h"
 #include "base/text.h"
 #include "telemetry/export/otlp_schema.h"

@@ -1,3 +1,5 @@
+/* The names, numbers and types of the OTLP fields that the exporter writes. otlp_json.c and
+ * otlp_cut.c walk messages by them, so every field that is encoded must be listed here. */
 #include "telemetry/export/otlp_schema.h"
 
 static const oa__otlp_member any_value[6];

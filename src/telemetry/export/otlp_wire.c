@@ -1,3 +1,5 @@
+/* Writes and reads the fields of the protobuf wire format, for the exporter's encoders. It reads
+ * only what it wrote, and leaves a failed allocation for the buffer's owner to find. */
 #include "telemetry/export/otlp_wire.h"
 
 #include "base/text.h"

@@ -1,5 +1,7 @@
-/* One signal's batches. Items are encoded into the open batch, and a task that runs only while
- * there is something to send works the batches off in order. */
+/* Holds one signal's batches, within a limit on bytes, and counts what is sent and lost. exporter.c
+ * and meter.c add items from any thread, and never wait for a backend. Each item is encoded into
+ * the open batch, and a background task, which runs only while there is something to send, sends
+ * the batches in order. */
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/log.h"

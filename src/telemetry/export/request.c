@@ -1,4 +1,6 @@
-/* One export request, and what its answer means. */
+/* Makes one export request, and decides from the answer whether to go on, retry, split or give up.
+ * send.c calls it, on the queue's task. The backend's own text may quote what was sent, so it is
+ * never logged. */
 #include "base/format/json.h"
 #include "base/text.h"
 #include "net/http.h"

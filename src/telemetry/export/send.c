@@ -1,4 +1,5 @@
-/* Gets one batch to its backend: again while that is busy, and in smaller parts if need be. */
+/* Gets one batch to its backend: again while that is busy, and in smaller parts if need be. queue.c
+ * calls it, on its background task, where it may block until the queue is stopped. */
 #include "base/clock.h"
 #include "base/random.h"
 #include "telemetry/export/exporter.h"

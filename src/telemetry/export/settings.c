@@ -1,4 +1,6 @@
-/* An exporter's defaults, and the caller's options over them. */
+/* Holds an exporter's defaults, lays the caller's options over them, and prepares each signal's URL
+ * and headers. exporter.c and environment.c call it before anything is sent. The options come last,
+ * so they outrank the environment. */
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"

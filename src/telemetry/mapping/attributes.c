@@ -1,3 +1,6 @@
+/* Collects the attributes of one span, log record or measurement, in memory that is usually on the
+ * stack. The mappings call it. Keys and most values are borrowed, so the event must outlive the
+ * attributes. */
 #include "telemetry/mapping/attributes.h"
 
 #include "base/memory.h"

@@ -1,3 +1,6 @@
+/* Finds prompts, replies, state and error text in an event, and withholds, redacts or cuts them as
+ * the observer's settings say. otel.c and langfuse.c call it, and so does settings.c for `oa
+ * audit`. Privacy rests on no other file reading such content from an event. */
 #include "telemetry/mapping/gate.h"
 
 #include "base/error.h"

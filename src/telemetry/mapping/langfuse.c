@@ -1,5 +1,6 @@
-/* The Langfuse mapping (observability §8), in the attributes that Langfuse's OTLP route reads.
- * Langfuse has no record for a trace, so the invocation's span stands for it. */
+/* The Langfuse observer: maps each scope that closes to a span with the attributes that Langfuse's
+ * OTLP route reads (observability §8). The graph's event queue calls it, in order for each
+ * invocation. Langfuse has no record for a trace, so the invocation's span stands for it. */
 #include "base/clock.h"
 #include "base/format/json.h"
 #include "base/options.h"

@@ -1,3 +1,6 @@
+/* Writes the JSON objects that travel inside Langfuse's attributes, such as an observation's
+ * metadata. langfuse.c calls it. It assumes that the engine has refused any caller's key that could
+ * clash with one of ours. */
 #include "telemetry/mapping/langfuse_json.h"
 
 #include "base/format/json.h"

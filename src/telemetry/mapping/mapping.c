@@ -1,3 +1,6 @@
+/* What the two observers share: it begins a span from a scope, hands it to the sink, and remembers
+ * what a scope learns from its children. otel.c and langfuse.c call it. It assumes that children
+ * close before their parent. */
 #include "telemetry/mapping/mapping.h"
 
 #include "base/memory.h"

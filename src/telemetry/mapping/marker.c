@@ -1,3 +1,5 @@
+/* Cuts text to a cap, between two characters, and ends it with the truncation marker. gate.c and
+ * export/otlp_cut.c call it, with valid UTF-8. */
 #include "telemetry/mapping/marker.h"
 
 #include "base/text.h"

@@ -1,3 +1,5 @@
+/* Turns a provider call's event into measurements of the GenAI instruments (observability §11).
+ * otel.c calls it, only if metrics are enabled. */
 #include "telemetry/mapping/metrics.h"
 
 #include "base/clock.h"

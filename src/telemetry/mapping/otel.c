@@ -1,4 +1,6 @@
-/* The OpenTelemetry mapping (observability §4, §5 and §7). */
+/* The OpenTelemetry observer: maps each scope that closes to a span, and each step's log to a log
+ * record (observability §4, §5 and §7). The graph's event queue calls it, in order for each
+ * invocation. Prompts, replies and error text reach it only through gate.c. */
 #include "base/format/json.h"
 #include "base/options.h"
 #include "graph/events/scope.h"

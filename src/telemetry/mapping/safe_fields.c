@@ -1,3 +1,6 @@
+/* Reads names, ids, counts and settings from an event. The mappings call it. What it gives is
+ * exported whatever the flags say, so nothing that could hold a prompt, a reply or state may be
+ * added here. */
 #include "telemetry/mapping/safe_fields.h"
 
 #include "base/memory.h"

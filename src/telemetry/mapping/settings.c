@@ -1,4 +1,6 @@
-/* The observers' options: their defaults, reading them from a map, and describing their effect. */
+/* Turns an observer's options into its gate, reads options from a map, and describes what they let
+ * out. The observers, the pipeline loader and the audit call it. A zeroed struct must withhold
+ * payloads. */
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/value/value.h"
