@@ -36,6 +36,10 @@ OA_DEFINE_AUTO(oa_graph);
  *                      graph?: SHAPE, branches?: {NAME: SHAPE | null}}},
  *       warnings: [{category, node, field, message}]} */
 OA_API const oa_value *oa_graph_describe(const oa_graph *graph);
+/** Gives a string: that shape as a Mermaid flowchart, with a box for each inner graph. A
+ * conditional edge has an arrow for each target that it declared. */
+OA_API OA_CHECKED oa_status oa_graph_to_mermaid(const oa_graph *graph, oa_value **out,
+                                                oa_error **err);
 
 typedef struct oa_invoke_options {
     const oa_value *metadata;  /**< The caller's: see oa_metadata_check(). On resume it is added. */
