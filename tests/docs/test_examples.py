@@ -118,7 +118,7 @@ class Examples(unittest.TestCase):
         self.assertIn((ROOT / "examples/hello.c").read_text("utf-8"), shown)
 
     def test_links_lead_to_files_and_headings(self):
-        for page in [*PAGES, ROOT / "CONTRIBUTING.md"]:
+        for page in {*PAGES, *ROOT.glob("*.md")}:
             for name, anchor in LINK.findall(page.read_text("utf-8")):
                 with self.subTest(f"{page.name}: {name}#{anchor}"):
                     target = page.parent / (name or page.name)
