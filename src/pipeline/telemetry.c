@@ -52,11 +52,11 @@ static oa_status start_backend(oa_telemetry *telemetry, const oa_pipeline *pipel
 oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemetry_options *options,
                                    size_t size, oa_telemetry **out, oa_error **err) {
     *out = NULL;
-    if (!pipeline)
-        return oa_fail(err, OA_ERR_INVALID, "telemetry needs a pipeline");
     OA_AUTO(oa_telemetry) telemetry = OA__NEW(oa_telemetry);
     OA_TRY(oa__made(telemetry, err));
     OA_TRY(OA__READ_OPTIONS(telemetry->options, options, size, err));
+    if (!pipeline)
+        return oa_fail(err, OA_ERR_INVALID, "telemetry needs a pipeline");
     if (!telemetry->options.max_waiting_events)
         telemetry->options.max_waiting_events = MAX_WAITING_EVENTS;
     telemetry->graph = oa_graph_ref(oa_pipeline_graph(pipeline));
