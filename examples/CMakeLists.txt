@@ -9,6 +9,8 @@ endforeach()
 
 set_tests_properties(examples/custom_observer PROPERTIES PASS_REGULAR_EXPRESSION
                      "^  fetch for acme.*no answer\n  fetch for acme.*ok\nreader for acme.*ok\n$")
+set_tests_properties(examples/custom_layer PROPERTIES PASS_REGULAR_EXPRESSION
+                     "^The spare answers. .10 tokens in, 0.012.\n$")
 set_tests_properties(examples/custom_provider PROPERTIES PASS_REGULAR_EXPRESSION
                      "^HELLO, after 2 requests, for 0.005\n$")
 set_tests_properties(examples/threaded_agent PROPERTIES FAIL_REGULAR_EXPRESSION

@@ -13,7 +13,8 @@
 #define OPENARMATURE_PIPELINE_H
 
 #include <openarmature/graph.h>
-#include <openarmature/provider.h>
+#include <openarmature/llm.h>
+#include <openarmature/retrieval.h>
 #include <openarmature/tool.h>
 
 OA_BEGIN_DECLS
@@ -27,6 +28,16 @@ typedef struct oa_pipeline_function {
     void *data; /**< Must outlive the graph. */
 } oa_pipeline_function;
 
+/** A model that nodes may name, as one kind or several. Each is referenced. It answers in place of
+ *  the file's model of that name, if there is one, and that entry's `config`, `retry`, `limits` and
+ *  `price` still apply. It travels in arrays, and will not change. */
+typedef struct oa_pipeline_model {
+    const char *name;
+    oa_llm *llm;
+    oa_embedder *embedder;
+    oa_reranker *reranker;
+} oa_pipeline_model;
+
 typedef struct oa_pipeline_options {
     oa_store *store; /**< For checkpoints and sessions. Without one, no run can suspend. */
     const oa_pipeline_function *functions;
@@ -38,6 +49,8 @@ typedef struct oa_pipeline_options {
     /** OA_ON: a `call` node whose function is not given loads, and fails if it is reached. */
     oa_switch allow_missing_functions;
     uint32_t reserved;
+    const oa_pipeline_model *models;
+    size_t model_count;
 } oa_pipeline_options;
 
 OA_API OA_CHECKED oa_status oa_pipeline_load_sized(const char *path,
@@ -68,8 +81,9 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `output` | the list of the fields that results show |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
- *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use |
- *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
+ *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use; `api`
+ * is null for the host's | | `missing_functions` | the list of those that `allow_missing_functions`
+ * let pass |
  */
 OA_API const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline);
 

@@ -1,4 +1,6 @@
-/* The agent that a C program makes. */
+/* The public agent of agent.h, which a C program makes from a model and tools. It checks the
+ * options and gives them to loop.c, which builds the graph. It assumes nothing of pipeline files,
+ * whose agents use loop.c directly. */
 #include "agent/loop.h"
 #include "base/memory.h"
 #include "base/options.h"

@@ -1,3 +1,6 @@
+/* Builds an agent's graph, and holds its two nodes: one asks the model for a turn, and one makes a
+ * tool call of that turn. agent.c and a pipeline's `agent` node call it. It assumes that the engine
+ * saves each step, so it keeps no progress outside the state. */
 #include "agent/loop.h"
 
 #include "base/error.h"

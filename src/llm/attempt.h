@@ -1,46 +1,34 @@
-/* One request of a call: through the limits, to the provider, and reported as one scope. */
+/* The state of a chat call. A provider sees it as the attempt that is under way. */
 #ifndef OA_LLM_ATTEMPT_H
 #define OA_LLM_ATTEMPT_H
 
-#include "graph/events/call.h"
-#include "llm/model.h"
-#include "llm/report.h"
 #include "llm/request.h"
-
-/* What lasts from one attempt to the next. */
-typedef struct oa__llm_call {
-    const oa_llm *llm;
-    oa_step *step;
-    const oa_cancel *cancel;
-    const oa_value *prompt;
-    oa__expectations expectations;
-    oa_value *identity; /* {provider, model, call_id}, made once somebody observes the call */
-    int64_t chunk_count;
-    double cost; /* negative while unknown */
-} oa__llm_call;
+#include "provider/model_call.h"
 
 struct oa_llm_attempt {
-    oa__llm_call *call;
-    const oa_value *request;
-    uint32_t index;
+    oa__model_call call; /* first, so that the kind's functions can find the rest */
+    oa_llm_request given;
+    oa__expectations *expectations;
+    oa_value *original;   /* the request as the caller gave it */
+    oa_value *transcript; /* its messages, and then each invalid output with its correction */
+    oa_value *amended;    /* the request of the latest retry */
+    int64_t chunk_count;
+    uint32_t restarts; /* of a stream within an attempt, when a layer asked a second model */
+
+    /* Of the latest attempt. */
     const char *retry_reason;
-    bool falling_back; /* set by a wire that fails only to be asked again another way */
-
-    /* The outcome. There may be both, when a reply arrived and was found wanting. */
-    oa_value *response;
-    oa_error *error;
-
-    oa__call *scope;
     oa_value *headers;
-    uint64_t started_ns; /* 0 until the scope has been opened */
     uint64_t first_token_time_ns;
     int64_t streamed_tokens; /* an estimate */
-    double cost;
 };
 
-/* Makes the request, unless `error` is set already, and leaves the outcome in the attempt. */
-void oa__attempt_run(oa_llm_attempt *attempt);
-oa__llm_report oa__attempt_report(const oa_llm_attempt *attempt);
-void oa__attempt_clear(oa_llm_attempt *attempt);
+/* Refuses a request to stream if the model's provider cannot. */
+OA_CHECKED oa_status oa__llm_check_streaming(const oa__model_layer *model, const oa_value *request,
+                                             oa_error **err);
+
+/* The `ask` and `describe` of oa__model_kind. */
+OA_CHECKED oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call,
+                                 oa_value **out, oa_error **err);
+oa_value *oa__llm_describe(const oa__model_call *call, bool whole);
 
 #endif

@@ -1,53 +1,59 @@
-/* The one call: attempts, the retries between them (llm-provider §7.1), and its typed event. */
-#include "base/clock.h"
+/* oa_llm_complete(), and what the layers need to know of a chat call: its size, how its reply is
+ * checked, and how a retry differs from the first attempt (llm-provider §7.1). Users, agents and
+ * pipeline nodes call it, and it blocks their thread. */
 #include "base/error.h"
 #include "base/options.h"
 #include "llm/attempt.h"
 #include "llm/message.h"
+#include "llm/response.h"
 #include "provider/failure.h"
-#include "provider/retry.h"
 
-typedef struct completion {
-    oa_llm_request given;
-    oa_retry_options retry;
-    uint64_t started_ns;
-    oa__llm_call call;
-    oa_llm_attempt attempt; /* the latest */
-    oa_value *original;     /* the request as the caller gave it */
-    oa_value *transcript;   /* its messages, and then each invalid output with its correction */
-    oa_value *amended;      /* the request of the latest retry */
-} completion;
-
-static void completion_clear(completion *self) {
-    oa__attempt_clear(&self->attempt);
-    oa__expectations_clear(&self->call.expectations);
-    oa_value_free(self->call.identity);
-    oa_value_free(self->original);
-    oa_value_free(self->transcript);
-    oa_value_free(self->amended);
+static oa__permit estimate(const oa_value *request) {
+    const oa_value *max_tokens = oa_value_get(oa_value_get(request, "config"), "max_tokens");
+    if (!max_tokens)
+        max_tokens = oa_value_get(oa_value_get(request, "extras"), "max_completion_tokens");
+    return (oa__permit){.input_tokens =
+                            oa__estimate_tokens(oa_value_get(request, "messages")) +
+                            oa__estimate_tokens(oa_value_get(request, "tools")) +
+                            oa__estimate_tokens(oa_value_get(request, "response_schema")),
+                        .max_output_tokens = oa__token_count(max_tokens)};
 }
 
-static oa_status prepare(completion *self, oa_error **err) {
-    OA_TRY(oa__request_read(&self->given, &self->original, &self->call.expectations, err));
-    if (oa__switch_is_on(self->given.stream, false) &&
-        !oa__switch_is_on(self->call.llm->provider.streams, false))
-        return oa__fail_as(err, "provider_invalid_request", NULL,
-                           "this provider does not support streaming");
-    self->transcript = oa_value_ref(self->given.messages);
-    return OA_OK;
+static oa_status check_reply(oa__model_call *call, oa_error **err) {
+    const oa_llm_attempt *self = (oa_llm_attempt *)call;
+    OA_AUTO(oa_value) reply = OA_MOVE(call->reply);
+    OA_TRY(oa__response_read(reply, call->lenient, &call->reply, err));
+    return oa__response_verify(&call->reply, call->request, self->expectations, call->lenient, err);
 }
 
-static oa_status add_correction(completion *self, oa_error **err) {
+static oa__usage measure(const oa__model_call *call) {
+    int64_t streamed = ((const oa_llm_attempt *)call)->streamed_tokens;
+    oa__usage usage = {.input_tokens = oa__reply_tokens(call->reply, "prompt_tokens"),
+                       .completion_tokens = oa__reply_tokens(call->reply, "completion_tokens"),
+                       .cost = -1,
+                       .answered = call->reply || streamed > 0};
+    usage.output_tokens = usage.completion_tokens;
+    /* Gemini bills reasoning as output, but counts it only in the total. */
+    int64_t total = oa__reply_tokens(call->reply, "total_tokens");
+    if (usage.input_tokens >= 0 && total - usage.input_tokens > usage.output_tokens)
+        usage.output_tokens = total - usage.input_tokens;
+    if (usage.output_tokens < 0)
+        usage.estimated_output_tokens =
+            call->reply ? oa__estimate_tokens(oa_value_get(call->reply, "message")) : streamed;
+    return usage;
+}
+
+static oa_status add_correction(oa_llm_attempt *self, oa_error **err) {
     OA_AUTO(oa_value) content = NULL;
-    OA_TRY(oa__error_settle(
-        err, self->given.reask(self->attempt.error, self->given.data, &content, err)));
+    OA_TRY(oa__error_settle(err,
+                            self->given.reask(self->call.error, self->given.data, &content, err)));
     OA_AUTO(oa_value) correction = oa_value_pack("{s:s, s:v}", "role", "user", "content", content);
     OA_TRY(oa__made(correction, err));
     oa_status status = oa__message_check(correction, err);
     if (status)
         return oa_error_wrap(err, status, "the reask message");
     /* No wire accepts an empty assistant message. */
-    const oa_value *output = oa__field_text(self->attempt.response, "text");
+    const oa_value *output = oa__field_text(self->call.reply, "text");
     if (output)
         OA_TRY(oa_value_append_take(
             &self->transcript,
@@ -55,93 +61,81 @@ static oa_status add_correction(completion *self, oa_error **err) {
     return oa_value_append(&self->transcript, correction, err);
 }
 
-static oa_status begin_retry(completion *self, const char *reason, oa_error **err) {
-    uint32_t index = self->attempt.index + 1;
+static bool reasks(const oa_llm_attempt *self) {
+    return self->given.reask && oa__error_is(self->call.error, "structured_output_invalid");
+}
+
+static oa_status correct(oa__model_call *call, bool *corrected, oa_error **err) {
+    oa_llm_attempt *self = (oa_llm_attempt *)call;
+    *corrected = reasks(self);
+    return *corrected ? add_correction(self, err) : OA_OK;
+}
+
+static oa_status amend(oa__model_call *call, oa_error **err) {
+    oa_llm_attempt *self = (oa_llm_attempt *)call;
     const oa_value *schedule = self->given.per_attempt_override;
     size_t count = oa_value_count(schedule);
+    size_t index = call->attempt_index < count ? call->attempt_index : count - 1;
     OA_AUTO(oa_value) request = oa_value_ref(self->original);
     OA_TRY(oa_value_set(&request, "messages", self->transcript, err));
     if (count > 0)
-        OA_TRY(oa__request_configure(
-            &request, oa_value_at(schedule, (index < count ? index : count) - 1), err));
-    oa__attempt_clear(&self->attempt);
+        OA_TRY(oa__request_configure(&request, oa_value_at(schedule, index), err));
     oa__value_assign(&self->amended, request);
-    self->attempt.request = self->amended;
-    self->attempt.index = index;
-    self->attempt.retry_reason = reason;
+    call->request = self->amended;
+    self->retry_reason = reasks(self) ? "reask" : "transient";
+    oa_value_free(OA_MOVE(self->headers));
+    self->first_token_time_ns = 0;
+    self->streamed_tokens = 0;
     return OA_OK;
 }
 
-/* Readies the next attempt, or fails with what ends the call. */
-static oa_status retry(completion *self, oa_error **err) {
-    const oa_error *failure = self->attempt.error;
-    const oa_cancel *cancel = self->call.cancel;
-    if (!self->given.retry || !self->transcript ||
-        !oa__retry_is_possible(&self->retry, self->attempt.index, failure, cancel))
-        return oa__fail_again(err, failure);
-    OA_AUTO(oa__step_view) view =
-        oa__step_view_new(self->call.step, self->retry.data, self->attempt.index);
-    OA_TRY(oa__made(view, err));
-    bool reask = self->given.reask && oa__error_is(failure, "structured_output_invalid");
-    if (!reask && !oa__retry_is_wanted(&self->retry, view, failure))
-        return oa__fail_again(err, failure);
-    if (reask)
-        OA_TRY(add_correction(self, err));
-    OA_TRY(oa__retry_wait(&self->retry, self->attempt.index, view, failure, cancel, err));
-    return begin_retry(self, reask ? "reask" : "transient", err);
+static const oa__model_kind chat = {.scope = OA_SCOPE_LLM,
+                                    .succeeded = OA_EVENT_LLM_COMPLETION,
+                                    .failed = OA_EVENT_LLM_FAILED,
+                                    .scope_per_attempt = true,
+                                    .estimate = estimate,
+                                    .ask = oa__llm_ask,
+                                    .check = check_reply,
+                                    .measure = measure,
+                                    .correct = correct,
+                                    .amend = amend,
+                                    .describe = oa__llm_describe};
+
+static void attempt_clear(oa_llm_attempt *self) {
+    oa__model_call_clear(&self->call);
+    oa_value_free(self->original);
+    oa_value_free(self->transcript);
+    oa_value_free(self->amended);
+    oa_value_free(self->headers);
 }
 
-static oa_status run(completion *self, oa_error **err) {
-    OA_AUTO(oa_error) refusal = NULL;
-    if (prepare(self, &refusal))
-        self->attempt.error = OA_MOVE(refusal);
-    self->attempt.request = self->original;
-    for (;;) {
-        oa__attempt_run(&self->attempt);
-        if (!self->attempt.error)
-            return OA_OK;
-        OA_TRY(retry(self, err));
-    }
-}
-
-/* A cancellation has no category, and is no failure of the model's. */
-static void announce(const completion *self) {
-    const oa_llm_attempt *last = &self->attempt;
-    oa_event_kind kind = last->error ? OA_EVENT_LLM_FAILED : OA_EVENT_LLM_COMPLETION;
-    if (!oa__call_wants(last->scope, kind) || (last->error && !oa_error_category(last->error)))
-        return;
-    oa__llm_report report = oa__attempt_report(last);
-    report.request = self->original;
-    report.started_ns = self->started_ns;
-    report.cost = self->call.cost;
-    OA_AUTO(oa_value) fields = oa__llm_report_fields(&report);
-    if (fields)
-        oa__call_emit(last->scope, kind, fields, last->error);
+static oa_status run(oa_llm_attempt *self, oa_retry_options *retry, oa_error **err) {
+    oa_status status = oa__request_read(&self->given, &self->original, self->expectations, err);
+    self->call.request = self->original;
+    OA_TRY(status);
+    OA_TRY(oa__llm_check_streaming(self->call.model, self->original, err));
+    self->transcript = oa_value_ref(self->given.messages);
+    return oa__model_call_send(&self->call, self->original, retry, err);
 }
 
 oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request, size_t size,
                                 size_t retry_size, oa_value **out, oa_error **err) {
     *out = NULL;
-    __attribute__((cleanup(completion_clear))) completion self = {.started_ns = oa__monotonic_ns()};
+    __attribute__((cleanup(oa__expectations_clear))) oa__expectations expectations = {0};
+    __attribute__((cleanup(attempt_clear))) oa_llm_attempt self = {.expectations = &expectations};
+    oa_retry_options retry;
     OA_TRY(OA__READ_OPTIONS(self.given, request, size, err));
-    OA_TRY(OA__READ_OPTIONS(self.retry, self.given.retry, retry_size, err));
-    oa_step *step = self.given.step ? self.given.step : oa_step_current();
-    self.call =
-        (oa__llm_call){.llm = llm,
-                       .step = step,
-                       .cancel = self.given.cancel ? self.given.cancel : oa_step_cancel(step),
-                       .prompt = self.given.prompt,
-                       .cost = -1};
-    self.attempt.call = &self.call;
-
+    OA_TRY(OA__READ_OPTIONS(retry, self.given.retry, retry_size, err));
+    oa__model_call *call = &self.call;
+    oa__model_call_begin(call, &chat, OA__LAYER(llm), self.given.step, self.given.cancel);
     OA_AUTO(oa_error) failure = NULL;
-    oa_status status = run(&self, &failure);
-    announce(&self);
+    oa_status status = run(&self, self.given.retry ? &retry : NULL, &failure);
+    oa__model_call_end(call, failure);
     if (status)
         return oa__fail_again(err, failure);
-    if (self.call.cost >= 0)
-        OA_TRY(oa_value_set_take(&self.attempt.response, "cost",
-                                 OA_TEMP(oa_value_new_float(self.call.cost)), err));
-    *out = OA_MOVE(self.attempt.response);
+    if (call->cost >= 0)
+        OA_TRY(
+            oa_value_set_take(&call->reply, "cost", OA_TEMP(oa_value_new_float(call->cost)), err));
+    *out = OA_MOVE(call->reply);
     return OA_OK;
 }

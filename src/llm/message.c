@@ -1,3 +1,5 @@
+/* Checks messages and their content blocks (llm-provider §3), and reads their text. Requests,
+ * replies and the wires all use it. It assumes that a value's depth has been checked. */
 #include "llm/message.h"
 
 #include "base/error.h"

@@ -1,3 +1,6 @@
+/* Replaces inline images with a note of their size, since they never reach an event or a backend
+ * (observability §5.5.5). report.c and the telemetry gate call it. It assumes no shape, and looks
+ * through the whole value. */
 #include "llm/redact.h"
 
 #include "base/value/value.h"

@@ -1,4 +1,7 @@
-#include "llm/report.h"
+/* Builds the fields that llm.h promises to observers, for an attempt's scope and for the call's
+ * typed event. provider/model_call.c asks for them, and only when the run is observed. The request
+ * may be one that was refused as invalid. */
+#include "llm/attempt.h"
 
 #include "base/value/record.h"
 #include "graph/events/call.h"
@@ -42,24 +45,22 @@ static void add_response(oa_value **fields, const oa_value *response) {
                                          : oa_value_new_null());
 }
 
-static void add_figures(oa_value **fields, const oa__llm_report *report) {
-    oa__record_put(fields, "first_token_time_ns",
-                   report->first_token_time_ns
-                       ? oa_value_new_int((int64_t)report->first_token_time_ns)
-                       : oa_value_new_null());
-    oa__record_put(fields, "llm_attempt_index", oa_value_new_int(report->attempt_index));
-    oa__record_put(fields, "retry_reason", oa_value_new_string(report->retry_reason));
-}
-
-oa_value *oa__llm_report_fields(const oa__llm_report *report) {
-    bool answered = !report->error || oa__error_is(report->error, "structured_output_invalid");
-    oa_value *fields = oa_value_ref(report->identity);
+oa_value *oa__llm_describe(const oa__model_call *call, bool whole) {
+    const oa_llm_attempt *self = (const oa_llm_attempt *)call;
+    const oa_value *request = whole ? self->original : call->request;
+    bool answered = !call->error || oa__error_is(call->error, "structured_output_invalid");
+    oa_value *fields = oa__model_call_identity(call);
     oa__record_put(&fields, "input_messages",
-                   oa__record_map(oa_value_get(report->request, "messages"), redact_message, NULL));
-    oa__call_put_request(&fields, report->request);
-    add_prompt(&fields, report->prompt);
-    add_response(&fields, answered ? report->response : NULL);
-    add_figures(&fields, report);
-    oa__call_put_ending(&fields, report->started_ns, report->cost, report->error);
+                   oa__record_map(oa_value_get(request, "messages"), redact_message, NULL));
+    oa__call_put_request(&fields, request);
+    add_prompt(&fields, self->given.prompt);
+    add_response(&fields, answered ? call->reply : NULL);
+    oa__record_put(&fields, "first_token_time_ns",
+                   self->first_token_time_ns ? oa_value_new_int((int64_t)self->first_token_time_ns)
+                                             : oa_value_new_null());
+    oa__record_put(&fields, "llm_attempt_index", oa_value_new_int(call->attempt_index));
+    oa__record_put(&fields, "retry_reason", oa_value_new_string(self->retry_reason));
+    oa__call_put_ending(&fields, whole ? call->started_ns : call->scope_opened_ns,
+                        whole ? call->cost : call->attempt_cost, call->error);
     return fields;
 }

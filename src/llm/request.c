@@ -1,3 +1,6 @@
+/* Validates what a caller gives, turns it into the request that a provider receives, and compiles
+ * the schemas that the reply must fit. complete.c calls it once for each call. Everything later
+ * assumes that these checks passed. */
 #include "llm/request.h"
 
 #include "base/error.h"

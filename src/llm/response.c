@@ -1,10 +1,13 @@
+/* Turns a provider's reply into the response that a caller receives, and checks it against the
+ * request's tools and schema. complete.c calls it for each reply, and agents and nodes read answers
+ * through it. It assumes nothing about the reply. */
 #include "llm/response.h"
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "llm/message.h"
-#include "provider/limiter.h"
+#include "provider/usage.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-/* Reading and checking the scripted provider's replies. */
+/* Reads and checks the scripted provider's replies, from a value or a file. scripted.c calls it
+ * when a model is opened, and then assumes that every reply is well formed. */
 #include "base/memory.h"
 #include "base/value/record.h"
 #include "llm/scripted.h"

@@ -1,5 +1,6 @@
-/* The first reply that fits the request answers it. Nothing but `times` depends on earlier calls,
- * so runs that share the model do not disturb each other. */
+/* The chat provider that answers from canned replies, which oa_llm_open() makes for the api
+ * "scripted". The first reply that fits the request answers it. Nothing but `times` depends on
+ * earlier calls, so runs that share the model do not disturb each other. */
 #include "llm/scripted.h"
 
 #include "base/error.h"
@@ -7,7 +8,7 @@
 #include "base/options.h"
 #include "llm/message.h"
 #include "provider/failure.h"
-#include "provider/limiter.h"
+#include "provider/usage.h"
 
 #include <openarmature/sys/llm_provider.h>
 

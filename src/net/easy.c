@@ -1,4 +1,5 @@
-/* What libcurl is told about a request, and what its failures mean. */
+/* Sets up a libcurl handle for a request, and turns libcurl's failures into errors. Only src/net
+ * calls it. It assumes that the request outlives the handle. */
 #include "net/transfer.h"
 
 #include <errno.h>

@@ -1,4 +1,6 @@
-/* The headers of requests and of responses. */
+/* Checks and builds the headers of a request, and reads those of a response. The rest of src/net
+ * and its callers use it. It assumes that any header may hold a credential, so no error quotes a
+ * value. */
 #include "base/clock.h"
 #include "net/transfer.h"
 

@@ -1,4 +1,6 @@
-/* The client, and a call as a series of transfers. */
+/* The HTTP client, for models, MCP, prompts and exporters. A call blocks its caller while loop.c's
+ * thread runs one transfer for it, or several in turn. It knows nothing of what a request is
+ * for. */
 #include "base/clock.h"
 #include "base/options.h"
 #include "net/transfer.h"

@@ -1,3 +1,6 @@
+/* Runs the one thread that drives every transfer, through libcurl's socket API on libevent. The
+ * rest of src/net hands it transfers from any thread. It assumes that nothing on its own thread
+ * blocks. */
 #include "net/loop.h"
 
 #include "base/cancel.h"

@@ -1,3 +1,5 @@
+/* Parses server-sent events, for streamed model replies and for MCP. It assumes that the bytes may
+ * be split anywhere, and that one thread reads a stream. */
 #include "net/sse.h"
 
 #include <string.h>

@@ -1,3 +1,5 @@
+/* Holds one request and its answer while they pass between two threads: the caller's, which waits
+ * in http.c, and the one in loop.c, which receives the bytes. */
 #include "net/transfer.h"
 
 #include "base/clock.h"

@@ -1,4 +1,5 @@
-/* URLs, which may hold credentials and so are never quoted whole. */
+/* Checks, joins and shortens URLs for everything that makes HTTP calls. It assumes that a URL may
+ * hold credentials, so it never quotes one whole. */
 #include "net/transfer.h"
 
 #include <string.h>

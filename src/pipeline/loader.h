@@ -40,7 +40,8 @@ struct oa__loader {
     oa__part main;
     oa__part *parts;          /* in the order of `graphs` */
     size_t depth;             /* how many parts are being loaded, one inside another */
-    struct oa__model *models; /* in the order of `models` */
+    struct oa__model *models; /* in the order of `model_names` */
+    oa_value *model_names;    /* the keys of a map, which lives in the arena */
     oa__tool_source *tools;   /* in the order of `tool_names` */
     oa_value *tool_names;     /* the keys of a map */
     oa_prompt_manager *prompts;

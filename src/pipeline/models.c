@@ -1,11 +1,16 @@
+/* Reads a file's `models`, lays the host's own over them, and builds each model's chain: the file's
+ * limits, price and budget before a provider. The loader calls it, and so does each node that names
+ * a model. It runs only while the file loads, on one thread. */
 #include "pipeline/models.h"
 
 #include "pipeline/nodes/node.h"
+#include "provider/layer.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static const oa__key_rule rules[] = {
+/* The keys that say which provider answers. */
+static const oa__key_rule provider_rules[] = {
     {"api", OA__TEXT, OA__EXPANDED},
     {"base_url", OA__TEXT, OA__EXPANDED},
     {"model", OA__TEXT, OA__EXPANDED},
@@ -14,11 +19,16 @@ static const oa__key_rule rules[] = {
     {"timeout_s", OA__POSITIVE, OA__EXPANDED},
     {"replies", OA__ANY, OA__EXPANDED},
     {"native_structured_output", OA__BOOL, OA__EXPANDED},
-    {"config", OA__MAP, OA__EXPANDED},
     {"chunk_size", OA__COUNTING, OA__EXPANDED},
     {"query_prefix", OA__TEXT, OA__EXPANDED},
     {"document_prefix", OA__TEXT, OA__EXPANDED},
     {"prompt_names", OA__TEXT_MAP, OA__EXPANDED},
+    {0},
+};
+
+/* The keys that say how it is used, which hold for a host's model too. */
+static const oa__key_rule use_rules[] = {
+    {"config", OA__MAP, OA__EXPANDED},
     {"retry", OA__MAP},
     {"limits", OA__MAP},
     {"price", OA__MAP},
@@ -76,9 +86,8 @@ static oa_status load_limits(const oa__part *part, oa__model *model, oa_error **
     return OA_OK;
 }
 
-static oa_status load_model(const oa__part *part, oa__model *model, oa_error **err) {
-    const oa_value *settings = NULL;
-    OA_TRY(oa__read_keys(part, model->item, rules, &settings, err));
+static oa_status load_provider(const oa__part *part, const oa_value *settings, oa__model *model,
+                               oa_error **err) {
     model->provider = (oa_provider_options){
         .model = oa__setting_text(settings, "model"),
         .base_url = oa__setting_text(settings, "base_url"),
@@ -91,66 +100,119 @@ static oa_status load_model(const oa__part *part, oa__model *model, oa_error **e
         .document_prefix = oa__setting_text(settings, "document_prefix"),
         .prompt_names = oa_value_get(settings, "prompt_names"),
         .native_structured_output = oa__setting_switch(settings, "native_structured_output")};
-    model->config = oa_value_get(settings, "config");
     OA_TRY(load_api(part, settings, model, err));
-    OA_TRY(load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err));
+    return load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err);
+}
+
+static oa_status load_model(const oa__part *part, oa__model *model, oa_error **err) {
+    /* The keys of a provider that the host replaces are not expanded, so need no variables. */
+    oa__key_rule unread[OA__COUNT(provider_rules)];
+    for (size_t i = 0; i < OA__COUNT(unread); i++)
+        unread[i] = (oa__key_rule){provider_rules[i].name, OA__ANY};
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_more_keys(part, model->item, model->host ? unread : provider_rules, use_rules,
+                              &settings, err));
+    if (!model->host)
+        OA_TRY(load_provider(part, settings, model, err));
+    model->config = oa_value_get(settings, "config");
     OA_TRY(load_limits(part, model, err));
     return oa__load_retry(part, oa__given(model->item, "retry"), OA__EXPANDED, &model->retry, err);
 }
 
-oa_status oa__load_models(oa__loader *loader, oa_error **err) {
-    oa__item *models = oa__given(loader->root, "models");
-    loader->models = oa__arena_calloc(loader->arena, oa__count_of(models), sizeof(oa__model));
-    OA_TRY(oa__made(loader->models, err));
-    for (size_t i = 0; i < oa__count_of(models); i++) {
-        loader->models[i].item = models->entries[i].node;
-        OA_TRY(load_model(&loader->main, &loader->models[i], err));
-    }
+/* Gives the place of the model with this name, which is a new one if there is none yet. */
+static oa_status place_model(oa__loader *loader, oa_value **names, const char *name,
+                             oa__model **out, oa_error **err) {
+    const oa_value *known = oa_value_get(*names, name);
+    int64_t index = known ? oa_value_int(known) : (int64_t)oa_value_count(*names);
+    *out = &loader->models[index];
+    return oa_value_set_take(names, name, OA_TEMP(oa_value_new_int(index)), err);
+}
+
+static oa_status add_host_model(oa__loader *loader, oa_value **names,
+                                const oa_pipeline_model *given, oa_error **err) {
+    if (!given->name || !(given->llm || given->embedder || given->reranker))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "each of the host's models needs a name, and an llm, embedder or reranker");
+    oa__model *model = NULL;
+    OA_TRY(place_model(loader, names, given->name, &model, err));
+    if (model->host)
+        return oa_fail(err, OA_ERR_INVALID, "the host gives the model \"%s\" twice", given->name);
+    model->host = given;
     return OA_OK;
 }
 
-static oa_value *describe(const oa__model *model) {
+OA__DEFINE_RELEASE(oa_value);
+
+oa_status oa__load_models(oa__loader *loader, oa_error **err) {
+    oa__item *entries = oa__given(loader->root, "models");
+    size_t most = oa__count_of(entries) + loader->options.model_count;
+    loader->models = oa__arena_calloc(loader->arena, most, sizeof(oa__model));
+    OA_TRY(oa__made(loader->models, err));
+    OA_AUTO(oa_value) names = oa_value_new_map();
+    OA_TRY(oa__made(names, err));
+    for (size_t i = 0; i < oa__count_of(entries); i++) {
+        oa__model *model = NULL;
+        OA_TRY(place_model(loader, &names, oa__text_of(entries->entries[i].key), &model, err));
+        model->key = entries->entries[i].key;
+        model->item = entries->entries[i].node;
+    }
+    for (size_t i = 0; i < loader->options.model_count; i++)
+        OA_TRY(add_host_model(loader, &names, &loader->options.models[i], err));
+    for (size_t i = 0; i < oa_value_count(names); i++)
+        OA_TRY(load_model(&loader->main, &loader->models[i], err));
+    loader->model_names = names;
+    return oa__arena_keep(loader->arena, OA_MOVE(names), release_oa_value, err);
+}
+
+static oa_value *describe(const oa__model *model, const oa__model_layer *chain) {
     const oa_limit_options *limits = &model->limits;
     oa_value *price = limits->has_price == OA_ON
                           ? oa_value_pack("{s:f, s:f}", "input", limits->input_price, "output",
                                           limits->output_price)
                           : oa_value_new_null();
-    return oa_value_pack("{s:s, s:s, s:t}", "api", model->provider.api, "model",
-                         model->provider.model, "price", price);
+    const char *name =
+        model->host
+            ? oa_value_string(oa_value_get(oa__model_layer_provider(chain)->identity, "model"))
+            : model->provider.model;
+    return oa_value_pack("{s:s, s:s, s:t}", "api", model->provider.api, "model", name, "price",
+                         price);
 }
 
 static oa_status find_model(oa__loader *loader, oa__item *name, oa__model **out, oa_error **err) {
-    oa__item *models = oa__given(loader->root, "models");
     size_t index = 0;
-    OA_TRY(oa__look_up(loader, name, "model", oa__value_of(models), &index, err));
+    OA_TRY(oa__look_up(loader, name, "model", loader->model_names, &index, err));
     oa__model *model = &loader->models[index];
     *out = model;
     if (model->limits.budget && model->limits.has_price != OA_ON)
-        return oa__refuse(loader, models->entries[index].key, err,
+        return oa__refuse(loader, model->key ? model->key : name, err,
                           "the model \"%s\" has no price, and a budget needs one: add "
                           "price: {input: ..., output: ...}, for a million tokens",
                           oa__text_of(name));
-    return oa_value_set_take(&loader->models_in_use, oa__text_of(name), OA_TEMP(describe(model)),
-                             err);
+    return OA_OK;
 }
 
 /* The three kinds of model have functions of the same shape, on types of their own. */
-#define DEFINE_FINDER(function, kind)                                              \
-    OA__DEFINE_RELEASE(oa_##kind);                                                 \
-    oa_status function(oa__loader *loader, oa__item *name, const oa__model **out,  \
-                       oa_error **err) {                                           \
-        oa__model *model = NULL;                                                   \
-        OA_TRY(find_model(loader, name, &model, err));                             \
-        *out = model;                                                              \
-        if (model->kind)                                                           \
-            return OA_OK;                                                          \
-        OA_AUTO(oa_##kind) bare = NULL;                                            \
-        oa_status status = oa_##kind##_open(&model->provider, &bare, err);         \
-        if (status == OA_OK)                                                       \
-            status = oa_##kind##_limit(bare, &model->limits, &model->kind, err);   \
-        OA_TRY(oa__locate_error(loader, model->item, status, err));                \
-        return oa__arena_keep(loader->arena, model->kind, release_oa_##kind, err); \
-    }                                                                              \
+#define DEFINE_FINDER(function, kind)                                                      \
+    OA__DEFINE_RELEASE(oa_##kind);                                                         \
+    oa_status function(oa__loader *loader, oa__item *name, const oa__model **out,          \
+                       oa_error **err) {                                                   \
+        oa__model *model = NULL;                                                           \
+        OA_TRY(find_model(loader, name, &model, err));                                     \
+        *out = model;                                                                      \
+        if (model->kind)                                                                   \
+            return OA_OK;                                                                  \
+        OA_AUTO(oa_##kind) bare = model->host ? oa_##kind##_ref(model->host->kind) : NULL; \
+        if (model->host && !bare)                                                          \
+            return oa__refuse(loader, name, err, "the host's model \"%s\" has no " #kind,  \
+                              oa__text_of(name));                                          \
+        oa_status status = bare ? OA_OK : oa_##kind##_open(&model->provider, &bare, err);  \
+        if (status == OA_OK)                                                               \
+            status = oa_##kind##_limit(bare, &model->limits, &model->kind, err);           \
+        OA_TRY(oa__locate_error(loader, model->item ? model->item : name, status, err));   \
+        OA_TRY(oa__arena_keep(loader->arena, model->kind, release_oa_##kind, err));        \
+        return oa_value_set_take(&loader->models_in_use, oa__text_of(name),                \
+                                 OA_TEMP(describe(model, OA__LAYER(bare))), err);          \
+    }                                                                                      \
     struct oa_semicolon
 
 DEFINE_FINDER(oa__find_chat_model, llm);

@@ -1,4 +1,5 @@
-/* The entries of `models`. Each is opened when a node first names it, as the kind that it needs. */
+/* The models that a file can name: the entries of `models`, and the host's own. Each is opened when
+ * a node first names it, as the kind that the node needs. */
 #ifndef OA_PIPELINE_MODELS_H
 #define OA_PIPELINE_MODELS_H
 
@@ -7,9 +8,11 @@
 #include <openarmature/llm.h>
 #include <openarmature/retrieval.h>
 
-/* It lives in the arena, but `item` and the options are good only while the file loads. */
+/* It lives in the arena, but `item`, `host` and the options are good only while the file loads. */
 typedef struct oa__model {
-    oa__item *item;
+    oa__item *item;                /* NULL if the file has no entry for it */
+    oa__item *key;                 /* likewise */
+    const oa_pipeline_model *host; /* NULL unless the host gave it */
     oa_provider_options provider;
     oa_limit_options limits;
     oa_retry_options retry;

@@ -1,3 +1,6 @@
+/* A sum of money that models share. The limits layer reserves each request's estimate here, and
+ * then replaces it with the cost. It assumes that every reservation is settled, since callers that
+ * do not fit wait for that. */
 #include "provider/budget.h"
 
 #include "base/clock.h"
@@ -77,11 +80,11 @@ double oa_budget_spent(oa_budget *budget) {
     return budget->spent;
 }
 
-typedef struct applicant {
+typedef struct reservation {
     oa_budget *budget;
-    const oa__claim *claim;
+    const oa__cost_estimate *cost;
     double amount;
-} applicant;
+} reservation;
 
 static bool is_idle(oa_budget *budget) {
     OA__LOCKED(&budget->mutex);
@@ -104,14 +107,14 @@ static oa_status try_reserve(oa_budget *budget, double amount, bool *granted, oa
 }
 
 static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
-    applicant *call = data;
+    reservation *call = data;
     bool alone = is_idle(call->budget);
     bool granted = false;
-    const oa__claim *claim = call->claim;
-    call->amount = claim->estimate(claim->data, alone && !claim->is_blind);
+    const oa__cost_estimate *cost = call->cost;
+    call->amount = cost->estimate(cost->data, alone && !cost->is_first_guess);
     OA_TRY(try_reserve(call->budget, call->amount, &granted, err));
-    if (!granted && alone && claim->is_blind) {
-        call->amount = claim->estimate(claim->data, true);
+    if (!granted && alone && cost->is_first_guess) {
+        call->amount = cost->estimate(cost->data, true);
         OA_TRY(try_reserve(call->budget, call->amount, &granted, err));
     }
     if (granted)
@@ -127,9 +130,9 @@ static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
                        "what is left of the budget of %s would not pay for this call", limit.bytes);
 }
 
-oa_status oa__budget_reserve(oa_budget *budget, const oa__claim *claim, const oa_cancel *cancel,
-                             double *reserved, oa_error **err) {
-    applicant call = {budget, claim};
+oa_status oa__budget_reserve(oa_budget *budget, const oa__cost_estimate *cost,
+                             const oa_cancel *cancel, double *reserved, oa_error **err) {
+    reservation call = {budget, cost};
     OA_TRY(oa__wait_queue_pass(&budget->wait_queue, admit, &call, cancel, err));
     *reserved = call.amount;
     return OA_OK;

@@ -1,3 +1,5 @@
+/* Splits a call's config into declared fields and extras, and adds the extras to a request's body.
+ * Chat, embedding and rerank calls and their wires use it, each with its own table of fields. */
 #include "provider/config.h"
 
 #include "base/error.h"

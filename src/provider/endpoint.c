@@ -1,3 +1,6 @@
+/* Sends JSON to a model server, with its address, key and headers, and reads the answer whole or as
+ * a stream. Every vendor's wire calls it. It makes one request for each call, and leaves retries to
+ * the layers. */
 #include "provider/endpoint.h"
 
 #include "base/cancel.h"

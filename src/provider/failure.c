@@ -1,3 +1,6 @@
+/* Gives a category to whatever went wrong at a model server, and answers questions about such
+ * errors. endpoint.c and the scripted provider make errors here, and the layers read them. It
+ * assumes that a server's text may quote a prompt or a key, so that text stays out of summaries. */
 #include "provider/failure.h"
 
 #include "base/error.h"

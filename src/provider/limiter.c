@@ -1,3 +1,6 @@
+/* The layer that applies a model's rates, its pause after a 429, its price and its budget.
+ * oa_llm_limit() and its like put it in a chain. It assumes that a request's size can only be
+ * estimated until the reply reports it. */
 #include "provider/limiter.h"
 
 #include "base/clock.h"
@@ -8,12 +11,11 @@
 #include "net/http.h"
 #include "provider/budget.h"
 #include "provider/failure.h"
+#include "provider/model_call.h"
 
 #include <math.h>
 #include <string.h>
 
-#define BYTES_PER_TOKEN 4
-#define IMAGE_TOKENS 1000
 /* What a reply without a bound is taken to need, until one has arrived. */
 #define FIRST_OUTPUT_GUESS 512
 /* How far each reply moves the averages towards itself. */
@@ -76,27 +78,6 @@ void oa__limiter_free(oa__limiter *limiter) {
     oa__free(limiter);
 }
 
-int64_t oa__token_count(const oa_value *counter) {
-    bool sound = oa_value_kind(counter) == OA_KIND_INT && oa_value_int(counter) >= 0;
-    return sound ? oa_value_int(counter) : OA__UNKNOWN_TOKENS;
-}
-
-static size_t text_bytes(const oa_value *value) {
-    if (oa_value_kind(value) == OA_KIND_STRING)
-        return oa_value_count(value);
-    const char *url = oa_value_string(oa_value_get(value, "url"));
-    if (oa_value_get(value, "base64_data") || (url && oa_value_get(value, "type")))
-        return (size_t)IMAGE_TOKENS * BYTES_PER_TOKEN;
-    size_t bytes = 0;
-    for (size_t i = 0; i < oa_value_count(value); i++)
-        bytes += oa_value_count(oa_value_key_at(value, i)) + text_bytes(oa_value_at(value, i));
-    return bytes;
-}
-
-int64_t oa__estimate_tokens(const oa_value *value) {
-    return (int64_t)((text_bytes(value) + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
-}
-
 static double expected_input(const oa__limiter *limiter, const oa__permit *permit) {
     bool corrected = limiter->learned && limiter->estimated_input > 0;
     return round((double)permit->input_tokens *
@@ -126,7 +107,7 @@ static double estimate_cost(void *data, bool alone) {
                  expected_output(limiter, permit, !alone));
 }
 
-static bool is_blind(oa__limiter *limiter) {
+static bool is_first_guess(oa__limiter *limiter) {
     OA__LOCKED(&limiter->mutex);
     return !limiter->learned;
 }
@@ -185,8 +166,9 @@ oa_status oa__limiter_admit(oa__limiter *limiter, oa__permit *permit, const oa_c
     permit->limiter = limiter;
     oa_budget *budget = limiter->options.budget;
     if (budget)
-        OA_TRY(oa__budget_reserve(budget, &(oa__claim){estimate_cost, permit, is_blind(limiter)},
-                                  cancel, &permit->reserved, err));
+        OA_TRY(oa__budget_reserve(
+            budget, &(oa__cost_estimate){estimate_cost, permit, is_first_guess(limiter)}, cancel,
+            &permit->reserved, err));
     oa_status status = oa__wait_queue_pass(&limiter->wait_queue, admit, permit, cancel, err);
     if (status && budget)
         oa__budget_settle(budget, permit->reserved, 0);
@@ -257,4 +239,28 @@ double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const 
     if (limiter->options.budget)
         oa__budget_settle(limiter->options.budget, permit->reserved, cost);
     return limiter->priced && is_reported(usage) ? cost : -1;
+}
+
+static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
+    oa__permit permit = call->kind->estimate(call->request);
+    OA_TRY(oa__limiter_admit(self->data, &permit, call->cancel, err));
+    oa_status status = oa__model_layer_ask(self->next, call, err);
+    double cost = oa__limiter_settle(self->data, &permit, call->used.answered ? &call->used : NULL,
+                                     status ? *err : NULL);
+    if (cost >= 0)
+        call->used.cost = cost;
+    return status;
+}
+
+static void free_limiter(void *limiter) {
+    oa__limiter_free(limiter);
+}
+
+oa_status oa__limit(oa__model_layer *next, const oa_limit_options *options, size_t size,
+                    oa__model_layer **out, oa_error **err) {
+    oa_limit_options known;
+    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
+    oa__limiter *limiter = NULL;
+    OA_TRY(oa__limiter_new(&known, OA__LIMITER_WINDOW_MS, &limiter, err));
+    return oa__model_layer_wrap(next, answer, limiter, free_limiter, out, err);
 }

@@ -1,18 +1,22 @@
+/* The layer that repeats a failed request (llm-provider §7.1). model_call.c puts it before the
+ * model when a call has a retry policy. It comes before the limits, so that they count each attempt
+ * and nothing is reserved during a backoff. */
 #include "provider/retry.h"
 
 #include "base/error.h"
 #include "base/retry.h"
 #include "provider/failure.h"
+#include "provider/model_call.h"
 
-bool oa__retry_is_possible(const oa_retry_options *policy, uint32_t index, const oa_error *failure,
-                           const oa_cancel *cancel) {
+static bool is_possible(const oa_retry_options *policy, uint32_t index, const oa_error *failure,
+                        const oa_cancel *cancel) {
     oa_status status = oa_error_status(failure);
     return oa__attempts_remain(policy->max_attempts, index) && status != OA_ERR_NOMEM &&
            status != OA_ERR_CANCELLED && oa_cancel_check(cancel, NULL) == OA_OK;
 }
 
-bool oa__retry_is_wanted(const oa_retry_options *policy, const oa_step *view,
-                         const oa_error *failure) {
+static bool is_wanted(const oa_retry_options *policy, const oa_step *view,
+                      const oa_error *failure) {
     return policy->classifier ? policy->classifier(view, failure) : oa_error_is_transient(failure);
 }
 
@@ -26,11 +30,41 @@ static uint64_t backoff_ms(const oa_retry_options *policy, uint32_t index, const
     return oa__default_backoff_ms(index);
 }
 
-oa_status oa__retry_wait(const oa_retry_options *policy, uint32_t index, oa_step *view,
-                         const oa_error *failure, const oa_cancel *cancel, oa_error **err) {
+static oa_status back_off(const oa_retry_options *policy, uint32_t index, oa_step *view,
+                          const oa_error *failure, const oa_cancel *cancel, oa_error **err) {
     if (policy->on_retry)
         OA_TRY(oa__error_settle(err, policy->on_retry(view, failure, err)));
     uint64_t own = backoff_ms(policy, index, view, failure);
     uint64_t asked = oa__error_retry_after_ms(failure);
     return oa_cancel_sleep(cancel, own > asked ? own : asked, err);
+}
+
+/* Readies the attempt after `index`, or fails with what ends the call. */
+static oa_status prepare_retry(const oa_retry_options *policy, uint32_t index, oa__model_call *call,
+                               const oa_error *failure, oa_error **err) {
+    if (!is_possible(policy, index, failure, call->cancel))
+        return oa__fail_again(err, failure);
+    oa__model_call_end_attempt(call, failure);
+    OA_AUTO(oa__step_view) view = oa__step_view_new(call->step, policy->data, index);
+    OA_TRY(oa__made(view, err));
+    bool corrected = false;
+    if (call->kind->correct)
+        OA_TRY(call->kind->correct(call, &corrected, err));
+    if (!corrected && !is_wanted(policy, view, failure))
+        return oa__fail_again(err, failure);
+    OA_TRY(back_off(policy, index, view, failure, call->cancel, err));
+    return oa__model_call_next_attempt(call, err);
+}
+
+static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
+    for (uint32_t index = 0;; index++) {
+        OA_AUTO(oa_error) failure = NULL;
+        if (oa__model_layer_try(self->next, call, &failure) == OA_OK)
+            return OA_OK;
+        OA_TRY(prepare_retry(self->data, index, call, failure, err));
+    }
+}
+
+oa__model_layer oa__retry_layer(oa_retry_options *policy, oa__model_layer *next) {
+    return (oa__model_layer){.answer = answer, .data = policy, .next = next};
 }

@@ -1,30 +1,30 @@
+/* Runs an embedding or rerank call: checks the request, sends each chunk down the model's chain,
+ * and joins the answers. embed.c and rerank.c call it, each with a table of what is particular to
+ * it. Chunks go one after another, on the caller's thread. */
 #include "retrieval/call.h"
 
-#include "base/clock.h"
 #include "base/error.h"
 #include "base/options.h"
-#include "base/random.h"
 #include "base/value/record.h"
-#include "graph/events/call.h"
-#include "provider/retry.h"
-
-#include <math.h>
 
 typedef struct progress {
-    oa__retrieval_call call;
+    oa__model_call call; /* first, so that the kind's functions can find the rest */
+    oa__retrieval_call given;
     oa_retry_options retry;
-    uint64_t started_ns;
-    oa__call *scope;
-    oa_value *request;
-    oa_value *items;   /* the vectors or results so far */
+    oa_value *request; /* with all of the texts */
+    size_t start;      /* of the chunk that is being sent */
+    oa_value *items;   /* the vectors or results of the earlier chunks */
+    oa_value *checked; /* those, and this chunk's */
     oa_value *replies; /* one for each chunk */
-    double cost;       /* NaN once a chunk's is unknown */
+    bool unpriced;     /* whether any chunk's cost is unknown */
+    const oa_value *response;
 } progress;
 
 static void progress_clear(progress *self) {
-    oa__call_free(self->scope);
+    oa__model_call_clear(&self->call);
     oa_value_free(self->request);
     oa_value_free(self->items);
+    oa_value_free(self->checked);
     oa_value_free(self->replies);
 }
 
@@ -43,87 +43,52 @@ static oa_status check_texts(const oa_value *request, const char *key, oa_error 
 }
 
 static oa_status prepare(progress *self, oa_error **err) {
-    const oa__operation *operation = self->call.operation;
+    const oa__operation *operation = self->given.operation;
     self->request = oa_value_pack("{s:{}, s:{}, s:t}", "config", "extras", "headers",
-                                  oa__call_headers(self->scope, self->call.step));
+                                  oa__model_call_headers(&self->call));
     OA_TRY(oa__made(self->request, err));
-    OA_TRY(oa__made(self->call.arguments, err));
-    OA_TRY(oa_value_extend(&self->request, self->call.arguments, err));
-    OA_TRY(oa__config_apply(&self->request, self->call.config, operation->config, err));
+    OA_TRY(oa__made(self->given.arguments, err));
+    OA_TRY(oa_value_extend(&self->request, self->given.arguments, err));
+    OA_TRY(oa__config_apply(&self->request, self->given.config, operation->config, err));
     OA_TRY(check_texts(self->request, operation->texts, err));
     return operation->check(self->request, err);
 }
 
-static int64_t figure(const oa_value *reply, const char *name) {
-    return oa__token_count(oa_value_get(oa_value_get(reply, "usage"), name));
+static oa_status ask(const oa__model_layer *provider, oa__model_call *call, oa_value **out,
+                     oa_error **err) {
+    return provider->retrieve(call->request, call->cancel, provider->data, out, err);
 }
 
-/* One request. */
-typedef struct attempt {
-    const oa_value *request;
-    oa_value *reply;
-    double cost; /* negative if it is unknown */
-} attempt;
-
-static oa_status ask_within_limits(const progress *self, const oa__retriever *model, attempt *one,
-                                   oa_error **err) {
-    const oa_cancel *cancel = self->call.cancel;
-    if (!model->inner) {
-        const oa_retrieval_provider *provider = &model->provider;
-        OA_TRY(oa_cancel_check(cancel, err));
-        OA_AUTO(oa_value) reply = NULL;
-        OA_TRY(oa__error_settle(
-            err, provider->answer(one->request, cancel, provider->data, &reply, err)));
-        one->reply = OA_MOVE(reply);
-        return OA_OK;
-    }
-    oa__permit permit = {.input_tokens = self->call.operation->estimate_tokens(one->request)};
-    OA_TRY(oa__limiter_admit(model->limiter, &permit, cancel, err));
-    oa_status status = ask_within_limits(self, model->inner, one, err);
-    oa__usage usage = {.input_tokens = figure(one->reply, "input_tokens")};
-    double cost = oa__limiter_settle(model->limiter, &permit, status ? NULL : &usage, *err);
-    if (cost >= 0)
-        one->cost = cost;
-    return status;
-}
-
-static oa_status try_chunk(progress *self, const oa_value *request, size_t start, oa_error **err) {
-    const oa__operation *operation = self->call.operation;
-    attempt one = {request, .cost = -1};
-    OA_TRY(ask_within_limits(self, self->call.model, &one, err));
-    OA_AUTO(oa_value) reply = one.reply;
-    oa__step_add_usage(self->call.step, figure(reply, "input_tokens"), 0, one.cost);
-    self->cost += one.cost >= 0 ? one.cost : (double)NAN;
-    if (oa__value_depth(reply) > OA__RECORD_MAX_DEPTH)
+static oa_status check_reply(oa__model_call *call, oa_error **err) {
+    progress *self = (progress *)call;
+    const oa__operation *operation = self->given.operation;
+    if (oa__value_depth(call->reply) > OA__RECORD_MAX_DEPTH)
         return OA__BAD_ANSWER(err, "nests too deeply");
-    OA_AUTO(oa_value) items = oa_value_ref(self->items);
-    OA_TRY(operation->gather(reply, start, oa_value_count(oa_value_get(request, operation->texts)),
-                             &items, err));
-    oa__value_assign(&self->items, items);
-    return oa_value_append(&self->replies, reply, err);
+    oa__value_assign(&self->checked, self->items);
+    return operation->gather(call->reply, self->start,
+                             oa_value_count(oa_value_get(call->request, operation->texts)),
+                             &self->checked, err);
+}
+
+static oa__usage measure(const oa__model_call *call) {
+    return (oa__usage){.input_tokens = oa__reply_tokens(call->reply, "input_tokens"),
+                       .cost = -1,
+                       .answered = call->reply != NULL};
 }
 
 static oa_status run_chunk(progress *self, const oa_value *request, size_t start, oa_error **err) {
-    const oa_cancel *cancel = self->call.cancel;
-    for (uint32_t index = 0;; index++) {
-        OA_AUTO(oa_error) failure = NULL;
-        if (try_chunk(self, request, start, &failure) == OA_OK)
-            return OA_OK;
-        if (!self->call.retry || !oa__retry_is_possible(&self->retry, index, failure, cancel))
-            return oa__fail_again(err, failure);
-        OA_AUTO(oa__step_view) view = oa__step_view_new(self->call.step, self->retry.data, index);
-        OA_TRY(oa__made(view, err));
-        if (!oa__retry_is_wanted(&self->retry, view, failure))
-            return oa__fail_again(err, failure);
-        OA_TRY(oa__retry_wait(&self->retry, index, view, failure, cancel, err));
-    }
+    self->start = start;
+    OA_TRY(oa__model_call_send(&self->call, request, self->given.retry ? &self->retry : NULL, err));
+    self->unpriced |= self->call.attempt_cost < 0;
+    oa__value_assign(&self->items, self->checked);
+    return oa_value_append(&self->replies, self->call.reply, err);
 }
 
 static oa_status run_chunks(progress *self, oa_error **err) {
-    const char *key = self->call.operation->texts;
+    const char *key = self->given.operation->texts;
     const oa_value *texts = oa_value_get(self->request, key);
     size_t count = oa_value_count(texts);
-    uint64_t cap = self->call.model->provider.chunk_size;
+    uint64_t cap = oa__model_layer_provider(self->call.model)->chunk_size;
     if (cap == 0 || count <= cap)
         return run_chunk(self, self->request, 0, err);
     for (size_t start = 0; start < count; start += cap) {
@@ -140,7 +105,7 @@ static oa_status run_chunks(progress *self, oa_error **err) {
 static int64_t total_figure(const oa_value *replies, const char *name) {
     int64_t total = 0;
     for (size_t i = 0; i < oa_value_count(replies); i++) {
-        int64_t part = figure(oa_value_at(replies, i), name);
+        int64_t part = oa__reply_tokens(oa_value_at(replies, i), name);
         if (part < 0 || __builtin_add_overflow(total, part, &total))
             return OA__UNKNOWN_TOKENS;
     }
@@ -148,7 +113,7 @@ static int64_t total_figure(const oa_value *replies, const char *name) {
 }
 
 static oa_value *total_usage(const progress *self) {
-    const char *const *names = self->call.operation->figures;
+    const char *const *names = self->given.operation->figures;
     OA_AUTO(oa_value) usage = oa_value_new_map();
     bool reported = false;
     for (size_t i = 0; i < OA__MAX_USAGE_FIGURES && names[i]; i++) {
@@ -171,47 +136,37 @@ static const oa_value *first_said(const progress *self, const char *key) {
 
 static oa_status stitch(const progress *self, oa_value **out, oa_error **err) {
     const oa_value *model = first_said(self, "model");
-    *out = self->call.operation->assemble(self->request, self->items);
-    oa__record_copy(out, "model",
-                    model ? model : oa_value_get(self->call.model->identity, "model"));
+    *out = self->given.operation->assemble(self->request, self->items);
+    oa__record_copy(out, "model", model ? model : oa_value_get(self->call.answered_by, "model"));
     oa__record_put(out, "usage", total_usage(self));
     oa__record_put(out, "response_id", oa_value_pack("v", first_said(self, "response_id")));
     oa__record_put(out, "raw",
                    oa_value_count(self->replies) == 1
                        ? raw_of(oa_value_at(self->replies, 0), NULL)
                        : oa__record_map(self->replies, raw_of, NULL));
-    if (!isnan(self->cost))
-        oa__record_put(out, "cost", oa_value_new_float(self->cost));
+    if (!self->unpriced)
+        oa__record_put(out, "cost", oa_value_new_float(self->call.cost));
     return oa__made(*out, err);
 }
 
-static oa_value *event_fields(const progress *self, const oa_value *response,
-                              const oa_error *error) {
-    char id[OA__UUID_SIZE];
-    oa__uuid_new(id);
-    oa_value *fields = self->call.operation->describe(self->call.arguments, response);
-    oa__record_copy(&fields, "provider", oa_value_get(self->call.model->identity, "provider"));
-    oa__record_copy(&fields, "model", oa_value_get(self->call.model->identity, "model"));
-    oa__record_put(&fields, "call_id", oa_value_new_string(id));
+static oa_value *describe(const oa__model_call *call, bool whole) {
+    (void)whole; /* it always is, since there is one scope for the call */
+    const progress *self = (const progress *)call;
+    const oa_value *response = self->response;
+    OA_AUTO(oa_value) identity = oa__model_call_identity(call);
+    oa_value *fields = self->given.operation->describe(self->given.arguments, response);
+    if (fields && oa_value_extend(&fields, identity, NULL) != OA_OK)
+        oa_value_free(OA_MOVE(fields));
     oa__call_put_request(&fields, self->request);
-    oa__call_put_prompt(&fields, self->call.prompt);
+    oa__call_put_prompt(&fields, self->given.prompt);
     if (response) {
         oa__record_put(&fields, "response_model", oa_value_pack("v", first_said(self, "model")));
         oa__record_put(&fields, "response_id", oa_value_ref(oa_value_get(response, "response_id")));
         oa__record_put(&fields, "usage", oa_value_ref(oa_value_get(response, "usage")));
     }
-    bool priced = self->replies && !isnan(self->cost);
-    oa__call_put_ending(&fields, self->started_ns, priced ? self->cost : -1, error);
+    bool priced = self->replies && !self->unpriced;
+    oa__call_put_ending(&fields, call->started_ns, priced ? call->cost : -1, call->error);
     return fields;
-}
-
-/* A cancellation has no category, and is no failure of the model's. */
-static void announce(const progress *self, const oa_value *response, const oa_error *error) {
-    const oa__operation *operation = self->call.operation;
-    OA_AUTO(oa_value) fields = event_fields(self, response, error);
-    oa__call_close(self->scope, fields, error);
-    if (fields && (!error || oa_error_category(error)))
-        oa__call_emit(self->scope, error ? operation->failed : operation->succeeded, fields, error);
 }
 
 static oa_status run(progress *self, oa_value **out, oa_error **err) {
@@ -220,32 +175,31 @@ static oa_status run(progress *self, oa_value **out, oa_error **err) {
     return stitch(self, out, err);
 }
 
-oa_status oa__retrieval_run(const oa__retrieval_call *call, oa_value **out, oa_error **err) {
-    __attribute__((cleanup(progress_clear)))
-    progress self = {*call, .started_ns = oa__monotonic_ns()};
-    OA_TRY(OA__READ_OPTIONS(self.retry, call->retry, call->retry_size, err));
-    if (!call->step)
-        self.call.step = oa_step_current();
-    if (!call->cancel)
-        self.call.cancel = oa_step_cancel(self.call.step);
-    self.scope = oa__call_open(self.call.step, call->operation->scope,
-                               oa_value_string(oa_value_get(call->model->identity, "model")));
+oa_status oa__retrieval_run(const oa__retrieval_call *given, oa_value **out, oa_error **err) {
+    const oa__operation *operation = given->operation;
+    const oa__model_kind kind = {.scope = operation->scope,
+                                 .succeeded = operation->succeeded,
+                                 .failed = operation->failed,
+                                 .estimate = operation->estimate,
+                                 .ask = ask,
+                                 .check = check_reply,
+                                 .measure = measure,
+                                 .describe = describe};
+    __attribute__((cleanup(progress_clear))) progress self = {.given = *given};
+    OA_TRY(OA__READ_OPTIONS(self.retry, given->retry, given->retry_size, err));
+    oa__model_call_begin(&self.call, &kind, given->model, given->step, given->cancel);
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = run(&self, out, &failure);
-    if (self.scope)
-        announce(&self, *out, failure);
+    self.response = *out;
+    oa__model_call_end(&self.call, failure);
     return status ? oa__fail_again(err, failure) : OA_OK;
 }
 
 oa_status oa__retrieval_ready(const oa__retrieval_call *probe, oa_error **err) {
-    const oa_retrieval_provider *provider = &probe->model->provider;
     OA_AUTO(oa_value) response = NULL;
-    if (!provider->ready)
-        return oa__retrieval_run(probe, &response, err);
-    OA_AUTO(oa_error) failure = NULL;
-    if (oa__error_settle(&failure, provider->ready(probe->cancel, provider->data, &failure)))
-        return oa__fail_again(err, failure);
-    return OA_OK;
+    return oa__model_layer_provider(probe->model)->ready
+               ? oa__model_layer_ready(probe->model, probe->cancel, err)
+               : oa__retrieval_run(probe, &response, err);
 }
 
 oa_status oa__retrieval_place(const oa_value *items, size_t count, const oa_value ***out,

@@ -1,14 +1,20 @@
-/* The one path of an embedding or rerank call: its chunks, their limits and retries, the stitching
- * of their answers (retrieval-provider §8), and what observers see. */
+/* What embedding and rerank calls share: the request's checks, its chunks, and the joining of their
+ * answers (retrieval-provider §8). */
 #ifndef OA_RETRIEVAL_CALL_H
 #define OA_RETRIEVAL_CALL_H
 
 #include "provider/config.h"
-#include "retrieval/model.h"
+#include "provider/model_call.h"
 
-#include <openarmature/event.h>
+#include <openarmature/sys/retrieval_provider.h>
 
 #define OA__MAX_USAGE_FIGURES 2
+
+typedef enum oa__retrieval_kind {
+    OA__EMBEDDER,
+    OA__RERANKER,
+    OA__RETRIEVAL_KIND_COUNT
+} oa__retrieval_kind;
 
 /* How embedding and reranking differ. A `request` is as sys/retrieval_provider.h describes it. */
 typedef struct oa__operation {
@@ -20,7 +26,7 @@ typedef struct oa__operation {
 
     /* Checks all but the list of texts. */
     oa_status (*check)(const oa_value *request, oa_error **err);
-    int64_t (*estimate_tokens)(const oa_value *request);
+    oa__permit (*estimate)(const oa_value *request);
     /* Checks the reply to the `count` texts from `start`, and appends its vectors or results. */
     oa_status (*gather)(const oa_value *reply, size_t start, size_t count, oa_value **items,
                         oa_error **err);
@@ -32,7 +38,7 @@ typedef struct oa__operation {
 
 typedef struct oa__retrieval_call {
     const oa__operation *operation;
-    const oa__retriever *model;
+    oa__model_layer *model;
     const oa_value *arguments; /* the request without its config; NULL if memory ran out */
     const oa_value *config;
     const oa_retry_options *retry;
@@ -42,7 +48,7 @@ typedef struct oa__retrieval_call {
     const oa_value *prompt;
 } oa__retrieval_call;
 
-OA_CHECKED oa_status oa__retrieval_run(const oa__retrieval_call *call, oa_value **out,
+OA_CHECKED oa_status oa__retrieval_run(const oa__retrieval_call *given, oa_value **out,
                                        oa_error **err);
 /* Asks the provider's `ready`, or else makes the call. */
 OA_CHECKED oa_status oa__retrieval_ready(const oa__retrieval_call *probe, oa_error **err);

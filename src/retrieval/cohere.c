@@ -1,4 +1,6 @@
-/* Cohere (retrieval-provider §8.4). */
+/* Writes embedding and rerank requests for Cohere and reads its answers (retrieval-provider §8.4).
+ * wire.c calls it through the vendor's table, with one chunk of a validated request, and call.c
+ * checks the reply. */
 #include "retrieval/wire.h"
 
 #define MAX_TEXTS 96

@@ -1,4 +1,5 @@
-/* Embedding (retrieval-provider §3 and §4). */
+/* oa_embedder_embed(), for users and for `embed` nodes (retrieval-provider §3 and §4). It tells
+ * call.c how to check, join and describe vectors, and assumes nothing about a provider's reply. */
 #include "base/error.h"
 #include "base/options.h"
 #include "base/value/record.h"
@@ -11,8 +12,8 @@ static oa_status check(const oa_value *request, oa_error **err) {
     return OA_OK;
 }
 
-static int64_t estimate_tokens(const oa_value *request) {
-    return oa__estimate_tokens(oa_value_get(request, "input"));
+static oa__permit estimate(const oa_value *request) {
+    return (oa__permit){.input_tokens = oa__estimate_tokens(oa_value_get(request, "input"))};
 }
 
 static bool is_vector(const oa_value *vector) {
@@ -66,7 +67,7 @@ static const oa__operation embedding = {.scope = OA_SCOPE_EMBEDDING,
                                         .figures = {"input_tokens"},
                                         .config = config,
                                         .check = check,
-                                        .estimate_tokens = estimate_tokens,
+                                        .estimate = estimate,
                                         .gather = gather,
                                         .assemble = assemble,
                                         .describe = describe};
@@ -77,14 +78,14 @@ oa_status oa_embedder_embed_sized(oa_embedder *embedder, const oa_embed_request 
     oa_embed_request known;
     OA_TRY(OA__READ_OPTIONS(known, request, size, err));
     OA_AUTO(oa_value) arguments = oa_value_pack("{s:v}", "input", known.input);
-    oa__retrieval_call call = {&embedding,   &embedder->model, arguments,
-                               known.config, known.retry,      retry_size,
-                               known.step,   known.cancel,     known.prompt};
+    oa__retrieval_call call = {&embedding,   OA__LAYER(embedder), arguments,
+                               known.config, known.retry,         retry_size,
+                               known.step,   known.cancel,        known.prompt};
     return oa__retrieval_run(&call, out, err);
 }
 
 oa_status oa_embedder_ready(oa_embedder *embedder, const oa_cancel *cancel, oa_error **err) {
     OA_AUTO(oa_value) word = oa_value_pack("{s:[s]}", "input", "ready");
     return oa__retrieval_ready(
-        &(oa__retrieval_call){&embedding, &embedder->model, word, .cancel = cancel}, err);
+        &(oa__retrieval_call){&embedding, OA__LAYER(embedder), word, .cancel = cancel}, err);
 }

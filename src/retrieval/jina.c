@@ -1,4 +1,6 @@
-/* Jina (retrieval-provider §8.2). */
+/* Writes embedding and rerank requests for Jina and reads its answers (retrieval-provider §8.2).
+ * wire.c calls it through the vendor's table, with one chunk of a validated request, and call.c
+ * checks the reply. */
 #include "retrieval/wire.h"
 
 static oa_status encode_embed(const oa_value *settings, const oa_value *request, oa_value **body,

@@ -1,4 +1,6 @@
-/* OpenAI-compatible embeddings (retrieval-provider §8.3). */
+/* Writes OpenAI-compatible embedding requests and reads their answers (retrieval-provider §8.3).
+ * wire.c calls it through the vendor's table, with one chunk of a validated request, and call.c
+ * checks the reply. */
 #include "base/text.h"
 #include "retrieval/wire.h"
 

@@ -1,4 +1,6 @@
-/* Reranking (retrieval-provider §5 and §6). */
+/* oa_reranker_rerank(), for users and for `rerank` nodes (retrieval-provider §5 and §6). It tells
+ * call.c how to check, sort and describe results, and assumes that scores from different chunks can
+ * be compared. */
 #include "base/error.h"
 #include "base/options.h"
 #include "base/value/record.h"
@@ -15,10 +17,11 @@ static oa_status check(const oa_value *request, oa_error **err) {
 }
 
 /* A reranker reads the query again with each document. */
-static int64_t estimate_tokens(const oa_value *request) {
+static oa__permit estimate(const oa_value *request) {
     const oa_value *documents = oa_value_get(request, "documents");
-    return oa__estimate_tokens(documents) +
-           oa__estimate_tokens(oa_value_get(request, "query")) * (int64_t)oa_value_count(documents);
+    return (oa__permit){.input_tokens = oa__estimate_tokens(documents) +
+                                        oa__estimate_tokens(oa_value_get(request, "query")) *
+                                            (int64_t)oa_value_count(documents)};
 }
 
 /* An object that holds no text, such as an image, is a sound echo that only `raw` shows. */
@@ -113,7 +116,7 @@ static const oa__operation reranking = {.scope = OA_SCOPE_RERANK,
                                         .figures = {"search_units", "input_tokens"},
                                         .config = config,
                                         .check = check,
-                                        .estimate_tokens = estimate_tokens,
+                                        .estimate = estimate,
                                         .gather = gather,
                                         .assemble = assemble,
                                         .describe = describe};
@@ -127,14 +130,14 @@ oa_status oa_reranker_rerank_sized(oa_reranker *reranker, const oa_rerank_reques
         oa_value_pack("{s:v, s:v}", "query", known.query, "documents", known.documents);
     if (known.top_k)
         oa__record_put(&arguments, "top_k", oa_value_new_int(known.top_k));
-    oa__retrieval_call call = {&reranking,   &reranker->model, arguments,
-                               known.config, known.retry,      retry_size,
-                               known.step,   known.cancel,     known.prompt};
+    oa__retrieval_call call = {&reranking,   OA__LAYER(reranker), arguments,
+                               known.config, known.retry,         retry_size,
+                               known.step,   known.cancel,        known.prompt};
     return oa__retrieval_run(&call, out, err);
 }
 
 oa_status oa_reranker_ready(oa_reranker *reranker, const oa_cancel *cancel, oa_error **err) {
     OA_AUTO(oa_value) word = oa_value_pack("{s:s, s:[s]}", "query", "ready", "documents", "ready");
     return oa__retrieval_ready(
-        &(oa__retrieval_call){&reranking, &reranker->model, word, .cancel = cancel}, err);
+        &(oa__retrieval_call){&reranking, OA__LAYER(reranker), word, .cancel = cancel}, err);
 }

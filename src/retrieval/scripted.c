@@ -1,3 +1,6 @@
+/* The embedding and rerank providers that need no server, which model.c makes for the api
+ * "scripted". Texts are near when they share words. They keep no state, and assume a validated
+ * request. */
 #include "retrieval/scripted.h"
 
 #include "base/error.h"

@@ -2,7 +2,7 @@
 #ifndef OA_RETRIEVAL_SCRIPTED_H
 #define OA_RETRIEVAL_SCRIPTED_H
 
-#include "retrieval/model.h"
+#include "retrieval/call.h"
 
 #define OA__SCRIPTED_MAX_DIMENSIONS 16384
 

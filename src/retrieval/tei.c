@@ -1,4 +1,6 @@
-/* Text Embeddings Inference (retrieval-provider §8.1). */
+/* Writes embedding and rerank requests for Text Embeddings Inference and reads its answers
+ * (retrieval-provider §8.1). wire.c calls it through the vendor's table, with one chunk of a
+ * validated request, and call.c checks the reply. */
 #include "retrieval/wire.h"
 
 /* The default of the server's --max-client-batch-size. */

@@ -1,3 +1,6 @@
+/* The embedding and rerank provider for every vendor: it encodes a chunk with the vendor's table,
+ * sends it and decodes the answer. model.c makes it. It leaves chunking and checks to call.c, and
+ * retries and limits to the layers. */
 #include "retrieval/wire.h"
 
 #include "base/options.h"

@@ -1,3 +1,5 @@
+/* Asks a person before a tool runs, for agents and `tool` nodes. The question is a suspension and
+ * the answer is its signal, so it assumes a step that can suspend and will run again. */
 #include "tool/approval.h"
 
 #include "base/format/json.h"

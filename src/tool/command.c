@@ -1,4 +1,6 @@
-/* A tool that is a program. */
+/* A tool that runs a program for each call, which users and pipeline files make through tool.h.
+ * process.c starts the program. It assumes that the program is trusted and that the arguments are
+ * not. */
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/format/json.h"

@@ -1,3 +1,6 @@
+/* Starts and ends child processes, for command tools and MCP servers. A child gets no shell, a
+ * minimal environment and a process group of its own. It assumes a threaded host, so it uses
+ * posix_spawn and no signal handler. */
 #include "tool/process.h"
 
 #include "base/buffer.h"

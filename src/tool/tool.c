@@ -1,3 +1,6 @@
+/* The public oa_tool: a name, a schema and a function, with the checks and the reporting around
+ * each call. Users, agents and `tool` nodes call it. It assumes that a model wrote the arguments,
+ * and that calls overlap. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"

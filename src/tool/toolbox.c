@@ -1,3 +1,5 @@
+/* Lists and finds the tools of an agent or a `tool` node, which call it as they run. It assumes
+ * that an MCP server's tools are known only once the server has answered. */
 #include "tool/toolbox.h"
 
 #include "base/memory.h"

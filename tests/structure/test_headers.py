@@ -15,7 +15,8 @@ WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wpadded", "-Werror"]
 # The library fills these in, so it may append to them as they are.
 LENT = {"oa_tool_request", "oa_log_record", "oa_instrument", "oa_measurement"}
 # These travel in arrays, and their comments say that they will not change.
-FIXED = {"oa_pipeline_function", "oa_datum", "oa_attribute", "oa_span_event", "oa_span_link"}
+FIXED = {"oa_pipeline_function", "oa_pipeline_model", "oa_datum", "oa_attribute", "oa_span_event",
+         "oa_span_link"}
 
 
 class Headers(unittest.TestCase):

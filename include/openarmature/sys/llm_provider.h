@@ -10,7 +10,8 @@
  *      oa_llm_provider provider = {.system = "mine", .model = "hello-1", .complete = greet};
  *      OA_TRY(oa_llm_new(&provider, &llm, err));
  *
- *  examples/custom_provider.c is a whole program.
+ *  examples/custom_provider.c is a whole program, and examples/custom_layer.c has a provider that
+ *  wraps other models.
  */
 #ifndef OPENARMATURE_SYS_LLM_PROVIDER_H
 #define OPENARMATURE_SYS_LLM_PROVIDER_H
@@ -37,6 +38,16 @@ typedef enum oa_delta_kind {
 
 /** Passes a piece of a streamed reply, a string, to observers. Anything else is ignored. */
 OA_API void oa_llm_attempt_emit(oa_llm_attempt *attempt, oa_delta_kind kind, const oa_value *delta);
+
+/** Makes your provider a layer: hands the request to another model, as part of the same attempt.
+ *  Observers see one scope, which names the last model that was asked, and the run's usage counts
+ *  each request once. It may be called again, such as for a second model after a failure.
+ *  @param request  NULL, or a changed copy of oa_llm_attempt_request() in the same shape. It is not
+ *      validated again, and the reply must still fit the caller's tools and schema.
+ *  @param[out] out A reply that `complete` can return. */
+OA_API OA_CHECKED oa_status oa_llm_attempt_forward(oa_llm_attempt *attempt, oa_llm *next,
+                                                   const oa_value *request, oa_value **out,
+                                                   oa_error **err);
 
 /** `err` is never NULL. Threads: the functions run on the callers', and calls overlap. */
 typedef struct oa_llm_provider {

@@ -9,6 +9,9 @@
  *      }
  *      oa_retrieval_provider provider = {.system = "mine", .model = "tiny-1", .answer = embed};
  *      OA_TRY(oa_embedder_new(&provider, &embedder, err));
+ *
+ *  `answer` may call another model of its own kind and return that response. The inner call is then
+ *  part of the outer one: observers see one call, and its usage counts once.
  */
 #ifndef OPENARMATURE_SYS_RETRIEVAL_PROVIDER_H
 #define OPENARMATURE_SYS_RETRIEVAL_PROVIDER_H

@@ -1,4 +1,5 @@
-/* The Anthropic Messages mapping (llm-provider §8.2). */
+/* Writes requests for Anthropic's Messages API and reads its answers (llm-provider §8.2). wire.c
+ * calls it through the vendor's table, with a request that has been validated. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/response.h"

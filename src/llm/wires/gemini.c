@@ -1,4 +1,5 @@
-/* The Gemini generateContent mapping (llm-provider §8.3). */
+/* Writes requests for Gemini's generateContent API and reads its answers (llm-provider §8.3).
+ * wire.c calls it through the vendor's table, with a request that has been validated. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/wires/streams.h"

@@ -1,4 +1,5 @@
-/* What the vendors' mappings have in common. */
+/* Helpers that the vendors' files share to write a request and read an answer. They assume a
+ * validated request, and nothing about the answer. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/wires/wire.h"

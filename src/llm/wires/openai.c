@@ -1,4 +1,6 @@
-/* The OpenAI-compatible Chat Completions mapping (llm-provider §8.1). */
+/* Writes requests for the OpenAI-compatible Chat Completions API and reads its answers
+ * (llm-provider §8.1). wire.c calls it through the vendor's table, with a request that has been
+ * validated. */
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/wires/streams.h"

@@ -1,4 +1,6 @@
-/* Chat Completions chunks, put back together (llm-provider §8.1.6). The pieces are tool calls. */
+/* Joins Chat Completions chunks into the answer that an unstreamed request would get, so that
+ * openai.c decodes both (llm-provider §8.1.6). wire.c calls it for a streamed request. The pieces
+ * are tool calls. */
 #include "base/memory.h"
 #include "llm/wires/stream_assembler.h"
 #include "llm/wires/streams.h"
@@ -12,7 +14,7 @@ static const struct {
                    {"refusal", OA_DELTA_CONTENT}};
 
 typedef struct assembly {
-    oa__draft *draft;
+    oa__stream_assembler *assembler;
     oa__buffer texts[OA__COUNT(text_fields)];
     oa_value *details; /* OpenRouter's `reasoning_details`, which arrive a few at a time */
 } assembly;
@@ -24,9 +26,10 @@ static void assembly_clear(assembly *self) {
 }
 
 /* Some servers leave the index out, and some give every call the same one. */
-static oa__piece *continued_call(const oa__draft *draft, const oa_value *delta) {
+static oa__piece *continued_call(const oa__stream_assembler *assembler, const oa_value *delta) {
     const oa_value *index = oa__field(delta, "index");
-    oa__piece *piece = index ? oa__draft_find(draft, oa_value_int(index)) : oa__draft_last(draft);
+    oa__piece *piece = index ? oa__stream_assembler_find(assembler, oa_value_int(index))
+                             : oa__stream_assembler_last(assembler);
     if (!piece)
         return NULL;
     const oa_value *id = oa__field_text(delta, "id");
@@ -38,17 +41,18 @@ static oa__piece *continued_call(const oa__draft *draft, const oa_value *delta) 
     return !index && named_again ? NULL : piece;
 }
 
-static oa_status take_tool_call(oa__draft *draft, const oa_value *delta, oa_error **err) {
-    oa__piece *piece = continued_call(draft, delta);
+static oa_status take_tool_call(oa__stream_assembler *assembler, const oa_value *delta,
+                                oa_error **err) {
+    oa__piece *piece = continued_call(assembler, delta);
     if (!piece)
-        OA_TRY(oa__draft_add(draft, oa_value_int(oa_value_get(delta, "index")), oa_value_new_map(),
-                             &piece, err));
+        OA_TRY(oa__stream_assembler_add(assembler, oa_value_int(oa_value_get(delta, "index")),
+                                        oa_value_new_map(), &piece, err));
     const oa_value *given = oa_value_get(delta, "function");
     const oa_value *arguments = oa_value_get(given, "arguments");
     const oa_value *known = oa_value_get(piece->record, "function");
     oa_value *function = known ? oa_value_ref(known) : oa_value_new_map();
-    oa__draft_merge(&function, given, oa_value_string(arguments) ? "arguments" : NULL);
-    oa__draft_merge(&piece->record, delta, "index");
+    oa__stream_assembler_merge(&function, given, oa_value_string(arguments) ? "arguments" : NULL);
+    oa__stream_assembler_merge(&piece->record, delta, "index");
     oa__record_put(&piece->record, "function", function);
     oa__buffer_append_text(&piece->text, arguments);
     return OA_OK;
@@ -61,7 +65,7 @@ static oa_status take_delta(assembly *self, const oa_value *delta, oa_error **er
         oa_delta_kind kind = text_fields[i].kind;
         oa__buffer_append_text(&self->texts[i], text);
         if (text && !emitted[kind])
-            oa_llm_attempt_emit(self->draft->call->attempt, kind, text);
+            oa_llm_attempt_emit(self->assembler->call->attempt, kind, text);
         emitted[kind] = emitted[kind] || text;
     }
     const oa_value *details = oa_value_get(delta, "reasoning_details");
@@ -69,17 +73,17 @@ static oa_status take_delta(assembly *self, const oa_value *delta, oa_error **er
         OA_TRY(oa_value_extend(&self->details, details, err));
     const oa_value *calls = oa_value_get(delta, "tool_calls");
     for (size_t i = 0; oa_value_at(calls, i); i++)
-        OA_TRY(take_tool_call(self->draft, oa_value_at(calls, i), err));
+        OA_TRY(take_tool_call(self->assembler, oa_value_at(calls, i), err));
     return OA_OK;
 }
 
 static oa_status take_chunk(void *data, const oa_value *chunk, bool *finished, oa_error **err) {
     assembly *self = data;
-    oa__draft_merge(&self->draft->outer, chunk, "choices");
+    oa__stream_assembler_merge(&self->assembler->outer, chunk, "choices");
     const oa_value *choice = oa_value_at(oa_value_get(chunk, "choices"), 0);
     if (oa_value_int(oa_value_get(choice, "index")) != 0)
         return OA_OK;
-    oa__draft_merge(&self->draft->choice, choice, "delta");
+    oa__stream_assembler_merge(&self->assembler->choice, choice, "delta");
     if (oa__field_text(choice, "finish_reason"))
         *finished = true;
     return take_delta(self, oa_value_get(choice, "delta"), err);
@@ -100,22 +104,23 @@ static oa_value *finish_message(const assembly *self) {
     for (size_t i = 0; i < OA__COUNT(text_fields); i++)
         if (self->texts[i].length > 0 || self->texts[i].failed)
             oa__record_put(&message, text_fields[i].key, oa__buffer_value(&self->texts[i]));
-    if (self->draft->count > 0)
-        oa__record_put(&message, "tool_calls", oa__draft_pieces(self->draft, finish_tool_call));
+    if (self->assembler->count > 0)
+        oa__record_put(&message, "tool_calls",
+                       oa__stream_assembler_pieces(self->assembler, finish_tool_call));
     return message;
 }
 
 oa_status oa__openai_stream(const oa__wire_call *call, const oa__exchange *exchange, oa_value **raw,
                             oa_error **err) {
-    OA__DRAFT(draft, call);
-    __attribute__((cleanup(assembly_clear))) assembly self = {&draft};
+    OA__STREAM_ASSEMBLER(assembler, call);
+    __attribute__((cleanup(assembly_clear))) assembly self = {&assembler};
     OA_TRY(oa__endpoint_stream(call->endpoint, exchange, &(oa__stream_reader){take_chunk, &self},
                                raw, err));
     if (*raw)
         return OA_OK;
-    oa__record_put(&draft.choice, "message", finish_message(&self));
-    oa__record_put(&draft.outer, "object", oa_value_new_string("chat.completion"));
-    oa__record_put(&draft.outer, "choices", oa_value_pack("[t]", OA_MOVE(draft.choice)));
-    *raw = OA_MOVE(draft.outer);
+    oa__record_put(&assembler.choice, "message", finish_message(&self));
+    oa__record_put(&assembler.outer, "object", oa_value_new_string("chat.completion"));
+    oa__record_put(&assembler.outer, "choices", oa_value_pack("[t]", OA_MOVE(assembler.choice)));
+    *raw = OA_MOVE(assembler.outer);
     return oa__made(*raw, err);
 }

@@ -1,3 +1,6 @@
+/* The chat provider for every vendor: it encodes a request with the vendor's table, sends it and
+ * decodes the answer. It also chooses how the model learns of a response schema. oa_llm_open()
+ * makes it. It leaves validation, retries and limits to the layers before it. */
 #include "llm/wires/wire.h"
 
 #include "base/error.h"
@@ -107,12 +110,13 @@ static oa_status exchange_structured(connection *self, const oa__wire_call *call
                                      oa_error **err) {
     uint64_t hash = oa__value_hash(call->response_schema);
     _Atomic uint64_t *refused = &self->refused[hash % REFUSED_SLOTS];
-    if (!tries_native(self, call) || call->attempt->falling_back || atomic_load(refused) == hash)
+    if (!tries_native(self, call) || call->attempt->call.falling_back ||
+        atomic_load(refused) == hash)
         return fall_back(self->wire, call, out, err);
     oa_status status = exchange(self->wire, call, out, err);
     if (status && self->native_structured_output != OA_ON && refuses_schema(self->wire, *err)) {
         atomic_store(refused, hash);
-        call->attempt->falling_back = true;
+        call->attempt->call.falling_back = true;
     }
     return status;
 }

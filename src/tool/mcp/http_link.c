@@ -1,5 +1,5 @@
-/* MCP over streamable HTTP. Each message is a POST, and a request's answer is JSON or a stream of
- * events. We open no stream for messages that belong to no request. */
+/* Carries MCP over streamable HTTP, for link.c. Each message is a POST, and a request's answer is
+ * JSON or a stream of events. It opens no stream for messages that belong to no request. */
 #include "base/format/json.h"
 #include "base/value/record.h"
 #include "net/sse.h"

@@ -1,4 +1,5 @@
-/* What the two transports share: the handshake, requests and the server's own messages. */
+/* The part of an MCP connection that both transports share: the handshake, requests and the
+ * server's own messages. server.c and the transports call it, from any number of threads. */
 #include "tool/mcp/link.h"
 
 #include "base/cancel.h"

@@ -1,4 +1,6 @@
-/* An MCP server: its settings, and the link and the list of tools that its callers share. */
+/* The public MCP server object: its settings, and the connection and the list of tools that its
+ * callers share. Users, toolbox.c and the server's own tools call it, from any thread. It connects
+ * when it is first needed. */
 #include "tool/mcp/server.h"
 
 #include "base/cancel.h"

@@ -1,5 +1,6 @@
-/* MCP over a child's standard streams, one message a line. One thread, the pump, does all reading
- * and writing, so a server that stops reading blocks no caller and a full pipe blocks no server. */
+/* Carries MCP over a child's standard streams, one message a line, for link.c. One thread does all
+ * reading and writing, so a server that stops reading blocks no caller and a full pipe blocks no
+ * server. */
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -46,9 +47,9 @@ typedef struct stdio_link {
     int descriptors[DESCRIPTORS];
     oa__process process;
     oa_cancel closing;
-    bool pumping;
+    bool has_io_thread;
     oa__latch stopped;
-    oa__buffer line, errors; /* the pump's own */
+    oa__buffer line, errors; /* the I/O thread's own */
 
     pthread_mutex_t lock; /* guards the rest */
     oa__buffer outbox;
@@ -185,7 +186,7 @@ static oa_status fail_gone(stdio_link *link, oa_error **err) {
 }
 
 /* Waits for something to move, and moves it. */
-static oa_status pump_once(stdio_link *link, oa_error **err) {
+static oa_status poll_streams(stdio_link *link, oa_error **err) {
     bool more = false;
     eventfd_t wakes = 0;
     eventfd_read(link->descriptors[WAKE], &wakes);
@@ -232,10 +233,10 @@ static void end_process(stdio_link *link) {
     oa__process_end(&link->process);
 }
 
-static void pump(void *data) {
+static void run_io_thread(void *data) {
     stdio_link *link = data;
     oa_error *failure = NULL;
-    while (pump_once(link, &failure) == OA_OK)
+    while (poll_streams(link, &failure) == OA_OK)
         continue;
     break_link(link, failure);
     end_process(link);
@@ -244,7 +245,7 @@ static void pump(void *data) {
 
 static void close_link(oa__mcp_link *base) {
     stdio_link *link = (stdio_link *)base;
-    if (link->pumping) {
+    if (link->has_io_thread) {
         oa_cancel_request(&link->closing);
         eventfd_write(link->descriptors[WAKE], 1);
         (void)!oa__latch_wait(&link->stopped, NULL, OA__NO_DEADLINE, NULL);
@@ -294,7 +295,7 @@ oa_status oa__mcp_stdio_open(const oa_mcp_options *options, oa__mcp_link **out, 
     oa__cancel_init(&link->closing, NULL, OA__NO_DEADLINE);
     *out = &link->base;
     OA_TRY(start(link, err));
-    OA_TRY(oa__thread_run(pump, link, err));
-    link->pumping = true;
+    OA_TRY(oa__thread_run(run_io_thread, link, err));
+    link->has_io_thread = true;
     return OA_OK;
 }

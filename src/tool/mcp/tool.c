@@ -1,4 +1,5 @@
-/* One tool of an MCP server, and what its results become. */
+/* Makes an oa_tool of one tool of an MCP server, and turns its results into values. server.c calls
+ * it for each tool that a server lists. It assumes nothing about what the server returns. */
 #include "base/memory.h"
 #include "base/value/record.h"
 #include "tool/mcp/server.h"

@@ -1,0 +1,175 @@
+/* Starts a call down a model's chain, and reports it to observers and to the run's usage. src/llm
+ * and src/retrieval call it, and nothing else reports a model call. It assumes that a provider
+ * which calls another model does so on the thread that it was called on, or else without a step. */
+#include "provider/model_call.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "base/value/record.h"
+#include "provider/retry.h"
+
+#include <math.h>
+
+/* The call whose provider this thread is running. */
+static _Thread_local oa__model_call *answering;
+
+static void open_scope(oa__model_call *call) {
+    if (call->scope_opened_ns || call->outer)
+        return;
+    call->scope_opened_ns = oa__monotonic_ns();
+    call->scope = oa__call_open(call->step, call->kind->scope,
+                                oa_value_string(oa_value_get(call->answered_by, "model")));
+    if (call->scope && !call->id[0])
+        oa__uuid_new(call->id);
+}
+
+void oa__model_call_begin(oa__model_call *call, const oa__model_kind *kind, oa__model_layer *model,
+                          oa_step *step, const oa_cancel *cancel) {
+    call->kind = kind;
+    call->model = model;
+    call->step = step ? step : oa_step_current();
+    /* A call of another kind, or for another run, is not what the provider was asked for. */
+    if (answering && answering->kind->scope == kind->scope && answering->step == call->step)
+        call->outer = answering;
+    call->cancel = cancel ? cancel : call->outer ? call->outer->cancel : oa_step_cancel(call->step);
+    call->answered_by = oa_value_ref(oa__model_layer_provider(model)->identity);
+    call->used = OA__NO_USAGE;
+    call->cost = -1;
+    call->started_ns = oa__monotonic_ns();
+    if (!kind->scope_per_attempt)
+        open_scope(call);
+}
+
+static oa_status ask_and_check(const oa__model_layer *provider, oa__model_call *call,
+                               oa_error **err) {
+    OA_AUTO(oa_value) reply = NULL;
+    oa__model_call *before = answering;
+    answering = call;
+    oa_status status = oa__error_settle(err, call->kind->ask(provider, call, &reply, err));
+    answering = before;
+    OA_TRY(status);
+    oa_value_free(call->reply);
+    call->reply = OA_MOVE(reply);
+    call->checked = true;
+    return call->kind->check(call, err);
+}
+
+/* A provider that asked other models usually passes on their figures: one reply's, or the sum. Only
+ * figures that are larger than theirs can be those of a request of its own. */
+static bool is_counted(const oa__usage *own, const oa__usage *inner) {
+    return inner->answered && own->input_tokens <= inner->input_tokens &&
+           own->completion_tokens <= inner->completion_tokens;
+}
+
+/* The scope opens here, after the limits, so that its time is the server's and not the queue's. */
+oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call, oa_error **err) {
+    OA_TRY(oa_cancel_check(call->cancel, err));
+    oa_value_free(OA_MOVE(call->reply));
+    if (call->answered_by != provider->identity)
+        oa__value_assign(&call->answered_by, provider->identity);
+    call->lenient = provider->lenient;
+    open_scope(call);
+    oa_status status = ask_and_check(provider, call, err);
+    oa__usage own = call->kind->measure(call);
+    if (!is_counted(&own, &call->used))
+        oa__usage_add(&call->used, &own);
+    return status;
+}
+
+static void set_error(oa__model_call *call, const oa_error *error) {
+    oa_error *earlier = call->error;
+    call->error = oa_error_ref(error);
+    oa_error_free(earlier);
+}
+
+void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error) {
+    if (call->attempt_ended)
+        return;
+    call->attempt_ended = true;
+    set_error(call, error);
+    const oa__usage *used = &call->used;
+    call->attempt_cost = used->cost;
+    if (used->cost >= 0)
+        call->cost = fmax(call->cost, 0) + used->cost;
+    if (call->outer)
+        oa__usage_add(&call->outer->used, used);
+    else if (used->answered || used->cost >= 0)
+        oa__step_add_usage(call->step, used->input_tokens, used->completion_tokens, used->cost);
+    call->used = OA__NO_USAGE;
+    if (!call->kind->scope_per_attempt)
+        return;
+    open_scope(call); /* an attempt that reached no provider has one too */
+    if (call->scope) {
+        OA_AUTO(oa_value) fields = call->kind->describe(call, false);
+        oa__call_close(call->scope, fields, error);
+    }
+}
+
+static void reset_attempt(oa__model_call *call) {
+    oa_value_free(OA_MOVE(call->reply));
+    call->checked = call->attempt_ended = false;
+    if (call->kind->scope_per_attempt) {
+        oa__call_free(OA_MOVE(call->scope));
+        call->scope_opened_ns = 0;
+    }
+}
+
+oa_status oa__model_call_next_attempt(oa__model_call *call, oa_error **err) {
+    if (call->kind->amend)
+        OA_TRY(call->kind->amend(call, err));
+    reset_attempt(call);
+    call->attempt_index++;
+    return OA_OK;
+}
+
+oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
+                              oa_retry_options *retry, oa_error **err) {
+    reset_attempt(call);
+    call->request = request;
+    oa__model_layer retrying = oa__retry_layer(retry, call->model);
+    oa_status status = oa__model_layer_try(retry ? &retrying : call->model, call, err);
+    if (status == OA_OK && !call->checked)
+        status = call->kind->check(call, err);
+    if (status == OA_ERR_NOMEM)
+        oa__set_nomem(err);
+    oa__model_call_end_attempt(call, status ? *err : NULL);
+    return status;
+}
+
+void oa__model_call_end(oa__model_call *call, const oa_error *error) {
+    const oa__model_kind *kind = call->kind;
+    oa__model_call_end_attempt(call, error); /* if the request was refused before it was sent */
+    /* Where attempts have scopes, the event is about the last, whatever then stopped a retry. */
+    if (!kind->scope_per_attempt)
+        set_error(call, error);
+    /* The outer call's scope and its reask need the reply that was refused. */
+    if (call->outer && error)
+        oa__value_assign(&call->outer->reply, call->reply);
+    oa_event_kind event = call->error ? kind->failed : kind->succeeded;
+    if (kind->scope_per_attempt ? !oa__call_wants(call->scope, event) : !call->scope)
+        return;
+    OA_AUTO(oa_value) fields = kind->describe(call, true);
+    oa__call_close(call->scope, fields, call->error);
+    /* A cancellation has no category, and is no failure of the model's. */
+    if (fields && (!call->error || oa_error_category(call->error)))
+        oa__call_emit(call->scope, event, fields, call->error);
+}
+
+void oa__model_call_clear(oa__model_call *call) {
+    oa__call_free(call->scope);
+    oa_value_free(call->reply);
+    oa_value_free(call->answered_by);
+    oa_error_free(call->error);
+}
+
+oa_value *oa__model_call_identity(const oa__model_call *call) {
+    oa_value *identity = oa_value_ref(call->answered_by);
+    oa__record_put(&identity, "call_id", oa_value_new_string(call->id));
+    return identity;
+}
+
+oa_value *oa__model_call_headers(const oa__model_call *call) {
+    return call->outer ? oa__model_call_headers(call->outer)
+                       : oa__call_headers(call->scope, call->step);
+}

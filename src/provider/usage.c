@@ -1,0 +1,52 @@
+/* Adds up and estimates tokens and cost, for the layers and for each kind of call. The estimates
+ * assume no tokenizer, so the limiter corrects them with what servers report. */
+#include "provider/usage.h"
+
+#include <math.h>
+
+#define BYTES_PER_TOKEN 4
+#define IMAGE_TOKENS 1000
+
+static void add_tokens(int64_t *total, int64_t part) {
+    if (*total < 0)
+        *total = part;
+    else if (part > 0 && __builtin_add_overflow(*total, part, total))
+        *total = INT64_MAX;
+}
+
+void oa__usage_add(oa__usage *total, const oa__usage *part) {
+    if (part->cost >= 0)
+        total->cost = fmax(total->cost, 0) + part->cost;
+    if (!part->answered)
+        return;
+    add_tokens(&total->input_tokens, part->input_tokens);
+    add_tokens(&total->output_tokens, part->output_tokens);
+    add_tokens(&total->estimated_output_tokens, part->estimated_output_tokens);
+    add_tokens(&total->completion_tokens, part->completion_tokens);
+    total->answered = true;
+}
+
+int64_t oa__reply_tokens(const oa_value *reply, const char *name) {
+    return oa__token_count(oa_value_get(oa_value_get(reply, "usage"), name));
+}
+
+int64_t oa__token_count(const oa_value *counter) {
+    bool sound = oa_value_kind(counter) == OA_KIND_INT && oa_value_int(counter) >= 0;
+    return sound ? oa_value_int(counter) : OA__UNKNOWN_TOKENS;
+}
+
+static size_t text_bytes(const oa_value *value) {
+    if (oa_value_kind(value) == OA_KIND_STRING)
+        return oa_value_count(value);
+    const char *url = oa_value_string(oa_value_get(value, "url"));
+    if (oa_value_get(value, "base64_data") || (url && oa_value_get(value, "type")))
+        return (size_t)IMAGE_TOKENS * BYTES_PER_TOKEN;
+    size_t bytes = 0;
+    for (size_t i = 0; i < oa_value_count(value); i++)
+        bytes += oa_value_count(oa_value_key_at(value, i)) + text_bytes(oa_value_at(value, i));
+    return bytes;
+}
+
+int64_t oa__estimate_tokens(const oa_value *value) {
+    return (int64_t)((text_bytes(value) + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
+}
