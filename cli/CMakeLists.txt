@@ -1,22 +1,11 @@
 # The `oa` command. It sees the public headers only.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-if(OA_WITH_NATS)
-  list(FILTER sources EXCLUDE REGEX "/cli/queue/absent\\.c$")
-else()
-  list(FILTER sources EXCLUDE REGEX "/cli/queue/[^/]*$")
-  list(APPEND sources queue/absent.c)
-endif()
 add_executable(oa ${sources})
 target_include_directories(oa PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(oa PRIVATE openarmature_static Threads::Threads m)
-find_library(OA_CSV_LIBRARY csv REQUIRED)
-target_link_libraries(oa PRIVATE ${OA_CSV_LIBRARY} PkgConfig::OA_DEPS)
+target_link_libraries(oa PRIVATE PkgConfig::OA_DEPS)
 pkg_check_modules(OA_EVHTTP REQUIRED IMPORTED_TARGET libevent_extra)
 target_link_libraries(oa PRIVATE PkgConfig::OA_EVHTTP)
-if(OA_WITH_NATS)
-  find_library(OA_NATS_LIBRARY nats REQUIRED)
-  target_link_libraries(oa PRIVATE ${OA_NATS_LIBRARY})
-endif()
 set_target_properties(oa PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The page of `oa trace --html`, as a list of bytes for trace_page.c to include.

@@ -64,4 +64,9 @@ static inline const char *cli_text_at(const oa_value *map, const char *key) {
     return oa_value_string(oa_value_get(map, key));
 }
 
+/* A map's entry as an integer, or 0. */
+static inline int64_t cli_int_at(const oa_value *map, const char *key) {
+    return oa_value_int(oa_value_get(map, key));
+}
+
 #endif

@@ -101,3 +101,11 @@ oa_status cli_read_metadata(const cli_arguments *arguments, oa_value **out, oa_e
     *out = OA_MOVE(metadata);
     return OA_OK;
 }
+
+oa_status cli_read_concurrency(const cli_arguments *arguments, uint64_t *out, oa_error **err) {
+    OA_TRY(cli_read_count(arguments, "concurrency", out, err));
+    if (*out > OA_BATCH_MAX_CONCURRENCY)
+        return oa_fail(err, OA_ERR_LIMIT, "--concurrency can be at most %d",
+                       OA_BATCH_MAX_CONCURRENCY);
+    return OA_OK;
+}

@@ -52,22 +52,25 @@ oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out
     return status == OA_ERR_NOT_FOUND && !cli_named_store(arguments) ? OA_OK : status;
 }
 
+oa_status cli_open_pipeline_store(const cli_arguments *arguments, oa_pipeline_options options,
+                                  oa_store **out, oa_error **err) {
+    *out = NULL;
+    oa_status status =
+        cli_wants_no_store(arguments) ? OA_OK : open_store(arguments, OA_OFF, out, err);
+    if (status != OA_ERR_NOT_FOUND)
+        return status;
+    /* A file that is refused should leave no store behind. */
+    OA_AUTO(oa_pipeline) trial = NULL;
+    oa_set_log_handler(NULL, NULL);
+    status = oa_pipeline_load(cli_operand(arguments, 0), &options, &trial, err);
+    cli_show_warnings();
+    return status ? status : open_store(arguments, OA_ON, out, err);
+}
+
 oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options options,
                             oa_pipeline **out, oa_error **err) {
-    const char *path = cli_operand(arguments, 0);
     OA_AUTO(oa_store) store = NULL;
-    oa_status status =
-        cli_wants_no_store(arguments) ? OA_OK : open_store(arguments, OA_OFF, &store, err);
-    if (status == OA_ERR_NOT_FOUND) {
-        /* A file that is refused should leave no store behind. */
-        OA_AUTO(oa_pipeline) trial = NULL;
-        oa_set_log_handler(NULL, NULL);
-        status = oa_pipeline_load(path, &options, &trial, err);
-        cli_show_warnings();
-        OA_TRY(status);
-        status = open_store(arguments, OA_ON, &store, err);
-    }
-    OA_TRY(status);
+    OA_TRY(cli_open_pipeline_store(arguments, options, &store, err));
     options.store = store;
-    return oa_pipeline_load(path, &options, out, err);
+    return oa_pipeline_load(cli_operand(arguments, 0), &options, out, err);
 }

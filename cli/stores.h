@@ -21,6 +21,12 @@ const char *cli_store_name(const cli_arguments *arguments);
 OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out,
                                              oa_error **err);
 
+/* Opens the store for the file that is the first operand. One that does not exist is made only if
+ * the file loads under `options`. NULL for "none". */
+OA_CHECKED oa_status cli_open_pipeline_store(const cli_arguments *arguments,
+                                             oa_pipeline_options options, oa_store **out,
+                                             oa_error **err);
+
 /* Loads the file that is the first operand, with the store, which is made if need be.
  * oa_graph_checkpointer() then gives the store, or NULL for "none". */
 OA_CHECKED oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options options,

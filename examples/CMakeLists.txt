@@ -4,7 +4,9 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE openarmature)
-  add_test(NAME examples/${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  if(NOT name STREQUAL "batch") # which writes files, so tests/cli runs it in a folder of its own
+    add_test(NAME examples/${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  endif()
 endforeach()
 
 set_tests_properties(examples/custom_observer PROPERTIES PASS_REGULAR_EXPRESSION

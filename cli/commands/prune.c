@@ -1,6 +1,5 @@
 /* `oa prune`: removes old runs from the store and, if asked, paused runs, batches and sessions.
  * main.c calls it. It makes no store where there is none. */
-#include "batch/ledger.h"
 #include "stores.h"
 #include "terminal/terminal.h"
 
@@ -36,8 +35,10 @@ static oa_status read_cutoff(const char *age, double *out, oa_error **err) {
 
 static oa_status remove_runs(pruning *all, const char *status, double cutoff, oa_error **err) {
     uint64_t removed = 0;
-    oa_run_filter filter = {
-        .status = status, .saved_before = cutoff, .accept = ledger_releases, .data = all->store};
+    oa_run_filter filter = {.status = status,
+                            .saved_before = cutoff,
+                            .accept = oa_batch_releases_run,
+                            .data = all->store};
     oa_status result = oa_store_prune(all->store, &filter, &removed, err);
     all->runs += removed;
     return result;
@@ -52,7 +53,8 @@ static oa_status remove_session(const oa_value *summary, void *data, oa_error **
 
 static oa_status remove_old(const cli_arguments *arguments, pruning *all, double cutoff,
                             oa_error **err) {
-    OA_TRY(ledger_prune(all->store, cutoff, cli_value(arguments, "include-batches") != NULL, err));
+    oa_switch unfinished = cli_value(arguments, "include-batches") ? OA_ON : OA_OFF;
+    OA_TRY(oa_batch_prune(all->store, cutoff, unfinished, err));
     OA_TRY(remove_runs(all, NULL, cutoff, err));
     if (cli_value(arguments, "include-suspended"))
         OA_TRY(remove_runs(all, "suspended", cutoff, err));

@@ -6,8 +6,10 @@
 #define OPENARMATURE_OPENARMATURE_H
 
 #include <openarmature/agent.h>
+#include <openarmature/batch.h>
 #include <openarmature/builder.h>
 #include <openarmature/cancel.h>
+#include <openarmature/cluster.h>
 #include <openarmature/common.h>
 #include <openarmature/error.h>
 #include <openarmature/event.h>

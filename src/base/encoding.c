@@ -72,3 +72,13 @@ void oa__sha256(const void *bytes, size_t length, uint8_t out[OA__SHA256_BYTES])
     SHA256_Update(&context, bytes, length);
     SHA256_Final(out, &context);
 }
+
+bool oa__sha256_file(FILE *file, uint8_t out[OA__SHA256_BYTES]) {
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    char bytes[BUFSIZ];
+    while (!feof(file) && !ferror(file))
+        SHA256_Update(&context, bytes, fread(bytes, 1, sizeof bytes, file));
+    SHA256_Final(out, &context);
+    return !ferror(file);
+}

@@ -39,5 +39,7 @@ bool oa__base64_decode(oa__buffer *out, const char *text, size_t length);
 
 #define OA__SHA256_BYTES 32
 void oa__sha256(const void *bytes, size_t length, uint8_t out[OA__SHA256_BYTES]);
+/* The same for the rest of a file. False, with errno set, if it cannot be read. */
+bool oa__sha256_file(FILE *file, uint8_t out[OA__SHA256_BYTES]);
 
 #endif

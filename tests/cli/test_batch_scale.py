@@ -34,7 +34,7 @@ class Scale(BatchTest):
         self.paid.append(row)
         return f"answer {row}"
 
-    def sitting(self, *words, kill_at=None):
+    def execute(self, *words, kill_at=None):
         process = self.start(*self.command("--concurrency", CONCURRENCY, "--meta-column", "tenant",
                                            *words))
         while kill_at and len(self.paid) < kill_at and process.poll() is None:
@@ -63,11 +63,11 @@ class Scale(BatchTest):
                 rows.write(f't{row % 50},"ticket {row} {"says, at some length, " * 8}"\n')
         started, finished = time.monotonic(), []
         for fifths in (1, 2, 3):
-            self.sitting(kill_at=count * fifths // 5)
+            self.execute(kill_at=count * fifths // 5)
             finished.append((self.finished_rows(), len(self.paid)))
-        status = self.sitting()
+        status = self.execute()
         while status:
-            status = self.sitting("--retry-failed")
+            status = self.execute("--retry-failed")
         seconds = time.monotonic() - started
 
         with (self.folder / OUT).open() as lines:

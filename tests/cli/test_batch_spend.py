@@ -20,7 +20,7 @@ class Budget(BatchTest):
     def assert_calls(self, fewest, most):
         self.assertIn(len(self.server.requests), range(fewest, most + 1))
 
-    def test_it_is_the_total_across_sittings(self):
+    def test_it_is_the_total_across_executions(self):
         result = self.batch("--budget", 10.5, "--concurrency", 32, status=3)
         self.assertIn("the budget has run out", result.err)
         self.assert_calls(9, 11)

@@ -43,6 +43,8 @@ def symbols(folder, which):
     """The library's symbols that the objects of a folder define, or leave undefined."""
     built = Path(os.environ["OA_BUILD"]) / "CMakeFiles/openarmature_objects.dir/src"
     objects = [f"{built / source.relative_to(SRC)}.o" for source in (SRC / folder).rglob("*.c")]
+    if folder == "cluster":  # a build has either absent.c or the rest
+        objects = [name for name in objects if os.path.exists(name)]
     listing = subprocess.check_output(["nm", "--extern-only", which, *objects], text=True)
     return set(re.findall(r" (oa_\w+)$", listing, re.M))
 

@@ -106,6 +106,21 @@ static void runs_refuse(void **state) {
         oa_harness_send_sized(harness, "a", message, LATER(oa_invoke_options, 0), &sent, ERR));
 }
 
+static void batches_refuse(void **state) {
+    OA_AUTO(oa_batch) batch = NULL;
+    OA_AUTO(oa_cluster) cluster = NULL;
+    oa_batch_options options = {.pipeline = &LATER_STRUCT(oa_pipeline_options, 0).known};
+    assert_refused(oa_batch_open_sized("a", "b", "c", LATER(oa_batch_options, 0), 0, &batch, ERR));
+    assert_refused(oa_batch_open_sized("a", "b", "c", &options, sizeof options,
+                                       sizeof(oa_pipeline_options) + sizeof(uint64_t), &batch,
+                                       ERR));
+    /* A build without libnats refuses these in other words. */
+    assert_fails(oa_cluster_open_sized("", LATER(oa_cluster_options, 0), &cluster, ERR),
+                 OA_ERR_UNSUPPORTED, NULL, NULL);
+    assert_fails(oa_cluster_serve_sized(NULL, "a", LATER(oa_worker_options, 0), 0, ERR),
+                 OA_ERR_UNSUPPORTED, NULL, NULL);
+}
+
 static void making_an_error_refuses(void **state) {
     assert_refused(oa_fail_with_sized(ERR, OA_ERR_IO, sizeof(oa_error_options) + sizeof(uint64_t),
                                       &LATER_STRUCT(oa_error_options, 0).known, "down"));
@@ -248,8 +263,8 @@ static void exporters_refuse(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(the_builder_refuses), TEST(runs_refuse), TEST(making_an_error_refuses),
-                     TEST(stores_refuse), TEST(chat_models_refuse), TEST(retrieval_models_refuse),
-                     TEST(prompts_refuse), TEST(tools_and_agents_refuse), TEST(observers_refuse),
-                     TEST(exporters_refuse));
+    return RUN_TESTS(TEST(the_builder_refuses), TEST(runs_refuse), TEST(batches_refuse),
+                     TEST(making_an_error_refuses), TEST(stores_refuse), TEST(chat_models_refuse),
+                     TEST(retrieval_models_refuse), TEST(prompts_refuse),
+                     TEST(tools_and_agents_refuse), TEST(observers_refuse), TEST(exporters_refuse));
 }

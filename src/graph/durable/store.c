@@ -37,6 +37,7 @@ void oa_store_free(oa_store *store) {
     if (store->backend.free_data)
         store->backend.free_data(store->backend.data);
     oa_value_free(store->unflushed);
+    oa__free(store->file);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store);
 }

@@ -11,6 +11,7 @@
 struct oa_store {
     oa__refs refs;
     oa_store_backend backend;
+    char *file; /* the absolute path of a store that is one file, or NULL */
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
     oa_value *unflushed; /* invocation id -> how many of its fan-out saves were held back */

@@ -1,0 +1,127 @@
+/** @file
+ *  Batches: a pipeline file run once for each row of a CSV, TSV or JSON Lines file, as `oa batch`
+ *  does (docs/batches.md). Each row is a run in the store, with the telemetry that the file and the
+ *  environment ask for. Running the batch again continues it, also after a crash.
+ *
+ *      oa_batch_options options = {.pipeline = &(oa_pipeline_options){.store = store}};
+ *      OA_TRY(oa_batch_open("tickets.yaml", "tickets.csv", "sorted.csv", &options, &batch, err));
+ *      OA_TRY(oa_batch_run(batch, &summary, err));
+ *
+ *  Errors spell an option as the command does, such as `--allow-changes`. examples/batch.c is a
+ *  whole program.
+ *
+ *  Threads: one at a time.
+ */
+#ifndef OPENARMATURE_BATCH_H
+#define OPENARMATURE_BATCH_H
+
+#include <openarmature/pipeline.h>
+
+OA_BEGIN_DECLS
+
+#define OA_BATCH_MAX_CONCURRENCY 4096
+#define OA_BATCH_MAX_BUDGET 1e9
+
+typedef struct oa_batch oa_batch;
+
+/** What a batch or a worker tells its host while it runs. Warnings go to log.h. */
+typedef enum oa_batch_event {
+    /** Once, before any row runs: `{header_line, fields: {FIELD: COLUMN}, metadata: {KEY: COLUMN},
+     *  ignored: [COLUMN]}`. `header_line` is 0 for JSON Lines. */
+    OA_BATCH_COLUMNS = 1,
+    /** In a dry run, for each row that cannot run: `{row}`, and an error that says why. */
+    OA_BATCH_INVALID_ROW = 2,
+    /** Several times a second: `{total, done, failed, spent, elapsed_ms, ended}`. The counts are
+     *  of the rows that run this time, and `spent` is the whole batch's. The last has `ended`. */
+    OA_BATCH_PROGRESS = 3,
+    /** The first failure of each category, as soon as it happens. It has only an error. */
+    OA_BATCH_FAILURE = 4,
+    /** `{text}`: a line for a person, such as that the batch is waiting for workers. */
+    OA_BATCH_NOTICE = 5
+} oa_batch_event;
+
+/** @param facts, error NULL where the event has none.
+ *  Threads: the one that runs the batch or the worker, so calls never overlap. Rows go on
+ *  meanwhile. */
+typedef void (*oa_batch_event_fn)(oa_batch_event event, const oa_value *facts,
+                                  const oa_error *error, void *data);
+
+typedef struct oa_batch_options {
+    /** How to load the file. Without a `store`, the results stay in memory until they are written,
+     *  and the batch cannot be continued. */
+    const oa_pipeline_options *pipeline;
+    const char *encoding; /**< That of the rows, as iconv names it. NULL: UTF-8. */
+    /** `{FIELD: COLUMN}`. Any other field is filled from the column of its own name. */
+    const oa_value *columns;
+    const oa_value *metadata_columns; /**< `{KEY: COLUMN}`: each row's own metadata. */
+    const oa_value *metadata;         /**< For every row: see oa_metadata_check(). */
+    const oa_value *where;            /**< `{KEY: TEXT}`: runs only the rows with this metadata. */
+    const oa_cancel *cancel; /**< Stops the rows, which stay pending. Must outlive the batch. */
+    oa_batch_event_fn on_event;
+    void *data;           /**< For `on_event`. */
+    uint64_t concurrency; /**< How many rows run at once. 0: 8. */
+    uint64_t limit;       /**< The most rows to run. The rest stay pending. 0: all. */
+    /** Pauses before the whole batch, with its earlier executions, has cost more than this. It
+     *  cannot be combined with a budget in `pipeline`. */
+    double budget;
+    oa_switch has_budget;   /**< OA_DEFAULT: if `budget` is not 0. */
+    oa_switch retry_failed; /**< OA_ON: also continues the failed rows. */
+    oa_switch
+        allow_changes; /**< OA_ON: continues although the pipeline or the rows have changed. */
+    oa_switch dry_run; /**< OA_ON: calls nothing, writes nothing, and gives an estimate. */
+} oa_batch_options;
+
+/** @param pipeline_size That of `*options->pipeline`. */
+OA_API OA_CHECKED oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
+                                                const char *output_path,
+                                                const oa_batch_options *options, size_t size,
+                                                size_t pipeline_size, oa_batch **out,
+                                                oa_error **err);
+/** Loads the pipeline, takes a private copy of the rows, and matches columns to fields.
+ *  @param rows_path   "-" reads standard input.
+ *  @param output_path CSV if it ends in `.csv`, or else JSON Lines. The store knows a batch by its
+ *                     output. */
+static inline OA_CHECKED oa_status oa_batch_open(const char *pipeline_path, const char *rows_path,
+                                                 const char *output_path,
+                                                 const oa_batch_options *options, oa_batch **out,
+                                                 oa_error **err) {
+    return oa_batch_open_sized(pipeline_path, rows_path, output_path, options, sizeof *options,
+                               sizeof(oa_pipeline_options), out, err);
+}
+OA_API void oa_batch_free(oa_batch *batch);
+OA_DEFINE_AUTO(oa_batch);
+
+/** Runs the rows that are due, flushes their telemetry and replaces the output, blocking the
+ *  calling thread. Call it once: to continue a batch, open it again.
+ *
+ *  | key of the summary | meaning |
+ *  |---|---|
+ *  | `id` | the batch's, which its runs have as the label `batch` |
+ *  | `written` | whether the output was replaced. If that failed, the keys below are absent |
+ *  | `rows`, `completed`, `failed`, `suspended`, `pending` | counts, of the whole batch |
+ *  | `invalid` | how many of the failed rows cannot run at all |
+ *  | `failures` | `{CATEGORY: {count, row, run_id, message}}`, with the first row of each |
+ *  | `first_suspended` | a run id, or null |
+ *  | `stop_reason` | the oa_stop_reason for which the batch paused, as a number |
+ *  | `spent`, `budget` | what the whole batch has cost, and its budget or null |
+ *
+ *  A dry run adds `estimate`, for the rows that would run. It is `{rows, cost}` once completed rows
+ *  have a cost. Until then it is a guess, `{rows, prompt_tokens, reply_tokens, models: {NAME:
+ *  {input_tokens, output_tokens, cost}}}`, where `cost` is null for a model with no price.
+ *
+ *  @param[out] summary Yours even on failure. NULL if the batch was refused before it began.
+ *  @return OA_OK even if rows failed or were cancelled, which the summary shows. OA_ERR_CONFLICT if
+ *          the output is in use or is another's, or for a change without `allow_changes`. */
+OA_API OA_CHECKED oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa_error **err);
+
+/** Forgets the batches that were last saved before this time, in seconds since the Unix epoch.
+ *  Their runs stay, for oa_store_prune().
+ *  @param include_unfinished OA_ON: also those with pending or suspended rows. */
+OA_API OA_CHECKED oa_status oa_batch_prune(oa_store *store, double saved_before,
+                                           oa_switch include_unfinished, oa_error **err);
+/** An `accept` for oa_run_filter, with the store as its `data`: whether no batch needs the run. */
+OA_API bool oa_batch_releases_run(const oa_value *summary, void *store);
+
+OA_END_DECLS
+
+#endif

@@ -1,0 +1,38 @@
+/* A table as a pipeline's inputs: which columns fill which fields and which metadata. */
+#ifndef OA_BATCH_INPUT_H
+#define OA_BATCH_INPUT_H
+
+#include "table/table.h"
+
+#include <openarmature/batch.h>
+
+typedef struct oa__batch_input {
+    char *path;
+    const oa_graph *graph;
+    oa__table file;
+    oa_value *fields; /* a map from each field that is filled to its column's index */
+    oa_value *keys;   /* the same for keys of metadata */
+    unsigned marks;   /* the decimal marks that its numbers show */
+} oa__batch_input;
+
+typedef struct oa__input_row {
+    oa__table_row raw; /* its problem may also be one of conversion */
+    oa_value *input;
+    oa_value *metadata;
+} oa__input_row;
+
+/* Reads `encoding`, `columns` and `metadata_columns` from the options. */
+OA_CHECKED oa_status oa__batch_input_open(oa__batch_input *table, const char *path,
+                                          const oa_batch_options *options, const oa_graph *graph,
+                                          oa_error **err);
+void oa__batch_input_close(oa__batch_input *table);
+/* Gives the facts of OA_BATCH_COLUMNS. */
+OA_CHECKED oa_status oa__batch_input_describe(const oa__batch_input *table, oa_value **out,
+                                              oa_error **err);
+
+/* Replaces `*row` with the next. After the last, `raw.cells` is NULL. */
+OA_CHECKED oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row,
+                                          oa_error **err);
+void oa__input_row_clear(oa__input_row *row);
+
+#endif

@@ -1,0 +1,105 @@
+/* Checks a batch's options, loads its pipeline and opens its table, for oa_batch_open(). It reads
+ * and writes nothing in the store, and leaves the output alone. */
+#include "batch/batch.h"
+
+#include "base/memory.h"
+#include "base/options.h"
+
+#include <sys/stat.h>
+
+static oa_status check_not_replaced(const char *output_path, const char *path, const char *content,
+                                    oa_error **err) {
+    struct stat output;
+    struct stat input;
+    if (stat(output_path, &output) != 0 || stat(path, &input) != 0 ||
+        input.st_dev != output.st_dev || input.st_ino != output.st_ino)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_INVALID,
+                   "--output would replace %s, which holds the %s: choose another name", path,
+                   content);
+}
+
+static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, oa_error **err) {
+    batch->cancel = options->cancel;
+    batch->listener = (oa__batch_listener){options->on_event, options->data};
+    batch->metadata = oa_value_ref(options->metadata);
+    batch->where = oa_value_ref(options->where);
+    batch->limit = options->limit ? options->limit : OA_UNLIMITED;
+    batch->retries_failed = oa__switch_is_on(options->retry_failed, false);
+    batch->allows_changes = oa__switch_is_on(options->allow_changes, false);
+    batch->is_dry_run = oa__switch_is_on(options->dry_run, false);
+    if (batch->where && oa_value_kind(batch->where) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "`where` must be a map");
+    OA_TRY(oa_metadata_check(batch->metadata, err));
+    return oa__runner_concurrency(options->concurrency, &batch->concurrency, err);
+}
+
+static oa_status open_budget(oa_batch *batch, const oa_batch_options *options,
+                             oa_pipeline_options *loading, oa_error **err) {
+    if (!oa__switch_is_on(options->has_budget, options->budget != 0))
+        return OA_OK;
+    if (!(options->budget >= 0 && options->budget <= OA_BATCH_MAX_BUDGET))
+        return oa_fail(err, OA_ERR_INVALID, "a batch's budget must be from 0 to %.0f",
+                       OA_BATCH_MAX_BUDGET);
+    if (loading->budget)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "give a budget to the batch or to its pipeline, not to both");
+    batch->budget_limit = options->budget;
+    OA_TRY(oa__spend_new(options->budget, &batch->spend, &batch->budget, err));
+    loading->budget = batch->budget;
+    return OA_OK;
+}
+
+/* Where there is no store, one in memory holds the results until they are written. */
+static oa_status load_pipeline(oa_batch *batch, oa_pipeline_options loading, oa_error **err) {
+    OA_AUTO(oa_store) in_memory = NULL;
+    batch->has_store = loading.store != NULL;
+    if (!batch->has_store) {
+        OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &in_memory, err));
+        loading.store = in_memory;
+    }
+    return oa_pipeline_load(batch->pipeline_path, &loading, &batch->pipeline, err);
+}
+
+oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
+                              const char *output_path, const oa_batch_options *options, size_t size,
+                              size_t pipeline_size, oa_batch **out, oa_error **err) {
+    *out = NULL;
+    oa_batch_options known;
+    oa_pipeline_options loading;
+    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
+    OA_TRY(OA__READ_OPTIONS(loading, known.pipeline, pipeline_size, err));
+    if (!pipeline_path || !rows_path || !output_path)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "a batch needs the paths of a pipeline, its rows and its output");
+    OA_TRY(check_not_replaced(output_path, pipeline_path, "pipeline", err));
+    OA_TRY(check_not_replaced(output_path, rows_path, "rows", err));
+    OA_AUTO(oa_batch) batch = OA__NEW(oa_batch);
+    OA_TRY(oa__made(batch, err));
+    OA_TRY(oa__made(batch->pipeline_path = oa__strdup(pipeline_path), err));
+    OA_TRY(oa__made(batch->output_path = oa__strdup(output_path), err));
+    OA_TRY(keep_options(batch, &known, err));
+    OA_TRY(open_budget(batch, &known, &loading, err));
+    OA_TRY(load_pipeline(batch, loading, err));
+    OA_TRY(oa__batch_input_open(&batch->table, rows_path, &known,
+                                oa_pipeline_graph(batch->pipeline), err));
+    *out = OA_MOVE(batch);
+    return OA_OK;
+}
+
+void oa_batch_free(oa_batch *batch) {
+    if (!batch)
+        return;
+    oa__batch_counts_clear(&batch->before);
+    oa__output_file_close(&batch->output);
+    oa__row_index_close(&batch->index);
+    oa__batch_input_close(&batch->table);
+    oa_value_free(batch->saved.entry);
+    oa_pipeline_free(batch->pipeline);
+    oa_budget_free(batch->budget);
+    oa_value_free(batch->metadata);
+    oa_value_free(batch->where);
+    oa__free(batch->pipeline_path);
+    oa__free(batch->output_path);
+    oa__free(batch);
+}

@@ -1,0 +1,112 @@
+/* Writes a batch's output from the store, as JSON Lines or as CSV, with a line for each row in the
+ * order of the table. execute.c calls it once the rows have stopped, and holds the output's lock.
+ */
+#include "base/memory.h"
+#include "batch/batch.h"
+#include "batch/spend.h"
+#include "table/csv_writer.h"
+
+static oa_value *describe_unstarted(const oa__batch_row *row) {
+    const oa_error *problem = row->content.raw.problem;
+    OA_AUTO(oa_value) error = problem
+                                  ? oa_value_pack("{s:s, s:s, s:n}", "category", OA__INVALID_ROW,
+                                                  "message", oa_error_summary(problem), "node")
+                                  : NULL;
+    if (problem && !error)
+        return NULL;
+    return oa_value_pack("{s:s, s:n, s:n, s:n, s:n, s:v, s:{}, s:{s:n, s:n, s:n}, s:v?}", "status",
+                         problem ? "failed" : "pending", "run_id", "invocation_id",
+                         "correlation_id", "trace_id", "metadata", row->content.metadata, "state",
+                         "usage", "input_tokens", "output_tokens", "cost", "error", error);
+}
+
+static oa_status describe(const oa_batch *batch, const oa__batch_row *row, oa_value **out,
+                          oa_error **err) {
+    if (!row->record)
+        return oa__made(*out = describe_unstarted(row), err);
+    OA_TRY(oa_pipeline_stored_result(batch->pipeline, row->record, out, err));
+    if (row->status != OA__ROW_PENDING)
+        return OA_OK;
+    OA_TRY(oa_value_remove(out, "error", err));
+    return oa_value_set_take(out, "status", OA_TEMP(oa_value_new_string("pending")), err);
+}
+
+static oa_status write_json(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(describe(batch, row, &result, err));
+    OA_AUTO(oa_value) line = oa_value_pack("{s:I}", "row", row->number);
+    OA_TRY(oa__made(line, err));
+    OA_TRY(oa_value_extend(&line, result, err));
+    oa_status status = oa_value_print(line, batch->output.file, err);
+    return status ? oa_error_wrap(err, status, "%s", batch->output.target) : OA_OK;
+}
+
+static const oa_value *output_fields(const oa_batch *batch) {
+    return oa_value_get(oa_pipeline_describe(batch->pipeline), "output");
+}
+
+/* Puts names before those in `*header`. One that is there already gets the prefix. */
+static oa_status prepend_names(const oa_value *names, const char *prefix, oa_value **header,
+                               oa_error **err) {
+    OA_AUTO(oa_value) later = OA_MOVE(*header);
+    for (size_t i = 0; i < oa_value_count(names); i++) {
+        const oa_value *name = oa_value_at(names, i);
+        bool is_taken = false;
+        for (size_t j = 0; j < oa_value_count(later); j++)
+            is_taken = is_taken || oa_value_equal(name, oa_value_at(later, j));
+        OA__AUTO(char) text = oa__format("%s%s", is_taken ? prefix : "", oa_value_string(name));
+        OA_TRY(oa__made(text, err));
+        OA_TRY(oa_value_append_take(header, OA_TEMP(oa_value_new_string(text)), err));
+    }
+    return oa_value_extend(header, later, err);
+}
+
+static oa_status write_header(const oa_batch *batch, oa_error **err) {
+    OA_AUTO(oa_value) header = oa_value_pack("[s, s]", "status", "error");
+    OA_TRY(oa__made(header, err));
+    OA_TRY(prepend_names(output_fields(batch), "output.", &header, err));
+    OA_TRY(prepend_names(batch->table.file.columns, "input.", &header, err));
+    return oa__csv_write_row(header, batch->output.file, err);
+}
+
+static oa_status add_cell(oa_value **cells, const oa_value *cell, oa_error **err) {
+    return oa_value_append_take(cells, OA_TEMP(oa_value_pack("v", cell)), err);
+}
+
+static oa_value *error_cell(const oa_value *error) {
+    if (!error)
+        return oa_value_new_null();
+    const char *category = oa_value_string(oa_value_get(error, "category"));
+    OA__AUTO(char) text = oa__format("%s: %s", category ? category : "unknown",
+                                     oa_value_string(oa_value_get(error, "message")));
+    return text ? oa_value_new_string(text) : NULL;
+}
+
+static oa_status write_csv(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+    const oa__table *file = &batch->table.file;
+    OA_AUTO(oa_value) result = NULL;
+    OA_AUTO(oa_value) cells = NULL;
+    OA_TRY(describe(batch, row, &result, err));
+    for (size_t i = 0; i < oa_value_count(file->columns); i++)
+        OA_TRY(add_cell(&cells, oa__table_cell(file, &row->content.raw, i), err));
+    /* The defaults of a row that has not completed would pass for its results. */
+    const oa_value *state = row->status == OA__ROW_COMPLETED ? oa_value_get(result, "state") : NULL;
+    for (size_t i = 0; i < oa_value_count(output_fields(batch)); i++)
+        OA_TRY(add_cell(&cells, oa_value_find(state, oa_value_at(output_fields(batch), i)), err));
+    OA_TRY(add_cell(&cells, oa_value_get(result, "status"), err));
+    OA_TRY(oa_value_append_take(&cells, OA_TEMP(error_cell(oa_value_get(result, "error"))), err));
+    return oa__csv_write_row(cells, batch->output.file, err);
+}
+
+oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    bool is_csv = oa__table_has_extension(batch->output_path, ".csv");
+    batch->has_worked = true;
+    if (is_csv)
+        OA_TRY(write_header(batch, err));
+    OA_TRY(oa__batch_count_rows(batch, is_csv ? write_csv : write_json, counts, err));
+    /* Publishing gives up the lock, so nothing is written to the store after it. */
+    if (!batch->spend)
+        OA_TRY(oa__spend_add(&batch->saved, counts->cost - batch->before.cost, err));
+    bool finished = counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
+    return oa__output_file_publish(&batch->output, &batch->saved, finished, err);
+}

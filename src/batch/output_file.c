@@ -1,0 +1,135 @@
+/* Locks a batch's output and replaces it in one step, for execute.c and output.c. It never replaces
+ * content that the batch did not write, which it recognises by a digest. */
+#include "batch/output_file.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "batch/digest.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static oa_status cannot_write(const char *path, oa_error **err) {
+    return oa__fail_errno(err, OA_ERR_IO, errno, "cannot write %s", path);
+}
+
+static const char *last_name(const char *path) {
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+/* The absolute path of a file that need not exist, in a folder that does. */
+static oa_status resolve(const char *path, char **out, oa_error **err) {
+    char real[PATH_MAX];
+    if (realpath(path, real))
+        return oa__made(*out = oa__strdup(real), err);
+    if (errno != ENOENT)
+        return cannot_write(path, err);
+    char copy[PATH_MAX];
+    (void)snprintf(copy, sizeof copy, "%s", path);
+    if (!realpath(dirname(copy), real))
+        return cannot_write(path, err);
+    return oa__made(*out = oa__format("%s/%s", real[1] ? real : "", last_name(path)), err);
+}
+
+/* The path of `to` from the folder of `from`, both of which are absolute. */
+static char *relative_path(const char *from, const char *to) {
+    size_t shared = 0;
+    for (size_t i = 0; from[i] && from[i] == to[i]; i++)
+        if (from[i] == '/')
+            shared = i + 1;
+    OA__BUFFER(up);
+    for (const char *slash = strchr(from + shared, '/'); slash; slash = strchr(slash + 1, '/'))
+        oa__buffer_append_string(&up, "../");
+    return up.failed ? NULL : oa__format("%s%s", oa__buffer_text(&up), to + shared);
+}
+
+oa_status oa__output_file_locate(oa__output_file *output, const char *path, const char *store_file,
+                                 oa_error **err) {
+    struct stat facts;
+    if (!strcmp(path, "-") || !*last_name(path) ||
+        (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)))
+        return oa_fail(err, OA_ERR_INVALID, "--output must name an ordinary file, unlike %s", path);
+    OA_TRY(resolve(path, &output->target, err));
+    const char *name = last_name(output->target);
+    output->path = oa__format("%.*s.%s.part", (int)(name - output->target), output->target, name);
+    OA_TRY(oa__made(output->path, err));
+    if (!store_file)
+        return OA_OK;
+    return oa__made(output->from_store = relative_path(store_file, output->target), err);
+}
+
+/* The holder before us may have renamed the file between our opening and locking it. */
+static bool lock(int descriptor, const char *path) {
+    struct stat opened;
+    struct stat named;
+    return flock(descriptor, LOCK_EX | LOCK_NB) == 0 && fstat(descriptor, &opened) == 0 &&
+           stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+oa_status oa__output_file_lock(oa__output_file *output, oa_error **err) {
+    int descriptor = open(output->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor < 0)
+        return cannot_write(output->target, err);
+    if (!lock(descriptor, output->path)) {
+        close(descriptor);
+        return oa_fail(err, OA_ERR_CONFLICT, "another `oa batch` is writing %s", output->target);
+    }
+    output->file = fdopen(descriptor, "w+");
+    if (!output->file)
+        close(descriptor);
+    struct stat facts;
+    if (!output->file || ftruncate(descriptor, 0) != 0 ||
+        (stat(output->target, &facts) == 0 && fchmod(descriptor, facts.st_mode & 0777) != 0))
+        return cannot_write(output->target, err);
+    return OA_OK;
+}
+
+oa_status oa__output_file_inspect(oa__output_file *output, oa_error **err) {
+    oa_value_free(OA_MOVE(output->digest));
+    FILE *file = fopen(output->target, "rbe");
+    if (!file)
+        return errno == ENOENT ? OA_OK : cannot_write(output->target, err);
+    oa_status status = fgetc(file) == EOF ? OA_OK : oa__digest_file(file, &output->digest, err);
+    fclose(file);
+    return status;
+}
+
+oa_status oa__output_file_publish(oa__output_file *output, oa__batch_record *saved, bool finished,
+                                  oa_error **err) {
+    if (fflush(output->file) != 0 || ferror(output->file) || fsync(fileno(output->file)) != 0)
+        return cannot_write(output->target, err);
+    OA_AUTO(oa_value) before = OA_MOVE(output->digest);
+    OA_TRY(oa__output_file_inspect(output, err));
+    if (output->digest && !oa_value_equal(output->digest, before))
+        return oa_fail(err, OA_ERR_CONFLICT,
+                       "%s changed while the batch ran: move it away, and repeat the command",
+                       output->target);
+    OA_AUTO(oa_value) after = NULL;
+    OA_TRY(oa__digest_file(output->file, &after, err));
+    OA_TRY(oa__batch_record_update(
+        saved, oa_value_pack("{s:[v, v], s:b}", "written", after, before, "finished", finished),
+        err));
+    if (rename(output->path, output->target) != 0)
+        return cannot_write(output->target, err);
+    fclose(OA_MOVE(output->file));
+    return OA_OK;
+}
+
+void oa__output_file_close(oa__output_file *output) {
+    if (output->file) {
+        unlink(output->path);
+        fclose(output->file);
+    }
+    oa__free(output->target);
+    oa__free(output->from_store);
+    oa__free(output->path);
+    oa_value_free(output->digest);
+}

@@ -1,0 +1,214 @@
+/* Builds the row index by comparing each row's digest with the index that an earlier execution
+ * saved. execute.c calls it before any row runs. Only the entries that changed place are held in
+ * memory. */
+#include "batch/row_index.h"
+
+#include "base/memory.h"
+#include "batch/digest.h"
+#include "batch/runner.h"
+#include "table/temp_file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The key under which a batch's entry names the execution that saved the index. */
+#define ROW_INDEX_KEY "roster"
+#define PAGE_PREFIX "%s/rows/%" PRId64 "/"
+
+enum {
+    PAGE_ROWS = 1000
+};
+
+typedef struct comparison {
+    const oa__batch_record *saved;
+    int64_t saved_rows;
+    oa_value *page;           /* of the saved row index, which is read in order */
+    oa__row_entry *displaced; /* the saved entries whose place now holds something else */
+    size_t displaced_count, displaced_capacity;
+} comparison;
+
+static void comparison_clear(comparison *self) {
+    oa_value_free(self->page);
+    oa__free(self->displaced);
+}
+
+static off_t offset_of(int64_t row) {
+    return (off_t)(row - 1) * (off_t)sizeof(oa__row_entry);
+}
+
+oa_status oa__row_index_get(const oa__row_index *index, int64_t row, oa__row_entry *out,
+                            oa_error **err) {
+    bool whole = pread(fileno(index->file), out, sizeof *out, offset_of(row)) == sizeof *out;
+    return whole ? OA_OK : oa__temp_file_failed(err);
+}
+
+void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
+                    const oa__row_entry *entry) {
+    (void)snprintf(run_id, OA__BATCH_KEY_SIZE, "%s-%" PRId64 "-%" PRId64, saved->id,
+                   entry->execution, entry->row);
+}
+
+static oa_status set_entry(oa__row_index *index, int64_t row, oa__row_entry entry, oa_error **err) {
+    bool whole = pwrite(fileno(index->file), &entry, sizeof entry, offset_of(row)) == sizeof entry;
+    return whole ? OA_OK : oa__temp_file_failed(err);
+}
+
+static void name_page(char key[OA__BATCH_KEY_SIZE], const char *id, int64_t execution,
+                      int64_t row) {
+    (void)snprintf(key, OA__BATCH_KEY_SIZE, PAGE_PREFIX "%" PRId64, id, execution,
+                   (row - 1) / PAGE_ROWS);
+}
+
+static oa_status read_saved(comparison *self, int64_t row, oa__row_entry *out, oa_error **err) {
+    const oa__batch_record *saved = self->saved;
+    size_t position = (size_t)((row - 1) % PAGE_ROWS);
+    if (position == 0) {
+        char key[OA__BATCH_KEY_SIZE];
+        name_page(key, saved->id, oa_value_int(oa_value_get(saved->entry, ROW_INDEX_KEY)), row);
+        oa_value_free(OA_MOVE(self->page));
+        OA_TRY(oa_store_get(saved->store, OA__BATCH_PARTS, key, &self->page, err));
+    }
+    const oa_value *old = oa_value_at(self->page, position);
+    *out = (oa__row_entry){oa_value_int(oa_value_at(old, 0)), oa_value_int(oa_value_at(old, 1)),
+                           oa_value_int(oa_value_at(old, 2))};
+    return old ? OA_OK : oa_fail(err, OA_ERR_IO, "the store has lost this batch's list of rows");
+}
+
+static oa_status set_aside(oa__row_index *index, comparison *self, int64_t row, oa__row_entry old,
+                           oa_error **err) {
+    if (!index->first_change)
+        index->first_change = row;
+    OA_TRY(OA__RESERVE(self->displaced, self->displaced_capacity, self->displaced_count + 1, err));
+    self->displaced[self->displaced_count++] = old;
+    return OA_OK;
+}
+
+static oa_status add_row(oa__row_index *index, comparison *self, const oa__input_row *row,
+                         oa_error **err) {
+    oa__row_entry entry = {.execution = self->saved->execution, .row = ++index->rows};
+    /* Rows that cannot run have nothing to lose, and all look alike. */
+    OA_AUTO(oa_value) content =
+        row->raw.problem ? oa_value_new_null() : oa_value_pack("[v, v]", row->input, row->metadata);
+    OA_TRY(oa__made(content, err));
+    OA_TRY(oa__digest_value(content, &entry.digest, err));
+    if (entry.row <= self->saved_rows) {
+        oa__row_entry old;
+        OA_TRY(read_saved(self, entry.row, &old, err));
+        if (old.digest == entry.digest)
+            return set_entry(index, entry.row, old, err);
+        OA_TRY(set_aside(index, self, entry.row, old, err));
+    }
+    index->fresh++;
+    return set_entry(index, entry.row, entry, err);
+}
+
+static int by_digest(const void *left, const void *right) {
+    int64_t first = ((const oa__row_entry *)left)->digest;
+    int64_t second = ((const oa__row_entry *)right)->digest;
+    return (first > second) - (first < second);
+}
+
+/* The displaced entries are sorted, and those that are taken come first among their equals and have
+ * no row. */
+static oa__row_entry *find_displaced(const comparison *self, int64_t digest) {
+    size_t low = 0;
+    for (size_t high = self->displaced_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const oa__row_entry *match = &self->displaced[middle];
+        if (match->digest < digest || (match->digest == digest && !match->row))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < self->displaced_count && self->displaced[low].digest == digest
+               ? &self->displaced[low]
+               : NULL;
+}
+
+static oa_status follow_moves(oa__row_index *index, comparison *self, oa_error **err) {
+    qsort(self->displaced, self->displaced_count, sizeof *self->displaced, by_digest);
+    for (int64_t row = index->first_change; row <= index->rows; row++) {
+        oa__row_entry entry;
+        OA_TRY(oa__row_index_get(index, row, &entry, err));
+        oa__row_entry *match = find_displaced(self, entry.digest);
+        if (entry.execution != self->saved->execution || !match)
+            continue;
+        OA_TRY(set_entry(index, row, *match, err));
+        match->row = 0;
+        index->fresh--;
+    }
+    return OA_OK;
+}
+
+static oa_status count_dropped(oa__row_index *index, const comparison *self, oa_error **err) {
+    for (size_t i = 0; i < self->displaced_count; i++) {
+        if (!self->displaced[i].row)
+            continue;
+        char run_id[OA__BATCH_KEY_SIZE];
+        oa__row_run_id(run_id, self->saved, &self->displaced[i]);
+        OA_AUTO(oa_value) record = NULL;
+        OA_TRY(oa_store_load_run(self->saved->store, run_id, &record, err));
+        index->dropped_cost += oa__row_cost_of(record);
+    }
+    return OA_OK;
+}
+
+oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
+                              const oa__batch_record *saved, const oa_cancel *cancel,
+                              oa_error **err) {
+    OA_TRY(oa__temp_file_open(&index->file, err));
+    __attribute__((cleanup(comparison_clear)))
+    comparison self = {saved, oa_value_int(oa_value_get(saved->entry, "rows"))};
+    __attribute__((cleanup(oa__input_row_clear))) oa__input_row row = {0};
+    OA_TRY(oa__table_rewind(&table->file, err));
+    OA_TRY(oa__batch_input_next(table, &row, err));
+    while (row.raw.cells) {
+        OA_TRY(oa_cancel_check(cancel, err));
+        OA_TRY(add_row(index, &self, &row, err));
+        OA_TRY(oa__batch_input_next(table, &row, err));
+    }
+    for (int64_t removed = index->rows + 1; removed <= self.saved_rows; removed++) {
+        oa__row_entry old;
+        OA_TRY(read_saved(&self, removed, &old, err));
+        OA_TRY(set_aside(index, &self, removed, old, err));
+    }
+    if (self.displaced)
+        OA_TRY(follow_moves(index, &self, err));
+    return count_dropped(index, &self, err);
+}
+
+static oa_status save_page(const oa__row_index *index, const oa__batch_record *saved, int64_t first,
+                           oa_error **err) {
+    OA_AUTO(oa_value) page = NULL;
+    for (int64_t row = first; row < first + PAGE_ROWS && row <= index->rows; row++) {
+        oa__row_entry entry;
+        OA_TRY(oa__row_index_get(index, row, &entry, err));
+        oa_value *item = oa_value_pack("[I, I, I]", entry.digest, entry.execution, entry.row);
+        OA_TRY(oa_value_append_take(&page, &item, err));
+    }
+    char key[OA__BATCH_KEY_SIZE];
+    name_page(key, saved->id, saved->execution, first);
+    return oa__document_put(saved->store, OA__BATCH_PARTS, key, page, err);
+}
+
+/* The new pages take effect together, when the batch record names them. */
+oa_status oa__row_index_save(oa__row_index *index, oa__batch_record *saved, oa_error **err) {
+    if (!index->fresh && !index->first_change)
+        return OA_OK;
+    for (int64_t first = 1; first <= index->rows; first += PAGE_ROWS)
+        OA_TRY(save_page(index, saved, first, err));
+    OA_TRY(oa__batch_record_update(
+        saved, oa_value_pack("{s:I, s:I}", ROW_INDEX_KEY, saved->execution, "rows", index->rows),
+        err));
+    char all[OA__BATCH_KEY_SIZE];
+    char current[OA__BATCH_KEY_SIZE];
+    (void)snprintf(all, sizeof all, "%s/rows/", saved->id);
+    (void)snprintf(current, sizeof current, PAGE_PREFIX, saved->id, saved->execution);
+    return oa__batch_remove_parts(saved->store, all, current, err);
+}
+
+void oa__row_index_close(oa__row_index *index) {
+    if (index->file)
+        fclose(index->file);
+}

@@ -1,0 +1,37 @@
+/* Which run belongs to each row. A row keeps its run for as long as its content stays the same,
+ * wherever in the file it moves. The row index is held in a temporary file, and saved in pages. */
+#ifndef OA_BATCH_ROW_INDEX_H
+#define OA_BATCH_ROW_INDEX_H
+
+#include "batch/batch_record.h"
+#include "batch/input.h"
+
+/* The run's id is BATCH-EXECUTION-ROW, from when the row was first seen. */
+typedef struct oa__row_entry {
+    int64_t digest, execution, row;
+} oa__row_entry;
+
+typedef struct oa__row_index {
+    FILE *file;
+    int64_t rows;
+    int64_t fresh;        /* rows that the batch record does not have */
+    int64_t first_change; /* the first row to differ from the batch record's, or 0; more rows are
+                             none */
+    double dropped_cost;  /* of the runs whose rows have changed or gone */
+} oa__row_index;
+
+/* Reads the whole table and compares it with the batch record, which it leaves as it is. */
+OA_CHECKED oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
+                                         const oa__batch_record *saved, const oa_cancel *cancel,
+                                         oa_error **err);
+OA_CHECKED oa_status oa__row_index_save(oa__row_index *index, oa__batch_record *saved,
+                                        oa_error **err);
+void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
+                    const oa__row_entry *entry);
+void oa__row_index_close(oa__row_index *index);
+
+/* `row` counts from 1. */
+OA_CHECKED oa_status oa__row_index_get(const oa__row_index *index, int64_t row, oa__row_entry *out,
+                                       oa_error **err);
+
+#endif

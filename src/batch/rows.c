@@ -1,0 +1,150 @@
+/* Reads a batch's rows in order, each with its run from the store, to count them or to hand out
+ * those that are due. It assumes that the row index is built, and that one thread calls it at a
+ * time. */
+#include "batch/batch.h"
+
+#include "base/memory.h"
+#include "graph/durable/record.h"
+#include "table/cells.h"
+
+void oa__batch_row_clear(oa__batch_row *row) {
+    oa__input_row_clear(&row->content);
+    oa_value_free(OA_MOVE(row->record));
+    row->number = 0;
+}
+
+void oa__batch_counts_clear(oa__batch_counts *counts) {
+    oa_value_free(counts->failures);
+    oa_value_free(counts->suspended);
+}
+
+static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **err) {
+    OA_AUTO(oa_value) own = OA_MOVE(row->content.metadata);
+    row->content.metadata = batch->metadata ? oa_value_ref(batch->metadata) : oa_value_new_map();
+    OA_TRY(oa_value_extend(&row->content.metadata, own, err));
+    row->status = OA__ROW_FAILED;
+    if (row->content.raw.problem)
+        return OA_OK;
+    oa__row_entry entry;
+    OA_TRY(oa__row_index_get(&batch->index, row->number, &entry, err));
+    oa__row_run_id(row->run_id, &batch->saved, &entry);
+    if (batch->has_worked || entry.execution < batch->saved.execution)
+        OA_TRY(oa_store_load_run(batch->saved.store, row->run_id, &row->record, err));
+    row->status = oa__row_status_of(row->record);
+    return OA_OK;
+}
+
+/* Reads the next row whose number is at least `from`. */
+static oa_status read_row(oa_batch *batch, int64_t from, oa__batch_row *row, oa_error **err) {
+    oa__batch_row_clear(row);
+    do {
+        OA_TRY(oa__batch_input_next(&batch->table, &row->content, err));
+        if (!row->content.raw.cells)
+            return OA_OK;
+    } while (++batch->position < from);
+    row->number = batch->position;
+    return look_up(batch, row, err);
+}
+
+static oa_status start_over(oa_batch *batch, oa_error **err) {
+    batch->position = 0;
+    return oa__table_rewind(&batch->table.file, err);
+}
+
+/* A row is due if it is pending or is to be retried, and has the metadata that `where` asks for. */
+static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool *is_due,
+                           oa_error **err) {
+    const oa_value *where = batch->where;
+    const oa_value *metadata =
+        row->record ? oa_value_get(row->record, "metadata") : row->content.metadata;
+    bool is_retried = batch->retries_failed && row->status == OA__ROW_FAILED && row->record;
+    *is_due = row->status == OA__ROW_PENDING || is_retried;
+    for (size_t i = 0; *is_due && i < oa_value_count(where); i++) {
+        const oa_value *entry = oa_value_find(metadata, oa_value_key_at(where, i));
+        OA_AUTO(oa_value) text = NULL;
+        if (entry)
+            OA_TRY(oa__cell_as_text(entry, &text, err));
+        *is_due = oa_value_equal(text, oa_value_at(where, i));
+    }
+    return OA_OK;
+}
+
+static oa_status count_failure(oa__batch_counts *counts, const oa__batch_row *row, oa_error **err) {
+    const oa_error *problem = row->content.raw.problem;
+    const oa_value *error = oa_value_get(row->record, "error");
+    const char *category =
+        problem ? OA__INVALID_ROW : oa_value_string(oa_value_get(error, "category"));
+    category = category ? category : "unknown";
+    counts->invalid += problem != NULL;
+    OA_AUTO(oa_value) group = oa_value_ref(oa_value_get(counts->failures, category));
+    if (!group)
+        group = oa_value_pack("{s:I, s:s, s:s}", "row", row->number, "run_id",
+                              problem ? NULL : row->run_id, "message",
+                              problem ? oa_error_summary(problem)
+                                      : oa_value_string(oa_value_get(error, "message")));
+    OA_TRY(oa__made(group, err));
+    oa_value *count = oa_value_new_int(oa_value_int(oa_value_get(group, "count")) + 1);
+    OA_TRY(oa_value_set_take(&group, "count", &count, err));
+    return oa_value_set(&counts->failures, category, group, err);
+}
+
+static double text_bytes(const oa_value *value) {
+    if (oa_value_string(value))
+        return (double)oa_value_count(value);
+    double bytes = 0;
+    for (size_t i = 0; i < oa_value_count(value); i++)
+        bytes += text_bytes(oa_value_at(value, i));
+    return bytes;
+}
+
+static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batch_counts *counts,
+                       oa_error **err) {
+    counts->rows[row->status]++;
+    counts->cost += oa__row_cost_of(row->record);
+    if (row->status == OA__ROW_COMPLETED)
+        counts->completed_cost += oa__row_cost_of(row->record);
+    if (row->status == OA__ROW_SUSPENDED && !counts->suspended)
+        counts->suspended = oa_value_ref(oa_value_get(row->record, "run_id"));
+    bool is_due = false;
+    OA_TRY(check_due(batch, row, &is_due, err));
+    if (is_due && (uint64_t)counts->due < batch->limit) {
+        if (counts->due++ == 0)
+            counts->first_due = row->number;
+        counts->due_bytes += text_bytes(row->content.input);
+    }
+    return row->status == OA__ROW_FAILED ? count_failure(counts, row, err) : OA_OK;
+}
+
+oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batch_counts *counts,
+                               oa_error **err) {
+    OA__BATCH_ROW(row);
+    OA_TRY(start_over(batch, err));
+    OA_TRY(read_row(batch, 0, &row, err));
+    while (row.number) {
+        /* What was done before a cancellation is still to be written. */
+        OA_TRY(oa_cancel_check(batch->has_worked ? NULL : batch->cancel, err));
+        OA_TRY(count(batch, &row, counts, err));
+        if (visit)
+            OA_TRY(visit(batch, &row, err));
+        OA_TRY(read_row(batch, 0, &row, err));
+    }
+    return start_over(batch, err);
+}
+
+oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
+    *job = NULL;
+    if (batch->jobs == (uint64_t)batch->before.due)
+        return OA_OK;
+    OA__BATCH_ROW(row);
+    for (bool is_due = false; !is_due;) {
+        OA_TRY(read_row(batch, batch->before.first_due, &row, err));
+        if (!row.number || oa_cancel_check(batch->cancel, NULL) != OA_OK)
+            return OA_OK;
+        OA_TRY(check_due(batch, &row, &is_due, err));
+    }
+    batch->jobs++;
+    *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I}", "row", row.number, "run_id", row.run_id,
+                         "input", row.content.input, "metadata", row.content.metadata, "epoch",
+                         oa__record_epoch(row.record));
+    return oa__made(*job, err);
+}

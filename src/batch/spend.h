@@ -1,0 +1,34 @@
+/* A batch's budget, kept in the store, so that it holds across restarts and workers.
+ *
+ * One counter has what calls have cost. Another, which the limit applies to, adds the estimates of
+ * the calls in flight. Each execution has its own, so an estimate never outlives its process. */
+#ifndef OA_BATCH_SPEND_H
+#define OA_BATCH_SPEND_H
+
+#include "batch/batch_record.h"
+
+#include <openarmature/batch.h>
+
+typedef struct oa__spend oa__spend;
+
+/* A pipeline needs its budget in order to load, so the batch is attached later. `*spend` lasts as
+ * long as the budget. */
+OA_CHECKED oa_status oa__spend_new(double limit, oa__spend **spend, oa_budget **budget,
+                                   oa_error **err);
+/* Call it before any model does. The store must outlive the calls. */
+void oa__spend_attach(oa__spend *spend, const oa__batch_record *saved, const oa_cancel *cancel);
+
+/* What the batch has spent, and at least `recorded`, the cost in its runs. A call that an earlier
+ * execution left in flight may have been billed, and counts as what such calls usually cost. */
+OA_CHECKED oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, double *out,
+                                      oa_error **err);
+/* Starts this execution's counters from that. */
+OA_CHECKED oa_status oa__spend_carry_over(const oa__batch_record *saved, double spent,
+                                          oa_error **err);
+/* Counts what an execution spent without a budget, so that it outlasts runs that are replaced. */
+OA_CHECKED oa_status oa__spend_add(const oa__batch_record *saved, double cost, oa_error **err);
+/* Leaves no budget to the processes of an earlier execution. */
+OA_CHECKED oa_status oa__spend_close(const oa__batch_record *saved, int64_t execution,
+                                     oa_error **err);
+
+#endif

@@ -1,0 +1,81 @@
+/* Builds the summary that oa_batch_run() gives, with the estimate of a dry run. execute.c calls it
+ * with counts that cover every row. */
+#include "batch/batch.h"
+
+#include "base/memory.h"
+
+/* For an estimate before any row has run. */
+enum {
+    BYTES_PER_TOKEN = 4,
+    GUESSED_PROMPT_TOKENS = 200,
+    GUESSED_REPLY_TOKENS = 200
+};
+
+#define TOKENS_PER_PRICE 1e6
+
+/* Assumes that each model is called once for each row. */
+static oa_status guess(const oa_batch *batch, oa_value **out, oa_error **err) {
+    const oa_value *models = oa_value_get(oa_pipeline_describe(batch->pipeline), "models");
+    double rows = (double)batch->before.due;
+    double input = batch->before.due_bytes / BYTES_PER_TOKEN + rows * GUESSED_PROMPT_TOKENS;
+    double output = rows * GUESSED_REPLY_TOKENS;
+    OA_AUTO(oa_value) guesses = oa_value_new_map();
+    for (size_t i = 0; i < oa_value_count(models); i++) {
+        const oa_value *price = oa_value_get(oa_value_at(models, i), "price");
+        double cost = (input * oa_value_float(oa_value_get(price, "input")) +
+                       output * oa_value_float(oa_value_get(price, "output"))) /
+                      TOKENS_PER_PRICE;
+        OA_AUTO(oa_value) model = oa_value_pack(
+            "{s:f, s:f, s:t}", "input_tokens", input, "output_tokens", output, "cost",
+            oa_value_count(price) > 0 ? oa_value_new_float(cost) : oa_value_new_null());
+        OA_TRY(oa_value_put(&guesses, oa_value_key_at(models, i), model, err));
+    }
+    *out = oa_value_pack("{s:I, s:i, s:i, s:v}", "rows", batch->before.due, "prompt_tokens",
+                         GUESSED_PROMPT_TOKENS, "reply_tokens", GUESSED_REPLY_TOKENS, "models",
+                         guesses);
+    return oa__made(*out, err);
+}
+
+static oa_status estimate(const oa_batch *batch, oa_value **out, oa_error **err) {
+    const oa__batch_counts *counts = &batch->before;
+    if (counts->completed_cost <= 0)
+        return guess(batch, out, err);
+    double mean = counts->completed_cost / (double)counts->rows[OA__ROW_COMPLETED];
+    *out = oa_value_pack("{s:I, s:f}", "rows", counts->due, "cost", mean * (double)counts->due);
+    return oa__made(*out, err);
+}
+
+/* What the next execution would start from or, if the store does not answer, the runs' own cost. */
+static double spent_by_now(const oa_batch *batch, const oa__batch_counts *counts) {
+    if (batch->is_dry_run)
+        return batch->spent_before;
+    oa__batch_record next = batch->saved;
+    next.execution++;
+    double spent = 0;
+    return oa__spend_so_far(&next, counts->cost, &spent, NULL) == OA_OK ? spent : counts->cost;
+}
+
+oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *counts, oa_value **out,
+                              oa_error **err) {
+    OA_AUTO(oa_value) estimated = NULL;
+    if (batch->is_dry_run)
+        OA_TRY(estimate(batch, &estimated, err));
+    /* clang-format off */
+    *out = oa_value_pack("{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:v, s:v, s:i, s:f, s:t, s:v?}",
+        "id", batch->saved.id,
+        "written", !batch->is_dry_run,
+        "rows", batch->index.rows,
+        "completed", counts->rows[OA__ROW_COMPLETED],
+        "failed", counts->rows[OA__ROW_FAILED],
+        "suspended", counts->rows[OA__ROW_SUSPENDED],
+        "pending", counts->rows[OA__ROW_PENDING],
+        "invalid", counts->invalid,
+        "failures", counts->failures ? counts->failures : oa_value_new_map(),
+        "first_suspended", counts->suspended,
+        "stop_reason", (int)batch->stop_reason,
+        "spent", spent_by_now(batch, counts),
+        "budget", batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null(),
+        "estimate", estimated);
+    /* clang-format on */
+    return oa__made(*out, err);
+}

@@ -1,0 +1,45 @@
+/* Reads a table, which is a CSV, TSV or JSON Lines file, one row at a time. Threads: one at a time.
+ */
+#ifndef OA_TABLE_TABLE_H
+#define OA_TABLE_TABLE_H
+
+#include "table/text_copy.h"
+
+#define OA__TABLE_MAX_COLUMNS 16384
+
+typedef struct oa__table_row {
+    int64_t line;      /* where it begins */
+    oa_value *cells;   /* a list of strings, or a JSON object; NULL after the last row */
+    oa_error *problem; /* why this one row cannot be used */
+} oa__table_row;
+
+typedef struct oa__table {
+    oa__text_copy text;
+    bool is_json;
+    char delimiter;
+    bool is_padded;      /* with spaces around its delimiters */
+    oa_value *columns;   /* a list of their names */
+    oa_value *spellings; /* a map from each other spelling of a JSON key to its column's name */
+    int64_t header_line; /* 0 for JSON Lines */
+    oa__text_place first_row;
+} oa__table;
+
+/* `names` maps each column to expect to whether it is needed. By them, a header is told from a
+ * title above it. */
+OA_CHECKED oa_status oa__table_open(oa__table *file, const char *path, const char *encoding,
+                                    const oa_value *names, oa_error **err);
+void oa__table_close(oa__table *file);
+OA_CHECKED oa_status oa__table_rewind(oa__table *file, oa_error **err);
+/* Replaces `*row` with the next one that is not empty. */
+OA_CHECKED oa_status oa__table_next(oa__table *file, oa__table_row *row, oa_error **err);
+void oa__table_row_clear(oa__table_row *row);
+/* NULL if the row does not have it. */
+const oa_value *oa__table_cell(const oa__table *file, const oa__table_row *row, size_t column);
+
+/* Whether two names are the same but for case, spaces, hyphens and underscores. */
+bool oa__table_same_name(const char *left, const char *right);
+bool oa__table_has_extension(const char *path, const char *extension);
+/* A cell without the spaces around it. */
+const char *oa__cell_trim(const oa_value *cell, size_t *length);
+
+#endif
