@@ -265,7 +265,9 @@ static oa_status begin(oa__span_log *log, open_span *span, const oa_event *event
     span->owner->open++;
     if (++log->open_count > log->bucket_count)
         double_buckets(log);
-    *link_to(log, span->id) = span;
+    open_span **bucket = &log->buckets[span->id % log->bucket_count];
+    span->next_in_bucket = *bucket;
+    *bucket = span;
     span->kept = span->owner->kept < OA__MAX_LOGGED_SPANS;
     span->owner->kept += span->kept;
     return span->kept ? note(log, span, NULL, err) : OA_OK;

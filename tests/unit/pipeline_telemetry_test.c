@@ -155,6 +155,7 @@ static void a_backend_that_cannot_be_used_stays_off_and_the_audit_says_why(void 
     start_logging();
     OA_AUTO(oa_telemetry) telemetry = start(pipeline, (oa_telemetry_options){0});
     assert_contains(stop_logging(), "nothing will be sent to OpenTelemetry");
+    assert_true(oa_telemetry_finish(telemetry, NULL));
     OA_AUTO(oa_value) report = NULL;
     assert_ok(oa_telemetry_audit(pipeline, &report, ERR));
     assert_json(audited(report, "otel", "status"), "'broken'");
