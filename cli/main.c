@@ -1,7 +1,7 @@
 /* The entry point of `oa`: finds the command, checks its arguments, runs it, and turns its failure
  * into a message and an exit status. Settings of the whole process are made here, never in the
  * library. */
-#include "arguments.h"
+#include "options/arguments.h"
 #include "terminal/terminal.h"
 
 #include <signal.h>

@@ -1,6 +1,6 @@
 /* `oa audit`: prints oa_telemetry_audit() as a table for each backend, and with --send the answers
  * to oa_telemetry_probe(). main.c calls it. It opens no store. */
-#include "stores.h"
+#include "options/stores.h"
 #include "terminal/terminal.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* `oa batch`: turns its arguments into the options of batch.h, runs the batch here or on a cluster,
  * and chooses the exit status from the summary. */
-#include "inputs.h"
+#include "options/inputs.h"
+#include "options/stores.h"
 #include "signals.h"
-#include "stores.h"
 #include "terminal/batch_progress.h"
 #include "terminal/batch_summary.h"
 #include "terminal/terminal.h"

@@ -1,7 +1,7 @@
 /* `oa check`: loads a file without running it and, with --store, lists the paused runs that it
  * could not resume. main.c calls it. Functions that only a host program could give may be
  * missing. */
-#include "stores.h"
+#include "options/stores.h"
 #include "terminal/terminal.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* `oa graph`: loads a file and prints oa_graph_to_mermaid() of its graph. main.c calls it.
  * Functions that only a host program could give may be missing. */
-#include "arguments.h"
+#include "options/arguments.h"
 
 static oa_status draw(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     OA_AUTO(oa_pipeline) pipeline = NULL;

@@ -1,6 +1,6 @@
 /* `oa prune`: removes old runs from the store and, if asked, paused runs, batches and sessions.
  * main.c calls it. It makes no store where there is none. */
-#include "stores.h"
+#include "options/stores.h"
 #include "terminal/terminal.h"
 
 #include <inttypes.h>

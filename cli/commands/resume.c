@@ -1,6 +1,6 @@
 /* `oa resume`: continues a stored run, with a signal if it waits for one. main.c calls it, and
  * invocation.c does the rest. The store must exist already. */
-#include "invocation.h"
+#include "commands/invocation.h"
 
 static oa_status resume(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     const char *id = cli_operand(arguments, 1);

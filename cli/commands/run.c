@@ -1,6 +1,6 @@
 /* `oa run`: reads the input, loads the file and starts a new run. main.c calls it, and invocation.c
  * does the rest. The store is made if it does not exist. */
-#include "invocation.h"
+#include "commands/invocation.h"
 
 static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     OA_AUTO(oa_value) input = NULL;

@@ -1,7 +1,7 @@
 /* `oa runs`: lists the stored runs that fit the filters, as a table or as JSON lines. main.c calls
  * it. It is given no pipeline file, so it relies on each run's labels for the output fields. */
-#include "inputs.h"
-#include "stores.h"
+#include "options/inputs.h"
+#include "options/stores.h"
 #include "terminal/terminal.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* `oa serve`: reads the server's settings, loads the file and serves it until a signal arrives.
  * main.c calls it. The files in server/ assume that the settings were checked here. */
-#include "inputs.h"
+#include "options/inputs.h"
+#include "options/stores.h"
 #include "server/server.h"
 #include "signals.h"
-#include "stores.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

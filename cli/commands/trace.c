@@ -1,6 +1,6 @@
 /* `oa trace`: prints a run's stored spans as a waterfall, or writes them as a page. main.c calls
  * it. It assumes that the output will be passed on, and so shows no state. */
-#include "stores.h"
+#include "options/stores.h"
 #include "terminal/terminal.h"
 #include "terminal/trace_page.h"
 #include "terminal/waterfall.h"

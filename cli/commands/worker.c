@@ -1,7 +1,7 @@
 /* `oa worker`: checks the pipeline file, connects, and serves batches until a signal arrives. */
-#include "inputs.h"
+#include "options/inputs.h"
+#include "options/stores.h"
 #include "signals.h"
-#include "stores.h"
 #include "terminal/batch_progress.h"
 #include "terminal/terminal.h"
 

@@ -5,10 +5,10 @@
 #include "access.h"
 #include "clock.h"
 #include "connection.h"
+#include "options/stores.h"
 #include "reject.h"
 #include "routes.h"
 #include "runs.h"
-#include "stores.h"
 #include "terminal/terminal.h"
 
 #include <errno.h>

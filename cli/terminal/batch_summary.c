@@ -2,7 +2,7 @@
  * the arguments, quoted for a shell and without passwords. */
 #include "terminal/batch_summary.h"
 
-#include "stores.h"
+#include "options/stores.h"
 #include "terminal/batch_progress.h"
 #include "terminal/terminal.h"
 

@@ -2,7 +2,7 @@
 #ifndef CLI_BATCH_SUMMARY_H
 #define CLI_BATCH_SUMMARY_H
 
-#include "arguments.h"
+#include "options/arguments.h"
 
 /* For a dry run: how many rows would run, and what they would cost. */
 void cli_print_batch_estimate(const oa_value *summary);

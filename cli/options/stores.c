@@ -1,7 +1,7 @@
 /* Works out which store --store, OA_STORE or the default names, opens it, and loads a pipeline on
  * it. The commands call it. A store's URL may hold a password, so only cli_store_name() is fit to
  * print. */
-#include "stores.h"
+#include "options/stores.h"
 
 #include "signals.h"
 #include "terminal/terminal.h"

@@ -1,6 +1,6 @@
 /* Reads the options whose values are JSON or KEY=TEXT, such as --input and --meta. The commands
  * call it, after main.c has checked the arguments. */
-#include "inputs.h"
+#include "options/inputs.h"
 
 #include <errno.h>
 #include <stdlib.h>

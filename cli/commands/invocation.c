@@ -1,10 +1,10 @@
 /* Invokes a pipeline once with its telemetry, asks for any approvals, and prints the result and the
  * command that would continue it. `oa run` and `oa resume` call it, with the pipeline already
  * loaded. */
-#include "invocation.h"
+#include "commands/invocation.h"
 
-#include "approval.h"
 #include "signals.h"
+#include "terminal/approval.h"
 #include "terminal/terminal.h"
 #include "terminal/waterfall.h"
 

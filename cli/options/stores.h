@@ -2,7 +2,7 @@
 #ifndef CLI_STORES_H
 #define CLI_STORES_H
 
-#include "arguments.h"
+#include "options/arguments.h"
 
 /* clang-format off */
 #define CLI_STORE_OPTION \

@@ -1,7 +1,7 @@
 /* Shows a tool call that waits for approval, and reads the answer from the terminal. invocation.c
  * calls it. It assumes that the run is already saved, so that leaving without an answer loses
  * nothing. */
-#include "approval.h"
+#include "terminal/approval.h"
 
 #include "signals.h"
 #include "terminal/terminal.h"

@@ -2,7 +2,7 @@
 #ifndef CLI_INPUTS_H
 #define CLI_INPUTS_H
 
-#include "arguments.h"
+#include "options/arguments.h"
 
 #define CLI_MAX_JSON_BYTES ((size_t)64 << 20)
 

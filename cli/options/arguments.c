@@ -1,7 +1,7 @@
 /* Checks a command's words against its table of options, finds operands and values in them, and
  * prints its help. main.c checks the words first, so the commands can assume that they are well
  * formed. */
-#include "arguments.h"
+#include "options/arguments.h"
 
 #include <errno.h>
 #include <stdlib.h>

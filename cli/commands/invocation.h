@@ -2,8 +2,8 @@
 #ifndef CLI_INVOCATION_H
 #define CLI_INVOCATION_H
 
-#include "inputs.h"
-#include "stores.h"
+#include "options/inputs.h"
+#include "options/stores.h"
 
 /* clang-format off */
 #define CLI_INVOCATION_OPTIONS \
