@@ -222,7 +222,8 @@ static double account(oa__limiter *limiter, const oa__permit *permit, const oa__
         input = expected_input(limiter, permit);
         output = expected_output(limiter, permit, false);
     }
-    if (is_reported(usage))
+    /* A reply that was free, such as one from a cache, says nothing about the next request. */
+    if (is_reported(usage) && input + output > 0)
         learn(limiter, permit, usage);
     if (has_rates(limiter) && permit->number >= limiter->shifted + limiter->first) {
         entry *own = &limiter->entries[permit->number - limiter->shifted];

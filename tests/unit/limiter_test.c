@@ -79,6 +79,16 @@ static void a_call_counts_as_its_estimate_until_it_reports_its_usage(void **stat
     assert_waits(limiter, (oa__permit){1, 0});
 }
 
+static void a_free_reply_does_not_lower_the_estimates(void **state) {
+    OA_AUTO(oa__limiter) limiter =
+        limiter_of((oa_limit_options){.tokens_per_minute = 100}, FOR_EVER_MS);
+    oa__permit permit = {60, 0};
+    assert_ok(oa__limiter_admit(limiter, &permit, NULL, ERR));
+    oa__limiter_settle(limiter, &permit, &(oa__usage){0, 0}, NULL);
+    assert_ok(oa__limiter_admit(limiter, &permit, NULL, ERR));
+    assert_waits(limiter, permit);
+}
+
 static void a_429_pauses_everyone_up_to_a_cap(void **state) {
     OA_AUTO(oa__limiter) limiter = limiter_of((oa_limit_options){0}, FOR_EVER_MS);
     OA_AUTO(oa_error) refusal = NULL;
@@ -172,7 +182,7 @@ int main(void) {
     return RUN_TESTS(
         TEST(many_threads_never_beat_either_rate),
         TEST(a_call_counts_as_its_estimate_until_it_reports_its_usage),
-        TEST(a_429_pauses_everyone_up_to_a_cap), TEST(a_budget_is_used_up_and_not_passed),
-        TEST(callbacks_keep_the_total_elsewhere),
+        TEST(a_free_reply_does_not_lower_the_estimates), TEST(a_429_pauses_everyone_up_to_a_cap),
+        TEST(a_budget_is_used_up_and_not_passed), TEST(callbacks_keep_the_total_elsewhere),
         TEST(a_first_call_holds_its_whole_reply_if_that_fits), TEST(a_budget_needs_a_price));
 }
