@@ -82,7 +82,7 @@ static oa_status trace(const cli_arguments *arguments, int *exit_status, oa_erro
     if (oa_value_count(rows) == 0)
         return oa_fail(err, OA_ERR_NOT_FOUND,
                        "the run \"%s\" has no spans: it has only just begun, was killed in its "
-                       "first seconds, or was not run by `oa`",
+                       "first seconds, or was run by a program that keeps none",
                        cli_text_at(run, "run_id"));
     const char *path = cli_value(arguments, "html");
     if (path) {
