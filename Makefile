@@ -22,6 +22,7 @@
 #   make format        format the C
 #   make clean         remove the build folder
 #
+# JOBS is how many compilers run at once, and TEST_JOBS how many tests.
 # WITH_POSTGRES=OFF and WITH_NATS=OFF build without libpq and libnats.
 
 BUILD ?= build
@@ -42,6 +43,8 @@ OA_PEERS ?= $(BUILD)/peers
 export OA_BUILD := $(abspath $(BUILD))
 override OA_PEERS := $(abspath $(OA_PEERS))
 export OA_PEERS
+# By default, ThreadSanitizer holds each process for a whole second at its exit.
+export TSAN_OPTIONS ?= atexit_sleep_ms=20
 
 COMPILE = cmake --build "$(BUILD)" --parallel $(JOBS)
 NEEDED = build $(if $(filter OFF,$(WITH_POSTGRES)),,postgres) $(if $(filter OFF,$(WITH_NATS)),,nats)

@@ -37,15 +37,18 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AN
   set(whole ${PROJECT_BINARY_DIR}/openarmature.o)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_RELEASE}")
   target_compile_options(openarmature_objects PRIVATE -flto)
+  # These two stay members of their own in the archive, so that tests/fuzz can stand in for them.
+  set_source_files_properties(src/net/transfer.c src/tool/process.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+  set(apart "src/net/transfer.c|src/tool/process.c")
   add_custom_command(OUTPUT ${whole}
                      COMMAND ${CMAKE_C_COMPILER} ${flags} -fPIC -flto=auto -r
-                             -flinker-output=nolto-rel -o ${whole} ${objects}
+                             -flinker-output=nolto-rel -o ${whole} $<FILTER:${objects},EXCLUDE,${apart}>
                      # Names with a dot were static, and could clash with those of another -flto build.
                      COMMAND ${CMAKE_OBJCOPY} --wildcard --localize-symbol=*.* ${whole}
                      DEPENDS openarmature_objects ${objects}
                      COMMENT "Optimising across the library" COMMAND_EXPAND_LISTS VERBATIM)
   add_custom_target(openarmature_whole DEPENDS ${whole})
-  set(objects ${whole})
+  set(objects ${whole} $<FILTER:${objects},INCLUDE,${apart}>)
 endif()
 
 add_library(openarmature SHARED ${objects})

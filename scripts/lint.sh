@@ -28,8 +28,5 @@ on_files '*.py' flake8 || status=1
 on_files '*.py :!tests' mypy --strict --cache-dir "$action/mypy" || status=1
 on_files '*.sh .ci/run' shellcheck || status=1
 echo "== clang-tidy" >&2
-if ! run-clang-tidy -quiet -p "$action" >"$action/clang-tidy.log" 2>&1; then
-    grep -vE 'clang-tidy.* -quiet |warnings? generated\.$' "$action/clang-tidy.log" >&2
-    status=1
-fi
+python3 -B scripts/tidy.py "$action" || status=1
 exit $status

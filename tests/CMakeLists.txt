@@ -5,9 +5,12 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_compile_options(-Wno-unused-parameter)
 
 # A change to the library relinks some sixty programs here. What is installed keeps the system's linker.
-include(CheckLinkerFlag)
-check_linker_flag(C -fuse-ld=mold OA_HAS_MOLD)
-add_link_options($<$<BOOL:${OA_HAS_MOLD}>:-fuse-ld=mold>)
+find_program(OA_MOLD mold)
+if(OA_MOLD)
+  include(CheckLinkerFlag)
+  check_linker_flag(C -fuse-ld=mold OA_HAS_MOLD)
+  add_link_options($<$<BOOL:${OA_HAS_MOLD}>:-fuse-ld=mold>)
+endif()
 
 # Generous, because a test must also pass under a sanitizer on a busy machine.
 set(OA_TEST_TIMEOUT_S 600)

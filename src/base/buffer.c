@@ -1,3 +1,6 @@
+/* Grows byte buffers, and reads files into them. Any part of the library that builds text calls it.
+ * A buffer belongs to one thread at a time, and once an append has failed, later ones do nothing.
+ */
 #include "base/buffer.h"
 
 #include "base/error.h"

@@ -1,3 +1,7 @@
+/* Implements cancel tokens, and the waits on latches, timers and descriptors that a cancellation
+ * ends. Every blocking call of the library waits through it. oa_cancel_request() may run in a
+ * signal handler, so its path takes no mutex and allocates nothing. It needs Linux's futex and
+ * eventfd. */
 #include "base/cancel.h"
 
 #include "base/clock.h"

@@ -1,3 +1,6 @@
+/* The table of error categories: for each, its status, whether it is transient, and whether it only
+ * carries a cause. error.c looks a category up when it makes an error. A host may use a category
+ * that is not listed. */
 #include "base/category.h"
 
 #include "base/memory.h"

@@ -1,3 +1,5 @@
+/* Reads the monotonic clock for deadlines and durations, and the wall clock for timestamps. Any
+ * thread of the library may call it. Times are nanoseconds in 64 bits. */
 #include "base/clock.h"
 
 static uint64_t read_clock(clockid_t clock) {

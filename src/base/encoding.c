@@ -1,5 +1,8 @@
-/* The 1.1.1 digest calls cannot fail, and spare us the milliseconds that OpenSSL 3 takes to load
- * its providers. */
+/* Hexadecimal, base64 and SHA-256, for ids, HTTP headers, wire bodies and digests. The caller
+ * provides the room for a result of fixed size.
+ *
+ * libcrypto's 1.1.1 digest calls cannot fail, and spare us the milliseconds that OpenSSL 3 takes to
+ * load its providers. */
 #define OPENSSL_API_COMPAT 10101
 
 #include "base/text.h"

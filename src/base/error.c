@@ -1,3 +1,6 @@
+/* Makes, wraps, reads and prints oa_error, for the whole library and its hosts. An error is
+ * immutable and counts its references, so threads can share it. The out-of-memory error is static,
+ * so reporting it cannot fail. */
 #include "base/error.h"
 
 #include "base/category.h"

@@ -1,4 +1,6 @@
-/* SipHash-1-3 under a random key, so that no input can be made to collide. */
+/* Hashes bytes for the key index of maps and for oa__value_hash(). It is SipHash-1-3 under a random
+ * key, so that no input can be made to collide. The key differs in each process, so a hash must
+ * never be stored. */
 #include "base/random.h"
 #include "base/value/layout.h"
 

@@ -1,3 +1,6 @@
+/* Passes the library's warnings to the handler that the host set, each as one line of valid UTF-8.
+ * Any thread may log, and no lock is held while the handler runs. With no handler, nothing is
+ * printed. */
 #include "base/log.h"
 
 #include "base/text.h"

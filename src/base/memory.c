@@ -1,3 +1,6 @@
+/* Allocates for the whole library, through malloc() or the host's allocator, and grows arrays.
+ * Sizes are checked for overflow. The allocator can be replaced only before the first allocation.
+ */
 #include "base/memory.h"
 
 #include "base/buffer.h"

@@ -1,3 +1,5 @@
+/* Writes and reads integers and floats as text, for JSON, YAML, templates and settings. The result
+ * is the same in every locale. It assumes IEEE 754 doubles. */
 #include "base/text.h"
 
 #include <float.h>

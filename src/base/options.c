@@ -1,3 +1,6 @@
+/* Copies a caller's options struct or function table into ours, for each exported `_sized`
+ * function. Such structs only grow at their end and zero means the default, so a shorter one is
+ * padded, and a longer one is refused only if it sets a field that we lack. */
 #include "base/options.h"
 
 #include <string.h>

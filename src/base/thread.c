@@ -1,3 +1,6 @@
+/* Runs tasks on a cache of detached threads, for fan-outs, observers, HTTP and exporters. A task
+ * may block, so each gets a thread of its own at once, and an idle thread ends after two seconds.
+ * Threads do not survive fork(). */
 #include "base/thread.h"
 
 #include "base/cancel.h"

@@ -1,3 +1,6 @@
+/* Lets threads wait their turn, in order of arrival, for something that runs short. Rate limits,
+ * the budget and MCP servers use it. Each waiter lives on its caller's stack,
+ * so the queue must be empty when it is destroyed. */
 #include "base/wait_queue.h"
 
 #include "base/cancel.h"

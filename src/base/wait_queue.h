@@ -17,7 +17,7 @@ void oa__wait_queue_init(oa__wait_queue *wait_queue);
 void oa__wait_queue_destroy(oa__wait_queue *wait_queue);
 
 /* Leaves `*again_ns` at 0 to let the caller pass, or sets when to be asked again, which may be
- * OA__NO_DEADLINE. Calls for one wait_queue never overlap, and no lock is held. */
+ * OA__NO_DEADLINE. Calls for one queue never overlap, and no lock is held. */
 typedef oa_status (*oa__admit_fn)(void *data, uint64_t *again_ns, oa_error **err);
 
 OA_CHECKED oa_status oa__wait_queue_pass(oa__wait_queue *wait_queue, oa__admit_fn admit, void *data,

@@ -143,7 +143,9 @@ def built_from_a_clone():
     """A folder with prefix/ and the package, which one optimised build makes."""
     home = Path(unittest.enterModuleContext(tempfile.TemporaryDirectory()))
     shell(home, f"git clone {ROOT.as_uri()} source")
-    shell(home / "source", f"make install PREFIX={home}/prefix; make deb; mv build/*.deb ../oa.deb")
+    # With the flags of CI's own build, ccache has every file already.
+    shell(home / "source", f"make install PREFIX={home}/prefix CMAKE_FLAGS=-DOA_WERROR=ON;"
+                           "make deb; mv build/*.deb ../oa.deb")
     shutil.rmtree(home / "source")
     return home
 

@@ -1,3 +1,5 @@
+/* Writes a value as JSON, for oa_value_to_json(), request bodies and the stores. It relies on what
+ * every value guarantees: valid UTF-8, finite floats and a bounded depth. */
 #include "base/format/json.h"
 
 #include "base/error.h"

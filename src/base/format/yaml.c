@@ -1,5 +1,6 @@
-/* Builds the tree from libyaml's events, since its own loader accepts repeated keys and has no
- * bounds. */
+/* Reads YAML into a tree that knows where each key and value was written, for the pipeline loader
+ * and oa_value_parse_yaml(). It builds the tree from libyaml's events, since libyaml's own loader
+ * accepts repeated keys and has no bounds. The whole text must be in memory. */
 #include "base/format/yaml.h"
 
 #include "base/buffer.h"

@@ -1,3 +1,5 @@
+/* Turns a YAML mistake into an error with its line and column, and names the slip that commonly
+ * lies behind it. yaml.c calls it, with the text that libyaml was reading. */
 #include "base/format/yaml_error.h"
 
 #include "base/buffer.h"

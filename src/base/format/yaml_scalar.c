@@ -1,4 +1,6 @@
-/* What a YAML scalar means (YAML 1.2 §10.3.2), and where its characters were written. */
+/* Decides what a YAML scalar means (YAML 1.2 §10.3.2) for yaml.c, and finds where one of its
+ * characters was written, so that the pipeline loader can point into a template. libyaml has
+ * already removed the quotes and escapes. */
 #include "base/format/yaml.h"
 #include "base/memory.h"
 #include "base/text.h"

@@ -1,5 +1,6 @@
-/* Deriving one list or map from another. The item is always referenced before anything changes, so
- * it may be the container itself or lie inside it. */
+/* Derives one list or map from another: the public calls that append, set, remove and slice. A
+ * value that nothing else references is changed in place. The item is always referenced before
+ * anything changes, so it may be the container itself or lie inside it. */
 #include "base/value/layout.h"
 
 static oa_status expect_kind(const oa_value *value, oa_kind kind, oa_error **err) {

@@ -1,4 +1,6 @@
-/* oa_value_pack(). After a failure it reads on, so that every `t` argument is still taken. */
+/* Implements oa_value_pack(), which hosts and the library use to build a value from a format
+ * string. The arguments must match the format. After a failure it reads on, so that every `t`
+ * argument is still taken. */
 #include <openarmature/value.h>
 
 #include <stdarg.h>

@@ -1,3 +1,6 @@
+/* Helpers that read and build the plain lists and maps of messages and wire bodies, mostly for the
+ * providers and the agent. A builder that runs out of memory turns its variable to NULL, and the
+ * caller checks once, at the end. */
 #include "base/value/record.h"
 
 #include "base/format/json.h"

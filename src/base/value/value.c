@@ -1,4 +1,6 @@
-/* Making, reading and freeing values. */
+/* Makes, reads and frees values, for hosts and every part of the library. A value is immutable once
+ * it is shared, so any thread may read it. A string is made valid UTF-8 here, which all other code
+ * relies on. */
 #include "base/text.h"
 #include "base/value/layout.h"
 

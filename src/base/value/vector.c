@@ -1,4 +1,5 @@
-/* The persistent vector that holds the items of a list and the values of a map. */
+/* The persistent vector that holds the items of a list and the values of a map. The other files of
+ * this folder call it, and have checked kinds and indexes by then. layout.h describes the tree. */
 #include "base/value/layout.h"
 
 #include <assert.h>
