@@ -1,8 +1,9 @@
-/* Hashes bytes for the key index of maps and for oa__value_hash(). It is SipHash-1-3 under a random
- * key, so that no input can be made to collide. The key differs in each process, so a hash must
- * never be stored. */
+/* Hashes bytes for the key index of maps, oa__value_hash() and oa__unique_bytes(). It is
+ * SipHash-1-3 under a random key, so that no input can be made to collide. The key differs in each
+ * process, so a hash must never be stored. */
+#include "base/hash.h"
+
 #include "base/random.h"
-#include "base/value/layout.h"
 
 #include <pthread.h>
 #include <string.h>

@@ -1,8 +1,9 @@
-/* Makes the random bytes of run, trace and span ids, and the jitter of retries. Whoever knows a
- * run's id can resume it, so they come from the kernel or libcrypto. One call to either costs a
- * good part of a whole short run, so each thread asks for many bytes at once and hands them out. */
+/* Makes the bytes of run, trace and span ids, and the jitter of retries, for any thread. Randomness
+ * comes from getrandom(). One call costs as much as a whole short run, so each thread asks for many
+ * bytes at once and hands them out. */
 #include "base/random.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <openssl/rand.h>
@@ -11,43 +12,32 @@
 #include <string.h>
 #include <sys/random.h>
 
-/* libcrypto is four times as fast as the kernel, but takes 2 ms to start, which is longer than a
- * whole short command. A thread turns to it once it has spent about half of that in the kernel. */
-#define KERNEL_REFILLS 1000
-#define KERNEL_BYTES 256 /* the most that getrandom() always gives whole */
-
 static _Thread_local struct {
-    size_t refills;
     size_t unread; /* bytes at the start of `bytes` */
-    uint8_t bytes[1024];
+    uint8_t bytes[512];
 } stock;
+/* Counts up from a random start. 0 until this thread first needs it. */
+static _Thread_local uint64_t serial;
 
-static void discard_stock(void) {
+static void start_afresh(void) {
     stock.unread = 0;
+    serial = 0;
 }
 
 /* A server that forks its workers must not give them all the same ids. */
 static void watch_forks(void) {
-    pthread_atfork(NULL, NULL, discard_stock);
+    pthread_atfork(NULL, NULL, start_afresh);
 }
 
-static bool fill_from_kernel(void) {
-    stock.unread = KERNEL_BYTES;
-    return getrandom(stock.bytes, KERNEL_BYTES, 0) == KERNEL_BYTES;
-}
-
-static bool fill_from_libcrypto(void) {
-    stock.unread = sizeof stock.bytes;
-    return RAND_bytes(stock.bytes, sizeof stock.bytes) == 1;
-}
-
+/* libcrypto takes 2 ms to start, so it serves only where a sandbox denies the system call. With
+ * neither, ids would repeat, and runs would overwrite each other. */
 static void refill_stock(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    bool filled = stock.refills++ < KERNEL_REFILLS ? fill_from_kernel() || fill_from_libcrypto()
-                                                   : fill_from_libcrypto() || fill_from_kernel();
-    if (!filled) /* ids would repeat, and runs would overwrite each other */
+    ssize_t count = getrandom(stock.bytes, sizeof stock.bytes, 0);
+    if (count <= 0 && RAND_bytes(stock.bytes, sizeof stock.bytes) != 1)
         abort();
+    stock.unread = count > 0 ? (size_t)count : sizeof stock.bytes;
 }
 
 void oa__random_bytes(void *out, size_t count) {
@@ -59,6 +49,14 @@ void oa__random_bytes(void *out, size_t count) {
         count -= taken;
         memcpy((char *)out + count, stock.bytes + stock.unread, taken);
     }
+}
+
+void oa__unique_bytes(void *out, size_t count) {
+    if (!serial)
+        oa__random_bytes(&serial, sizeof serial);
+    for (size_t at = 0; at < count; at += sizeof serial, serial++)
+        memcpy((char *)out + at, &(uint64_t){oa__hash_bytes(&serial, sizeof serial)},
+               sizeof serial);
 }
 
 uint64_t oa__random_below(uint64_t bound) {

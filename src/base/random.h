@@ -6,7 +6,11 @@
 
 #define OA__UUID_SIZE 37
 
+/* Bytes that nobody can predict. Whoever knows a run's id can resume it, so it is made of these. */
 void oa__random_bytes(void *out, size_t count);
+/* Evenly spread bytes for an id that is no secret, such as a span's, at a third of the cost.
+ * `count` is a multiple of 8. */
+void oa__unique_bytes(void *out, size_t count);
 /* From 0 up to, but without, `bound`. 0 if `bound` is. */
 uint64_t oa__random_below(uint64_t bound);
 /* A random UUID (version 4). */

@@ -94,14 +94,30 @@ static int compare_draws(const void *left, const void *right) {
     return memcmp(left, right, sizeof(uint64_t));
 }
 
-/* Enough draws to use both of the sources. */
-static void random_bytes_do_not_repeat(void **state) {
+static void id_bytes_do_not_repeat(void **state) {
     static uint64_t draws[50000];
-    for (size_t i = 0; i < OA__COUNT(draws); i++)
-        oa__random_bytes(&draws[i], sizeof *draws);
+    for (size_t i = 0; i < OA__COUNT(draws); i += 2)
+        (i % 4 ? oa__random_bytes : oa__unique_bytes)(&draws[i], 2 * sizeof *draws);
     qsort(draws, OA__COUNT(draws), sizeof *draws, compare_draws);
     for (size_t i = 1; i < OA__COUNT(draws); i++)
         assert_int_not_equal(draws[i - 1], draws[i]);
+}
+
+static void unique_bytes_differ_after_a_fork(void **state) {
+    uint64_t ours = 0;
+    uint64_t theirs = 0;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    oa__unique_bytes(&ours, sizeof ours);
+    pid_t child = fork();
+    oa__unique_bytes(&ours, sizeof ours);
+    if (child == 0)
+        _exit(write(ends[1], &ours, sizeof ours) < 0);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    close(ends[1]);
+    assert_int_equal(read(ends[0], &theirs, sizeof theirs), sizeof theirs);
+    close(ends[0]);
+    assert_int_not_equal(ours, theirs);
 }
 
 static uint64_t backoffs_seen(uint32_t attempt, uint64_t base_ms, uint64_t cap_ms) {
@@ -124,5 +140,6 @@ int main(void) {
                      TEST(hex_base64_and_sha256_match_their_standards),
                      TEST(a_file_is_read_whole_or_refused_by_name),
                      TEST(uuids_are_version_4_and_differ_after_a_fork),
-                     TEST(random_bytes_do_not_repeat), TEST(backoff_covers_its_range_and_no_more));
+                     TEST(id_bytes_do_not_repeat), TEST(unique_bytes_differ_after_a_fork),
+                     TEST(backoff_covers_its_range_and_no_more));
 }

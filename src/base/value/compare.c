@@ -1,6 +1,7 @@
 /* Compares values as JSON does, and gives the hash that agrees with that, for reducers, schemas and
  * the hash tables that are keyed by a value. It recurses, which the limit on a value's depth makes
  * safe. */
+#include "base/hash.h"
 #include "base/value/layout.h"
 
 #include <string.h>

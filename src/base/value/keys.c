@@ -1,6 +1,7 @@
 /* Finds and adds the keys of a map, for the other files of this folder. A few keys are searched in
  * turn. More get an index from hash to position: a persistent trie, whose leaves are small buckets
  * that split when they fill. The caller makes sure that a key to add is new. */
+#include "base/hash.h"
 #include "base/value/layout.h"
 
 #include <string.h>

@@ -102,8 +102,4 @@ void oa__keys_push(oa_value *keys, const oa_value *key);
 oa__key_index *oa__key_index_ref(oa__key_index *index);
 void oa__key_index_free(oa__key_index *index);
 
-/* hash.c */
-
-uint64_t oa__hash_bytes(const void *bytes, size_t length);
-
 #endif

@@ -59,10 +59,10 @@ oa_scope *oa__scope_new_root(const char *traceparent) {
     identity->has_remote_parent = read_traceparent(traceparent, &made->scope);
     identity->trace_flags &= KNOWN_FLAGS;
     if (!identity->has_remote_parent) {
-        oa__random_bytes(made->scope.trace_id, OA_TRACE_ID_BYTES);
+        oa__unique_bytes(made->scope.trace_id, OA_TRACE_ID_BYTES);
         identity->trace_flags = FLAG_SAMPLED;
     }
-    oa__random_bytes(made->scope.span_id, OA_SPAN_ID_BYTES);
+    oa__unique_bytes(made->scope.span_id, OA_SPAN_ID_BYTES);
     made->scope.start_ns = oa__wall_clock_ns();
     identity->clock_offset_ns = made->scope.start_ns - oa__monotonic_ns();
     return &made->scope;
@@ -81,10 +81,10 @@ oa_scope *oa__scope_new(oa_scope *parent, oa_scope_kind kind, const oa_value *no
                         .start_ns = oa__scope_now_ns(parent),
                         .node = oa_value_ref(node)};
     if (kind == OA_SCOPE_INVOCATION)
-        oa__random_bytes(scope->trace_id, OA_TRACE_ID_BYTES);
+        oa__unique_bytes(scope->trace_id, OA_TRACE_ID_BYTES);
     else
         memcpy(scope->trace_id, parent->trace_id, OA_TRACE_ID_BYTES);
-    oa__random_bytes(scope->span_id, OA_SPAN_ID_BYTES);
+    oa__unique_bytes(scope->span_id, OA_SPAN_ID_BYTES);
     return scope;
 }
 

@@ -31,18 +31,21 @@ static oa_status check_id(const char *what, const char *id, oa_error **err) {
     return OA_OK;
 }
 
-/* The stored id, or else the given one, or else a new one. */
+/* The stored id, or else the given one, or else a new UUID of the bytes that `draw` gives. */
 static oa_status choose_id(const char *what, const oa_value *stored, const char *given,
-                           oa_value **out, oa_error **err) {
+                           void (*draw)(void *, size_t), oa_value **out, oa_error **err) {
     if (oa_value_string(stored)) {
         *out = oa_value_ref(stored);
         return OA_OK;
     }
     char minted[OA__UUID_SIZE];
-    if (given)
+    if (given) {
         OA_TRY(check_id(what, given, err));
-    else
-        oa__uuid_new(minted);
+    } else {
+        uint8_t bytes[16];
+        draw(bytes, sizeof bytes);
+        oa__uuid_format(bytes, minted);
+    }
     return oa__made(*out = oa_value_new_string(given ? given : minted), err);
 }
 
@@ -78,9 +81,9 @@ static oa_status choose_ids(const oa__invoke_call *self, oa__identity *identity,
     /* A signal continues the invocation that paused. Any other resume is a new one. */
     const oa_value *paused = options->signal ? oa_value_get(self->stored, "invocation_id") : NULL;
     OA_TRY(choose_id("invocation id", paused, self->stored ? NULL : options->invocation_id,
-                     &identity->invocation_id, err));
+                     oa__random_bytes, &identity->invocation_id, err));
     OA_TRY(choose_id("correlation id", oa_value_get(self->stored, "correlation_id"),
-                     options->correlation_id, &identity->correlation_id, err));
+                     options->correlation_id, oa__unique_bytes, &identity->correlation_id, err));
     const oa_value *run_id = oa_value_get(self->stored, "run_id");
     identity->run_id = oa_value_ref(run_id ? run_id : identity->invocation_id);
     if (identity->has_remote_parent && options->tracestate && is_tracestate(options->tracestate))
