@@ -4,7 +4,7 @@
 #include "agent/loop.h"
 #include "base/memory.h"
 #include "base/options.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "llm/message.h"
 
 typedef struct agent {
@@ -24,8 +24,8 @@ static oa_status begin(const void *data, oa_step *step, oa_value **context, oa_v
                        oa_error **err) {
     const agent *self = data;
     OA_AUTO(oa_value) messages = oa_value_new_list();
-    oa__record_push(&messages, message_of("system", oa__field_text(self->settings, "system")));
-    oa__record_push(new_messages, message_of("user", oa__present(oa_step_get(step, "user"))));
+    oa__list_push(&messages, message_of("system", oa__field_text(self->settings, "system")));
+    oa__list_push(new_messages, message_of("user", oa__present(oa_step_get(step, "user"))));
     if (!messages || !*new_messages)
         return oa__nomem(err);
     OA_TRY(oa__messages_add_history(&messages, oa_step_get(step, "messages"), err));

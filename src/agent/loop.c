@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/format/json.h"
 #include "base/memory.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "llm/message.h"
 #include "llm/response.h"
 #include "provider/failure.h"

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "llm/message.h"
 
 oa_status oa_message_check(const oa_value *message, oa_error **err) {

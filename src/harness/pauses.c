@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "graph/durable/record.h"
 #include "graph/run/outcome.h"
 

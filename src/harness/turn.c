@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 /* By position, never by content (harness-chat §7). A reducer that drops old messages moves the end
  * of the history towards the front, where it is still the very same value. */

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 static bool wants_stream(const oa_value *request) {
     return oa_value_bool(oa_value_get(request, "stream"));

@@ -173,7 +173,7 @@ oa_value *oa__message_blocks(const oa_value *message) {
     if (oa_value_kind(content) == OA_KIND_LIST)
         return oa_value_ref(content);
     oa_value *blocks = oa_value_new_list();
-    oa__record_push(&blocks, oa__block_new("text", oa__field_text(message, "content"), NULL));
+    oa__list_push(&blocks, oa__block_new("text", oa__field_text(message, "content"), NULL));
     return blocks;
 }
 

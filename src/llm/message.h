@@ -2,7 +2,7 @@
 #ifndef OA_LLM_MESSAGE_H
 #define OA_LLM_MESSAGE_H
 
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 /* Both fail with `provider_invalid_request`. */
 OA_CHECKED oa_status oa__message_check(const oa_value *message, oa_error **err);

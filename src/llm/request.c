@@ -103,8 +103,8 @@ static oa_status check_depth(const oa_llm_request *given, oa_error **err) {
                                given->tool_choice,     given->config,
                                given->response_schema, given->per_attempt_override};
     for (size_t i = 0; i < OA__COUNT(parts); i++)
-        if (parts[i] && oa__value_depth(parts[i]) > OA__RECORD_MAX_DEPTH)
-            return INVALID(err, "the request nests more than %d deep", OA__RECORD_MAX_DEPTH);
+        if (parts[i] && oa__value_depth(parts[i]) > OA__MESSAGE_MAX_DEPTH)
+            return INVALID(err, "the request nests more than %d deep", OA__MESSAGE_MAX_DEPTH);
     return OA_OK;
 }
 

@@ -127,8 +127,8 @@ static oa_value *parse_unwrapped(const char *text) {
 
 static oa_status parse_output(const oa_value *text, bool lenient, oa_value **out, oa_error **err) {
     oa_status status = oa_value_parse_json(oa_value_string(text), oa_value_count(text), out, err);
-    if (status == OA_OK && oa__value_depth(*out) > OA__RECORD_MAX_DEPTH)
-        return oa_fail(err, OA_ERR_LIMIT, "it nests more than %d deep", OA__RECORD_MAX_DEPTH);
+    if (status == OA_OK && oa__value_depth(*out) > OA__MESSAGE_MAX_DEPTH)
+        return oa_fail(err, OA_ERR_LIMIT, "it nests more than %d deep", OA__MESSAGE_MAX_DEPTH);
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status;
     if (lenient) {

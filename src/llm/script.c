@@ -1,7 +1,7 @@
 /* Reads and checks the scripted provider's replies, from a value or a file. scripted.c calls it
  * when a model is opened, and then assumes that every reply is well formed. */
 #include "base/memory.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "llm/scripted.h"
 
 #define KIND(kind) (1U << OA_KIND_##kind)

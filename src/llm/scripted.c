@@ -89,10 +89,10 @@ static oa_value *make_message(const oa_value *reply) {
     OA_AUTO(oa_value) text =
         json ? oa__json_text(json, 0) : oa_value_ref(oa__field_text(reply, "text"));
     oa_value *blocks = json && !text ? NULL : oa_value_new_list();
-    oa__record_push(&blocks, oa__block_new("thinking", oa__field_text(reply, "reasoning"), NULL));
-    oa__record_push(&blocks, oa__block_new("text", text, NULL));
+    oa__list_push(&blocks, oa__block_new("thinking", oa__field_text(reply, "reasoning"), NULL));
+    oa__list_push(&blocks, oa__block_new("text", text, NULL));
     return oa__assistant_message(
-        blocks, oa__record_map(oa_value_get(reply, "tool_calls"), make_tool_call, NULL));
+        blocks, oa__list_convert(oa_value_get(reply, "tool_calls"), make_tool_call, NULL));
 }
 
 static oa_value *make_usage(const oa_value *given, const oa_value *request,
@@ -104,8 +104,8 @@ static oa_value *make_usage(const oa_value *given, const oa_value *request,
     const oa_value *input = oa__field(usage, "prompt_tokens");
     const oa_value *output = oa__field(usage, "completion_tokens");
     if (input && output && oa_value_int(input) <= INT64_MAX - oa_value_int(output))
-        oa__record_put(&usage, "total_tokens",
-                       oa_value_new_int(oa_value_int(input) + oa_value_int(output)));
+        oa__map_put(&usage, "total_tokens",
+                    oa_value_new_int(oa_value_int(input) + oa_value_int(output)));
     return usage;
 }
 

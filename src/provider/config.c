@@ -3,7 +3,7 @@
 #include "provider/config.h"
 
 #include "base/error.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 #define INVALID(err, ...) oa__fail_as(err, "provider_invalid_request", NULL, __VA_ARGS__)
 
@@ -51,8 +51,8 @@ oa_status oa__config_apply(oa_value **request, const oa_value *config,
         return OA_OK;
     if (oa_value_kind(config) != OA_KIND_MAP)
         return INVALID(err, "a config must be a map");
-    if (oa__value_depth(config) > OA__RECORD_MAX_DEPTH)
-        return INVALID(err, "a config may nest at most %d deep", OA__RECORD_MAX_DEPTH);
+    if (oa__value_depth(config) > OA__MESSAGE_MAX_DEPTH)
+        return INVALID(err, "a config may nest at most %d deep", OA__MESSAGE_MAX_DEPTH);
     OA_AUTO(oa_value) declared = oa_value_ref(oa_value_get(*request, "config"));
     OA_AUTO(oa_value) extras = oa_value_ref(oa_value_get(*request, "extras"));
     for (size_t i = 0; i < oa_value_count(config); i++)

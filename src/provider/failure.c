@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 #include <openarmature/provider.h>
 

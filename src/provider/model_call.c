@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "provider/retry.h"
 
 #include <math.h>
@@ -165,7 +165,7 @@ void oa__model_call_clear(oa__model_call *call) {
 
 oa_value *oa__model_call_identity(const oa__model_call *call) {
     oa_value *identity = oa_value_ref(call->answered_by);
-    oa__record_put(&identity, "call_id", oa_value_new_string(call->id));
+    oa__map_put(&identity, "call_id", oa_value_new_string(call->id));
     return identity;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 typedef struct progress {
     oa__model_call call; /* first, so that the kind's functions can find the rest */
@@ -62,7 +62,7 @@ static oa_status ask(const oa__model_layer *provider, oa__model_call *call, oa_v
 static oa_status check_reply(oa__model_call *call, oa_error **err) {
     progress *self = (progress *)call;
     const oa__operation *operation = self->given.operation;
-    if (oa__value_depth(call->reply) > OA__RECORD_MAX_DEPTH)
+    if (oa__value_depth(call->reply) > OA__MESSAGE_MAX_DEPTH)
         return OA__BAD_ANSWER(err, "nests too deeply");
     oa__value_assign(&self->checked, self->items);
     return operation->gather(call->reply, self->start,
@@ -119,7 +119,7 @@ static oa_value *total_usage(const progress *self) {
     for (size_t i = 0; i < OA__MAX_USAGE_FIGURES && names[i]; i++) {
         int64_t total = total_figure(self->replies, names[i]);
         reported |= total >= 0;
-        oa__record_put(&usage, names[i], total < 0 ? oa_value_new_null() : oa_value_new_int(total));
+        oa__map_put(&usage, names[i], total < 0 ? oa_value_new_null() : oa_value_new_int(total));
     }
     return reported ? OA_MOVE(usage) : oa_value_new_null();
 }
@@ -137,15 +137,14 @@ static const oa_value *first_said(const progress *self, const char *key) {
 static oa_status stitch(const progress *self, oa_value **out, oa_error **err) {
     const oa_value *model = first_said(self, "model");
     *out = self->given.operation->assemble(self->request, self->items);
-    oa__record_copy(out, "model", model ? model : oa_value_get(self->call.answered_by, "model"));
-    oa__record_put(out, "usage", total_usage(self));
-    oa__record_put(out, "response_id", oa_value_pack("v", first_said(self, "response_id")));
-    oa__record_put(out, "raw",
-                   oa_value_count(self->replies) == 1
-                       ? raw_of(oa_value_at(self->replies, 0), NULL)
-                       : oa__record_map(self->replies, raw_of, NULL));
+    oa__map_put_ref(out, "model", model ? model : oa_value_get(self->call.answered_by, "model"));
+    oa__map_put(out, "usage", total_usage(self));
+    oa__map_put(out, "response_id", oa_value_pack("v", first_said(self, "response_id")));
+    oa__map_put(out, "raw",
+                oa_value_count(self->replies) == 1 ? raw_of(oa_value_at(self->replies, 0), NULL)
+                                                   : oa__list_convert(self->replies, raw_of, NULL));
     if (!self->unpriced)
-        oa__record_put(out, "cost", oa_value_new_float(self->call.cost));
+        oa__map_put(out, "cost", oa_value_new_float(self->call.cost));
     return oa__made(*out, err);
 }
 
@@ -160,9 +159,9 @@ static oa_value *describe(const oa__model_call *call, bool whole) {
     oa__call_put_request(&fields, self->request);
     oa__call_put_prompt(&fields, self->given.prompt);
     if (response) {
-        oa__record_put(&fields, "response_model", oa_value_pack("v", first_said(self, "model")));
-        oa__record_put(&fields, "response_id", oa_value_ref(oa_value_get(response, "response_id")));
-        oa__record_put(&fields, "usage", oa_value_ref(oa_value_get(response, "usage")));
+        oa__map_put(&fields, "response_model", oa_value_pack("v", first_said(self, "model")));
+        oa__map_put(&fields, "response_id", oa_value_ref(oa_value_get(response, "response_id")));
+        oa__map_put(&fields, "usage", oa_value_ref(oa_value_get(response, "usage")));
     }
     bool priced = self->replies && !self->unpriced;
     oa__call_put_ending(&fields, call->started_ns, priced ? call->cost : -1, call->error);

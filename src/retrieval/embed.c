@@ -2,7 +2,7 @@
  * call.c how to check, join and describe vectors, and assumes nothing about a provider's reply. */
 #include "base/error.h"
 #include "base/options.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "retrieval/call.h"
 
 static oa_status check(const oa_value *request, oa_error **err) {

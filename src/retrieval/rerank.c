@@ -3,7 +3,7 @@
  * be compared. */
 #include "base/error.h"
 #include "base/options.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "retrieval/call.h"
 
 #include <stdlib.h>
@@ -81,7 +81,7 @@ static oa_value *assemble(const oa_value *request, const oa_value *items) {
     uint64_t top_k = (uint64_t)oa_value_int(oa_value_get(request, "top_k"));
     oa_value *results = oa_value_new_list();
     for (size_t i = 0; i < count && (top_k == 0 || i < top_k); i++)
-        oa__record_push(&results, oa_value_ref(oa_value_at(items, order[i].position)));
+        oa__list_push(&results, oa_value_ref(oa_value_at(items, order[i].position)));
     return oa_value_pack("{s:t}", "results", results);
 }
 
@@ -89,7 +89,7 @@ static oa_value *without_null_echo(const oa_value *result, const void *unused) {
     (void)unused;
     oa_value *shown = oa_value_ref(result);
     if (!oa__field(result, "document"))
-        oa__record_drop(&shown, "document");
+        oa__map_drop(&shown, "document");
     return shown;
 }
 
@@ -101,8 +101,8 @@ static oa_value *describe(const oa_value *request, const oa_value *response) {
                       documents, "document_count", (int64_t)oa_value_count(documents), "top_k",
                       oa_value_get(request, "top_k"));
     if (results) {
-        oa__record_put(&fields, "result_count", oa_value_new_int((int64_t)oa_value_count(results)));
-        oa__record_put(&fields, "output_results", oa__record_map(results, without_null_echo, NULL));
+        oa__map_put(&fields, "result_count", oa_value_new_int((int64_t)oa_value_count(results)));
+        oa__map_put(&fields, "output_results", oa__list_convert(results, without_null_echo, NULL));
     }
     return fields;
 }
@@ -129,7 +129,7 @@ oa_status oa_reranker_rerank_sized(oa_reranker *reranker, const oa_rerank_reques
     OA_AUTO(oa_value) arguments =
         oa_value_pack("{s:v, s:v}", "query", known.query, "documents", known.documents);
     if (known.top_k)
-        oa__record_put(&arguments, "top_k", oa_value_new_int(known.top_k));
+        oa__map_put(&arguments, "top_k", oa_value_new_int(known.top_k));
     oa__retrieval_call call = {&reranking,   OA__LAYER(reranker), arguments,
                                known.config, known.retry,         retry_size,
                                known.step,   known.cancel,        known.prompt};

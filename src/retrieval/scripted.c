@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "retrieval/call.h"
 
 #include <math.h>
@@ -31,9 +31,8 @@ static void end_word(oa_value **words, oa__buffer *word) {
     if (word->failed)
         oa__value_assign(words, NULL);
     else if (word->length > 0)
-        oa__record_put(
-            words, word->bytes,
-            oa_value_new_int(word->length < MAX_WEIGHT ? (int)word->length : MAX_WEIGHT));
+        oa__map_put(words, word->bytes,
+                    oa_value_new_int(word->length < MAX_WEIGHT ? (int)word->length : MAX_WEIGHT));
     oa__buffer_truncate(word, 0);
 }
 
@@ -83,7 +82,7 @@ static oa_value *embed_text(const oa_value *text, const void *size) {
         squares += sums[i] * sums[i];
     oa_value *vector = oa_value_new_list();
     for (size_t i = 0; i < dimensions; i++)
-        oa__record_push(&vector, oa_value_new_float(squares > 0 ? sums[i] / sqrt(squares) : 0));
+        oa__list_push(&vector, oa_value_new_float(squares > 0 ? sums[i] / sqrt(squares) : 0));
     return vector;
 }
 
@@ -98,7 +97,7 @@ static oa_status embed(const oa_value *request, const oa_cancel *cancel, void *d
                                OA__SCRIPTED_MAX_DIMENSIONS);
     size_t dimensions = asked ? (size_t)asked : DEFAULT_DIMENSIONS;
     *out =
-        oa_value_pack("{s:t, s:{s:I}}", "vectors", oa__record_map(input, embed_text, &dimensions),
+        oa_value_pack("{s:t, s:{s:I}}", "vectors", oa__list_convert(input, embed_text, &dimensions),
                       "usage", "input_tokens", oa__estimate_tokens(input));
     return oa__made(*out, err);
 }
@@ -118,9 +117,9 @@ static oa_status rerank(const oa_value *request, const oa_cancel *cancel, void *
         const oa_value *document = oa_value_at(documents, i);
         OA_AUTO(oa_value) words = words_of(document);
         OA_TRY(oa__made(words, err));
-        oa__record_push(&results, oa_value_pack("{s:I, s:f, s:v?}", "index", (int64_t)i,
-                                                "relevance_score", product(words, query) / whole,
-                                                "document", echo ? document : NULL));
+        oa__list_push(&results, oa_value_pack("{s:I, s:f, s:v?}", "index", (int64_t)i,
+                                              "relevance_score", product(words, query) / whole,
+                                              "document", echo ? document : NULL));
     }
     *out = oa_value_pack("{s:t, s:{s:I}}", "results", OA_MOVE(results), "usage", "input_tokens",
                          oa__estimate_tokens(documents));

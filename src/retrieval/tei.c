@@ -42,7 +42,8 @@ static oa_value *read_rank(const oa_value *rank, const void *unused) {
 static oa_status decode_rerank(const oa_value *raw, oa_value **reply, oa_error **err) {
     if (oa_value_kind(raw) != OA_KIND_LIST)
         return OA__BAD_ANSWER(err, "is not a list of results");
-    return oa_value_set_take(reply, "results", OA_TEMP(oa__record_map(raw, read_rank, NULL)), err);
+    return oa_value_set_take(reply, "results", OA_TEMP(oa__list_convert(raw, read_rank, NULL)),
+                             err);
 }
 
 const oa__retrieval_wire oa__tei_retrieval = {

@@ -30,7 +30,7 @@ static oa_status answer(const oa_value *request, const oa_cancel *cancel, void *
     OA_TRY(self->route->encode(self->settings, request, &body, err));
     oa__exchange exchange = {self->route->path, body, oa_value_get(request, "headers"), cancel};
     OA_TRY(oa__endpoint_call(self->endpoint, &exchange, &raw, err));
-    if (oa__value_depth(raw) >= OA__RECORD_MAX_DEPTH)
+    if (oa__value_depth(raw) >= OA__MESSAGE_MAX_DEPTH)
         return OA__BAD_ANSWER(err, "nests too deeply");
     OA_TRY(self->route->decode(raw, out, err));
     size_t count = oa_value_count(oa_value_get(*out, "results"));
@@ -115,7 +115,7 @@ oa_value *oa__route_prefixed_input(const oa_value *settings, const oa_value *req
     const oa_value *input = oa_value_get(request, "input");
     const oa_value *prefix =
         oa_value_find(oa_value_get(settings, "prefixes"), oa__route_setting(request, "input_type"));
-    return prefix ? oa__record_map(input, add_prefix, prefix) : oa_value_ref(input);
+    return prefix ? oa__list_convert(input, add_prefix, prefix) : oa_value_ref(input);
 }
 
 oa_status oa__route_input_type(const oa_value *request, const char *const *words, const char **out,

@@ -4,7 +4,7 @@
 #define OA_RETRIEVAL_WIRE_H
 
 #include "base/error.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "provider/endpoint.h"
 #include "retrieval/call.h"
 

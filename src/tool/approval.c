@@ -5,7 +5,7 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 #include <string.h>
 
@@ -40,7 +40,7 @@ static oa_status write_signal_id(const oa_value *tool, const oa_tool_request *re
 static oa_value *answer_schema(const char *id, const oa_value *parameters) {
     oa_value *embedded = oa_value_ref(parameters);
     if (oa_value_kind(parameters) == OA_KIND_MAP && !oa__field(parameters, "$id"))
-        oa__record_put(&embedded, "$id", oa_value_new_string("arguments"));
+        oa__map_put(&embedded, "$id", oa_value_new_string("arguments"));
     return oa_value_pack(
         "{s:{s:{s:s}, s:{s:[ss]}, s:{s:[ss]}, s:{s:[ss], s:{s:s}, s:t}}, s:[ss], s:b}",
         "properties", "signal_id", "const", id, "decision", "enum", "approve", "deny", "reason",

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/random.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "schema/schema.h"
 #include "tool/approval.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "tool/approval.h"
 #include "tool/mcp/server.h"
 
@@ -69,7 +69,7 @@ static oa_status offer(const oa_value *description, oa_value **taken, oa_value *
                        oa_value_string(earlier), oa_value_string(own), oa_value_string(name));
     OA_TRY(oa_value_put(taken, name, own, err));
     oa_value *offered = oa_value_ref(description);
-    oa__record_copy(&offered, "name", name);
+    oa__map_put_ref(&offered, "name", name);
     return oa_value_append_take(list, &offered, err);
 }
 

@@ -366,9 +366,9 @@ static void answers_past_the_limits_are_refused(void **state) {
     chat_stream(c, calls.bytes, MOCK_FINISH);
     assert_fails(chat_ask(c, STREAM), OA_ERR_FAILED, "provider_invalid_response", "more than 4096");
 
-    char nest[2 * (OA__RECORD_MAX_DEPTH + 1) + 1] = "";
-    memset(nest, '[', OA__RECORD_MAX_DEPTH + 1);
-    memset(nest + OA__RECORD_MAX_DEPTH + 1, ']', OA__RECORD_MAX_DEPTH + 1);
+    char nest[2 * (OA__MESSAGE_MAX_DEPTH + 1) + 1] = "";
+    memset(nest, '[', OA__MESSAGE_MAX_DEPTH + 1);
+    memset(nest + OA__MESSAGE_MAX_DEPTH + 1, ']', OA__MESSAGE_MAX_DEPTH + 1);
     chat_reply(c, 200, nest);
     assert_fails(chat_ask(c, ""), OA_ERR_FAILED, "provider_invalid_response", "too deeply");
     OA__BUFFER(request);

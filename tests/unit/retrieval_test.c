@@ -1,5 +1,5 @@
 /* Embedding and reranking: what the conformance fixtures leave open. */
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "retrieval/scripted.h"
 #include "support/graphs.h"
 #include "support/harness.h"
@@ -161,8 +161,8 @@ static void a_malformed_answer_is_refused(void **state) {
 static void nesting_has_a_limit_both_ways(void **state) {
     OA__BUFFER(deep);
     oa__buffer_append_string(&deep, "{'x': ");
-    for (int i = 0; i < 2 * OA__RECORD_MAX_DEPTH; i++)
-        oa__buffer_append_byte(&deep, i < OA__RECORD_MAX_DEPTH ? '[' : ']');
+    for (int i = 0; i < 2 * OA__MESSAGE_MAX_DEPTH; i++)
+        oa__buffer_append_byte(&deep, i < OA__MESSAGE_MAX_DEPTH ? '[' : ']');
     oa__buffer_append_byte(&deep, '}');
     OA_AUTO(mock_server) server = mock_server_new(NULL);
     queue(server, 200, deep.bytes);
@@ -340,9 +340,9 @@ static oa_status score_by_length(const oa_value *request, const oa_cancel *cance
     const oa_value *documents = oa_value_get(request, "documents");
     oa_value *results = oa_value_new_list();
     for (int i = 0; i < (int)oa_value_count(documents); i++)
-        oa__record_push(&results,
-                        oa_value_pack("{s:i, s:i}", "index", i, "relevance_score",
-                                      (int)oa_value_count(oa_value_at(documents, (size_t)i))));
+        oa__list_push(&results,
+                      oa_value_pack("{s:i, s:i}", "index", i, "relevance_score",
+                                    (int)oa_value_count(oa_value_at(documents, (size_t)i))));
     *out = oa_value_pack("{s:t, s:{s:i}}", "results", results, "usage", "search_units", 1);
     return oa__made(*out, err);
 }

@@ -39,7 +39,7 @@ const char *oa__step_tracestate(const oa_step *step);
 /* Both of those as a map of headers. NULL if memory ran out. */
 oa_value *oa__call_headers(const oa__call *call, const oa_step *step);
 
-/* The fields that all model calls have, added as by the builders of base/value/record.h. */
+/* The fields that all model calls have, added as by the builders of base/value/builders.h. */
 
 /* From a request's `config` and `extras`. It may be NULL. */
 void oa__call_put_request(oa_value **fields, const oa_value *request);

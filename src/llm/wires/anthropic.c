@@ -53,8 +53,8 @@ static oa_value *encode_content(const oa_value *message) {
     if (oa__field_text(message, "content") && oa_value_count(calls) == 0)
         return oa_value_ref(oa_value_get(message, "content"));
     OA_AUTO(oa_value) blocks = oa__message_blocks(message);
-    oa_value *content = blocks ? oa__record_map(blocks, encode_block, NULL) : NULL;
-    oa__record_push_each(&content, calls, encode_tool_call, NULL);
+    oa_value *content = blocks ? oa__list_convert(blocks, encode_block, NULL) : NULL;
+    oa__list_push_each(&content, calls, encode_tool_call, NULL);
     return content;
 }
 
@@ -69,7 +69,7 @@ static oa_value *encode_messages(const oa__wire_call *call) {
         if (content && oa_value_count(content) == 0) /* it held only another vendor's thinking */
             oa_value_free(content);
         else
-            oa__record_push(
+            oa__list_push(
                 &list,
                 oa_value_pack("{s:s, s:t}", "role",
                               oa__field_is(message, "role", "assistant") ? "assistant" : "user",
@@ -118,9 +118,9 @@ static oa_status encode(const oa__wire_call *call, oa_value **body, oa_error **e
     *body = oa_value_pack("{s:s, s:v?, s:t}", "model", call->model, "system", oa__wire_system(call),
                           "messages", encode_messages(call));
     if (call->tools)
-        oa__record_put(body, "tools", oa__record_map(call->tools, encode_tool, call));
+        oa__map_put(body, "tools", oa__list_convert(call->tools, encode_tool, call));
     if (call->tool_choice)
-        oa__record_put(body, "tool_choice", encode_tool_choice(call->tool_choice));
+        oa__map_put(body, "tool_choice", encode_tool_choice(call->tool_choice));
     OA_TRY(oa__wire_configure(call, &settings, body, err));
     return call->response_schema ? add_output_format(call->response_schema, body, err) : OA_OK;
 }
@@ -175,8 +175,8 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     if (oa_value_kind(content) != OA_KIND_LIST)
         return oa__wire_malformed("has no list of content", err);
     *out = oa_value_pack("{s:t, s:s, s:t, s:v, s:v}", "message",
-                         oa__assistant_message(oa__record_map(content, decode_block, call),
-                                               oa__record_map(content, decode_tool_call, call)),
+                         oa__assistant_message(oa__list_convert(content, decode_block, call),
+                                               oa__list_convert(content, decode_tool_call, call)),
                          "finish_reason",
                          oa__wire_finish_reason(oa_value_get(raw, "stop_reason"), reasons), "usage",
                          decode_usage(oa_value_get(raw, "usage")), "response_id",

@@ -12,7 +12,7 @@ static void take_text(const oa__stream_assembler *assembler, oa__piece *piece,
     oa__buffer_append_text(&piece->text, text);
     oa__buffer_append_text(&piece->text, thinking);
     oa__buffer_append_text(&piece->text, oa_value_get(source, "partial_json"));
-    oa__record_copy(&piece->record, "signature", oa__field_text(source, "signature"));
+    oa__map_put_ref(&piece->record, "signature", oa__field_text(source, "signature"));
     oa_llm_attempt_emit(assembler->call->attempt, OA_DELTA_REASONING, thinking);
     oa_llm_attempt_emit(assembler->call->attempt, OA_DELTA_CONTENT, text);
 }
@@ -24,7 +24,7 @@ static void take_ending(oa__stream_assembler *assembler, const oa_value *event) 
         oa_value_kind(known) == OA_KIND_MAP ? oa_value_ref(known) : oa_value_new_map();
     oa__stream_assembler_merge(&usage, oa_value_get(event, "usage"), NULL);
     oa__stream_assembler_merge(&assembler->outer, oa_value_get(event, "delta"), NULL);
-    oa__record_put(&assembler->outer, "usage", usage);
+    oa__map_put(&assembler->outer, "usage", usage);
 }
 
 static oa_status take_event(void *data, const oa_value *event, bool *finished, oa_error **err) {
@@ -54,12 +54,12 @@ static oa_value *finish_block(const oa__piece *piece) {
     oa_value *block = oa_value_ref(piece->record);
     const oa__buffer *text = &piece->text;
     if (oa__field_is(block, "type", "text"))
-        oa__record_put(&block, "text", oa__buffer_value(text));
+        oa__map_put(&block, "text", oa__buffer_value(text));
     else if (oa__field_is(block, "type", "thinking"))
-        oa__record_put(&block, "thinking", oa__buffer_value(text));
+        oa__map_put(&block, "thinking", oa__buffer_value(text));
     else if (text->length > 0 || text->failed)
-        oa__record_put(&block, "input",
-                       text->failed ? NULL : oa__json_or_null(text->bytes, text->length));
+        oa__map_put(&block, "input",
+                    text->failed ? NULL : oa__json_or_null(text->bytes, text->length));
     return block;
 }
 
@@ -70,8 +70,7 @@ oa_status oa__anthropic_stream(const oa__wire_call *call, const oa__exchange *ex
                                &(oa__stream_reader){take_event, &assembler}, raw, err));
     if (*raw)
         return OA_OK;
-    oa__record_put(&assembler.outer, "content",
-                   oa__stream_assembler_pieces(&assembler, finish_block));
+    oa__map_put(&assembler.outer, "content", oa__stream_assembler_pieces(&assembler, finish_block));
     *raw = OA_MOVE(assembler.outer);
     return oa__made(*raw, err);
 }

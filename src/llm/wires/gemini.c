@@ -76,8 +76,8 @@ static oa_value *encode_parts(const oa__wire_call *call, const oa_value *message
             return NULL;
     }
     OA_AUTO(oa_value) blocks = oa__message_blocks(message);
-    oa_value *parts = blocks ? oa__record_map(blocks, encode_block, call) : NULL;
-    oa__record_push_each(&parts, calls, encode_tool_call, call);
+    oa_value *parts = blocks ? oa__list_convert(blocks, encode_block, call) : NULL;
+    oa__list_push_each(&parts, calls, encode_tool_call, call);
     return parts;
 }
 
@@ -92,8 +92,8 @@ static oa_value *encode_contents(const oa__wire_call *call) {
                 ? oa__wire_tool_results(call->messages, &i, encode_tool_result, names)
                 : encode_parts(call, oa_value_at(call->messages, i++), &names);
         if (!parts || oa_value_count(parts) > 0)
-            oa__record_push(&list,
-                            oa_value_pack("{s:s, s:t}", "role", role, "parts", OA_MOVE(parts)));
+            oa__list_push(&list,
+                          oa_value_pack("{s:s, s:t}", "role", role, "parts", OA_MOVE(parts)));
     }
     return list;
 }
@@ -126,7 +126,7 @@ static oa_status hoist_extras(oa_value **generation, oa_value **body, oa_error *
         if (extra && managed && !oa_value_equal(extra, managed))
             return oa__fail_as(err, "provider_invalid_request", NULL,
                                "the extra \"%s\" conflicts with tool_choice", keys[i]);
-        oa__record_copy(body, keys[i], extra);
+        oa__map_put_ref(body, keys[i], extra);
         OA_TRY(oa_value_remove(generation, keys[i], err));
     }
     return OA_OK;
@@ -139,21 +139,21 @@ static oa_status encode(const oa__wire_call *call, oa_value **body, oa_error **e
     const oa_value *system = oa__wire_system(call);
     *body = oa_value_pack("{s:t}", "contents", encode_contents(call));
     if (system)
-        oa__record_put(body, "systemInstruction",
-                       oa_value_pack("{s:[{s:v}]}", "parts", "text", system));
+        oa__map_put(body, "systemInstruction",
+                    oa_value_pack("{s:[{s:v}]}", "parts", "text", system));
     if (call->tools)
-        oa__record_put(body, "tools",
-                       oa_value_pack("[{s:t}]", "functionDeclarations",
-                                     oa__record_map(call->tools, encode_tool, call)));
+        oa__map_put(body, "tools",
+                    oa_value_pack("[{s:t}]", "functionDeclarations",
+                                  oa__list_convert(call->tools, encode_tool, call)));
     if (call->tool_choice)
-        oa__record_put(body, "toolConfig", encode_tool_choice(call->tool_choice));
+        oa__map_put(body, "toolConfig", encode_tool_choice(call->tool_choice));
     OA_AUTO(oa_value) generation = oa_value_pack("{s:s?, s:v?}", "responseMimeType",
                                                  call->response_schema ? "application/json" : NULL,
                                                  "responseJsonSchema", call->response_schema);
     OA_TRY(oa__wire_configure(call, &settings, &generation, err));
     OA_TRY(hoist_extras(&generation, body, err));
     if (oa_value_count(generation) > 0)
-        oa__record_copy(body, "generationConfig", generation);
+        oa__map_put_ref(body, "generationConfig", generation);
     return oa__made(*body, err);
 }
 
@@ -213,8 +213,9 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
         return oa__wire_malformed("has no candidates", err);
     const oa_value *parts = oa_value_get(oa_value_get(candidate, "content"), "parts");
     const oa_value *usage = oa_value_get(raw, "usageMetadata");
-    OA_AUTO(oa_value) message = oa__assistant_message(
-        oa__record_map(parts, decode_block, call), oa__record_map(parts, decode_tool_call, call));
+    OA_AUTO(oa_value) message =
+        oa__assistant_message(oa__list_convert(parts, decode_block, call),
+                              oa__list_convert(parts, decode_tool_call, call));
     OA_TRY(oa__made(message, err));
     *out = oa_value_pack("{s:v, s:s, s:{s:v, s:v, s:v, s:v}, s:v, s:v}", "message", message,
                          "finish_reason", decode_finish_reason(candidate, message), "usage",

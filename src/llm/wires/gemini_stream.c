@@ -48,7 +48,7 @@ static oa_status take_event(void *data, const oa_value *event, bool *finished, o
 static oa_value *finish_part(const oa__piece *piece) {
     oa_value *part = oa_value_ref(piece->record);
     if (oa__field(part, "text"))
-        oa__record_put(&part, "text", oa__buffer_value(&piece->text));
+        oa__map_put(&part, "text", oa__buffer_value(&piece->text));
     return part;
 }
 
@@ -61,11 +61,11 @@ oa_status oa__gemini_stream(const oa__wire_call *call, const oa__exchange *excha
         return OA_OK;
     OA_TRY(oa__made(assembler.choice, err));
     if (oa__field(assembler.choice, "finishReason")) { /* a blocked prompt has no candidate */
-        oa__record_put(&assembler.choice, "content",
-                       oa_value_pack("{s:s, s:t}", "role", "model", "parts",
-                                     oa__stream_assembler_pieces(&assembler, finish_part)));
-        oa__record_put(&assembler.outer, "candidates",
-                       oa_value_pack("[t]", OA_MOVE(assembler.choice)));
+        oa__map_put(&assembler.choice, "content",
+                    oa_value_pack("{s:s, s:t}", "role", "model", "parts",
+                                  oa__stream_assembler_pieces(&assembler, finish_part)));
+        oa__map_put(&assembler.outer, "candidates",
+                    oa_value_pack("[t]", OA_MOVE(assembler.choice)));
     }
     *raw = OA_MOVE(assembler.outer);
     return oa__made(*raw, err);

@@ -53,11 +53,10 @@ void oa__wire_keep(const oa__wire_call *call, oa_value **record, const oa_value 
                    const char *const *keys) {
     OA_AUTO(oa_value) kept = oa_value_new_map();
     for (; *keys; keys++)
-        oa__record_copy(&kept, *keys, oa_value_get(part, *keys));
+        oa__map_put_ref(&kept, *keys, oa_value_get(part, *keys));
     if (!kept || oa_value_count(kept) > 0)
-        oa__record_put(
-            record, "replay",
-            oa_value_pack("{s:s, s:t}", "server", call->server, "fields", OA_MOVE(kept)));
+        oa__map_put(record, "replay",
+                    oa_value_pack("{s:s, s:t}", "server", call->server, "fields", OA_MOVE(kept)));
 }
 
 void oa__wire_replay(const oa__wire_call *call, oa_value **part, const oa_value *record) {
@@ -68,7 +67,7 @@ void oa__wire_replay(const oa__wire_call *call, oa_value **part, const oa_value 
     for (size_t i = 0; i < oa_value_count(fields); i++) {
         const oa_value *key = oa_value_key_at(fields, i);
         if (!oa_value_find(*part, key)) /* a history cannot use this to change a message's role */
-            oa__record_copy(part, oa_value_string(key), oa_value_at(fields, i));
+            oa__map_put_ref(part, oa_value_string(key), oa_value_at(fields, i));
     }
 }
 
@@ -76,7 +75,7 @@ oa_value *oa__wire_tool_results(const oa_value *messages, size_t *index, oa__con
                                 const void *context) {
     oa_value *results = oa_value_new_list();
     for (; oa__field_is(oa_value_at(messages, *index), "role", "tool"); ++*index)
-        oa__record_push(&results, convert(oa_value_at(messages, *index), context));
+        oa__list_push(&results, convert(oa_value_at(messages, *index), context));
     return results;
 }
 

@@ -42,9 +42,9 @@ static oa_value *encode_assistant(const oa_value *message, const oa__wire_call *
     oa_value *entry =
         oa_value_pack("{s:s, s:t}", "role", "assistant", "content", oa__message_text(message));
     if (oa_value_count(calls) > 0) {
-        oa__record_put(&entry, "tool_calls", oa__record_map(calls, encode_tool_call, call));
+        oa__map_put(&entry, "tool_calls", oa__list_convert(calls, encode_tool_call, call));
         if (!oa__field_text(entry, "content"))
-            oa__record_put(&entry, "content", oa_value_new_null());
+            oa__map_put(&entry, "content", oa_value_new_null());
     }
     oa__wire_replay(call, &entry, message);
     return entry;
@@ -57,7 +57,7 @@ static oa_value *encode_message(const oa_value *message, const void *call) {
     return oa_value_pack("{s:v, s:t, s:v?}", "role", oa_value_get(message, "role"), "content",
                          oa_value_string(content)
                              ? oa_value_ref(content)
-                             : oa__record_map(content, encode_user_block, call),
+                             : oa__list_convert(content, encode_user_block, call),
                          "tool_call_id", oa__field(message, "tool_call_id"));
 }
 
@@ -128,19 +128,18 @@ static oa_status encode(const oa__wire_call *call, oa_value **body, oa_error **e
                                                .has_stream_flag = true,
                                                .stop_may_be_string = true};
     *body = oa_value_pack("{s:s, s:t}", "model", call->model, "messages",
-                          oa__record_map(call->messages, encode_message, call));
+                          oa__list_convert(call->messages, encode_message, call));
     if (call->tools)
-        oa__record_put(body, "tools", oa__record_map(call->tools, encode_tool, call));
+        oa__map_put(body, "tools", oa__list_convert(call->tools, encode_tool, call));
     if (call->tool_choice)
-        oa__record_put(body, "tool_choice", encode_tool_choice(call->tool_choice));
+        oa__map_put(body, "tool_choice", encode_tool_choice(call->tool_choice));
     if (call->response_schema)
-        oa__record_put(body, "response_format",
-                       oa_value_pack("{s:s, s:{s:s, s:v, s:b}}", "type", "json_schema",
-                                     "json_schema", "name", "response", "schema",
-                                     call->response_schema, "strict",
-                                     is_strict(call->response_schema)));
+        oa__map_put(body, "response_format",
+                    oa_value_pack("{s:s, s:{s:s, s:v, s:b}}", "type", "json_schema", "json_schema",
+                                  "name", "response", "schema", call->response_schema, "strict",
+                                  is_strict(call->response_schema)));
     if (call->stream)
-        oa__record_put(body, "stream_options", oa_value_pack("{s:b}", "include_usage", true));
+        oa__map_put(body, "stream_options", oa_value_pack("{s:b}", "include_usage", true));
     return oa__wire_configure(call, &settings, body, err);
 }
 
@@ -173,7 +172,7 @@ static oa_value *decode_tool_call(const oa_value *entry, const void *context) {
     if (!call->lenient)
         return tool_call;
     if (!oa__field_text(entry, "id"))
-        oa__record_put(&tool_call, "id", oa__tool_call_id());
+        oa__map_put(&tool_call, "id", oa__tool_call_id());
     oa__wire_keep(call, &tool_call, entry, (const char *const[]){"extra_content", NULL});
     return tool_call;
 }
@@ -187,14 +186,14 @@ static oa_value *decode_message(const oa__wire_call *call, const oa_value *given
     const oa_value *reasoning = oa__field_text(given, "reasoning_content");
     const oa_value *text = oa__field_text(given, "content");
     oa_value *blocks = oa_value_new_list();
-    oa__record_push(
-        &blocks, oa__block_new("thinking",
-                               reasoning ? reasoning : oa__field_text(given, "reasoning"), NULL));
-    oa__record_push(&blocks,
-                    oa__block_new("text", text ? text : oa__field_text(given, "refusal"), NULL));
-    oa__record_push_each(&blocks, oa_value_get(given, "content"), decode_part, call);
+    oa__list_push(&blocks,
+                  oa__block_new("thinking",
+                                reasoning ? reasoning : oa__field_text(given, "reasoning"), NULL));
+    oa__list_push(&blocks,
+                  oa__block_new("text", text ? text : oa__field_text(given, "refusal"), NULL));
+    oa__list_push_each(&blocks, oa_value_get(given, "content"), decode_part, call);
     oa_value *message = oa__assistant_message(
-        blocks, oa__record_map(oa_value_get(given, "tool_calls"), decode_tool_call, call));
+        blocks, oa__list_convert(oa_value_get(given, "tool_calls"), decode_tool_call, call));
     if (call->lenient)
         oa__wire_keep(
             call, &message, given,

@@ -53,7 +53,7 @@ static oa_status take_tool_call(oa__stream_assembler *assembler, const oa_value 
     oa_value *function = known ? oa_value_ref(known) : oa_value_new_map();
     oa__stream_assembler_merge(&function, given, oa_value_string(arguments) ? "arguments" : NULL);
     oa__stream_assembler_merge(&piece->record, delta, "index");
-    oa__record_put(&piece->record, "function", function);
+    oa__map_put(&piece->record, "function", function);
     oa__buffer_append_text(&piece->text, arguments);
     return OA_OK;
 }
@@ -92,9 +92,9 @@ static oa_status take_chunk(void *data, const oa_value *chunk, bool *finished, o
 static oa_value *finish_tool_call(const oa__piece *piece) {
     oa_value *function = oa_value_ref(oa_value_get(piece->record, "function"));
     if (!oa_value_get(function, "arguments"))
-        oa__record_put(&function, "arguments", oa__buffer_value(&piece->text));
+        oa__map_put(&function, "arguments", oa__buffer_value(&piece->text));
     oa_value *call = oa_value_ref(piece->record);
-    oa__record_put(&call, "function", function);
+    oa__map_put(&call, "function", function);
     return call;
 }
 
@@ -103,10 +103,10 @@ static oa_value *finish_message(const assembly *self) {
                                       "reasoning_details", self->details);
     for (size_t i = 0; i < OA__COUNT(text_fields); i++)
         if (self->texts[i].length > 0 || self->texts[i].failed)
-            oa__record_put(&message, text_fields[i].key, oa__buffer_value(&self->texts[i]));
+            oa__map_put(&message, text_fields[i].key, oa__buffer_value(&self->texts[i]));
     if (self->assembler->count > 0)
-        oa__record_put(&message, "tool_calls",
-                       oa__stream_assembler_pieces(self->assembler, finish_tool_call));
+        oa__map_put(&message, "tool_calls",
+                    oa__stream_assembler_pieces(self->assembler, finish_tool_call));
     return message;
 }
 
@@ -118,9 +118,9 @@ oa_status oa__openai_stream(const oa__wire_call *call, const oa__exchange *excha
                                raw, err));
     if (*raw)
         return OA_OK;
-    oa__record_put(&assembler.choice, "message", finish_message(&self));
-    oa__record_put(&assembler.outer, "object", oa_value_new_string("chat.completion"));
-    oa__record_put(&assembler.outer, "choices", oa_value_pack("[t]", OA_MOVE(assembler.choice)));
+    oa__map_put(&assembler.choice, "message", finish_message(&self));
+    oa__map_put(&assembler.outer, "object", oa_value_new_string("chat.completion"));
+    oa__map_put(&assembler.outer, "choices", oa_value_pack("[t]", OA_MOVE(assembler.choice)));
     *raw = OA_MOVE(assembler.outer);
     return oa__made(*raw, err);
 }

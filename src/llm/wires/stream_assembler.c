@@ -44,7 +44,7 @@ oa_value *oa__stream_assembler_pieces(const oa__stream_assembler *assembler,
                                       oa_value *(*finish)(const oa__piece *piece)) {
     oa_value *list = oa_value_new_list();
     for (size_t i = 0; i < assembler->count; i++)
-        oa__record_push(&list, assembler->pieces[i].record ? finish(&assembler->pieces[i]) : NULL);
+        oa__list_push(&list, assembler->pieces[i].record ? finish(&assembler->pieces[i]) : NULL);
     return list;
 }
 
@@ -53,6 +53,6 @@ void oa__stream_assembler_merge(oa_value **map, const oa_value *more, const char
         const oa_value *key = oa_value_key_at(more, i);
         const oa_value *value = oa_value_at(more, i);
         if (!oa__value_is(value, "") && !(except && oa__value_is(key, except)))
-            oa__record_copy(map, oa_value_string(key), value);
+            oa__map_put_ref(map, oa_value_string(key), value);
     }
 }

@@ -39,7 +39,7 @@ static oa_status exchange(const oa__wire *wire, const oa__wire_call *call, oa_va
     OA_AUTO(oa_value) raw = NULL;
     OA_TRY(call->stream ? wire->stream(call, &request, &raw, err)
                         : oa__endpoint_call(call->endpoint, &request, &raw, err));
-    if (oa__value_depth(raw) > OA__RECORD_MAX_DEPTH)
+    if (oa__value_depth(raw) > OA__MESSAGE_MAX_DEPTH)
         return oa__wire_malformed("nests too deeply", err);
     OA_TRY(wire->decode(call, raw, out, err));
     return oa_value_set(out, "raw", raw, err);
@@ -56,7 +56,7 @@ static oa_status exchange_through_prompt(const oa__wire *wire, oa__wire_call cal
     OA_AUTO(oa_value) messages =
         oa_value_pack("[{s:s, s:t}]", "role", "system", "content", oa__buffer_value(&text));
     for (size_t i = system ? 1 : 0; i < oa_value_count(call.messages); i++)
-        oa__record_push(&messages, oa_value_ref(oa_value_at(call.messages, i)));
+        oa__list_push(&messages, oa_value_ref(oa_value_at(call.messages, i)));
     OA_TRY(oa__made(messages, err));
     call.messages = messages;
     call.response_schema = NULL;
@@ -79,11 +79,11 @@ static oa_status exchange_through_tool(const oa__wire *wire, oa__wire_call call,
     const oa_value *answer =
         oa_value_at(oa_value_get(oa_value_get(*out, "message"), "tool_calls"), 0);
     if (answer)
-        oa__record_put(out, "message",
-                       oa_value_pack("{s:s, s:t}", "role", "assistant", "content",
-                                     oa__json_text(oa_value_get(answer, "arguments"), 0)));
+        oa__map_put(out, "message",
+                    oa_value_pack("{s:s, s:t}", "role", "assistant", "content",
+                                  oa__json_text(oa_value_get(answer, "arguments"), 0)));
     if (oa__field_is(*out, "finish_reason", "tool_calls"))
-        oa__record_put(out, "finish_reason", oa_value_new_string("stop"));
+        oa__map_put(out, "finish_reason", oa_value_new_string("stop"));
     return oa__made(*out, err);
 }
 

@@ -1,6 +1,6 @@
 /* Loads and runs `embed` and `rerank` nodes. node.c calls it. An empty list gives an empty one, and
  * the model is not asked. */
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "pipeline/models.h"
 #include "pipeline/nodes/node.h"
 
@@ -68,7 +68,7 @@ static oa_status check_top_k(const oa_value *top_k, oa_error **err) {
 /* Few servers echo a document, and a pipeline always wants it. */
 static oa_value *with_document(const oa_value *result, const void *documents) {
     oa_value *filled = oa_value_ref(result);
-    oa__record_copy(&filled, "document",
+    oa__map_put_ref(&filled, "document",
                     oa_value_at(documents, (size_t)oa_value_int(oa_value_get(result, "index"))));
     return filled;
 }
@@ -91,7 +91,7 @@ static oa_status rerank(oa_step *step, oa_error **err) {
                                  config, &node->model->retry, step};
     OA_TRY(oa_reranker_rerank(node->model->reranker, &request, &response, err));
     OA_AUTO(oa_value) results =
-        oa__record_map(oa_value_get(response, "results"), with_document, documents);
+        oa__list_convert(oa_value_get(response, "results"), with_document, documents);
     OA_TRY(oa__made(results, err));
     return oa__write_result(step, node->into, results, err);
 }

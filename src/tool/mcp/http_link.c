@@ -1,7 +1,7 @@
 /* Carries MCP over streamable HTTP, for link.c. Each message is a POST, and a request's answer is
  * JSON or a stream of events. It opens no stream for messages that belong to no request. */
 #include "base/format/json.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "net/sse.h"
 #include "tool/mcp/link.h"
 

@@ -5,7 +5,7 @@
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 
 #include <inttypes.h>
 

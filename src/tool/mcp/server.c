@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/options.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "base/wait_queue.h"
 #include "net/http.h"
 #include "schema/schema.h"

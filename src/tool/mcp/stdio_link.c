@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/format/json.h"
 #include "base/thread.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "tool/mcp/link.h"
 #include "tool/process.h"
 

@@ -1,7 +1,7 @@
 /* Makes an oa_tool of one tool of an MCP server, and turns its results into values. server.c calls
  * it for each tool that a server lists. It assumes nothing about what the server returns. */
 #include "base/memory.h"
-#include "base/value/record.h"
+#include "base/value/builders.h"
 #include "tool/mcp/server.h"
 
 typedef struct remote_tool {
