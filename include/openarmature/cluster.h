@@ -27,7 +27,8 @@ OA_BEGIN_DECLS
 typedef struct oa_cluster oa_cluster;
 
 typedef struct oa_cluster_options {
-    /** How long a silent worker keeps the rows of a batch that is run from here. 0: 30,000. */
+    /** How long a silent worker keeps the rows of a batch that is run from here. 0: 30,000.
+     *  Below 1,000 is refused. */
     uint64_t lease_ms;
 } oa_cluster_options;
 

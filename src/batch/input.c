@@ -40,15 +40,6 @@ static const char *list_names(const oa_value *names, char list[LIST_BYTES]) {
     return list;
 }
 
-static oa_status check_choices(const oa_value *choices, const char *option, oa_error **err) {
-    bool is_valid = !choices || oa_value_kind(choices) == OA_KIND_MAP;
-    for (size_t i = 0; is_valid && i < oa_value_count(choices); i++)
-        is_valid = oa_value_string(oa_value_at(choices, i)) != NULL;
-    return is_valid ? OA_OK
-                    : oa_fail(err, OA_ERR_INVALID,
-                              "`%s` must be a map whose values are names of columns", option);
-}
-
 static bool is_used(const oa_value *targets, size_t column) {
     for (size_t i = 0; i < oa_value_count(targets); i++)
         if ((size_t)oa_value_int(oa_value_at(targets, i)) == column)
@@ -191,8 +182,6 @@ oa_status oa__batch_input_open(oa__batch_input *table, const char *path,
     table->graph = graph;
     const oa_value *fields = options->columns;
     const oa_value *keys = options->metadata_columns;
-    OA_TRY(check_choices(fields, "columns", err));
-    OA_TRY(check_choices(keys, "metadata_columns", err));
     OA_TRY(check_fields(table, fields, err));
     OA_TRY(oa_metadata_check(keys, err));
     oa_status status = map_columns(table, options->encoding, fields, keys, err);

@@ -21,7 +21,8 @@ typedef struct oa__input_row {
     oa_value *metadata;
 } oa__input_row;
 
-/* Reads `encoding`, `columns` and `metadata_columns` from the options. */
+/* Reads `encoding` from the options, and `columns` and `metadata_columns`, which are maps of
+ * strings. */
 OA_CHECKED oa_status oa__batch_input_open(oa__batch_input *table, const char *path,
                                           const oa_batch_options *options, const oa_graph *graph,
                                           oa_error **err);

@@ -19,6 +19,13 @@ static oa_status check_not_replaced(const char *output_path, const char *path, c
                    content);
 }
 
+static oa_status check_strings(const oa_value *map, const char *option, oa_error **err) {
+    bool is_valid = !map || oa_value_kind(map) == OA_KIND_MAP;
+    for (size_t i = 0; is_valid && i < oa_value_count(map); i++)
+        is_valid = oa_value_string(oa_value_at(map, i)) != NULL;
+    return is_valid ? OA_OK : oa_fail(err, OA_ERR_INVALID, "`%s` must be a map of strings", option);
+}
+
 static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, oa_error **err) {
     batch->cancel = options->cancel;
     batch->listener = (oa__batch_listener){options->on_event, options->data};
@@ -28,8 +35,9 @@ static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, 
     batch->retries_failed = oa__switch_is_on(options->retry_failed, false);
     batch->allows_changes = oa__switch_is_on(options->allow_changes, false);
     batch->is_dry_run = oa__switch_is_on(options->dry_run, false);
-    if (batch->where && oa_value_kind(batch->where) != OA_KIND_MAP)
-        return oa_fail(err, OA_ERR_INVALID, "`where` must be a map");
+    OA_TRY(check_strings(options->where, "where", err));
+    OA_TRY(check_strings(options->columns, "columns", err));
+    OA_TRY(check_strings(options->metadata_columns, "metadata_columns", err));
     OA_TRY(oa_metadata_check(batch->metadata, err));
     return oa__runner_concurrency(options->concurrency, &batch->concurrency, err);
 }

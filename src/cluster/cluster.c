@@ -7,6 +7,7 @@
 #include "base/thread.h"
 
 enum {
+    MIN_LEASE_MS = 1000,
     DEFAULT_LEASE_MS = 30000,
     SHUTDOWN_MS = 5000
 };
@@ -31,12 +32,14 @@ oa_status oa_cluster_open_sized(const char *url, const oa_cluster_options *optio
     *out = NULL;
     oa_cluster_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
-    if (known.lease_ms > OA_CLUSTER_MAX_LEASE_MS)
-        return oa_fail(err, OA_ERR_LIMIT, "a lease can be at most %d ms", OA_CLUSTER_MAX_LEASE_MS);
+    uint64_t lease_ms = known.lease_ms ? known.lease_ms : DEFAULT_LEASE_MS;
+    if (lease_ms < MIN_LEASE_MS || lease_ms > OA_CLUSTER_MAX_LEASE_MS)
+        return oa_fail(err, OA_ERR_LIMIT, "a lease must be from %d to %d ms", MIN_LEASE_MS,
+                       OA_CLUSTER_MAX_LEASE_MS);
     OA_AUTO(oa_cluster) cluster = OA__NEW(oa_cluster);
     OA_TRY(oa__made(cluster, err));
     count_in();
-    cluster->lease_ms = known.lease_ms ? known.lease_ms : DEFAULT_LEASE_MS;
+    cluster->lease_ms = lease_ms;
     OA_TRY(oa__queue_connect(&cluster->server, url ? url : "", err));
     *out = OA_MOVE(cluster);
     return OA_OK;

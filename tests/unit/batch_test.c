@@ -193,6 +193,9 @@ static void misuse_is_refused(void **state) {
     assert_fails(
         oa_batch_open(self.pipeline_path, self.rows_path, self.rows_path, NULL, &batch, ERR),
         OA_ERR_INVALID, NULL, "would replace");
+    OA_AUTO(oa_value) where = json("{'tenant': 40}");
+    assert_fails(open_batch(&self, (oa_batch_options){.where = where}, &batch, ERR), OA_ERR_INVALID,
+                 NULL, "`where`");
     assert_ok(open_batch(&self, (oa_batch_options){0}, &batch, ERR));
     OA_AUTO(oa_value) first = NULL;
     OA_AUTO(oa_value) second = NULL;
