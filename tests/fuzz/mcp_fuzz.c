@@ -4,7 +4,7 @@
 #include "http_peer.h"
 
 #include "base/buffer.h"
-#include "tool/process.h"
+#include "base/process.h"
 
 #include <limits.h>
 #include <string.h>

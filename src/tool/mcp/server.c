@@ -8,12 +8,12 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/options.h"
+#include "base/process.h"
 #include "base/value/builders.h"
 #include "base/wait_queue.h"
 #include "net/http.h"
 #include "schema/schema.h"
 #include "tool/mcp/link.h"
-#include "tool/process.h"
 
 #include <inttypes.h>
 #include <string.h>

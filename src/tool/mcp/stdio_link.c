@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/format/json.h"
+#include "base/process.h"
 #include "base/thread.h"
 #include "base/value/builders.h"
 #include "tool/mcp/link.h"
-#include "tool/process.h"
 
 #include <errno.h>
 #include <signal.h>

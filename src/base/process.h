@@ -1,9 +1,11 @@
 /* Child processes: no shell, a minimal environment, and a process group that ends with them or
  * with this process. */
-#ifndef OA_TOOL_PROCESS_H
-#define OA_TOOL_PROCESS_H
+#ifndef OA_BASE_PROCESS_H
+#define OA_BASE_PROCESS_H
 
-#include <openarmature/value.h>
+#include "base/buffer.h"
+
+#include <openarmature/cancel.h>
 
 #include <sys/types.h>
 
@@ -34,5 +36,18 @@ bool oa__process_has_exited(const oa__process *process);
 /* Kills whatever is left of its group, and gives its status as waitpid(2) does, or -1 if the host
  * program's handling of SIGCHLD took that away. */
 int oa__process_end(oa__process *process);
+
+typedef struct oa__process_job {
+    const oa_value *command, *env; /* as in a plan */
+    const char *directory;
+    const char *input; /* all of its standard input */
+    uint64_t timeout_ms, max_output_bytes;
+    const oa_cancel *cancel;
+} oa__process_job;
+
+/* Runs a program to its end, and gives its standard output in an empty buffer. If it exits with any
+ * status but 0, the error's message is its standard error. */
+OA_CHECKED oa_status oa__process_run(const oa__process_job *job, oa__buffer *output,
+                                     oa_error **err);
 
 #endif

@@ -1,7 +1,7 @@
-/* Starts and ends child processes, for command tools and MCP servers. A child gets no shell, a
+/* Starts and ends child processes, for commands and MCP servers. A child gets no shell, a
  * minimal environment and a process group of its own. It assumes a threaded host, so it uses
  * posix_spawn and no signal handler. */
-#include "tool/process.h"
+#include "base/process.h"
 
 #include "base/buffer.h"
 #include "base/memory.h"
