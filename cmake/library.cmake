@@ -38,8 +38,8 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AN
   separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_RELEASE}")
   target_compile_options(openarmature_objects PRIVATE -flto)
   # These two stay members of their own in the archive, so that tests/fuzz can stand in for them.
-  set_source_files_properties(src/net/transfer.c src/tool/process.c PROPERTIES COMPILE_OPTIONS -fno-lto)
-  set(apart "src/net/transfer.c|src/tool/process.c")
+  set_source_files_properties(src/net/transfer.c src/base/process.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+  set(apart "src/net/transfer.c|src/base/process.c")
   add_custom_command(OUTPUT ${whole}
                      COMMAND ${CMAKE_C_COMPILER} ${flags} -fPIC -flto=auto -r
                              -flinker-output=nolto-rel -o ${whole} $<FILTER:${objects},EXCLUDE,${apart}>

@@ -1,6 +1,6 @@
 /* The input is an MCP server's answers, one for each request, with a form feed between them. The
  * first line of each chooses how it is sent over HTTP. Both transports get them, list the tools and
- * call the first. This file stands in for tool/process.c, so nothing is started. */
+ * call the first. This file stands in for base/process.c, so nothing is started. */
 #include "http_peer.h"
 
 #include "base/buffer.h"
