@@ -102,10 +102,18 @@ OA_API OA_CHECKED oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_requ
                                                   size_t size, size_t retry_size, oa_value **out,
                                                   oa_error **err);
 /** Asks for the next assistant message, and blocks until all of it has arrived.
- *  @param[out] out {message, finish_reason, usage: {prompt_tokens, completion_tokens, total_tokens,
- *      cached_tokens?, cache_creation_tokens?}, raw, text, parsed?, response_id?, response_model?,
- *      cost?}. `text` is the message's text without its reasoning, and may be empty. Send `message`
- *      back unchanged on the next turn, since it may hold what the server wants to see again.
+ *  @param[out] out {message, finish_reason, usage, raw, text, parsed?, response_id?,
+ *      response_model?, cost?}. `text` is the message's text without its reasoning, and may be
+ *      empty. Send `message` back unchanged on the next turn, since it may hold what the server
+ *      wants to see again. `usage` has these counts of tokens. If the server gave none, one of the
+ *      first three is null, and any other is absent.
+ *      - `prompt_tokens`: the whole prompt, cached or not.
+ *      - `completion_tokens`: the whole output, reasoning included.
+ *      - `total_tokens`.
+ *      - `cached_tokens`: the part of the prompt that was read from the vendor's cache.
+ *      - `cache_creation_tokens`: the part that was written to it.
+ *      - `cache_creation_1h_tokens`: the part of those that Claude keeps for an hour.
+ *      - `reasoning_tokens`: the part of the output that was reasoning.
  *  @return A failure has a category of llm-provider §7, or `budget_exceeded`. When a tool call does
  *      not fit `tools`, the `provider_invalid_response` has the whole reply as its field
  *      `response`. */

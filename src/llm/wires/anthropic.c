@@ -153,12 +153,22 @@ static oa_value *decode_tool_call(const oa_value *entry, const void *call) {
                          oa_value_kind(input) == OA_KIND_MAP ? input : NULL);
 }
 
+/* Anthropic's `input_tokens` leaves out what it read from the cache or wrote to it. */
 static oa_value *decode_usage(const oa_value *usage) {
+    const oa_value *reads = oa_value_get(usage, "cache_read_input_tokens");
+    const oa_value *writes = oa_value_get(usage, "cache_creation_input_tokens");
+    const oa_value *output = oa_value_get(usage, "output_tokens");
     int64_t input = oa__token_count(oa_value_get(usage, "input_tokens"));
-    int64_t output = oa__token_count(oa_value_get(usage, "output_tokens"));
-    bool has_total = input >= 0 && output >= 0 && input <= INT64_MAX - output;
-    return oa_value_pack("{s:I, s:I, s:I}", "prompt_tokens", input, "completion_tokens", output,
-                         "total_tokens", has_total ? input + output : -1);
+    input = oa__wire_add_tokens(oa__wire_add_tokens(input, reads), writes);
+    int64_t total =
+        oa__token_count(output) < 0 ? OA__UNKNOWN_TOKENS : oa__wire_add_tokens(input, output);
+    return oa_value_pack(
+        "{s:I, s:v, s:I, s:v, s:v, s:v, s:v}", "prompt_tokens", input, "completion_tokens", output,
+        "total_tokens", total, "cached_tokens", reads, "cache_creation_tokens", writes,
+        "cache_creation_1h_tokens",
+        oa_value_get(oa_value_get(usage, "cache_creation"), "ephemeral_1h_input_tokens"),
+        "reasoning_tokens",
+        oa_value_get(oa_value_get(usage, "output_tokens_details"), "thinking_tokens"));
 }
 
 static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value **out,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/wires/streams.h"
+#include "provider/usage.h"
 
 #include <string.h>
 #include <strings.h>
@@ -206,23 +207,33 @@ static const char *decode_finish_reason(const oa_value *candidate, const oa_valu
     return oa__wire_finish_reason(oa_value_get(candidate, "finishReason"), reasons);
 }
 
+/* Gemini counts thinking and the prompts of its own tools apart, and leaves out a count of 0. */
+static oa_value *decode_usage(const oa_value *usage) {
+    const oa_value *thoughts = oa_value_get(usage, "thoughtsTokenCount");
+    const oa_value *answer = oa_value_get(usage, "candidatesTokenCount");
+    int64_t input = oa__wire_add_tokens(oa__token_count(oa_value_get(usage, "promptTokenCount")),
+                                        oa_value_get(usage, "toolUsePromptTokenCount"));
+    int64_t output =
+        answer ? oa__wire_add_tokens(oa__token_count(answer), thoughts) : oa__token_count(thoughts);
+    return oa_value_pack("{s:I, s:I, s:v, s:v, s:v}", "prompt_tokens", input, "completion_tokens",
+                         output, "total_tokens", oa_value_get(usage, "totalTokenCount"),
+                         "cached_tokens", oa_value_get(usage, "cachedContentTokenCount"),
+                         "reasoning_tokens", thoughts);
+}
+
 static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value **out,
                         oa_error **err) {
     const oa_value *candidate = oa_value_at(oa_value_get(raw, "candidates"), 0);
     if (!candidate && !oa__field(oa_value_get(raw, "promptFeedback"), "blockReason"))
         return oa__wire_malformed("has no candidates", err);
     const oa_value *parts = oa_value_get(oa_value_get(candidate, "content"), "parts");
-    const oa_value *usage = oa_value_get(raw, "usageMetadata");
     OA_AUTO(oa_value) message =
         oa__assistant_message(oa__list_convert(parts, decode_block, call),
                               oa__list_convert(parts, decode_tool_call, call));
     OA_TRY(oa__made(message, err));
-    *out = oa_value_pack("{s:v, s:s, s:{s:v, s:v, s:v, s:v}, s:v, s:v}", "message", message,
-                         "finish_reason", decode_finish_reason(candidate, message), "usage",
-                         "prompt_tokens", oa_value_get(usage, "promptTokenCount"),
-                         "completion_tokens", oa_value_get(usage, "candidatesTokenCount"),
-                         "total_tokens", oa_value_get(usage, "totalTokenCount"), "cached_tokens",
-                         oa_value_get(usage, "cachedContentTokenCount"), "response_id",
+    *out = oa_value_pack("{s:v, s:s, s:t, s:v, s:v}", "message", message, "finish_reason",
+                         decode_finish_reason(candidate, message), "usage",
+                         decode_usage(oa_value_get(raw, "usageMetadata")), "response_id",
                          oa_value_get(raw, "responseId"), "response_model",
                          oa_value_get(raw, "modelVersion"));
     return oa__made(*out, err);

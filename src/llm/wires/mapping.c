@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "llm/wires/wire.h"
 #include "provider/config.h"
+#include "provider/usage.h"
 
 #include <string.h>
 
@@ -42,6 +43,13 @@ const char *oa__wire_finish_reason(const oa_value *word, const oa__wire_word *ta
         if (oa__value_is(word, table->theirs))
             return table->ours;
     return "error";
+}
+
+int64_t oa__wire_add_tokens(int64_t count, const oa_value *more) {
+    int64_t added = oa__token_count(more);
+    if (count < 0 || added < 0)
+        return count;
+    return count <= INT64_MAX - added ? count + added : OA__UNKNOWN_TOKENS;
 }
 
 oa_status oa__wire_malformed(const char *what, oa_error **err) {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "llm/wires/streams.h"
+#include "provider/usage.h"
 
 #include <string.h>
 
@@ -224,6 +225,24 @@ static const char *decode_finish_reason(const oa_value *choice, bool lenient) {
     return word ? oa__wire_finish_reason(word, dialects) : "stop";
 }
 
+/* Some compatible servers leave reasoning out of `completion_tokens`, which only the total shows.
+ */
+static oa_value *decode_usage(const oa_value *usage, bool lenient) {
+    const oa_value *prompt = oa_value_get(usage, "prompt_tokens_details");
+    const oa_value *reads = oa__field(prompt, "cached_tokens");
+    int64_t input = oa__token_count(oa_value_get(usage, "prompt_tokens"));
+    int64_t output = oa__token_count(oa_value_get(usage, "completion_tokens"));
+    int64_t total = oa__token_count(oa_value_get(usage, "total_tokens"));
+    if (lenient && input >= 0 && output >= 0 && total - input > output)
+        output = total - input;
+    return oa_value_pack(
+        "{s:I, s:I, s:I, s:v, s:v, s:v}", "prompt_tokens", input, "completion_tokens", output,
+        "total_tokens", total, "cached_tokens",
+        reads ? reads : oa_value_get(usage, "prompt_cache_hit_tokens"), "cache_creation_tokens",
+        oa_value_get(prompt, "cache_write_tokens"), "reasoning_tokens",
+        oa_value_get(oa_value_get(usage, "completion_tokens_details"), "reasoning_tokens"));
+}
+
 static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value **out,
                         oa_error **err) {
     const oa_value *choice = oa_value_at(oa_value_get(raw, "choices"), 0);
@@ -233,15 +252,10 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
         return oa__wire_malformed("has no choices[0].message", err);
     if (calls && oa_value_kind(calls) != OA_KIND_LIST)
         return oa__wire_malformed("has tool_calls that are not a list", err);
-    const oa_value *usage = oa_value_get(raw, "usage");
-    *out = oa_value_pack(
-        "{s:t, s:s, s:{s:v, s:v, s:v, s:v}, s:v, s:v}", "message", decode_message(call, message),
-        "finish_reason", decode_finish_reason(choice, call->lenient), "usage", "prompt_tokens",
-        oa_value_get(usage, "prompt_tokens"), "completion_tokens",
-        oa_value_get(usage, "completion_tokens"), "total_tokens",
-        oa_value_get(usage, "total_tokens"), "cached_tokens",
-        oa_value_get(oa_value_get(usage, "prompt_tokens_details"), "cached_tokens"), "response_id",
-        oa_value_get(raw, "id"), "response_model", oa_value_get(raw, "model"));
+    *out = oa_value_pack("{s:t, s:s, s:t, s:v, s:v}", "message", decode_message(call, message),
+                         "finish_reason", decode_finish_reason(choice, call->lenient), "usage",
+                         decode_usage(oa_value_get(raw, "usage"), call->lenient), "response_id",
+                         oa_value_get(raw, "id"), "response_model", oa_value_get(raw, "model"));
     return oa__made(*out, err);
 }
 

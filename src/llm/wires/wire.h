@@ -65,6 +65,8 @@ typedef struct oa__wire_word {
 
 /* The table ends with an empty row. A word that is not in it gives "error". */
 const char *oa__wire_finish_reason(const oa_value *word, const oa__wire_word *table);
+/* Adds a counter that the server may have left out. An unknown `count` stays unknown. */
+int64_t oa__wire_add_tokens(int64_t count, const oa_value *more);
 OA_CHECKED oa_status oa__wire_malformed(const char *what, oa_error **err);
 
 /* Saves those of `keys` that a part of the answer has in the record made from it, as `replay`. */
