@@ -35,10 +35,7 @@ static oa_status read_cutoff(const char *age, double *out, oa_error **err) {
 
 static oa_status remove_runs(pruning *all, const char *status, double cutoff, oa_error **err) {
     uint64_t removed = 0;
-    oa_run_filter filter = {.status = status,
-                            .saved_before = cutoff,
-                            .accept = oa_batch_releases_run,
-                            .data = all->store};
+    oa_run_filter filter = {.status = status, .saved_before = cutoff};
     oa_status result = oa_store_prune(all->store, &filter, &removed, err);
     all->runs += removed;
     return result;

@@ -49,7 +49,6 @@ static oa_status read_settings(const cli_arguments *arguments, serve_settings *o
                                oa_error **err) {
     *out = (serve_settings){.host = value_or(arguments, "host", "127.0.0.1"),
                             .port = value_or(arguments, "port", "8080"),
-                            .name = value_or(arguments, "name", "default"),
                             .token = getenv("OA_SERVE_TOKEN"),
                             .reveal_error_message =
                                 cli_value(arguments, "reveal-error-message") != NULL,
@@ -91,7 +90,6 @@ static const cli_option options[] = {
     {"max-body-bytes", "N", "Answer 413 to a larger body (default: 8388608)"},
     {"header-timeout", "SECONDS", "Answer 408 to a request that is slower (default: 10)"},
     {"shutdown-timeout", "SECONDS", "On SIGTERM, save the runs that take longer (default: 15)"},
-    {"name", "NAME", "Tells apart servers that share a store: each continues its own runs"},
     {"reveal-error-message", NULL, "Add a provider's or a tool's own text to error replies"},
     {"max-steps", "N", "Fail a run after this many steps in any one graph (default: 10000)"},
     CLI_META_OPTIONS,

@@ -114,7 +114,7 @@ static oa_status answer(const serve_turn *turn, oa_error **err) {
     if (was_cut_off(turn)) {
         OA_TRY(
             oa_store_release_run(exchange->server->store, oa_outcome_invocation_id(outcome), err));
-        cli_say("oa: run %s is saved, and will go on at the next start",
+        cli_say("oa: run %s is saved, and the next server will continue it",
                 oa_outcome_run_id(outcome));
         return reply_from_store(exchange, SERVE_ACCEPTED, oa_outcome_run_id(outcome), err);
     }
@@ -194,47 +194,18 @@ oa_status serve_post_signal(serve_exchange *exchange, oa_error **err) {
 
 /* Continuing. */
 
-static oa_status continue_run(serve_exchange *exchange, oa_error **err) {
+oa_status serve_continue_run(serve_exchange *exchange, oa_error **err) {
     SERVE_TURN(turn, exchange);
     OA_TRY(serve_turn_prepare(&turn, NULL, err));
     turn.options.resume = exchange->run_id;
+    turn.options.take_over = OA_ON;
     turn.options.metadata = NULL;
     oa_status status = dispatch(&turn, exchange->server->sessioned, NULL, err);
-    if (turn.result && !oa_turn_outcome(turn.result))
+    const oa_error *refusal =
+        turn.result && !oa_turn_outcome(turn.result) ? oa_turn_error(turn.result) : NULL;
+    /* A conflict means that someone else was quicker. */
+    if (refusal && oa_error_status(refusal) != OA_ERR_CONFLICT)
         cli_say("oa: warning: run %s cannot be continued: %s", exchange->run_id,
-                oa_error_summary(oa_turn_error(turn.result)));
+                oa_error_summary(refusal));
     return status;
-}
-
-static oa_status collect_id(const oa_value *summary, void *ids, oa_error **err) {
-    return oa_value_append(ids, oa_value_get(summary, "run_id"), err);
-}
-
-static void start_continuing(serve_server *server, const char *run_id) {
-    OA_AUTO(serve_exchange) exchange = serve_exchange_new(server);
-    if (!exchange || !(exchange->run_id = strdup(run_id))) {
-        cli_say("oa: warning: run %s cannot be continued: out of memory", run_id);
-        return;
-    }
-    exchange->handler = continue_run;
-    exchange->is_run = true;
-    serve_handle_later(exchange);
-}
-
-oa_status serve_continue_runs(serve_server *server, oa_error **err) {
-    if (!server->store)
-        return OA_OK;
-    OA_AUTO(oa_value) ids = NULL;
-    OA_AUTO(oa_value) owner = oa_value_pack("{s:s}", SERVE_OWNER_LABEL, server->settings.name);
-    OA_TRY(cli_made(owner, err));
-    oa_run_filter due = {.status = "running",
-                         .graph = cli_text_at(oa_graph_describe(server->graph), "name"),
-                         .labels = owner};
-    OA_TRY(oa_store_list(server->store, &due, collect_id, (void *)&ids, err));
-    size_t count = oa_value_count(ids);
-    if (count > 0)
-        cli_say("oa: continuing %zu run%s that had been cut off", count, count == 1 ? "" : "s");
-    for (size_t i = 0; i < count; i++)
-        start_continuing(server, oa_value_string(oa_value_at(ids, i)));
-    return OA_OK;
 }

@@ -9,6 +9,7 @@
 #include "reject.h"
 #include "routes.h"
 #include "runs.h"
+#include "takeover.h"
 #include "terminal/terminal.h"
 
 #include <errno.h>
@@ -51,8 +52,8 @@ static oa_status open_harnesses(serve_server *server, oa_error **err) {
     server->store = oa_graph_checkpointer(server->graph);
     server->labels = oa_value_ref(oa_value_get(oa_pipeline_describe(server->pipeline), "labels"));
     server->own_labels = oa_value_ref(server->labels);
-    OA_TRY(oa_value_set_take(&server->own_labels, SERVE_OWNER_LABEL,
-                             OA_TEMP(oa_value_new_string(server->settings.name)), err));
+    OA_TRY(
+        oa_value_set_take(&server->own_labels, SERVE_LABEL, OA_TEMP(oa_value_new_bool(true)), err));
     OA_TRY(oa_harness_new(server->graph, &(oa_harness_options){.stateless = OA_ON},
                           &server->stateless, err));
     return server->store ? oa_harness_new(server->graph, NULL, &server->sessioned, err) : OA_OK;
@@ -185,10 +186,12 @@ static oa_status run(serve_server *server, const oa_cancel *stop, oa_error **err
     event_add(wake, NULL);
     event_add(tick, &(struct timeval){.tv_usec = TICK_MS * 1000L});
     event_add(trim, &(struct timeval){.tv_sec = TRIM_S});
-    OA_TRY(serve_continue_runs(server, err));
+    serve_takeover *takeover = NULL;
+    OA_TRY(serve_takeover_start(server, &takeover, err));
     announce(server);
     while (oa_cancel_check(stop, NULL) == OA_OK)
         event_base_loop(server->base, EVLOOP_ONCE);
+    serve_takeover_free(takeover);
     stop_serving(server);
     return OA_OK;
 }

@@ -20,7 +20,6 @@
 typedef struct serve_settings {
     const char *host;
     const char *port;
-    const char *name;  /* marks the runs that this server continues when it starts */
     const char *token; /* NULL if none is asked for */
     const oa_value *metadata;
     uint64_t max_runs;
@@ -44,7 +43,7 @@ typedef struct serve_server {
     oa_harness *stateless;
     oa_harness *sessioned; /* NULL without a store */
     oa_value *labels;      /* for every run */
-    oa_value *own_labels;  /* for one that the next start should continue */
+    oa_value *own_labels;  /* for one that any server should continue if this one does not */
     int wake_fd;           /* an eventfd that the loop reads */
     int64_t started_at;
 

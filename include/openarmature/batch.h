@@ -119,8 +119,6 @@ OA_API OA_CHECKED oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa
  *  @param include_unfinished OA_ON: also those with pending or suspended rows. */
 OA_API OA_CHECKED oa_status oa_batch_prune(oa_store *store, double saved_before,
                                            oa_switch include_unfinished, oa_error **err);
-/** An `accept` for oa_run_filter, with the store as its `data`: whether no batch needs the run. */
-OA_API bool oa_batch_releases_run(const oa_value *summary, void *store);
 
 OA_END_DECLS
 

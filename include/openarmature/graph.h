@@ -50,7 +50,8 @@ typedef struct oa_invoke_options {
     const char *tracestate;     /**< Travels with `traceparent`. */
     const char *trace_name;     /**< Names the Langfuse trace. NULL: the entry node's name. */
     /** The id of a saved run, or of any of its invocations, to continue in place of a new run. One
-     *  that has completed, or that waits for a signal and gets none, gives its outcome again. */
+     *  that has completed, or that waits for a signal and gets none, gives its outcome again. One
+     *  that a live invocation holds, in any process, is refused with OA_ERR_CONFLICT. */
     const char *resume;
     const oa_value *signal; /**< With `resume`: the map that a suspended run waits for. */
     const char *signal_id;  /**< With `signal`: refuse it unless the run waits for this id. */
@@ -66,6 +67,11 @@ typedef struct oa_invoke_options {
     /** Called on this thread once the run is accepted and, with a checkpointer, stored. */
     void (*on_accepted)(const char *run_id, const char *invocation_id, void *data);
     void *data; /**< For `on_accepted`. */
+    /** With `resume`, for a host that continues runs unasked. OA_ON: a run is OA_ERR_CONFLICT
+     * unless it was interrupted, which leaves it `running` with no owner. One that was interrupted
+     * five times in a row at the same step fails with `run_crashed`. */
+    oa_switch take_over;
+    uint32_t reserved;
 } oa_invoke_options;
 
 OA_API OA_CHECKED oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,

@@ -18,12 +18,13 @@
  *  | `graph`, `fingerprint` | the graph's name, and a hash of its shape |
  *  | `frames` | where to resume: `{node, at: before or after, steps}` for each open serial graph |
  *  | `step` | the number of the next step |
- *  | `metadata`, `labels`, `session_id`, `usage`, `started_at` | as given or counted |
- *  | `trace_id`, `span_id` | the invocation's span |
- *  | `first_span_id` | after a signal, the span with which the invocation began |
- *  | `error` | `{category, message, node}` once failed or cancelled, with the safe summary |
- *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal}` |
- *  | `signal` | a signal that was accepted and that its node has yet to finish with |
+ *  | `tries` | how many owners in a row took the run at this step and did not let it go; absent: 1
+ * | | `metadata`, `labels`, `session_id`, `usage`, `started_at` | as given or counted | |
+ * `trace_id`, `span_id` | the invocation's span | | `first_span_id` | after a signal, the span with
+ * which the invocation began | | `error` | `{category, message, node}` once failed or cancelled,
+ * with the safe summary | | `suspension` | `{signal_id, metadata, node_name, namespace, schema,
+ * merge_signal}` | | `signal` | a signal that was accepted and that its node has yet to finish with
+ * |
  *
  *  Inside a subgraph or an instance, `state` is the innermost state and `parent_states[0]` the
  *  outermost. A session record is `{session_id, schema_version, state, updated_at}`.
@@ -66,6 +67,7 @@ OA_API OA_CHECKED oa_status oa_store_open_sized(const char *location,
                                                 oa_store **out, oa_error **err);
 /** @param location OA_STORE_MEMORY, a `postgresql://` URL, or the path of a SQLite file, which is
  *                  made with its folders, for its owner alone. Many processes may open one store.
+ *                  One that an earlier version wrote is upgraded, all or nothing.
  *  @return OA_ERR_UNSUPPORTED for a store that a later version wrote, which is left untouched. */
 static inline OA_CHECKED oa_status oa_store_open(const char *location,
                                                  const oa_store_options *options, oa_store **out,
@@ -109,6 +111,10 @@ OA_API OA_CHECKED oa_status oa_store_load_run(oa_store *store, const char *id, o
 OA_API OA_CHECKED oa_status oa_store_delete(oa_store *store, const char *invocation_id,
                                             oa_error **err);
 
+/** Says whether an invocation, in any process, is working on the run now. One that is `running` and
+ *  not live was interrupted. */
+OA_API OA_CHECKED oa_status oa_store_run_is_live(oa_store *store, const char *run_id, bool *live,
+                                                 oa_error **err);
 /** Leaves the run of a cancelled invocation as a crash would have: `running`, with no owner. A
  *  host that is shutting down hands its runs on this way, to whoever continues interrupted runs.
  *  @return OA_ERR_CONFLICT unless the invocation was cancelled, and is the run's latest. */
@@ -158,8 +164,9 @@ static inline OA_CHECKED oa_status oa_store_list(oa_store *store, const oa_run_f
 
 OA_API OA_CHECKED oa_status oa_store_prune_sized(oa_store *store, const oa_run_filter *filter,
                                                  size_t size, uint64_t *removed, oa_error **err);
-/** Removes the runs that the filter selects, with their documents. It spares suspended runs unless
- *  the filter's `status` asks for them.
+/** Removes the runs that the filter selects, with their documents. It spares a run that is live
+ *  or has changed since it was selected, the rows of a batch that is still in the store, and
+ *  suspended runs unless the filter's `status` asks for them.
  *  @param[out] removed How many went, even if the call then failed. May be NULL. */
 static inline OA_CHECKED oa_status oa_store_prune(oa_store *store, const oa_run_filter *filter,
                                                   uint64_t *removed, oa_error **err) {

@@ -161,9 +161,3 @@ oa_status oa_batch_prune(oa_store *store, double saved_before, oa_switch include
         store, OA__BATCHES, NULL, prune_batch,
         &(removal){store, NULL, saved_before, oa__switch_is_on(include_unfinished, false)}, err);
 }
-
-bool oa_batch_releases_run(const oa_value *summary, void *store) {
-    const char *id = oa_value_string(oa_value_get(oa_value_get(summary, "labels"), "batch"));
-    OA_AUTO(oa_value) entry = NULL;
-    return !id || (oa_store_get(store, OA__BATCHES, id, &entry, NULL) == OA_OK && !entry);
-}

@@ -116,6 +116,8 @@ oa_status oa__runner_run(const oa__runner *runner, const oa_value *job, oa__row_
     OA_TRY(drop_incompatible(runner, &record, err));
     oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
                                  .labels = runner->labels,
+                                 .take_over =
+                                     oa__record_status(record) == OA__RUN_RUNNING ? OA_ON : OA_OFF,
                                  .cancel = runner->cancel};
     *(record ? &options.resume : &options.invocation_id) =
         oa_value_string(oa_value_get(job, "run_id"));

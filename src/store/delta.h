@@ -14,6 +14,10 @@ bool oa__delta_fits(const oa_value *record);
  * If memory runs out, `out` says so. */
 void oa__delta_write(oa__buffer *out, const oa_value *old, const oa_value *record);
 
+/* Makes `*value` share with `old` every part that the two have alike and in the same place, so that
+ * a delta between records that were read separately is short. It costs their size. */
+OA_CHECKED oa_status oa__delta_share(oa_value **value, const oa_value *old, oa_error **err);
+
 /* Applies a parsed edit. One that does not fit the record is OA_ERR_INVALID. */
 OA_CHECKED oa_status oa__delta_apply(oa_value **record, const oa_value *edit, oa_error **err);
 

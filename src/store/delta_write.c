@@ -1,4 +1,5 @@
-/* Finds what changed by comparing pointers.
+/* Writes the delta between two records, for sql_save.c. It finds what changed by comparing
+ * pointers.
  *
  * A value is usually derived from the one that stood in its place. But entering a subgraph moves
  * the state into `parent_states` and lends its fields to the new one, and a fan-out's progress
@@ -274,4 +275,22 @@ void oa__delta_write(oa__buffer *out, const oa_value *old, const oa_value *recor
     }
     write_edit(&w, record, old, 0);
     oa__free(w.sources);
+}
+
+oa_status oa__delta_share(oa_value **value, const oa_value *old, oa_error **err) {
+    if (!old || oa_value_kind(*value) != oa_value_kind(old))
+        return OA_OK;
+    bool same = is_container(old) ? oa_value_count(*value) == oa_value_count(old)
+                                  : is_same_leaf(*value, old);
+    for (size_t i = 0; is_container(old) && i < oa_value_count(*value); i++) {
+        const oa_value *key = oa_value_key_at(*value, i);
+        OA_AUTO(oa_value) item = oa_value_ref(oa_value_at(*value, i));
+        OA_TRY(oa__delta_share(&item, key ? oa_value_find(old, key) : oa_value_at(old, i), err));
+        OA_TRY(oa_value_set_at(value, i, item, err));
+        same = same && item == oa_value_at(old, i) &&
+               (!key || oa_value_equal(key, oa_value_key_at(old, i)));
+    }
+    if (same)
+        oa__value_assign(value, old);
+    return OA_OK;
 }

@@ -1,4 +1,5 @@
-/* The PostgreSQL driver. It connects again whenever it finds its connection gone. */
+/* The PostgreSQL driver, which the SQL store calls. It connects again whenever it finds its
+ * connection gone. */
 #include "store/sql_driver.h"
 
 #if OA_WITH_POSTGRES
@@ -9,13 +10,16 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/value/value.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <libpq-fe.h>
 #include <string.h>
 
 enum {
     /* The oids of the types, from the server's pg_type.dat. */
+    TYPE_BYTEA = 17,
     TYPE_BIGINT = 20,
     TYPE_TEXT = 25,
     TYPE_DOUBLE = 701,
@@ -24,8 +28,18 @@ enum {
     IDLE_TRANSACTION_MS = 5000,
     /* How much longer than the server's own lock timeout we wait for its answer. */
     ANSWER_GRACE_MS = 5000,
-    MAX_RETRY_PAUSE_MS = 250
+    MAX_RETRY_PAUSE_MS = 250,
+    /* The server ends a session that holds leases once it has been silent this long. */
+    LEASE_MS = 15000,
+    /* After an outage, owners get this long to take their leases back before we take any. */
+    RECOVERY_MS = 2 * OA__SQL_RENEW_MS
 };
+
+typedef struct advisory_lock {
+    int64_t key;
+    bool held; /* by the present session */
+    struct advisory_lock *next;
+} advisory_lock;
 
 typedef struct connection {
     PGconn *server; /* NULL while there is none */
@@ -36,6 +50,11 @@ typedef struct connection {
     int64_t transaction; /* the number that this writer's open or last transaction has */
     const oa__statement *statements[OA__SQL_MAX_STATEMENTS];
     bool prepared[OA__SQL_MAX_STATEMENTS];
+
+    advisory_lock *locks;
+    bool fit_for_locks;       /* the present session has been set up for them */
+    bool had_locks;           /* an earlier session was */
+    uint64_t recovered_at_ns; /* when RECOVERY_MS is over */
 } connection;
 
 static void PGresult_free(PGresult *result) {
@@ -52,6 +71,9 @@ static oa_status fail_with_line(oa_status status, oa_switch transient, const cha
 static void hang_up(connection *c) {
     PQfinish(OA_MOVE(c->server));
     memset(c->prepared, 0, sizeof c->prepared);
+    c->fit_for_locks = false;
+    for (advisory_lock *lock = c->locks; lock; lock = lock->next)
+        lock->held = false;
 }
 
 static oa_status lose(connection *c, const char *cause, oa_error **err) {
@@ -60,13 +82,20 @@ static oa_status lose(connection *c, const char *cause, oa_error **err) {
     return status;
 }
 
+/* The connection is broken (class 08), the server is going or coming (57P), or it has become a
+ * standby (25006). A new connection may reach the server that took its place. */
+static bool is_outage(const char *state) {
+    return strncmp(state, "08", 2) == 0 || strncmp(state, "57P", 3) == 0 ||
+           strcmp(state, "25006") == 0;
+}
+
 /* Only the primary message is used, since the detail may quote what was being stored. */
 static oa_status fail(connection *c, const PGresult *result, oa_error **err) {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *text = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!state || !text)
         return lose(c, PQresultErrorMessage(result), err);
-    if (PQstatus(c->server) != CONNECTION_OK)
+    if (PQstatus(c->server) != CONNECTION_OK || is_outage(state))
         return lose(c, text, err);
     if (strcmp(state, "55P03") == 0) /* lock_not_available */
         return fail_with_line(OA_ERR_TIMEOUT, OA_ON, "another process keeps it locked", err);
@@ -153,7 +182,6 @@ static oa_status connect_if_needed(connection *c, oa_error **err) {
                                oa__format("SET lock_timeout = %" PRIu64 ";"
                                           "SET idle_in_transaction_session_timeout = %d;"
                                           "SET default_transaction_isolation = 'read committed';"
-                                          "SET extra_float_digits = 3;"
                                           "SET enable_seqscan = off; SET jit = off",
                                           c->timeout_ms, IDLE_TRANSACTION_MS),
                                NULL, err);
@@ -168,9 +196,10 @@ static oa_status prepare(connection *c, const oa__statement *statement, const ch
     size_t count = oa_value_count(parameters);
     for (size_t i = 0; i < count; i++) {
         oa_kind kind = oa_value_kind(oa_value_at(parameters, i));
-        types[i] = kind == OA_KIND_INT     ? TYPE_BIGINT
-                   : kind == OA_KIND_FLOAT ? TYPE_DOUBLE
-                                           : TYPE_TEXT;
+        types[i] = i + 1 == statement->blob ? TYPE_BYTEA
+                   : kind == OA_KIND_INT    ? TYPE_BIGINT
+                   : kind == OA_KIND_FLOAT  ? TYPE_DOUBLE
+                                            : TYPE_TEXT;
     }
     OA__AUTO(char) text =
         oa__format("%s%s", statement->text, statement->locks ? " FOR UPDATE" : "");
@@ -179,7 +208,7 @@ static oa_status prepare(connection *c, const oa__statement *statement, const ch
 }
 
 static oa_status send_prepared(connection *c, const char *name, const oa_value *parameters,
-                               PGresult **out, oa_error **err) {
+                               size_t blob, PGresult **out, oa_error **err) {
     OA_AUTO(oa_value) numerals = NULL;
     const char *texts[OA__SQL_MAX_PARAMETERS];
     size_t count = oa_value_count(parameters);
@@ -193,23 +222,35 @@ static oa_status send_prepared(connection *c, const char *name, const oa_value *
         OA_TRY(oa_value_append(&numerals, numeral, err));
         texts[i] = oa_value_string(numeral);
     }
-    int sent = PQsendQueryPrepared(c->server, name, (int)count, texts, NULL, NULL, 0);
+    int lengths[OA__SQL_MAX_PARAMETERS] = {0};
+    int is_binary[OA__SQL_MAX_PARAMETERS] = {0};
+    if (blob) {
+        lengths[blob - 1] = (int)oa_value_count(oa_value_at(parameters, blob - 1));
+        is_binary[blob - 1] = 1;
+    }
+    int sent = PQsendQueryPrepared(c->server, name, (int)count, texts, lengths, is_binary, 1);
     return finish_request(c, sent, out, err);
 }
 
+/* Results come in binary, where a number is 8 bytes with the most significant first. */
 static oa_value *read_cell(const PGresult *result, int row, int column) {
-    const char *text = PQgetvalue(result, row, column);
+    const char *bytes = PQgetvalue(result, row, column);
     size_t length = (size_t)PQgetlength(result, row, column);
     Oid type = PQftype(result, column);
-    int64_t integer = 0;
-    double number = 0;
     if (PQgetisnull(result, row, column))
         return oa_value_new_null();
-    if (type == TYPE_BIGINT && oa__text_parse_int(text, length, &integer))
-        return oa_value_new_int(integer);
-    if (type == TYPE_DOUBLE && oa__text_parse_float(text, length, &number))
-        return oa_value_new_float(number);
-    return oa_value_new_text(text, length);
+    if (type == TYPE_BYTEA)
+        return oa__value_new_bytes(bytes, length);
+    union {
+        uint64_t bits;
+        int64_t integer;
+        double number;
+    } cell;
+    if ((type != TYPE_BIGINT && type != TYPE_DOUBLE) || length != sizeof cell)
+        return oa_value_new_text(bytes, length);
+    memcpy(&cell, bytes, sizeof cell);
+    cell.bits = be64toh(cell.bits);
+    return type == TYPE_BIGINT ? oa_value_new_int(cell.integer) : oa_value_new_float(cell.number);
 }
 
 static oa_status run(void *data, const oa__statement *statement, const oa_value *parameters,
@@ -222,7 +263,7 @@ static oa_status run(void *data, const oa__statement *statement, const oa_value 
         OA_TRY(prepare(c, statement, name, parameters, err));
     c->prepared[slot] = true;
     OA_AUTO(PGresult) result = NULL;
-    OA_TRY(send_prepared(c, name, parameters, &result, err));
+    OA_TRY(send_prepared(c, name, parameters, statement->blob, &result, err));
     for (int i = 0; i < PQntuples(result); i++) {
         OA_AUTO(oa_value) row = NULL;
         for (int column = 0; column < PQnfields(result); column++)
@@ -281,26 +322,92 @@ static void roll_back(void *data) {
 
 static oa_status read_format(void *data, int64_t *format, oa_error **err) {
     OA_TRY(connect_if_needed(data, err));
-    OA_TRY(execute(data, oa__strdup("SELECT count(to_regclass('oa_format'))"), format, err));
+    OA_TRY(execute(data,
+                   oa__strdup("SELECT count(*) FROM pg_class WHERE oid = to_regclass('oa_format')"),
+                   format, err));
     if (*format == 0)
         return OA_OK;
     return execute(data, oa__strdup("SELECT max(version) FROM oa_format"), format, err);
 }
 
-static oa_status set_up(void *data, bool create_tables, oa_error **err) {
-    // clang-format off
-    /* The lock, under a number of our choosing, makes creators take turns. A later one must then do
-     * nothing, because even CREATE INDEX IF NOT EXISTS could deadlock with the first one's saves. */
-    static const char SCHEMA[] =
-        "DO $$ BEGIN PERFORM pg_advisory_xact_lock(8026368231459353189);"
-        "IF NOT EXISTS (SELECT FROM pg_tables"
-        " WHERE tablename = 'oa_format' AND schemaname = current_schema()) THEN "
-        OA__SQL_SCHEMA("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "BIGINT PRIMARY KEY",
-                       "TEXT COLLATE \"C\"")
-        "CREATE TABLE oa_writers (id TEXT PRIMARY KEY, commits BIGINT NOT NULL);"
-        "END IF; END $$";
-    // clang-format on
-    return create_tables ? execute(data, oa__strdup(SCHEMA), NULL, err) : OA_OK;
+static oa_status run_script(void *data, const char *script, oa_error **err) {
+    OA_TRY(connect_if_needed(data, err));
+    return execute(data, oa__strdup(script), NULL, err);
+}
+
+/* Leases are advisory locks, which the server lets go when their session ends. Several stores may
+ * share a database, so each mixes its own number into the keys. */
+#define LOCK_KEY "(%" PRId64 " # 'oa_format'::regclass::oid::bigint)"
+#define UNLOCK "SELECT pg_advisory_unlock(" LOCK_KEY ")"
+
+static oa_status prepare_for_locks(connection *c, oa_error **err) {
+    OA_TRY(connect_if_needed(c, err));
+    if (c->fit_for_locks)
+        return OA_OK;
+    int64_t is_standby = 0;
+    /* A timeout that the URL or the server sets is kept. Before version 14 there is no such
+     * setting, and only the probes notice a machine that has gone. */
+    OA_TRY(execute(c,
+                   oa__format("SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5;"
+                              "SET tcp_keepalives_count = 2;"
+                              "SELECT set_config(name, '%d', false) FROM pg_settings"
+                              " WHERE name = 'idle_session_timeout' AND setting = '0';"
+                              "SELECT pg_is_in_recovery()::int",
+                              LEASE_MS),
+                   &is_standby, err));
+    if (is_standby)
+        return lose(c, "the server is a read-only standby", err);
+    if (c->had_locks)
+        c->recovered_at_ns = oa__deadline_after(RECOVERY_MS);
+    c->fit_for_locks = c->had_locks = true;
+    return OA_OK;
+}
+
+static oa_status hold(connection *c, advisory_lock *lock, oa_error **err) {
+    int64_t held = 0;
+    OA_TRY(execute(c, oa__format("SELECT pg_try_advisory_lock(" LOCK_KEY ")::int", lock->key),
+                   &held, err));
+    lock->held = held;
+    return OA_OK;
+}
+
+static oa_status try_lock(void *data, int64_t key, bool *taken, oa_error **err) {
+    connection *c = data;
+    OA_TRY(prepare_for_locks(c, err));
+    if (oa__monotonic_ns() < c->recovered_at_ns)
+        return fail_with_line(OA_ERR_IO, OA_ON, "the server has only just come back", err);
+    OA__AUTO(advisory_lock) lock = OA__NEW(advisory_lock);
+    OA_TRY(oa__made(lock, err));
+    *lock = (advisory_lock){.key = key, .next = c->locks};
+    OA_TRY(hold(c, lock, err));
+    *taken = lock->held;
+    if (lock->held)
+        c->locks = OA_MOVE(lock);
+    return OA_OK;
+}
+
+static void unlock(void *data, int64_t key) {
+    connection *c = data;
+    advisory_lock **link = &c->locks;
+    while ((*link)->key != key)
+        link = &(*link)->next;
+    OA__AUTO(advisory_lock) lock = *link;
+    *link = lock->next;
+    /* To hang up would cost the other leases too, so this allocates nothing that could fail. */
+    char script[sizeof UNLOCK + sizeof "9223372036854775807"];
+    (void)snprintf(script, sizeof script, UNLOCK, key);
+    if (lock->held && finish_request(c, PQsendQuery(c->server, script), NULL, NULL))
+        hang_up(c);
+}
+
+static void renew_locks(void *data) {
+    connection *c = data;
+    if (c->server && run_script(c, "SELECT 1", NULL) != OA_OK)
+        oa__log(OA_LOG_DEBUG, "the connection that holds the leases did not answer");
+    oa_status status = prepare_for_locks(c, NULL);
+    for (advisory_lock *lock = c->locks; status == OA_OK && lock; lock = lock->next)
+        if (!lock->held)
+            status = hold(c, lock, NULL);
 }
 
 static void disconnect(void *data) {
@@ -314,8 +421,39 @@ static void disconnect(void *data) {
     oa__free(c);
 }
 
-static const oa__sql_driver DRIVER = {read_format, set_up,    begin,      run,
-                                      commit,      roll_back, disconnect, MAX_RETRY_PAUSE_MS};
+/* It connects when it is first used. */
+static oa_status open_reader(void *data, void **reader, oa_error **err) {
+    const connection *writer = data;
+    OA__AUTO(connection) c = OA__NEW(connection);
+    OA_TRY(oa__made(c, err));
+    *c = (connection){
+        .url = oa__strdup(writer->url), .timeout_ms = writer->timeout_ms, .cancel = writer->cancel};
+    OA_TRY(oa__made(c->url, err));
+    *reader = OA_MOVE(c);
+    return OA_OK;
+}
+
+// clang-format off
+static const oa__sql_driver DRIVER = {
+    .schema = OA__SQL_SCHEMA("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+                             "BIGINT PRIMARY KEY", "TEXT COLLATE \"C\"", "BYTEA", "")
+        "CREATE TABLE IF NOT EXISTS oa_writers (id TEXT PRIMARY KEY, commits BIGINT NOT NULL)",
+    /* The lock's number is of our choosing, and the same in every version. */
+    .begin_change = "BEGIN; SELECT pg_advisory_xact_lock(8026368231459353189)",
+    .max_retry_pause_ms = MAX_RETRY_PAUSE_MS,
+    .read_format = read_format,
+    .open_reader = open_reader,
+    .close = disconnect,
+    .execute = run_script,
+    .begin = begin,
+    .run = run,
+    .commit = commit,
+    .roll_back = roll_back,
+    .try_lock = try_lock,
+    .unlock = unlock,
+    .renew_locks = renew_locks,
+};
+// clang-format on
 
 /* libpq's own complaint about a URL quotes it. And where a password has a raw "@" or "/", libpq
  * takes part of it for the host or the database, which its errors name. */

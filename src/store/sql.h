@@ -11,7 +11,7 @@
 
 /* The most JSON in one row. Both databases stop at about twice as much. */
 #define OA__SQL_MAX_BODY_BYTES ((size_t)512 << 20)
-/* Declares a buffer for oa__body_from_json(). */
+/* Declares a buffer for oa__body_from_lines(). */
 #define OA__BODY_BUFFER(name) \
     OA__BUFFER(name);         \
     (name).max_bytes = OA__SQL_MAX_BODY_BYTES
@@ -19,7 +19,7 @@
 #define OA__SQL_PAGE_ROWS 256
 
 /* An invocation owns this many ids in oa_records, from its number times as many. */
-#define OA__SQL_RECORD_IDS 16777216
+#define OA__SQL_RECORD_IDS 268435456
 /* The condition that `id` is one of them. */
 #define OA__SQL_RECORDS_OF(id, number) \
     id " >= " OA__SQL_FIRST_ID(number) " AND " id " < " OA__SQL_FIRST_ID(number " + 1")
@@ -27,22 +27,37 @@
 
 typedef struct oa__sql_job oa__sql_job;
 
+typedef struct oa__sql_connection {
+    pthread_mutex_t mutex;
+    void *handle; /* the driver's */
+} oa__sql_connection;
+
 typedef struct oa__sql_store {
     const oa__sql_driver *driver;
     char *name;
     uint64_t timeout_ms;
     const oa_cancel *cancel;
     atomic_bool gave_up; /* on a wait, since `cancel` was cancelled */
+    struct ZSTD_CDict_s *compressor;
+    struct ZSTD_DDict_s *decompressor;
 
-    pthread_mutex_t connection_mutex;
-    void *connection;
+    /* The writer may wait for a lock or a disk, and a listing may be long, so they are apart. */
+    oa__sql_connection writer;
+    oa__sql_connection reader; /* also holds the leases */
 
     pthread_mutex_t mutex; /* for the rest */
     oa__sql_job *first_job;
     oa__sql_job *last_job;
     bool committing;
     oa__index last_saves; /* invocation id -> what was last committed for it, while it runs */
+    pthread_cond_t renewal_changed;
+    bool renewing; /* a thread renews the leases */
+    bool closing;
 } oa__sql_store;
+
+static inline oa__sql_connection *oa__sql_reader(oa__sql_store *store) {
+    return store->reader.handle ? &store->reader : &store->writer;
+}
 
 /* Work on the connection. It is called again after a transient failure, and may be called on
  * another thread. To refuse a write and let the others that share the transaction go on, it fails
@@ -56,16 +71,22 @@ OA_CHECKED oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, v
 OA_CHECKED oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection,
                                           const char *key, oa__sql_work_fn work, void *data,
                                           oa_error **err);
-/* Does the work outside a transaction. */
-OA_CHECKED oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data,
-                                     oa_error **err);
+/* The same, for work that removes users' data: it gets the space that is kept for a full disk, and
+ * what it removed is then wiped from the store's files. */
+OA_CHECKED oa_status oa__sql_delete(oa__sql_store *store, oa__sql_work_fn work, void *data,
+                                    oa_error **err);
+/* After a write has failed: if the disk is full, frees that space, and says to try again. */
+bool oa__sql_make_room(oa__sql_store *store);
+/* Does the work outside a transaction, with the connection's mutex held. */
+OA_CHECKED oa_status oa__sql_perform(oa__sql_store *store, oa__sql_connection *connection,
+                                     oa__sql_work_fn work, void *data, oa_error **err);
 
 /* Both take `parameters`, a list that may be NULL for want of memory, and set `*rows` to a list of
  * lists, or to NULL if there are none. */
-/* From inside a piece of work. `rows` may be NULL. */
+/* On the writer, from inside a piece of work. `rows` may be NULL. */
 OA_CHECKED oa_status oa__sql_run(oa__sql_store *store, const oa__statement *statement,
                                  oa_value *parameters, oa_value **rows, oa_error **err);
-/* From outside one. */
+/* On the reader, from outside one. */
 OA_CHECKED oa_status oa__sql_read(oa__sql_store *store, const oa__statement *statement,
                                   oa_value *parameters, oa_value **rows, oa_error **err);
 
@@ -73,30 +94,77 @@ static inline const oa_value *oa__sql_cell(const oa_value *rows, size_t row, siz
     return oa_value_at(oa_value_at(rows, row), column);
 }
 
-/* Checksums. That of a row continues from a seed: its key's checksum, or the row's before it. */
+/* Bodies (sql_body.c): lines of JSON, compressed, with a checksum. The checksum continues from a
+ * seed: the checksum of the row's key, or that of the row before it. */
 
 typedef struct oa__body {
-    oa_value *text;
+    oa_value *blob;
     int64_t checksum;
 } oa__body;
 
 #define OA__BODY(name) __attribute__((cleanup(oa__body_free))) oa__body name = {0}
 void oa__body_free(oa__body *body);
 
+/* Makes the compression dictionary of a new store (sql_dictionary.c). */
+OA_CHECKED oa_status oa__sql_dictionary_new(oa_value **out, oa_error **err);
+OA_CHECKED oa_status oa__sql_use_dictionary(oa__sql_store *store, const oa_value *dictionary,
+                                            oa_error **err);
+
 int64_t oa__body_seed(const char *key);
 /* Both replace what `*out` held. */
-OA_CHECKED oa_status oa__body_from_json(const oa__buffer *json, int64_t seed, oa__body *out,
-                                        oa_error **err);
-OA_CHECKED oa_status oa__body_encode(const oa_value *value, int64_t seed, oa__body *out,
-                                     oa_error **err);
-/* Reads the checksum and the JSON that a row has from `column` on. */
-OA_CHECKED oa_status oa__body_decode(const oa_value *row, size_t column, int64_t seed,
-                                     oa_value **out, oa_error **err);
+OA_CHECKED oa_status oa__body_from_lines(const oa__sql_store *store, const oa__buffer *lines,
+                                         int64_t seed, oa__body *out, oa_error **err);
+OA_CHECKED oa_status oa__body_encode(const oa__sql_store *store, const oa_value *value,
+                                     int64_t seed, oa__body *out, oa_error **err);
+/* Both read the checksum and the blob that a row has from `column` on. */
+OA_CHECKED oa_status oa__body_to_lines(const oa__sql_store *store, const oa_value *row,
+                                       size_t column, int64_t seed, oa__buffer *out,
+                                       oa_error **err);
+OA_CHECKED oa_status oa__body_decode(const oa__sql_store *store, const oa_value *row, size_t column,
+                                     int64_t seed, oa_value **out, oa_error **err);
 /* Passes on a failure to read `what` (such as "document") as damage to the store. */
 OA_CHECKED oa_status oa__sql_damaged(const oa__sql_store *store, oa_status status, const char *what,
                                      const char *key, oa_error **err);
 
+/* Records (sql_save.c and sql_load.c). */
+
+/* Each takes its table's columns in order, apart from the number that the first returns. */
+extern const oa__statement oa__sql_insert_invocation;
+extern const oa__statement oa__sql_insert_record;
+/* Drops what this process remembers of an invocation's history. */
+void oa__sql_forget_last_save(oa__sql_store *store, const char *invocation_id);
+
+/* Selects {id, checksum, data} of an invocation's rows, from its last snapshot on. */
+extern const oa__statement oa__sql_latest_records;
+/* Gives the value that such rows end with. `key` seeds the first.
+ * @param[out] json_bytes How much JSON that took. */
+OA_CHECKED oa_status oa__sql_replay(const oa__sql_store *store, const oa_value *rows,
+                                    const char *key, oa_value **out, size_t *json_bytes,
+                                    oa_error **err);
+
+/* Tags (sql_tags.c), which find the runs that may match a filter. */
+
+/* Replaces a run's tags. `old` and `record` are records or summaries, and either may be NULL. */
+OA_CHECKED oa_status oa__sql_retag(oa__sql_store *store, int64_t run, const oa_value *old,
+                                   const oa_value *record, oa_error **err);
+/* The same, where `old` is the stored summary of the invocation with this number. */
+OA_CHECKED oa_status oa__sql_retag_stored(oa__sql_store *store, int64_t run, int64_t invocation,
+                                          const oa_value *record, oa_error **err);
+/* Gives two tags, perhaps the same, that every run which matches has. False if there are none. */
+bool oa__sql_filter_tags(const oa_run_filter *filter, int64_t tags[2]);
+
+/* Format 1 (sql_migrate.c). Both are called inside the transaction that makes the tables: the first
+ * before they are made, and the second after. */
+OA_CHECKED oa_status oa__sql_set_format_1_aside(oa__sql_store *store, oa_error **err);
+OA_CHECKED oa_status oa__sql_copy_format_1(oa__sql_store *store, oa_error **err);
+
 /* The backend's functions. */
+
+oa_status oa__sql_take_lease(void *data, const char *kind, const char *id, bool *taken,
+                             oa_error **err);
+void oa__sql_end_lease(void *data, const char *kind, const char *id);
+/* Returns once no thread renews the leases. */
+void oa__sql_stop_renewing(oa__sql_store *store);
 
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
 void oa__sql_last_save_free(void *item);

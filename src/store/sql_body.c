@@ -1,48 +1,112 @@
-/* Writes a value as JSON with a checksum, and reads it back. Every row of the SQL store that holds
- * a value goes through here. It assumes that a stored row may be damaged. */
+/* Compresses lines of JSON and gives them a checksum, and reads them back. Every row of the SQL
+ * store that holds a value goes through here, on any thread. It assumes that a stored row may be
+ * damaged. */
 #include "store/sql.h"
 
 #include "base/format/json.h"
+#include "base/memory.h"
+#include "base/value/value.h"
 
 #include <string.h>
 #include <zlib.h>
+#include <zstd.h>
 
+#define COMPRESSION_LEVEL 3
+
+/* Line breaks are left out, so rows can be joined and keep the checksum of the last. */
 static int64_t checksum(int64_t seed, const char *bytes, size_t length) {
-    return (int64_t)crc32_z((uint32_t)seed, (const Bytef *)bytes, length);
+    uLong sum = (uint32_t)seed;
+    for (const char *end = bytes + length; bytes < end;) {
+        const char *line_end = memchr(bytes, '\n', (size_t)(end - bytes));
+        sum = crc32_z(sum, (const Bytef *)bytes, (size_t)((line_end ? line_end : end) - bytes));
+        bytes = line_end ? line_end + 1 : end;
+    }
+    return (int64_t)sum;
 }
 
 void oa__body_free(oa__body *body) {
-    oa_value_free(OA_MOVE(body->text));
+    oa_value_free(OA_MOVE(body->blob));
 }
 
 int64_t oa__body_seed(const char *key) {
-    return key ? checksum(0, key, strlen(key)) : 0;
+    return key ? (int64_t)crc32_z(0, (const Bytef *)key, strlen(key)) : 0;
 }
 
-oa_status oa__body_from_json(const oa__buffer *json, int64_t seed, oa__body *out, oa_error **err) {
+oa_status oa__sql_use_dictionary(oa__sql_store *store, const oa_value *dictionary, oa_error **err) {
+    const char *bytes = oa_value_string(dictionary);
+    size_t length = oa_value_count(dictionary);
+    ZSTD_freeCDict(store->compressor);
+    ZSTD_freeDDict(store->decompressor);
+    store->compressor = bytes ? ZSTD_createCDict(bytes, length, COMPRESSION_LEVEL) : NULL;
+    store->decompressor = bytes ? ZSTD_createDDict(bytes, length) : NULL;
+    if (store->compressor && store->decompressor)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_IO, "its dictionary cannot be read");
+}
+
+/* Given room for the worst case, only a lack of memory can fail this. */
+static size_t compress_into(const oa__sql_store *store, void *out, size_t room,
+                            const oa__buffer *lines) {
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    if (!context)
+        return 0;
+    ZSTD_CCtx_refCDict(context, store->compressor);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_dictIDFlag, 0);
+    size_t length = ZSTD_compress2(context, out, room, oa__buffer_text(lines), lines->length);
+    ZSTD_freeCCtx(context);
+    return ZSTD_isError(length) ? 0 : length;
+}
+
+oa_status oa__body_from_lines(const oa__sql_store *store, const oa__buffer *lines, int64_t seed,
+                              oa__body *out, oa_error **err) {
     oa__body_free(out);
-    if (json->is_full)
+    if (lines->is_full)
         return oa_fail(err, OA_ERR_LIMIT, "the record is above the store's limit of %zu MiB",
                        OA__SQL_MAX_BODY_BYTES >> 20);
-    out->checksum = checksum(seed, oa__buffer_text(json), json->length);
-    return oa__buffer_to_value(json, &out->text, err);
+    OA_TRY(oa__buffer_check(lines, err));
+    out->checksum = checksum(seed, oa__buffer_text(lines), lines->length);
+    size_t room = ZSTD_compressBound(lines->length);
+    OA__AUTO(char) frame = oa__alloc(room);
+    size_t length = frame ? compress_into(store, frame, room, lines) : 0;
+    out->blob = length ? oa__value_new_bytes(frame, length) : NULL;
+    return oa__made(out->blob, err);
 }
 
-oa_status oa__body_encode(const oa_value *value, int64_t seed, oa__body *out, oa_error **err) {
+oa_status oa__body_encode(const oa__sql_store *store, const oa_value *value, int64_t seed,
+                          oa__body *out, oa_error **err) {
     OA__BODY_BUFFER(json);
     oa__json_write(&json, value, 0);
-    return oa__body_from_json(&json, seed, out, err);
+    return oa__body_from_lines(store, &json, seed, out, err);
 }
 
-oa_status oa__body_decode(const oa_value *row, size_t column, int64_t seed, oa_value **out,
-                          oa_error **err) {
-    const oa_value *json = oa_value_at(row, column + 1);
-    const char *text = oa_value_string(json);
-    if (!text)
+oa_status oa__body_to_lines(const oa__sql_store *store, const oa_value *row, size_t column,
+                            int64_t seed, oa__buffer *out, oa_error **err) {
+    const oa_value *blob = oa_value_at(row, column + 1);
+    const char *frame = oa_value_string(blob);
+    if (!frame)
         return oa_fail(err, OA_ERR_INVALID, "its contents are missing");
-    if (checksum(seed, text, oa_value_count(json)) != oa_value_int(oa_value_at(row, column)))
+    /* The codes for an unknown size and for a bad frame are above the limit too. */
+    unsigned long long length = ZSTD_getFrameContentSize(frame, oa_value_count(blob));
+    if (length == 0 || length > OA__SQL_MAX_BODY_BYTES)
+        return oa_fail(err, OA_ERR_INVALID, "it cannot be decompressed");
+    char *text = oa__buffer_extend(out, length);
+    ZSTD_DCtx *context = text ? ZSTD_createDCtx() : NULL;
+    OA_TRY(oa__made(context, err));
+    size_t result = ZSTD_decompress_usingDDict(context, text, length, frame, oa_value_count(blob),
+                                               store->decompressor);
+    ZSTD_freeDCtx(context);
+    if (result != length)
+        return oa_fail(err, OA_ERR_INVALID, "it cannot be decompressed");
+    if (checksum(seed, text, length) != oa_value_int(oa_value_at(row, column)))
         return oa_fail(err, OA_ERR_INVALID, "its checksum does not match");
-    return oa_value_parse_json(text, oa_value_count(json), out, err);
+    return OA_OK;
+}
+
+oa_status oa__body_decode(const oa__sql_store *store, const oa_value *row, size_t column,
+                          int64_t seed, oa_value **out, oa_error **err) {
+    OA__BUFFER(json);
+    OA_TRY(oa__body_to_lines(store, row, column, seed, &json, err));
+    return oa_value_parse_json(json.bytes, json.length, out, err);
 }
 
 oa_status oa__sql_damaged(const oa__sql_store *store, oa_status status, const char *what,

@@ -2,6 +2,7 @@
  * calls these from any thread, with checked keys. */
 #include "store/sql.h"
 
+#include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "store/rules.h"
@@ -10,19 +11,21 @@
 #define SESSIONS "oa.sessions"
 #define SESSION_SUMMARIES "oa.session_summaries"
 
-#define SELECT_DOCUMENTS "SELECT key, checksum, body FROM oa_documents WHERE collection = $1 AND "
+#define SELECT_DOCUMENTS "SELECT key, checksum, data FROM oa_documents WHERE collection = $1 AND "
 #define INSERT_DOCUMENT                                                                           \
-    "INSERT INTO oa_documents (collection, key, checksum, body, run_id) VALUES ($1, $2, $3, $4, " \
+    "INSERT INTO oa_documents (collection, key, checksum, data, run_id) VALUES ($1, $2, $3, $4, " \
     "$5)"
 
 static const oa__statement GET = {SELECT_DOCUMENTS "key = $2"};
 static const oa__statement LOCK = {SELECT_DOCUMENTS "key = $2", .locks = true};
 static const oa__statement SCAN = {SELECT_DOCUMENTS "key >= $2 AND key < $3 ORDER BY key LIMIT $4"};
-static const oa__statement INSERT = {INSERT_DOCUMENT};
+static const oa__statement INSERT = {INSERT_DOCUMENT, .blob = 4};
 static const oa__statement PUT = {INSERT_DOCUMENT " ON CONFLICT (collection, key) DO UPDATE"
-                                                  " SET checksum = $3, body = $4, run_id = $5"};
+                                                  " SET checksum = $3, data = $4, run_id = $5",
+                                  .blob = 4};
 static const oa__statement REWRITE = {
-    "UPDATE oa_documents SET checksum = $3, body = $4 WHERE collection = $1 AND key = $2"};
+    "UPDATE oa_documents SET checksum = $3, data = $4 WHERE collection = $1 AND key = $2",
+    .blob = 4};
 static const oa__statement DELETE = {"DELETE FROM oa_documents WHERE collection = $1 AND key = $2"};
 
 static oa_status read_row(const oa__sql_store *store, const oa_value *row, oa_value **out,
@@ -30,8 +33,8 @@ static oa_status read_row(const oa__sql_store *store, const oa_value *row, oa_va
     if (!row)
         return OA_OK;
     const char *key = oa_value_string(oa_value_at(row, 0));
-    return oa__sql_damaged(store, oa__body_decode(row, 1, oa__body_seed(key), out, err), "document",
-                           key, err);
+    return oa__sql_damaged(store, oa__body_decode(store, row, 1, oa__body_seed(key), out, err),
+                           "document", key, err);
 }
 
 oa_status oa__sql_get(void *data, const char *collection, const char *key, oa_value **out,
@@ -65,15 +68,16 @@ oa_status oa__sql_scan(void *data, const char *collection, const char *prefix, c
 }
 
 /* Adds the parameters of PUT to a list of changes, or those of DELETE for a null document. */
-static oa_status plan(oa_value **changes, const char *collection, const char *key,
-                      const oa_value *document, const char *run_id, oa_error **err) {
+static oa_status plan(const oa__sql_store *store, oa_value **changes, const char *collection,
+                      const char *key, const oa_value *document, const char *run_id,
+                      oa_error **err) {
     if (oa_value_kind(document) == OA_KIND_NULL)
         return oa_value_append_take(changes, OA_TEMP(oa_value_pack("[s, s]", collection, key)),
                                     err);
     OA__BODY(body);
-    OA_TRY(oa__body_encode(document, oa__body_seed(key), &body, err));
+    OA_TRY(oa__body_encode(store, document, oa__body_seed(key), &body, err));
     oa_value *row =
-        oa_value_pack("[s, s, I, v, s]", collection, key, body.checksum, body.text, run_id);
+        oa_value_pack("[s, s, I, v, s]", collection, key, body.checksum, body.blob, run_id);
     return oa_value_append_take(changes, &row, err);
 }
 
@@ -86,14 +90,25 @@ static oa_status apply(oa__sql_store *store, void *changes, oa_error **err) {
     return OA_OK;
 }
 
+static bool only_removes(const oa_value *documents) {
+    for (size_t i = 0; i < oa_value_count(documents); i++)
+        if (oa_value_kind(oa_value_at(documents, i)) != OA_KIND_NULL)
+            return false;
+    return true;
+}
+
 oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
                       const char *run_id, oa_error **err) {
     OA_AUTO(oa_value) changes = NULL;
     for (size_t i = 0; i < oa_value_count(documents); i++)
-        OA_TRY(plan(&changes, collection, oa_value_string(oa_value_key_at(documents, i)),
+        OA_TRY(plan(data, &changes, collection, oa_value_string(oa_value_key_at(documents, i)),
                     oa_value_at(documents, i), run_id, err));
     const char *shared = run_id ? NULL : oa_value_string(oa_value_key_at(documents, 0));
-    return oa__sql_write_shared(data, collection, shared, apply, changes, err);
+    OA_AUTO(oa_error) failure = NULL;
+    oa_status status = oa__sql_write_shared(data, collection, shared, apply, changes, &failure);
+    if (status == OA_ERR_IO && only_removes(documents) && oa__sql_make_room(data))
+        return oa__sql_write_shared(data, collection, shared, apply, changes, err);
+    return oa__fail_again(err, failure);
 }
 
 /* Changing a document according to what it holds. An absent one cannot be locked, so it is written
@@ -109,9 +124,9 @@ static oa_status lock(oa__sql_store *store, const char *collection, const char *
 static oa_status write_locked(oa__sql_store *store, const char *collection, const char *key,
                               const oa_value *old, const oa_value *document, oa_error **err) {
     OA__BODY(body);
-    OA_TRY(oa__body_encode(document, oa__body_seed(key), &body, err));
+    OA_TRY(oa__body_encode(store, document, oa__body_seed(key), &body, err));
     oa_value *row = oa_value_pack(old ? "[s, s, I, v]" : "[s, s, I, v, n]", collection, key,
-                                  body.checksum, body.text);
+                                  body.checksum, body.blob);
     return oa__sql_run(store, old ? &REWRITE : &INSERT, row, NULL, err);
 }
 
@@ -150,7 +165,7 @@ static oa_status write_session(oa__sql_store *store, void *record, oa_error **er
     OA_TRY(lock(store, SESSION_SUMMARIES, id, &old, err));
     OA_TRY(oa__session_succeed(old, record, &session, err));
     OA_TRY(oa__session_summary(session, &summary, err));
-    OA_TRY(plan(&changes, SESSIONS, id, session, NULL, err));
+    OA_TRY(plan(store, &changes, SESSIONS, id, session, NULL, err));
     OA_TRY(write_locked(store, SESSION_SUMMARIES, id, old, summary, err));
     return apply(store, changes, err);
 }
@@ -167,9 +182,9 @@ oa_status oa__sql_load_session(void *data, const char *session_id, oa_value **ou
 
 oa_status oa__sql_remove_session(void *data, const char *session_id, oa_error **err) {
     OA_AUTO(oa_value) changes = NULL;
-    OA_TRY(plan(&changes, SESSION_SUMMARIES, session_id, NULL, NULL, err));
-    OA_TRY(plan(&changes, SESSIONS, session_id, NULL, NULL, err));
-    return oa__sql_write(data, apply, changes, err);
+    OA_TRY(plan(data, &changes, SESSION_SUMMARIES, session_id, NULL, NULL, err));
+    OA_TRY(plan(data, &changes, SESSIONS, session_id, NULL, NULL, err));
+    return oa__sql_delete(data, apply, changes, err);
 }
 
 oa_status oa__sql_list_sessions(void *data, const oa_session_filter *filter, oa_summary_fn visit,

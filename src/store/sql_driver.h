@@ -1,6 +1,7 @@
-/* What SQLite and PostgreSQL each supply to the SQL store: one connection, and its dialect.
+/* What SQLite and PostgreSQL each supply to the SQL store: its connections, and its dialect.
  *
- * One thread at a time calls a driver. It marks an error as transient if the transaction certainly
+ * One thread at a time uses a connection.
+ * A driver marks an error as transient if the transaction certainly
  * took no effect and may succeed when it is tried again. */
 #ifndef OA_STORE_SQL_DRIVER_H
 #define OA_STORE_SQL_DRIVER_H
@@ -8,48 +9,63 @@
 #include <openarmature/sys/store.h>
 
 /* The version of the stored format. docs/durability.md describes it. */
-#define OA__STORE_FORMAT 1
+#define OA__STORE_FORMAT 2
 
 #define OA__SQL_QUOTE(text) #text
 #define OA__SQL_NUMBER(constant) OA__SQL_QUOTE(constant)
 
 /* The tables, given a dialect's types for: a key that numbers new rows, an integer key that the
- * rows are stored in order of, and text that sorts by bytes. */
+ * rows are stored in order of, text that sorts by bytes, and a blob. `index_only` follows a table
+ * that is all key. */
 // clang-format off
-#define OA__SQL_SCHEMA(serial, rowid, key)                                                        \
-    "CREATE TABLE IF NOT EXISTS oa_format (version BIGINT PRIMARY KEY);"                          \
-    "INSERT INTO oa_format VALUES (" OA__SQL_NUMBER(OA__STORE_FORMAT) ") ON CONFLICT DO NOTHING;" \
+#define OA__SQL_SCHEMA(serial, rowid, key, blob, index_only)                                      \
+    "CREATE TABLE oa_format (version BIGINT PRIMARY KEY, dictionary " blob " NOT NULL);"          \
     "CREATE TABLE IF NOT EXISTS oa_runs (number " serial ", run_id " key " NOT NULL UNIQUE,"      \
     " epoch BIGINT NOT NULL, invocation BIGINT NOT NULL);"                                        \
-    "CREATE TABLE IF NOT EXISTS oa_invocations (number " serial ","                               \
-    " invocation_id " key " NOT NULL UNIQUE, run_id " key " NOT NULL, status TEXT NOT NULL,"      \
-    " checksum BIGINT NOT NULL, heading TEXT NOT NULL);"                                          \
-    "CREATE INDEX IF NOT EXISTS oa_invocations_run ON oa_invocations (run_id);"                   \
-    "CREATE TABLE IF NOT EXISTS oa_records (id " rowid ", saved_at DOUBLE PRECISION NOT NULL,"    \
-    " node_count BIGINT NOT NULL, checksum BIGINT NOT NULL, body TEXT NOT NULL);"                 \
-    "CREATE TABLE IF NOT EXISTS oa_documents (collection " key " NOT NULL, key " key " NOT NULL," \
-    " run_id " key ", checksum BIGINT NOT NULL, body TEXT NOT NULL,"                              \
+    "CREATE TABLE oa_invocations (number " serial ", invocation_id " key " NOT NULL UNIQUE,"      \
+    " run_id " key " NOT NULL, status TEXT NOT NULL, checksum BIGINT NOT NULL,"                   \
+    " summary " blob " NOT NULL);"                                                                \
+    "CREATE INDEX oa_invocations_run ON oa_invocations (run_id);"                                 \
+    "CREATE TABLE oa_records (id " rowid ", is_snapshot BIGINT NOT NULL,"                         \
+    " saved_at DOUBLE PRECISION NOT NULL, node_count BIGINT NOT NULL, checksum BIGINT NOT NULL,"  \
+    " data " blob " NOT NULL);"                                                                   \
+    "CREATE TABLE oa_tags (tag BIGINT NOT NULL, run BIGINT NOT NULL,"                             \
+    " PRIMARY KEY (tag, run))" index_only ";"                                                     \
+    "CREATE TABLE oa_documents (collection " key " NOT NULL, key " key " NOT NULL,"               \
+    " run_id " key ", checksum BIGINT NOT NULL, data " blob " NOT NULL,"                          \
     " PRIMARY KEY (collection, key));"                                                            \
-    "CREATE INDEX IF NOT EXISTS oa_documents_run ON oa_documents (run_id)"                        \
-    " WHERE run_id IS NOT NULL;"
+    "CREATE INDEX oa_documents_run ON oa_documents (run_id) WHERE run_id IS NOT NULL;"
 // clang-format on
 
 /* Statements are static, and a driver prepares each of them once. */
 typedef struct oa__statement {
     const char *text; /* with parameters $1, $2 and so on */
     bool locks;       /* the rows that it selects stay locked until the transaction ends */
+    size_t blob;      /* the number of the parameter that is a blob, or 0 */
 } oa__statement;
 
 /* At least as many as the SQL store has. */
-#define OA__SQL_MAX_STATEMENTS 48
+#define OA__SQL_MAX_STATEMENTS 64
 #define OA__SQL_MAX_PARAMETERS 6
 
+/* How often a store that has taken a lease renews its leases, if its driver needs that. */
+#define OA__SQL_RENEW_MS 1000
+
 typedef struct oa__sql_driver {
+    const char *schema;       /* creates the tables */
+    const char *begin_change; /* begins a transaction that no other change of the tables overlaps */
+    uint64_t max_retry_pause_ms;
+
     /* Gives the version of the stored format, or 0 if there are no tables yet. Writes nothing. */
     oa_status (*read_format)(void *connection, int64_t *format, oa_error **err);
-    /* Called once the format is known to be ours. Another process may be creating the tables too.
-     */
-    oa_status (*set_up)(void *connection, bool create_tables, oa_error **err);
+    /* Called once the format is known to be one of ours. May be NULL. */
+    oa_status (*set_up)(void *connection, int64_t format, oa_error **err);
+    /* Makes a second connection, for reads and leases, or gives NULL if the first must serve. */
+    oa_status (*open_reader)(void *connection, void **reader, oa_error **err);
+    oa_free_fn close;
+
+    /* Runs statements that have no parameters. */
+    oa_status (*execute)(void *connection, const char *script, oa_error **err);
     oa_status (*begin)(void *connection, oa_error **err);
     /* Appends each row to `*rows` as a list. `parameters` lists strings, numbers and nulls. */
     oa_status (*run)(void *connection, const oa__statement *statement, const oa_value *parameters,
@@ -57,8 +73,18 @@ typedef struct oa__sql_driver {
     oa_status (*commit)(void *connection, oa_error **err);
     /* Abandons the transaction, if there is one. */
     void (*roll_back)(void *connection);
-    oa_free_fn close;
-    uint64_t max_retry_pause_ms;
+
+    /* After a failed removal: frees disk space if it failed for want of that, and says whether
+     * another try may help. May be NULL. */
+    bool (*make_room)(void *connection);
+    /* Leaves no copy of what was removed in the store's files. May be NULL. */
+    oa_status (*wipe)(void *connection, oa_error **err);
+
+    /* Locks that end with the process. A connection is never asked for a key that it holds. */
+    oa_status (*try_lock)(void *connection, int64_t key, bool *taken, oa_error **err);
+    void (*unlock)(void *connection, int64_t key);
+    /* Keeps the locks alive, and takes back any that an outage cost. May be NULL. */
+    void (*renew_locks)(void *connection);
 } oa__sql_driver;
 
 /* How long a call may still wait once the store's token is cancelled. */

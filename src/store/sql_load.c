@@ -1,14 +1,27 @@
-/* Reading checkpoints and listing runs. Each read is one statement, and so sees one moment. */
+/* Reads records and lists runs, for the store handle, on the reader's connection. A record is read
+ * by one statement, and so is seen as it was at one moment. */
 #include "store/sql.h"
 
 #include "store/delta.h"
 #include "store/rules.h"
 
-// clang-format off
-#define RECORDS_WHERE                                                  \
-    "SELECT i.invocation_id, t.checksum, t.body FROM oa_invocations i" \
-    " LEFT JOIN oa_records t ON " OA__SQL_RECORDS_OF("t.id", "i.number") " WHERE "
+#include <string.h>
 
+/* A page leaves out any summary above this size, so that its memory has a bound. */
+#define MAX_PAGED_SUMMARY_BYTES 4096
+
+// clang-format off
+/* The condition that `t` is the last snapshot of an invocation, or a delta after it. */
+#define FROM_LAST_SNAPSHOT(number)                                                              \
+    "t.id >= (SELECT id FROM oa_records WHERE " OA__SQL_RECORDS_OF("id", number)                \
+    " AND is_snapshot = 1 ORDER BY id DESC LIMIT 1) AND t.id < " OA__SQL_FIRST_ID(number " + 1")
+#define RECORDS_WHERE                                                         \
+    "SELECT i.invocation_id, t.checksum, t.data FROM oa_invocations i"        \
+    " LEFT JOIN oa_records t ON " FROM_LAST_SNAPSHOT("i.number") " WHERE "
+
+const oa__statement oa__sql_latest_records = {
+    "SELECT t.id, t.checksum, t.data FROM oa_records t WHERE " FROM_LAST_SNAPSHOT("$1")
+    " ORDER BY t.id"};
 static const oa__statement RECORDS_OF_INVOCATION = {
     RECORDS_WHERE "i.invocation_id = $1 ORDER BY t.id"};
 static const oa__statement RECORDS_OF_RUN = {
@@ -16,32 +29,61 @@ static const oa__statement RECORDS_OF_RUN = {
     " (SELECT r.invocation FROM oa_invocations j JOIN oa_runs r ON r.run_id = j.run_id"
     " WHERE j.invocation_id = $1)) ORDER BY t.id"};
 
+#define SUMMARIES(cursor, summary, tables)                                                      \
+    "SELECT " cursor ", i.invocation_id, i.checksum, " summary ", t.saved_at, t.node_count"     \
+    " FROM " tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "  \
+    OA__SQL_RECORDS_OF("id", "i.number") ")"
 /* The page after the cursor $1, of the runs or invocations with the status $2, or with any. */
-#define PAGE(cursor, tables, beyond, direction)                                                  \
-    {"SELECT " cursor ", i.invocation_id, i.checksum, i.heading, t.saved_at, t.node_count FROM " \
-     tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "           \
-     OA__SQL_RECORDS_OF("id", "i.number") ") WHERE " cursor beyond "$1"                          \
-     " AND ($2 IS NULL OR i.status = $2) ORDER BY " cursor direction                             \
-     " LIMIT " OA__SQL_NUMBER(OA__SQL_PAGE_ROWS)}
+#define PAGE(cursor, tables, beyond, direction, condition)                                      \
+    {SUMMARIES(cursor, "CASE WHEN length(i.summary) <= "                                        \
+               OA__SQL_NUMBER(MAX_PAGED_SUMMARY_BYTES) " THEN i.summary END", tables)           \
+     " WHERE " cursor beyond "$1 AND ($2 IS NULL OR i.status = $2)" condition                   \
+     " ORDER BY " cursor direction " LIMIT " OA__SQL_NUMBER(OA__SQL_PAGE_ROWS)}
 #define RUNS "oa_runs r JOIN oa_invocations i ON i.number = r.invocation"
+#define TAGGED_RUNS                                                                             \
+    "oa_tags g JOIN oa_tags h ON h.run = g.run JOIN oa_runs r ON r.number = g.run"              \
+    " JOIN oa_invocations i ON i.number = r.invocation"
+#define HAS_TAGS " AND g.tag = $3 AND h.tag = $4"
 
 static const oa__statement PAGES[] = {
-    [0] = PAGE("r.number", RUNS, " > ", ""),
-    [OA_LIST_NEWEST_FIRST] = PAGE("r.number", RUNS, " < ", " DESC"),
-    [OA_LIST_INVOCATIONS] = PAGE("i.number", "oa_invocations i", " > ", ""),
+    [0] = PAGE("r.number", RUNS, " > ", "", ""),
+    [OA_LIST_NEWEST_FIRST] = PAGE("r.number", RUNS, " < ", " DESC", ""),
+    [OA_LIST_INVOCATIONS] = PAGE("i.number", "oa_invocations i", " > ", "", ""),
     [OA_LIST_INVOCATIONS | OA_LIST_NEWEST_FIRST] =
-        PAGE("i.number", "oa_invocations i", " < ", " DESC")};
+        PAGE("i.number", "oa_invocations i", " < ", " DESC", "")};
+static const oa__statement TAGGED_PAGES[] = {
+    [0] = PAGE("g.run", TAGGED_RUNS, " > ", "", HAS_TAGS),
+    [OA_LIST_NEWEST_FIRST] = PAGE("g.run", TAGGED_RUNS, " < ", " DESC", HAS_TAGS)};
+static const oa__statement ONE_SUMMARY = {
+    SUMMARIES("i.number", "i.summary", "oa_invocations i") " WHERE i.invocation_id = $1"};
 // clang-format on
 
-static oa_status replay(const oa_value *rows, const char *invocation_id, oa_value **out,
-                        oa_error **err) {
+/* The first line of all is the snapshot, and each other line a delta. */
+static oa_status apply_lines(const oa__buffer *lines, oa_value **record, oa_error **err) {
+    for (const char *at = lines->bytes; at < lines->bytes + lines->length;) {
+        size_t length = strcspn(at, "\n");
+        OA_AUTO(oa_value) line = NULL;
+        OA_TRY(oa_value_parse_json(at, length, &line, err));
+        if (*record)
+            OA_TRY(oa__delta_apply(record, line, err));
+        else
+            *record = OA_MOVE(line);
+        at += length + 1;
+    }
+    return OA_OK;
+}
+
+oa_status oa__sql_replay(const oa__sql_store *store, const oa_value *rows, const char *key,
+                         oa_value **out, size_t *json_bytes, oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
-    OA_TRY(oa__body_decode(oa_value_at(rows, 0), 1, oa__body_seed(invocation_id), &record, err));
-    for (size_t i = 1; i < oa_value_count(rows); i++) {
-        OA_AUTO(oa_value) delta = NULL;
-        int64_t seed = oa_value_int(oa__sql_cell(rows, i - 1, 1));
-        OA_TRY(oa__body_decode(oa_value_at(rows, i), 1, seed, &delta, err));
-        OA_TRY(oa__delta_apply(&record, delta, err));
+    int64_t seed = oa__body_seed(key);
+    *json_bytes = 0;
+    for (size_t i = 0; i < oa_value_count(rows); i++) {
+        OA__BUFFER(lines);
+        OA_TRY(oa__body_to_lines(store, oa_value_at(rows, i), 1, seed, &lines, err));
+        OA_TRY(apply_lines(&lines, &record, err));
+        seed = oa_value_int(oa__sql_cell(rows, i, 1));
+        *json_bytes += lines.length;
     }
     *out = OA_MOVE(record);
     return OA_OK;
@@ -54,7 +96,8 @@ static oa_status load(oa__sql_store *store, const oa__statement *statement, cons
     if (!rows)
         return OA_OK;
     const char *invocation_id = oa_value_string(oa__sql_cell(rows, 0, 0));
-    return oa__sql_damaged(store, replay(rows, invocation_id, out, err),
+    size_t json_bytes = 0;
+    return oa__sql_damaged(store, oa__sql_replay(store, rows, invocation_id, out, &json_bytes, err),
                            "the checkpoint of invocation", invocation_id, err);
 }
 
@@ -66,13 +109,32 @@ oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error 
     return load(data, &RECORDS_OF_RUN, id, out, err);
 }
 
-static oa_status summarise(const oa__sql_store *store, const oa_value *row, oa_value **out,
+/* Gives NULL if the invocation has been removed since its page was read. */
+static oa_status summarise(oa__sql_store *store, const oa_value *row, oa_value **out,
                            oa_error **err) {
     const char *id = oa_value_string(oa_value_at(row, 1));
-    OA_TRY(oa__sql_damaged(store, oa__body_decode(row, 2, oa__body_seed(id), out, err),
+    OA_AUTO(oa_value) alone = NULL;
+    if (oa_value_kind(oa_value_at(row, 3)) == OA_KIND_NULL) {
+        OA_TRY(oa__sql_read(store, &ONE_SUMMARY, oa_value_pack("[s]", id), &alone, err));
+        row = oa_value_at(alone, 0);
+    }
+    if (!row)
+        return OA_OK;
+    OA_TRY(oa__sql_damaged(store, oa__body_decode(store, row, 2, oa__body_seed(id), out, err),
                            "the summary of invocation", id, err));
     return oa__summary_add_progress(out, oa_value_float(oa_value_at(row, 4)),
                                     oa_value_int(oa_value_at(row, 5)), err);
+}
+
+static oa_status read_page(oa__sql_store *store, const oa_run_filter *filter, int64_t cursor,
+                           oa_value **rows, oa_error **err) {
+    int64_t tags[2];
+    if ((filter->flags & OA_LIST_INVOCATIONS) || !oa__sql_filter_tags(filter, tags))
+        return oa__sql_read(store, &PAGES[filter->flags],
+                            oa_value_pack("[I, s]", cursor, filter->status), rows, err);
+    return oa__sql_read(store, &TAGGED_PAGES[filter->flags],
+                        oa_value_pack("[I, s, I, I]", cursor, filter->status, tags[0], tags[1]),
+                        rows, err);
 }
 
 oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn visit,
@@ -80,12 +142,12 @@ oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn vi
     int64_t cursor = filter->flags & OA_LIST_NEWEST_FIRST ? INT64_MAX : 0;
     for (;;) {
         OA_AUTO(oa_value) rows = NULL;
-        OA_TRY(oa__sql_read(data, &PAGES[filter->flags],
-                            oa_value_pack("[I, s]", cursor, filter->status), &rows, err));
+        OA_TRY(read_page(data, filter, cursor, &rows, err));
         for (size_t i = 0; i < oa_value_count(rows); i++) {
             OA_AUTO(oa_value) summary = NULL;
             OA_TRY(summarise(data, oa_value_at(rows, i), &summary, err));
-            OA_TRY(visit(summary, visit_data, err));
+            if (summary)
+                OA_TRY(visit(summary, visit_data, err));
             cursor = oa_value_int(oa__sql_cell(rows, i, 0));
         }
         if (oa_value_count(rows) < OA__SQL_PAGE_ROWS)

@@ -1,111 +1,179 @@
-/* Writing and removing checkpoints.
+/* Saves records, for the store handle. It assumes at most one save of an invocation at a time.
  *
- * An invocation's rows in oa_records are a snapshot and the deltas since. An ordinary step adds one
- * small row and changes nothing else, so its commit writes one page. */
+ * An invocation's rows in oa_records are its history: a line for each save, which is a delta or,
+ * now and then, a snapshot for loading to start from. An ordinary step adds one small row and
+ * changes nothing else, so its commit writes one page. Lines are made before a save takes its turn.
+ */
 #include "store/sql.h"
 
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "store/delta.h"
 #include "store/rules.h"
 
-/* An invocation's rows are not worth compacting until they weigh this much. */
-#define MIN_COMPACTION_BYTES ((size_t)256 << 10)
+/* A new snapshot is not considered until loading has to read this much. */
+#define MIN_REPLAY_BYTES ((size_t)256 << 10)
+/* An invocation that ends with no more than this is packed into one row, which compresses better.
+ */
+#define MAX_PACKED_BYTES ((size_t)8 << 10)
 
-#define OF_INVOCATION OA__SQL_RECORDS_OF("id", "$1")
-
-static const oa__statement LOCK_RUN = {"SELECT epoch, invocation FROM oa_runs WHERE run_id = $1",
-                                       .locks = true};
+static const oa__statement LOCK_RUN = {
+    "SELECT number, epoch, invocation FROM oa_runs WHERE run_id = $1", .locks = true};
 static const oa__statement INSERT_RUN = {
-    "INSERT INTO oa_runs (run_id, epoch, invocation) VALUES ($1, $2, $3)"};
+    "INSERT INTO oa_runs (run_id, epoch, invocation) VALUES ($1, $2, $3) RETURNING number"};
 static const oa__statement UPDATE_RUN = {
     "UPDATE oa_runs SET epoch = $2, invocation = $3 WHERE run_id = $1"};
 static const oa__statement FIND_INVOCATION = {
     "SELECT number, run_id FROM oa_invocations WHERE invocation_id = $1"};
 static const oa__statement FIND_STATUS = {"SELECT status FROM oa_invocations WHERE number = $1"};
-static const oa__statement INSERT_INVOCATION = {
-    "INSERT INTO oa_invocations (invocation_id, run_id, status, checksum, heading)"
-    " VALUES ($1, $2, $3, $4, $5) RETURNING number"};
+const oa__statement oa__sql_insert_invocation = {
+    "INSERT INTO oa_invocations (invocation_id, run_id, status, checksum, summary)"
+    " VALUES ($1, $2, $3, $4, $5) RETURNING number",
+    .blob = 5};
 static const oa__statement UPDATE_INVOCATION = {
-    "UPDATE oa_invocations SET status = $2, checksum = $3, heading = $4 WHERE number = $1"};
+    "UPDATE oa_invocations SET status = $2, checksum = $3, summary = $4 WHERE number = $1",
+    .blob = 4};
 static const oa__statement LAST_RECORD = {
-    "SELECT id, checksum, node_count FROM oa_records WHERE " OF_INVOCATION
-    " ORDER BY id DESC LIMIT 1"};
-static const oa__statement INSERT_RECORD = {"INSERT INTO oa_records VALUES ($1, $2, $3, $4, $5)"};
-static const oa__statement DELETE_RECORDS = {"DELETE FROM oa_records WHERE " OF_INVOCATION};
+    "SELECT id, checksum, node_count FROM oa_records"
+    " WHERE " OA__SQL_RECORDS_OF("id", "$1") " ORDER BY id DESC LIMIT 1"};
+const oa__statement oa__sql_insert_record = {
+    "INSERT INTO oa_records VALUES ($1, $2, $3, $4, $5, $6)", .blob = 6};
+static const oa__statement DELETE_RECORDS = {"DELETE FROM oa_records WHERE id >= $1 AND id <= $2"};
 
-/* The last row that this process committed for an invocation, and the record that it gives. */
-typedef struct last_save {
-    oa_value *record;
+/* Where an invocation's history ends. */
+typedef struct history_end {
+    oa_value *record; /* that its rows give; NULL if there are none, or they are damaged */
     int64_t id;
     int64_t checksum;
-    size_t stored_bytes;  /* in all of the invocation's rows */
-    size_t weighed_bytes; /* in those that it had when a snapshot was last made */
-} last_save;
+    size_t replay_bytes;  /* in the lines from the last snapshot on */
+    size_t weighed_bytes; /* in those that there were when a snapshot was last considered */
+    oa__buffer lines;     /* all of its lines, while they are few enough to pack */
+} history_end;
 
 typedef struct saving {
     const oa_value *record;
     oa_save_reason reason;
     const char *invocation_id;
-    last_save *last; /* NULL if this process has none */
-    /* Whichever of these the save is expected to need is made before it takes its turn. */
-    oa__body delta;
-    oa__body snapshot;
-    oa__body summary;
-    last_save written;
+    history_end *last; /* as this process left it, or NULL */
+
+    /* The row to write. It follows `last`, if there is one. */
+    oa__buffer line;
+    bool is_snapshot;
+    bool packs; /* it holds the earlier lines too, and replaces their rows */
+    oa__body body;
+    oa__body summary; /* empty if it has not changed */
+    int64_t id;
 } saving;
 
 void oa__sql_last_save_free(void *item) {
-    if (item)
-        oa_value_free(((last_save *)item)->record);
-    oa__free(item);
+    history_end *end = item;
+    if (!end)
+        return;
+    oa_value_free(end->record);
+    oa__buffer_free(&end->lines);
+    oa__free(end);
 }
 
 static void saving_free(saving *save) {
     oa__sql_last_save_free(save->last);
-    oa__body_free(&save->delta);
-    oa__body_free(&save->snapshot);
+    oa__buffer_free(&save->line);
+    oa__body_free(&save->body);
     oa__body_free(&save->summary);
 }
 
-static oa_status encode_summary(saving *save, oa_error **err) {
+static bool is_final(const saving *save) {
+    return save->reason == OA_SAVE_SUSPEND || save->reason == OA_SAVE_END;
+}
+
+/* Making the row. */
+
+static oa_status encode_summary(const oa__sql_store *store, saving *save, oa_error **err) {
     OA_AUTO(oa_value) summary = NULL;
     OA_TRY(oa__record_summary(save->record, &summary, err));
-    return oa__body_encode(summary, oa__body_seed(save->invocation_id), &save->summary, err);
+    return oa__body_encode(store, summary, oa__body_seed(save->invocation_id), &save->summary, err);
 }
 
-static oa_status encode_snapshot(saving *save, oa_error **err) {
-    if (save->snapshot.text)
-        return OA_OK;
-    OA_TRY(encode_summary(save, err));
-    return oa__body_encode(save->record, oa__body_seed(save->invocation_id), &save->snapshot, err);
+static void start_line(saving *save) {
+    oa__buffer_free(&save->line);
+    save->line.max_bytes = OA__SQL_MAX_BODY_BYTES;
 }
 
-/* Each time that the rows double, a snapshot replaces them if it would halve them. So what is
- * overwritten is dropped, and a history that only grows is written just once. */
-static oa_status weigh_compaction(saving *save, bool *pays, oa_error **err) {
-    last_save *last = save->last;
-    if (last->stored_bytes < MIN_COMPACTION_BYTES || last->stored_bytes < 2 * last->weighed_bytes)
-        return OA_OK;
-    OA_TRY(encode_snapshot(save, err));
-    last->weighed_bytes = last->stored_bytes;
-    *pays = 2 * oa_value_count(save->snapshot.text) <= last->stored_bytes;
-    return OA_OK;
+/* Each time that the lines to replay double, a snapshot is written if it would halve them. So a
+ * history that only grows is written just once, and snapshots add at most half to any other. */
+static bool write_snapshot_if_due(saving *save) {
+    history_end *last = save->last;
+    bool needed = !last || !last->record || !oa__delta_fits(save->record);
+    if (!needed &&
+        (last->replay_bytes < MIN_REPLAY_BYTES || last->replay_bytes < 2 * last->weighed_bytes))
+        return false;
+    start_line(save);
+    oa__json_write(&save->line, save->record, 0);
+    if (needed)
+        return true;
+    last->weighed_bytes = last->replay_bytes;
+    return 2 * save->line.length <= last->replay_bytes;
 }
 
-static oa_status encode(saving *save, oa_error **err) {
-    const last_save *last = save->last;
-    bool whole = !last || save->reason == OA_SAVE_CLAIM || !oa__delta_fits(save->record) ||
-                 (last->id + 1) % OA__SQL_RECORD_IDS == 0;
-    if (!whole)
-        OA_TRY(weigh_compaction(save, &whole, err));
-    if (whole)
-        return encode_snapshot(save, err);
-    OA__BODY_BUFFER(delta);
-    oa__delta_write(&delta, last->record, save->record);
-    OA_TRY(oa__body_from_json(&delta, last->checksum, &save->delta, err));
-    return oa__record_same_summary(last->record, save->record) ? OA_OK : encode_summary(save, err);
+static bool fits_in_pack(const saving *save) {
+    return !save->is_snapshot && save->last->lines.length > 0 && !save->last->lines.failed &&
+           save->last->lines.length + save->line.length <= MAX_PACKED_BYTES;
 }
+
+static void append_line(oa__buffer *lines, const oa__buffer *line) {
+    oa__buffer_append(lines, "\n", lines->length > 0);
+    oa__buffer_append(lines, line->bytes, line->length);
+}
+
+/* `record` is the one being saved, in a form that shares what it can with the last. */
+static oa_status encode(const oa__sql_store *store, saving *save, const oa_value *record,
+                        oa_error **err) {
+    const history_end *last = save->last;
+    int64_t first_seed = oa__body_seed(save->invocation_id);
+    save->is_snapshot = write_snapshot_if_due(save);
+    if (!save->is_snapshot) {
+        start_line(save);
+        oa__delta_write(&save->line, last->record, record);
+    }
+    save->packs = is_final(save) && !save->line.failed && fits_in_pack(save);
+    if (!save->packs)
+        return oa__body_from_lines(
+            store, &save->line, save->is_snapshot ? first_seed : last->checksum, &save->body, err);
+    OA__BUFFER(all);
+    append_line(&all, &last->lines);
+    append_line(&all, &save->line);
+    return oa__body_from_lines(store, &all, first_seed, &save->body, err);
+}
+
+/* Makes the row for a history that this process did not write the end of, as after a signal. */
+static oa_status encode_after_stored(oa__sql_store *store, saving *save, int64_t invocation,
+                                     oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    OA_AUTO(oa_value) end = NULL;
+    oa__sql_last_save_free(save->last);
+    history_end *last = save->last = OA__NEW(history_end);
+    OA_TRY(oa__made(last, err));
+    OA_TRY(oa__sql_run(store, &LAST_RECORD, oa_value_pack("[I]", invocation), &end, err));
+    OA_TRY(
+        oa__sql_run(store, &oa__sql_latest_records, oa_value_pack("[I]", invocation), &rows, err));
+    last->id = end ? oa_value_int(oa__sql_cell(end, 0, 0)) : invocation * OA__SQL_RECORD_IDS - 1;
+    last->checksum = oa_value_int(oa__sql_cell(end, 0, 1));
+    /* A history that is damaged gets a snapshot, which mends it from here on. */
+    if (oa__sql_replay(store, rows, save->invocation_id, &last->record, &last->replay_bytes,
+                       NULL) == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    OA_AUTO(oa_value) record = oa_value_ref(save->record);
+    OA_TRY(oa__delta_share(&record, last->record, err));
+    return encode(store, save, record, err);
+}
+
+/* Writing it. A save may be refused only before it has changed anything. */
+
+typedef struct stored_run {
+    int64_t number; /* 0 if there is none */
+    int64_t epoch;
+    int64_t invocation; /* the number of its latest */
+} stored_run;
 
 static const char *status_of(const saving *save) {
     const char *status = oa__record_text(save->record, "status");
@@ -116,72 +184,90 @@ static oa_status update_summary(oa__sql_store *store, const saving *save, int64_
                                 oa_error **err) {
     return oa__sql_run(store, &UPDATE_INVOCATION,
                        oa_value_pack("[I, s, I, v]", invocation, status_of(save),
-                                     save->summary.checksum, save->summary.text),
+                                     save->summary.checksum, save->summary.blob),
                        NULL, err);
 }
 
-static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id, const oa__body *body,
+static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id, oa_error **err) {
+    save->id = id;
+    return oa__sql_run(store, &oa__sql_insert_record,
+                       oa_value_pack("[I, i, f, I, I, v]", id, save->is_snapshot || save->packs,
+                                     oa__record_saved_at(save->record),
+                                     oa__record_node_count(save->record), save->body.checksum,
+                                     save->body.blob),
+                       NULL, err);
+}
+
+static oa_status append_record(oa__sql_store *store, saving *save, int64_t invocation,
                                oa_error **err) {
-    save->written.id = id;
-    save->written.checksum = body->checksum;
-    return oa__sql_run(store, &INSERT_RECORD,
-                       oa_value_pack("[I, f, I, I, v]", id, oa__record_saved_at(save->record),
-                                     oa__record_node_count(save->record), body->checksum,
-                                     body->text),
-                       NULL, err);
+    int64_t first_id = invocation * OA__SQL_RECORD_IDS;
+    if (save->last->id + 1 == first_id + OA__SQL_RECORD_IDS)
+        return oa_fail(err, OA_ERR_LIMIT, "an invocation can be saved at most %d times",
+                       OA__SQL_RECORD_IDS);
+    if (save->packs)
+        OA_TRY(oa__sql_run(store, &DELETE_RECORDS,
+                           oa_value_pack("[I, I]", first_id, save->last->id), NULL, err));
+    return insert_record(store, save, save->packs ? first_id : save->last->id + 1, err);
 }
 
-static oa_status write_delta(oa__sql_store *store, saving *save, int64_t invocation,
-                             oa_error **err) {
-    if (save->summary.text)
-        OA_TRY(update_summary(store, save, invocation, err));
-    save->written.weighed_bytes = save->last->weighed_bytes;
-    save->written.stored_bytes = save->last->stored_bytes + oa_value_count(save->delta.text);
-    return insert_record(store, save, save->last->id + 1, &save->delta, err);
+/* The usual save, by the process that made the one before. */
+static oa_status write_next(oa__sql_store *store, saving *save, const stored_run *run,
+                            oa_error **err) {
+    OA_TRY(append_record(store, save, run->invocation, err));
+    if (!save->summary.blob)
+        return OA_OK;
+    OA_TRY(update_summary(store, save, run->invocation, err));
+    return oa__sql_retag(store, run->number, save->last->record, save->record, err);
 }
 
-static oa_status insert_invocation(oa__sql_store *store, const saving *save, int64_t *invocation,
+static oa_status insert_invocation(oa__sql_store *store, saving *save, int64_t *invocation,
                                    oa_error **err) {
+    if (save->last) {
+        oa__sql_last_save_free(OA_MOVE(save->last));
+        OA_TRY(encode(store, save, save->record, err));
+    }
     OA_AUTO(oa_value) rows = NULL;
-    OA_TRY(oa__sql_run(store, &INSERT_INVOCATION,
+    OA_TRY(oa__sql_run(store, &oa__sql_insert_invocation,
                        oa_value_pack("[s, v, s, I, v]", save->invocation_id,
                                      oa_value_get(save->record, "run_id"), status_of(save),
-                                     save->summary.checksum, save->summary.text),
+                                     save->summary.checksum, save->summary.blob),
                        &rows, err));
     *invocation = oa_value_int(oa__sql_cell(rows, 0, 0));
-    return OA_OK;
+    return insert_record(store, save, *invocation * OA__SQL_RECORD_IDS, err);
 }
 
-static oa_status write_snapshot(oa__sql_store *store, saving *save, int64_t run_epoch,
-                                oa_error **err) {
+/* Makes the invocation the run's latest, while the summary that gave its tags is still there. */
+static oa_status write_run(oa__sql_store *store, const saving *save, const stored_run *run,
+                           int64_t invocation, oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_run(store, run->number ? &UPDATE_RUN : &INSERT_RUN,
+                       oa_value_pack("[v, v, I]", oa_value_get(save->record, "run_id"),
+                                     oa_value_get(save->record, "epoch"), invocation),
+                       &rows, err));
+    if (run->number)
+        return oa__sql_retag_stored(store, run->number, run->invocation, save->record, err);
+    return oa__sql_retag(store, oa_value_int(oa__sql_cell(rows, 0, 0)), NULL, save->record, err);
+}
+
+/* Any other save: a claim, or one that follows another process's. */
+static oa_status write_first(oa__sql_store *store, saving *save, const stored_run *run,
+                             oa_error **err) {
     OA_AUTO(oa_value) found = NULL;
     OA_TRY(oa__sql_run(store, &FIND_INVOCATION, oa_value_pack("[s]", save->invocation_id), &found,
                        err));
-    OA_TRY(oa__record_check_owner(save->record, save->reason, run_epoch,
+    OA_TRY(oa__record_check_owner(save->record, save->reason, run->epoch,
                                   oa_value_string(oa__sql_cell(found, 0, 1)), err));
-    OA_TRY(encode_snapshot(save, err));
+    if (!save->summary.blob)
+        OA_TRY(encode_summary(store, save, err));
     int64_t invocation = oa_value_int(oa__sql_cell(found, 0, 0));
-    if (found) {
-        OA_TRY(update_summary(store, save, invocation, err));
-        OA_TRY(oa__sql_run(store, &DELETE_RECORDS, oa_value_pack("[I]", invocation), NULL, err));
-    } else {
+    if (!found) {
         OA_TRY(insert_invocation(store, save, &invocation, err));
+        return write_run(store, save, run, invocation, err);
     }
-    OA_TRY(oa__sql_run(store, run_epoch ? &UPDATE_RUN : &INSERT_RUN,
-                       oa_value_pack("[v, v, I]", oa_value_get(save->record, "run_id"),
-                                     oa_value_get(save->record, "epoch"), invocation),
-                       NULL, err));
-    save->written.stored_bytes = save->written.weighed_bytes = oa_value_count(save->snapshot.text);
-    return insert_record(store, save, invocation * OA__SQL_RECORD_IDS, &save->snapshot, err);
-}
-
-static oa_status lock_run(oa__sql_store *store, const oa_value *run_id, int64_t *epoch,
-                          int64_t *invocation, oa_error **err) {
-    OA_AUTO(oa_value) rows = NULL;
-    OA_TRY(oa__sql_run(store, &LOCK_RUN, oa_value_pack("[v]", run_id), &rows, err));
-    *epoch = oa_value_int(oa__sql_cell(rows, 0, 0));
-    *invocation = oa_value_int(oa__sql_cell(rows, 0, 1));
-    return OA_OK;
+    OA_TRY(encode_after_stored(store, save, invocation, err));
+    OA_TRY(append_record(store, save, invocation, err));
+    OA_TRY(write_run(store, save, run, invocation, err));
+    return update_summary(store, save, invocation, err);
 }
 
 static oa_status check_claim(oa__sql_store *store, const oa_value *claim, int64_t invocation,
@@ -194,35 +280,51 @@ static oa_status check_claim(oa__sql_store *store, const oa_value *claim, int64_
 
 static oa_status write_record(oa__sql_store *store, void *data, oa_error **err) {
     saving *save = data;
-    int64_t epoch = 0;
-    int64_t invocation = 0;
-    OA_TRY(lock_run(store, oa_value_get(save->record, "run_id"), &epoch, &invocation, err));
-    OA_TRY(oa__record_check_owner(save->record, save->reason, epoch, NULL, err));
-    OA_AUTO(oa_value) last = NULL;
-    if (epoch > 0)
-        OA_TRY(oa__sql_run(store, &LAST_RECORD, oa_value_pack("[I]", invocation), &last, err));
-    if (epoch > 0 && save->reason == OA_SAVE_CLAIM)
-        OA_TRY(check_claim(store, save->record, invocation, oa_value_int(oa__sql_cell(last, 0, 2)),
-                           err));
-    /* The delta holds only if the run still ends with the row that it was made against. */
-    bool append = save->delta.text && oa_value_int(oa__sql_cell(last, 0, 0)) == save->last->id &&
-                  oa_value_int(oa__sql_cell(last, 0, 1)) == save->last->checksum;
-    return append ? write_delta(store, save, invocation, err)
-                  : write_snapshot(store, save, epoch, err);
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_run(store, &LOCK_RUN, oa_value_pack("[v]", oa_value_get(save->record, "run_id")),
+                       &rows, err));
+    stored_run run = {oa_value_int(oa__sql_cell(rows, 0, 0)),
+                      oa_value_int(oa__sql_cell(rows, 0, 1)),
+                      oa_value_int(oa__sql_cell(rows, 0, 2))};
+    OA_TRY(oa__record_check_owner(save->record, save->reason, run.epoch, NULL, err));
+    OA_AUTO(oa_value) end = NULL;
+    if (run.number)
+        OA_TRY(oa__sql_run(store, &LAST_RECORD, oa_value_pack("[I]", run.invocation), &end, err));
+    if (run.number && save->reason == OA_SAVE_CLAIM)
+        OA_TRY(check_claim(store, save->record, run.invocation,
+                           oa_value_int(oa__sql_cell(end, 0, 2)), err));
+    /* The row holds only if the run still ends with the one that it was made to follow. */
+    bool follows = save->reason != OA_SAVE_CLAIM && save->last && save->last->record &&
+                   oa_value_int(oa__sql_cell(end, 0, 0)) == save->last->id &&
+                   oa_value_int(oa__sql_cell(end, 0, 1)) == save->last->checksum;
+    return follows ? write_next(store, save, &run, err) : write_first(store, save, &run, err);
 }
 
-static last_save *take_last_save(oa__sql_store *store, const char *invocation_id) {
+/* Remembering it. */
+
+static history_end *take_last_save(oa__sql_store *store, const char *invocation_id) {
     OA__LOCKED(&store->mutex);
     return oa__index_take(&store->last_saves, invocation_id);
 }
 
-/* Running out of memory here is harmless: the next save is then a snapshot. */
+/* Running out of memory here is harmless: the next save then reads the history back. */
 static void keep_last_save(oa__sql_store *store, saving *save) {
-    if (!save->last && !(save->last = OA__NEW(last_save)))
+    bool keeps_lines = save->last ? fits_in_pack(save) : save->line.length <= MAX_PACKED_BYTES;
+    if (!save->last && !(save->last = OA__NEW(history_end)))
         return;
-    oa_value_free(save->last->record);
-    *save->last = save->written;
-    save->last->record = oa_value_ref(save->record);
+    history_end *last = save->last;
+    if (keeps_lines)
+        append_line(&last->lines, &save->line);
+    else
+        oa__buffer_free(&last->lines);
+    oa_value_free(last->record);
+    last->record = oa_value_ref(save->record);
+    last->id = save->id;
+    last->checksum = save->body.checksum;
+    if (save->is_snapshot)
+        last->replay_bytes = last->weighed_bytes = save->line.length;
+    else
+        last->replay_bytes += save->line.length;
     OA__LOCKED(&store->mutex);
     oa__index_entry *entry = oa__index_slot(&store->last_saves, save->invocation_id);
     if (entry && !entry->item)
@@ -234,59 +336,15 @@ oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason
     const char *id = oa__record_text(record, "invocation_id");
     __attribute__((cleanup(saving_free)))
     saving save = {record, reason, id, take_last_save(store, id)};
-    OA_TRY(encode(&save, err));
+    OA_TRY(encode(store, &save, record, err));
+    if (!save.last || !oa__record_same_summary(save.last->record, record))
+        OA_TRY(encode_summary(store, &save, err));
     OA_TRY(oa__sql_write(store, write_record, &save, err));
-    if (reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END)
+    if (!is_final(&save))
         keep_last_save(store, &save);
     return OA_OK;
 }
 
-/* Removing. */
-
-static const oa__statement INVOCATIONS_OF_RUN = {
-    "SELECT number FROM oa_invocations WHERE run_id = $1"};
-static const oa__statement DELETE_INVOCATION = {"DELETE FROM oa_invocations WHERE number = $1"};
-static const oa__statement DELETE_DOCUMENTS = {"DELETE FROM oa_documents WHERE run_id = $1"};
-static const oa__statement DELETE_RUN = {"DELETE FROM oa_runs WHERE run_id = $1"};
-
-static oa_status delete_invocation(oa__sql_store *store, const oa_value *number, oa_error **err) {
-    OA_TRY(oa__sql_run(store, &DELETE_RECORDS, oa_value_pack("[v]", number), NULL, err));
-    return oa__sql_run(store, &DELETE_INVOCATION, oa_value_pack("[v]", number), NULL, err);
-}
-
-static oa_status delete_run(oa__sql_store *store, const oa_value *run_id, oa_error **err) {
-    OA_AUTO(oa_value) rows = NULL;
-    OA_TRY(oa__sql_run(store, &INVOCATIONS_OF_RUN, oa_value_pack("[v]", run_id), &rows, err));
-    for (size_t i = 0; i < oa_value_count(rows); i++)
-        OA_TRY(delete_invocation(store, oa__sql_cell(rows, i, 0), err));
-    OA_TRY(oa__sql_run(store, &DELETE_DOCUMENTS, oa_value_pack("[v]", run_id), NULL, err));
-    return oa__sql_run(store, &DELETE_RUN, oa_value_pack("[v]", run_id), NULL, err);
-}
-
-static oa_status delete_by_id(oa__sql_store *store, const oa_value *id, oa_error **err) {
-    OA_AUTO(oa_value) found = NULL;
-    OA_TRY(oa__sql_run(store, &FIND_INVOCATION, oa_value_pack("[v]", id), &found, err));
-    if (!found)
-        return OA_OK;
-    const oa_value *number = oa__sql_cell(found, 0, 0);
-    const oa_value *run_id = oa__sql_cell(found, 0, 1);
-    int64_t epoch = 0;
-    int64_t latest = 0;
-    OA_TRY(lock_run(store, run_id, &epoch, &latest, err));
-    return latest == oa_value_int(number) ? delete_run(store, run_id, err)
-                                          : delete_invocation(store, number, err);
-}
-
-static oa_status delete_all(oa__sql_store *store, void *ids, oa_error **err) {
-    for (size_t i = 0; i < oa_value_count(ids); i++)
-        OA_TRY(delete_by_id(store, oa_value_at(ids, i), err));
-    return OA_OK;
-}
-
-oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **err) {
-    OA_AUTO(oa_value) ids = oa_value_ref(invocation_ids);
-    OA_TRY(oa__sql_write(data, delete_all, ids, err));
-    for (size_t i = 0; i < oa_value_count(ids); i++)
-        oa__sql_last_save_free(take_last_save(data, oa_value_string(oa_value_at(ids, i))));
-    return OA_OK;
+void oa__sql_forget_last_save(oa__sql_store *store, const char *invocation_id) {
+    oa__sql_last_save_free(take_last_save(store, invocation_id));
 }

@@ -5,12 +5,20 @@
 #include "base/memory.h"
 
 #include <inttypes.h>
+#include <zstd.h>
 
 static void free_store(void *data) {
     oa__sql_store *store = data;
-    store->driver->close(store->connection);
+    oa__sql_stop_renewing(store);
+    if (store->reader.handle)
+        store->driver->close(store->reader.handle);
+    store->driver->close(store->writer.handle);
+    ZSTD_freeCDict(store->compressor);
+    ZSTD_freeDDict(store->decompressor);
     oa__index_clear(&store->last_saves, oa__sql_last_save_free);
-    pthread_mutex_destroy(&store->connection_mutex);
+    pthread_mutex_destroy(&store->writer.mutex);
+    pthread_mutex_destroy(&store->reader.mutex);
+    pthread_cond_destroy(&store->renewal_changed);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store->name);
     oa__free(store);
@@ -31,19 +39,65 @@ static const oa_store_backend BACKEND = {
     .get = oa__sql_get,
     .scan = oa__sql_scan,
     .add = oa__sql_add,
+    .take_lease = oa__sql_take_lease,
+    .end_lease = oa__sql_end_lease,
 };
+
+static oa_status read_format(oa__sql_store *store, int64_t *format, oa_error **err) {
+    *format = 0;
+    OA_TRY(store->driver->read_format(store->writer.handle, format, err));
+    if (*format <= OA__STORE_FORMAT)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_UNSUPPORTED,
+                   "it has format %" PRId64 ", from a later version; this one reads format %d",
+                   *format, OA__STORE_FORMAT);
+}
+
+static oa_status create_tables(oa__sql_store *store, oa_error **err) {
+    static const oa__statement INSERT = {
+        "INSERT INTO oa_format VALUES (" OA__SQL_NUMBER(OA__STORE_FORMAT) ", $1)", .blob = 1};
+    OA_AUTO(oa_value) dictionary = NULL;
+    OA_TRY(oa__sql_dictionary_new(&dictionary, err));
+    OA_TRY(store->driver->execute(store->writer.handle, store->driver->schema, err));
+    OA_TRY(oa__sql_run(store, &INSERT, oa_value_pack("[v]", dictionary), NULL, err));
+    return oa__sql_use_dictionary(store, dictionary, err);
+}
+
+/* One transaction, so a crash leaves the store as it was. */
+static oa_status change_format(oa__sql_store *store, oa_error **err) {
+    OA_TRY(store->driver->execute(store->writer.handle, store->driver->begin_change, err));
+    /* Another process may have done it while this one waited. */
+    int64_t format = 0;
+    OA_TRY(read_format(store, &format, err));
+    if (format == 1)
+        OA_TRY(oa__sql_set_format_1_aside(store, err));
+    if (format < OA__STORE_FORMAT)
+        OA_TRY(create_tables(store, err));
+    if (format == 1)
+        OA_TRY(oa__sql_copy_format_1(store, err));
+    return store->driver->execute(store->writer.handle, "COMMIT", err);
+}
+
+static oa_status load_dictionary(oa__sql_store *store, oa_error **err) {
+    static const oa__statement SELECT = {"SELECT dictionary FROM oa_format"};
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_run(store, &SELECT, oa_value_new_list(), &rows, err));
+    return oa__sql_use_dictionary(store, oa__sql_cell(rows, 0, 0), err);
+}
 
 static oa_status set_up(oa__sql_store *store, void *data, oa_error **err) {
     const oa_switch *create = data;
     int64_t format = 0;
-    OA_TRY(store->driver->read_format(store->connection, &format, err));
-    if (format > OA__STORE_FORMAT)
-        return oa_fail(err, OA_ERR_UNSUPPORTED,
-                       "it has format %" PRId64 ", from a later version; this one reads format %d",
-                       format, OA__STORE_FORMAT);
+    OA_TRY(read_format(store, &format, err));
     if (format == 0 && *create == OA_OFF)
         return oa_fail(err, OA_ERR_NOT_FOUND, "nothing has been stored there");
-    return store->driver->set_up(store->connection, format == 0, err);
+    if (store->driver->set_up)
+        OA_TRY(store->driver->set_up(store->writer.handle, format, err));
+    oa_status status = format < OA__STORE_FORMAT ? change_format(store, err) : OA_OK;
+    if (status)
+        return format ? oa_error_wrap(err, status, "upgrading it from format 1") : status;
+    OA_TRY(load_dictionary(store, err));
+    return store->driver->open_reader(store->writer.handle, &store->reader.handle, err);
 }
 
 oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, const char *name,
@@ -57,8 +111,9 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
                              .name = oa__strdup(name),
                              .timeout_ms = options->timeout_ms,
                              .cancel = options->cancel,
-                             .connection_mutex = PTHREAD_MUTEX_INITIALIZER,
-                             .connection = connection,
+                             .writer = {PTHREAD_MUTEX_INITIALIZER, connection},
+                             .reader = {PTHREAD_MUTEX_INITIALIZER},
+                             .renewal_changed = PTHREAD_COND_INITIALIZER,
                              .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_AUTO(oa_store) handle = NULL;
     oa_store_backend backend = BACKEND;
@@ -66,7 +121,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     OA_TRY(oa_store_new(&backend, options, &handle, err));
     OA_TRY(oa__made(store->name, err));
     oa_switch create = options->create;
-    OA_TRY(oa__sql_perform(store, set_up, &create, err));
+    OA_TRY(oa__sql_perform(store, &store->writer, set_up, &create, err));
     *out = OA_MOVE(handle);
     return OA_OK;
 }

@@ -1,4 +1,5 @@
-/* Statements, retries and shared commits.
+/* Statements, retries and shared commits. The rest of the SQL store reaches its driver through
+ * these, from any thread.
  *
  * Writers queue up. The first in the queue does the work of all who wait, in one transaction, while
  * later ones queue for the next. So a sync is paid once however many threads save. */
@@ -42,22 +43,29 @@ uint64_t oa__sql_hurry(const oa_cancel *cancel, uint64_t deadline_ns) {
     return soon_ns < deadline_ns ? soon_ns : deadline_ns;
 }
 
-oa_status oa__sql_run(oa__sql_store *store, const oa__statement *statement, oa_value *parameters,
-                      oa_value **rows, oa_error **err) {
-    OA_AUTO(oa_value) taken = parameters;
+static oa_status run_on(oa__sql_store *store, const oa__sql_connection *connection,
+                        const oa__statement *statement, const oa_value *parameters, oa_value **rows,
+                        oa_error **err) {
     OA_AUTO(oa_value) found = NULL;
-    OA_TRY(oa__made(taken, err));
-    OA_TRY(store->driver->run(store->connection, statement, taken, &found, err));
+    OA_TRY(oa__made(parameters, err));
+    OA_TRY(store->driver->run(connection->handle, statement, parameters, &found, err));
     if (rows)
         *rows = OA_MOVE(found);
     return OA_OK;
 }
 
-static oa_status attempt(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
-    OA__LOCKED(&store->connection_mutex);
+oa_status oa__sql_run(oa__sql_store *store, const oa__statement *statement, oa_value *parameters,
+                      oa_value **rows, oa_error **err) {
+    OA_AUTO(oa_value) taken = parameters;
+    return run_on(store, &store->writer, statement, taken, rows, err);
+}
+
+static oa_status attempt(oa__sql_store *store, oa__sql_connection *connection, oa__sql_work_fn work,
+                         void *data, oa_error **err) {
+    OA__LOCKED(&connection->mutex);
     oa_status status = work(store, data, err);
     if (status != OA_OK)
-        store->driver->roll_back(store->connection);
+        store->driver->roll_back(connection->handle);
     return status;
 }
 
@@ -69,12 +77,13 @@ static bool may_wait(oa__sql_store *store, uint64_t deadline_ns) {
     return false;
 }
 
-oa_status oa__sql_perform(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
+oa_status oa__sql_perform(oa__sql_store *store, oa__sql_connection *connection,
+                          oa__sql_work_fn work, void *data, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(store->timeout_ms);
     for (uint32_t attempts = 0;; attempts++) {
         deadline_ns = oa__sql_hurry(store->cancel, deadline_ns);
         OA_AUTO(oa_error) failure = NULL;
-        if (attempt(store, work, data, &failure) == OA_OK)
+        if (attempt(store, connection, work, data, &failure) == OA_OK)
             return OA_OK;
         if (!oa_error_is_transient(failure) || !may_wait(store, deadline_ns))
             return oa_error_wrap(err, oa__fail_again(err, failure), "store \"%s\"", store->name);
@@ -90,13 +99,15 @@ typedef struct query {
 
 static oa_status run_query(oa__sql_store *store, void *data, oa_error **err) {
     const query *asked = data;
-    return oa__sql_run(store, asked->statement, oa_value_ref(asked->parameters), asked->rows, err);
+    return run_on(store, oa__sql_reader(store), asked->statement, asked->parameters, asked->rows,
+                  err);
 }
 
 oa_status oa__sql_read(oa__sql_store *store, const oa__statement *statement, oa_value *parameters,
                        oa_value **rows, oa_error **err) {
     OA_AUTO(oa_value) taken = parameters;
-    return oa__sql_perform(store, run_query, &(query){statement, taken, rows}, err);
+    return oa__sql_perform(store, oa__sql_reader(store), run_query,
+                           &(query){statement, taken, rows}, err);
 }
 
 static bool is_refusal(oa_status status) {
@@ -104,14 +115,14 @@ static bool is_refusal(oa_status status) {
 }
 
 static oa_status commit_jobs(oa__sql_store *store, void *first_job, oa_error **err) {
-    OA_TRY(store->driver->begin(store->connection, err));
+    OA_TRY(store->driver->begin(store->writer.handle, err));
     for (oa__sql_job *job = first_job; job; job = job->next) {
         oa_error_free(OA_MOVE(job->error));
         oa_status status = job->work(store, job->data, &job->error);
         if (status != OA_OK && !is_refusal(status))
             return oa__fail_again(err, job->error);
     }
-    return store->driver->commit(store->connection, err);
+    return store->driver->commit(store->writer.handle, err);
 }
 
 static bool locks_before(const oa__sql_job *first, const oa__sql_job *second) {
@@ -183,7 +194,7 @@ oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection, con
     oa__sql_job *jobs = in_lock_order(queue_up(store, &job));
     if (jobs) {
         OA_AUTO(oa_error) failure = NULL;
-        oa_status status = oa__sql_perform(store, commit_jobs, jobs, &failure);
+        oa_status status = oa__sql_perform(store, &store->writer, commit_jobs, jobs, &failure);
         finish(store, jobs, status == OA_OK ? NULL : failure);
     }
     pthread_cond_destroy(&job.woken);
@@ -193,4 +204,31 @@ oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection, con
 
 oa_status oa__sql_write(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
     return oa__sql_write_shared(store, NULL, NULL, work, data, err);
+}
+
+bool oa__sql_make_room(oa__sql_store *store) {
+    OA__LOCKED(&store->writer.mutex);
+    return store->driver->make_room && store->driver->make_room(store->writer.handle);
+}
+
+static oa_status wipe(oa__sql_store *store, void *data, oa_error **err) {
+    (void)data;
+    return store->driver->wipe(store->writer.handle, err);
+}
+
+oa_status oa__sql_delete(oa__sql_store *store, oa__sql_work_fn work, void *data, oa_error **err) {
+    OA_AUTO(oa_error) failure = NULL;
+    oa_status status = oa__sql_write(store, work, data, &failure);
+    if (status == OA_ERR_IO && oa__sql_make_room(store))
+        status = oa__sql_write(store, work, data, &failure);
+    if (status)
+        return oa__fail_again(err, failure);
+    if (!store->driver->wipe)
+        return OA_OK;
+    status = oa__sql_perform(store, &store->writer, wipe, NULL, &failure);
+    if (status == OA_ERR_IO && oa__sql_make_room(store))
+        status = oa__sql_perform(store, &store->writer, wipe, NULL, &failure);
+    return status ? oa_error_wrap(err, oa__fail_again(err, failure),
+                                  "what was removed is still in the store's log")
+                  : OA_OK;
 }

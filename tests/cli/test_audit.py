@@ -1,9 +1,8 @@
 """`oa audit`, held to the bytes that a run with the same settings exports."""
-import contextlib
 import json
 import re
-import sqlite3
 
+import stored
 import support
 from servers import HANG, Collector, Response, Server, completion, failure
 from support import FILE
@@ -102,8 +101,7 @@ class Audit(support.CliTest):
 
     def test_its_claim_about_the_stored_spans_holds(self):
         self.run_all_channels()
-        with contextlib.closing(sqlite3.connect(self.folder / ".oa/store.db")) as store:
-            spans = str(store.execute("SELECT body FROM oa_documents").fetchall())
+        spans = str(stored.texts(self.folder / ".oa/store.db", "SELECT data FROM oa_documents"))
         claim = re.search("only: (.*)", section(self.audit(), "The store"))[1]
         self.assertEqual([channel for channel in CHANNELS if MARKERS[channel] in spans],
                          claim.split())

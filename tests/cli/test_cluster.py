@@ -4,6 +4,7 @@ import signal
 import threading
 
 import cluster_support
+import stored
 from cluster_support import CALL_COST, TWO_STEPS, NatsServer
 from servers import Collector, ModelServer, failure
 from support import FILE, PATIENCE_S, wait_until
@@ -35,12 +36,13 @@ class Batches(cluster_support.ClusterTest):
         self.ends(self.batch())
         self.assert_all_done(2)
         self.assertEqual(self.nats.streams(), [])
-        stored = self.query("SELECT d::text FROM oa_documents d UNION ALL "
-                            "SELECT r::text FROM oa_records r UNION ALL "
-                            "SELECT i::text FROM oa_invocations i")
-        self.assertIn("SECOND 2", stored)
+        kept = self.query("SELECT collection, key FROM oa_documents") + "".join(
+            stored.postgres_texts(self.query, "SELECT data FROM oa_documents UNION ALL "
+                                              "SELECT data FROM oa_records UNION ALL "
+                                              "SELECT summary FROM oa_invocations"))
+        self.assertIn("SECOND 2", kept)
         for text in ("oa.batch_offers", "/queue/", *self.secrets):
-            self.assertNotIn(text, stored)
+            self.assertNotIn(text, kept)
 
     def test_progress_counts_what_workers_have_done(self):
         self.rows(3)

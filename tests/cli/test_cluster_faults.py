@@ -4,6 +4,7 @@ import signal
 import time
 
 import cluster_support
+import stored
 from support import wait_until
 
 LONG_LEASE = ("--lease", 3600)
@@ -62,6 +63,7 @@ class Faults(cluster_support.ClusterTest):
         self.assertEqual(self.calls, {"first 1": 1, "second 1": 2})
 
     def test_a_frozen_worker_can_neither_save_nor_acknowledge_a_row_that_it_lost(self):
+        self.env["PGOPTIONS"] = "-c idle_session_timeout=3s"  # how long the store's leases last
         frozen, batch, stale = self.hold_the_only_row("--lease", 4)
         frozen.send_signal(signal.SIGSTOP)
         fresh = self.hold("second 1")
@@ -74,7 +76,8 @@ class Faults(cluster_support.ClusterTest):
         self.ends(batch)
         self.assert_all_done(1)
         frozen.wait_for("Rows done here: 0.")
-        self.assertNotIn("STALE", self.query("SELECT body FROM oa_records"))
+        history = stored.postgres_texts(self.query, "SELECT data FROM oa_records")
+        self.assertNotIn("STALE", "".join(history))
         self.assertEqual(self.query("SELECT epoch FROM oa_runs"), "2\n")
 
     def test_a_row_that_keeps_killing_workers_fails_and_its_neighbours_do_not(self):
@@ -110,7 +113,8 @@ class Faults(cluster_support.ClusterTest):
     def test_a_row_that_cannot_be_saved_fails_rather_than_circle_for_ever(self):
         self.rows(2)
         self.worker()
-        self.query("ALTER TABLE oa_records ADD CHECK (body NOT LIKE '%SECOND 1%')")
+        self.query("ALTER TABLE oa_invocations"
+                   " ADD CHECK (run_id NOT LIKE '%-1' OR status <> 'completed')")
         self.assertIn("was not saved", self.ends(self.batch("--lease", 1), 1))
         self.assertEqual(self.statuses(), ["failed", "completed"])
         self.assertEqual(self.results()[0]["error"]["category"], "worker_lost")

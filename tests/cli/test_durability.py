@@ -1,4 +1,5 @@
 """`suspend`, sessions, versions, and `oa resume`, `runs`, `prune` and `check --store`."""
+import os
 import support
 from support import FILE
 
@@ -117,11 +118,12 @@ class Durability(support.CliTest):
         self.launcher = ["prlimit", "--fsize=30000"]
         self.refused("store.db", "run", FILE, "--input", '{"text": ""}')
         self.launcher = ["prlimit", "--fsize=1000000"]
-        error = self.error({"text": "x" * 100_000}, "--id", "r")
+        text = os.urandom(70_000).hex()
+        error = self.error({"text": text}, "--id", "r")
         self.assertEqual(error["category"], "checkpoint_save_failed")
         self.launcher = []
         written = self.oa("resume", FILE, "r").json["state"]["all"]
-        self.assertEqual([text.rstrip("x") for text in written], [str(i) for i in range(30)])
+        self.assertEqual([item.removesuffix(text) for item in written], [str(i) for i in range(30)])
 
     def test_resuming_needs_a_stored_run(self):
         self.refused('no run "x"', "resume", FILE, "x")

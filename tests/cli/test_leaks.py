@@ -1,8 +1,7 @@
 """A secret in everything that a run handles, on each path by which a feature succeeds or fails."""
-import contextlib
 import json
-import sqlite3
 
+import stored
 import support
 from servers import Collector, ModelServer, Response, Server, failure
 from support import FILE
@@ -87,8 +86,8 @@ class Leaks(support.CliTest):
                 self.assert_closed(*[self.otel] * bool(otel))
 
     def assert_closed(self, *more):
-        with contextlib.closing(sqlite3.connect(self.folder / ".oa/store.db")) as store:
-            kept = str(store.execute("SELECT body FROM oa_documents").fetchall()).encode()
+        kept = "".join(stored.texts(self.folder / ".oa/store.db",
+                                    "SELECT data FROM oa_documents")).encode()
         for sent in (kept, self.langfuse.bytes, *[backend.bytes for backend in more]):
             self.assertIn(b"correlation_id", sent)
             self.assertNotIn(SECRET.encode(), sent)

@@ -82,7 +82,7 @@ class Stopping(serving.ServeTest):
             self.assertEqual(run["status"], "running")
             self.assert_continued(server, run["run_id"])
 
-    def test_after_a_crash_only_the_servers_own_runs_go_on(self):
+    def test_after_a_crash_only_served_runs_go_on(self):
         model = self.model(servers.HANG, servers.HANG, "done")
         server = self.serve_text(ASKING)
         server.post("/runs?wait=false", {"run_id": "r", "metadata": {"tenant": "acme"}})
@@ -90,7 +90,6 @@ class Stopping(serving.ServeTest):
         support.wait_until(lambda: len(model.requests) == 2)
         server.kill()
         by_hand.kill()
-        self.assertNotIn("continuing", self.serve(support.FILE, "--name", "other").log)
         server = self.serve()
         self.assertIn("continuing 1 run that", server.log)
         self.assert_continued(server, "r")
@@ -128,21 +127,29 @@ class SharedStore(serving.ServeTest):
         return server, waiting
 
     def cancel_elsewhere(self, file, run_id):
-        other = self.serve(file, "--name", "other")
+        other = self.serve(file)
         self.assertEqual(other.ask("DELETE", f"/runs/{run_id}").status, 200)
         return other
 
-    def test_the_client_of_a_run_that_is_taken_over_is_sent_after_it(self):
-        first, second = serving.Gate("stale"), serving.Gate("done")
-        server, waiting = self.begin(first, second)
-        self.serve()
-        support.wait_until(lambda: len(self.calls) == 2)
-        first.open()
-        reply = serving.Reply(waiting.getresponse())
-        self.assertEqual((reply.status, reply.json["status"], reply.headers["Location"]),
-                         (202, "running", "/runs/r"))
-        second.open()
-        self.assertEqual(server.ended("r")["state"], {"answer": "done", "steps": ["first"]})
+    def test_a_live_run_is_left_to_its_server(self):
+        gate = serving.Gate("done")
+        _, waiting = self.begin(gate)
+        other = self.serve()
+        refused = self.oa("resume", support.FILE, "r", status=2)
+        self.assertIn('run "r" is being continued by someone else', refused.err)
+        self.assertIn("Removed 0 runs", self.oa("prune", "--older-than", 0).out)
+        gate.open()
+        self.assertEqual(serving.Reply(waiting.getresponse()).json["state"],
+                         {"answer": "done", "steps": ["first"]})
+        self.assertEqual(len(self.calls), 1)
+        self.assertNotIn("continuing", other.log)
+
+    def test_a_running_server_takes_over_from_one_that_dies(self):
+        server, _ = self.begin(servers.HANG, "done")
+        other = self.serve()
+        server.kill()
+        self.assertEqual(other.ended("r")["state"], {"answer": "done", "steps": ["first"]})
+        self.assertEqual(len(self.calls), 2)
 
     def test_a_run_that_is_cancelled_elsewhere_invites_no_retry(self):
         gate = serving.Gate()

@@ -1,8 +1,7 @@
 """`oa trace`, and the spans that the store keeps for it."""
-import contextlib
 import re
-import sqlite3
 
+import stored
 import support
 from servers import HANG, ModelServer, failure
 from support import FILE
@@ -48,9 +47,8 @@ class Trace(support.CliTest):
         return self.run_file({"text": f"prompt {MARKER}"}, *words, status=status)
 
     def documents(self):
-        with contextlib.closing(sqlite3.connect(self.folder / ".oa/store.db")) as store:
-            rows = store.execute("SELECT body FROM oa_documents WHERE collection = 'oa.spans'")
-            return [str(body) for body, in rows]
+        return stored.texts(self.folder / ".oa/store.db",
+                            "SELECT data FROM oa_documents WHERE collection = 'oa.spans'")
 
     def test_shows_later_what_the_run_showed(self):
         result = self.ask("--trace", "--meta", "tenant=acme")

@@ -310,7 +310,7 @@ static void twenty_signals_resume_a_run_once(void **state) {
     assert_int_equal(winners, 1);
 }
 
-static void a_worker_that_lost_its_run_cannot_overwrite_its_successor(void **state) {
+static void a_live_run_is_not_resumed_but_can_be_taken_away(void **state) {
     const char *location = new_store_location();
     OA_AUTO(oa_store) store = store_with_paused_run(location);
     child slow = start_worker("signal-and-wait", location, "r");
@@ -318,11 +318,15 @@ static void a_worker_that_lost_its_run_cannot_overwrite_its_successor(void **sta
     let_go(&slow);
     assert_says(&slow, "acted");
     OA_AUTO(oa_graph) graph = pausing_graph(store, false);
-    assert_ok(invoke(graph, (oa_invoke_options){.resume = "r"}));
+    assert_int_equal(invoke(graph, (oa_invoke_options){.resume = "r"}), OA_ERR_CONFLICT);
+    OA_AUTO(oa_harness) harness = NULL;
+    assert_ok(oa_harness_new(graph, &(oa_harness_options){.stateless = OA_ON}, &harness, ERR));
+    assert_ok(oa_harness_cancel(harness, "r", ERR));
     let_go(&slow);
     assert_says(&slow, "checkpoint_save_failed");
     assert_int_not_equal(child_finish(&slow), 0);
-    assert_completed_by(store, getpid(), 3);
+    assert_ok(invoke(graph, (oa_invoke_options){.resume = "r"}));
+    assert_completed_by(store, getpid(), 4);
 }
 
 int main(int count, char **arguments) {
@@ -331,5 +335,5 @@ int main(int count, char **arguments) {
     return RUN_STORE_TESTS(SQLITE_STORE, POSTGRES_STORE,
                            TEST(a_killed_run_resumes_to_the_same_state),
                            TEST(twenty_signals_resume_a_run_once),
-                           TEST(a_worker_that_lost_its_run_cannot_overwrite_its_successor));
+                           TEST(a_live_run_is_not_resumed_but_can_be_taken_away));
 }

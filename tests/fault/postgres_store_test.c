@@ -89,7 +89,7 @@ static void an_absent_or_newer_store_is_refused(void **state) {
     oa_store *store = NULL;
     assert_fails(oa_store_open(url, &(oa_store_options){.create = OA_OFF}, &store, ERR),
                  OA_ERR_NOT_FOUND, NULL, "nothing has been stored");
-    PQfinish(connect_and_run(url, "CREATE TABLE oa_format AS SELECT 2::bigint AS version"));
+    PQfinish(connect_and_run(url, "CREATE TABLE oa_format AS SELECT 3::bigint AS version"));
     assert_fails(oa_store_open(url, NULL, &store, ERR), OA_ERR_UNSUPPORTED, NULL, "later version");
     assert_no_password(url);
     PQfinish(connect_and_run(url, "CREATE TABLE oa_runs ()"));
@@ -106,7 +106,7 @@ static void a_locked_or_read_only_store_can_still_be_read(void **state) {
     PQfinish(holder);
     char read_only_url[URL_SIZE];
     snprintf(read_only_url, URL_SIZE, "%s?options=-cdefault_transaction_read_only%%3Don", url);
-    OA_AUTO(oa_store) read_only = open_store(read_only_url, NULL);
+    OA_AUTO(oa_store) read_only = open_store(read_only_url, &(oa_store_options){.timeout_ms = 300});
     assert_fails(save_record(read_only, "r", "r", 1, OA_SAVE_STEP, "{'state': 1}"), OA_ERR_IO, NULL,
                  "read-only");
     assert_stored(read_only, record);

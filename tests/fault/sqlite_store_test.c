@@ -53,7 +53,9 @@ static int64_t select_number(const char *path, const char *query) {
 
 static oa_value *filler(size_t bytes) {
     char *text = malloc(bytes);
-    memset(text, (int)('a' + random_below(26)), bytes);
+    /* Random, so that compression takes no more than a quarter off. */
+    for (size_t i = 0; i < bytes; i++)
+        text[i] = (char)('#' + random_below('~' - '#'));
     oa_value *value = oa_value_new_text(text, bytes);
     free(text);
     return value;
@@ -104,7 +106,7 @@ static void a_growing_history_costs_linear_bytes(void **state) {
     assert_in_range(bytes_to_save_history(500), 500 * 20000, 500 * 20000 * 3);
 }
 
-static void compaction_drops_what_was_overwritten(void **state) {
+static void history_keeps_every_save_and_loading_reads_little(void **state) {
     const char *path = new_store_location();
     OA_AUTO(oa_store) store = open_store(path, NULL);
     OA_AUTO(oa_value) record = save_steps(store, 0, 0);
@@ -113,7 +115,39 @@ static void compaction_drops_what_was_overwritten(void **state) {
         assert_ok(oa_store_save(store, record, OA_SAVE_STEP, ERR));
     }
     assert_stored(store, record);
-    assert_in_range(select_number(path, "SELECT sum(length(body)) FROM oa_records"), 1, 400000);
+    assert_int_equal(select_number(path, "SELECT count(*) FROM oa_records"), 101);
+    assert_in_range(select_number(path, "SELECT sum(length(data)) FROM oa_records WHERE id >="
+                                        " (SELECT max(id) FROM oa_records WHERE is_snapshot)"),
+                    1, 400000);
+}
+
+static void a_signal_adds_only_its_change_to_the_history(void **state) {
+    const char *path = new_store_location();
+    OA_AUTO(oa_store) store = open_store(path, NULL);
+    oa_value_free(save_steps(store, 20, 1000));
+    int64_t before = select_number(path, "SELECT sum(length(data)) FROM oa_records");
+    for (int epoch = 2; epoch < 12; epoch++) {
+        OA_AUTO(oa_value) record = NULL;
+        assert_ok(oa_store_load_run(store, "r", &record, ERR));
+        assert_ok(oa_value_set_take(&record, "epoch", OA_TEMP(oa_value_new_int(epoch)), ERR));
+        grow(&record, 10);
+        assert_ok(oa_store_save(store, record, OA_SAVE_CLAIM, ERR));
+        assert_ok(oa_store_save(store, record, OA_SAVE_SUSPEND, ERR));
+        assert_stored(store, record);
+    }
+    assert_int_equal(select_number(path, "SELECT count(*) FROM oa_records"), 21 + 20);
+    assert_in_range(select_number(path, "SELECT sum(length(data)) FROM oa_records"), before,
+                    before + 2000);
+}
+
+static void a_short_run_ends_as_one_row(void **state) {
+    const char *path = new_store_location();
+    OA_AUTO(oa_store) store = open_store(path, NULL);
+    OA_AUTO(oa_value) record = save_steps(store, 5, 100);
+    grow(&record, 100);
+    assert_ok(oa_store_save(store, record, OA_SAVE_END, ERR));
+    assert_stored(store, record);
+    assert_int_equal(select_number(path, "SELECT count(*) FROM oa_records"), 1);
 }
 
 static void finished_runs_hold_no_memory(void **state) {
@@ -183,10 +217,10 @@ static void assert_refused_untouched(const char *path, oa_status status, const c
 static void files_that_are_not_ours_are_refused_untouched(void **state) {
     OA_AUTO(oa_value) record = NULL;
     const char *newer = closed_store(&record);
-    sqlite3 *db = open_and_run(newer, "UPDATE oa_format SET version = 2");
+    sqlite3 *db = open_and_run(newer, "UPDATE oa_format SET version = 3");
     sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_close(db);
-    assert_refused_untouched(newer, OA_ERR_UNSUPPORTED, "format 2, from a later version");
+    assert_refused_untouched(newer, OA_ERR_UNSUPPORTED, "format 3, from a later version");
     run_sql(temp_path("other.db"), "CREATE TABLE customers (name)");
     assert_refused_untouched(temp_path("other.db"), OA_ERR_INVALID, "some other program");
     assert_refused_untouched(temp_file("rows.csv", "name,age\nAda,36\n"), OA_ERR_IO,
@@ -245,8 +279,8 @@ static void a_read_only_store_can_be_read_but_not_written(void **state) {
 
 static void damaged_records_are_noticed_and_spare_other_runs(void **state) {
     static const char *const DAMAGE[] = {
-        "UPDATE oa_records SET body = replace(body, 'running', 'runninG')",
-        "UPDATE oa_records SET body = substr(body, 2) WHERE id % 16 = 3",
+        "UPDATE oa_records SET checksum = checksum + 1 WHERE id % 16 = 1",
+        "UPDATE oa_records SET data = substr(data, 2) WHERE id % 16 = 3",
         "DELETE FROM oa_records WHERE id % 16 = 0", "DELETE FROM oa_records WHERE id % 16 = 2",
         "DELETE FROM oa_records"};
     for (size_t i = 0; i < sizeof DAMAGE / sizeof *DAMAGE; i++) {
@@ -269,7 +303,7 @@ static void a_damaged_document_or_file_is_noticed(void **state) {
     const char *path = new_store_location();
     oa_store *store = open_store(path, NULL);
     assert_ok(oa_store_add(store, "c", "n", 5, 9, NULL, ERR));
-    run_sql(path, "UPDATE oa_documents SET body = '6'");
+    run_sql(path, "UPDATE oa_documents SET data = substr(data, 1, length(data) - 1) || '6'");
     assert_fails(oa_store_add(store, "c", "n", 1, 9, NULL, ERR), OA_ERR_IO, NULL,
                  "document \"n\" is damaged");
     oa_store_free(store);
@@ -295,7 +329,9 @@ int main(void) {
     meter_writes();
     return RUN_STORE_TESTS(
         SQLITE_STORE, SQLITE_STORE, TEST(a_small_step_writes_about_one_page),
-        TEST(a_growing_history_costs_linear_bytes), TEST(compaction_drops_what_was_overwritten),
+        TEST(a_growing_history_costs_linear_bytes),
+        TEST(history_keeps_every_save_and_loading_reads_little),
+        TEST(a_signal_adds_only_its_change_to_the_history), TEST(a_short_run_ends_as_one_row),
         TEST(finished_runs_hold_no_memory), TEST(a_delta_is_never_laid_over_another_writers_save),
         TEST(the_files_are_for_their_owner_alone), TEST(bad_locations_are_refused),
         TEST(files_that_are_not_ours_are_refused_untouched),

@@ -208,7 +208,7 @@ static void misuse_is_refused(void **state) {
 
 static uint64_t prune(fixture *self, oa_switch include_unfinished) {
     uint64_t removed = 0;
-    oa_run_filter filter = {.accept = oa_batch_releases_run, .data = self->store};
+    oa_run_filter filter = {0};
     assert_ok(oa_batch_prune(self->store, INFINITY, include_unfinished, ERR));
     assert_ok(oa_store_prune(self->store, &filter, &removed, ERR));
     return removed;

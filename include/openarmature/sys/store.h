@@ -54,6 +54,14 @@ typedef struct oa_store_backend {
     /** `total` is not NULL. */
     oa_status (*add)(void *data, const char *collection, const char *key, int64_t amount,
                      int64_t ceiling, int64_t *total, oa_error **err);
+
+    /** Takes the lease on the thing that `kind` (such as "run") and `id` name, unless another store
+     *  holds it, without waiting. It must end by itself if this process dies. A store is never
+     *  asked for a lease that it holds. Without these two, leases hold within one store only, and
+     *  the epoch alone keeps processes from overwriting one another. */
+    oa_status (*take_lease)(void *data, const char *kind, const char *id, bool *taken,
+                            oa_error **err);
+    void (*end_lease)(void *data, const char *kind, const char *id);
 } oa_store_backend;
 
 OA_API OA_CHECKED oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size,

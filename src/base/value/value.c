@@ -64,6 +64,10 @@ static oa_value *new_valid_string(const char *bytes, size_t length) {
     return &string->head;
 }
 
+oa_value *oa__value_new_bytes(const void *bytes, size_t length) {
+    return new_valid_string(bytes, length);
+}
+
 oa_value *oa_value_new_text(const char *bytes, size_t length) {
     if (length == OA_TERMINATED)
         length = strlen(bytes);

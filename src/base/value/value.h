@@ -20,6 +20,8 @@ uint64_t oa__value_hash(const oa_value *value);
 /* How many lists and maps enclose one another in the value, at most: 0 for a scalar. */
 size_t oa__value_depth(const oa_value *value);
 
+/* A string that need not be UTF-8, to carry a blob to or from a database. It must reach no user. */
+oa_value *oa__value_new_bytes(const void *bytes, size_t length);
 /* Whether the value is a string with exactly this text. */
 bool oa__value_is(const oa_value *value, const char *text);
 

@@ -22,11 +22,12 @@ static oa_status stamp(oa__journal *journal, oa_error **err) {
     return oa__record_stamp(&journal->record, seconds, journal->invocation->next_step, usage, err);
 }
 
-oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation, const oa_value *record,
-                           oa_error **err) {
+oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
+                           oa__ownership *ownership, const oa_value *record, oa_error **err) {
     *journal =
         (oa__journal){.invocation = invocation,
                       .store = invocation->graph->checkpointer,
+                      .ownership = ownership,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .idle = PTHREAD_COND_INITIALIZER,
                       .record = oa_value_ref(record),
@@ -67,6 +68,9 @@ static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_e
     pthread_mutex_lock(&journal->lock);
     bool goes_on = status == OA_OK && reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END;
     oa__value_assign(&journal->unended, goes_on ? record : NULL);
+    /* It has got past the step that it crashed at, so the next such run may be tried. */
+    if (oa__record_tries(record) <= 1)
+        oa__lease_end(&journal->ownership->trial);
     if (status == OA_OK)
         return OA_OK;
     const char *category =

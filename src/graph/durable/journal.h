@@ -7,11 +7,13 @@
 
 #include <openarmature/store.h>
 
+#include "graph/durable/ownership.h"
 #include "graph/run/invocation.h"
 
 struct oa__journal {
     oa__invocation *invocation;
     oa_store *store;
+    oa__ownership *ownership;
     pthread_mutex_t lock;
     pthread_cond_t idle;
     oa_value *record;
@@ -26,7 +28,8 @@ struct oa__journal {
 
 /* Takes the run in the store with this first record, and on success attaches the journal to it. */
 OA_CHECKED oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
-                                      const oa_value *record, oa_error **err);
+                                      oa__ownership *ownership, const oa_value *record,
+                                      oa_error **err);
 void oa__journal_clear(oa__journal *journal);
 
 /* Records a node that has completed, and saves. `last` says that its graph ends there. */

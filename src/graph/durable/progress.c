@@ -231,5 +231,7 @@ oa_status oa__progress_complete(oa__progress *progress, size_t index, const oa__
     OA__LOCKED(&journal->lock);
     OA_TRY(oa__journal_changed(journal, put_instance(progress, index, instance, err), err));
     OA_TRY(oa__journal_changed(journal, drop_nested_entries(progress, index, err), err));
+    if (oa_value_count(progress->lineage) == 0)
+        OA_TRY(oa__journal_changed(journal, oa__record_advance(&journal->record, err), err));
     return oa__journal_commit(journal, OA_SAVE_INSTANCE_STEP, err);
 }

@@ -30,6 +30,13 @@ int64_t oa__record_epoch(const oa_value *record) {
     return oa_value_int(oa_value_get(record, "epoch"));
 }
 
+int64_t oa__record_tries(const oa_value *record) {
+    const oa_value *tries = oa_value_get(record, "tries");
+    if (oa__record_status(record) != OA__RUN_RUNNING)
+        return 0;
+    return tries ? oa_value_int(tries) : 1;
+}
+
 const oa_value *oa__record_outermost_state(const oa_value *record) {
     const oa_value *outermost = oa_value_at(oa_value_get(record, "parent_states"), 0);
     return outermost ? outermost : oa_value_get(record, "state");
@@ -57,6 +64,7 @@ oa_status oa__record_check(const oa_value *record, oa_error **err) {
                   {"session_id", OA_KIND_STRING},
                   {"epoch", OA_KIND_INT},
                   {"step", OA_KIND_INT},
+                  {"tries", OA_KIND_INT},
                   {"metadata", OA_KIND_MAP},
                   {"usage", OA_KIND_MAP},
                   {"parent_states", OA_KIND_LIST},
@@ -104,6 +112,13 @@ static oa_status raise_epoch(oa_value **record, oa_error **err) {
     return set(record, "epoch", oa_value_new_int(oa__record_epoch(*record) + 1), err);
 }
 
+/* Most runs never crash, so 1 is left unwritten. */
+static oa_status set_tries(oa_value **record, int64_t tries, oa_error **err) {
+    if (tries == 1 && !oa_value_get(*record, "tries"))
+        return OA_OK;
+    return set(record, "tries", oa_value_new_int(tries), err);
+}
+
 oa_value *oa__record_frame(const oa_value *node, bool after, uint64_t steps) {
     return oa_value_pack("{s:v, s:s, s:I}", "node", node, "at", after ? "after" : "before", "steps",
                          (int64_t)steps);
@@ -128,6 +143,7 @@ static oa_status add_labels(oa_value **record, const oa_value *given, oa_error *
 }
 
 oa_status oa__record_claim(oa_value **record, const oa__record_owner *owner, oa_error **err) {
+    OA_TRY(set_tries(record, oa__record_tries(*record) + 1, err));
     if (owner->labels)
         OA_TRY(add_labels(record, owner->labels, err));
     OA_AUTO(oa_value) fields = oa_value_pack(
@@ -171,8 +187,13 @@ oa_status oa__record_leave_node(oa_value **record, const oa_value *position, oa_
         OA_TRY(oa_value_append(&all, position, err));
         OA_TRY(set(record, "completed_positions", OA_MOVE(all), err));
     }
+    OA_TRY(oa__record_advance(record, err));
     OA_TRY(oa__record_set_fan_outs(record, NULL, err));
     return oa__record_set_signal(record, NULL, err);
+}
+
+oa_status oa__record_advance(oa_value **record, oa_error **err) {
+    return set_tries(record, 1, err);
 }
 
 oa_status oa__record_stamp(oa_value **record, double saved_at, int64_t next_step,
@@ -240,5 +261,6 @@ oa_status oa_store_release_run(oa_store *store, const char *invocation_id, oa_er
                        invocation_id);
     OA_TRY(set_status(&record, OA__RUN_RUNNING, err));
     OA_TRY(set_or_null(&record, "error", NULL, err));
+    OA_TRY(set_tries(&record, 0, err));
     return oa_store_save(store, record, OA_SAVE_END, err);
 }

@@ -28,6 +28,9 @@ typedef enum oa__run_status {
 
 oa__run_status oa__record_status(const oa_value *record);
 int64_t oa__record_epoch(const oa_value *record);
+/* Of a running run: how many owners in a row have taken it where it stands, without finishing a
+ * step or letting it go. If it has no owner now, that is how often it has crashed there. */
+int64_t oa__record_tries(const oa_value *record);
 const oa_value *oa__record_outermost_state(const oa_value *record);
 /* Whether resuming it without a signal only gives its outcome again. */
 bool oa__record_has_outcome(const oa_value *record);
@@ -80,6 +83,8 @@ OA_CHECKED oa_status oa__record_set_fan_outs(oa_value **record, const oa_value *
  * step and completed. */
 OA_CHECKED oa_status oa__record_leave_node(oa_value **record, const oa_value *position,
                                            oa_error **err);
+/* Notes that the run has finished work which a resume would not repeat. */
+OA_CHECKED oa_status oa__record_advance(oa_value **record, oa_error **err);
 /* Sets what every save brings up to date. */
 OA_CHECKED oa_status oa__record_stamp(oa_value **record, double saved_at, int64_t next_step,
                                       const oa_value *usage, oa_error **err);

@@ -15,6 +15,7 @@ struct oa_store {
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
     oa_value *unflushed; /* invocation id -> how many of its fan-out saves were held back */
+    struct oa__lease *leases[256]; /* those that are held, in lists by the hash of their id */
 };
 
 OA_CHECKED oa_status oa__store_lacks(const oa_store *store, const char *function, oa_error **err);

@@ -1,15 +1,10 @@
-/* Lists runs and sessions by a filter, and prunes runs, for callers of store.h. It works over any
+/* Lists runs and sessions by a filter, for callers of store.h. It works over any
  * backend, and assumes only that the backend visits its summaries in order. */
 #include "graph/durable/store_handle.h"
 
 #include "base/format/json.h"
 #include "base/options.h"
 #include "base/value/value.h"
-#include "graph/durable/record.h"
-
-enum {
-    PRUNE_RUNS_PER_COMMIT = 256
-};
 
 static bool has_text(const oa_value *summary, const char *field, const char *wanted) {
     return !wanted || oa__value_is(oa_value_get(summary, field), wanted);
@@ -55,7 +50,6 @@ static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa
 
 typedef struct run_listing {
     oa_run_filter filter;
-    bool spare_suspended;
     oa_summary_fn visit;
     void *data;
     uint64_t given;
@@ -67,8 +61,6 @@ static bool is_full(const run_listing *listing) {
 
 static oa_status filter_run(const oa_value *summary, void *data, oa_error **err) {
     run_listing *listing = data;
-    if (listing->spare_suspended && oa__record_status(summary) == OA__RUN_SUSPENDED)
-        return OA_OK;
     OA__BUFFER(scratch);
     if (!run_matches(summary, &listing->filter, &scratch))
         return oa__buffer_check(&scratch, err);
@@ -99,50 +91,6 @@ oa_status oa_store_list_sized(oa_store *store, const oa_run_filter *filter, size
     run_listing listing = {.visit = visit, .data = data};
     OA_TRY(OA__READ_OPTIONS(listing.filter, filter, size, err));
     return list_runs(store, &listing, err);
-}
-
-/* Runs are removed by their latest invocation, so one that is resumed meanwhile survives. */
-typedef struct pruning {
-    oa_store *store;
-    oa_value *invocation_ids;
-    uint64_t removed;
-} pruning;
-
-static oa_status remove_collected(pruning *prune, oa_error **err) {
-    OA_AUTO(oa_value) ids = OA_MOVE(prune->invocation_ids);
-    if (ids)
-        OA_TRY(OA__STORE_CALL(prune->store, remove, err, ids));
-    prune->removed += oa_value_count(ids);
-    return OA_OK;
-}
-
-static oa_status collect_run(const oa_value *summary, void *data, oa_error **err) {
-    pruning *prune = data;
-    OA_TRY(oa_value_append(&prune->invocation_ids, oa_value_get(summary, "invocation_id"), err));
-    bool full = oa_value_count(prune->invocation_ids) == PRUNE_RUNS_PER_COMMIT;
-    return full ? remove_collected(prune, err) : OA_OK;
-}
-
-static oa_status prune_runs(pruning *prune, const oa_run_filter *filter, size_t size,
-                            oa_error **err) {
-    OA_TRY(OA__STORE_HAS(prune->store, remove, err));
-    run_listing listing = {.visit = collect_run, .data = prune};
-    OA_TRY(OA__READ_OPTIONS(listing.filter, filter, size, err));
-    if (listing.filter.flags & OA_LIST_INVOCATIONS)
-        return oa_fail(err, OA_ERR_INVALID, "pruning removes whole runs, not invocations");
-    listing.spare_suspended = !listing.filter.status;
-    OA_TRY(list_runs(prune->store, &listing, err));
-    return remove_collected(prune, err);
-}
-
-oa_status oa_store_prune_sized(oa_store *store, const oa_run_filter *filter, size_t size,
-                               uint64_t *removed, oa_error **err) {
-    pruning prune = {.store = store};
-    oa_status status = prune_runs(&prune, filter, size, err);
-    oa_value_free(prune.invocation_ids);
-    if (removed)
-        *removed = prune.removed;
-    return status;
 }
 
 typedef struct session_listing {

@@ -166,13 +166,12 @@ static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa
     return oa__record_claim(record, &owner, err);
 }
 
-static oa_status claim(oa__invoke_call *self, oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_AUTO(oa_error) cause = NULL;
-    OA_TRY(first_record(self, &record, err));
-    oa_status status = oa__journal_open(&self->journal, &self->invocation, record, &cause);
-    if (status == OA_OK || status == OA_ERR_NOMEM)
-        return status ? oa__nomem(err) : OA_OK;
+/* Says why the run's lease, or its claim, was not to be had. */
+static oa_status refuse_run(const oa__invoke_call *self, const oa_value *run_id,
+                            const oa_error *cause, oa_error **err) {
+    oa_status status = oa_error_status(cause);
+    if (status == OA_ERR_NOMEM || status == OA_ERR_CANCELLED)
+        return oa__fail_again(err, cause);
     oa_error_options options = {.cause = cause};
     if (status != OA_ERR_CONFLICT) {
         options.category = "checkpoint_save_failed";
@@ -180,10 +179,55 @@ static oa_status claim(oa__invoke_call *self, oa_error **err) {
                             oa_error_summary(cause));
     }
     options.category = self->options.signal ? "suspension_record_invalid" : NULL;
-    return oa_fail_with(err, status, &options, "run \"%s\" %s",
-                        oa_value_string(self->invocation.scope->identity->run_id),
+    return oa_fail_with(err, status, &options, "run \"%s\" %s", oa_value_string(run_id),
                         self->stored ? "is being continued by someone else"
                                      : "is already in the store: resume it, or choose another id");
+}
+
+static oa_status take_lease(oa__invoke_call *self, const oa_value *run_id, oa_error **err) {
+    OA_AUTO(oa_error) cause = NULL;
+    if (oa__ownership_take(&self->ownership, self->graph->checkpointer, run_id, self->stored,
+                           self->options.cancel, &cause))
+        return refuse_run(self, run_id, cause, err);
+    return OA_OK;
+}
+
+static oa_status load_run(oa__invoke_call *self, oa_error **err) {
+    oa_value_free(OA_MOVE(self->stored));
+    OA_TRY(oa__resume_load(self->graph, &self->options, &self->stored, err));
+    if (self->options.take_over == OA_ON && oa__record_status(self->stored) != OA__RUN_RUNNING)
+        return oa_fail(err, OA_ERR_CONFLICT, "run \"%.200s\" is not an interrupted run",
+                       self->options.resume);
+    return OA_OK;
+}
+
+oa_status oa__invoke_hold_run(oa__invoke_call *self, oa_error **err) {
+    OA_TRY(load_run(self, err));
+    const oa_value *run_id = oa_value_get(self->stored, "run_id");
+    /* Another implementation's record has no run yet: this invocation will begin one. */
+    if (!oa_value_string(run_id) || (!self->options.signal && oa__record_has_outcome(self->stored)))
+        return OA_OK;
+    OA_TRY(take_lease(self, run_id, err));
+    /* Its owner may have gone on until just now. A stopped run cannot have changed without a new
+     * epoch, which the claim will meet. */
+    if (oa__record_status(self->stored) == OA__RUN_RUNNING)
+        OA_TRY(load_run(self, err));
+    if (self->options.take_over != OA_ON)
+        return OA_OK;
+    return oa__ownership_judge(&self->ownership, self->stored, self->options.cancel, &self->verdict,
+                               err);
+}
+
+static oa_status claim(oa__invoke_call *self, oa_error **err) {
+    const oa_value *run_id = self->invocation.scope->identity->run_id;
+    if (!self->ownership.run.store)
+        OA_TRY(take_lease(self, run_id, err));
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_error) cause = NULL;
+    OA_TRY(first_record(self, &record, err));
+    if (oa__journal_open(&self->journal, &self->invocation, &self->ownership, record, &cause))
+        return refuse_run(self, run_id, cause, err);
+    return OA_OK;
 }
 
 /* The name alone is no reason to refuse, since a pipeline's comes from its file's. */

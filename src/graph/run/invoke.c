@@ -19,6 +19,8 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa__metadata_clear(&self->task.metadata);
     oa_value_free(self->task.suspension);
     oa__journal_clear(&self->journal);
+    oa__ownership_end(&self->ownership);
+    oa_error_free(self->verdict);
     oa__queue_free(self->invocation.queue);
     oa_scope_free(self->invocation.scope);
     oa_value_free(self->invocation.usage);
@@ -157,7 +159,8 @@ static oa_status run(oa__invoke_call *self, const oa_value *input, oa_outcome **
     if (self->first_state)
         *self->first_state = oa_value_ref(self->frame.state);
     OA_AUTO(oa_value) first_state = self->invocation.queue ? oa_value_ref(self->frame.state) : NULL;
-    status = conclude(self, oa__frame_run(&self->frame, err), err);
+    status = self->verdict ? oa__fail_again(err, self->verdict) : oa__frame_run(&self->frame, err);
+    status = conclude(self, status, err);
     announce_end(self, first_state, *err);
     fill_outcome(self, *err, outcome);
     *out = OA_MOVE(outcome);
@@ -170,8 +173,10 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
     OA_TRY(oa_metadata_check(options->metadata, err));
     if (!options->resume && options->signal)
         return oa_fail(err, OA_ERR_INVALID, "a signal needs the id of a run to resume");
+    if (options->take_over == OA_ON && (!options->resume || options->signal))
+        return oa_fail(err, OA_ERR_INVALID, "take_over needs the id of a run, and no signal");
     if (options->resume) {
-        OA_TRY(oa__resume_load(self->graph, options, &self->stored, err));
+        OA_TRY(oa__invoke_hold_run(self, err));
         if (!options->signal && oa__record_has_outcome(self->stored))
             return oa__outcome_from_record(self->stored, out, err);
     }

@@ -12,6 +12,8 @@ typedef struct oa__invoke_call {
     size_t migrations_run;
     oa__resume_point point;
     oa__invocation invocation;
+    oa__ownership ownership;
+    oa_error *verdict; /* set if the run has crashed too often, and is only claimed to be failed */
     oa__journal journal;
     oa__task task;
     oa__frame frame;
@@ -23,6 +25,9 @@ OA_CHECKED oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input,
                                       oa_outcome **out, oa_error **err);
 OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
 
+/* Loads the run that the options resume. Unless that only has its outcome to give again, it also
+ * takes the run's lease. */
+OA_CHECKED oa_status oa__invoke_hold_run(oa__invoke_call *self, oa_error **err);
 /* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
 OA_CHECKED oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err);
 /* If a signal continues the invocation, the span with which it began. Otherwise NULL. */
