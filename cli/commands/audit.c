@@ -16,6 +16,10 @@ static bool is_sent(const oa_value *channel) {
     return oa_value_bool(oa_value_get(channel, "sent"));
 }
 
+static bool is_masked(const oa_value *channel) {
+    return is_sent(channel) && oa_value_bool(oa_value_get(channel, "masked"));
+}
+
 static void print_channel(const oa_value *channel) {
     bool sent = is_sent(channel);
     const char *setting = cli_text_at(channel, "setting");
@@ -26,22 +30,33 @@ static void print_channel(const oa_value *channel) {
     char cap[sizeof "9223372036854775807"];
     (void)snprintf(cap, sizeof cap, "%" PRId64, bytes);
     const char *shown_cap = bytes ? cap : "none";
-    printf(ROW, cli_text_at(channel, "channel"), sent ? "SENT" : "withheld", sent ? shown_cap : "-",
+    const char *status = is_masked(channel) ? "MASKED" : sent ? "SENT" : "withheld";
+    printf(ROW, cli_text_at(channel, "channel"), status, sent ? shown_cap : "-",
            setting ? setting : "no setting", cli_text_at(channel, "description"));
 }
 
+static void explain_error_text(const oa_value *channel) {
+    if (is_masked(channel))
+        puts("\n  A failed span's exception event has the error's own text. Passages that quote "
+             "the\n"
+             "  call's messages, reply, arguments or documents are masked; a paraphrase is not.");
+    else
+        puts("\n  ! A failed span's exception event has the error's own text, VERBATIM, which may\n"
+             "    quote a prompt or a reply.");
+    puts("  To send no error text:  telemetry: {otel: {disable_exception_message: true}}");
+}
+
 static void print_channels(const oa_value *channels, bool is_otel) {
-    bool exception_text = false;
+    const oa_value *error_text = NULL;
     printf("\n" ROW, "CHANNEL", "STATUS", "CAP", "DECIDED BY", "WHAT IT IS");
     for (size_t i = 0; i < oa_value_count(channels); i++) {
         const oa_value *channel = oa_value_at(channels, i);
         print_channel(channel);
-        exception_text |= is_otel && text_is(channel, "channel", "error_text") && is_sent(channel);
+        if (text_is(channel, "channel", "error_text"))
+            error_text = channel;
     }
-    if (exception_text)
-        puts("\n  ! A failed span's exception event has the error's own text, which may quote a\n"
-             "    prompt or a reply, whatever disable_provider_payload says. To withhold it:\n"
-             "      telemetry: {otel: {disable_exception_message: true}}");
+    if (is_otel && is_sent(error_text))
+        explain_error_text(error_text);
 }
 
 static void print_destinations(const oa_value *signals) {

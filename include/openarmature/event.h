@@ -117,8 +117,11 @@ OA_API const char *oa_event_branch_name(const oa_event *event);
 OA_API OA_CHECKED oa_status oa_event_describe(const oa_event *event, oa_value **out,
                                               oa_error **err);
 
-/** Adds metadata as oa_step_add_metadata() does, from an observer. Delivery is asynchronous, so it
- *  takes effect at the next step of the event's run, instance or branch, if there is one. */
+/** Adds metadata as oa_step_add_metadata() does. Call it from the observer's function.
+ *
+ *  Every later event of the event's run, instance or branch has the entries, and so do the spans
+ *  that are still open around it, apart from a parent that it shares with siblings. Delivery is
+ *  asynchronous, so steps and the store see them only from the next step that has yet to start. */
 OA_API OA_CHECKED oa_status oa_event_add_metadata(const oa_event *event, const oa_value *entries,
                                                   oa_error **err);
 

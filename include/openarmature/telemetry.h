@@ -28,12 +28,14 @@ OA_BEGIN_DECLS
 #define OA_MIN_PAYLOAD_BYTE_CAP 256
 
 typedef struct oa_otel_options {
-    /** For each harvested value, with its marker. 0: 65,536. Below 256 is refused. */
+    /** For each harvested value but error text, with its marker. 0: 65,536. Below 256 is refused.
+     */
     uint64_t payload_byte_cap;
     /** OA_DEFAULT: on. Prompts, replies, documents and tool data stay out. */
     oa_switch disable_provider_payload;
-    /** OA_DEFAULT: off, as the specification requires, so a failed span's exception event has the
-     *  error's own text, which may quote a prompt. OA_ON leaves only its type. */
+    /** OA_DEFAULT: a failed span's exception event has the error's own text, but while payloads are
+     *  withheld, passages that quote them are masked. OA_OFF sends the text verbatim, and OA_ON
+     *  leaves only its type. */
     oa_switch disable_exception_message;
     oa_switch disable_llm_spans;     /**< OA_DEFAULT: off. */
     oa_switch disable_genai_semconv; /**< OA_DEFAULT: off. OA_ON drops the `gen_ai.*` attributes. */
@@ -67,7 +69,7 @@ OA_API OA_CHECKED oa_status oa_otel_observer_new_sized(oa_sink *sink,
                                                        const oa_otel_options *options, size_t size,
                                                        oa_observer **out, oa_error **err);
 /** Sends the sink a span for every scope, a record for every oa_step_log() and, if asked, the GenAI
- *  metrics. */
+ *  metrics. It reads OTEL_SEMCONV_STABILITY_OPT_IN when it is made. */
 static inline OA_CHECKED oa_status oa_otel_observer_new(oa_sink *sink,
                                                         const oa_otel_options *options,
                                                         oa_observer **out, oa_error **err) {
@@ -110,12 +112,13 @@ static inline OA_CHECKED oa_status oa_langfuse_options_read(const oa_value *sett
 /* What an observer with these options lets out, from the same rules that it applies. The result has
  * an entry for every channel:
  *
- *     [{channel: "error_text", description, sent: true, cap: 65536 | null,
+ *     [{channel: "error_text", description, sent: true, masked: true, cap: 65536 | null,
  *       setting: "disable_exception_message" | null}]
  *
- * `cap` is null for what is withheld or sent whole, and `setting` where no setting decides. The
- * channels are prompts, replies, documents, vectors, tool_arguments, tool_results, state,
- * state_hooks, error_text, caller_metadata, logs and suspensions. Later versions may add more. */
+ * `masked` says that quotations of withheld content are taken out. `cap` is null for what is
+ * withheld or sent whole, and `setting` where no setting decides. The channels are prompts,
+ * replies, documents, vectors, tool_arguments, tool_results, state, state_hooks, error_text,
+ * caller_metadata, logs and suspensions. Later versions may add more. */
 
 OA_API OA_CHECKED oa_status oa_otel_options_describe_sized(const oa_otel_options *options,
                                                            size_t size, oa_value **out,

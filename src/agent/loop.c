@@ -7,6 +7,7 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/value/builders.h"
+#include "graph/build/agent_mark.h"
 #include "llm/message.h"
 #include "llm/response.h"
 #include "provider/failure.h"
@@ -171,4 +172,5 @@ void oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan) {
     add_step(builder, OA__AGENT_MODEL_NODE, take_turn, plan, NULL);
     add_step(builder, TOOL_NODE, make_call, plan, OA__AGENT_MODEL_NODE);
     oa_builder_set_entry(builder, OA__AGENT_MODEL_NODE);
+    oa__builder_mark_agent(builder);
 }

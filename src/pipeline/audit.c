@@ -35,8 +35,9 @@ static oa_status apply_signals(const oa_value *channels, bool traces, bool logs,
         OA_AUTO(oa_value) channel = oa_value_ref(oa_value_at(channels, i));
         const char *variable = cut_off_by(channel, traces, logs);
         if (variable && oa_value_bool(oa_value_get(channel, "sent"))) {
-            OA_AUTO(oa_value) withheld = oa_value_pack("{s:b, s:n, s:s}", "sent", false, "cap",
-                                                       "setting", name_variable ? variable : NULL);
+            OA_AUTO(oa_value) withheld =
+                oa_value_pack("{s:b, s:b, s:n, s:s}", "sent", false, "masked", false, "cap",
+                              "setting", name_variable ? variable : NULL);
             OA_TRY(oa__made(withheld, err));
             OA_TRY(oa_value_extend(&channel, withheld, err));
         }

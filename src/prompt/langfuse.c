@@ -69,14 +69,17 @@ static oa_status read_record(const char *name, const oa__buffer *body, oa_value 
     OA_AUTO(oa_value) segments = NULL;
     if (is_chat)
         OA_TRY(read_segments(prompt, &segments, err));
+    /* `config` is free-form, and teams keep owners and notes there that a model would refuse. */
+    OA_AUTO(oa_value) sampling = oa__prompt_declared_settings(config);
+    OA_TRY(oa__made(sampling, err));
     char version_text[24];
     snprintf(version_text, sizeof version_text, "%" PRId64, oa_value_int(version));
-    *record = oa_value_pack(
-        "{s:s, s:v, s:v?, s:{s:{s:s, s:v}}, s:{s:v?, s:v?, s:v?}}", "version", version_text,
-        is_chat ? "chat_template" : "template", is_chat ? segments : prompt, "sampling",
-        oa_value_kind(config) == OA_KIND_MAP ? config : NULL, "observability_entities",
-        "langfuse_prompt", "name", name, "version", version, "metadata", "labels",
-        oa_value_get(answer, "labels"), "tags", oa_value_get(answer, "tags"), "config", config);
+    *record = oa_value_pack("{s:s, s:v, s:v, s:{s:{s:s, s:v}}, s:{s:v?, s:v?, s:v?}}", "version",
+                            version_text, is_chat ? "chat_template" : "template",
+                            is_chat ? segments : prompt, "sampling", sampling,
+                            "observability_entities", "langfuse_prompt", "name", name, "version",
+                            version, "metadata", "labels", oa_value_get(answer, "labels"), "tags",
+                            oa_value_get(answer, "tags"), "config", config);
     return oa__made(*record, err);
 }
 

@@ -6,6 +6,7 @@
 #include "base/format/json.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/value/builders.h"
 #include "base/value/value.h"
 
 #include <string.h>
@@ -66,6 +67,14 @@ static const field sampling_fields[] = {
     {"extras", OA_KIND_MAP},
     {0},
 };
+
+oa_value *oa__prompt_declared_settings(const oa_value *config) {
+    oa_value *settings = oa_value_new_map();
+    for (const field *at = sampling_fields; at->name; at++)
+        oa__map_put_ref(&settings, at->name, oa_value_get(config, at->name));
+    oa__map_put_ref(&settings, "token_budget", oa_value_get(config, "token_budget"));
+    return settings;
+}
 
 /* Copies these fields, in this order and without nulls. */
 static oa_status copy_fields(const oa_value *given, const field *fields, oa_value **record,

@@ -21,6 +21,9 @@ struct oa_prompt {
 
 /* `sha256:` and the digest of a string's bytes, or of anything else as JSON with sorted keys. */
 OA_CHECKED oa_status oa__prompt_hash(const oa_value *content, oa_value **out, oa_error **err);
+/* The entries of a map that are settings of a prompt, or its token budget. NULL if memory ran out.
+ */
+oa_value *oa__prompt_declared_settings(const oa_value *config);
 /* The time, as records hold it. NULL if memory ran out. */
 oa_value *oa__prompt_now(void);
 

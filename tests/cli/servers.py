@@ -133,12 +133,16 @@ def any_value(data):
     return next((readers[number](values[0]) for number, values in fields(data).items()), None)
 
 
+def attributes(encoded):
+    return {pair[1][0].decode(): any_value(pair[2][0]) for pair in map(fields, encoded)}
+
+
 def span(data):
     parts = fields(data)
-    pairs = map(fields, parts.get(9, []))
     return {"trace_id": parts[1][0].hex(), "span_id": parts[2][0].hex(),
             "parent_span_id": parts.get(4, [b""])[0].hex(), "name": parts[5][0].decode(),
-            "attributes": {pair[1][0].decode(): any_value(pair[2][0]) for pair in pairs}}
+            "attributes": attributes(parts.get(9, [])),
+            "events": [attributes(fields(event).get(3, [])) for event in parts.get(11, [])]}
 
 
 class Collector(Server):

@@ -58,7 +58,7 @@ def section(audit, heading):
 
 def sent_channels(text):
     """Each channel that a backend's table says is sent, with its cap."""
-    return dict(re.findall(r"^  (\w+) +SENT +(\w+)", text, re.MULTILINE))
+    return dict(re.findall(r"^  (\w+) +(?:SENT|MASKED) +(\w+)", text, re.MULTILINE))
 
 
 class Audit(support.CliTest):
@@ -107,9 +107,12 @@ class Audit(support.CliTest):
                          claim.split())
         self.assertIn("nothing is kept", self.audit("--store", "none"))
 
-    def test_points_out_the_exception_event_while_it_is_open(self):
-        self.assertRegex(self.audit(), "error_text +SENT +65536 +disable_exception_message")
-        self.assertIn("exception event", section(self.audit(), "OpenTelemetry"))
+    def test_says_whether_error_text_is_masked_verbatim_or_withheld(self):
+        self.assertRegex(self.audit(), "error_text +MASKED +none +disable_exception_message")
+        self.assertIn("are masked", section(self.audit(), "OpenTelemetry"))
+        for otel in ("disable_exception_message", "disable_provider_payload"):
+            self.pipeline(PIPELINE, f"telemetry: {{otel: {{{otel}: false}}}}")
+            self.assertRegex(self.audit(), "(?s)error_text +SENT +none .*VERBATIM")
         self.pipeline(PIPELINE, "telemetry: {otel: {disable_exception_message: true}}")
         self.assertNotIn("exception event", self.audit())
 

@@ -74,7 +74,6 @@ class Leaks(support.CliTest):
                       f"telemetry: {{otel: {{enable_metrics: true, {otel}}}}}")
 
     def assert_kept(self, span, status, node, *replies):
-        """By default the secret may be in an exception event, which Collector.spans leaves out."""
         for otel in ("", "disable_exception_message: true"):
             with self.subTest(node, otel=otel):
                 self.otel.requests.clear()
@@ -82,8 +81,7 @@ class Leaks(support.CliTest):
                 self.top(node, otel)
                 self.run_file({"text": SECRET}, status=status)
                 self.assertIn(span, repr(self.otel.spans))
-                self.assertNotIn(SECRET, repr(self.otel.spans))
-                self.assert_closed(*[self.otel] * bool(otel))
+                self.assert_closed(self.otel)
 
     def assert_closed(self, *more):
         kept = "".join(stored.texts(self.folder / ".oa/store.db",

@@ -43,17 +43,69 @@ class Telemetry(support.CliTest):
         self.assertEqual(sum("late" in entry for entry in observations), 2)
         self.assertNotIn(MARKER.encode(), self.otel.bytes + self.langfuse.bytes)
 
-    def test_error_text_reaches_only_the_otel_exception_event(self):
-        self.model.replies = [failure(400, f"cannot read {MARKER}")]
-        self.assertIn("ERROR provider_invalid_request", self.ask("--trace", status=1).err)
-        self.assertIn(MARKER.encode(), self.otel.bytes)
-        self.assertNotIn(MARKER, repr(self.otel.spans))
-        self.assertNotIn(MARKER.encode(), self.langfuse.bytes)
+    def error_texts(self, otel="{}"):
+        """The exception event's text on each span that has one."""
         self.otel.requests.clear()
-        self.pipeline(PIPELINE, "telemetry: {otel: {disable_exception_message: true}}")
+        self.pipeline(PIPELINE, f"telemetry: {{otel: {otel}}}")
         self.ask(status=1)
-        self.assertTrue(self.otel.spans)
+        self.assertNotIn(b"cannot read", self.langfuse.bytes)
+        self.assertEqual(len(self.otel.spans), 3)
+        return [event["exception.message"] for span in self.otel.spans for event in span["events"]
+                if "exception.message" in event]
+
+    def test_error_text_reaches_only_the_otel_exception_event_and_is_masked(self):
+        self.model.replies = [failure(400, f"cannot read 'prompt {MARKER}' as a user message")]
+        self.assertEqual(self.error_texts(), ["cannot read '[masked]' as a user message"] * 3)
         self.assertNotIn(MARKER.encode(), self.otel.bytes)
+        self.assertEqual(self.error_texts("{disable_exception_message: false}"),
+                         [f"cannot read 'prompt {MARKER}' as a user message"] * 3)
+        self.assertEqual(self.error_texts("{disable_exception_message: true}"), [])
+        self.assertNotIn(b"cannot read", self.otel.bytes)
+
+    def test_a_prompt_withheld_with_its_span_is_masked_on_the_nodes(self):
+        self.model.replies = [failure(400, f"cannot read prompt {MARKER}")]
+        self.pipeline(PIPELINE, "telemetry: {otel: {disable_provider_payload: false, "
+                                "disable_llm_spans: true}}")
+        self.ask(status=1)
+        self.assertEqual(self.otel.bytes.count(b"cannot read [masked]"), 2)
+
+    def test_the_length_limit_and_not_the_cap_bounds_error_text_after_masking(self):
+        self.model.replies = [failure(400, f"cannot read prompt {MARKER}" + " x" * 200)]
+        masked = "cannot read [masked]" + " x" * 200
+        self.assertEqual(self.error_texts("{payload_byte_cap: 256}"), [masked] * 3)
+        self.env["OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"] = "24"
+        self.assertEqual(self.error_texts(), [masked[:24]] * 3)
+
+    def test_the_latest_genai_attributes_are_opt_in_and_their_messages_are_payload(self):
+        agent = PIPELINE.replace("llm: {", "agent: {tools: [echo], ")
+        call = {"id": "c1", "type": "function", "function": {"name": "echo", "arguments": "{}"}}
+
+        def attribute(key, otel="{}"):
+            self.otel.requests.clear()
+            self.model.replies = [{"content": None, "tool_calls": [call]}, "done"]
+            self.pipeline(agent, f"telemetry: {{otel: {otel}}}")
+            self.ask()
+            return [span["attributes"][key] for span in self.otel.spans
+                    if key in span["attributes"]]
+
+        shown = "{disable_provider_payload: false}"
+        self.assertEqual(attribute("gen_ai.operation.name"), [])
+        self.env["OTEL_SEMCONV_STABILITY_OPT_IN"] = "http, gen_ai_latest_experimental"
+        self.assertEqual(attribute("gen_ai.operation.name"),
+                         ["chat", "execute_tool", "chat", "invoke_agent", "execute_tool"])
+        self.assertEqual(attribute("gen_ai.provider.name"), ["openai"] * 2)
+        self.assertNotRegex(self.otel.bytes, rb"put\.messages|" + MARKER.encode())
+        asked = {"role": "assistant",
+                 "parts": [{"type": "tool_call", "id": "c1", "name": "echo", "arguments": {}}]}
+        self.assertEqual(json.loads(attribute("gen_ai.input.messages", shown)[1]), [
+            {"role": "user", "parts": [{"type": "text", "content": f"prompt {MARKER}"}]}, asked,
+            {"role": "tool",
+             "parts": [{"type": "tool_call_response", "id": "c1", "response": "{}"}]}])
+        self.assertRegex(self.oa("audit", FILE).out, "prompts +SENT .*gen_ai.input.messages")
+        self.assertEqual(list(map(json.loads, attribute("gen_ai.output.messages", shown))), [
+            [asked | {"finish_reason": "tool_call"}],
+            [{"role": "assistant", "parts": [{"type": "text", "content": "done"}],
+              "finish_reason": "stop"}]])
 
     def test_each_backend_has_its_own_flags(self):
         self.env["HIDE"] = "false"

@@ -199,6 +199,52 @@ static void an_observer_adds_metadata_for_later_steps(void **state) {
     assert_json(oa_outcome_metadata(outcome), "{'seen': true}");
 }
 
+static oa_status tag_first_instance(const oa_event *event, void *data, oa_error **err) {
+    bool first =
+        oa_event_get_kind(event) == OA_EVENT_NODE_COMPLETED && oa_event_fan_out_index(event) == 0;
+    return first ? tag_from_observer(event, data, err) : OA_OK;
+}
+
+static void an_observers_metadata_reaches_open_spans_but_no_sibling(void **state) {
+    OA_AUTO(oa_graph) inner = one_node_graph(increment, NULL);
+    oa_builder *builder = oa_builder_new("outer");
+    add_fan_out(builder, inner, (oa_fan_out_options){.concurrency = 1});
+    chain(builder, "each", NULL);
+    OA_AUTO(oa_graph) graph = compiled(builder);
+    attach(graph, tag_first_instance, NULL);
+    RECORDING(events);
+    record(&events, graph);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_ok(invoke(graph, "{'items': [7, 8]}", &outcome));
+    assert_recorded(&events, "scope_closed", "scope", "caller_invocation_metadata",
+                    "[['work', {'seen': true}], ['each', {'seen': true}], ['work', {}],"
+                    " ['each', {}], ['each', {}], ['outer', {}]]");
+}
+
+static oa_status tag_when_started(const oa_event *event, void *data, oa_error **err) {
+    OA_AUTO(oa_value) tags = json("{'a': 'observer', 'b': 'observer'}");
+    bool started = oa_event_get_kind(event) == OA_EVENT_NODE_STARTED;
+    return started ? oa_event_add_metadata(event, tags, err) : OA_OK;
+}
+
+static oa_status tag_b(oa_step *step, oa_error **err) {
+    OA_AUTO(oa_value) tag = json("{'b': 'step'}");
+    return oa_step_add_metadata(step, tag, err);
+}
+
+static void an_observer_replaces_the_callers_entry_and_a_later_step_its(void **state) {
+    OA_AUTO(oa_graph) graph = one_node_graph(tag_b, NULL);
+    attach(graph, tag_when_started, NULL);
+    RECORDING(events);
+    record(&events, graph);
+    OA_AUTO(oa_value) metadata = json("{'a': 'caller'}");
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_ok(invoke_with(graph, NULL, (oa_invoke_options){.metadata = metadata}, &outcome));
+    assert_recorded(&events, "scope_closed", "node_name", "caller_invocation_metadata",
+                    "[['work', {'a': 'observer', 'b': 'step'}],"
+                    " [null, {'a': 'observer', 'b': 'step'}]]");
+}
+
 enum {
     TENANTS = 64,
     RUNS_EACH = 10
@@ -293,6 +339,8 @@ int main(void) {
                      TEST(a_failed_attempt_keeps_its_metadata_only_if_it_ends_the_run),
                      TEST(an_instance_tags_its_own_spans_but_no_shared_parent),
                      TEST(an_observer_adds_metadata_for_later_steps),
+                     TEST(an_observers_metadata_reaches_open_spans_but_no_sibling),
+                     TEST(an_observer_replaces_the_callers_entry_and_a_later_step_its),
                      TEST(no_metadata_crosses_between_threads),
                      TEST(a_subgraphs_observer_hears_only_its_part_and_after_the_outer_one));
 }

@@ -68,7 +68,7 @@ static void assert_capped(const oa_value *sent, const oa__buffer *message, size_
     assert_string_equal(oa_value_string(sent), expected.bytes);
 }
 
-static void each_observer_cuts_any_text_at_its_own_cap(void **state) {
+static void langfuse_cuts_any_error_text_at_its_own_cap_and_otel_none(void **state) {
     static const char *const characters[] = {"a", "\"", "é", "語", GRINNING_FACE};
     for (size_t round = 0; round < 600; round++) {
         size_t cap = 256 + random_below(900);
@@ -82,7 +82,7 @@ static void each_observer_cuts_any_text_at_its_own_cap(void **state) {
         OA_AUTO(oa_value) copies = exported_copies(&message, cap, otel_cap);
         assert_capped(oa_value_at(copies, 0), &message, cap);
         assert_capped(oa_value_at(copies, 1), &message, cap);
-        assert_capped(oa_value_at(copies, 2), &message, otel_cap);
+        assert_string_equal(oa_value_string(oa_value_at(copies, 2)), message.bytes);
     }
 }
 
@@ -91,7 +91,7 @@ static void the_default_cap_is_65536_bytes(void **state) {
     repeat(&message, "x", 65537);
     OA_AUTO(oa_value) copies = exported_copies(&message, 0, 0);
     assert_capped(oa_value_at(copies, 0), &message, 65536);
-    assert_capped(oa_value_at(copies, 2), &message, 65536);
+    assert_string_equal(oa_value_string(oa_value_at(copies, 2)), message.bytes);
 }
 
 static void count_release(void *count) {
@@ -119,9 +119,10 @@ static void settings_are_read_under_their_specified_names(void **state) {
     assert_ok(oa_langfuse_options_read(settings, &options, ERR));
     assert_ok(oa_langfuse_options_describe(&options, &channels, ERR));
     assert_json(oa_value_get(oa_value_at(channels, 0), "setting"), "'disable_llm_spans'");
-    assert_json(oa_value_at(channels, 3),
-                "{'channel': 'vectors', 'description': 'embeddings', "
-                "'sent': true, 'cap': 4096, 'setting': 'disable_provider_payload'}");
+    assert_json(
+        oa_value_at(channels, 3),
+        "{'channel': 'vectors', 'description': 'embeddings', "
+        "'sent': true, 'masked': false, 'cap': 4096, 'setting': 'disable_provider_payload'}");
 }
 
 static void a_wrong_setting_is_named_and_changes_nothing(void **state) {
@@ -143,7 +144,7 @@ static void a_wrong_setting_is_named_and_changes_nothing(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(the_worked_example_of_0125_is_255_bytes),
-                     TEST(each_observer_cuts_any_text_at_its_own_cap),
+                     TEST(langfuse_cuts_any_error_text_at_its_own_cap_and_otel_none),
                      TEST(the_default_cap_is_65536_bytes), TEST(a_cap_below_256_is_refused),
                      TEST(settings_are_read_under_their_specified_names),
                      TEST(a_wrong_setting_is_named_and_changes_nothing));

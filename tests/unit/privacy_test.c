@@ -326,7 +326,8 @@ static void export_marked_run(const oa_otel_options *options, mock_server *otel,
         &(mock_reply){.body = "{\"choices\": [{\"finish_reason\": \"stop\", \"message\": "
                               "{\"role\": \"assistant\", \"content\": \"SECRET reply\"}}]}"});
     mock_server_queue(
-        model, &(mock_reply){.status = 400, .body = "{\"error\": {\"message\": \"bad: SECRET\"}}"});
+        model,
+        &(mock_reply){.status = 400, .body = "{\"error\": {\"message\": \"bad: SECRET prompt\"}}"});
     OA_AUTO(oa_llm) llm = NULL;
     OA_AUTO(oa_sink) otel_sink = NULL;
     OA_AUTO(oa_sink) langfuse_sink = NULL;
@@ -347,7 +348,7 @@ static void export_marked_run(const oa_otel_options *options, mock_server *otel,
     assert_ok(oa_sink_flush(langfuse_sink, OA_UNLIMITED, ERR));
 }
 
-static void by_default_a_secret_leaves_only_in_otel_exception_events(void **state) {
+static void by_default_an_error_that_quotes_the_prompt_is_masked(void **state) {
     OA_AUTO(mock_server) otel = mock_server_new(&(mock_server_options){.handler = accept_all});
     OA_AUTO(mock_server) langfuse = mock_server_new(&(mock_server_options){.handler = accept_all});
     export_marked_run(NULL, otel, langfuse);
@@ -356,22 +357,23 @@ static void by_default_a_secret_leaves_only_in_otel_exception_events(void **stat
     assert_int_equal(count_in_requests(otel, "openarmature.user.tenantId"), 5);
     /* On the call, the node and the invocation. The bytes before the text are protobuf's framing.
      */
-    assert_int_equal(count_in_requests(otel, "exception.message\x12\x0d\x0a\x0b"
-                                             "bad: SECRET"),
+    assert_int_equal(count_in_requests(otel, "exception.message\x12\x0f\x0a\x0d"
+                                             "bad: [masked]"),
                      3);
-    assert_int_equal(count_in_requests(otel, "SECRET"), 3);
+    assert_int_equal(count_in_requests(otel, "SECRET"), 0);
 }
 
-static void disable_exception_message_closes_the_last_channel(void **state) {
+static void disable_exception_message_sends_no_text(void **state) {
     OA_AUTO(mock_server) both = mock_server_new(&(mock_server_options){.handler = accept_all});
     export_marked_run(&(oa_otel_options){.disable_exception_message = OA_ON}, both, both);
     assert_int_equal(count_in_requests(both, "exception.type"), 3);
+    assert_int_equal(count_in_requests(both, "exception.message"), 0);
     assert_int_equal(count_in_requests(both, "SECRET"), 0);
 }
 
 int main(void) {
     return RUN_TESTS(TEST(otel_gets_harvested_text_only_where_it_is_mapped),
                      TEST(langfuse_gets_harvested_text_only_where_it_is_mapped),
-                     TEST(by_default_a_secret_leaves_only_in_otel_exception_events),
-                     TEST(disable_exception_message_closes_the_last_channel));
+                     TEST(by_default_an_error_that_quotes_the_prompt_is_masked),
+                     TEST(disable_exception_message_sends_no_text));
 }

@@ -114,7 +114,8 @@ static void a_langfuse_prompt_is_linked_and_cached(void **state) {
                     "\"prompt\": ["
                     "{\"type\": \"chatmessage\", \"role\": \"system\", \"content\": \"{{who}}\"},"
                     "{\"type\": \"placeholder\", \"name\": \"history\"}],"
-                    " \"config\": {\"model\": \"m\", \"temperature\": 0.2, \"top_k\": 4}}"});
+                    " \"config\": {\"model\": \"m\", \"temperature\": 0.2,"
+                    " \"owner\": \"ann\", \"extras\": {\"top_k\": 4}}}"});
     OA_AUTO(oa_prompt_backend) backend = langfuse(mock_server_url(server), "sk");
     OA_AUTO(oa_value) record = NULL;
     assert_ok(fetch(oa_prompt_backend_ref(backend), "a/b c", "beta", &record));

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/options.h"
+#include "graph/build/agent_mark.h"
 
 #include <string.h>
 
@@ -286,4 +287,9 @@ void oa_builder_add_session_migration(oa_builder *builder, const char *from, con
     if (oa__builder_is_open(builder))
         oa__migrations_add(&builder->graph->session.migrations, from, to, function, data,
                            &builder->error);
+}
+
+void oa__builder_mark_agent(oa_builder *builder) {
+    if (oa__builder_is_open(builder))
+        builder->graph->is_agent = true;
 }

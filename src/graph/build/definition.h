@@ -106,6 +106,7 @@ struct oa_graph {
     size_t nested_count;
     size_t nested_capacity;
     size_t depth;
+    bool is_agent;                                   /* for telemetry */
     bool (*is_uncollectable)(const oa_error *error); /* may be NULL */
 
     oa_store *checkpointer;

@@ -18,8 +18,11 @@ oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name) {
     OA_AUTO(oa_scope) parent = oa__step_scope(step);
     OA_AUTO(oa_scope) scope = parent ? oa__scope_new(parent, kind, NULL) : NULL;
     oa__call *call = scope ? oa__alloc(sizeof *call) : NULL;
-    if (!call)
+    if (!call) {
+        if (parent)
+            parent->identity->incomplete = true;
         return NULL;
+    }
     scope->name = name ? oa_value_new_string(name) : NULL;
     *call = (oa__call){.queue = oa__queue_ref(step->dispatch->frame->invocation->queue),
                        .scope = OA_MOVE(scope),

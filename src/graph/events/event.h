@@ -16,6 +16,8 @@ struct oa_event {
     const oa_value *pre_state;
     const oa_value *post_state;
     const oa_error *error;
+    /* `metadata` without what observers added. Set only in the copy that they get, and borrowed. */
+    const oa_value *run_metadata;
     bool describes_metadata; /* set only in the copy for an observer that asked */
 };
 

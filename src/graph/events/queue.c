@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "graph/events/observer_metadata.h"
 
 #define LINGER_MS 1
 #define NOBODY_WAITS UINT64_MAX
@@ -120,11 +121,20 @@ static void count_delivery(oa__queue *queue) {
     pthread_cond_broadcast(&queue->progress);
 }
 
+static void deliver_event(const oa__queue *queue, oa_event event) {
+    oa__quotable_gather(&event);
+    OA_AUTO(oa_value) metadata = oa__observer_metadata_apply(&event);
+    event.run_metadata = event.metadata;
+    if (metadata)
+        event.metadata = metadata;
+    oa__observer_list_deliver(&queue->observers, &event);
+}
+
 static void deliver(oa__queue *queue, chunk *chunks) {
     while (chunks) {
         for (size_t i = 0; i < chunks->count; i++) {
             if (!queue->abandoned)
-                oa__observer_list_deliver(&queue->observers, &chunks->events[i]);
+                deliver_event(queue, chunks->events[i]);
             oa__event_release(&chunks->events[i]);
             count_delivery(queue);
         }
@@ -205,8 +215,10 @@ static bool append(oa__queue *queue, oa_event *event) {
 }
 
 void oa__queue_push(oa__queue *queue, oa_event event) {
-    if (oa__queue_wants(queue, event.kind) && !append(queue, &event))
-        oa__log(OA_LOG_WARNING, "an event was lost: out of memory");
+    if (!oa__queue_wants(queue, event.kind) || append(queue, &event))
+        return;
+    event.scope->identity->incomplete = true;
+    oa__log(OA_LOG_WARNING, "an event was lost: out of memory");
 }
 
 /* A queue that a drain holds, and how many of its events the drain covers. */

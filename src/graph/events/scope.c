@@ -121,6 +121,9 @@ void oa_scope_free(oa_scope *scope) {
         oa_value_free(scope->graph_name);
         oa_value_free(scope->parent_state);
         oa_value_free(scope->pending_metadata);
+        oa_value_free(scope->metadata_changes);
+        oa_value_free(scope->metadata_changes_below);
+        oa__quotable_list_clear(&scope->quotable);
         oa__free(scope);
         scope = parent;
     }
@@ -130,6 +133,10 @@ const oa_scope *oa__scope_visible(const oa_scope *scope) {
     while (scope && scope->silent)
         scope = scope->parent;
     return scope;
+}
+
+bool oa__scope_is_call(const oa_scope *scope) {
+    return oa_scope_get_kind(scope) >= OA_SCOPE_LLM && oa_scope_get_kind(scope) <= OA_SCOPE_TOOL;
 }
 
 uint64_t oa__scope_now_ns(const oa_scope *scope) {

@@ -6,6 +6,7 @@
 #include <openarmature/step.h>
 
 #include "base/memory.h"
+#include "graph/events/quotable.h"
 
 /* What every scope of an invocation shares. The outermost scope owns it. */
 typedef struct oa__identity {
@@ -19,9 +20,12 @@ typedef struct oa__identity {
     uint8_t remote_parent[OA_SPAN_ID_BYTES];
     bool has_remote_parent;
     uint8_t trace_flags;
+    bool has_observer_metadata; /* the event queue's own */
+    atomic_bool incomplete;     /* memory ran out for an event, or for what an error may quote */
 } oa__identity;
 
-/* Whoever makes a scope fills it in before any event shows it. Then only the last two change. */
+/* Whoever makes a scope fills it in before any event shows it. Then only `final_node` and
+ * what follows it change. */
 struct oa_scope {
     oa__refs refs;
     oa_scope *parent;
@@ -40,12 +44,20 @@ struct oa_scope {
 
     /* Of a scope that runs a graph. */
     oa_value *graph_name;
+    bool runs_agent;
     const void *graph;      /* compared with an observer's owner, and never followed */
     oa_value *parent_state; /* set where the graph's nodes lie one level down in the namespace */
     int64_t fan_out_index;  /* or a branch's place in the declaration */
     const oa_value *final_node; /* of a detached one, for the thread that closes it */
-    _Atomic(oa_value *)
-        pending_metadata; /* metadata that observers added, waiting for the next step */
+
+    /* What observers added, until the next step takes it. */
+    _Atomic(oa_value *) pending_metadata;
+
+    /* The event queue's own. */
+    oa_value *metadata_changes; /* by observers, for all that this scope holds */
+    oa_value
+        *metadata_changes_below; /* by those of its instances or branches, for its span alone */
+    oa__quotable_list quotable;
 };
 
 /* Each gives NULL if memory ran out. A root joins the trace of a valid `traceparent`. */
@@ -58,6 +70,7 @@ OA_DEFINE_AUTO(oa_scope);
 
 /* The scope, or its nearest ancestor that is not silent. */
 const oa_scope *oa__scope_visible(const oa_scope *scope);
+bool oa__scope_is_call(const oa_scope *scope);
 uint64_t oa__scope_now_ns(const oa_scope *scope);
 void oa__scope_traceparent(const oa_scope *scope, char out[OA_TRACEPARENT_SIZE]);
 

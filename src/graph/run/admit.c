@@ -127,6 +127,7 @@ oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
     OA_TRY(oa__made(invocation->scope->identity->trace_name, err));
     invocation->scope->graph = self->graph;
     invocation->scope->graph_name = oa_value_ref(self->graph->name);
+    invocation->scope->runs_agent = self->graph->is_agent;
     invocation->scope->step = invocation->next_step;
     invocation->queue = oa__queue_new(self->graph->queue_list,
                                       invocation->scope->identity->invocation_id, &observers);

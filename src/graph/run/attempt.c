@@ -28,7 +28,7 @@ static oa_status open_attempt(oa_step *step, oa_scope_kind kind, const oa_value 
     oa__dispatch *dispatch = step->dispatch;
     /* Middleware called again after a success, so the first attempt's writes were never merged. */
     oa__attempt_end(dispatch, dispatch->open.pre_state, NULL);
-    oa__task_take_pending_metadata(dispatch->task);
+    OA_TRY(oa__task_take_pending_metadata(dispatch->task, dispatch->scope, err));
     oa_scope *scope = dispatch->child_def
                           ? oa__scope_new_silent(dispatch->scope, dispatch->node_name)
                           : oa__scope_new(dispatch->scope, kind, dispatch->node_name);

@@ -43,7 +43,7 @@ typedef struct oa__task {
     const struct oa__task *parent;
     size_t index; /* among its siblings */
     oa__metadata metadata;
-    oa_scope *scope;        /* whose pending metadata it reads */
+    oa_scope *scope;        /* that encloses its steps */
     oa__child *starting;    /* set until its next sibling may start */
     oa_value *suspension;   /* set while one unwinds the task */
     oa__progress *progress; /* of the fan-out that this task is an instance of, if that is saved */

@@ -1,9 +1,8 @@
 /* Checks the caller's metadata (observability §3.4), and carries it through a task, for admit.c and
- * for steps. A task's metadata belongs to its thread; observers add theirs through a scope, under a
- * lock. */
+ * for steps. A task's metadata belongs to its thread; observers add theirs through a scope. */
 #include "graph/run/metadata.h"
 
-#include "base/thread.h"
+#include "graph/events/observer_metadata.h"
 #include "graph/run/attempt.h"
 #include "graph/run/task.h"
 
@@ -120,26 +119,7 @@ oa_status oa_step_add_metadata(oa_step *step, const oa_value *entries, oa_error 
     return OA_OK;
 }
 
-/* Observers rarely add metadata, so one lock serves every scope. */
-static pthread_mutex_t pending_metadata_lock = PTHREAD_MUTEX_INITIALIZER;
-
-oa_status oa_event_add_metadata(const oa_event *event, const oa_value *entries, oa_error **err) {
-    OA_TRY(oa__made(entries, err));
-    OA_TRY(oa_metadata_check(entries, err));
-    oa_scope *task = event->scope;
-    while (task->parent && task->kind != OA_SCOPE_INSTANCE && task->kind != OA_SCOPE_BRANCH)
-        task = task->parent;
-    OA__LOCKED(&pending_metadata_lock);
-    oa_value *waiting = task->pending_metadata;
-    oa_status status = oa_value_extend(&waiting, entries, err);
-    task->pending_metadata = waiting;
-    return status;
-}
-
-void oa__task_take_pending_metadata(oa__task *task) {
-    if (!atomic_load_explicit(&task->scope->pending_metadata, memory_order_relaxed))
-        return;
-    OA__LOCKED(&pending_metadata_lock);
-    if (add(&task->metadata, task->scope->pending_metadata, NULL) == OA_OK)
-        oa_value_free(atomic_exchange(&task->scope->pending_metadata, NULL));
+oa_status oa__task_take_pending_metadata(oa__task *task, oa_scope *scope, oa_error **err) {
+    OA_AUTO(oa_value) entries = oa__observer_metadata_take(scope);
+    return entries ? add(&task->metadata, entries, err) : OA_OK;
 }

@@ -9,8 +9,9 @@ void oa__metadata_clear(oa__metadata *metadata);
 /* Sets again each entry of `earlier`. What cannot be allocated is left out of the spans. */
 void oa__metadata_restore(oa__metadata *metadata, const oa__metadata *earlier);
 
-/* Takes in what observers have added. */
-void oa__task_take_pending_metadata(oa__task *task);
+/* Takes in what observers have added for the steps in `scope`. */
+OA_CHECKED oa_status oa__task_take_pending_metadata(oa__task *task, oa_scope *scope,
+                                                    oa_error **err);
 /* The metadata for the span of a subgraph, an instance or a branch: yours to free. */
 oa_value *oa__task_span_metadata(const oa__task *task);
 

@@ -1,14 +1,22 @@
-/* Finds prompts, replies, state and error text in an event, and withholds, redacts or cuts them as
- * the observer's settings say. otel.c and langfuse.c call it, and so does settings.c for `oa
- * audit`. Privacy rests on no other file reading such content from an event. */
+/* Finds prompts, replies, state and error text in an event, and withholds, redacts, masks or cuts
+ * them as the observer's settings say. otel.c and langfuse.c call it, and so does settings.c for
+ * `oa audit`. Privacy rests on no other file reading such content from an event. */
 #include "telemetry/mapping/gate.h"
 
 #include "base/error.h"
 #include "base/format/json.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "base/value/value.h"
+#include "graph/events/quotable.h"
 #include "llm/redact.h"
+#include "telemetry/mapping/genai.h"
 #include "telemetry/mapping/marker.h"
+#include "telemetry/mapping/mask_sources.h"
+
+/* Masking takes some tens of bytes for each one, so a longer text is cut first. */
+#define MAX_MASKED_BYTES ((size_t)1 << 20)
 
 typedef enum channel {
     PROMPTS,
@@ -82,16 +90,38 @@ static verdict judge(const oa__gate *gate, channel what) {
     return (verdict){false, NULL};
 }
 
+/* Error text must not be a way round the other channels' flags (proposal 0118). */
+static bool is_masked(const oa__gate *gate, channel what) {
+    return what == ERROR_TEXT && gate->backend == OA__OTEL && judge(gate, what).sent &&
+           !gate->verbatim_exception_message && !judge(gate, PROMPTS).sent;
+}
+
+/* SIZE_MAX for none. The cap does not reach OpenTelemetry's `exception.message` (§5.5.5). */
+static size_t cap_of(const oa__gate *gate, channel what) {
+    bool whole = what >= CALLER_METADATA || (what == ERROR_TEXT && gate->backend == OA__OTEL);
+    return whole ? SIZE_MAX : gate->cap;
+}
+
+static const char *description_of(const oa__gate *gate, channel what) {
+    if (is_masked(gate, what))
+        return "an error's own words, less what they quote";
+    if (gate->genai_latest && what == PROMPTS)
+        return "messages and extra parameters, also as gen_ai.input.messages";
+    if (gate->genai_latest && what == REPLIES)
+        return "what a model answered, also as gen_ai.output.messages";
+    return channels[what].description;
+}
+
 oa_status oa__gate_describe(const oa__gate *gate, oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) list = NULL;
     for (channel what = 0; what < CHANNEL_COUNT; what++) {
         verdict given = judge(gate, what);
-        bool capped = given.sent && what < CALLER_METADATA;
-        oa_value *entry =
-            oa_value_pack("{s:s, s:s, s:b, s:t, s:s}", "channel", channels[what].name,
-                          "description", channels[what].description, "sent", given.sent, "cap",
-                          capped ? oa_value_new_int((int64_t)gate->cap) : oa_value_new_null(),
-                          "setting", given.setting);
+        bool capped = given.sent && cap_of(gate, what) != SIZE_MAX;
+        oa_value *entry = oa_value_pack(
+            "{s:s, s:s, s:b, s:b, s:t, s:s}", "channel", channels[what].name, "description",
+            description_of(gate, what), "sent", given.sent, "masked", is_masked(gate, what), "cap",
+            capped ? oa_value_new_int((int64_t)gate->cap) : oa_value_new_null(), "setting",
+            given.setting);
         OA_TRY(oa_value_append_take(&list, &entry, err));
     }
     *out = OA_MOVE(list);
@@ -120,6 +150,8 @@ static const struct {
     [OA__INITIAL_STATE] = {NULL, STATE},
     [OA__FINAL_STATE] = {NULL, STATE},
     [OA__ERROR_TEXT] = {NULL, ERROR_TEXT, .verbatim = true},
+    [OA__GENAI_INPUT_MESSAGES] = {NULL, PROMPTS},
+    [OA__GENAI_OUTPUT_MESSAGES] = {NULL, REPLIES},
 };
 
 /* A node's or a tool's summary is its author's text, so it counts as harvested too. */
@@ -137,6 +169,12 @@ static oa_value *collect(oa__harvest harvest, const oa_event *event) {
     const oa_value *found;
     switch (harvest) {
     case OA__ERROR_TEXT: return error_text(oa_event_error(event));
+    case OA__GENAI_INPUT_MESSAGES:
+        return oa__genai_input_messages(oa_value_get(fields, "input_messages"));
+    case OA__GENAI_OUTPUT_MESSAGES:
+        return oa__genai_output_messages(oa_value_get(fields, "output_content"),
+                                         oa_value_get(fields, "output_tool_calls"),
+                                         oa_value_get(fields, "finish_reason"));
     case OA__QUERY_AND_DOCUMENTS:
         return oa_value_pack("{s:v, s:v}", "query", oa_value_get(fields, "query"), "documents",
                              oa_value_get(fields, "documents"));
@@ -187,6 +225,46 @@ static oa__passed render(const oa_value *content, bool verbatim, size_t cap,
     return (oa__passed){oa__attributes_take(attributes, &json), .is_json = true};
 }
 
+static void add_withheld(const oa__gate *gate, const oa__quotable *item, oa__mask *mask) {
+    for (oa__harvest harvest = 0; harvest < OA__HARVEST_COUNT; harvest++) {
+        const char *field = sources[harvest].field;
+        channel what = sources[harvest].channel;
+        if (!field || what == VECTORS || judge(gate, what).sent)
+            continue;
+        if (harvest == OA__INPUT_MESSAGES || harvest == OA__OUTPUT_TOOL_CALLS)
+            oa__mask_add_messages(mask, oa_value_get(item->fields, field));
+        else
+            oa__mask_add_data(mask, oa_value_get(item->fields, field));
+    }
+    /* A reply that was refused as invalid is only in the error. */
+    const oa_value *refused = oa_value_get(oa_error_fields(item->error), "response");
+    oa__mask_add_messages(mask, oa_value_get(refused, "message"));
+    oa__mask_add_data(mask, item->state);
+}
+
+/* A text that cannot be checked against all that it may quote is withheld. */
+static oa_datum mask_quotations(const oa__gate *gate, const oa_value *text, const oa_event *event,
+                                oa__attributes *attributes) {
+    const oa__quotable_list *quotable = oa__event_quotable(event);
+    if (!quotable)
+        return OA__ABSENT;
+    size_t length = oa_value_count(text);
+    size_t kept = oa__utf8_floor(oa_value_string(text), length, MAX_MASKED_BYTES);
+    OA_AUTO(oa_value) head =
+        kept < length ? oa_value_new_text(oa_value_string(text), kept) : oa_value_ref(text);
+    if (!head)
+        return OA__ABSENT;
+    OA__MASK(mask);
+    oa__mask_begin(&mask, oa_value_string(head), kept);
+    for (size_t i = 0; i < quotable->count; i++)
+        add_withheld(gate, &quotable->items[i], &mask);
+    OA__BUFFER(masked);
+    oa__mask_write(&mask, &masked);
+    if (kept < length)
+        oa__marker_append(&masked, length);
+    return masked.failed ? OA__ABSENT : oa__attributes_take(attributes, &masked);
+}
+
 oa__passed oa__gate_pass(const oa__gate *gate, oa__harvest harvest, const oa_event *event,
                          oa__attributes *attributes) {
     channel what = sources[harvest].channel;
@@ -202,5 +280,7 @@ oa__passed oa__gate_pass(const oa__gate *gate, oa__harvest harvest, const oa_eve
                  (sources[harvest].if_any && oa_value_count(content) == 0);
     if (!sent || empty)
         return (oa__passed){OA__ABSENT};
-    return render(content, sources[harvest].verbatim, gate->cap, attributes);
+    if (is_masked(gate, what))
+        return (oa__passed){mask_quotations(gate, content, event, attributes)};
+    return render(content, sources[harvest].verbatim, cap_of(gate, what), attributes);
 }

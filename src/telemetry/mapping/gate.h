@@ -1,6 +1,6 @@
 /* The one exit for harvested content (proposals 0118, 0119 and 0125). A mapping can only name such
  * content. oa__gate_pass() alone finds it in an event, and applies the observer's flag, then image
- * redaction, then the observer's cap. */
+ * redaction or the masking of quotations, then the observer's cap. */
 #ifndef OA_TELEMETRY_MAPPING_GATE_H
 #define OA_TELEMETRY_MAPPING_GATE_H
 
@@ -26,6 +26,8 @@ typedef enum oa__harvest {
     OA__INITIAL_STATE,
     OA__FINAL_STATE,
     OA__ERROR_TEXT,
+    OA__GENAI_INPUT_MESSAGES,
+    OA__GENAI_OUTPUT_MESSAGES,
     OA__HARVEST_COUNT
 } oa__harvest;
 
@@ -42,7 +44,9 @@ typedef struct oa__gate {
     bool disable_provider_payload;
     bool disable_state_payload;
     bool disable_exception_message;
+    bool verbatim_exception_message; /* that flag was switched off on purpose */
     bool disable_llm_spans;
+    bool genai_latest; /* OTEL_SEMCONV_STABILITY_OPT_IN asks for the newest GenAI attributes */
     oa_trace_hook_fn input_hook;
     oa_trace_hook_fn output_hook;
     void *hook_data;

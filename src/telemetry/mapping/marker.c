@@ -19,6 +19,10 @@ static void cut_with(oa__buffer *out, const char *text, size_t length, size_t ca
     oa__buffer_append(out, marker, marker_length);
 }
 
+void oa__marker_append(oa__buffer *out, size_t total_bytes) {
+    oa__buffer_format(out, OPENING "%zu" CLOSING, total_bytes);
+}
+
 void oa__marker_cut(oa__buffer *out, const char *text, size_t length, size_t cap) {
     char marker[MARKER_SIZE] = "";
     if (length > cap)

@@ -9,5 +9,7 @@
 void oa__marker_cut(oa__buffer *out, const char *text, size_t length, size_t cap);
 /* The same for text that may have been cut before, whose marker keeps its original total. */
 void oa__marker_cut_again(oa__buffer *out, const char *text, size_t length, size_t cap);
+/* Ends a text that the caller has cut. */
+void oa__marker_append(oa__buffer *out, size_t total_bytes);
 
 #endif

@@ -150,6 +150,22 @@ static const row semconv_rows[] = {
     {0},
 };
 
+/* What OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental adds, with the operation's name. */
+static const row latest_llm_rows[] = {
+    {"gen_ai.provider.name", OA__GENAI_PROVIDER},
+    {"gen_ai.input.messages", .harvest = OA__GENAI_INPUT_MESSAGES},
+    {"gen_ai.output.messages", .harvest = OA__GENAI_OUTPUT_MESSAGES},
+    {0},
+};
+
+static const row latest_retrieval_rows[] = {{"gen_ai.provider.name", OA__GENAI_PROVIDER}, {0}};
+
+static const row latest_tool_rows[] = {
+    {"gen_ai.tool.name", OA__TOOL_NAME},
+    {"gen_ai.tool.call.id", OA__TOOL_CALL_ID},
+    {0},
+};
+
 static const row exception_rows[] = {
     {"exception.type", OA__ERROR_TYPE},
     {"exception.message", .harvest = OA__ERROR_TEXT},
@@ -160,6 +176,7 @@ static const struct {
     const row *own;
     const row *shared;
     const row *semconv;
+    const row *latest;
 } tables[] = {
     [OA_SCOPE_INVOCATION] = {invocation_rows},
     [OA_SCOPE_NODE] = {node_rows},
@@ -168,10 +185,10 @@ static const struct {
     [OA_SCOPE_INSTANCE] = {instance_rows, node_rows},
     [OA_SCOPE_BRANCHES] = {branches_rows, node_rows},
     [OA_SCOPE_BRANCH] = {branch_rows, node_rows},
-    [OA_SCOPE_LLM] = {llm_rows, prompt_rows, semconv_rows},
-    [OA_SCOPE_EMBEDDING] = {embedding_rows, prompt_rows, semconv_rows},
-    [OA_SCOPE_RERANK] = {rerank_rows, prompt_rows, semconv_rows},
-    [OA_SCOPE_TOOL] = {tool_rows},
+    [OA_SCOPE_LLM] = {llm_rows, prompt_rows, semconv_rows, latest_llm_rows},
+    [OA_SCOPE_EMBEDDING] = {embedding_rows, prompt_rows, semconv_rows, latest_retrieval_rows},
+    [OA_SCOPE_RERANK] = {rerank_rows, prompt_rows, semconv_rows, latest_retrieval_rows},
+    [OA_SCOPE_TOOL] = {tool_rows, .latest = latest_tool_rows},
 };
 
 static void add_rows(const oa__mapping *otel, const row *rows, const oa_event *event,
@@ -253,6 +270,11 @@ static oa_status send_span(const oa_event *event, void *data, oa_error **err) {
     add_rows(otel, tables[kind].shared, event, &attributes);
     if (!otel->disable_genai_semconv)
         add_rows(otel, tables[kind].semconv, event, &attributes);
+    if (otel->gate.genai_latest) {
+        oa__attributes_add(&attributes, "gen_ai.operation.name",
+                           oa__safe_field_read(OA__GENAI_OPERATION, event, &attributes));
+        add_rows(otel, tables[kind].latest, event, &attributes);
+    }
     add_suspension(event, &attributes);
     add_run(otel, event, &attributes);
     if (oa_event_error(event))
@@ -261,7 +283,8 @@ static oa_status send_span(const oa_event *event, void *data, oa_error **err) {
 }
 
 static oa_status send_record(const oa__mapping *otel, const oa_event *event, oa_log_level level,
-                             oa_datum body, oa__attributes *attributes, oa_error **err) {
+                             const char *name, oa_datum body, oa__attributes *attributes,
+                             oa_error **err) {
     const oa_scope *scope = oa_event_scope(event);
     add_run(otel, event, attributes);
     OA_TRY(oa__attributes_check(attributes, err));
@@ -269,6 +292,7 @@ static oa_status send_record(const oa__mapping *otel, const oa_event *event, oa_
         .trace_id = oa_scope_trace_id(scope),
         .span_id = oa_scope_span_id(scope),
         .time_ns = oa_event_time_ns(event),
+        .event_name = name,
         .body = body.count ? body.text : "",
         .body_length = body.count,
         .attributes = attributes->items,
@@ -298,7 +322,7 @@ static oa_status send_log(const oa__mapping *otel, const oa_event *event, oa_err
     const oa_value *fields = oa_event_fields(event);
     OA__ATTRIBUTES(attributes);
     add_log_attributes(oa_value_get(fields, "attributes"), &attributes);
-    return send_record(otel, event, (oa_log_level)oa_value_int(oa_value_get(fields, "level")),
+    return send_record(otel, event, (oa_log_level)oa_value_int(oa_value_get(fields, "level")), NULL,
                        oa__attributes_value(&attributes, oa_value_get(fields, "text")), &attributes,
                        err);
 }
@@ -311,7 +335,8 @@ static oa_status report_budget(const oa__mapping *otel, const oa_event *event, o
     if (!otel->backend->log || warning.kind == OA_KIND_NULL)
         return oa__attributes_check(&attributes, err);
     add_rows(otel, prompt_rows, event, &attributes);
-    return send_record(otel, event, OA_LOG_WARNING, warning, &attributes, err);
+    return send_record(otel, event, OA_LOG_WARNING, OA "token_budget.exceeded", warning,
+                       &attributes, err);
 }
 
 /* Branches are sent together, in the order of their declaration (§6), each with its true times. */

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/value/value.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -172,6 +173,22 @@ static oa_datum budget_exceeded(const oa_event *event) {
     return count ? oa__datum_bool(exceeded) : OA__ABSENT;
 }
 
+static oa_datum genai_provider(const oa_event *event, oa__attributes *attributes) {
+    const oa_value *provider = find(OA__PROVIDER, event);
+    return oa__value_is(provider, "gemini") ? OA__LITERAL("gcp.gemini")
+                                            : oa__attributes_value(attributes, provider);
+}
+
+/* The conventions have no name for a rerank. */
+static oa_datum genai_operation(const oa_scope *scope) {
+    switch (oa_scope_get_kind(scope)) {
+    case OA_SCOPE_LLM: return OA__LITERAL("chat");
+    case OA_SCOPE_EMBEDDING: return OA__LITERAL("embeddings");
+    case OA_SCOPE_TOOL: return OA__LITERAL("execute_tool");
+    default: return scope->runs_agent ? OA__LITERAL("invoke_agent") : OA__ABSENT;
+    }
+}
+
 static oa_datum at_least(int64_t least, int64_t integer) {
     return integer >= least ? oa__datum_int(integer) : OA__ABSENT;
 }
@@ -206,6 +223,8 @@ oa_datum oa__safe_field_read(oa__safe_field field, const oa_event *event,
     case OA__INPUT_TOKENS:
         return read_as_listed(oa_scope_get_kind(scope) == OA_SCOPE_LLM ? OA__PROMPT_TOKENS : field,
                               event, attributes);
+    case OA__GENAI_PROVIDER: return genai_provider(event, attributes);
+    case OA__GENAI_OPERATION: return genai_operation(scope);
     case OA__FINISH_REASONS:
         return list_of_one(read_as_listed(OA__FINISH_REASON, event, attributes), attributes);
     case OA__TOOL_CALL_COUNT: return at_least(1, size_of(event, "output_tool_calls").integer);
@@ -234,10 +253,6 @@ const oa_scope *oa__trace_root(const oa_scope *scope) {
     while (oa_scope_get_kind(scope) != OA_SCOPE_INVOCATION)
         scope = oa_scope_parent(scope);
     return scope;
-}
-
-bool oa__scope_is_call(const oa_scope *scope) {
-    return oa_scope_get_kind(scope) >= OA_SCOPE_LLM && oa_scope_get_kind(scope) <= OA_SCOPE_TOOL;
 }
 
 bool oa__read_id(const oa_value *ids, const char *name, uint8_t *out, size_t size) {

@@ -3,6 +3,7 @@
 #ifndef OA_TELEMETRY_MAPPING_SAFE_FIELDS_H
 #define OA_TELEMETRY_MAPPING_SAFE_FIELDS_H
 
+#include "graph/events/scope.h"
 #include "telemetry/mapping/attributes.h"
 
 typedef enum oa__safe_field {
@@ -39,6 +40,8 @@ typedef enum oa__safe_field {
     OA__SIGNAL_ID,
     /* Any provider call. */
     OA__PROVIDER,
+    OA__GENAI_PROVIDER, /* as the GenAI conventions spell it */
+    OA__GENAI_OPERATION,
     OA__MODEL,
     OA__RESPONSE_MODEL,
     OA__RESPONSE_ID,
@@ -99,7 +102,6 @@ oa_datum oa__safe_field_read(oa__safe_field field, const oa_event *event,
 const char *oa__span_name(const oa_scope *scope, oa__attributes *attributes);
 /* The invocation, detached or not, at the root of the scope's trace. */
 const oa_scope *oa__trace_root(const oa_scope *scope);
-bool oa__scope_is_call(const oa_scope *scope);
 /* Decodes an id of `size` bytes that the map has in hex. False if it has none. */
 bool oa__read_id(const oa_value *ids, const char *name, uint8_t *out, size_t size);
 

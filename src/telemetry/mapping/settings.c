@@ -5,6 +5,7 @@
 #include "base/options.h"
 #include "base/value/value.h"
 #include "telemetry/mapping/gate.h"
+#include "telemetry/mapping/genai.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -33,7 +34,10 @@ oa_status oa__gate_for_otel(const oa_otel_options *options, oa__gate *out, oa_er
         .backend = OA__OTEL,
         .disable_provider_payload = stays_on(options->disable_provider_payload),
         .disable_exception_message = oa__switch_is_on(options->disable_exception_message, false),
+        .verbatim_exception_message = !stays_on(options->disable_exception_message),
         .disable_llm_spans = oa__switch_is_on(options->disable_llm_spans, false),
+        .genai_latest =
+            !oa__switch_is_on(options->disable_genai_semconv, false) && oa__genai_opted_in(),
     };
     return resolve_cap(options->payload_byte_cap, &out->cap, err);
 }

@@ -28,7 +28,8 @@ static oa_status record_log(const oa_log_record *log, void *data, oa_error **err
     const oa_value *attributes = described(log->attributes, log->attribute_count);
     put(&attributes, "trace_id", hex(log->trace_id, OA_TRACE_ID_BYTES));
     put(&attributes, "span_id", hex(log->span_id, OA_SPAN_ID_BYTES));
-    record(LOG_RECORDS, PACK("{s:s, s:v}", "body", log->body, "attributes", attributes));
+    record(LOG_RECORDS, PACK("{s:s, s:s, s:v}", "body", log->body, "event_name", log->event_name,
+                             "attributes", attributes));
     return OA_OK;
 }
 

@@ -26,6 +26,25 @@ static oa_status augment(oa_step *step, const fx *entries, oa_error **err) {
     return status;
 }
 
+static oa_status augment_on_completion(const oa_event *event, void *data, oa_error **err) {
+    const fx *spec = data;
+    bool chosen = oa_event_get_kind(event) == OA_EVENT_NODE_COMPLETED &&
+                  fx_is(fx_get(spec, "node"), oa_event_node_name(event));
+    const fx *index = fx_get(spec, "fan_out_index");
+    if (!chosen || (index && fx_int(index) != oa_event_fan_out_index(event)))
+        return OA_OK;
+    return oa_event_add_metadata(event, fx_value(fx_get(spec, "entries")), err);
+}
+
+static void attach_augmenter(oa_graph *graph, const fx *spec) {
+    OA_AUTO(oa_observer) observer = NULL;
+    MUST(oa_observer_new(augment_on_completion, &(oa_observer_options){.data = (void *)spec},
+                         &observer, WHY));
+    MUST(oa_graph_add_observer(graph, observer, WHY));
+}
+
+REGISTER(case_directive, "observability", {"observer_augments", .attach = attach_augmenter});
+
 static oa_status augment_child(oa_step *step, oa_error **err) {
     return augment(step, oa_step_data(step), err);
 }
