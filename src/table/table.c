@@ -3,6 +3,7 @@
 #include "table/table.h"
 
 #include "base/buffer.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "table/delimited.h"
 
@@ -85,7 +86,7 @@ static oa_status read_filled_line(oa__text_copy *text, char *first, oa_error **e
 static oa_status parse_object(const oa__text_copy *text, oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) value = NULL;
     OA_AUTO(oa_error) mistake = NULL;
-    oa_status status = oa_value_parse_json(text->line, text->length - 1, &value, &mistake);
+    oa_status status = oa__json_read_row(text->line, text->length - 1, &value, &mistake);
     int64_t column = oa_value_int(oa_value_get(oa_error_fields(mistake), "column"));
     if (status != OA_OK)
         return oa_fail(err, status, "it cannot be read as JSON at character %" PRId64, column);

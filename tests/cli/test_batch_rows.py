@@ -81,6 +81,13 @@ class Forms(RowsTest):
         self.will_not_read(mixed + '{"customer_name": "Cy", "quantity": 3, "Quantity": 4}',
                            'more than one column fills the field "quantity"', name="rows.jsonl")
 
+    def test_json_lines_keep_every_digit_of_a_long_integer(self):
+        digits = "123456789012345678901234"
+        rows = self.read(f'{{"customer_name": {digits}, "quantity": 1, "tenant": -{digits}}}\n',
+                         "--meta-column", "tenant", name="rows.jsonl")
+        self.assertEqual(rows[0]["customer_name"], digits)
+        self.assertEqual(self.lines()[0]["metadata"]["tenant"], "-" + digits)
+
     def test_encodings(self):
         for python, iconv in (("cp1252", "windows-1252"), ("utf-16", "UTF-16")):
             self.assertEqual(self.read(CLEAN.encode(python), "--encoding", iconv), STATES)

@@ -19,6 +19,12 @@
 #define QUOTED_TOKEN(token) #token
 #define QUOTED(macro) QUOTED_TOKEN(macro)
 
+/* Flags of read_json(). */
+enum {
+    REPAIR_UTF8 = 1, /* bytes that are not UTF-8 become U+FFFD, and are not refused */
+    LONG_INTEGERS_AS_TEXT = 2
+};
+
 /* A list or a map whose closing bracket is still to come. */
 typedef struct container {
     oa_value *items;
@@ -33,6 +39,7 @@ typedef struct block {
 
 typedef struct reader {
     oa__buffer text; /* ends with a space of ours, which tells yajl that a last number is whole */
+    unsigned flags;
     yajl_handle parser;
     size_t accepted; /* where the last good token ends */
     container *open; /* room for OA_VALUE_MAX_DEPTH, outermost first */
@@ -82,7 +89,8 @@ static int on_boolean(void *self, int truth) {
 }
 
 /* `text` is the number as it was written, in place. An integer beyond 64 bits becomes a float. */
-static int on_number(void *self, const char *text, size_t length) {
+static int on_number(void *context, const char *text, size_t length) {
+    reader *self = context;
     char next = text[length];
     if ((next >= '0' && next <= '9') || (next && strchr("+-.eE", next))) /* 01 or 1.2.3 */
         return refuse_token(self, OA_ERR_INVALID, "malformed number");
@@ -90,6 +98,8 @@ static int on_number(void *self, const char *text, size_t length) {
     double real = 0;
     if (oa__text_parse_int(text, length, &integer))
         return add_value(self, oa_value_new_int(integer));
+    if ((self->flags & LONG_INTEGERS_AS_TEXT) && strspn(text, "-0123456789") == length)
+        return add_value(self, oa_value_new_text(text, length));
     if (oa__text_parse_float(text, length, &real))
         return add_value(self, oa_value_new_float(real));
     return refuse_token(self, OA_ERR_INVALID, "the number is out of range");
@@ -281,8 +291,7 @@ static void replace_lone_surrogates(char *text) {
     }
 }
 
-static oa_status copy_text(reader *self, const char *text, size_t length, bool repairs,
-                           oa_error **err) {
+static oa_status copy_text(reader *self, const char *text, size_t length, oa_error **err) {
     if (length >= 2 && (memcmp(text, "\xFF\xFE", 2) == 0 || memcmp(text, "\xFE\xFF", 2) == 0))
         return fail_at(self, 0, OA_ERR_INVALID, "the text is UTF-16; save it as UTF-8", err);
     if (length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0) {
@@ -291,7 +300,7 @@ static oa_status copy_text(reader *self, const char *text, size_t length, bool r
     }
     if (length == 0)
         return fail_at(self, 0, OA_ERR_INVALID, "the text is empty", err);
-    if (length <= MAX_JSON_BYTES && repairs)
+    if (length <= MAX_JSON_BYTES && (self->flags & REPAIR_UTF8))
         oa__utf8_repair(&self->text, text, length);
     else if (length <= MAX_JSON_BYTES)
         oa__buffer_append(&self->text, text, oa__utf8_valid_length(text, length));
@@ -320,8 +329,7 @@ static void reader_release(reader *self) {
     oa__buffer_free(&self->text);
 }
 
-/* With `repairs`, bytes that are not UTF-8 become U+FFFD. Without, they are refused. */
-static oa_status read_json(const char *text, size_t length, bool repairs, oa_value **out,
+static oa_status read_json(const char *text, size_t length, unsigned flags, oa_value **out,
                            oa_error **err) {
     *out = NULL;
     if (!text)
@@ -331,8 +339,8 @@ static oa_status read_json(const char *text, size_t length, bool repairs, oa_val
     container open[OA_VALUE_MAX_DEPTH];
     jmp_buf out_of_memory;
     __attribute__((cleanup(reader_release)))
-    reader self = {.open = open, .out_of_memory = &out_of_memory};
-    OA_TRY(copy_text(&self, text, length, repairs, err));
+    reader self = {.flags = flags, .open = open, .out_of_memory = &out_of_memory};
+    OA_TRY(copy_text(&self, text, length, err));
     run_parser(&self);
     if (self.status == OA_ERR_NOMEM)
         return oa__nomem(err);
@@ -343,10 +351,14 @@ static oa_status read_json(const char *text, size_t length, bool repairs, oa_val
 }
 
 oa_status oa_value_parse_json(const char *text, size_t length, oa_value **out, oa_error **err) {
-    return read_json(text, length, false, out, err);
+    return read_json(text, length, 0, out, err);
+}
+
+oa_status oa__json_read_row(const char *text, size_t length, oa_value **out, oa_error **err) {
+    return read_json(text, length, LONG_INTEGERS_AS_TEXT, out, err);
 }
 
 oa_status oa__json_read_answer(const char *text, size_t length, oa_value **out, oa_error **err) {
-    oa_status status = read_json(text, length, true, out, NULL);
+    oa_status status = read_json(text, length, REPAIR_UTF8, out, NULL);
     return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
 }
