@@ -57,6 +57,12 @@ static inline OA_CHECKED oa_status oa_llm_limit(oa_llm *inner, const oa_limit_op
     return oa_llm_limit_sized(inner, options, sizeof *options, out, err);
 }
 
+/** Joins models, which it references, into one that asks them in order. A call goes on to the next
+ *  when the quota of one is spent, or when it is down and the call's `retry` has run out. Later
+ * calls then pass over it for 30 seconds. Give each model its own limits and price first. */
+OA_API OA_CHECKED oa_status oa_llm_fallback(oa_llm *const *models, size_t count, oa_llm **out,
+                                            oa_error **err);
+
 OA_API oa_llm *oa_llm_ref(oa_llm *llm);
 OA_API void oa_llm_free(oa_llm *llm);
 OA_DEFINE_AUTO(oa_llm);

@@ -90,6 +90,10 @@ typedef struct oa_limit_options {
     oa_budget *budget;   /**< Referenced. It needs a price. */
     oa_switch has_price; /**< OA_DEFAULT: if either price is above 0. OA_ON allows a free model. */
     uint32_t reserved;
+    double cached_input_price; /**< For a million input tokens read from the vendor's cache. */
+    double cache_write_price;  /**< For a million written to it. */
+    /** OA_DEFAULT: if that price is above 0. Without one, such tokens cost `input_price`. */
+    oa_switch has_cached_input_price, has_cache_write_price;
 } oa_limit_options;
 
 /** Why further calls would fail as well, until a person steps in. */

@@ -46,6 +46,11 @@ static inline OA_CHECKED oa_status oa_embedder_limit(oa_embedder *inner,
     return oa_embedder_limit_sized(inner, options, sizeof *options, out, err);
 }
 
+/** As oa_llm_fallback(). The vectors of different models cannot be compared, so all must have the
+ *  same `model`, each on its own server. */
+OA_API OA_CHECKED oa_status oa_embedder_fallback(oa_embedder *const *models, size_t count,
+                                                 oa_embedder **out, oa_error **err);
+
 OA_API oa_embedder *oa_embedder_ref(oa_embedder *embedder);
 OA_API void oa_embedder_free(oa_embedder *embedder);
 OA_DEFINE_AUTO(oa_embedder);
@@ -104,6 +109,10 @@ static inline OA_CHECKED oa_status oa_reranker_limit(oa_reranker *inner,
                                                      oa_reranker **out, oa_error **err) {
     return oa_reranker_limit_sized(inner, options, sizeof *options, out, err);
 }
+
+/** As oa_llm_fallback(). All of a call's scores come from one model. */
+OA_API OA_CHECKED oa_status oa_reranker_fallback(oa_reranker *const *models, size_t count,
+                                                 oa_reranker **out, oa_error **err);
 
 OA_API oa_reranker *oa_reranker_ref(oa_reranker *reranker);
 OA_API void oa_reranker_free(oa_reranker *reranker);

@@ -83,6 +83,7 @@ oa_status oa_llm_attempt_forward(oa_llm_attempt *attempt, oa_llm *next, const oa
     call->request = own;
     if (status)
         return oa__fail_again(err, failure);
+    oa__model_call_note_inner(call, call->reply);
     *out = OA_MOVE(call->reply);
     return OA_OK;
 }

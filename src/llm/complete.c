@@ -19,6 +19,12 @@ static oa__permit estimate(const oa_value *request) {
                         .max_output_tokens = oa__token_count(max_tokens)};
 }
 
+static oa_status configure(const oa__model_call *call, oa_value **request, const oa_value *config,
+                           oa_error **err) {
+    (void)call;
+    return oa__request_configure(request, config, err);
+}
+
 static oa_status check_reply(oa__model_call *call, oa_error **err) {
     const oa_llm_attempt *self = (oa_llm_attempt *)call;
     OA_AUTO(oa_value) reply = OA_MOVE(call->reply);
@@ -29,10 +35,11 @@ static oa_status check_reply(oa__model_call *call, oa_error **err) {
 static oa__usage measure(const oa__model_call *call) {
     int64_t streamed = ((const oa_llm_attempt *)call)->streamed_tokens;
     oa__usage usage = {.input_tokens = oa__reply_tokens(call->reply, "prompt_tokens"),
-                       .completion_tokens = oa__reply_tokens(call->reply, "completion_tokens"),
+                       .output_tokens = oa__reply_tokens(call->reply, "completion_tokens"),
+                       .cache_read_tokens = oa__reply_tokens(call->reply, "cached_tokens"),
+                       .cache_write_tokens = oa__reply_tokens(call->reply, "cache_creation_tokens"),
                        .cost = -1,
                        .answered = call->reply || streamed > 0};
-    usage.output_tokens = usage.completion_tokens;
     /* Gemini bills reasoning as output, but counts it only in the total. */
     int64_t total = oa__reply_tokens(call->reply, "total_tokens");
     if (usage.input_tokens >= 0 && total - usage.input_tokens > usage.output_tokens)
@@ -94,6 +101,7 @@ static const oa__model_kind chat = {.scope = OA_SCOPE_LLM,
                                     .failed = OA_EVENT_LLM_FAILED,
                                     .scope_per_attempt = true,
                                     .estimate = estimate,
+                                    .configure = configure,
                                     .ask = oa__llm_ask,
                                     .check = check_reply,
                                     .measure = measure,
@@ -130,7 +138,7 @@ oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request, size
     oa__model_call_begin(call, &chat, OA__LAYER(llm), self.given.step, self.given.cancel);
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = run(&self, self.given.retry ? &retry : NULL, &failure);
-    oa__model_call_end(call, failure);
+    oa__model_call_end(call, call->reply, failure);
     if (status)
         return oa__fail_again(err, failure);
     if (call->cost >= 0)

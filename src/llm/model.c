@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "llm/scripted.h"
 #include "llm/wires/wire.h"
+#include "provider/fallback.h"
 #include "provider/limiter.h"
 
 #include <string.h>
@@ -53,4 +54,4 @@ oa_status oa_llm_ready(oa_llm *llm, const oa_cancel *cancel, oa_error **err) {
     return oa__model_layer_ready(OA__LAYER(llm), cancel, err);
 }
 
-OA__DEFINE_MODEL(oa_llm);
+OA__DEFINE_MODEL(oa_llm, false);

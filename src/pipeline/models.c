@@ -1,10 +1,12 @@
 /* Reads a file's `models`, lays the host's own over them, and builds each model's chain: the file's
- * limits, price and budget before a provider. The loader calls it, and so does each node that names
- * a model. It runs only while the file loads, on one thread. */
+ * limits, price and budget before a provider, and its fallback before those. The loader calls it,
+ * and so does each node that names a model. It runs only while the file loads, on one thread. */
 #include "pipeline/models.h"
 
 #include "pipeline/nodes/node.h"
-#include "provider/layer.h"
+#include "provider/fallback.h"
+#include "provider/limiter.h"
+#include "provider/reconfigure.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +34,7 @@ static const oa__key_rule use_rules[] = {
     {"retry", OA__MAP},
     {"limits", OA__MAP},
     {"price", OA__MAP},
+    {"fallback", OA__ANY},
     {0},
 };
 
@@ -70,19 +73,26 @@ static oa_status load_limits(const oa__part *part, oa__model *model, oa_error **
     static const oa__key_rule limit_rules[] = {{"requests_per_minute", OA__COUNTING, OA__EXPANDED},
                                                {"tokens_per_minute", OA__COUNTING, OA__EXPANDED},
                                                {0}};
-    static const oa__key_rule price_rules[] = {
-        {"input", OA__AMOUNT, OA__EXPANDED}, {"output", OA__AMOUNT, OA__EXPANDED}, {0}};
+    static const oa__key_rule price_rules[] = {{"input", OA__AMOUNT, OA__EXPANDED},
+                                               {"output", OA__AMOUNT, OA__EXPANDED},
+                                               {"cached_input", OA__AMOUNT, OA__EXPANDED},
+                                               {"cache_write", OA__AMOUNT, OA__EXPANDED},
+                                               {0}};
     const oa_value *limits = NULL;
     const oa_value *price = NULL;
     OA_TRY(oa__read_keys(part, oa__given(model->item, "limits"), limit_rules, &limits, err));
     OA_TRY(oa__read_keys(part, oa__given(model->item, "price"), price_rules, &price, err));
-    model->limits =
-        (oa_limit_options){.requests_per_minute = oa__setting_count(limits, "requests_per_minute"),
-                           .tokens_per_minute = oa__setting_count(limits, "tokens_per_minute"),
-                           .input_price = oa_value_float(oa_value_get(price, "input")),
-                           .output_price = oa_value_float(oa_value_get(price, "output")),
-                           .has_price = oa_value_count(price) ? OA_ON : OA_DEFAULT,
-                           .budget = part->loader->options.budget};
+    model->limits = (oa_limit_options){
+        .requests_per_minute = oa__setting_count(limits, "requests_per_minute"),
+        .tokens_per_minute = oa__setting_count(limits, "tokens_per_minute"),
+        .input_price = oa_value_float(oa_value_get(price, "input")),
+        .output_price = oa_value_float(oa_value_get(price, "output")),
+        .has_price = oa_value_count(price) ? OA_ON : OA_DEFAULT,
+        .cached_input_price = oa_value_float(oa_value_get(price, "cached_input")),
+        .cache_write_price = oa_value_float(oa_value_get(price, "cache_write")),
+        .has_cached_input_price = oa_value_get(price, "cached_input") ? OA_ON : OA_OFF,
+        .has_cache_write_price = oa_value_get(price, "cache_write") ? OA_ON : OA_OFF,
+        .budget = part->loader->options.budget};
     return OA_OK;
 }
 
@@ -191,30 +201,112 @@ static oa_status find_model(oa__loader *loader, oa__item *name, oa__model **out,
     return OA_OK;
 }
 
-/* The three kinds of model have functions of the same shape, on types of their own. */
-#define DEFINE_FINDER(function, kind)                                                      \
-    OA__DEFINE_RELEASE(oa_##kind);                                                         \
-    oa_status function(oa__loader *loader, oa__item *name, const oa__model **out,          \
-                       oa_error **err) {                                                   \
-        oa__model *model = NULL;                                                           \
-        OA_TRY(find_model(loader, name, &model, err));                                     \
-        *out = model;                                                                      \
-        if (model->kind)                                                                   \
-            return OA_OK;                                                                  \
-        OA_AUTO(oa_##kind) bare = model->host ? oa_##kind##_ref(model->host->kind) : NULL; \
-        if (model->host && !bare)                                                          \
-            return oa__refuse(loader, name, err, "the host's model \"%s\" has no " #kind,  \
-                              oa__text_of(name));                                          \
-        oa_status status = bare ? OA_OK : oa_##kind##_open(&model->provider, &bare, err);  \
-        if (status == OA_OK)                                                               \
-            status = oa_##kind##_limit(bare, &model->limits, &model->kind, err);           \
-        OA_TRY(oa__locate_error(loader, model->item ? model->item : name, status, err));   \
-        OA_TRY(oa__arena_keep(loader->arena, model->kind, release_oa_##kind, err));        \
-        return oa_value_set_take(&loader->models_in_use, oa__text_of(name),                \
-                                 OA_TEMP(describe(model, OA__LAYER(bare))), err);          \
-    }                                                                                      \
-    struct oa_semicolon
+typedef enum model_kind {
+    CHAT,
+    EMBEDDER,
+    RERANKER
+} model_kind;
 
-DEFINE_FINDER(oa__find_chat_model, llm);
-DEFINE_FINDER(oa__find_embedder, embedder);
-DEFINE_FINDER(oa__find_reranker, reranker);
+OA__DEFINE_RELEASE(oa__model_layer);
+
+static oa_status open_provider(const oa__model *model, model_kind kind, oa__model_layer **out,
+                               oa_error **err) {
+    oa_llm *llm = NULL;
+    oa_embedder *embedder = NULL;
+    oa_reranker *reranker = NULL;
+    const oa_pipeline_model *host = model->host;
+    if (host) {
+        llm = host->llm;
+        embedder = host->embedder;
+        reranker = host->reranker;
+    } else {
+        OA_TRY(kind == CHAT       ? oa_llm_open(&model->provider, &llm, err)
+               : kind == EMBEDDER ? oa_embedder_open(&model->provider, &embedder, err)
+                                  : oa_reranker_open(&model->provider, &reranker, err));
+    }
+    oa__model_layer *opened[] = {OA__LAYER(llm), OA__LAYER(embedder), OA__LAYER(reranker)};
+    *out = host ? oa__model_layer_ref(opened[kind]) : opened[kind];
+    return OA_OK;
+}
+
+/* Opens the model that `name` names under its own limits, unless it is open already. */
+static oa_status open_alone(oa__loader *loader, oa__item *name, model_kind kind, oa__model **out,
+                            oa_error **err) {
+    static const char *const kind_names[] = {"llm", "embedder", "reranker"};
+    OA_TRY(find_model(loader, name, out, err));
+    oa__model *model = *out;
+    if (model->alone[kind])
+        return OA_OK;
+    OA_AUTO(oa__model_layer) bare = NULL;
+    oa_status status = open_provider(model, kind, &bare, err);
+    if (status == OA_OK && !bare)
+        return oa__refuse(loader, name, err, "the host's model \"%s\" has no %s", oa__text_of(name),
+                          kind_names[kind]);
+    if (status == OA_OK)
+        status = oa__limit(bare, &model->limits, sizeof model->limits, &model->alone[kind], err);
+    OA_TRY(oa__locate_error(loader, model->item ? model->item : name, status, err));
+    OA_TRY(oa__arena_keep(loader->arena, model->alone[kind], release_oa__model_layer, err));
+    return oa_value_set_take(&loader->models_in_use, oa__text_of(name),
+                             OA_TEMP(describe(model, bare)), err);
+}
+
+/* A spare is asked with its own `config`, and without its own `fallback`. */
+static oa_status open_spare(oa__loader *loader, const oa__model *first, oa__item *name,
+                            model_kind kind, oa__model_layer **out, oa_error **err) {
+    oa__model *spare = NULL;
+    OA_TRY(open_alone(loader, name, kind, &spare, err));
+    if (spare == first)
+        return oa__refuse(loader, name, err, "a model cannot be its own fallback");
+    OA_TRY(oa__reconfigure(spare->alone[kind], first->config, spare->config, out, err));
+    return oa__arena_keep(loader->arena, *out, release_oa__model_layer, err);
+}
+
+static oa_status add_fallback(oa__loader *loader, const oa__model *model, model_kind kind,
+                              oa__model_layer **out, oa_error **err) {
+    oa__item *names = oa__given(model->item, "fallback");
+    *out = model->alone[kind];
+    if (!names)
+        return OA_OK;
+    bool is_list = oa__is(names, OA_KIND_LIST);
+    size_t count = is_list ? names->count : 1;
+    OA__AUTO(oa__model_layer *) chains = (oa__model_layer **)oa__calloc(count + 1, sizeof *chains);
+    OA_TRY(oa__made((void *)chains, err));
+    chains[0] = *out;
+    for (size_t i = 0; i < count; i++)
+        OA_TRY(open_spare(loader, model, is_list ? names->entries[i].node : names, kind,
+                          &chains[i + 1], err));
+    oa_status status =
+        oa__fallback(chains, count + 1, kind == EMBEDDER, OA__FALLBACK_REST_MS, out, err);
+    OA_TRY(oa__locate_error(loader, names, status, err));
+    return oa__arena_keep(loader->arena, *out, release_oa__model_layer, err);
+}
+
+static oa_status open_model(oa__loader *loader, oa__item *name, model_kind kind,
+                            const oa__model **out, oa_error **err) {
+    oa__model *model = NULL;
+    OA_TRY(open_alone(loader, name, kind, &model, err));
+    *out = model;
+    oa__model_layer *chains[] = {OA__LAYER(model->llm), OA__LAYER(model->embedder),
+                                 OA__LAYER(model->reranker)};
+    if (!chains[kind])
+        OA_TRY(add_fallback(loader, model, kind, &chains[kind], err));
+    model->llm = (oa_llm *)chains[CHAT];
+    model->embedder = (oa_embedder *)chains[EMBEDDER];
+    model->reranker = (oa_reranker *)chains[RERANKER];
+    return OA_OK;
+}
+
+oa_status oa__find_chat_model(oa__loader *loader, oa__item *name, const oa__model **out,
+                              oa_error **err) {
+    return open_model(loader, name, CHAT, out, err);
+}
+
+oa_status oa__find_embedder(oa__loader *loader, oa__item *name, const oa__model **out,
+                            oa_error **err) {
+    return open_model(loader, name, EMBEDDER, out, err);
+}
+
+oa_status oa__find_reranker(oa__loader *loader, oa__item *name, const oa__model **out,
+                            oa_error **err) {
+    return open_model(loader, name, RERANKER, out, err);
+}

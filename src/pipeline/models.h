@@ -17,6 +17,8 @@ typedef struct oa__model {
     oa_limit_options limits;
     oa_retry_options retry;
     const oa_value *config; /* what a call's own starts from, or NULL */
+    /* For each kind, the chain without the fallback, as it serves when it is another's spare. */
+    struct oa__model_layer *alone[3];
     oa_llm *llm;
     oa_embedder *embedder;
     oa_reranker *reranker;

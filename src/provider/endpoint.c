@@ -203,6 +203,13 @@ static uint64_t retry_after_ms(const oa__http_response *response) {
     return oa__http_retry_after_ms(response, &wait) ? wait : 0;
 }
 
+static oa_switch should_retry(const oa__http_response *response) {
+    const char *said = succeeded(response) ? NULL : oa__http_header_get(response, "x-should-retry");
+    if (said && strcmp(said, "true") == 0)
+        return OA_ON;
+    return said && strcmp(said, "false") == 0 ? OA_OFF : OA_DEFAULT;
+}
+
 static oa_status refuse(const oa__endpoint *endpoint, const oa__http_response *response,
                         const oa_value *body, oa_error **err) {
     return oa__fail_refused(
@@ -210,7 +217,8 @@ static oa_status refuse(const oa__endpoint *endpoint, const oa__http_response *r
                        .body = body,
                        .retry_after_ms = retry_after_ms(response),
                        .secrets = endpoint->secrets,
-                       .lenient = endpoint->lenient},
+                       .lenient = endpoint->lenient,
+                       .should_retry = should_retry(response)},
         err);
 }
 

@@ -88,13 +88,29 @@ static int inner_status(const complaint *said) {
     return labelled(said, WORDS("invalid_request", "invalid_argument")) ? 400 : 500;
 }
 
+/* Gemini words a limit for the minute and one for the day alike. Only the quota's id differs. */
+static bool names_daily_quota(const oa_value *details) {
+    for (size_t i = 0; i < oa_value_count(details); i++) {
+        const oa_value *violations = oa_value_get(oa_value_at(details, i), "violations");
+        for (size_t j = 0; j < oa_value_count(violations); j++)
+            if (contains(oa_value_string(oa_value_get(oa_value_at(violations, j), "quotaId")),
+                         WORDS("PerDay")))
+                return true;
+    }
+    return false;
+}
+
 static bool is_out_of_credit(int status, const complaint *said, bool lenient) {
-    if (status == 402)
+    const oa_value *details = oa_value_get(said->record, "details");
+    const char *claude_code = oa_value_string(oa_value_get(details, "error_code"));
+    if (status == 402 || (status == 429 && (names_daily_quota(details) ||
+                                            contains(claude_code, WORDS("spend_limit_reached")))))
         return true;
     if (!lenient || status >= 500)
         return false;
     return labelled(said, WORDS("insufficient_quota", "billing_hard_limit")) ||
-           (status == 400 && mentions(said, WORDS("credit balance is too low")));
+           (status == 400 &&
+            mentions(said, WORDS("credit balance is too low", "API usage limits")));
 }
 
 static bool rejects_content(const complaint *said) {
@@ -123,7 +139,7 @@ static const char *categorize(int status, const complaint *said, bool lenient) {
     if (lenient &&
         (status == 501 || (status == 500 && mentions(said, WORDS("too large to process")))))
         return "provider_invalid_request";
-    return status >= 500 || status == 408 || status == TEI_INFERENCE_FAILED
+    return status >= 500 || status == 408 || status == 409 || status == TEI_INFERENCE_FAILED
                ? "provider_unavailable"
                : "provider_invalid_request";
 }
@@ -196,7 +212,7 @@ static double retry_after_seconds(const oa__refusal *refusal, const complaint *s
 
 static const char *advice(int status, const char *category, bool out_of_credit) {
     if (out_of_credit)
-        return "; the account is out of credit";
+        return "; the account is out of credit or quota";
     if (strcmp(category, "provider_authentication") == 0)
         return "; check the API key";
     if (strcmp(category, "provider_invalid_model") == 0)
@@ -229,7 +245,7 @@ oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
                                 .message = message.bytes,
                                 .message_length = message.length,
                                 .fields = fields,
-                                .transient = out_of_credit ? OA_OFF : OA_DEFAULT};
+                                .transient = out_of_credit ? OA_OFF : refusal->should_retry};
     return oa__fail_as(err, category, &options, "the model server %s %d%s%s%s",
                        refusal->status ? "answered HTTP" : "reported error", status,
                        type ? " " : "", type ? type : "", advice(status, category, out_of_credit));

@@ -14,6 +14,7 @@ typedef struct oa__refusal {
     uint64_t retry_after_ms; /* 0 if the server did not say */
     const oa_value *secrets; /* a list of strings to keep out of the error, or NULL */
     bool lenient;
+    oa_switch should_retry; /* what the server said in `x-should-retry` */
 } oa__refusal;
 
 /* Fails with the error that provider.h describes. */

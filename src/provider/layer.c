@@ -32,6 +32,8 @@ oa_status oa__model_layer_wrap(oa__model_layer *next, oa__answer_fn answer, void
     OA_TRY(allocate(&(oa__model_layer){.answer = answer, .data = data, .free_data = free_data}, out,
                     err));
     (*out)->next = oa__model_layer_ref(next);
+    (*out)->chunk_size = next->chunk_size;
+    (*out)->chunk_tokens = next->chunk_tokens;
     return OA_OK;
 }
 

@@ -31,6 +31,8 @@ struct oa__model_layer {
     void *data;
     oa_free_fn free_data;
     oa__model_layer *next; /* NULL in a provider */
+    /* The most texts, and estimated tokens, that one request may hold from here on. 0: any. */
+    uint64_t chunk_size, chunk_tokens;
 
     /* The rest is set only in a provider. */
     oa_value *identity; /* {provider, model} */
@@ -38,7 +40,6 @@ struct oa__model_layer {
     oa_status (*retrieve)(const oa_value *request, const oa_cancel *cancel, void *data,
                           oa_value **out, oa_error **err);
     oa_status (*ready)(const oa_cancel *cancel, void *data, oa_error **err);
-    uint64_t chunk_size;
     bool streams, lenient;
 };
 
@@ -73,12 +74,21 @@ OA_CHECKED oa_status oa__model_layer_try(const oa__model_layer *layer, oa__model
  * so that the compiler tells the kinds apart for users. */
 #define OA__LAYER(model) ((oa__model_layer *)(model))
 
-/* Defines the public functions that are alike for the three. Needs provider/limiter.h. */
-#define OA__DEFINE_MODEL(type)                                                                     \
+/* Defines the public functions that are alike for the three. Needs provider/limiter.h and
+ * provider/fallback.h, where `same_model` is explained. */
+#define OA__DEFINE_MODEL(type, same_model)                                                         \
     oa_status type##_limit_sized(struct type *inner, const oa_limit_options *options, size_t size, \
                                  struct type **out, oa_error **err) {                              \
         oa__model_layer *layer = NULL;                                                             \
         oa_status status = oa__limit(OA__LAYER(inner), options, size, &layer, err);                \
+        *out = (struct type *)layer;                                                               \
+        return status;                                                                             \
+    }                                                                                              \
+    oa_status type##_fallback(struct type *const *models, size_t count, struct type **out,         \
+                              oa_error **err) {                                                    \
+        oa__model_layer *layer = NULL;                                                             \
+        oa_status status = oa__fallback((oa__model_layer *const *)models, count, same_model,       \
+                                        OA__FALLBACK_REST_MS, &layer, err);                        \
         *out = (struct type *)layer;                                                               \
         return status;                                                                             \
     }                                                                                              \

@@ -50,9 +50,14 @@ struct oa__limiter {
 oa_status oa__limiter_new(const oa_limit_options *options, uint64_t window_ms, oa__limiter **out,
                           oa_error **err) {
     *out = NULL;
-    double sum = options->input_price + options->output_price;
-    if (!isfinite(sum) || options->input_price < 0 || options->output_price < 0)
-        return oa_fail(err, OA_ERR_INVALID, "a price must be a number, 0 or more");
+    const double prices[] = {options->input_price, options->output_price,
+                             options->cached_input_price, options->cache_write_price};
+    double sum = 0;
+    for (size_t i = 0; i < OA__COUNT(prices); i++) {
+        sum += prices[i];
+        if (!isfinite(sum) || prices[i] < 0)
+            return oa_fail(err, OA_ERR_INVALID, "a price must be a number, 0 or more");
+    }
     bool priced = oa__switch_is_on(options->has_price, sum > 0);
     if (options->budget && !priced)
         return oa_fail(err, OA_ERR_INVALID, "a budget needs the model's price");
@@ -60,6 +65,10 @@ oa_status oa__limiter_new(const oa_limit_options *options, uint64_t window_ms, o
     OA_TRY(oa__made(limiter, err));
     limiter->options = *options;
     limiter->options.budget = oa_budget_ref(options->budget);
+    if (!oa__switch_is_on(options->has_cached_input_price, options->cached_input_price > 0))
+        limiter->options.cached_input_price = options->input_price;
+    if (!oa__switch_is_on(options->has_cache_write_price, options->cache_write_price > 0))
+        limiter->options.cache_write_price = options->input_price;
     limiter->priced = priced;
     limiter->window_ms = window_ms;
     oa__wait_queue_init(&limiter->wait_queue);
@@ -93,8 +102,15 @@ static double expected_output(const oa__limiter *limiter, const oa__permit *perm
     return cautious ? allowed : fmin(allowed, usual);
 }
 
-static double price(const oa__limiter *limiter, double input, double output) {
-    return (input * limiter->options.input_price + output * limiter->options.output_price) /
+/* `usage`, which may be NULL, says how much of the input was read from a cache or written to one.
+ */
+static double price(const oa__limiter *limiter, double input, double output,
+                    const oa__usage *usage) {
+    const oa_limit_options *prices = &limiter->options;
+    double reads = usage ? fmin(fmax((double)usage->cache_read_tokens, 0), input) : 0;
+    double writes = usage ? fmin(fmax((double)usage->cache_write_tokens, 0), input - reads) : 0;
+    return ((input - reads - writes) * prices->input_price + reads * prices->cached_input_price +
+            writes * prices->cache_write_price + output * prices->output_price) /
            TOKENS_PER_PRICE;
 }
 
@@ -103,8 +119,8 @@ static double estimate_cost(void *data, bool alone) {
     const oa__permit *permit = data;
     oa__limiter *limiter = permit->limiter;
     OA__LOCKED(&limiter->mutex);
-    return price(limiter, expected_input(limiter, permit),
-                 expected_output(limiter, permit, !alone));
+    return price(limiter, expected_input(limiter, permit), expected_output(limiter, permit, !alone),
+                 NULL);
 }
 
 static bool is_first_guess(oa__limiter *limiter) {
@@ -230,7 +246,7 @@ static double account(oa__limiter *limiter, const oa__permit *permit, const oa__
         limiter->window_tokens += input + output - own->tokens;
         own->tokens = input + output;
     }
-    return price(limiter, input, output);
+    return price(limiter, input, output, usage);
 }
 
 double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage,

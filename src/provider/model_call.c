@@ -1,18 +1,17 @@
 /* Starts a call down a model's chain, and reports it to observers and to the run's usage. src/llm
  * and src/retrieval call it, and nothing else reports a model call. It assumes that a provider
- * which calls another model does so on the thread that it was called on, or else without a step. */
+ * may call other models, and nesting.h has the rule by which their tokens count once. */
 #include "provider/model_call.h"
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/random.h"
 #include "base/value/builders.h"
+#include "provider/nesting.h"
 #include "provider/retry.h"
 
 #include <math.h>
-
-/* The call whose provider this thread is running. */
-static _Thread_local oa__model_call *answering;
+#include <sys/param.h>
 
 static void open_scope(oa__model_call *call) {
     if (call->scope_opened_ns || call->outer)
@@ -29,37 +28,28 @@ void oa__model_call_begin(oa__model_call *call, const oa__model_kind *kind, oa__
     call->kind = kind;
     call->model = model;
     call->step = step ? step : oa_step_current();
-    /* A call of another kind, or for another run, is not what the provider was asked for. */
-    if (answering && answering->kind->scope == kind->scope && answering->step == call->step)
-        call->outer = answering;
+    call->outer = oa__nesting_outer(call);
     call->cancel = cancel ? cancel : call->outer ? call->outer->cancel : oa_step_cancel(call->step);
     call->answered_by = oa_value_ref(oa__model_layer_provider(model)->identity);
-    call->used = OA__NO_USAGE;
+    call->used = call->counted = OA__NO_USAGE;
     call->cost = -1;
     call->started_ns = oa__monotonic_ns();
     if (!kind->scope_per_attempt)
         open_scope(call);
 }
 
-static oa_status ask_and_check(const oa__model_layer *provider, oa__model_call *call,
-                               oa_error **err) {
-    OA_AUTO(oa_value) reply = NULL;
-    oa__model_call *before = answering;
-    answering = call;
-    oa_status status = oa__error_settle(err, call->kind->ask(provider, call, &reply, err));
-    answering = before;
-    OA_TRY(status);
-    oa_value_free(call->reply);
-    call->reply = OA_MOVE(reply);
-    call->checked = true;
-    return call->kind->check(call, err);
+void oa__model_call_note_inner(oa__model_call *call, const oa_value *reply) {
+    if (!call->inner_usage)
+        call->inner_usage = oa_value_new_list();
+    oa__list_push(&call->inner_usage, oa_value_pack("v", oa_value_get(reply, "usage")));
 }
 
-/* A provider that asked other models usually passes on their figures: one reply's, or the sum. Only
- * figures that are larger than theirs can be those of a request of its own. */
-static bool is_counted(const oa__usage *own, const oa__usage *inner) {
-    return inner->answered && own->input_tokens <= inner->input_tokens &&
-           own->completion_tokens <= inner->completion_tokens;
+/* Whether a provider that asked other models has no figures of its own beside theirs. */
+static bool only_passes_on(const oa__model_call *call, const oa_value *usage) {
+    for (size_t i = 0; i < oa_value_count(call->inner_usage); i++)
+        if (oa_value_at(call->inner_usage, i) == usage)
+            return true;
+    return call->used.answered && !oa__present(usage);
 }
 
 /* The scope opens here, after the limits, so that its time is the server's and not the queue's. */
@@ -70,11 +60,35 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
         oa__value_assign(&call->answered_by, provider->identity);
     call->lenient = provider->lenient;
     open_scope(call);
-    oa_status status = ask_and_check(provider, call, err);
+
+    OA_AUTO(oa_value) reply = NULL;
+    oa__running_provider running;
+    oa__nesting_enter(&running, call);
+    oa_status status = oa__error_settle(err, call->kind->ask(provider, call, &reply, err));
+    const oa_value *usage = oa_value_get(reply, "usage");
+    double counted_cost = -1;
+    bool counted = oa__nesting_leave(&running, usage, &counted_cost);
+    if (status == OA_OK) {
+        oa__value_assign(&call->reply, reply);
+        call->checked = true;
+        status = call->kind->check(call, err);
+    }
+    if (only_passes_on(call, usage))
+        return status;
     oa__usage own = call->kind->measure(call);
-    if (!is_counted(&own, &call->used))
-        oa__usage_add(&call->used, &own);
+    oa__usage_add(&call->used, &own);
+    own.cost = counted_cost;
+    if (counted)
+        oa__usage_add(&call->counted, &own);
     return status;
+}
+
+static void add_to_run(const oa__model_call *call) {
+    const oa__usage *used = &call->used;
+    const oa__usage *counted = &call->counted;
+    oa__step_add_usage(call->step, used->input_tokens - MAX(counted->input_tokens, 0),
+                       used->output_tokens - MAX(counted->output_tokens, 0),
+                       used->cost - fmax(counted->cost, 0));
 }
 
 static void set_error(oa__model_call *call, const oa_error *error) {
@@ -92,11 +106,13 @@ void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error) {
     call->attempt_cost = used->cost;
     if (used->cost >= 0)
         call->cost = fmax(call->cost, 0) + used->cost;
-    if (call->outer)
+    if (call->outer) {
         oa__usage_add(&call->outer->used, used);
-    else if (used->answered || used->cost >= 0)
-        oa__step_add_usage(call->step, used->input_tokens, used->completion_tokens, used->cost);
-    call->used = OA__NO_USAGE;
+        oa__usage_add(&call->outer->counted, &call->counted);
+    } else if (used->answered || used->cost >= 0) {
+        add_to_run(call);
+    }
+    call->used = call->counted = OA__NO_USAGE;
     if (!call->kind->scope_per_attempt)
         return;
     open_scope(call); /* an attempt that reached no provider has one too */
@@ -108,6 +124,8 @@ void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error) {
 
 static void reset_attempt(oa__model_call *call) {
     oa_value_free(OA_MOVE(call->reply));
+    oa_value_free(OA_MOVE(call->inner_usage));
+    call->choice_with_spare = NULL;
     call->checked = call->attempt_ended = false;
     if (call->kind->scope_per_attempt) {
         oa__call_free(OA_MOVE(call->scope));
@@ -128,7 +146,7 @@ oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
     reset_attempt(call);
     call->request = request;
     oa__model_layer retrying = oa__retry_layer(retry, call->model);
-    oa_status status = oa__model_layer_try(retry ? &retrying : call->model, call, err);
+    oa_status status = oa__model_layer_ask(&retrying, call, err);
     if (status == OA_OK && !call->checked)
         status = call->kind->check(call, err);
     if (status == OA_ERR_NOMEM)
@@ -137,12 +155,16 @@ oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
     return status;
 }
 
-void oa__model_call_end(oa__model_call *call, const oa_error *error) {
+void oa__model_call_end(oa__model_call *call, const oa_value *response, const oa_error *error) {
     const oa__model_kind *kind = call->kind;
     oa__model_call_end_attempt(call, error); /* if the request was refused before it was sent */
     /* Where attempts have scopes, the event is about the last, whatever then stopped a retry. */
     if (!kind->scope_per_attempt)
         set_error(call, error);
+    if (!error && call->outer)
+        oa__model_call_note_inner(call->outer, response);
+    else if (!error)
+        oa__nesting_announce(call, oa_value_get(response, "usage"));
     /* The outer call's scope and its reask need the reply that was refused. */
     if (call->outer && error)
         oa__value_assign(&call->outer->reply, call->reply);
@@ -160,6 +182,8 @@ void oa__model_call_clear(oa__model_call *call) {
     oa__call_free(call->scope);
     oa_value_free(call->reply);
     oa_value_free(call->answered_by);
+    oa_value_free(call->inner_usage);
+    oa__fallback_choices_free(call->choices);
     oa_error_free(call->error);
 }
 

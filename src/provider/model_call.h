@@ -3,7 +3,7 @@
  *
  *     oa__model_call_begin(&call, &kind, model, step, cancel);
  *     status = oa__model_call_send(&call, request, retry, &failure);   // once for each chunk
- *     oa__model_call_end(&call, failure);
+ *     oa__model_call_end(&call, response, failure);
  *     oa__model_call_clear(&call);
  *
  * Threads: one at a time. `err` is never NULL. */
@@ -11,6 +11,7 @@
 #define OA_PROVIDER_MODEL_CALL_H
 
 #include "graph/events/call.h"
+#include "provider/fallback.h"
 #include "provider/limiter.h"
 
 /* How chat, embedding and reranking differ. */
@@ -20,6 +21,9 @@ typedef struct oa__model_kind {
     bool scope_per_attempt; /* otherwise one scope covers the call */
 
     oa__permit (*estimate)(const oa_value *request);
+    /* Lays a config over that of a request. */
+    oa_status (*configure)(const oa__model_call *call, oa_value **request, const oa_value *config,
+                           oa_error **err);
     /* Calls the provider's own function. */
     oa_status (*ask)(const oa__model_layer *provider, oa__model_call *call, oa_value **out,
                      oa_error **err);
@@ -52,9 +56,16 @@ struct oa__model_call {
     bool lenient;          /* how to check `reply` */
     bool falling_back;     /* a wire failed only to be asked again another way */
 
+    /* For fallback.c. */
+    oa__fallback_choice *choices;
+    oa__fallback_choice *choice_with_spare; /* the innermost of this attempt, or NULL */
+    uint32_t models_passed;
+
     /* For the report. */
     oa__model_layer *model;
     oa__model_call *outer; /* the call whose provider is making this one, which reports for both */
+    oa_value *inner_usage; /* each `usage` that such calls gave, which is in `used` already */
+    oa__usage counted;     /* the part of `used` that other calls have put in the run's totals */
     oa__call *scope;
     oa_error *error; /* of the attempt or the call that has ended */
     char id[OA_ID_SIZE];
@@ -69,14 +80,17 @@ void oa__model_call_begin(oa__model_call *call, const oa__model_kind *kind, oa__
 /* Sends a request down the chain, and leaves a checked `reply`. `retry` may be NULL. */
 OA_CHECKED oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
                                          oa_retry_options *retry, oa_error **err);
-/* `error` is NULL after a success. */
-void oa__model_call_end(oa__model_call *call, const oa_error *error);
+/* `response` is what the caller gets after a success, and `error` is NULL then. */
+void oa__model_call_end(oa__model_call *call, const oa_value *response, const oa_error *error);
 void oa__model_call_clear(oa__model_call *call);
 
-/* For a layer that asks again after a failure, as retry does and a fallback would: end the attempt,
+/* For a layer that asks again after a failure, as retry does: end the attempt,
  * wait if need be, and start the next. */
 void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error);
 OA_CHECKED oa_status oa__model_call_next_attempt(oa__model_call *call, oa_error **err);
+
+/* Notes that `used` has the tokens of a reply that the call's provider is handed. */
+void oa__model_call_note_inner(oa__model_call *call, const oa_value *reply);
 
 /* The `answer` of every provider. */
 OA_CHECKED oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call,

@@ -1,6 +1,7 @@
-/* The layer that repeats a failed request (llm-provider §7.1). model_call.c puts it before the
- * model when a call has a retry policy. It comes before the limits, so that they count each attempt
- * and nothing is reserved during a backoff. */
+/* The layer that repeats a failed request (llm-provider §7.1). When it gives up, it lets a
+ * fallback layer move on to the next model. model_call.c puts it before the model for each call. It
+ * comes before the limits, so that they count each attempt and nothing is reserved during a
+ * backoff. */
 #include "provider/retry.h"
 
 #include "base/error.h"
@@ -8,11 +9,10 @@
 #include "provider/failure.h"
 #include "provider/model_call.h"
 
-static bool is_possible(const oa_retry_options *policy, uint32_t index, const oa_error *failure,
-                        const oa_cancel *cancel) {
+static bool is_possible(const oa_error *failure, const oa_cancel *cancel) {
     oa_status status = oa_error_status(failure);
-    return oa__attempts_remain(policy->max_attempts, index) && status != OA_ERR_NOMEM &&
-           status != OA_ERR_CANCELLED && oa_cancel_check(cancel, NULL) == OA_OK;
+    return status != OA_ERR_NOMEM && status != OA_ERR_CANCELLED &&
+           oa_cancel_check(cancel, NULL) == OA_OK;
 }
 
 static bool is_wanted(const oa_retry_options *policy, const oa_step *view,
@@ -39,29 +39,34 @@ static oa_status back_off(const oa_retry_options *policy, uint32_t index, oa_ste
     return oa_cancel_sleep(cancel, own > asked ? own : asked, err);
 }
 
-/* Readies the attempt after `index`, or fails with what ends the call. */
+/* If the same model gets another attempt after `index`, this waits for it and sets `*again`. */
 static oa_status prepare_retry(const oa_retry_options *policy, uint32_t index, oa__model_call *call,
-                               const oa_error *failure, oa_error **err) {
-    if (!is_possible(policy, index, failure, call->cancel))
-        return oa__fail_again(err, failure);
+                               const oa_error *failure, bool *again, oa_error **err) {
+    if (!policy || !oa__attempts_remain(policy->max_attempts, index))
+        return OA_OK;
     oa__model_call_end_attempt(call, failure);
     OA_AUTO(oa__step_view) view = oa__step_view_new(call->step, policy->data, index);
     OA_TRY(oa__made(view, err));
-    bool corrected = false;
     if (call->kind->correct)
-        OA_TRY(call->kind->correct(call, &corrected, err));
-    if (!corrected && !is_wanted(policy, view, failure))
-        return oa__fail_again(err, failure);
-    OA_TRY(back_off(policy, index, view, failure, call->cancel, err));
-    return oa__model_call_next_attempt(call, err);
+        OA_TRY(call->kind->correct(call, again, err));
+    *again = *again || is_wanted(policy, view, failure);
+    return *again ? back_off(policy, index, view, failure, call->cancel, err) : OA_OK;
 }
 
 static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
-    for (uint32_t index = 0;; index++) {
+    for (uint32_t index = 0;;) {
         OA_AUTO(oa_error) failure = NULL;
         if (oa__model_layer_try(self->next, call, &failure) == OA_OK)
             return OA_OK;
-        OA_TRY(prepare_retry(self->data, index, call, failure, err));
+        if (!is_possible(failure, call->cancel))
+            return oa__fail_again(err, failure);
+        bool again = false;
+        OA_TRY(prepare_retry(self->data, index, call, failure, &again, err));
+        if (!again && !oa__fallback_move_on(call, failure))
+            return oa__fail_again(err, failure);
+        index = again ? index + 1 : 0;
+        oa__model_call_end_attempt(call, failure);
+        OA_TRY(oa__model_call_next_attempt(call, err));
     }
 }
 

@@ -20,9 +20,10 @@ void oa__usage_add(oa__usage *total, const oa__usage *part) {
     if (!part->answered)
         return;
     add_tokens(&total->input_tokens, part->input_tokens);
+    add_tokens(&total->cache_read_tokens, part->cache_read_tokens);
+    add_tokens(&total->cache_write_tokens, part->cache_write_tokens);
     add_tokens(&total->output_tokens, part->output_tokens);
     add_tokens(&total->estimated_output_tokens, part->estimated_output_tokens);
-    add_tokens(&total->completion_tokens, part->completion_tokens);
     total->answered = true;
 }
 

@@ -9,15 +9,15 @@
 
 /* A negative figure is unknown. */
 typedef struct oa__usage {
-    int64_t input_tokens;
-    int64_t output_tokens;           /* all that are billed */
+    int64_t input_tokens;            /* the whole prompt */
+    int64_t output_tokens;           /* reasoning included */
     int64_t estimated_output_tokens; /* from what arrived, if `output_tokens` is unknown */
-    int64_t completion_tokens;       /* the part of the output that the run's totals show */
+    int64_t cache_read_tokens, cache_write_tokens; /* parts of the input */
     double cost;
     bool answered; /* whether a provider sent anything back */
 } oa__usage;
 
-#define OA__NO_USAGE ((oa__usage){-1, -1, -1, -1, -1, false})
+#define OA__NO_USAGE ((oa__usage){-1, -1, -1, -1, -1, -1, false})
 
 /* A sum is unknown only if both of its parts are. */
 void oa__usage_add(oa__usage *total, const oa__usage *part);

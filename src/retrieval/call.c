@@ -7,6 +7,8 @@
 #include "base/options.h"
 #include "base/value/builders.h"
 
+#include <string.h>
+
 typedef struct progress {
     oa__model_call call; /* first, so that the kind's functions can find the rest */
     oa__retrieval_call given;
@@ -17,6 +19,9 @@ typedef struct progress {
     oa_value *checked; /* those, and this chunk's */
     oa_value *replies; /* one for each chunk */
     bool unpriced;     /* whether any chunk's cost is unknown */
+    uint64_t chunk_size;
+    oa_value *model;        /* that answered the latest chunk */
+    uint32_t models_passed; /* by then */
     const oa_value *response;
 } progress;
 
@@ -26,6 +31,7 @@ static void progress_clear(progress *self) {
     oa_value_free(self->items);
     oa_value_free(self->checked);
     oa_value_free(self->replies);
+    oa_value_free(self->model);
 }
 
 static oa_status check_texts(const oa_value *request, const char *key, oa_error **err) {
@@ -70,33 +76,80 @@ static oa_status check_reply(oa__model_call *call, oa_error **err) {
                              &self->checked, err);
 }
 
+static oa_status configure(const oa__model_call *call, oa_value **request, const oa_value *config,
+                           oa_error **err) {
+    return oa__config_apply(request, config, ((const progress *)call)->given.operation->config,
+                            err);
+}
+
 static oa__usage measure(const oa__model_call *call) {
     return (oa__usage){.input_tokens = oa__reply_tokens(call->reply, "input_tokens"),
                        .cost = -1,
                        .answered = call->reply != NULL};
 }
 
-static oa_status run_chunk(progress *self, const oa_value *request, size_t start, oa_error **err) {
-    self->start = start;
-    OA_TRY(oa__model_call_send(&self->call, request, self->given.retry ? &self->retry : NULL, err));
-    self->unpriced |= self->call.attempt_cost < 0;
-    oa__value_assign(&self->items, self->checked);
-    return oa_value_append(&self->replies, self->call.reply, err);
+/* How many texts from `start` fit in a request. There is always one. */
+static size_t chunk_length(const progress *self, const oa_value *texts) {
+    size_t count = 0;
+    uint64_t tokens = 0;
+    for (size_t i = self->start; i < oa_value_count(texts); i++, count++) {
+        tokens += (uint64_t)oa__estimate_tokens(oa_value_at(texts, i));
+        if (count > 0 && (count == self->chunk_size || (self->call.model->chunk_tokens &&
+                                                        tokens > self->call.model->chunk_tokens)))
+            break;
+    }
+    return count;
+}
+
+static oa_status send_chunk(progress *self, size_t count, oa_error **err) {
+    const char *key = self->given.operation->texts;
+    OA_AUTO(oa_value) chunk = oa_value_ref(oa_value_get(self->request, key));
+    OA_AUTO(oa_value) request = oa_value_ref(self->request);
+    if (count < oa_value_count(chunk)) {
+        OA_TRY(oa_value_slice(&chunk, self->start, self->start + count, err));
+        OA_TRY(oa_value_set(&request, key, chunk, err));
+    }
+    return oa__model_call_send(&self->call, request, self->given.retry ? &self->retry : NULL, err);
+}
+
+/* Tokens are only estimated here, and some scripts take far more of them. */
+static bool had_too_many_tokens(const oa_error *error) {
+    const char *type = oa_error_type(error);
+    return type && strcmp(type, "max_tokens_per_request") == 0;
+}
+
+/* Whether a fallback has just changed the model, whose scores have a scale of their own. */
+static bool changed_model(progress *self) {
+    const oa_value *model = oa_value_get(self->call.answered_by, "model");
+    bool changed = self->start > 0 && self->call.models_passed != self->models_passed &&
+                   !oa_value_equal(model, self->model);
+    self->models_passed = self->call.models_passed;
+    oa__value_assign(&self->model, model);
+    return changed;
 }
 
 static oa_status run_chunks(progress *self, oa_error **err) {
-    const char *key = self->given.operation->texts;
-    const oa_value *texts = oa_value_get(self->request, key);
-    size_t count = oa_value_count(texts);
-    uint64_t cap = oa__model_layer_provider(self->call.model)->chunk_size;
-    if (cap == 0 || count <= cap)
-        return run_chunk(self, self->request, 0, err);
-    for (size_t start = 0; start < count; start += cap) {
-        OA_AUTO(oa_value) chunk = oa_value_ref(texts);
-        OA_AUTO(oa_value) request = oa_value_ref(self->request);
-        OA_TRY(oa_value_slice(&chunk, start, start + cap, err));
-        OA_TRY(oa_value_set(&request, key, chunk, err));
-        OA_TRY(run_chunk(self, request, start, err));
+    const oa_value *texts = oa_value_get(self->request, self->given.operation->texts);
+    self->chunk_size = self->call.model->chunk_size;
+    while (self->start < oa_value_count(texts)) {
+        size_t count = chunk_length(self, texts);
+        oa_status status = send_chunk(self, count, err);
+        if (status && count > 1 && had_too_many_tokens(*err)) {
+            oa_error_free(OA_MOVE(*err));
+            self->chunk_size = (count + 1) / 2;
+            continue;
+        }
+        OA_TRY(status);
+        self->unpriced |= self->call.attempt_cost < 0;
+        if (changed_model(self)) {
+            oa_value_free(OA_MOVE(self->items));
+            oa_value_free(OA_MOVE(self->replies));
+            self->start = 0;
+            continue;
+        }
+        oa__value_assign(&self->items, self->checked);
+        OA_TRY(oa_value_append(&self->replies, self->call.reply, err));
+        self->start += count;
     }
     return OA_OK;
 }
@@ -180,6 +233,7 @@ oa_status oa__retrieval_run(const oa__retrieval_call *given, oa_value **out, oa_
                                  .succeeded = operation->succeeded,
                                  .failed = operation->failed,
                                  .estimate = operation->estimate,
+                                 .configure = configure,
                                  .ask = ask,
                                  .check = check_reply,
                                  .measure = measure,
@@ -190,7 +244,7 @@ oa_status oa__retrieval_run(const oa__retrieval_call *given, oa_value **out, oa_
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = run(&self, out, &failure);
     self.response = *out;
-    oa__model_call_end(&self.call, failure);
+    oa__model_call_end(&self.call, *out, failure);
     return status ? oa__fail_again(err, failure) : OA_OK;
 }
 

@@ -2,21 +2,23 @@
  * pipeline files. A model is a chain of layers (provider/layer.h), and this file supplies the
  * provider at its end. */
 #include "base/options.h"
+#include "provider/fallback.h"
 #include "provider/limiter.h"
 #include "retrieval/scripted.h"
 #include "retrieval/wire.h"
 
 #include <string.h>
 
-static oa_status make(const oa_retrieval_provider *provider, size_t size, void **out,
-                      oa_error **err) {
+static oa_status make(const oa_retrieval_provider *provider, size_t size, uint64_t chunk_tokens,
+                      void **out, oa_error **err) {
     oa_retrieval_provider known;
     oa_status status = OA__READ_OPTIONS(known, provider, size, err);
     oa__model_layer fields = {.data = known.data,
                               .free_data = known.free_data,
                               .retrieve = known.answer,
                               .ready = known.ready,
-                              .chunk_size = known.chunk_size};
+                              .chunk_size = known.chunk_size,
+                              .chunk_tokens = chunk_tokens};
     OA_AUTO(oa__model_layer) layer = NULL;
     OA_TRY(oa__provider_new(&fields, known.system, known.model, &layer, err));
     OA_TRY(status);
@@ -35,11 +37,12 @@ static oa_status open_named(oa__retrieval_kind kind, const oa_provider_options *
     oa_retrieval_provider provider = {.system = known.system ? known.system : known.api,
                                       .model = known.model,
                                       .chunk_size = known.chunk_size};
+    uint64_t chunk_tokens = 0;
     if (strcmp(known.api, "scripted") == 0)
         oa__retrieval_script(kind, &provider);
     else
-        OA_TRY(oa__retrieval_connect(kind, &known, &provider, err));
-    return make(&provider, sizeof provider, out, err);
+        OA_TRY(oa__retrieval_connect(kind, &known, &provider, &chunk_tokens, err));
+    return make(&provider, sizeof provider, chunk_tokens, out, err);
 }
 
 /* The public functions of one kind of model. */
@@ -47,7 +50,7 @@ static oa_status open_named(oa__retrieval_kind kind, const oa_provider_options *
     oa_status type##_new_sized(const oa_retrieval_provider *provider, size_t size, \
                                struct type **out, oa_error **err) {                \
         void *model = NULL;                                                        \
-        oa_status status = make(provider, size, &model, err);                      \
+        oa_status status = make(provider, size, 0, &model, err);                   \
         *out = model;                                                              \
         return status;                                                             \
     }                                                                              \
@@ -58,7 +61,7 @@ static oa_status open_named(oa__retrieval_kind kind, const oa_provider_options *
         *out = model;                                                              \
         return status;                                                             \
     }                                                                              \
-    OA__DEFINE_MODEL(type)
+    OA__DEFINE_MODEL(type, (kind) == OA__EMBEDDER)
 
 DEFINE_MODEL(oa_embedder, OA__EMBEDDER);
 DEFINE_MODEL(oa_reranker, OA__RERANKER);

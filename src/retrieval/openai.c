@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MAX_TEXTS 2048
+#define MAX_TOKENS 300000
 
 static oa_status encode(const oa_value *settings, const oa_value *request, oa_value **body,
                         oa_error **err) {
@@ -67,5 +68,6 @@ static oa_status decode(const oa_value *raw, oa_value **reply, oa_error **err) {
 const oa__retrieval_wire oa__openai_retrieval = {
     .api = "openai",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
-    .routes[OA__EMBEDDER] = {"embeddings", encode, decode, MAX_TEXTS, .takes_prefixes = true},
+    .routes[OA__EMBEDDER] = {"embeddings", encode, decode, MAX_TEXTS, .takes_prefixes = true,
+                             .chunk_tokens = MAX_TOKENS},
 };

@@ -79,7 +79,8 @@ static oa_status check_options(const oa__route *route, const oa_provider_options
 }
 
 oa_status oa__retrieval_connect(oa__retrieval_kind kind, const oa_provider_options *options,
-                                oa_retrieval_provider *provider, oa_error **err) {
+                                oa_retrieval_provider *provider, uint64_t *chunk_tokens,
+                                oa_error **err) {
     const oa__retrieval_wire *wire = NULL;
     OA_TRY(find_wire(kind, options->api, &wire, err));
     OA_TRY(check_options(&wire->routes[kind], options, err));
@@ -94,6 +95,7 @@ oa_status oa__retrieval_connect(oa__retrieval_kind kind, const oa_provider_optio
     OA_TRY(oa__endpoint_new(&wire->vendor, options, &self->endpoint, err));
     if (!provider->chunk_size)
         provider->chunk_size = self->route->chunk_size;
+    *chunk_tokens = self->route->chunk_tokens;
     provider->answer = answer;
     provider->data = OA_MOVE(self);
     provider->free_data = connection_free;

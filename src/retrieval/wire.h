@@ -18,6 +18,7 @@ typedef struct oa__route {
     uint64_t chunk_size;      /* 0: the server takes any number of texts */
     bool chunk_size_may_rise; /* because it is only the default of a server's own setting */
     bool takes_prefixes, takes_prompt_names;
+    uint64_t chunk_tokens; /* the most in one request; 0: any number */
 } oa__route;
 
 typedef struct oa__retrieval_wire {
@@ -29,10 +30,12 @@ typedef struct oa__retrieval_wire {
 extern const oa__retrieval_wire oa__tei_retrieval, oa__jina_retrieval, oa__openai_retrieval,
     oa__cohere_retrieval;
 
-/* Completes a provider that has its `system`, `model` and `chunk_size`. */
+/* Completes a provider that has its `system`, `model` and `chunk_size`, and gives its route's
+ * `chunk_tokens`. */
 OA_CHECKED oa_status oa__retrieval_connect(oa__retrieval_kind kind,
                                            const oa_provider_options *options,
-                                           oa_retrieval_provider *provider, oa_error **err);
+                                           oa_retrieval_provider *provider, uint64_t *chunk_tokens,
+                                           oa_error **err);
 
 /* For the mappings. */
 

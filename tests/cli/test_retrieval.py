@@ -41,6 +41,18 @@ class Nodes(support.CliTest):
         self.node('rerank: {model: m, query: "{{ texts[1] }}", documents: "{{ texts }}", '
                   f"into: out, {keys}}}", **model)
 
+    def test_embeddings_are_split_by_tokens_and_halved_if_the_server_counts_more(self):
+        def at_most(most):
+            refusal = failure(400, code="max_tokens_per_request")
+            return lambda request: refusal if len(request["input"]) > most else lengths(request)
+
+        texts = ["x" * (24000 - i % 4) for i in range(60)]
+        for most, sizes in [(60, [50, 10]), (30, [50, 25, 25, 10])]:
+            server = self.serve(at_most(most))
+            self.embed(model="")
+            self.assertEqual(self.state({"texts": texts})["out"], [[len(text)] for text in texts])
+            self.assertEqual([len(body["input"]) for body in server.bodies], sizes)
+
     def test_embed_chunks_retries_and_counts_its_cost(self):
         server = self.serve(lengths, failure(503), lengths)
         self.embed("config: {input_type: query}",

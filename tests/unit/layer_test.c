@@ -5,6 +5,8 @@
 
 #include <openarmature/sys/retrieval_provider.h>
 
+#include <pthread.h>
+
 /* One token costs 1. */
 #define UNIT_PRICE (&(oa_limit_options){.input_price = 1e6, .output_price = 1e6})
 #define USAGE "'usage': {'prompt_tokens': 10, 'completion_tokens': 5}"
@@ -171,13 +173,135 @@ static oa_status screen_then_answer(oa_llm_attempt *attempt, void *guard, oa_val
     OA_AUTO(oa_value) verdict = NULL;
     OA_TRY(call_inner(attempt, guard, &verdict, err));
     *out = json("{'message': {'role': 'assistant', 'content': 'Own'}, 'finish_reason': 'stop',"
-                " 'usage': {'prompt_tokens': 10, 'completion_tokens': 100}}");
+                " " USAGE "}");
     return OA_OK;
 }
 
 static void a_providers_own_request_counts_beside_the_one_that_it_asked_for(void **state) {
     TRIAL(t) = {wrapped(screen_then_answer, scripted("guard", "[" HELLO "]"))};
-    run(&t, "{'input_tokens': 20, 'output_tokens': 105, 'cost': null}");
+    run(&t, "{'input_tokens': 20, 'output_tokens': 10, 'cost': null}");
+}
+
+typedef struct errand {
+    oa_llm *llm;
+    oa_llm_request request;
+    oa_value *response;
+} errand;
+
+static void *run_errand(void *data) {
+    errand *self = data;
+    return oa_llm_complete(self->llm, &self->request, &self->response, NULL) ? NULL : self;
+}
+
+static oa_status ask_on_a_thread(oa_llm_attempt *attempt, void *inner, oa_step *step,
+                                 oa_value **out) {
+    errand job = {inner, {oa_value_get(oa_llm_attempt_request(attempt), "messages"), .step = step}};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, run_errand, &job), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    *out = oa_value_pack("{s:v, s:s, s:v}", "message", oa_value_get(job.response, "message"),
+                         "finish_reason", "stop", "usage", oa_value_get(job.response, "usage"));
+    oa_value_free(job.response);
+    return OA_OK;
+}
+
+static oa_status with_step(oa_llm_attempt *attempt, void *inner, oa_value **out, oa_error **err) {
+    return ask_on_a_thread(attempt, inner, oa_step_current(), out);
+}
+
+static oa_status without_step(oa_llm_attempt *attempt, void *inner, oa_value **out,
+                              oa_error **err) {
+    return ask_on_a_thread(attempt, inner, NULL, out);
+}
+
+static void a_call_on_another_thread_counts_once_and_is_charged_to_the_outer_budget(void **state) {
+    const complete_fn ways[] = {with_step, without_step};
+    for (size_t i = 0; i < 2 * OA__COUNT(ways); i++) {
+        oa_llm *real = scripted("real", "[" HELLO "]");
+        OA_AUTO(oa_llm) outer =
+            wrapped(call_inner, wrapped(ways[i / 2], i % 2 ? priced(real) : real));
+        OA_AUTO(oa_budget) budget = NULL;
+        assert_ok(oa_budget_new(&(oa_budget_options){.limit = 1000}, &budget, ERR));
+        oa_limit_options limits = *UNIT_PRICE;
+        limits.budget = budget;
+        TRIAL(t) = {0};
+        assert_ok(oa_llm_limit(outer, &limits, &t.llm, ERR));
+        run(&t, "{'input_tokens': 10, 'output_tokens': 5, 'cost': 15.0}");
+        assert_float_equal(oa_budget_spent(budget), 15, 0);
+    }
+}
+
+#define DOWN "[{'error': {'status': 503}}]"
+
+/* Takes both. */
+static oa_llm *either(oa_llm *first, oa_llm *spare, uint64_t rest_ms) {
+    oa__model_layer *layer = NULL;
+    assert_ok(oa__fallback((oa__model_layer *[]){OA__LAYER(first), OA__LAYER(spare)}, 2, false,
+                           rest_ms, &layer, ERR));
+    oa_llm_free(first);
+    oa_llm_free(spare);
+    return (oa_llm *)layer;
+}
+
+static uint64_t at_once(const oa_step *step) {
+    return 0;
+}
+
+static void each_model_of_a_fallback_has_its_retries_at_any_depth(void **state) {
+    oa_llm *inner = either(scripted("a", DOWN), scripted("b", DOWN), OA_UNLIMITED);
+    TRIAL(t) = {either(wrapped(forward, inner), priced(scripted("c", "[" HELLO "]")), OA_UNLIMITED),
+                {.retry = &(oa_retry_options){.max_attempts = 2, .backoff_ms = at_once}}};
+    run(&t, "{'input_tokens': 10, 'output_tokens': 5, 'cost': 15.0}");
+    assert_scopes(&t, "[['a', null], ['a', null], ['b', null], ['b', null], ['c', 15.0]]");
+    assert_recorded(&t.seen, "llm_completion", "model", "llm_attempt_index", "[['c', 4]]");
+    assert_recorded(&t.seen, "llm_failed", "model", "cost", "[]");
+}
+
+static void a_model_that_is_down_is_asked_again_only_after_its_rest(void **state) {
+    const uint64_t rests_ms[] = {OA_UNLIMITED, 0};
+    const char *scopes[] = {"[['b', null]]", "[['a', null]]"};
+    for (size_t i = 0; i < OA__COUNT(rests_ms); i++) {
+        TRIAL(t) = {either(scripted("a", "[{'times': 1, 'error': {'status': 503}}," HELLO "]"),
+                           scripted("b", "[" HELLO "]"), rests_ms[i])};
+        run(&t, "{'input_tokens': 10, 'output_tokens': 5, 'cost': null}");
+        assert_scopes(&t, "[['a', null], ['b', null]]");
+        TRIAL(later) = {oa_llm_ref(t.llm)};
+        run(&later, "{'input_tokens': 10, 'output_tokens': 5, 'cost': null}");
+        assert_scopes(&later, scopes[i]);
+    }
+}
+
+static oa_status break_off(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) start = json("'Bye'");
+    oa_llm_attempt_emit(attempt, OA_DELTA_CONTENT, start);
+    return oa_fail_with(err, OA_ERR_IO, &(oa_error_options){.category = "provider_unavailable"},
+                        "cut off");
+}
+
+static void a_stream_that_falls_back_says_that_it_starts_again(void **state) {
+    TRIAL(t) = {either(wrapped(break_off, NULL), scripted("b", "[{'text': 'Hi', " USAGE "}]"), 0),
+                {.stream = OA_ON}};
+    run(&t, "{'input_tokens': 10, 'output_tokens': 5, 'cost': null}");
+    assert_json(oa_value_get(t.response, "text"), "'Hi'");
+    assert_recorded(&t.seen, "llm_token", "delta", "llm_attempt_index", "[['Bye', 0], ['Hi', 1]]");
+}
+
+static oa_status fall_back_once(void *spare, oa_error **err) {
+    oa_llm *models[2] = {NULL};
+    OA_AUTO(oa_llm) first = NULL;
+    OA_AUTO(oa_llm) both = NULL;
+    OA_AUTO(oa_value) response = NULL;
+    OA_TRY(oa_llm_new(&(oa_llm_provider){"mine", "a", break_off}, &first, err));
+    models[0] = first;
+    models[1] = spare;
+    OA_TRY(oa_llm_fallback(models, 2, &both, err));
+    OA_AUTO(oa_value) messages = json("[{'role': 'user', 'content': 'Hi'}]");
+    return oa_llm_complete(both, &(oa_llm_request){messages}, &response, err);
+}
+
+static void a_fallback_survives_a_lack_of_memory(void **state) {
+    OA_AUTO(oa_llm) spare = scripted("b", "[" HELLO "]");
+    sweep_allocations(fall_back_once, spare);
 }
 
 static oa_status rewrite(oa_llm_attempt *attempt, void *inner, oa_value **out, oa_error **err) {
@@ -256,6 +380,47 @@ static void a_wrapped_reranker_counts_once(void **state) {
     run(&t, "{'input_tokens': 14, 'output_tokens': 0, 'cost': 14.0}");
     assert_scopes(&t, "[['wrapper', 14.0]]");
     assert_recorded(&t.seen, "rerank", "model", "cost", "[['wrapper', 14.0]]");
+}
+
+static oa_status serve_once(const oa_value *request, const oa_cancel *cancel, void *served,
+                            oa_value **out, oa_error **err) {
+    if ((*(int *)served)++)
+        return oa_fail_with(err, OA_ERR_IO, &(oa_error_options){.category = "provider_unavailable"},
+                            "down");
+    *out = json("{'vectors': [[9]], 'results': [{'index': 0, 'relevance_score': 9}]}");
+    return OA_OK;
+}
+
+static void the_scores_of_one_call_come_from_one_model(void **state) {
+    int served = 0;
+    OA_AUTO(oa_reranker) first = NULL;
+    OA_AUTO(oa_reranker) spare = NULL;
+    TRIAL(t) = {0};
+    assert_ok(oa_reranker_new(&(oa_retrieval_provider){"mine", "other", serve_once, NULL, &served},
+                              &first, ERR));
+    assert_ok(oa_reranker_new(&server, &spare, ERR));
+    assert_ok(oa_reranker_fallback((oa_reranker *[]){first, spare}, 2, &t.reranker, ERR));
+    run(&t, "{'input_tokens': 21, 'output_tokens': 0, 'cost': null}");
+    const oa_value *best = oa_value_at(oa_value_get(t.response, "results"), 0);
+    assert_float_equal(oa_value_float(oa_value_get(best, "relevance_score")), 1, 0);
+    assert_scopes(&t, "[['real', null]]");
+}
+
+static void an_embedder_falls_back_only_on_the_same_model(void **state) {
+    int served = 0;
+    OA_AUTO(oa_embedder) first = NULL;
+    OA_AUTO(oa_embedder) other = NULL;
+    OA_AUTO(oa_embedder) spare = NULL;
+    TRIAL(t) = {0};
+    assert_ok(oa_embedder_new(&(oa_retrieval_provider){"mine", "real", serve_once, NULL, &served},
+                              &first, ERR));
+    assert_ok(oa_embedder_new(&(oa_retrieval_provider){"mine", "other", serve}, &other, ERR));
+    assert_ok(oa_embedder_new(&server, &spare, ERR));
+    assert_fails(oa_embedder_fallback((oa_embedder *[]){first, other}, 2, &t.embedder, ERR),
+                 OA_ERR_INVALID, NULL, "the same model on another server");
+    assert_ok(oa_embedder_fallback((oa_embedder *[]){first, spare}, 2, &t.embedder, ERR));
+    run(&t, "{'input_tokens': 7, 'output_tokens': 0, 'cost': null}");
+    assert_json(oa_value_get(t.response, "vectors"), "[[9], [1]]");
 }
 
 static oa_status embed_then_answer(oa_llm_attempt *attempt, void *inner, oa_value **out,
@@ -350,5 +515,11 @@ int main(void) {
         TEST(a_wrapped_embedder_counts_once), TEST(a_wrapped_reranker_counts_once),
         TEST(a_call_of_another_kind_is_reported_on_its_own), TEST(layers_survive_a_lack_of_memory),
         TEST(a_host_replaces_and_adds_models_under_the_files_retry_price_and_budget),
-        TEST(a_hosts_mistake_is_named));
+        TEST(a_call_on_another_thread_counts_once_and_is_charged_to_the_outer_budget),
+        TEST(each_model_of_a_fallback_has_its_retries_at_any_depth),
+        TEST(a_model_that_is_down_is_asked_again_only_after_its_rest),
+        TEST(a_stream_that_falls_back_says_that_it_starts_again),
+        TEST(a_fallback_survives_a_lack_of_memory),
+        TEST(the_scores_of_one_call_come_from_one_model),
+        TEST(an_embedder_falls_back_only_on_the_same_model), TEST(a_hosts_mistake_is_named));
 }

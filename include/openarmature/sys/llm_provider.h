@@ -55,7 +55,9 @@ typedef struct oa_llm_provider {
     const char *model;  /**< Required. */
     /** Required. Fail with a category of llm-provider §7, and the fields of provider.h if you have
      *  them.
-     *  @param[out] out {message, finish_reason, usage?, raw?, response_id?, response_model?} */
+     *  @param[out] out {message, finish_reason, usage?, raw?, response_id?, response_model?}.
+     *      Its `usage` counts in the run, unless it is the very value that another model gave you.
+     */
     oa_status (*complete)(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err);
     /** NULL: always ready. */
     oa_status (*ready)(const oa_cancel *cancel, void *data, oa_error **err);

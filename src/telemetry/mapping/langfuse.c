@@ -39,13 +39,20 @@ static const oa__member parameter_members[] = {
     {0},
 };
 
+/* Langfuse adds up the keys that hold "input", and those that hold "output", so none may overlap.
+ */
 static const oa__member usage_members[] = {
-    {"input", OA__INPUT_TOKENS},
-    {"output", OA__COMPLETION_TOKENS},
+    {"input", OA__UNCACHED_TOKENS},
+    {"input_cached_tokens", OA__CACHE_READ_TOKENS},
+    {"input_cache_creation", OA__CACHE_CREATION_TOKENS},
+    {"output", OA__ANSWER_TOKENS},
+    {"output_reasoning_tokens", OA__REASONING_TOKENS},
     {"total", OA__TOTAL_TOKENS},
     {"searchUnits", OA__SEARCH_UNITS},
     {0},
 };
+
+static const oa__member cost_members[] = {{"total", OA__COST}, {0}};
 
 static const oa__member input_stub[] = {
     {"entry_node", OA__ENTRY_NODE}, {"correlation_id", OA__CORRELATION_ID}, {0}};
@@ -251,6 +258,9 @@ static void add_call(const observation *self, oa_span *span) {
         model = either(safe_field(self, OA__RESPONSE_MODEL), model);
     oa__attributes_add(self->attributes, OBSERVATION "model.name", model);
     oa__attributes_add(self->attributes, OBSERVATION "usage_details", object(self, usage_members));
+    if (safe_field(self, OA__COST).kind != OA_KIND_NULL)
+        oa__attributes_add(self->attributes, OBSERVATION "cost_details",
+                           object(self, cost_members));
     oa__attributes_add(self->attributes, OBSERVATION "input", pass(self, shapes[self->kind].input));
     oa__attributes_add(self->attributes, OBSERVATION "output",
                        pass(self, shapes[self->kind].output));

@@ -48,6 +48,7 @@ static const place places[OA__SAFE_FIELD_COUNT] = {
     [OA__TOTAL_TOKENS] = {OA_KIND_INT, {"usage", "total_tokens"}},
     [OA__CACHE_READ_TOKENS] = {OA_KIND_INT, {"usage", "cached_tokens"}},
     [OA__CACHE_CREATION_TOKENS] = {OA_KIND_INT, {"usage", "cache_creation_tokens"}},
+    [OA__REASONING_TOKENS] = {OA_KIND_INT, {"usage", "reasoning_tokens"}},
     [OA__TEMPERATURE] = {OA_KIND_FLOAT, {"request_params", "temperature"}},
     [OA__MAX_TOKENS] = {OA_KIND_INT, {"request_params", "max_tokens"}},
     [OA__TOP_P] = {OA_KIND_FLOAT, {"request_params", "top_p"}},
@@ -193,6 +194,18 @@ static oa_datum at_least(int64_t least, int64_t integer) {
     return integer >= least ? oa__datum_int(integer) : OA__ABSENT;
 }
 
+static oa_datum tokens_less(oa_datum whole, oa__safe_field part, const oa_event *event) {
+    int64_t tokens = oa_value_int(find(part, event));
+    if (whole.kind != OA_KIND_INT)
+        return whole;
+    return oa__datum_int(tokens < whole.integer ? whole.integer - tokens : 0);
+}
+
+static oa_datum input_tokens(const oa_event *event, oa__attributes *attributes) {
+    bool is_chat = oa_scope_get_kind(oa_event_scope(event)) == OA_SCOPE_LLM;
+    return read_as_listed(is_chat ? OA__PROMPT_TOKENS : OA__INPUT_TOKENS, event, attributes);
+}
+
 oa_datum oa__safe_field_read(oa__safe_field field, const oa_event *event,
                              oa__attributes *attributes) {
     const oa_scope *scope = oa_event_scope(event);
@@ -220,11 +233,16 @@ oa_datum oa__safe_field_read(oa__safe_field field, const oa_event *event,
     case OA__ERROR_CATEGORY: return oa__attributes_string(attributes, error_category(event));
     case OA__ERROR_TYPE:
         return oa__attributes_string(attributes, error_type(oa_event_error(event)));
-    case OA__INPUT_TOKENS:
-        return read_as_listed(oa_scope_get_kind(scope) == OA_SCOPE_LLM ? OA__PROMPT_TOKENS : field,
-                              event, attributes);
     case OA__GENAI_PROVIDER: return genai_provider(event, attributes);
     case OA__GENAI_OPERATION: return genai_operation(scope);
+    case OA__INPUT_TOKENS: return input_tokens(event, attributes);
+    case OA__UNCACHED_TOKENS:
+        return tokens_less(
+            tokens_less(input_tokens(event, attributes), OA__CACHE_READ_TOKENS, event),
+            OA__CACHE_CREATION_TOKENS, event);
+    case OA__ANSWER_TOKENS:
+        return tokens_less(read_as_listed(OA__COMPLETION_TOKENS, event, attributes),
+                           OA__REASONING_TOKENS, event);
     case OA__FINISH_REASONS:
         return list_of_one(read_as_listed(OA__FINISH_REASON, event, attributes), attributes);
     case OA__TOOL_CALL_COUNT: return at_least(1, size_of(event, "output_tool_calls").integer);

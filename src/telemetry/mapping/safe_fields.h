@@ -65,6 +65,9 @@ typedef enum oa__safe_field {
     OA__TOTAL_TOKENS,
     OA__CACHE_READ_TOKENS,
     OA__CACHE_CREATION_TOKENS,
+    OA__REASONING_TOKENS,
+    OA__UNCACHED_TOKENS, /* the input, less cache reads and writes */
+    OA__ANSWER_TOKENS,   /* the output, less reasoning */
     OA__TEMPERATURE,
     OA__MAX_TOKENS,
     OA__TOP_P,
