@@ -1,22 +1,30 @@
 """What a release stored, every later one can finish.
 
 Each folder of stores/ is a project that was left half done: pipelines, a batch's rows and output,
-and the store as SQL. A released one is never edited. To add one, copy the newest under the new
-version's name, and have that version write its store:
+and the store as SQL, from SQLite and (in postgres/) from PostgreSQL.
+A released one is never edited. To add one, copy the newest under the new version's name, and
+have that version write its stores:
 
     python3 test_stored.py stores/VERSION
 """
 import json
+import select
 import shutil
 import signal
+import socket
 import sqlite3
+import subprocess
 import sys
+import unittest
+import zlib
 from contextlib import closing
 from pathlib import Path
 
 import servers
 import support
 from batches import OUT, ROWS, BatchTest, shout, text_of
+from cluster_support import is_built_with, shared_postgres
+from tests.support.postgres_server import find_programs
 
 STORES = sorted((Path(__file__).parent / "stores").iterdir())
 BATCH = ("batch", "batch.yaml", ROWS, "--output", OUT, "--meta-column", "tenant",
@@ -44,8 +52,8 @@ class Project(BatchTest):
         self.finish(process, -signal.SIGKILL)
 
     def leave_half_done(self, project):
-        """Gives the store as SQL."""
         self.copy(project, OUT, "store.sql")
+        self.choose_store()
         odd = {"hang": servers.HANG, "fail": servers.failure(500), "act": ECHO}
         self.answer(lambda body: odd.get(text_of(body)) or shout(body))
         self.oa("run", "paused.yaml", "--id", "paused", "--input", '{"log": ["hello"]}',
@@ -56,8 +64,18 @@ class Project(BatchTest):
                                 "--input", '{"texts": ["a", "b", "hang", "c"]}')
         self.oa(*BATCH, "--limit", 2, status=3)
         self.kill_once_it_hangs(*BATCH)
+
+    def choose_store(self):
+        """It is the default one."""
+
+    def dump(self):
         with self.store() as store:
             return "".join(f"{line}\n" for line in store.iterdump())
+
+    def load(self, project):
+        self.copy(project)
+        with self.store() as store:
+            store.executescript((project / "store.sql").read_text("utf-8"))
 
 
 class Finishing(Project):
@@ -105,9 +123,7 @@ class Finishing(Project):
         self.assertTrue(STORES)
         for project in STORES:
             with self.subTest(project.name):
-                self.copy(project)
-                with self.store() as store:
-                    store.executescript((project / "store.sql").read_text("utf-8"))
+                self.load(project)
                 self.finish_all()
 
     def test_what_this_version_leaves(self):
@@ -117,8 +133,75 @@ class Finishing(Project):
         self.finish_all()
 
 
+class OnPostgres(Finishing):
+    def setUp(self):
+        super().setUp()
+        if not is_built_with("POSTGRES"):
+            self.skipTest("this build has no PostgreSQL")
+
+    def choose_store(self):
+        self.url = self.env["OA_STORE"] = shared_postgres().new_database()
+
+    def query(self, statement):
+        return shared_postgres().query(self.url, statement)
+
+    def dump(self):
+        lines = subprocess.run([f"{find_programs()}/pg_dump", "--inserts", "--no-owner", self.url],
+                               check=True, capture_output=True, encoding="utf-8").stdout
+        return "".join(line for line in lines.splitlines(True) if line[0] not in "-\\\n")
+
+    def load(self, project):
+        self.copy(project)
+        self.choose_store()
+        shutil.copy(project / "postgres" / OUT, self.folder)
+        self.query((project / "postgres/store.sql").read_text("utf-8"))
+        # On PostgreSQL a batch is found by its output's path, which is this test's own.
+        batch = "oa_documents WHERE collection = 'oa.batches'"
+        key, body = self.query(f"SELECT key || ' ' || body FROM {batch}").split(" ", 1)
+        body = json.dumps({**json.loads(body), "output": str(self.folder / OUT)})
+        self.query(f"UPDATE oa_documents SET body = '{body}', checksum = "
+                   f"{zlib.crc32((key + body).encode())} WHERE key = '{key}'")
+
+    def kill_after_requests(self, count):
+        """Runs `oa runs` through a relay. Gives whether the last was the commit."""
+        port = shared_postgres().port
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            relayed = self.url.replace(f":{port}/", f":{listener.getsockname()[1]}/")
+            process = self.start("runs", "--store", f"{relayed}?sslmode=disable")
+            with listener.accept()[0] as client, \
+                    socket.create_connection(("127.0.0.1", port)) as server:
+                committing = False
+                while count > 0 and not committing:
+                    source = select.select([client, server], [], [])[0][0]
+                    data = source.recv(1 << 20)
+                    self.assertTrue(data)
+                    (server if source is client else client).sendall(data)
+                    count -= source is client
+                    committing = source is client and b"COMMIT" in data
+                process.kill()
+                self.finish(process, -signal.SIGKILL)
+        return committing
+
+    def test_a_kill_at_any_request_of_the_upgrade_leaves_one_format_whole(self):
+        self.load(STORES[0])
+        everything = "SELECT " + ", ".join(
+            f"(SELECT md5(string_agg(t::text, '' ORDER BY t::text)) FROM oa_{table} t)"
+            for table in ("format", "runs", "invocations", "records", "documents"))
+        before, count = self.query(everything), 1
+        while not self.kill_after_requests(count):
+            self.assertEqual(self.query(everything), before)
+            count += 1
+        self.assertGreater(count, 50)
+        support.wait_until(lambda: self.query("SELECT version FROM oa_format") == "2\n")
+        self.finish_all()
+
+
 if __name__ == "__main__":
-    destination, writer = Path(sys.argv[1]), Project()
-    (destination / "store.sql").write_text(writer.leave_half_done(destination), "utf-8")
-    shutil.copy(writer.folder / OUT, destination)
-    writer.doCleanups()
+    project = Path(sys.argv[1])
+    for writer, destination in ((Finishing(), project), (OnPostgres(), project / "postgres")):
+        writer.leave_half_done(project)
+        destination.mkdir(exist_ok=True)
+        (destination / "store.sql").write_text(writer.dump(), "utf-8")
+        shutil.copy(writer.folder / OUT, destination)
+        writer.doCleanups()
+    unittest.case.doModuleCleanups()

@@ -4,6 +4,7 @@
 
 #if OA_WITH_POSTGRES
 
+#include "graph/durable/lease.h"
 #include "support/postgres_server.h"
 
 #include <arpa/inet.h>
@@ -69,6 +70,50 @@ static void a_server_that_stays_away_fails_calls_until_it_returns(void **state) 
     assert_contains(oa_error_summary(*ERR), "store \"postgresql://127.0.0.1:");
     assert_no_password(url);
     assert_stored(store, record);
+}
+
+/* A server that has become a standby refuses writes on the connections that it has. */
+static void a_save_waits_out_a_failover(void **state) {
+    const char *url = postgres_new_database();
+    OA_AUTO(oa_store) store = open_store(url, &(oa_store_options){.timeout_ms = 300});
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
+    PGconn *admin = connect_and_run(
+        url, "CREATE SEQUENCE tries; CREATE FUNCTION refuse() RETURNS trigger AS $$ BEGIN"
+             " IF nextval('tries') > 0 THEN RAISE 'read-only' USING ERRCODE = '25006'; END IF;"
+             " RETURN NEW; END $$ LANGUAGE plpgsql;"
+             "CREATE TRIGGER t BEFORE INSERT ON oa_records FOR EACH ROW EXECUTE FUNCTION refuse()");
+    assert_fails(save_record(store, "r", "r", 1, OA_SAVE_STEP, "{'state': 1}"), OA_ERR_IO, NULL,
+                 "read-only");
+    assert_true(oa_error_is_transient(*ERR));
+    /* It now refuses three more times, and then no more. */
+    PQclear(PQexec(admin, "ALTER SEQUENCE tries INCREMENT -1 MINVALUE -99 RESTART 3"));
+    PQfinish(admin);
+    OA_AUTO(oa_store) patient = open_store(url, NULL);
+    assert_ok(save_record(patient, "r", "r", 1, OA_SAVE_STEP, "{'state': 1}"));
+}
+
+static void a_lease_outlasts_a_restart_of_the_server(void **state) {
+    const char *url = postgres_new_database();
+    OA_AUTO(oa_store) store = open_store(url, NULL);
+    OA_AUTO(oa_value) id = json("'r'");
+    OA__LEASE(lease);
+    assert_ok(oa__lease_take(&lease, store, OA__LEASE_RUN, id, 0, NULL, ERR));
+    postgres_stop();
+    postgres_start();
+    PGconn *watcher = connect_and_run(url, "");
+    for (int held = 0; !held; poll(NULL, 0, 20)) {
+        PGresult *locks = PQexec(watcher, "SELECT FROM pg_locks WHERE locktype = 'advisory'");
+        held = PQntuples(locks);
+        PQclear(locks);
+    }
+    PQfinish(watcher);
+    OA_AUTO(oa_store) other = open_store(url, NULL);
+    bool live = false;
+    assert_ok(oa_store_run_is_live(other, "r", &live, ERR));
+    assert_true(live);
+    oa__lease_end(&lease);
+    assert_ok(oa_store_run_is_live(other, "r", &live, ERR));
+    assert_false(live);
 }
 
 static void no_error_shows_a_password(void **state) {
@@ -245,6 +290,8 @@ int main(void) {
     return RUN_TESTS(TEST(stores_that_share_counters_never_deadlock),
                      TEST(a_save_waits_for_the_server_to_come_back),
                      TEST(a_server_that_stays_away_fails_calls_until_it_returns),
+                     TEST(a_save_waits_out_a_failover),
+                     TEST(a_lease_outlasts_a_restart_of_the_server),
                      TEST(no_error_shows_a_password), TEST(an_absent_or_newer_store_is_refused),
                      TEST(a_locked_or_read_only_store_can_still_be_read),
                      TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),

@@ -248,6 +248,86 @@ static void a_full_disk_at_any_write_leaves_the_last_record(void **state) {
     assert_stored(store, next);
 }
 
+static bool file_has(const char *path, const char *suffix, const void *piece, size_t length) {
+    char name[4096];
+    snprintf(name, sizeof name, "%s%s", path, suffix);
+    OA__BUFFER(file);
+    assert_ok(oa__buffer_read_file(&file, name, 64 << 20, ERR));
+    return memmem(oa__buffer_text(&file), file.length, piece, length) != NULL;
+}
+
+/* Rows are compressed, so it is pieces of the stored bytes that are looked for. */
+static void pruned_runs_leave_nothing_in_the_files(void **state) {
+    enum {
+        RUNS = 300,
+        PIECE = 24
+    };
+    const char *path = new_store_location();
+    OA_AUTO(oa_store) store = open_store(path, NULL);
+    for (size_t i = 0; i < RUNS; i++) {
+        char id[16];
+        snprintf(id, sizeof id, "r%zu", i);
+        OA_AUTO(oa_value) record = new_record(id, id, 1, i % 3 ? "{'graph': 'old'}" : "{}");
+        grow(&record, i % 50 ? 200 + random_below(900) : 20000);
+        assert_ok(oa_store_save(store, record, OA_SAVE_CLAIM, ERR));
+        assert_ok(oa_store_save(store, record, OA_SAVE_END, ERR));
+    }
+    char pieces[RUNS][PIECE];
+    size_t count = 0;
+    sqlite3 *db = open_and_run(path, "");
+    sqlite3_stmt *rows = NULL;
+    sqlite3_prepare_v2(db,
+                       "SELECT substr(data, 80, 24) FROM oa_records"
+                       " WHERE is_snapshot AND (id >> 28) % 3 <> 1",
+                       -1, &rows, NULL);
+    while (sqlite3_step(rows) == SQLITE_ROW)
+        memcpy(pieces[count++], sqlite3_column_blob(rows, 0), PIECE);
+    sqlite3_finalize(rows);
+    sqlite3_close(db);
+    assert_int_equal(count, 200);
+    assert_true(file_has(path, "-wal", pieces[count - 1], PIECE));
+    assert_ok(oa_store_prune(store, &(oa_run_filter){.graph = "old"}, NULL, ERR));
+    for (size_t i = 0; i < count; i++)
+        assert_false(file_has(path, "", pieces[i], PIECE) ||
+                     file_has(path, "-wal", pieces[i], PIECE));
+}
+
+static oa_status count_run(const oa_value *summary, void *count, oa_error **err) {
+    ++*(int *)count;
+    return OA_OK;
+}
+
+static int count_of_tenant(oa_store *store, const char *tenant) {
+    OA_AUTO(oa_value) metadata = oa_value_pack("{s:s}", "tenant", tenant);
+    int count = 0;
+    assert_ok(oa_store_list(store, &(oa_run_filter){.metadata = metadata}, count_run, &count, ERR));
+    return count;
+}
+
+static void the_index_follows_metadata_and_spares_reading_other_runs(void **state) {
+    const char *path = new_store_location();
+    OA_AUTO(oa_store) store = open_store(path, NULL);
+    assert_ok(save_record(store, "a", "a", 1, OA_SAVE_CLAIM, "{'metadata': {'tenant': 'x'}}"));
+    assert_ok(save_record(store, "b", "b", 1, OA_SAVE_CLAIM, "{'metadata': {'tenant': 'w'}}"));
+    run_sql(path, "UPDATE oa_invocations SET checksum = 0 WHERE run_id = 'b'");
+    assert_int_equal(count_of_tenant(store, "x"), 1);
+    assert_ok(save_record(store, "a", "a", 1, OA_SAVE_END, "{'metadata': {'tenant': 'y'}}"));
+    assert_int_equal(count_of_tenant(store, "y"), 1);
+    assert_ok(save_record(store, "a", "a2", 2, OA_SAVE_CLAIM, "{'metadata': {'tenant': 7}}"));
+    assert_int_equal(count_of_tenant(store, "7"), 1);
+    assert_ok(oa_store_delete(store, "a2", ERR));
+    assert_ok(oa_store_delete(store, "b", ERR));
+    assert_int_equal(select_number(path, "SELECT count(*) FROM oa_tags"), 0);
+}
+
+static void a_summary_too_large_for_a_page_is_still_listed(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_value) record = new_record("r", "r", 1, "{'metadata': {'tenant': 'x'}}");
+    assert_ok(oa_value_set_take(&record, "suspension", OA_TEMP(filler(20000)), ERR));
+    assert_ok(oa_store_save(store, record, OA_SAVE_CLAIM, ERR));
+    assert_int_equal(count_of_tenant(store, "x"), 1);
+}
+
 static void a_locked_store_times_out_and_can_still_be_read(void **state) {
     const char *path = new_store_location();
     OA_AUTO(oa_store) store = open_store(path, &(oa_store_options){.timeout_ms = 30});
@@ -332,7 +412,10 @@ int main(void) {
         TEST(a_growing_history_costs_linear_bytes),
         TEST(history_keeps_every_save_and_loading_reads_little),
         TEST(a_signal_adds_only_its_change_to_the_history), TEST(a_short_run_ends_as_one_row),
-        TEST(finished_runs_hold_no_memory), TEST(a_delta_is_never_laid_over_another_writers_save),
+        TEST(pruned_runs_leave_nothing_in_the_files),
+        TEST(the_index_follows_metadata_and_spares_reading_other_runs),
+        TEST(a_summary_too_large_for_a_page_is_still_listed), TEST(finished_runs_hold_no_memory),
+        TEST(a_delta_is_never_laid_over_another_writers_save),
         TEST(the_files_are_for_their_owner_alone), TEST(bad_locations_are_refused),
         TEST(files_that_are_not_ours_are_refused_untouched),
         TEST(a_full_disk_at_any_write_leaves_the_last_record),
