@@ -31,6 +31,7 @@ static void open_twice(oa_store **first, oa_store **second) {
 
 static oa_graph *saved_graph(oa_store *store, oa_step_fn function, void *data) {
     oa_builder *builder = one_node(function, data);
+    chain(builder, "work", NULL);
     oa_builder_set_checkpointer(builder, store);
     return compiled(builder);
 }

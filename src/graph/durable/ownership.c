@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 enum {
-    /* A running run's lease is either its owner's or, for a moment, that of someone who asks. */
-    WAIT_IF_RUNNING_MS = 250,
+    /* A running run's lease may be that of someone who only asks, or of an owner who just died. */
+    WAIT_IF_RUNNING_MS = 1000,
     /* That of a stopped run is about to be let go by its last owner, or by pruning. */
     WAIT_IF_STOPPED_MS = 2000,
 
