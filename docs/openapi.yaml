@@ -321,6 +321,7 @@ components:
         trace_id: {type: string, description: OpenTelemetry's.}
         metadata: {$ref: "#/components/schemas/Metadata"}
         state: {type: object, description: The pipeline's `output` fields.}
+        scripted: {const: true, description: Present if a canned reply was used.}
         usage:
           type: object
           properties:
@@ -407,6 +408,7 @@ components:
         model: {type: string, description: The pipeline's name.}
         usage: {$ref: "#/components/schemas/ChatUsage"}
         oa: {$ref: "#/components/schemas/Pause"}
+        scripted: {const: true, description: Present if a canned reply was used.}
         object: {const: chat.completion}
         choices:
           type: array
@@ -426,6 +428,7 @@ components:
         model: {type: string, description: The pipeline's name.}
         usage: {$ref: "#/components/schemas/ChatUsage"}
         oa: {$ref: "#/components/schemas/Pause"}
+        scripted: {const: true, description: Present if a canned reply was used.}
         object: {const: chat.completion.chunk}
         choices:
           type: array

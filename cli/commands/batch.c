@@ -91,6 +91,7 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
                                 .has_budget = read_switch(arguments, "budget"),
                                 .retry_failed = read_switch(arguments, "retry-failed"),
                                 .allow_changes = read_switch(arguments, "allow-changes"),
+                                .no_bom = read_switch(arguments, "no-bom"),
                                 .dry_run = read_switch(arguments, "dry-run")};
     OA_TRY(cli_read_concurrency(arguments, &options.concurrency, err));
     OA_TRY(cli_read_count(arguments, "limit", &options.limit, err));
@@ -146,6 +147,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
 
 static const cli_option options[] = {
     {"output", "OUT", "JSON Lines, or CSV if the name ends in .csv", CLI_REQUIRED},
+    {"no-bom", NULL, "Start CSV output without the byte order mark that Excel needs"},
     {"column", "COLUMN=FIELD", "Fill a field from a column of another name", CLI_REPEATED},
     {"meta-column", "COLUMN[=KEY]", "Give each row metadata from a column", CLI_REPEATED},
     CLI_META_OPTIONS,

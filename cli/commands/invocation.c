@@ -51,6 +51,7 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
 static void explain(const cli_arguments *arguments, const oa_graph *graph,
                     const oa_outcome *outcome) {
     bool stored = oa_graph_checkpointer(graph) != NULL;
+    cli_warn_if_scripted(oa_outcome_usage(outcome));
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return;
     if (cli_awaits_approval(outcome)) {

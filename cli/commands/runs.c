@@ -49,6 +49,7 @@ static oa_status print_json(const oa_value *summary, void *data, oa_error **err)
     if (!record)
         return OA_OK; /* it was pruned meanwhile */
     all->count++;
+    cli_warn_if_scripted(oa_value_get(record, "usage"));
     OA_TRY(oa_pipeline_stored_result(NULL, record, &result, err));
     return oa_value_print(result, stdout, err);
 }
@@ -84,7 +85,10 @@ static oa_status print_row(const oa_value *summary, void *data, oa_error **err) 
         fputs(category ? "  " : "  waits for ", stdout);
         cli_put_safe(category ? category : awaited, stdout);
     }
+    if (oa_value_get(oa_value_get(summary, "usage"), "scripted"))
+        fputs("  scripted", stdout);
     putchar('\n');
+    cli_warn_if_scripted(oa_value_get(summary, "usage"));
     return OA_OK;
 }
 

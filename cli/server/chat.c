@@ -83,7 +83,9 @@ static oa_status compose(const oa_turn *turn, completion *reply, oa_error **err)
                                  "total_tokens", (int64_t)((uint64_t)in + (uint64_t)out));
     OA_TRY(cli_made(reply->usage, err));
     OA_TRY(cli_made(reply->text = last_assistant_text(oa_turn_replies(turn)), err));
-    return describe_pause(oa_turn_outcome(turn), reply, err);
+    OA_TRY(describe_pause(oa_turn_outcome(turn), reply, err));
+    const oa_value *scripted = oa_value_get(usage, "scripted");
+    return scripted ? oa_value_set(&reply->extra, "scripted", scripted, err) : OA_OK;
 }
 
 static oa_value *whole_text(const completion *reply) {

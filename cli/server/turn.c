@@ -74,6 +74,7 @@ oa_status serve_turn_settle(serve_turn *turn, oa_status status) {
     if (!outcome)
         return OA_OK;
     serve_exchange *exchange = turn->exchange;
+    cli_warn_if_scripted(oa_outcome_usage(outcome));
     bool failed = oa_outcome_ending(outcome) == OA_FAILED;
     turn->superseded = failed && is_superseded(turn, oa_outcome_run_id(outcome));
     if (turn->superseded)

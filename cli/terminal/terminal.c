@@ -3,6 +3,7 @@
 #include "terminal/terminal.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -109,4 +110,10 @@ static void warn(oa_log_level level, const char *text, void *data) {
 
 void cli_show_warnings(void) {
     oa_set_log_handler(warn, NULL);
+}
+
+void cli_warn_if_scripted(const oa_value *usage) {
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    if (oa_value_bool(oa_value_get(usage, "scripted")) && !atomic_flag_test_and_set(&has_warned))
+        cli_say("oa: note: results marked \"scripted\" come from canned replies, not from a model");
 }

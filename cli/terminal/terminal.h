@@ -18,6 +18,8 @@ const char *cli_without_secrets(const char *location);
 void cli_say(const char *format, ...) OA_PRINTF(1, 2);
 /* Prints an error's summary and category and, under them, a provider's or a tool's own text. */
 void cli_report(const oa_error *error);
+/* If a run's usage shows a canned reply, says so, the first time only. Threads: any. */
+void cli_warn_if_scripted(const oa_value *usage);
 /* Prints the library's warnings from now on. */
 void cli_show_warnings(void);
 

@@ -69,6 +69,8 @@ typedef struct oa_batch_options {
     oa_switch
         allow_changes; /**< OA_ON: continues although the pipeline or the rows have changed. */
     oa_switch dry_run; /**< OA_ON: calls nothing, writes nothing, and gives an estimate. */
+    oa_switch no_bom;  /**< OA_ON: CSV output does not start with a byte order mark. */
+    uint32_t reserved;
 } oa_batch_options;
 
 /** @param pipeline_size That of `*options->pipeline`. */

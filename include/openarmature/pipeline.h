@@ -78,6 +78,7 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `name`, `version` | the file's, or their defaults |
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
+ *  | `sources` | `{WHAT: {text} or {hash}}`: the files, models and servers that results depend on |
  *  | `output` | the list of the fields that results show |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
@@ -99,7 +100,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_pin_prompts(const oa_pipeline *pipeline,
 /** The object that `oa run` prints: {status, run_id, invocation_id, correlation_id, trace_id,
  *  metadata, state, usage, error?: {category, message, node}, signal?: {signal_id, metadata}}.
  *  `status` is "completed", "failed" or "suspended"; a cancelled run has failed with the category
- *  "cancelled". `state` has the `output` fields, and `message` is the error's safe summary. */
+ *  "cancelled". It has `scripted: true` if a canned reply was used.
+ *  `state` has the `output` fields, and `message` is the error's safe summary. */
 OA_API OA_CHECKED oa_status oa_pipeline_result(const oa_pipeline *pipeline,
                                                const oa_outcome *outcome, oa_value **out,
                                                oa_error **err);

@@ -28,7 +28,7 @@ struct oa_batch {
     oa_value *metadata, *where;
     uint64_t concurrency, limit;
     double budget_limit;
-    bool has_store, retries_failed, allows_changes, is_dry_run;
+    bool has_store, retries_failed, allows_changes, is_dry_run, writes_bom;
 
     char *pipeline_path;
     oa_pipeline *pipeline;

@@ -27,6 +27,11 @@ static const oa_value *cell_at(const oa__batch_input *table, const oa__table_row
     return oa__table_cell(&table->file, row, (size_t)oa_value_int(index));
 }
 
+static const oa_value *text_at(const oa__batch_input *table, const oa__table_row *row,
+                               const oa_value *index) {
+    return oa__table_cell_as_written(&table->file, row, (size_t)oa_value_int(index));
+}
+
 /* Writes the first of a list's items or of a map's keys. */
 static const char *list_names(const oa_value *names, char list[LIST_BYTES]) {
     size_t length = 0;
@@ -231,7 +236,7 @@ void oa__input_row_clear(oa__input_row *row) {
 
 static oa_status fill_metadata(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(table->keys); i++) {
-        const oa_value *cell = cell_at(table, &row->raw, oa_value_at(table->keys, i));
+        const oa_value *cell = text_at(table, &row->raw, oa_value_at(table->keys, i));
         OA_AUTO(oa_value) text = NULL;
         if (oa_value_kind(cell) != OA_KIND_NULL)
             OA_TRY(oa__cell_as_text(cell, &text, err));
@@ -254,9 +259,10 @@ static bool is_empty(const oa__batch_input *table, const oa_value *cell, const c
 }
 
 static oa_status fill_field(const oa__batch_input *table, const oa_value *name,
-                            const oa_value *cell, oa_value **input, oa_error **err) {
+                            const oa_value *index, oa__input_row *row, oa_error **err) {
     const oa_value *field = oa_value_find(declared_fields(table), name);
     const char *type = oa_value_string(oa_value_get(field, "type"));
+    const oa_value *cell = (oa__cell_is_string(type) ? text_at : cell_at)(table, &row->raw, index);
     OA_AUTO(oa_value) value = NULL;
     if (!is_empty(table, cell, type))
         OA_TRY(oa__cell_convert(cell, type, table->marks, &value, err));
@@ -266,15 +272,14 @@ static oa_status fill_field(const oa__batch_input *table, const oa_value *name,
         value = oa_value_new_null();
     else
         return oa_fail(err, OA_ERR_INVALID, "it is empty, and the field has no default");
-    return oa_value_put(input, name, value, err);
+    return oa_value_put(&row->input, name, value, err);
 }
 
 static oa_status convert(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
     OA_TRY(fill_metadata(table, row, err));
     for (size_t i = 0; i < oa_value_count(table->fields); i++) {
         const oa_value *index = oa_value_at(table->fields, i);
-        oa_status status = fill_field(table, oa_value_key_at(table->fields, i),
-                                      cell_at(table, &row->raw, index), &row->input, err);
+        oa_status status = fill_field(table, oa_value_key_at(table->fields, i), index, row, err);
         if (status != OA_OK)
             return oa_error_wrap(err, status, "column \"%.80s\"", column_name(table, index));
     }

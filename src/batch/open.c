@@ -35,6 +35,7 @@ static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, 
     batch->retries_failed = oa__switch_is_on(options->retry_failed, false);
     batch->allows_changes = oa__switch_is_on(options->allow_changes, false);
     batch->is_dry_run = oa__switch_is_on(options->dry_run, false);
+    batch->writes_bom = !oa__switch_is_on(options->no_bom, false);
     OA_TRY(check_strings(options->where, "where", err));
     OA_TRY(check_strings(options->columns, "columns", err));
     OA_TRY(check_strings(options->metadata_columns, "metadata_columns", err));

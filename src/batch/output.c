@@ -66,6 +66,8 @@ static oa_status write_header(const oa_batch *batch, oa_error **err) {
     OA_TRY(oa__made(header, err));
     OA_TRY(prepend_names(output_fields(batch), "output.", &header, err));
     OA_TRY(prepend_names(batch->table.file.columns, "input.", &header, err));
+    if (batch->writes_bom) /* without it, Excel reads UTF-8 as the local code page */
+        fputs(OA__BYTE_ORDER_MARK, batch->output.file);
     return oa__csv_write_row(header, batch->output.file, err);
 }
 
@@ -88,7 +90,7 @@ static oa_status write_csv(oa_batch *batch, const oa__batch_row *row, oa_error *
     OA_AUTO(oa_value) cells = NULL;
     OA_TRY(describe(batch, row, &result, err));
     for (size_t i = 0; i < oa_value_count(file->columns); i++)
-        OA_TRY(add_cell(&cells, oa__table_cell(file, &row->content.raw, i), err));
+        OA_TRY(add_cell(&cells, oa__table_cell_as_written(file, &row->content.raw, i), err));
     /* The defaults of a row that has not completed would pass for its results. */
     const oa_value *state = row->status == OA__ROW_COMPLETED ? oa_value_get(result, "state") : NULL;
     for (size_t i = 0; i < oa_value_count(output_fields(batch)); i++)

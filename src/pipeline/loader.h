@@ -47,6 +47,7 @@ struct oa__loader {
     oa_prompt_manager *prompts;
 
     oa_value *models_in_use;
+    oa_value *sources;       /* as oa_pipeline_describe() has them */
     oa_value *named_prompts; /* [{name, label?}] */
     oa_value *missing_functions;
 };
@@ -93,6 +94,18 @@ OA_CHECKED oa_status oa__expand(const oa__loader *loader, oa__item *item, oa_val
                                 oa_error **err);
 /* A path as the file means it. NULL if memory ran out. */
 char *oa__resolve_path(const oa__loader *loader, const char *path);
+
+/* sources.c */
+
+/* Call it for every file that the loader reads, so that an edit counts as a change of a batch.
+ * `name` is the path as the pipeline spells it, or NULL for the pipeline file itself. `content` is
+ * the parsed value where there is one, so that comments and layout do not count. */
+OA_CHECKED oa_status oa__add_file_source(oa__loader *loader, const char *name,
+                                         const oa_value *content, oa_error **err);
+/* Adds the models that are in use, once every node has loaded. */
+OA_CHECKED oa_status oa__add_model_sources(oa__loader *loader, oa_error **err);
+/* The SHA-256 of a value's JSON, in hexadecimal. NULL if memory ran out. */
+oa_value *oa__content_hash(const oa_value *content);
 
 /* graphs.c */
 

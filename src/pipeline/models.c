@@ -47,7 +47,8 @@ static oa_status load_api(const oa__part *part, const oa_value *settings, oa__mo
     size_t api = replies && !model->provider.base_url ? 1 : 0;
     OA_TRY(oa__read_choice(part, model->item, settings, "api", apis, &api, err));
     model->provider.api = apis[api];
-    if (strcmp(apis[api], "scripted") != 0)
+    model->is_scripted = strcmp(apis[api], "scripted") == 0;
+    if (!model->is_scripted)
         return OA_OK;
     if (!oa_value_string(replies)) {
         model->provider.replies = replies;
@@ -188,6 +189,14 @@ static oa_value *describe(const oa__model *model, const oa__model_layer *chain) 
                          price);
 }
 
+/* Canned replies cost nothing, so they use up no budget either. */
+static oa_limit_options limits_in_force(const oa__model *model) {
+    if (!model->is_scripted)
+        return model->limits;
+    return (oa_limit_options){.requests_per_minute = model->limits.requests_per_minute,
+                              .tokens_per_minute = model->limits.tokens_per_minute};
+}
+
 static oa_status find_model(oa__loader *loader, oa__item *name, oa__model **out, oa_error **err) {
     size_t index = 0;
     OA_TRY(oa__look_up(loader, name, "model", loader->model_names, &index, err));
@@ -242,8 +251,11 @@ static oa_status open_alone(oa__loader *loader, oa__item *name, model_kind kind,
     if (status == OA_OK && !bare)
         return oa__refuse(loader, name, err, "the host's model \"%s\" has no %s", oa__text_of(name),
                           kind_names[kind]);
+    if (bare && model->is_scripted)
+        bare->is_scripted = true;
+    oa_limit_options limits = limits_in_force(model);
     if (status == OA_OK)
-        status = oa__limit(bare, &model->limits, sizeof model->limits, &model->alone[kind], err);
+        status = oa__limit(bare, &limits, sizeof limits, &model->alone[kind], err);
     OA_TRY(oa__locate_error(loader, model->item ? model->item : name, status, err));
     OA_TRY(oa__arena_keep(loader->arena, model->alone[kind], release_oa__model_layer, err));
     return oa_value_set_take(&loader->models_in_use, oa__text_of(name),

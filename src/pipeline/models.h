@@ -16,6 +16,7 @@ typedef struct oa__model {
     oa_provider_options provider;
     oa_limit_options limits;
     oa_retry_options retry;
+    bool is_scripted;       /* so its price is shown, and never charged */
     const oa_value *config; /* what a call's own starts from, or NULL */
     /* For each kind, the chain without the fallback, as it serves when it is another's spare. */
     struct oa__model_layer *alone[3];

@@ -2,7 +2,6 @@
  * compiles the graph. Hosts and `oa` call it. The file is trusted, since it may name commands and
  * read the environment. */
 #include "base/error.h"
-#include "base/format/json.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "pipeline/keys.h"
@@ -49,6 +48,7 @@ static void close_loader(oa__loader *loader) {
     oa__free(loader->parts);
     oa_value_free(loader->tool_names);
     oa_value_free(loader->models_in_use);
+    oa_value_free(loader->sources);
     oa_value_free(loader->named_prompts);
     oa_value_free(loader->missing_functions);
     oa__arena_free(loader->arena);
@@ -82,6 +82,7 @@ static oa_status read_file(oa__loader *loader, oa_error **err) {
     if (!oa__is(loader->root, OA_KIND_MAP))
         return oa__refuse(loader, loader->root, err,
                           "a pipeline file is a map with the keys state, entry and nodes");
+    OA_TRY(oa__add_file_source(loader, NULL, loader->root->value, err));
     return find_directory(loader, err);
 }
 
@@ -111,16 +112,6 @@ static oa_status list_output(const oa__part *part, oa_value **out, oa_error **er
     return OA_OK;
 }
 
-static oa_value *fingerprint(const oa_value *content) {
-    OA__BUFFER(json);
-    oa__json_write(&json, content, 0);
-    uint8_t hash[OA__SHA256_BYTES];
-    char digits[2 * OA__SHA256_BYTES + 1];
-    oa__sha256(oa__buffer_text(&json), json.length, hash);
-    oa__hex_encode(hash, sizeof hash, digits);
-    return json.failed ? NULL : oa_value_new_string(digits);
-}
-
 static const char *base_name(const char *path) {
     return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
@@ -135,10 +126,12 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
     OA_TRY(oa__made(file, err));
     *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:{s:v}, s:v, s:v, s:v}", "name", name,
                          "version", version, "file", file, "fingerprint",
-                         fingerprint(loader->root->value), "output", output, "labels", "output",
-                         output, "telemetry", telemetry, "models", loader->models_in_use,
+                         oa__content_hash(loader->root->value), "output", output, "labels",
+                         "output", output, "telemetry", telemetry, "models", loader->models_in_use,
                          "missing_functions", loader->missing_functions);
-    return oa__made(*out, err);
+    OA_TRY(oa__made(*out, err));
+    OA_TRY(oa__add_model_sources(loader, err));
+    return oa_value_set(out, "sources", loader->sources, err);
 }
 
 static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err) {

@@ -21,6 +21,14 @@ static oa_value *select_fields(const oa_value *state, const oa_value *names) {
     return OA_MOVE(shown);
 }
 
+/* NULL if memory ran out. */
+static oa_value *figures_of(const oa_value *usage) {
+    OA_AUTO(oa_value) figures = oa_value_pack("v", usage);
+    if (oa_value_get(usage, "scripted") && oa_value_remove(&figures, "scripted", NULL) != OA_OK)
+        return NULL;
+    return OA_MOVE(figures);
+}
+
 static oa_value *signal_of(const oa_value *suspension) {
     return oa_value_pack("{s:v, s:v}", "signal_id", oa_value_get(suspension, "signal_id"),
                          "metadata", oa_value_get(suspension, "metadata"));
@@ -45,9 +53,10 @@ oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value 
         pipeline ? oa_pipeline_describe(pipeline) : oa_value_get(record, "labels");
     oa_value *state =
         select_fields(oa__record_outermost_state(record), oa_value_get(owner, "output"));
-    OA_AUTO(oa_value) rest =
-        oa_value_pack("{s:t, s:v, s:v?}", "state", state, "usage", oa_value_get(record, "usage"),
-                      "error", failed ? oa_value_get(record, "error") : NULL);
+    const oa_value *usage = oa_value_get(record, "usage");
+    OA_AUTO(oa_value) rest = oa_value_pack(
+        "{s:t, s:t, s:v?, s:v?}", "state", state, "usage", figures_of(usage), "scripted",
+        oa_value_get(usage, "scripted"), "error", failed ? oa_value_get(record, "error") : NULL);
     OA_TRY(oa__made(rest, err));
     OA_TRY(oa_value_extend(&result, rest, err));
     if (oa__value_is(status, "suspended"))

@@ -41,6 +41,7 @@ struct oa__model_layer {
                           oa_value **out, oa_error **err);
     oa_status (*ready)(const oa_cancel *cancel, void *data, oa_error **err);
     bool streams, lenient;
+    bool is_scripted; /* a pipeline file's canned replies, which mark the run */
 };
 
 /* Both constructors release `data` with the layer, or at once on failure. */

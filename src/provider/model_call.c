@@ -59,6 +59,8 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
     if (call->answered_by != provider->identity)
         oa__value_assign(&call->answered_by, provider->identity);
     call->lenient = provider->lenient;
+    if (provider->is_scripted)
+        OA_TRY(oa__step_mark_scripted(call->step, err));
     open_scope(call);
 
     OA_AUTO(oa_value) reply = NULL;

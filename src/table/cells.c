@@ -66,6 +66,10 @@ bool oa__cell_is_numeric(const char *type) {
     return is_named(type, "int") || is_named(type, "float");
 }
 
+bool oa__cell_is_string(const char *type) {
+    return is_named(type, "string");
+}
+
 bool oa__cell_is_textual(const char *type) {
     return is_named(type, "string") || is_named(type, "any");
 }

@@ -6,6 +6,7 @@
 
 /* A `type` is spelled as in a pipeline file. */
 bool oa__cell_is_numeric(const char *type);
+bool oa__cell_is_string(const char *type);
 bool oa__cell_is_textual(const char *type);
 /* What the cell shows of its file's decimal mark: see numerals.h. */
 unsigned oa__cell_decimal_mark(const oa_value *cell);

@@ -4,21 +4,9 @@
 
 #include "base/buffer.h"
 #include "table/cells.h"
+#include "table/formula_guard.h"
 
 #include <csv.h>
-#include <string.h>
-
-/* A spreadsheet may drop spaces and control characters as it reads. A negative number is harmless,
- * and should stay a number. */
-static bool looks_like_formula(const char *text, size_t length) {
-    const char *first = text;
-    const char *end = text + length;
-    while (first < end && (unsigned char)*first <= ' ')
-        first++;
-    if (*first == '-' && first + 1 < end && first + 1 + strspn(first + 1, "0123456789.,") == end)
-        return false;
-    return (*first && strchr("=+-@", *first)) || *text == '\t' || *text == '\r';
-}
 
 static oa_status write_cell(const oa_value *cell, FILE *file, oa_error **err) {
     if (oa_value_kind(cell) == OA_KIND_NULL)
@@ -26,7 +14,7 @@ static oa_status write_cell(const oa_value *cell, FILE *file, oa_error **err) {
     OA_AUTO(oa_value) text = NULL;
     OA_TRY(oa__cell_as_text(cell, &text, err));
     OA__BUFFER(marked);
-    if (oa_value_string(cell) && looks_like_formula(oa_value_string(text), oa_value_count(text)))
+    if (oa_value_string(cell) && oa__needs_formula_guard(cell))
         oa__buffer_append_byte(&marked, '\'');
     oa__buffer_append(&marked, oa_value_string(text), oa_value_count(text));
     OA_TRY(oa__buffer_check(&marked, err));

@@ -4,8 +4,12 @@
 
 #include "base/buffer.h"
 #include "base/format/json.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "table/delimited.h"
+#include "table/formula_guard.h"
+#include "table/header.h"
+#include "table/last_row.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -68,8 +72,20 @@ bool oa__table_has_extension(const char *path, const char *extension) {
 
 void oa__table_row_clear(oa__table_row *row) {
     oa_value_free(row->cells);
+    oa_value_free(row->numerals);
     oa_error_free(row->problem);
     *row = (oa__table_row){0};
+}
+
+oa_status oa__table_row_refuse(oa__table_row *row, oa_error **err, const char *format, ...) {
+    OA__BUFFER(text);
+    va_list arguments;
+    va_start(arguments, format);
+    oa__buffer_vformat(&text, format, arguments);
+    va_end(arguments);
+    OA_TRY(oa__buffer_check(&text, err));
+    oa_status status = oa_fail(&row->problem, OA_ERR_INVALID, "%s", oa__buffer_text(&text));
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
 }
 
 /* Gives the first character of the next line that is not blank, or NUL at the end. */
@@ -83,28 +99,28 @@ static oa_status read_filled_line(oa__text_copy *text, char *first, oa_error **e
     return OA_OK;
 }
 
-static oa_status parse_object(const oa__text_copy *text, oa_value **out, oa_error **err) {
+static oa_status parse_object(const oa__text_copy *text, oa__table_row *row, oa_error **err) {
     OA_AUTO(oa_value) value = NULL;
     OA_AUTO(oa_error) mistake = NULL;
-    oa_status status = oa__json_read_row(text->line, text->length - 1, &value, &mistake);
+    oa_status status =
+        oa__json_read_row(text->line, text->length - 1, &value, &row->numerals, &mistake);
     int64_t column = oa_value_int(oa_value_get(oa_error_fields(mistake), "column"));
     if (status != OA_OK)
         return oa_fail(err, status, "it cannot be read as JSON at character %" PRId64, column);
     if (oa_value_kind(value) != OA_KIND_MAP)
         return oa_fail(err, OA_ERR_INVALID, "it is not a JSON object");
-    *out = OA_MOVE(value);
+    row->cells = OA_MOVE(value);
     return OA_OK;
 }
 
-static oa_status respell(const oa__table *file, oa__table_row *row, oa_error **err) {
-    OA_AUTO(oa_value) cells = oa_value_new_map();
-    for (size_t i = 0; i < oa_value_count(row->cells); i++) {
-        const oa_value *key = oa_value_key_at(row->cells, i);
+static oa_status respell(const oa__table *file, oa_value **map, oa_error **err) {
+    OA_AUTO(oa_value) spelled = OA_MOVE(*map);
+    *map = oa_value_new_map();
+    for (size_t i = 0; i < oa_value_count(spelled); i++) {
+        const oa_value *key = oa_value_key_at(spelled, i);
         const oa_value *column = oa_value_find(file->spellings, key);
-        OA_TRY(oa_value_put(&cells, column ? column : key, oa_value_at(row->cells, i), err));
+        OA_TRY(oa_value_put(map, column ? column : key, oa_value_at(spelled, i), err));
     }
-    oa_value_free(row->cells);
-    row->cells = OA_MOVE(cells);
     return OA_OK;
 }
 
@@ -115,11 +131,15 @@ static oa_status json_next(oa__table *file, oa__table_row *row, oa_error **err) 
     if (file->text.length == 0)
         return OA_OK;
     row->line = file->text.place.line;
-    oa_status status = parse_object(&file->text, &row->cells, &row->problem);
-    if (status == OA_OK)
-        return file->spellings ? respell(file, row, err) : OA_OK;
-    row->cells = oa_value_new_map();
-    return status == OA_ERR_NOMEM ? oa__made(NULL, err) : OA_OK;
+    oa_status status = parse_object(&file->text, row, &row->problem);
+    if (status != OA_OK) {
+        row->cells = oa_value_new_map();
+        return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+    }
+    if (!file->spellings)
+        return OA_OK;
+    OA_TRY(respell(file, &row->cells, err));
+    return respell(file, &row->numerals, err);
 }
 
 /* `seen` maps each key to its bare name. `shared` gets those that two keys of one row have. */
@@ -182,23 +202,69 @@ static bool is_json(const char *path, char first) {
            oa__table_has_extension(path, ".ndjson") || oa__table_has_extension(path, ".json");
 }
 
+static bool is_fence(const oa__text_copy *text) {
+    return text->length > 0 && !strncmp(text->line + strspn(text->line, " "), "```", 3);
+}
+
+/* A table that was pasted from a chat comes in a Markdown code fence, perhaps after a line that
+ * ends with a colon. This narrows the text to what is inside. */
+static oa_status enter_fence(oa__table *file, oa_error **err) {
+    oa__text_copy *text = &file->text;
+    char first = '\0';
+    OA_TRY(read_filled_line(text, &first, err));
+    if (text->length > 1 && text->line[text->length - 2] == ':' && !strchr(text->line, '"'))
+        OA_TRY(read_filled_line(text, &first, err));
+    if (!is_fence(text))
+        return oa__table_rewind(file, err);
+    file->first_row = text->place;
+    oa__text_place end = {.offset = text->end};
+    int64_t last_line = 0;
+    while (text->length > 0) {
+        oa__text_place place = text->place;
+        OA_TRY(read_filled_line(text, &first, err));
+        if (is_fence(text))
+            end = place;
+        last_line = is_fence(text) ? 0 : text->length ? text->place.line : last_line;
+    }
+    if (end.line && last_line)
+        oa__log(OA_LOG_WARNING,
+                "the text after the table's code fence, up to line %" PRId64 ", is left out",
+                last_line);
+    text->end = end.offset;
+    return oa__table_rewind(file, err);
+}
+
+static bool has_column(const oa__table *file, const char *name) {
+    for (size_t i = 0; i < oa_value_count(file->columns); i++)
+        if (!strcmp(oa_value_string(oa_value_at(file->columns, i)), name))
+            return true;
+    return false;
+}
+
+static oa_status delimited_open(oa__table *file, const char *path, const oa_value *names,
+                                oa_error **err) {
+    OA_TRY(oa__header_find(file, names, err));
+    file->narrowest = oa_value_count(file->columns);
+    file->has_formula_guards = has_column(file, "status") && has_column(file, "error");
+    bool is_tsv = file->delimiter == '\t' ||
+                  (file->delimiter == OA__NO_DELIMITER && oa__table_has_extension(path, ".tsv"));
+    return is_tsv && file->text.has_quotes ? oa__delimited_detect_plain_quotes(file, err) : OA_OK;
+}
+
 oa_status oa__table_open(oa__table *file, const char *path, const char *encoding,
                          const oa_value *names, oa_error **err) {
     char first = '\0';
     OA_TRY(oa__text_copy_open(&file->text, path, encoding, err));
+    OA_TRY(enter_fence(file, err));
     OA_TRY(read_filled_line(&file->text, &first, err));
     if (file->text.length == 0)
         return oa_fail(err, OA_ERR_INVALID, "it is empty");
-    if (strlen(file->text.line) < file->text.length)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "line %" PRId64 " has NUL bytes: if it is UTF-16, give --encoding UTF-16LE",
-                       file->text.place.line);
     file->is_json = is_json(path, first);
     if (file->is_json && first == '[')
         return oa_fail(err, OA_ERR_INVALID,
                        "it is a JSON list, and `jq -c '.[]'` turns that into JSON Lines");
     OA_TRY(oa__table_rewind(file, err));
-    return file->is_json ? json_open(file, err) : oa__delimited_open(file, names, err);
+    return file->is_json ? json_open(file, err) : delimited_open(file, path, names, err);
 }
 
 void oa__table_close(oa__table *file) {
@@ -212,10 +278,22 @@ oa_status oa__table_rewind(oa__table *file, oa_error **err) {
 }
 
 oa_status oa__table_next(oa__table *file, oa__table_row *row, oa_error **err) {
-    return file->is_json ? json_next(file, row, err) : oa__delimited_next(file, row, err);
+    if (file->is_json)
+        return json_next(file, row, err);
+    OA_TRY(oa__delimited_next(file, row, err));
+    OA_TRY(oa__last_row_check(file, row, err));
+    return file->has_formula_guards ? oa__remove_formula_guards(&row->cells, err) : OA_OK;
 }
 
 const oa_value *oa__table_cell(const oa__table *file, const oa__table_row *row, size_t column) {
     return file->is_json ? oa_value_find(row->cells, oa_value_at(file->columns, column))
                          : oa_value_at(row->cells, column);
+}
+
+const oa_value *oa__table_cell_as_written(const oa__table *file, const oa__table_row *row,
+                                          size_t column) {
+    const oa_value *cell = oa__table_cell(file, row, column);
+    return oa_value_kind(cell) == OA_KIND_FLOAT
+               ? oa_value_find(row->numerals, oa_value_at(file->columns, column))
+               : cell;
 }

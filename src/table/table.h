@@ -8,9 +8,12 @@
 #define OA__TABLE_MAX_COLUMNS 16384
 
 typedef struct oa__table_row {
-    int64_t line;      /* where it begins */
-    oa_value *cells;   /* a list of strings, or a JSON object; NULL after the last row */
-    oa_error *problem; /* why this one row cannot be used */
+    int64_t line;       /* where it begins */
+    oa_value *cells;    /* a list of strings, or a JSON object; NULL after the last row */
+    oa_error *problem;  /* why this one row cannot be used */
+    oa_value *numerals; /* of a JSON object: a map from the key of each float to its text */
+    /* Its quotes join lines, or break one, that would be whole rows if the quotes were text. */
+    bool has_doubtful_quotes;
 } oa__table_row;
 
 typedef struct oa__table {
@@ -22,6 +25,14 @@ typedef struct oa__table {
     oa_value *spellings; /* a map from each other spelling of a JSON key to its column's name */
     int64_t header_line; /* 0 for JSON Lines */
     oa__text_place first_row;
+    bool has_plain_quotes;   /* which are text like any other */
+    bool has_formula_guards; /* since a batch wrote it: see formula_guard.h */
+    bool has_warned_of_quotes;
+
+    /* For last_row.c. */
+    size_t narrowest; /* the fewest cells of any row so far, the header included */
+    bool has_sought_total;
+    const oa_value *total_column; /* the name of the one that the last row adds up, or NULL */
 } oa__table;
 
 /* `names` maps each column to expect to whether it is needed. By them, a header is told from a
@@ -35,6 +46,12 @@ OA_CHECKED oa_status oa__table_next(oa__table *file, oa__table_row *row, oa_erro
 void oa__table_row_clear(oa__table_row *row);
 /* NULL if the row does not have it. */
 const oa_value *oa__table_cell(const oa__table *file, const oa__table_row *row, size_t column);
+/* The same, but a JSON float is the string that it was written as. */
+const oa_value *oa__table_cell_as_written(const oa__table *file, const oa__table_row *row,
+                                          size_t column);
+/* Gives the row a problem. Fails only if memory runs out. */
+OA_CHECKED oa_status oa__table_row_refuse(oa__table_row *row, oa_error **err, const char *format,
+                                          ...) OA_PRINTF(3, 4);
 
 /* Whether two names are the same but for case, spaces, hyphens and underscores. */
 bool oa__table_same_name(const char *left, const char *right);

@@ -10,14 +10,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 enum {
     CHUNK_BYTES = 16384
 };
 
 typedef struct copy {
     oa__text_copy *to;
+    FILE *from;
+    const char *encoding;
+    char raw[CHUNK_BYTES];
+    size_t waiting; /* how many bytes of `raw` are yet to be converted */
     int64_t line;
     size_t line_bytes;
     bool after_return;
@@ -32,6 +34,7 @@ static oa_status append(copy *self, const char *bytes, const char *end, oa_error
             self->line_bytes = ends_line ? 0 : self->line_bytes + 1;
         }
         self->after_return = *bytes == '\r';
+        self->to->has_quotes |= *bytes == '"';
         if (self->line_bytes > self->to->longest_line)
             self->to->longest_line = self->line_bytes;
         if (self->line_bytes > OA__TABLE_MAX_ROW_BYTES)
@@ -41,38 +44,87 @@ static oa_status append(copy *self, const char *bytes, const char *end, oa_error
     return ferror(self->to->file) ? oa__temp_file_failed(err) : OA_OK;
 }
 
-static oa_status transcode(FILE *from, iconv_t converter, const char *encoding, oa__text_copy *to,
-                           oa_error **err) {
-    copy self = {.to = to, .line = 1};
-    char raw[CHUNK_BYTES];
+static oa_status read_more(copy *self, oa_error **err) {
+    self->waiting +=
+        fread(self->raw + self->waiting, 1, sizeof self->raw - self->waiting, self->from);
+    return ferror(self->from) ? oa_fail(err, OA_ERR_IO, "%s", strerror(errno)) : OA_OK;
+}
+
+static bool starts_with(const copy *self, const char *bytes, size_t length) {
+    return self->waiting >= length && !memcmp(self->raw, bytes, length);
+}
+
+/* The encoding that a byte order mark states, or NULL. */
+static const char *stated_encoding(const copy *self) {
+    if (starts_with(self, OA__BYTE_ORDER_MARK, strlen(OA__BYTE_ORDER_MARK)))
+        return "UTF-8";
+    if (starts_with(self, "\xFF\xFE\0\0", 4) || starts_with(self, "\0\0\xFE\xFF", 4))
+        return "UTF-32";
+    return starts_with(self, "\xFF\xFE", 2) || starts_with(self, "\xFE\xFF", 2) ? "UTF-16" : NULL;
+}
+
+/* Terminals' escapes and DOS's end of file are found in text, and the other control codes not. */
+static bool has_control_codes(const char *bytes, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)bytes[i] < ' ' && (!bytes[i] || !strchr("\t\n\v\f\r\x1a\x1b", bytes[i])))
+            return true;
+    return false;
+}
+
+/* Looks at the first chunk. A cell may hold anything, but a header does not. */
+static oa_status check_is_text(const copy *self, const char *text, size_t length, bool is_garbled,
+                               oa_error **err) {
+    const char *newline = memchr(text, '\n', length);
+    if (!starts_with(self, "%PDF-", strlen("%PDF-")) &&
+        !has_control_codes(text, newline ? (size_t)(newline - text) : length) &&
+        !(is_garbled && !stated_encoding(self) && has_control_codes(self->raw, self->waiting)))
+        return OA_OK;
+    const char *raw = self->raw;
+    if (self->waiting >= 4 && !raw[0] != !raw[1] && !raw[0] == !raw[2] && !raw[1] == !raw[3])
+        return oa_fail(err, OA_ERR_INVALID, "it looks like UTF-16: give --encoding UTF-16%s",
+                       raw[0] ? "LE" : "BE");
+    return oa_fail(err, OA_ERR_INVALID,
+                   "it is a binary file, such as a workbook or an archive, and not text: save or "
+                   "unpack the table as CSV");
+}
+
+static oa_status transcode(copy *self, iconv_t converter, oa_error **err) {
     char converted[CHUNK_BYTES];
-    for (size_t waiting = 0; waiting > 0 || !feof(from);) {
-        waiting += fread(raw + waiting, 1, sizeof raw - waiting, from);
-        if (ferror(from))
-            return oa_fail(err, OA_ERR_IO, "%s", strerror(errno));
-        char *in = raw;
+    for (bool is_first = true; self->waiting > 0; is_first = false) {
+        char *in = self->raw;
         char *out = converted;
+        size_t left = self->waiting;
         size_t room = sizeof converted;
-        int problem = iconv(converter, &in, &waiting, &out, &room) == (size_t)-1 ? errno : 0;
-        OA_TRY(append(&self, converted, out, err));
-        if (problem == EILSEQ || (problem == EINVAL && feof(from)))
+        int problem = iconv(converter, &in, &left, &out, &room) == (size_t)-1 ? errno : 0;
+        bool is_garbled = problem == EILSEQ || (problem == EINVAL && feof(self->from));
+        if (is_first)
+            OA_TRY(check_is_text(self, converted, sizeof converted - room, is_garbled, err));
+        OA_TRY(append(self, converted, out, err));
+        if (is_garbled)
             return oa_fail(err, OA_ERR_INVALID,
                            "line %" PRId64 " is not valid %s: save the file as CSV in UTF-8, or "
-                           "name its encoding with --encoding, such as windows-1252 or UTF-16",
-                           self.line, encoding);
-        memmove(raw, in, waiting);
+                           "name its encoding with --encoding, such as windows-1252",
+                           self->line, self->encoding);
+        memmove(self->raw, in, self->waiting = left);
+        OA_TRY(read_more(self, err));
     }
-    if (self.line_bytes > 0)
+    oa__text_copy *to = self->to;
+    to->lacked_last_newline = self->line_bytes > 0;
+    if (to->lacked_last_newline)
         fputc('\n', to->file);
+    to->end = to->size = ftello(to->file);
     return fflush(to->file) ? oa__temp_file_failed(err) : OA_OK;
 }
 
 static oa_status copy_from(FILE *from, const char *encoding, oa__text_copy *to, oa_error **err) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
+    copy self = {.to = to, .from = from, .line = 1};
+    OA_TRY(read_more(&self, err));
+    self.encoding = stated_encoding(&self) ? stated_encoding(&self) : encoding;
+    iconv_t converter = iconv_open("UTF-8", self.encoding);
     if ((intptr_t)converter == -1)
         return oa_fail(err, OA_ERR_INVALID, "--encoding: `iconv --list` does not have \"%.80s\"",
-                       encoding);
-    oa_status status = transcode(from, converter, encoding, to, err);
+                       self.encoding);
+    oa_status status = transcode(&self, converter, err);
     iconv_close(converter);
     return status;
 }
@@ -99,8 +151,9 @@ void oa__text_copy_close(oa__text_copy *text) {
 
 oa_status oa__text_copy_read_line(oa__text_copy *text, oa_error **err) {
     size_t length = 0;
-    for (int byte = 0;
-         byte != '\n' && length <= text->longest_line && (byte = getc_unlocked(text->file)) != EOF;)
+    bool has_more = text->place.offset < text->end;
+    for (int byte = 0; has_more && byte != '\n' && length <= text->longest_line &&
+                       (byte = getc_unlocked(text->file)) != EOF;)
         text->line[length++] = (char)byte;
     text->line[length] = '\0';
     text->length = length;
@@ -111,8 +164,8 @@ oa_status oa__text_copy_read_line(oa__text_copy *text, oa_error **err) {
     text->place.offset += (off_t)length;
     text->place.line++;
     /* Files that were joined have one at the start of each. */
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (!strncmp(text->line, BYTE_ORDER_MARK, mark)) {
+    size_t mark = strlen(OA__BYTE_ORDER_MARK);
+    if (!strncmp(text->line, OA__BYTE_ORDER_MARK, mark)) {
         text->length -= mark;
         memmove(text->line, text->line + mark, text->length + 1);
     }
@@ -122,4 +175,8 @@ oa_status oa__text_copy_read_line(oa__text_copy *text, oa_error **err) {
 oa_status oa__text_copy_seek(oa__text_copy *text, oa__text_place place, oa_error **err) {
     text->place = place;
     return fseeko(text->file, place.offset, SEEK_SET) ? oa__temp_file_failed(err) : OA_OK;
+}
+
+bool oa__text_copy_ended_abruptly(const oa__text_copy *text) {
+    return text->lacked_last_newline && text->place.offset == text->size;
 }

@@ -64,7 +64,7 @@ class BatchTest(support.CliTest):
             return list(map(json.loads, file))
 
     def table(self, name):
-        with (self.folder / name).open(encoding="utf-8", newline="") as file:
+        with (self.folder / name).open(encoding="utf-8-sig", newline="") as file:
             return list(csv.reader(file))
 
     def statuses(self):

@@ -1,4 +1,8 @@
 """Row files as people save them."""
+import gzip
+import io
+import zipfile
+
 import capped
 from batches import OUT, ROWS, BatchTest
 from capped import MIB
@@ -62,6 +66,9 @@ class Forms(RowsTest):
             "short and long rows": CLEAN.replace("true\n", "true,,\n").replace("125,", "125"),
             "padded": 'customer_name, quantity, price, paid\nZoë, 1200, 1234.5, true\n'
                       '"Lee, ""Al""\nJr", -4, 0.125, false\n',
+            "fenced": f"```csv\n{CLEAN}```\n",
+            "fenced, from a chat": f"Here is the table:\n\n```\n{CLEAN}\n```\n\nAnything else?",
+            "facts above": "Report,March,,\nBy,Ann,for,Bo\n\n" + CLEAN.replace("paid", "paid,x"),
             "thousands": CLEAN.replace("1200,1234.5", '"1,200","1,234.50"'),
         }
         for form, content in forms.items():
@@ -69,6 +76,7 @@ class Forms(RowsTest):
                 self.assertEqual(self.read(content), STATES)
         for name in ("rows.jsonl", "rows"):
             self.assertEqual(self.read("\ufeff" + JSON_LINES, name=name), STATES)
+        self.assertEqual(self.read(f"```json\n{JSON_LINES}\n```", name="rows"), STATES)
         self.assertEqual(self.read(f"\ufeff{JSON_LINES}\n" * 2, name="rows.jsonl"), STATES * 2)
 
     def test_json_lines_that_spell_a_key_in_two_ways(self):
@@ -93,8 +101,30 @@ class Forms(RowsTest):
             self.assertEqual(self.read(CLEAN.encode(python), "--encoding", iconv), STATES)
         self.setUp()
         self.will_not_read(CLEAN.encode("cp1252"), "line 2 is not valid UTF-8")
-        for python in ("cp1252", "utf-16", "utf-16-le"):
+        for python in ("cp1252", "utf-16-be", "utf-16-le"):
             self.will_not_read(CLEAN.encode(python), "--encoding")
+
+    def test_a_byte_order_mark_states_the_encoding(self):
+        for python in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-8"):
+            content = ("\ufeff" + SEMICOLONS.replace(";", "\t")).encode(python)
+            self.assertEqual(self.read(content, name="rows.txt"), STATES)
+            self.assertEqual(self.read(content, "--encoding", "windows-1252"), STATES)
+
+    def test_a_binary_file_is_called_that(self):
+        workbook = io.BytesIO()
+        with zipfile.ZipFile(workbook, "w") as archive:
+            archive.writestr("xl/workbook.xml", CLEAN)
+        for content in (workbook.getvalue(), gzip.compress(CLEAN.encode()),
+                        b"%PDF-1.7\n%\xe2\xe3\n",
+                        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"SQLite format 3\0"):
+            self.save(content)
+            result = self.refused("it is a binary file", *self.command())
+            self.assertNotIn("--encoding", result.err)
+
+    def test_a_markdown_table(self):
+        rows = self.read("| Customer name | Quantity |\n|---|--:|\n| Al B | 2 |\n| Cy | 3 |\n")
+        self.assertEqual([(row["customer_name"], row["quantity"]) for row in rows],
+                         [("Al B", 2), ("Cy", 3)])
 
     def test_characters_that_straddle_a_read(self):
         name = "€" * 40_000
@@ -131,6 +161,92 @@ class Forms(RowsTest):
     def test_names_cannot_drive_the_terminal(self):
         self.read("customer_name,quantity,\x1b[2J\nAl,1,x\n")
         self.assertIn(r'ignored: "\x1b[2J"', self.err)
+
+
+class Texts(RowsTest):
+    def setUp(self):
+        super().setUp()
+        self.pipeline("state: {text: string, n: {type: any, default: null}}", "entry: a",
+                      "nodes: {a: {set: {}}}")
+
+    def read_texts(self, content, **options):
+        return [row["text"] if isinstance(row, dict) else row
+                for row in self.read(content, **options)]
+
+    def test_a_row_that_holds_a_fields_name_is_no_header(self):
+        rows = [f"m{i},mail\n" for i in range(60)]
+        for content in ("message,channel\n" + "".join(rows) + "m60,text\nm61,mail\n",
+                        "message,channel\n" + "".join(rows) + "\nm60,text\nm61,mail\n",
+                        "message,channel\nm0,text\nm1,mail\n",
+                        "message,channel\nm0,\nm1,text\nm2,mail\n",
+                        "message\nhello\ntext\nbye\n",
+                        "message\nhello\ncall, text, write\nbye\n"):
+            with self.subTest(content[-30:]):
+                self.will_not_read(content, 'no column fills the field "text": its columns are "me')
+        self.assertEqual(self.read_texts("Orders, March\ntext,channel\na,b\n"), ["a"])
+
+    def test_plain_quotes_in_a_tsv_are_text(self):
+        for cells in (['"so it begins', 'a nail of 5"'], ['"Hi" he said', '"ok"'],
+                      ['"never closed', "next"]):
+            for header, row in (("n\ttext", "1\t{}"), ("text\tn", "{}\t1"), ("text", "{}")):
+                with self.subTest(cells=cells, header=header):
+                    content = "\n".join([header, *map(row.format, cells), ""])
+                    self.assertEqual(self.read_texts(content, name="rows.tsv"), cells)
+
+    def test_a_spreadsheets_quotes_in_a_tsv_are_not(self):
+        self.assertEqual(self.read_texts('n\ttext\n1\t"two\nlines"\n2\t"5"" disk"\n'),
+                         ["two\nlines", '5" disk'])
+
+    def test_lines_of_a_csv_are_not_joined_in_silence(self):
+        self.assertEqual(self.read_texts('n,text\n1,"so\n2,5"\n'), ["so\n2,5"])
+        self.assertEqual(self.err.count("lines 2 to 3 each look like a row"), 1)
+
+    def test_a_fence_is_no_row_but_may_be_in_a_cell(self):
+        self.assertEqual(self.read_texts("```\ntext\na\n```\n"), ["a"])
+        self.assertEqual(self.read_texts('text\n"see:\n```\nx\n```\n"\n'), ["see:\n```\nx\n```\n"])
+
+    def test_a_last_row_that_is_cut_off(self):
+        self.assertEqual(self.read_texts("text,x,n\na,1,2\nb,1", status=1),
+                         ["a", "line 3: it is cut off: the file ends after 2 of its 3 cells"])
+        self.assertEqual(self.read_texts("text,x,n\na,1,2\nb,1\n"), ["a", "b"])
+        self.assertEqual(self.read_texts("text,x,n\na,1\nb,1"), ["a", "b"])
+
+    def test_a_last_row_of_totals(self):
+        for content in ("text,x,n\na,,1000\nb,,234\nTotal,,1234\n",
+                        'text,x,n\na,,"$1,000.50"\nb,,-$0.25\nGrand total:,,"$1,000.25"\n,,\n',
+                        "text;x;n\na;;1.000,5\nb;;2\nSumme;;1.002,5"):
+            first, second, total = self.read_texts(content, status=1)
+            self.assertEqual((first, second), ("a", "b"))
+            self.assertIn('line 4: it is the total of the column "n"', total)
+        self.assertEqual(self.read_texts("text,n\na,1\nb,2\nTotal loss,4\n")[2], "Total loss")
+        self.assertEqual(self.read_texts("text,n\na,1\nTotal,1\nc,2\n"), ["a", "Total", "c"])
+
+    def test_a_json_number_keeps_its_digits_as_text(self):
+        numbers = ["1.10", "1e3", "12345678901234567890123", "7"]
+        content = "".join(f'{{"text": {number}, "n": {number}}}\n' for number in numbers)
+        rows = self.read(content, "--meta-column", "n", name="rows.jsonl")
+        self.assertEqual([row["text"] for row in rows], numbers)
+        self.assertEqual([line["metadata"]["n"] for line in self.lines()], numbers)
+        self.assertEqual(rows[0]["n"], 1.1)
+
+    def test_our_csv_reads_back_as_it_was(self):
+        texts = ["=1+1", "- item", "'=quoted", "'tis", "-5", "Köln"]
+        self.save("\n".join(["text", *texts]))
+        self.batch(output="first.csv")
+        written = (self.folder / "first.csv").read_bytes()
+        self.assertTrue(written.startswith(b"\xef\xbb\xbf"))
+        self.assertEqual(self.read_texts(written), texts)
+        self.assertEqual(self.read_texts("text\n'=not ours\n"), ["'=not ours"])
+        self.batch("--no-bom", output="bare.csv")
+        self.assertTrue((self.folder / "bare.csv").read_bytes().startswith(b'"input.text"'))
+
+    def test_a_whole_number_with_a_point_is_an_int(self):
+        self.pipeline("state: {n: int, more: {type: 'list<{k: int}>', default: []}}", "entry: a",
+                      "nodes: {a: {set: {}}}")
+        self.assertIn('{"n":1200,"more":[{"k":2}]}',
+                      self.run_file({"n": 1200.0, "more": [{"k": 2.0}]}).out.replace(" ", ""))
+        for number in (1200.5, 1e17):
+            self.assertIn("expected int", self.run_file({"n": number}, status=2).err)
 
 
 class Cells(RowsTest):

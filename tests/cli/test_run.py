@@ -137,7 +137,7 @@ class Example(support.CliTest):
         self.assertEqual(urgent.json["state"]["notes"],
                          ["paged: Customers cannot reach the service."])
         self.assertEqual(urgent.json["metadata"], {"escalated": True})
-        self.assertRegex(urgent.err, r"\n│ └ llm gpt-4o-mini .* ms  \d+ in, \d+ out  cost")
+        self.assertRegex(urgent.err, r"\n│ └ llm gpt-4o-mini .* ms  \d+ in, \d+ out\n")
         calm = self.oa("run", example, "--input", '{"text": "A question"}')
         self.assertEqual(calm.json["state"]["notes"], [])
 

@@ -20,7 +20,7 @@ static void assert_refused(oa_builder *builder, const char *category, const char
 static void types_accept_and_refuse_values(void **state) {
     static const char *const cases[][3] = {
         {"int", "{'v': 1}", NULL},
-        {"int", "{'v': 1.0}", "expected int, got float"},
+        {"int", "{'v': 1.5}", "expected int, got float"},
         {"float", "{'v': 1}", NULL},
         {"string", "{'v': null}", "expected string, got null"},
         {"string?", "{'v': null}", NULL},

@@ -67,6 +67,9 @@ static void the_description_has_what_a_host_needs(void **state) {
     assert_contains(oa_value_string(oa_value_get(description, "file")), "/p.yaml");
     assert_ok(oa_value_remove(&description, "file", ERR));
     assert_ok(oa_value_remove(&description, "fingerprint", ERR));
+    assert_json(oa_value_get(oa_value_get(description, "sources"), "the model \"m\""),
+                "{'text': 'canned replies'}");
+    assert_ok(oa_value_remove(&description, "sources", ERR));
     assert_json(
         description,
         "{'name': 'p', 'version': '1', 'output': ['out'], 'labels': {'output': ['out']},"
@@ -111,6 +114,12 @@ static void a_budget_needs_prices_and_its_end_is_not_caught(void **state) {
     assert_fails(oa_pipeline_load(temp_file("p.yaml", CHAT), &options, &pipeline, ERR),
                  OA_ERR_INVALID, NULL, "the model \"m\" has no price");
     temp_file("hi.j2", "new");
+    OA_AUTO(oa_llm) llm = NULL; /* the file's own canned replies would be free */
+    OA_AUTO(oa_value) replies = oa_value_pack("[s]", "hello");
+    assert_ok(
+        oa_llm_open(&(oa_provider_options){.api = "scripted", .replies = replies}, &llm, ERR));
+    options.models = &(oa_pipeline_model){"m", llm};
+    options.model_count = 1;
     pipeline = load(CHAT "    price: {input: 1e6, output: 1e6}", options);
     assert_int_not_equal(oa_graph_invoke(oa_pipeline_graph(pipeline), NULL, NULL, &outcome, ERR),
                          OA_OK);

@@ -10,9 +10,10 @@ OA_CHECKED oa_status oa__json_read_answer(const char *text, size_t length, oa_va
                                           oa_error **err);
 
 /* Reads a row of a table. An integer beyond 64 bits is most likely an id, so it is kept whole, as
- * the string of its digits. The field's type then decides what it becomes, as for a cell of CSV. */
+ * the string of its digits. The field's type then decides what it becomes, as for a cell of CSV.
+ * Each float of an outermost map also goes into the map `*numerals` as it was written: "1.10". */
 OA_CHECKED oa_status oa__json_read_row(const char *text, size_t length, oa_value **out,
-                                       oa_error **err);
+                                       oa_value **numerals, oa_error **err);
 
 /* `flags` are those of oa_value_to_json(). */
 void oa__json_write(oa__buffer *out, const oa_value *value, unsigned flags);

@@ -44,8 +44,9 @@ typedef struct reader {
     size_t accepted; /* where the last good token ends */
     container *open; /* room for OA_VALUE_MAX_DEPTH, outermost first */
     size_t depth;
-    oa_value *document; /* once it is complete */
-    oa_status status;   /* why a callback refused its token */
+    oa_value *document;  /* once it is complete */
+    oa_value **numerals; /* NULL unless the caller wants them */
+    oa_status status;    /* why a callback refused its token */
     const char *problem;
     LIST_HEAD(, block) blocks;
     jmp_buf *out_of_memory;
@@ -88,6 +89,13 @@ static int on_boolean(void *self, int truth) {
     return add_value(self, oa_value_new_bool(truth));
 }
 
+static oa_status keep_numeral(const reader *self, const char *text, size_t length) {
+    if (!self->numerals || self->depth != 1 || !self->open[0].key)
+        return OA_OK;
+    OA_AUTO(oa_value) numeral = oa_value_new_text(text, length);
+    return oa_value_put(self->numerals, self->open[0].key, numeral, NULL);
+}
+
 /* `text` is the number as it was written, in place. An integer beyond 64 bits becomes a float. */
 static int on_number(void *context, const char *text, size_t length) {
     reader *self = context;
@@ -100,9 +108,11 @@ static int on_number(void *context, const char *text, size_t length) {
         return add_value(self, oa_value_new_int(integer));
     if ((self->flags & LONG_INTEGERS_AS_TEXT) && strspn(text, "-0123456789") == length)
         return add_value(self, oa_value_new_text(text, length));
-    if (oa__text_parse_float(text, length, &real))
-        return add_value(self, oa_value_new_float(real));
-    return refuse_token(self, OA_ERR_INVALID, "the number is out of range");
+    if (!oa__text_parse_float(text, length, &real))
+        return refuse_token(self, OA_ERR_INVALID, "the number is out of range");
+    if (keep_numeral(self, text, length) != OA_OK)
+        return refuse_token(self, OA_ERR_NOMEM, NULL);
+    return add_value(self, oa_value_new_float(real));
 }
 
 static int on_string(void *self, const unsigned char *text, size_t length) {
@@ -330,7 +340,7 @@ static void reader_release(reader *self) {
 }
 
 static oa_status read_json(const char *text, size_t length, unsigned flags, oa_value **out,
-                           oa_error **err) {
+                           oa_value **numerals, oa_error **err) {
     *out = NULL;
     if (!text)
         length = 0;
@@ -338,8 +348,8 @@ static oa_status read_json(const char *text, size_t length, unsigned flags, oa_v
         length = strlen(text);
     container open[OA_VALUE_MAX_DEPTH];
     jmp_buf out_of_memory;
-    __attribute__((cleanup(reader_release)))
-    reader self = {.flags = flags, .open = open, .out_of_memory = &out_of_memory};
+    __attribute__((cleanup(reader_release))) reader self = {
+        .flags = flags, .open = open, .numerals = numerals, .out_of_memory = &out_of_memory};
     OA_TRY(copy_text(&self, text, length, err));
     run_parser(&self);
     if (self.status == OA_ERR_NOMEM)
@@ -351,14 +361,15 @@ static oa_status read_json(const char *text, size_t length, unsigned flags, oa_v
 }
 
 oa_status oa_value_parse_json(const char *text, size_t length, oa_value **out, oa_error **err) {
-    return read_json(text, length, 0, out, err);
+    return read_json(text, length, 0, out, NULL, err);
 }
 
-oa_status oa__json_read_row(const char *text, size_t length, oa_value **out, oa_error **err) {
-    return read_json(text, length, LONG_INTEGERS_AS_TEXT, out, err);
+oa_status oa__json_read_row(const char *text, size_t length, oa_value **out, oa_value **numerals,
+                            oa_error **err) {
+    return read_json(text, length, LONG_INTEGERS_AS_TEXT, out, numerals, err);
 }
 
 oa_status oa__json_read_answer(const char *text, size_t length, oa_value **out, oa_error **err) {
-    oa_status status = read_json(text, length, REPAIR_UTF8, out, NULL);
+    oa_status status = read_json(text, length, REPAIR_UTF8, out, NULL, NULL);
     return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
 }

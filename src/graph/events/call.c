@@ -92,10 +92,19 @@ void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_toke
     OA__LOCKED(&invocation->lock);
     const oa_value *spent = oa_value_get(invocation->usage, "cost");
     OA_AUTO(oa_value) usage = oa_value_pack(
-        "{s:t, s:t, s:t}", "input_tokens",
+        "{s:t, s:t, s:t, s:v?}", "input_tokens",
         add_tokens(oa_value_get(invocation->usage, "input_tokens"), input_tokens), "output_tokens",
         add_tokens(oa_value_get(invocation->usage, "output_tokens"), output_tokens), "cost",
-        cost < 0 ? oa_value_ref(spent) : oa_value_new_float(oa_value_float(spent) + cost));
+        cost < 0 ? oa_value_ref(spent) : oa_value_new_float(oa_value_float(spent) + cost),
+        "scripted", oa_value_get(invocation->usage, "scripted"));
     if (usage)
         oa__value_assign(&invocation->usage, usage);
+}
+
+oa_status oa__step_mark_scripted(oa_step *step, oa_error **err) {
+    if (!step || !step->dispatch)
+        return OA_OK;
+    oa__invocation *invocation = step->dispatch->frame->invocation;
+    OA__LOCKED(&invocation->lock);
+    return oa_value_set(&invocation->usage, "scripted", oa_value_new_bool(true), err);
 }

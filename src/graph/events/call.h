@@ -61,5 +61,7 @@ OA_DEFINE_AUTO(oa__step_view);
 
 /* Adds to the run's totals. A negative figure is unknown. */
 void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost);
+/* Notes in the totals that a canned reply stood in for a model's. */
+OA_CHECKED oa_status oa__step_mark_scripted(oa_step *step, oa_error **err);
 
 #endif

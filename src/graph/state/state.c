@@ -50,6 +50,13 @@ oa_status oa__state_set(const oa__fields *fields, oa_value **state, size_t field
         oa__value_depth(value) > OA__STATE_MAX_DEPTH
             ? oa_fail(&mismatch, OA_ERR_LIMIT, "it nests more than %d deep", OA__STATE_MAX_DEPTH)
             : oa__type_check(fields->items[field].type, value, known, &mismatch);
+    /* Many writers of JSON put 1200.0 for 1200. */
+    OA_AUTO(oa_value) whole = status == OA_ERR_INVALID ? oa_value_ref(value) : NULL;
+    if (whole) {
+        OA_TRY(oa__type_make_whole(fields->items[field].type, &whole, err));
+        value = whole;
+        status = oa__type_check(fields->items[field].type, value, known, &mismatch);
+    }
     if (status == OA_ERR_NOMEM)
         return oa__nomem(err);
     if (status)

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/value/value.h"
 
+#include <math.h>
 #include <string.h>
 
 struct oa__type {
@@ -213,4 +214,31 @@ oa_status oa__type_check(const oa__type *type, const oa_value *value, const oa_v
         return OA_OK;
     return oa_fail(err, OA_ERR_INVALID, "expected %s, got %s", oa_kind_name(type->kind),
                    value ? oa_kind_name(kind) : "nothing");
+}
+
+/* Beyond 2^53, the text that a float was read from may have been another whole number. */
+static bool is_whole(const oa_value *value) {
+    double number = oa_value_float(value);
+    return oa_value_kind(value) == OA_KIND_FLOAT && fabs(number) < 0x1p53 &&
+           number == floor(number);
+}
+
+oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error **err) {
+    if (type->kind == OA_KIND_INT && is_whole(*value)) {
+        OA_AUTO(oa_value) number = OA_MOVE(*value);
+        return oa__made(*value = oa_value_new_int((int64_t)oa_value_float(number)), err);
+    }
+    if (oa_value_kind(*value) != type->kind || !(type->item || type->names))
+        return OA_OK;
+    for (size_t i = 0; i < (type->item ? oa_value_count(*value) : type->member_count); i++) {
+        const oa_value *name = oa_value_key_at(type->item ? *value : type->names, i);
+        OA_AUTO(oa_value) key = oa_value_ref(name);
+        OA_AUTO(oa_value) part =
+            oa_value_ref(key ? oa_value_find(*value, key) : oa_value_at(*value, i));
+        if (!part)
+            continue;
+        OA_TRY(oa__type_make_whole(type->item ? type->item : type->members[i], &part, err));
+        OA_TRY(key ? oa_value_put(value, key, part, err) : oa_value_set_at(value, i, part, err));
+    }
+    return OA_OK;
 }

@@ -25,5 +25,7 @@ bool oa__type_equal(const oa__type *left, const oa__type *right);
  * again, which keeps the cost of a step apart from the size of the state. */
 OA_CHECKED oa_status oa__type_check(const oa__type *type, const oa_value *value,
                                     const oa_value *known, oa_error **err);
+/* Wherever the type has an int and the value has a float such as 1200.0, makes that an int. */
+OA_CHECKED oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error **err);
 
 #endif

@@ -1,0 +1,163 @@
+/* Finds the delimiter and the header of a CSV or TSV file, for table.c, by reading its first rows
+ * under each delimiter in turn.
+ *
+ * The header is the first row that has every needed name. Failing that, it is the one with the most
+ * of the expected names, and then the most cells. Whatever is above it is dropped as a title, so a
+ * row is considered only if the rows above it do not look like a table of its own shape. */
+#include "table/header.h"
+
+#include "base/memory.h"
+#include "table/delimited.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum {
+    /* How many rows of a table's shape, such as `Printed by,Ann`, may be a title if an empty row
+     * parts them from the header. */
+    MAX_TITLE_PAIRS = 6
+};
+
+typedef struct candidate {
+    oa__text_place place;
+    char delimiter;
+    size_t width, filled; /* all of its cells, and those that are not empty */
+    size_t matches;
+    bool is_padded, is_enough;
+} candidate;
+
+static void count_matches(const oa_value *cells, const oa_value *names, candidate *row) {
+    size_t needed = 0;
+    size_t missing = 0;
+    for (size_t i = 0; i < oa_value_count(names); i++) {
+        bool found = false;
+        for (size_t j = 0; j < oa_value_count(cells) && !found; j++)
+            found = oa__table_same_name(oa_value_string(oa_value_key_at(names, i)),
+                                        oa_value_string(oa_value_at(cells, j)));
+        row->matches += found;
+        needed += oa_value_bool(oa_value_at(names, i));
+        missing += oa_value_bool(oa_value_at(names, i)) && !found;
+    }
+    bool is_padded_title = oa__filled_width(cells) == 1 && oa_value_count(cells) > 1;
+    row->is_enough = needed > 0 && missing == 0 && !is_padded_title;
+}
+
+/* A Markdown row ends with its delimiter, and so with an empty cell. */
+static bool has_padding(const oa_value *cells) {
+    size_t width = oa__filled_width(cells);
+    for (size_t i = 1; i < width; i++)
+        if (*oa_value_string(oa_value_at(cells, i)) != ' ')
+            return false;
+    return width > 1;
+}
+
+static candidate describe(const oa__table *file, const oa__table_row *row, oa__text_place place,
+                          const oa_value *names) {
+    candidate found = {place, file->delimiter, oa_value_count(row->cells),
+                       .is_padded = has_padding(row->cells)};
+    for (size_t i = 0, length = 0; i < found.width; i++) {
+        oa__cell_trim(oa_value_at(row->cells, i), &length);
+        found.filled += length > 0;
+    }
+    if (!row->problem)
+        count_matches(row->cells, names, &found);
+    return found;
+}
+
+/* Whether the rows above this one can be a title. One with a space after each comma is prose. */
+static bool is_under_title(const candidate *rows, size_t index) {
+    const candidate *row = &rows[index];
+    size_t alike = 0;
+    bool is_parted = true;
+    for (size_t i = 0; i < index; i++) {
+        bool is_alike = rows[i].filled >= row->filled && (row->is_padded || !rows[i].is_padded);
+        alike += is_alike;
+        is_parted = rows[i].filled == 0 || (is_parted && !is_alike);
+    }
+    return is_parted && alike <= MAX_TITLE_PAIRS;
+}
+
+/* In a file of one column, a row with commas is wider than those above it, and those below. */
+static bool is_above_rows(const candidate *rows, size_t index, size_t count) {
+    for (size_t i = index + 1; i < count; i++)
+        if (rows[i].filled > 0)
+            return rows[i].width > 1 || rows[index].width == 1;
+    return false;
+}
+
+static bool may_be_header(const candidate *rows, size_t index, size_t count) {
+    size_t first = 0;
+    while (first < index && rows[first].filled == 0)
+        first++;
+    const candidate *row = &rows[index];
+    bool is_all_names = row->matches > 1 && row->matches == row->filled;
+    return row->filled > 0 && (index == first || is_all_names ||
+                               (is_under_title(rows, index) && is_above_rows(rows, index, count)));
+}
+
+static bool is_better(const candidate *found, const candidate *best) {
+    if (found->is_enough != best->is_enough)
+        return found->is_enough;
+    if (found->is_enough && found->place.line != best->place.line)
+        return found->place.line < best->place.line;
+    if (found->matches != best->matches)
+        return found->matches > best->matches;
+    return found->width > best->width &&
+           (found->matches > 0 || best->width < 2 || found->place.line <= best->place.line);
+}
+
+/* What cannot be read under this delimiter may be readable under another, but a first row that is
+ * too wide is the header. */
+static oa_status consider_rows(oa__table *file, const oa_value *names, candidate *best,
+                               oa_error **err) {
+    __attribute__((cleanup(oa__table_row_clear))) oa__table_row row = {0};
+    candidate rows[OA__TABLE_MAX_TITLE_ROWS + 2];
+    size_t count = 0;
+    for (; count < OA__COUNT(rows); count++) {
+        oa__text_place place = file->text.place;
+        oa_status status = oa__delimited_read(file, &row, NULL);
+        if (status == OA_ERR_LIMIT && count == 0)
+            return oa__delimited_too_wide(&row, err);
+        if (status == OA_ERR_NOMEM)
+            return oa__nomem(err);
+        if (status != OA_OK || !row.cells)
+            break;
+        rows[count] = describe(file, &row, place, names);
+    }
+    for (size_t i = 0; i < count && i <= OA__TABLE_MAX_TITLE_ROWS; i++)
+        if (may_be_header(rows, i, count) && is_better(&rows[i], best))
+            *best = rows[i];
+    return OA_OK;
+}
+
+/* Excel's `sep=;` on the first line, which it may put in quotes. */
+static char declared_delimiter(const oa__text_copy *text) {
+    const char *line = text->length ? text->line + (*text->line == '"') : "";
+    if (strncasecmp(line, "sep=", 4) != 0 || line[4] == '\n')
+        return '\0';
+    return line[4];
+}
+
+oa_status oa__header_find(oa__table *file, const oa_value *names, oa_error **err) {
+    OA_TRY(oa__text_copy_read_line(&file->text, err));
+    char declared[] = {declared_delimiter(&file->text), '\0'};
+    oa__text_place top = *declared ? file->text.place : file->first_row;
+    candidate best = {.delimiter = ',', .place = top};
+    for (const char *delimiter = *declared ? declared : ",;\t|"; *delimiter; delimiter++) {
+        file->delimiter = *delimiter;
+        OA_TRY(oa__text_copy_seek(&file->text, top, err));
+        OA_TRY(consider_rows(file, names, &best, err));
+    }
+    file->delimiter = best.delimiter;
+    if (best.width == 1 && !*declared)
+        file->delimiter = OA__NO_DELIMITER;
+    file->is_padded = best.is_padded;
+    __attribute__((cleanup(oa__table_row_clear))) oa__table_row header = {0};
+    OA_TRY(oa__text_copy_seek(&file->text, best.place, err));
+    OA_TRY(oa__delimited_read(file, &header, err));
+    file->columns = OA_MOVE(header.cells);
+    file->header_line = header.line;
+    file->first_row = file->text.place;
+    return oa__filled_width(file->columns) ? OA_OK
+                                           : oa_fail(err, OA_ERR_INVALID, "it has no header");
+}

@@ -1,0 +1,116 @@
+/* Keeps a last row that was cut off, or that totals the others, from being run as data. table.c
+ * calls it for each row. Only a row that is labelled as a total costs a second look at the file. */
+#include "table/last_row.h"
+
+#include "base/memory.h"
+#include "table/cells.h"
+#include "table/delimited.h"
+#include "table/numerals.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+/* A spreadsheet shows each amount rounded, and adds up the unrounded ones. */
+#define ROUNDING 0.005
+
+/* Whether the first cell that is not empty begins with a word for "total". */
+static bool is_labelled_total(const oa_value *cells) {
+    static const char *const words[] = {"total", "totaal", "totaux", "grand total",
+                                        "sum",   "gesamt", "somm",   "soma"};
+    size_t length = 0;
+    const char *label = "";
+    for (size_t i = 0; i < oa_value_count(cells) && length == 0; i++)
+        label = oa__cell_trim(oa_value_at(cells, i), &length);
+    for (size_t i = 0; i < OA__COUNT(words); i++)
+        if (!strncasecmp(label, words[i], strlen(words[i])))
+            return true;
+    return false;
+}
+
+/* Reads a cell such as -5, $1,234.50 or 12,5 kg. Anything else is NAN. */
+static oa_status read_amount(const oa_value *cell, unsigned mark, double *out, oa_error **err) {
+    size_t length = 0;
+    const char *text = oa__cell_trim(cell, &length);
+    size_t start = strcspn(text, DIGITS);
+    while (length > start && !strchr(DIGITS, text[length - 1]))
+        length--;
+    *out = NAN;
+    if (length <= start)
+        return OA_OK;
+    OA_AUTO(oa_value) digits = oa_value_new_text(text + start, length - start);
+    OA_AUTO(oa_value) number = NULL;
+    if (!digits || oa__cell_convert(digits, "float", mark, &number, NULL) == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    if (number)
+        *out = memchr(text, '-', start) ? -oa_value_float(number) : oa_value_float(number);
+    return OA_OK;
+}
+
+static const unsigned marks[] = {OA__DECIMAL_POINT, OA__DECIMAL_COMMA};
+
+/* `rests` has, for each column under each decimal mark, the total less the rows so far. */
+static oa_status subtract(const oa__table_row *row, double *rests, size_t count, oa_error **err) {
+    for (size_t i = 0; i < count; i++) {
+        double amount = NAN;
+        if (!isnan(rests[i]))
+            OA_TRY(read_amount(oa_value_at(row->cells, i / 2), marks[i % 2], &amount, err));
+        rests[i] -= isnan(amount) ? 0 : amount;
+    }
+    return OA_OK;
+}
+
+/* Sets `total_column` if a column adds up to this row's cell. It moves the place of reading. */
+static oa_status find_total(oa__table *file, const oa__table_row *last, oa_error **err) {
+    size_t count = 2 * oa_value_count(last->cells);
+    OA__AUTO(double) rests = oa__calloc(count, sizeof *rests);
+    OA_TRY(oa__made(rests, err));
+    for (size_t i = 0; i < count; i++) {
+        OA_TRY(read_amount(oa_value_at(last->cells, i / 2), marks[i % 2], &rests[i], err));
+        if (rests[i] == 0)
+            rests[i] = NAN; /* any column of text adds up to that */
+    }
+    __attribute__((cleanup(oa__table_row_clear))) oa__table_row row = {0};
+    double rows = 0;
+    OA_TRY(oa__table_rewind(file, err));
+    OA_TRY(oa__delimited_next(file, &row, err));
+    while (row.cells && row.line < last->line) {
+        rows++;
+        OA_TRY(subtract(&row, rests, count, err));
+        OA_TRY(oa__delimited_next(file, &row, err));
+    }
+    for (size_t i = 0; i < count && rows > 0 && !file->total_column; i++)
+        if (fabs(rests[i]) <= ROUNDING * rows)
+            file->total_column = oa_value_at(file->columns, i / 2);
+    file->has_sought_total = true;
+    return OA_OK;
+}
+
+static oa_status check_total(oa__table *file, oa__table_row *row, oa_error **err) {
+    __attribute__((cleanup(oa__table_row_clear))) oa__table_row next = {0};
+    oa__text_place place = file->text.place;
+    OA_TRY(oa__delimited_next(file, &next, err));
+    if (!next.cells && !file->has_sought_total)
+        OA_TRY(find_total(file, row, err));
+    OA_TRY(oa__text_copy_seek(&file->text, place, err));
+    if (next.cells || !file->total_column)
+        return OA_OK;
+    return oa__table_row_refuse(row, err,
+                                "it is the total of the column \"%.80s\" and not a row of data, so "
+                                "it was not run: remove it, or move it up if it is data",
+                                oa_value_string(file->total_column));
+}
+
+oa_status oa__last_row_check(oa__table *file, oa__table_row *row, oa_error **err) {
+    if (!row->cells || row->problem)
+        return OA_OK;
+    size_t width = oa_value_count(row->cells);
+    if (width < file->narrowest && oa__text_copy_ended_abruptly(&file->text))
+        return oa__table_row_refuse(row, err,
+                                    "it is cut off: the file ends after %zu of its %zu cells",
+                                    width, file->narrowest);
+    if (width < file->narrowest)
+        file->narrowest = width;
+    return width > 1 && is_labelled_total(row->cells) ? check_total(file, row, err) : OA_OK;
+}
