@@ -1,8 +1,8 @@
 #!/bin/sh
 # Usage: install-peers.sh FOLDER [bench]
 # Installs the real programs that `make interop` tests against, unless they are already there:
-# llama/ (llama-server), py/ (Python and its libraries), mlflow/ (an OTLP backend) and node/
-# (a client and two MCP servers).
+# llama/ (llama-server), py/ (Python and its libraries), mlflow/ (an OTLP backend), mcp/ (the
+# MCP SDK for revision 2026-07-28) and node/ (a client and two older MCP servers).
 # With `bench`, installs LangGraph instead: langgraph/ (Python) and langgraph-js/.
 set -eu
 
@@ -53,5 +53,6 @@ fi
 install llama from_conda_forge 'llama.cpp=*=cpu*'
 install py from_conda_forge python=3.12 gguf numpy opentelemetry-proto jinja2
 install mlflow from_conda_forge python=3.12 mlflow=3.10.1
+install mcp from_npm @modelcontextprotocol/server@2
 install node from_npm openai@6.49.0 @modelcontextprotocol/server-filesystem \
     @modelcontextprotocol/server-everything

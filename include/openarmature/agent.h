@@ -31,6 +31,7 @@
 OA_BEGIN_DECLS
 
 #define OA_DEFAULT_MAX_TURNS 20
+#define OA_DEFAULT_MAX_RESULT_BYTES 100000
 
 typedef struct oa_agent_options {
     oa_llm *llm;           /**< Required. */
@@ -49,6 +50,9 @@ typedef struct oa_agent_options {
     oa_store *store;       /**< The checkpointer, which approval needs. Unused in a subgraph. */
     oa_switch stream;      /**< As in oa_llm_request. */
     uint32_t reserved;
+    /** The model sees this much of a tool's result or error, and then a mark that it is cut.
+     *  0: OA_DEFAULT_MAX_RESULT_BYTES. */
+    uint64_t max_result_bytes;
 } oa_agent_options;
 
 OA_API OA_CHECKED oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size,

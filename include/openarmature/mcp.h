@@ -8,7 +8,8 @@
  *
  *  The first use connects, and so does the next after the server has gone. A tool is named
  *  SERVER.TOOL. Its result is the structured content, if that says more than the text, or else the
- *  text. A failure has one of these types:
+ *  text. A call with a `tool_call_id` is a model's, and gets both where they differ. A failure has
+ * one of these types:
  *
  *  | type | meaning |
  *  |---|---|
@@ -64,7 +65,7 @@ OA_DEFINE_AUTO(oa_mcp);
 
 /** @param cancel    May be NULL.
  *  @param[out] out  A list of what oa_tool_describe() gives. It is asked for once, and again when
- *                   the server says that it has changed. */
+ *                   the server says that it has changed or expired. */
 OA_API OA_CHECKED oa_status oa_mcp_list_tools(oa_mcp *server, const oa_cancel *cancel,
                                               oa_value **out, oa_error **err);
 /** @param name As oa_mcp_list_tools() gives it.

@@ -40,6 +40,7 @@ typedef struct oa_tool_request {
     const oa_cancel *cancel;   /**< May be NULL. */
     const char *call_id;       /**< The same if a retry or a crash makes the call repeat. */
     const char *traceparent;   /**< For the tool's own requests. Empty outside a run. */
+    const char *tool_call_id;  /**< The model's id for the call. NULL if no model asked for it. */
 } oa_tool_request;
 
 /** It may block. `err` is never NULL.

@@ -79,7 +79,8 @@ static oa_status configure(agent *self, const oa_agent_options *options, oa_erro
     *self = (agent){.plan = {.begin = begin,
                              .complete = complete,
                              .data = self,
-                             .max_turns = options->max_turns},
+                             .max_turns = options->max_turns,
+                             .max_result_bytes = options->max_result_bytes},
                     .llm = oa_llm_ref(options->llm),
                     .settings =
                         oa_value_pack("{s:s?, s:v?, s:v?}", "system", options->system, "config",

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/format/json.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/value/builders.h"
 #include "graph/build/agent_mark.h"
 #include "llm/message.h"
@@ -94,6 +95,18 @@ static void tell_of_failure(const oa_error *failure, oa__buffer *text) {
     }
 }
 
+/* Cuts what follows `start`. The mark lets the model ask for less, and not take a part for all. */
+static void cut_result(const oa__agent_plan *plan, oa__buffer *text, size_t start) {
+    uint64_t limit = plan->max_result_bytes ? plan->max_result_bytes : OA_DEFAULT_MAX_RESULT_BYTES;
+    if (text->failed || text->length - start <= limit)
+        return;
+    size_t length = text->length - start;
+    size_t kept = oa__utf8_floor(text->bytes + start, length, (size_t)limit);
+    oa__buffer_truncate(text, start + kept);
+    oa__buffer_format(text, "\n[The result is cut here: these are the first %zu of its %zu bytes.]",
+                      kept, length);
+}
+
 static oa_status run_tool(oa_step *step, const oa_tool *tool, const oa_value *call,
                           oa__buffer *text, oa_error **err) {
     /* Arguments that were not JSON are null, which the tool refuses. NULL would be an empty map. */
@@ -107,12 +120,14 @@ static oa_status run_tool(oa_step *step, const oa_tool *tool, const oa_value *ca
         !is_for_the_model(step, failure))
         return oa__fail_again(err, failure);
     tell_of_edit(step, arguments, text);
+    size_t start = text->length;
     if (failure)
         tell_of_failure(failure, text);
     else if (oa_value_string(result))
         oa__buffer_append_text(text, result);
     else
         oa__json_write(text, result, 0);
+    cut_result(oa_step_data(step), text, start);
     return OA_OK;
 }
 

@@ -18,7 +18,8 @@ typedef struct oa__agent_plan {
                           oa_error **err);
     const void *data;
     oa__toolbox tools;
-    uint64_t max_turns; /* 0: the default */
+    uint64_t max_turns;        /* 0: the default */
+    uint64_t max_result_bytes; /* 0: the default */
 } oa__agent_plan;
 
 #define OA__AGENT_MODEL_NODE "model"

@@ -59,23 +59,42 @@ static bool is_candidate(const oa__visit *visit, const oa__subschema *alternativ
            is_candidate(&probe, reference->children[0]);
 }
 
-/* With one candidate, as for a nullable or tagged union, its violations are the ones to report. */
+/* The kinds that a subschema's own `type` admits, and that of whatever it refers to. */
+static unsigned admitted_kinds(const oa__visit *visit, const oa__subschema *subschema) {
+    unsigned kinds = OA__ALL_KINDS;
+    while (subschema && oa__visit_spend(visit, 1)) {
+        const oa__rule *type = oa__subschema_rule(subschema, "type");
+        const oa__rule *reference = oa__subschema_rule(subschema, "$ref");
+        kinds &= type ? type->types : OA__ALL_KINDS;
+        subschema = reference ? reference->children[0] : NULL;
+    }
+    return kinds;
+}
+
+/* Lists the failures of each member that admits the instance's type, whatever its tag says. If none
+ * does, the type is the one violation (llm-provider §7). */
+static bool report_union(const oa__visit *visit, const oa__rule *rule) {
+    if (!oa__visit_is_first_report(visit, rule))
+        return false;
+    unsigned kind = oa__schema_kind_bit(visit->instance);
+    unsigned admitted = 0;
+    for (size_t i = 0; i < rule->count; i++) {
+        unsigned kinds = admitted_kinds(visit, rule->children[i]);
+        admitted |= kinds;
+        if (kinds & kind)
+            apply(visit, rule->children[i]);
+    }
+    return admitted & kind ? false : oa__visit_fail_type(visit, rule->keyword->name, admitted);
+}
+
 static bool check_union(const oa__visit *visit, const oa__rule *rule, bool exclusive) {
-    size_t candidates = 0;
-    size_t first = 0;
-    for (size_t i = 0; i < rule->count && candidates < 2; i++)
-        if (is_candidate(visit, rule->children[i]) && candidates++ == 0)
-            first = i;
-    if (candidates == 1)
-        return apply(visit, rule->children[first]);
     size_t passed = 0;
-    for (size_t i = first; i < rule->count && (exclusive || visit->seen || !passed); i++)
+    for (size_t i = 0; i < rule->count && (exclusive || visit->seen || !passed); i++)
         passed += is_candidate(visit, rule->children[i]) &&
                   oa__visit_try(oa__visit_inner(visit, rule->children[i]));
     if (passed > 1 && exclusive)
         return oa__visit_fail(visit, "oneOf", "must match only one of", rule->argument);
-    return passed > 0 ||
-           oa__visit_fail(visit, rule->keyword->name, "must match one of", rule->argument);
+    return passed > 0 || report_union(visit, rule);
 }
 
 static bool check_any_of(const oa__visit *visit, const oa__rule *rule) {
@@ -229,6 +248,7 @@ const oa__keyword oa__schema_applicators[] = {
     {"then", OA__TAKES_SCHEMA, 0, NULL, OA__IN_PLACE},
     {"else", OA__TAKES_SCHEMA, 0, NULL, OA__IN_PLACE},
     {"dependentSchemas", OA__TAKES_SCHEMA_MAP, OA__OBJECTS, check_dependent_schemas, OA__IN_PLACE},
+    {"dependencies", OA__TAKES_DEPENDENCIES, OA__OBJECTS, check_dependent_schemas, OA__IN_PLACE},
     {"prefixItems", OA__TAKES_SCHEMA_LIST, OA__ARRAYS, check_prefix_items},
     {"items", OA__TAKES_SCHEMA, OA__ARRAYS, check_items},
     {"contains", OA__TAKES_SCHEMA, OA__ARRAYS, check_contains},

@@ -46,16 +46,36 @@ static bool require(bool holds, const oa__visit *visit, const oa__rule *rule, co
     return holds || oa__visit_fail(visit, rule->keyword->name, message, rule->argument);
 }
 
+static oa_kind kind_of(const oa_value *instance) {
+    return oa__schema_is_integer(instance) ? OA_KIND_INT : oa_value_kind(instance);
+}
+
+unsigned oa__schema_kind_bit(const oa_value *instance) {
+    return OA__KIND_BIT(kind_of(instance));
+}
+
+bool oa__visit_fail_type(const oa__visit *visit, const char *keyword, unsigned wanted) {
+    if (visit->quiet)
+        return false;
+    char message[sizeof "has the type boolean, but must have the type " + 7 * sizeof " or boolean"];
+    int length = snprintf(message, sizeof message, "has the type %s, but must have the type",
+                          type_names[kind_of(visit->instance)].name);
+    const char *joint = "";
+    /* Backwards, so that "number" takes in "integer", and "null" comes last. */
+    for (size_t i = OA__COUNT(type_names); i-- > 0;) {
+        if (!(wanted & OA__KIND_BIT(i)))
+            continue;
+        wanted &= ~type_names[i].kinds;
+        length += snprintf(message + length, sizeof message - (size_t)length, "%s %s", joint,
+                           type_names[i].name);
+        joint = " or";
+    }
+    return oa__visit_fail(visit, keyword, *joint ? message : "is not allowed", NULL);
+}
+
 static bool check_type(const oa__visit *visit, const oa__rule *rule) {
-    oa_kind kind =
-        oa__schema_is_integer(visit->instance) ? OA_KIND_INT : oa_value_kind(visit->instance);
-    bool matches = rule->types & OA__KIND_BIT(kind);
-    if (matches || visit->quiet)
-        return matches;
-    char message[64];
-    (void)snprintf(message, sizeof message, "has the type %s, but must have the type",
-                   type_names[kind].name);
-    return require(false, visit, rule, message);
+    return (rule->types & oa__schema_kind_bit(visit->instance)) ||
+           oa__visit_fail_type(visit, "type", rule->types);
 }
 
 static bool check_const(const oa__visit *visit, const oa__rule *rule) {
@@ -168,8 +188,7 @@ static bool has_all(const oa__visit *visit, const oa__rule *rule, const oa_value
     bool valid = oa__visit_spend(visit, oa_value_count(names));
     for (size_t i = 0; i < oa_value_count(names) && oa__visit_continues(visit, valid); i++)
         if (!oa_value_find(visit->instance, oa_value_at(names, i)))
-            valid = oa__visit_fail(visit, rule->keyword->name, "lacks the required property",
-                                   oa_value_at(names, i));
+            valid = oa__visit_fail_missing(visit, rule->keyword->name, oa_value_at(names, i));
     return valid;
 }
 
@@ -206,5 +225,15 @@ const oa__keyword oa__schema_assertions[] = {
     {"maxProperties", OA__TAKES_COUNT, OA__OBJECTS, check_max_size},
     {"required", OA__TAKES_NAMES, OA__OBJECTS, check_required},
     {"dependentRequired", OA__TAKES_NAMES_MAP, OA__OBJECTS, check_dependent_required},
+    {"$recursiveRef", OA__TAKES_NOTHING},
+    {"disallow", OA__TAKES_NOTHING},
+    {"divisibleBy", OA__TAKES_NOTHING},
+    {"extends", OA__TAKES_NOTHING},
+    {"formatExclusiveMaximum", OA__TAKES_NOTHING},
+    {"formatExclusiveMinimum", OA__TAKES_NOTHING},
+    {"formatMaximum", OA__TAKES_NOTHING},
+    {"formatMinimum", OA__TAKES_NOTHING},
+    {"patternRequired", OA__TAKES_NOTHING},
+    {"propertyDependencies", OA__TAKES_NOTHING},
     {0},
 };

@@ -65,6 +65,9 @@ static const char *unless(bool holds, const char *problem) {
 static const char *argument_problem(oa__takes takes, const oa_value *argument) {
     oa_kind kind = oa_value_kind(argument);
     switch (takes) {
+    case OA__TAKES_NOTHING: return "is not in JSON Schema 2020-12, and would not be checked";
+    case OA__TAKES_DEPENDENCIES:
+        return unless(kind == OA_KIND_MAP, "must map names to schemas or lists of names");
     case OA__TAKES_BOOL: return unless(kind == OA_KIND_BOOL, "must be true or false");
     case OA__TAKES_NUMBER: return unless(OA__KIND_BIT(kind) & OA__NUMBERS, "must be a number");
     case OA__TAKES_POSITIVE: return unless(oa_value_float(argument) > 0, "must be above 0");
@@ -96,6 +99,37 @@ static oa_status add_pattern(oa__schema_compiler *compiler, const oa_value *text
     return status == OA_OK ? OA_OK : oa__nomem(compiler->err);
 }
 
+static oa_status add_subschema(oa__schema_compiler *compiler, const oa_value *source,
+                               oa__subschema *resource, oa__subschema **out) {
+    oa__schema *schema = compiler->schema;
+    if (schema->count == OA__SCHEMA_MAX_SUBSCHEMAS)
+        return oa_fail(compiler->err, OA_ERR_LIMIT, "schema: more than %d subschemas",
+                       OA__SCHEMA_MAX_SUBSCHEMAS);
+    OA_TRY(oa__reserve((void *)&schema->subschemas, &schema->capacity, schema->count + 1,
+                       sizeof(oa__subschema *), compiler->err));
+    oa__subschema *subschema = OA__NEW(oa__subschema);
+    OA_TRY(oa__made(subschema, compiler->err));
+    *subschema = (oa__subschema){.source = source, .resource = resource};
+    *out = schema->subschemas[schema->count++] = subschema;
+    return OA_OK;
+}
+
+static oa_status add_rule(oa__schema_compiler *compiler, oa__subschema *subschema,
+                          const oa__keyword *keyword, const oa_value *argument);
+
+/* Under draft 7's `dependencies`, a list of names stands for a schema that requires them. */
+static oa_status add_member(oa__schema_compiler *compiler, oa__rule *rule, size_t index,
+                            oa__subschema *resource) {
+    const oa_value *source = oa_value_at(rule->argument, index);
+    if (rule->keyword->takes != OA__TAKES_DEPENDENCIES || oa_value_kind(source) != OA_KIND_LIST)
+        return oa__schema_add(compiler, source, resource, &rule->children[index]);
+    const oa__keyword *required = oa__schema_assertions;
+    while (strcmp(required->name, "required") != 0)
+        required++;
+    OA_TRY(add_subschema(compiler, source, resource, &rule->children[index]));
+    return add_rule(compiler, rule->children[index], required, source);
+}
+
 static oa_status add_members(oa__schema_compiler *compiler, oa__rule *rule,
                              oa__subschema *resource) {
     size_t length = compiler->place.length;
@@ -107,8 +141,7 @@ static oa_status add_members(oa__schema_compiler *compiler, oa__rule *rule,
             oa__buffer_format(&compiler->place, "/%zu", i);
         if (rule->patterns)
             OA_TRY(add_pattern(compiler, key, &rule->patterns[i]));
-        OA_TRY(
-            oa__schema_add(compiler, oa_value_at(rule->argument, i), resource, &rule->children[i]));
+        OA_TRY(add_member(compiler, rule, i, resource));
         oa__buffer_truncate(&compiler->place, length);
     }
     return OA_OK;
@@ -186,21 +219,15 @@ static oa_status add_rules(oa__schema_compiler *compiler, oa__subschema *subsche
 
 oa_status oa__schema_add(oa__schema_compiler *compiler, const oa_value *source,
                          oa__subschema *resource, oa__subschema **out) {
-    oa__schema *schema = compiler->schema;
     if (oa_value_kind(source) != OA_KIND_MAP && oa_value_kind(source) != OA_KIND_BOOL)
         return oa__schema_refuse(compiler, "must be a schema, such as {\"type\": \"string\"}");
-    if (schema->count == OA__SCHEMA_MAX_SUBSCHEMAS)
-        return oa_fail(compiler->err, OA_ERR_LIMIT, "schema: more than %d subschemas",
-                       OA__SCHEMA_MAX_SUBSCHEMAS);
-    OA_TRY(oa__reserve((void *)&schema->subschemas, &schema->capacity, schema->count + 1,
-                       sizeof(oa__subschema *), compiler->err));
-    oa__subschema *subschema = OA__NEW(oa__subschema);
-    OA_TRY(oa__made(subschema, compiler->err));
-    *subschema = (oa__subschema){.source = source, .resource = resource};
-    *out = schema->subschemas[schema->count++] = subschema;
+    if (oa_value_get(source, "prefixItems") && oa_value_get(source, "additionalItems") &&
+        !oa_value_get(source, "items"))
+        return oa__schema_refuse(compiler, "beside prefixItems, write items for additionalItems");
+    OA_TRY(add_subschema(compiler, source, resource, out));
     OA_TRY(oa__schema_name_last(compiler));
-    OA_TRY(add_rules(compiler, subschema, oa__schema_assertions));
-    return add_rules(compiler, subschema, oa__schema_applicators);
+    OA_TRY(add_rules(compiler, *out, oa__schema_assertions));
+    return add_rules(compiler, *out, oa__schema_applicators);
 }
 
 static void compiler_free(oa__schema_compiler *compiler) {

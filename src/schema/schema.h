@@ -1,5 +1,6 @@
 /* JSON Schema 2020-12. `format` and the content keywords are annotations, unknown keywords are
- * ignored, and nothing is ever fetched: a reference must stay inside the document.
+ * ignored, assertions of other dialects are honoured or refused, and nothing is ever fetched: a
+ * reference must stay inside the document.
  *
  * A compiled schema is immutable, so any number of threads may validate with it. */
 #ifndef OA_SCHEMA_SCHEMA_H
@@ -29,5 +30,8 @@ OA_DEFINE_AUTO(oa__schema);
  * {violations: [{pointer, keyword, message}]}. OA_ERR_LIMIT if there was too much work to tell. */
 OA_CHECKED oa_status oa__schema_validate(const oa__schema *schema, const oa_value *instance,
                                          oa_error **err);
+
+/* Whether the value is a number with no fraction. */
+bool oa__schema_is_integer(const oa_value *value);
 
 #endif

@@ -14,6 +14,7 @@ typedef struct oa__visit oa__visit;
 /* What a keyword's argument must be. From OA__TAKES_SCHEMA on, it holds subschemas. */
 typedef enum oa__takes {
     OA__TAKES_ANYTHING,
+    OA__TAKES_NOTHING, /* an assertion of another dialect, which would pass unchecked */
     OA__TAKES_BOOL,
     OA__TAKES_NUMBER,
     OA__TAKES_POSITIVE,
@@ -27,6 +28,7 @@ typedef enum oa__takes {
     OA__TAKES_SCHEMA,
     OA__TAKES_SCHEMA_LIST,
     OA__TAKES_SCHEMA_MAP,
+    OA__TAKES_DEPENDENCIES, /* a map of schemas, or of lists of names */
     OA__TAKES_PATTERN_MAP
 } oa__takes;
 
@@ -91,8 +93,8 @@ struct oa__schema {
 const oa__rule *oa__subschema_rule(const oa__subschema *subschema, const char *keyword);
 /* The set of kinds that a type's name stands for, or 0. */
 unsigned oa__schema_type_kinds(const oa_value *name);
-/* Whether the value is a number with no fraction. */
-bool oa__schema_is_integer(const oa_value *value);
+/* The kind of an instance, as `type` sees it. */
+unsigned oa__schema_kind_bit(const oa_value *instance);
 /* Appends a slash and one escaped token. */
 void oa__pointer_append(oa__buffer *pointer, const char *token, size_t length);
 

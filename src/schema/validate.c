@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/value/value.h"
 
+#include <string.h>
+
 enum {
     MAX_QUOTED_BYTES = 1000
 };
@@ -54,15 +56,58 @@ static void write_pointer(oa__buffer *out, const oa__visit *visit) {
         oa__buffer_format(out, "/%zu", visit->member);
 }
 
-static oa_status list_violation(const oa__visit *visit, const char *keyword, const char *message,
-                                const oa_value *quoted, oa_error **err) {
+/* Says whether `key` is new to this validation, and notes it. */
+static bool is_new(oa__validation *validation, const oa__buffer *key) {
+    OA_AUTO(oa_value) text = NULL;
+    validation->status = oa__buffer_to_value(key, &text, validation->err);
+    if (validation->status != OA_OK || oa_value_find(validation->reported, text))
+        return false;
+    validation->status =
+        oa_value_put(&validation->reported, text, oa_value_new_null(), validation->err);
+    return validation->status == OA_OK;
+}
+
+bool oa__visit_is_first_report(const oa__visit *visit, const oa__rule *rule) {
+    if (visit->quiet || !oa__visit_spend(visit, visit->depth))
+        return false;
+    OA__BUFFER(key);
+    oa__buffer_format(&key, "%p", (const void *)rule);
+    write_pointer(&key, visit);
+    return is_new(visit->validation, &key);
+}
+
+/* The URI fragment form of a JSON Pointer (RFC 6901 §6). */
+static void write_fragment(oa__buffer *out, const oa__buffer *pointer) {
+    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+                                "-._~!$&'()*+,;=:@/?";
+    oa__buffer_append_byte(out, '#');
+    for (size_t i = 0; i < pointer->length; i++) {
+        if (memchr(plain, pointer->bytes[i], sizeof plain - 1))
+            oa__buffer_append_byte(out, pointer->bytes[i]);
+        else
+            oa__buffer_format(out, "%%%02X", (unsigned char)pointer->bytes[i]);
+    }
+}
+
+typedef struct violation {
+    const char *keyword, *message;
+    const oa_value *quoted;
+    const oa_value *missing; /* the name of the property that it is about, if that is absent */
+} violation;
+
+/* Members of a union often fail alike, and such a violation is listed once. */
+static oa_status list_violation(const oa__visit *visit, violation found, oa_error **err) {
+    oa__validation *validation = visit->validation;
     OA__BUFFER(pointer);
     OA__BUFFER(text);
+    OA__BUFFER(line);
     write_pointer(&pointer, visit);
-    oa__buffer_append_string(&text, message);
-    if (quoted) {
+    if (found.missing)
+        oa__pointer_append(&pointer, oa_value_string(found.missing), oa_value_count(found.missing));
+    oa__buffer_append_string(&text, found.message);
+    if (found.quoted) {
         oa__buffer_append_byte(&text, ' ');
-        oa__json_write(&text, quoted, 0);
+        oa__json_write(&text, found.quoted, 0);
     }
     if (text.length > MAX_QUOTED_BYTES) {
         oa__buffer_truncate(&text, oa__utf8_floor(text.bytes, text.length, MAX_QUOTED_BYTES));
@@ -70,19 +115,36 @@ static oa_status list_violation(const oa__visit *visit, const char *keyword, con
     }
     OA_TRY(oa__buffer_check(&pointer, err));
     OA_TRY(oa__buffer_check(&text, err));
-    oa_value *violation = oa_value_pack(
-        "{s:t, s:s, s:s}", "pointer", oa_value_new_text(oa__buffer_text(&pointer), pointer.length),
-        "keyword", keyword, "message", text.bytes);
-    return oa_value_append_take(&visit->validation->violations, &violation, err);
+    write_fragment(&line, &pointer);
+    oa__buffer_format(&line, ": %s (%s)", text.bytes, found.keyword);
+    if (!is_new(validation, &line))
+        return validation->status;
+    oa__buffer_format(&validation->lines, "%s%s", validation->violation_count++ ? "\n" : "",
+                      line.bytes);
+    oa_value *entry = oa_value_pack("{s:t, s:s, s:s}", "pointer",
+                                    oa_value_new_text(oa__buffer_text(&pointer), pointer.length),
+                                    "keyword", found.keyword, "message", text.bytes);
+    return oa_value_append_take(&validation->violations, &entry, err);
+}
+
+static bool fail(const oa__visit *visit, violation found) {
+    oa__validation *validation = visit->validation;
+    if (visit->quiet || validation->status != OA_OK)
+        return false;
+    if (validation->violation_count < OA__SCHEMA_MAX_VIOLATIONS)
+        validation->status = list_violation(visit, found, validation->err);
+    else
+        validation->violation_count++;
+    return false;
 }
 
 bool oa__visit_fail(const oa__visit *visit, const char *keyword, const char *message,
                     const oa_value *quoted) {
-    oa__validation *validation = visit->validation;
-    if (!visit->quiet && validation->status == OA_OK &&
-        validation->violation_count++ < OA__SCHEMA_MAX_VIOLATIONS)
-        validation->status = list_violation(visit, keyword, message, quoted, validation->err);
-    return false;
+    return fail(visit, (violation){keyword, message, quoted, NULL});
+}
+
+bool oa__visit_fail_missing(const oa__visit *visit, const char *keyword, const oa_value *name) {
+    return fail(visit, (violation){keyword, "is missing", NULL, name});
 }
 
 bool oa__visit_continues(const oa__visit *visit, bool valid) {
@@ -159,29 +221,19 @@ bool oa__visit_try(oa__visit visit) {
     return visit.seen ? with_own_seen(&visit, run_copy) : oa__visit_run(visit);
 }
 
-static void write_violations(oa__buffer *out, const oa__validation *validation) {
-    size_t listed = oa_value_count(validation->violations);
-    for (size_t i = 0; i < listed; i++) {
-        const oa_value *violation = oa_value_at(validation->violations, i);
-        const char *pointer = oa_value_string(oa_value_get(violation, "pointer"));
-        oa__buffer_format(out, "%s%s: %s", i ? "\n" : "", *pointer ? pointer : "(root)",
-                          oa_value_string(oa_value_get(violation, "message")));
-    }
-    if (validation->violation_count > listed)
-        oa__buffer_format(out, "\nand %zu more", validation->violation_count - listed);
-}
-
 /* A pointer is made of the instance's keys, so even that stays out of the summary. */
-static oa_status report(const oa__validation *validation, oa_error **err) {
-    OA__BUFFER(message);
-    write_violations(&message, validation);
-    OA_TRY(oa__buffer_check(&message, err));
+static oa_status report(oa__validation *validation, oa_error **err) {
+    oa__buffer *lines = &validation->lines;
+    size_t unlisted = validation->violation_count - oa_value_count(validation->violations);
+    if (unlisted > 0)
+        oa__buffer_format(lines, "\nand %zu more", unlisted);
+    OA_TRY(oa__buffer_check(lines, err));
     OA_AUTO(oa_value) fields = oa_value_pack("{s:v}", "violations", validation->violations);
     OA_TRY(oa__made(fields, err));
     const oa_value *first = oa_value_at(validation->violations, 0);
     size_t count = validation->violation_count;
     return oa_fail_with(err, OA_ERR_INVALID,
-                        &(oa_error_options){.message = message.bytes, .fields = fields},
+                        &(oa_error_options){.message = lines->bytes, .fields = fields},
                         "%zu violation%s of the schema (%s%s)", count, count == 1 ? "" : "s",
                         oa_value_string(oa_value_get(first, "keyword")), count == 1 ? "" : ", ...");
 }
@@ -194,5 +246,7 @@ oa_status oa__schema_validate(const oa__schema *schema, const oa_value *instance
     if (!valid && validation.status == OA_OK)
         validation.status = report(&validation, err);
     oa_value_free(validation.violations);
+    oa_value_free(validation.reported);
+    oa__buffer_free(&validation.lines);
     return validation.status;
 }

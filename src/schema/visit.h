@@ -8,6 +8,8 @@
 typedef struct oa__validation {
     const oa__schema *schema;
     oa_value *violations;
+    oa__buffer lines;       /* the same, as text */
+    oa_value *reported;     /* its keys are what must not be reported again */
     size_t violation_count; /* including those that are not listed */
     size_t steps_left;
     oa_status status;
@@ -39,6 +41,13 @@ bool oa__visit_continues(const oa__visit *visit, bool valid);
 /* Records a violation, and gives false. The `quoted` value, unless NULL, follows as JSON. */
 bool oa__visit_fail(const oa__visit *visit, const char *keyword, const char *message,
                     const oa_value *quoted);
+/* The same for a property that the instance lacks, at the place where it would be. */
+bool oa__visit_fail_missing(const oa__visit *visit, const char *keyword, const oa_value *name);
+/* The same for an instance that is of none of the `wanted` kinds. */
+bool oa__visit_fail_type(const oa__visit *visit, const char *keyword, unsigned wanted);
+/* Whether a report is wanted, and this rule has not yet made one at this place. Without it, each
+ * level of a recursive union would multiply the work. */
+bool oa__visit_is_first_report(const oa__visit *visit, const oa__rule *rule);
 
 bool oa__visit_spend(const oa__visit *visit, size_t steps);
 /* Zeroed memory, or NULL once the validation has been stopped for the lack of it. */

@@ -122,28 +122,19 @@ static void break_line(oa__buffer *out, int64_t indent, int64_t depth) {
         oa__buffer_format(out, "\n%*s", (int)(indent * depth), "");
 }
 
-/* Copies the string that opens at `*at`, escaping what is not ASCII or would matter to HTML. */
-static void respell_string(oa__buffer *out, const char *json, size_t *at) {
-    oa__buffer_append_byte(out, json[(*at)++]);
-    for (uint32_t character = 0; character != '"';) {
-        character = oa__utf8_next(json, at);
-        if (character > 0xFFFF)
-            oa__buffer_format(out, "\\u%04x\\u%04x", 0xD7C0 + (character >> 10),
-                              0xDC00 + (character & 0x3FF));
-        else if (character > '~' || strchr("<>&'", (int)character))
-            oa__buffer_format(out, "\\u%04x", character);
-        else
-            oa__buffer_append_byte(out, (char)character);
-        if (character == '\\')
-            oa__buffer_append_byte(out, json[(*at)++]);
-    }
+/* Copies the string that opens at `*at`. Jinja escapes it for HTML, but a model should read it. */
+static void copy_string(oa__buffer *out, const char *json, size_t *at) {
+    size_t start = (*at)++;
+    while (json[*at] != '"')
+        *at += json[*at] == '\\' ? 2 : 1;
+    oa__buffer_append(out, json + start, ++*at - start);
 }
 
 /* Copies the token at `*at` of compact JSON, with Python's spacing. */
 static void respell_token(oa__buffer *out, const char *json, size_t *at, int64_t indent,
                           int64_t *depth) {
     if (json[*at] == '"') {
-        respell_string(out, json, at);
+        copy_string(out, json, at);
         return;
     }
     char byte = json[(*at)++];

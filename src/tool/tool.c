@@ -105,11 +105,11 @@ static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_va
     return OA_OK;
 }
 
-static oa_status show_call(const oa_tool *tool, oa_tool_request request, const char *tool_call_id,
-                           oa_value **out, oa_error **err) {
+static oa_status show_call(const oa_tool *tool, oa_tool_request request, oa_value **out,
+                           oa_error **err) {
     char traceparent[OA_TRACEPARENT_SIZE];
     OA_AUTO(oa_tool_call) shown =
-        oa_tool_call_begin(request.step, name_of(tool), tool_call_id, request.arguments);
+        oa_tool_call_begin(request.step, name_of(tool), request.tool_call_id, request.arguments);
     oa_tool_call_traceparent(shown, traceparent);
     request.traceparent = traceparent;
     OA_AUTO(oa_value) result = NULL;
@@ -121,8 +121,8 @@ static oa_status show_call(const oa_tool *tool, oa_tool_request request, const c
 }
 
 /* Nobody is asked about a call that could not be made. */
-static oa_status run(const oa_tool *tool, oa_tool_request *request, const char *tool_call_id,
-                     oa_value **out, oa_error **err) {
+static oa_status run(const oa_tool *tool, oa_tool_request *request, oa_value **out,
+                     oa_error **err) {
     const oa_value *answer = NULL;
     if (tool->needs_approval)
         OA_TRY(check_arguments(tool, request->arguments, err));
@@ -133,7 +133,7 @@ static oa_status run(const oa_tool *tool, oa_tool_request *request, const char *
     }
     if (oa__field(answer, "arguments"))
         request->arguments = oa__field(answer, "arguments");
-    return show_call(tool, *request, tool_call_id, out, err);
+    return show_call(tool, *request, out, err);
 }
 
 /* A step that starts over may make another call than before, as when a model chooses it. That one
@@ -164,12 +164,13 @@ oa_status oa_tool_run_sized(const oa_tool *tool, const oa_value *arguments,
                                .data = tool->data,
                                .step = step,
                                .cancel = known.cancel ? known.cancel : oa_step_cancel(step),
-                               .call_id = known.call_id ? known.call_id : key};
+                               .call_id = known.call_id ? known.call_id : key,
+                               .tool_call_id = known.tool_call_id};
     if (!known.call_id)
         OA_TRY(write_call_id(tool, request, key, err));
 
     OA_AUTO(oa_error) failure = NULL;
-    if (run(tool, &request, known.tool_call_id, out, &failure) == OA_OK)
+    if (run(tool, &request, out, &failure) == OA_OK)
         return OA_OK;
     return oa_error_wrap(err, oa__fail_again(err, failure), "tool \"%s\"", name_of(tool));
 }

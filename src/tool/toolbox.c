@@ -7,6 +7,7 @@
 #include "base/value/builders.h"
 #include "tool/approval.h"
 #include "tool/mcp/server.h"
+#include "tool/offered_schema.h"
 
 #include <string.h>
 
@@ -68,7 +69,10 @@ static oa_status offer(const oa_value *description, oa_value **taken, oa_value *
                        "a model would see both \"%s\" and \"%s\" as \"%s\"; rename one",
                        oa_value_string(earlier), oa_value_string(own), oa_value_string(name));
     OA_TRY(oa_value_put(taken, name, own, err));
+    OA_AUTO(oa_value) parameters = NULL;
+    OA_TRY(oa__offered_schema(oa_value_get(description, "parameters"), &parameters, err));
     oa_value *offered = oa_value_ref(description);
+    oa__map_put_ref(&offered, "parameters", parameters);
     oa__map_put_ref(&offered, "name", name);
     return oa_value_append_take(list, &offered, err);
 }

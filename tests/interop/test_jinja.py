@@ -20,7 +20,7 @@ def refuse_undefined(value):
 
 
 def as_json(value):
-    """The one difference that we intend: a list or a map prints as JSON."""
+    """A difference that we intend: a list or a map prints as JSON."""
     if isinstance(value, (list, tuple, dict)):
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"),
                           default=refuse_undefined)
@@ -29,6 +29,9 @@ def as_json(value):
 
 JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True,
                            finalize=as_json, optimized=False)
+# Ours is for a model to read, so it escapes nothing for HTML or ASCII.
+JINJA.filters["tojson"] = lambda value, indent=None: json.dumps(
+    value, ensure_ascii=False, sort_keys=True, indent=indent)
 
 
 def theirs(template):

@@ -15,7 +15,12 @@ TOOLS = [{"name": name, "description": f"The {name} tool.", "inputSchema": TEXT}
          for name in ("echo", "raw", "hang", "die", "gather", "grow", "flood", "spawn")]
 TOOLS += [{"name": "unusable", "inputSchema": {"type": "object", "$ref": "#/nowhere"}},
           {"name": "task", "inputSchema": TEXT, "execution": {"taskSupport": "required"}}]
+ODD_TOOLS = [{"name": "raw", "inputSchema": {"type": "object"}}, {"name": "absent"},
+             {"name": "either", "inputSchema": {"properties": {"ids": {"type": "array"}},
+                                                "anyOf": [{"required": ["ids"]}]}},
+             {"name": "broken", "inputSchema": {"type": "object", "required": True}}]
 PAGE = 3
+VERSION = "io.modelcontextprotocol/protocolVersion"
 log = open(sys.argv[1], "a", buffering=1)
 gathered = []
 
@@ -35,6 +40,8 @@ def call(number, name, arguments):
         send(method="notifications/message", params={"level": "info", "data": "working"})
         send(id=number, method="ping")
         send(id="sample", method="sampling/createMessage", params={})
+        print('got {"jsonrpc": "2.0", "id": "quoted", "method": "tools/call"}')
+        print("warming up {1 of 2}... ", end="")
         send(id=number, result=text(arguments["text"]))
     elif name == "raw":
         send(id=number, **arguments)
@@ -59,6 +66,8 @@ def call(number, name, arguments):
 def list_tools(cursor):
     if QUIRK == "endless":
         return {"tools": [], "nextCursor": "again"}
+    if QUIRK == "odd":
+        return {"tools": ODD_TOOLS}
     end = int(cursor) + PAGE
     more = {"nextCursor": str(end)} if end < len(TOOLS) else {}
     return {"tools": TOOLS[int(cursor):end], **more}
@@ -72,7 +81,13 @@ def main():
         log.write(line)
         message = json.loads(line)
         method, params = message.get("method"), message.get("params", {})
-        if method == "initialize":
+        if QUIRK == "stateless" and "id" in message and method and VERSION not in params.get(
+                "_meta", {}):
+            send(id=message["id"], error={"code": -32022, "message": "Unsupported version",
+                                          "data": {"supported": ["2026-07-28"]}})
+        elif method == "server/discover":
+            send(id=message["id"], result={"supportedVersions": ["2026-07-28"]})
+        elif method == "initialize":
             version = "1999-01-01" if QUIRK == "ancient" else "2025-06-18"
             send(id=message["id"], result={"protocolVersion": version,
                                            "capabilities": {"tools": {}},

@@ -147,10 +147,85 @@ static void bad_answers_are_clear_failures(void **state) {
     assert_fails(work(&web), OA_ERR_LIMIT, NULL, "more than 200 bytes");
 }
 
+#define REFUSAL(code) "{\"jsonrpc\": \"2.0\", \"id\": null, \"error\": {\"code\": " #code "}}"
+#define LISTED(id, schema) \
+    REPLY(id,              \
+          "{\"ttlMs\": 3600000, \"tools\": [{\"name\": \"wörk\", \"inputSchema\": " schema "}]}")
+
+/* The list of tools is the third request. */
+static void start_stateless(remote *self, const char *discovery, uint64_t timeout_ms) {
+    self->mock = mock_server_new(NULL);
+    oa_mcp_options options = {
+        .name = "web", .url = mock_server_url(self->mock), .timeout_ms = timeout_ms};
+    assert_ok(oa_mcp_open(&options, &self->server, ERR));
+    queue(self, (mock_reply){.status = 400, .body = REFUSAL(-32022)});
+    queue(self, (mock_reply){.body = discovery});
+}
+
+#define DISCOVERED REPLY(2, "{\"supportedVersions\": [\"2026-07-28\"]}")
+
+static void a_stateless_call_has_the_headers_that_the_newest_schema_asks_for(void **state) {
+    REMOTE(web);
+    start_stateless(&web, DISCOVERED, 0);
+    queue(&web, (mock_reply){.body = LISTED(3, "{}")});
+    queue(&web, (mock_reply){.status = 400, .body = REFUSAL(-32020)});
+    queue(&web, (mock_reply){.body = LISTED(5, "{\"properties\": {\"n\": {\"type\": \"integer\", "
+                                               "\"x-mcp-header\": \"N\"}}}")});
+    queue(&web, (mock_reply){.body = REPLY(6, "{\"resultType\": \"input_required\", "
+                                              "\"requestState\": \"half\"}")});
+    queue(&web, (mock_reply){.body = DONE(7)});
+    OA_AUTO(oa_value) arguments = json("{'n': 4}");
+    assert_ok(oa_mcp_find_tool(web.server, "web.wörk", NULL, &web.tool, ERR));
+    assert_ok(oa_tool_run(web.tool, arguments, NULL, &web.result, ERR));
+    assert_json(web.result, "'done'");
+    assert_string_equal(header(&web, 1, "Mcp-Method"), "server/discover");
+    assert_string_equal(header(&web, 3, "Mcp-Param-N"), "absent");
+    assert_string_equal(header(&web, 6, "Mcp-Param-N"), "4");
+    assert_string_equal(header(&web, 6, "Mcp-Name"), "=?base64?d8O2cms=?=");
+    assert_string_equal(header(&web, 6, "MCP-Protocol-Version"), "2026-07-28");
+    assert_contains(mock_server_request(web.mock, 6)->body, "\"requestState\":\"half\"");
+}
+
+static void a_stateless_list_expires_and_leaves_out_a_bad_mark(void **state) {
+    REMOTE(web);
+    start_stateless(&web, DISCOVERED, 0);
+    queue(&web, (mock_reply){.body = REPLY(3, "{\"ttlMs\": 0, \"tools\": [{\"name\": \"old\"}]}")});
+    queue(&web, (mock_reply){.body = LISTED(4, "{\"properties\": {\"n\": {\"type\": \"string\", "
+                                               "\"x-mcp-header\": \"two words\"}}}")});
+    assert_ok(oa_mcp_list_tools(web.server, NULL, &web.result, ERR));
+    assert_int_equal(oa_value_count(web.result), 1);
+    oa_value_free(OA_MOVE(web.result));
+    assert_ok(oa_cancel_sleep(NULL, 1001, ERR));
+    assert_ok(oa_mcp_list_tools(web.server, NULL, &web.result, ERR));
+    assert_json(web.result, "[]");
+}
+
+static void a_stateless_call_is_cancelled_by_closing_it(void **state) {
+    REMOTE(web);
+    start_stateless(&web, DISCOVERED, 3000);
+    queue(&web, (mock_reply){.body = LISTED(3, "{}")});
+    queue(&web, (mock_reply){.ending = MOCK_SILENCE});
+    assert_ok(oa_mcp_find_tool(web.server, "web.wörk", NULL, &web.tool, ERR));
+    assert_fails(work(&web), OA_ERR_TIMEOUT, NULL, "did not answer");
+    assert_int_equal(mock_server_count(web.mock), 4);
+}
+
+static void a_server_of_a_later_version_is_refused_with_its_versions(void **state) {
+    REMOTE(web);
+    start_stateless(&web, REPLY(2, "{\"supportedVersions\": [\"2030-01-01\"]}"), 0);
+    assert_fails(oa_mcp_list_tools(web.server, NULL, &web.result, ERR), OA_ERR_FAILED, NULL,
+                 "a version of the protocol that we do not");
+    assert_contains(oa_value_string(oa_error_message(*ERR)), "2030-01-01");
+}
+
 int main(void) {
-    return RUN_TESTS(
-        TEST(a_session_is_carried_and_ended), TEST(a_stream_may_hold_other_messages_and_stay_open),
-        TEST(a_stream_that_breaks_off_is_resumed_and_the_call_is_not_repeated),
-        TEST(a_forgotten_session_is_opened_again), TEST(a_timeout_tells_the_server_to_stop),
-        TEST(bad_answers_are_clear_failures));
+    return RUN_TESTS(TEST(a_session_is_carried_and_ended),
+                     TEST(a_stream_may_hold_other_messages_and_stay_open),
+                     TEST(a_stream_that_breaks_off_is_resumed_and_the_call_is_not_repeated),
+                     TEST(a_forgotten_session_is_opened_again),
+                     TEST(a_timeout_tells_the_server_to_stop), TEST(bad_answers_are_clear_failures),
+                     TEST(a_stateless_call_has_the_headers_that_the_newest_schema_asks_for),
+                     TEST(a_stateless_list_expires_and_leaves_out_a_bad_mark),
+                     TEST(a_stateless_call_is_cancelled_by_closing_it),
+                     TEST(a_server_of_a_later_version_is_refused_with_its_versions));
 }

@@ -83,6 +83,7 @@ static void noise_and_requests_may_come_before_the_reply(void **state) {
     assert_int_equal(times_logged("\"id\":6,\"result\":{}"), 1);
     assert_int_equal(times_logged("\"id\":\"sample\",\"error\":{\"code\":-32601"), 1);
     assert_int_equal(times_logged("\"openarmature/call_id\":\"key-1\""), 2);
+    assert_int_equal(times_logged("quoted"), 0);
 }
 
 static void results_are_text_unless_their_structure_says_more(void **state) {
@@ -104,6 +105,21 @@ static void results_are_text_unless_their_structure_says_more(void **state) {
         assert_ok(call(server, "fake.raw", cases[i][0], &result));
         assert_json(result, cases[i][1]);
     }
+}
+
+static void a_stateless_server_is_spoken_to_in_its_own_version(void **state) {
+    OA_AUTO(oa_mcp) server = server_with("stateless", (oa_mcp_options){0});
+    OA_AUTO(oa_value) result = NULL;
+    assert_ok(call(server, "fake.raw", "{'result': {'structuredContent': [1]}}", &result));
+    assert_json(result, "[1]");
+    assert_int_equal(times_logged("notifications/initialized"), 0);
+    assert_int_equal(times_logged("\"openarmature/call_id\":\"key-1\""), 1);
+    assert_fails(call(server, "fake.raw",
+                      "{'result': {'resultType': 'input_required', 'inputRequests': {'a': {}}}}",
+                      &result),
+                 OA_ERR_FAILED, NULL, "asks for input");
+    assert_fails(call(server, "fake.raw", "{'result': {'resultType': 'task'}}", &result),
+                 OA_ERR_FAILED, NULL, "a type that we do not know");
 }
 
 static void failures_keep_the_servers_text_out_of_their_summary(void **state) {
@@ -249,6 +265,7 @@ int main(void) {
                      TEST(a_changed_list_is_asked_for_again),
                      TEST(noise_and_requests_may_come_before_the_reply),
                      TEST(results_are_text_unless_their_structure_says_more),
+                     TEST(a_stateless_server_is_spoken_to_in_its_own_version),
                      TEST(failures_keep_the_servers_text_out_of_their_summary),
                      TEST(a_call_that_is_given_up_is_cancelled_and_the_server_kept),
                      TEST(a_server_that_dies_explains_itself_and_is_started_again),

@@ -54,30 +54,70 @@ static void a_dependent_schema_applies_only_with_its_property(void **state) {
     assert_ok(check(schema, "{'cash': 1}"));
     assert_ok(check(schema, "{'card': 1, 'address': 2}"));
     assert_fails(check(schema, "{'card': 1}"), OA_ERR_INVALID, NULL, NULL);
-    assert_contains(message(), "lacks the required property \"address\"");
+    assert_contains(message(), "#/address: is missing (required)");
 }
 
 static void every_violation_is_listed_with_its_pointer(void **state) {
-    assert_fails(check(order, bad_order), OA_ERR_INVALID, NULL, "6 violations");
-    assert_string_equal(message(), "(root): lacks the required property \"id\"\n"
-                                   "/lines/0/sku: must match the pattern \"^[A-Z]+$\"\n"
-                                   "/lines/0/count: must be at least 1\n"
-                                   "/gift/count: has the type string, but must have the type "
-                                   "\"integer\"\n"
-                                   "/paid/last4: must have a length of at most 4\n"
-                                   "/a~1secret~0key: is not allowed");
+    assert_fails(check(order, bad_order), OA_ERR_INVALID, NULL, "7 violations");
+    assert_string_equal(message(), "#/id: is missing (required)\n"
+                                   "#/lines/0/sku: must match the pattern \"^[A-Z]+$\" (pattern)\n"
+                                   "#/lines/0/count: must be at least 1 (minimum)\n"
+                                   "#/gift/count: has the type string, but must have the type "
+                                   "integer (type)\n"
+                                   "#/paid/kind: must be \"cash\" (const)\n"
+                                   "#/paid/last4: must have a length of at most 4 (maxLength)\n"
+                                   "#/a~1secret~0key: is not allowed (additionalProperties)");
     assert_json(oa_value_at(oa_value_get(oa_error_fields(*ERR), "violations"), 2),
                 "{'pointer': '/lines/0/count', 'keyword': 'minimum',"
                 " 'message': 'must be at least 1'}");
     assert_lacks(oa_error_summary(*ERR), "secret");
 }
 
-static void a_union_that_nothing_fits_shows_its_alternatives(void **state) {
-    assert_fails(check("{'anyOf': [{'type': 'string'}, {'type': 'null'}]}", "1"), OA_ERR_INVALID,
-                 NULL, "anyOf");
-    assert_contains(message(), "[{\"type\":\"string\"},{\"type\":\"null\"}]");
-    assert_fails(check("{'oneOf': [{'minimum': 0}, {'maximum': 9}]}", "1"), OA_ERR_INVALID, NULL,
-                 "oneOf");
+static void each_violation_has_the_place_that_the_specification_gives_it(void **state) {
+    static const char *const cases[][3] = {
+        {"{'required': ['unit cost', 'é%']}", "{}",
+         "#/unit%20cost: is missing (required)\n#/%C3%A9%25: is missing (required)"},
+        {"{'dependentRequired': {'a': ['b']}}", "{'a': 1}", "#/b: is missing (dependentRequired)"},
+        {"{'prefixItems': [true], 'items': false, 'maxItems': 1}", "[1, 2]",
+         "#: must have a length of at most 1 (maxItems)\n#/1: is not allowed (items)"},
+        {"{'anyOf': [{'$ref': '#/$defs/n'}, {'type': ['null', 'string']}],"
+         " '$defs': {'n': {'type': 'number'}}}",
+         "[]", "#: has the type array, but must have the type string or number or null (anyOf)"},
+        {"{'oneOf': [{'type': 'string'}, {'minimum': 5}, {'type': 'integer', 'multipleOf': 2}]}",
+         "1", "#: must be at least 5 (minimum)\n#: must be a multiple of 2 (multipleOf)"},
+        {"{'anyOf': [{'required': ['a']}, {'required': ['a', 'b']}]}", "{}",
+         "#/a: is missing (required)\n#/b: is missing (required)"},
+        {"{'allOf': [{'type': 'string'}, {'minimum': 2}]}", "1",
+         "#: has the type integer, but must have the type string (type)\n"
+         "#: must be at least 2 (minimum)"},
+        {"{'oneOf': [true, {}, false]}", "1", "#: must match only one of [true,{},false] (oneOf)"},
+        {"{'not': {}}", "1", "#: must not match {} (not)"},
+        {"{'contains': {'const': 0}}", "[1, 2]",
+         "#: has too few items that match {\"const\":0} (contains)"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_fails(check(cases[i][0], cases[i][1]), OA_ERR_INVALID, NULL, NULL);
+        assert_string_equal(message(), cases[i][2]);
+    }
+}
+
+static void a_fault_deep_in_a_recursive_union_is_reported_once(void **state) {
+    const char *schema =
+        "{'anyOf': [{'type': 'integer'},"
+        " {'type': 'object', 'properties': {'op': {'const': '+'}, 'x': {'$ref': '#'}}},"
+        " {'type': 'object', 'properties': {'op': {'const': '-'}, 'x': {'$ref': '#'}}}]}";
+    OA_AUTO(oa_value) tree = json("'leaf'");
+    for (int depth = 0; depth < 60; depth++)
+        tree = oa_value_pack("{s:s, s:t}", "op", "+", "x", tree);
+    assert_fails(validate(schema, tree, ERR), OA_ERR_INVALID, NULL, "61 violations");
+}
+
+static void draft_7_dependencies_are_honoured(void **state) {
+    const char *schema = "{'dependencies': {'card': ['address'], 'gift': {'maxProperties': 1}}}";
+    assert_ok(check(schema, "{'card': 1, 'address': 2}"));
+    assert_ok(check(schema, "{'gift': 1}"));
+    assert_fails(check(schema, "{'card': 1, 'gift': 2}"), OA_ERR_INVALID, NULL, "2 violations");
+    assert_contains(message(), "#/address: is missing");
 }
 
 static void what_older_generators_write_is_understood(void **state) {
@@ -117,6 +157,10 @@ static void a_malformed_schema_is_refused_with_its_place(void **state) {
     static const char *const cases[][2] = {
         {"{'properties': {'a': {'type': 'str'}}}", "at /properties/a/type: must be string,"},
         {"{'properties': {'a': 'string'}}", "at /properties/a: must be a schema"},
+        {"{'dependencies': {'a': [1]}}", "at /dependencies/a: must be a list of property names"},
+        {"{'items': {'divisibleBy': 2}}", "at /items/divisibleBy: is not in JSON Schema 2020-12"},
+        {"{'$recursiveRef': '#'}", "would not be checked"},
+        {"{'prefixItems': [true], 'additionalItems': false}", "write items"},
         {"{'required': true}", "at /required: must be a list"},
         {"{'anyOf': [{'minLength': -1}]}", "at /anyOf/0/minLength"},
         {"{'pattern': '('}", "at /pattern: not a regular expression"},
@@ -172,7 +216,7 @@ static oa_status refuse_an_order(void *instance, oa_error **err) {
     oa_status status = validate(order, instance, err);
     if (status != OA_ERR_INVALID)
         return status ? status : oa_fail(err, OA_ERR_FAILED, "it passed");
-    assert_contains(oa_error_summary(*err), "6 violations");
+    assert_contains(oa_error_summary(*err), "7 violations");
     oa_error_free(OA_MOVE(*err));
     return OA_OK;
 }
@@ -186,8 +230,9 @@ int main(void) {
     return RUN_TESTS(
         TEST(a_conforming_instance_passes), TEST(a_dependent_schema_applies_only_with_its_property),
         TEST(every_violation_is_listed_with_its_pointer),
-        TEST(a_union_that_nothing_fits_shows_its_alternatives),
-        TEST(what_older_generators_write_is_understood),
+        TEST(each_violation_has_the_place_that_the_specification_gives_it),
+        TEST(a_fault_deep_in_a_recursive_union_is_reported_once),
+        TEST(draft_7_dependencies_are_honoured), TEST(what_older_generators_write_is_understood),
         TEST(unevaluated_members_see_only_branches_that_passed), TEST(numbers_are_compared_exactly),
         TEST(patterns_are_those_of_javascript), TEST(a_malformed_schema_is_refused_with_its_place),
         TEST(no_pattern_hangs), TEST(references_that_double_the_work_run_out_of_steps),

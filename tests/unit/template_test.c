@@ -54,8 +54,8 @@ static void text_shows_containers_as_json_and_data_as_it_is(void **state) {
     assert_gives(OA__TEMPLATE_TEXT,
                  {"{{ vectors[:2] }} {{ true }} {{ none }}", "'[[1,0],[0,5]] True None'"},
                  {"{{ secret }}", "'{{ hunter2 }}'"},
-                 {"{{ {'b': 'é<', 'a': [1]}|tojson }}",
-                  "\"{\\\"a\\\": [1], \\\"b\\\": \\\"\\\\u00e9\\\\u003c\\\"}\""});
+                 {"{{ {'b': 'Köln 東京 <b> 🎉', 'a': [1]}|tojson }}",
+                  "\"{\\\"a\\\": [1], \\\"b\\\": \\\"Köln 東京 <b> 🎉\\\"}\""});
 }
 
 static void operators_follow_python(void **state) {

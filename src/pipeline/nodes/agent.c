@@ -70,8 +70,10 @@ static oa_status add_output(oa_value **outputs, const char *to, const char *from
 }
 
 oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"tools", OA__TEXT_LIST}, {"max_turns", OA__COUNTING}, {0}};
+    static const oa__key_rule rules[] = {{"tools", OA__TEXT_LIST},
+                                         {"max_turns", OA__COUNTING},
+                                         {"max_result_bytes", OA__COUNTING},
+                                         {0}};
     const oa__chat *chat = NULL;
     const oa_value *settings = NULL;
     OA_TRY(oa__chat_load(part, body, rules, &chat, &settings, err));
@@ -80,7 +82,8 @@ oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, o
     *plan = (oa__agent_plan){.begin = begin,
                              .complete = complete,
                              .data = chat,
-                             .max_turns = oa__setting_count(settings, "max_turns")};
+                             .max_turns = oa__setting_count(settings, "max_turns"),
+                             .max_result_bytes = oa__setting_count(settings, "max_result_bytes")};
     OA_TRY(load_tools(part, oa__given(body, "tools"), &plan->tools, err));
     OA_AUTO(oa_graph) graph = NULL;
     OA_AUTO(oa_value) outputs = oa_value_new_map();

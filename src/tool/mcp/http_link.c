@@ -45,13 +45,15 @@ static oa_status open_request(const http_link *link, oa__http_request request,
     request.url = options->url;
     request.headers = headers;
     request.header_count = OA__COUNT(headers);
-    request.extra_headers = options->headers;
+    if (!request.extra_headers)
+        request.extra_headers = options->headers;
     request.max_response_bytes = options->max_output_bytes;
     return explain(link, oa__http_open(options->http, &request, out, err), err);
 }
 
-/* A body that refuses credentials may repeat them, so it is not read. */
-static oa_status fail_status(oa__http_response *response, oa_error **err) {
+/* A body that refuses credentials may repeat them, so it is not read. The stateless version sends
+ * its JSON-RPC errors under 400 and 404, and those are replies like any other. */
+static oa_status read_refusal(errand *self, oa__http_response *response, oa_error **err) {
     int status = oa__http_status(response);
     char reason[sizeof "it answered HTTP -2147483648"];
     (void)snprintf(reason, sizeof reason, "it answered HTTP %d", status);
@@ -59,6 +61,11 @@ static oa_status fail_status(oa__http_response *response, oa_error **err) {
     if (status != 401 && status != 403 && oa__http_read_all(response, NULL) == OA_OK)
         body = oa__json_or_null(oa__buffer_text(oa__http_body(response)),
                                 oa__http_body(response)->length);
+    if ((status == 400 || status == 404) && self->reply && oa__field(body, "jsonrpc") &&
+        oa__field(body, "error")) {
+        *self->reply = OA_MOVE(body);
+        return OA_OK;
+    }
     const oa_value *said = oa_value_get(oa_value_get(body, "error"), "message");
     return status == 429 || status >= 500 ? oa__mcp_fail_unavailable(reason, said, err)
                                           : oa__mcp_fail_protocol(reason, said, err);
@@ -75,7 +82,7 @@ static oa_status take_message(errand *self, const char *text, size_t length, oa_
     OA_AUTO(oa_value) answers = NULL;
     OA_TRY(oa__mcp_receive(link, message, &replies, &answers, err));
     for (size_t i = 0; i < oa_value_count(answers); i++) {
-        status = link->exchange(link, oa_value_at(answers, i), self->cancel, NULL, err);
+        status = link->exchange(link, oa_value_at(answers, i), NULL, self->cancel, NULL, err);
         /* The request that we wait on has been acted on, so it must not be sent again. */
         if (status == OA_ERR_CONFLICT)
             return oa__mcp_fail_unavailable("it ended the session during the call", NULL, err);
@@ -97,7 +104,7 @@ static oa_status read_events(errand *self, oa__http_response *response, oa_error
         if (*self->reply)
             return OA_OK;
     }
-    if (*oa__sse_last_id(&sse)) {
+    if (*oa__sse_last_id(&sse) && !self->link->base.is_stateless) {
         oa_value_free(self->last_event);
         OA_TRY(oa__made(self->last_event = oa_value_new_string(oa__sse_last_id(&sse)), err));
     }
@@ -106,7 +113,7 @@ static oa_status read_events(errand *self, oa__http_response *response, oa_error
 
 static oa_status read_answer(errand *self, oa__http_response *response, oa_error **err) {
     if (oa__http_status(response) / 100 != 2)
-        return fail_status(response, err);
+        return read_refusal(self, response, err);
     if (!self->reply)
         return OA_OK;
     if (oa__http_has_type(response, "text/event-stream"))
@@ -137,17 +144,23 @@ static oa_status follow_session(http_link *link, const oa__http_response *respon
                             "it answered HTTP %d within the session", status);
     }
     const char *session = oa__http_header_get(response, "Mcp-Session-Id");
-    if (!session || link->session || link->base.version)
+    if (!session || link->session || link->base.version || status / 100 != 2)
         return OA_OK;
     return oa__made(link->session = oa__strdup(session), err);
 }
 
-static oa_status post(errand *self, const oa_value *message, oa_error **err) {
+static oa_status post(errand *self, const oa_value *message, const oa_value *headers,
+                      oa_error **err) {
+    const oa_value *configured = self->link->base.options->headers;
+    OA_AUTO(oa_value) all_headers = oa_value_ref(headers);
+    if (configured)
+        OA_TRY(oa_value_extend(&all_headers, configured, err));
     OA__BUFFER(json);
     oa__json_write(&json, message, 0);
     OA_TRY(oa__buffer_check(&json, err));
     OA_AUTO(oa__http_response) response = NULL;
-    oa__http_request request = {.body = json.bytes,
+    oa__http_request request = {.extra_headers = all_headers,
+                                .body = json.bytes,
                                 .body_length = json.length,
                                 .timeout_ms = OA_UNLIMITED,
                                 .cancel = self->cancel};
@@ -156,10 +169,10 @@ static oa_status post(errand *self, const oa_value *message, oa_error **err) {
     return read_answer(self, response, err);
 }
 
-static oa_status exchange(oa__mcp_link *base, const oa_value *message, const oa_cancel *cancel,
-                          oa_value **reply, oa_error **err) {
+static oa_status exchange(oa__mcp_link *base, const oa_value *message, const oa_value *headers,
+                          const oa_cancel *cancel, oa_value **reply, oa_error **err) {
     errand self = {(http_link *)base, oa_value_get(message, "id"), cancel, reply};
-    oa_status status = post(&self, message, err);
+    oa_status status = post(&self, message, headers, err);
     while (status == OA_OK && reply && !*reply)
         status = resume(&self, err);
     oa_value_free(self.last_event);

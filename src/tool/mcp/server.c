@@ -14,9 +14,16 @@
 #include "net/http.h"
 #include "schema/schema.h"
 #include "tool/mcp/link.h"
+#include "tool/mcp/protocol.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+/* A stateless server says how long its list of tools holds, and often says 0. One call of a tool
+ * reads the list several times, so it is kept at least this long. */
+enum {
+    MIN_LIST_TTL_MS = 1000
+};
 
 struct oa_mcp {
     oa__refs refs;
@@ -25,6 +32,7 @@ struct oa_mcp {
     oa__wait_queue wait_queue; /* guards the rest: a lock whose wait can be cancelled */
     oa__mcp_link *link;
     oa_value *tools;
+    uint64_t tools_expire_ns;
 };
 
 /* One caller's use of the server. */
@@ -57,23 +65,36 @@ bool oa__mcp_needs_approval(const oa_mcp *server, const char *name) {
     return oa__switch_is_on(server->options.approval, false);
 }
 
+/* Arguments are always an object, so a schema that is absent or names no type is one of that. */
+static oa_status read_parameters(const oa_mcp *server, const oa_value *given, oa_value **out,
+                                 oa_error **err) {
+    const oa_value *written = oa__field(given, "inputSchema");
+    *out = oa_value_ref(written);
+    if (!written || (oa_value_kind(written) == OA_KIND_MAP && !oa__field(written, "type")))
+        OA_TRY(oa_value_set_take(out, "type", OA_TEMP(oa_value_new_string("object")), err));
+    if (!oa__field_is(*out, "type", "object"))
+        return oa_fail(err, OA_ERR_INVALID, "it is not the schema of an object");
+    OA_AUTO(oa__schema) schema = NULL;
+    OA_TRY(oa__schema_compile(*out, &schema, err));
+    return oa__mcp_is_stateless_http(server->link) ? oa__mcp_check_header_marks(*out, err) : OA_OK;
+}
+
 /* One tool that cannot be used should not cost the others. */
 static oa_status add_tool(const oa_mcp *server, const oa_value *given, oa_value **tools,
                           oa_error **err) {
     const char *own = oa_value_string(oa__field_text(given, "name"));
-    const oa_value *parameters = oa_value_get(given, "inputSchema");
     if (oa__field_is(oa_value_get(given, "execution"), "taskSupport", "required"))
         return OA_OK;
-    OA_AUTO(oa__schema) schema = NULL;
-    oa_status status = own && oa__field_is(parameters, "type", "object")
-                           ? oa__schema_compile(parameters, &schema, NULL)
-                           : OA_ERR_INVALID;
+    OA_AUTO(oa_value) parameters = NULL;
+    OA_AUTO(oa_error) problem = NULL;
+    oa_status status = own ? read_parameters(server, given, &parameters, &problem)
+                           : oa_fail(&problem, OA_ERR_INVALID, "the tool has no name");
     if (status == OA_ERR_NOMEM)
         return oa__nomem(err);
     if (status) {
         oa__log(OA_LOG_WARNING,
-                "MCP server \"%s\": left out \"%.200s\": its inputSchema is unusable",
-                server->options.name, own ? own : "");
+                "MCP server \"%s\": left out \"%.200s\": its inputSchema is unusable: %.300s",
+                server->options.name, own ? own : "", oa_error_summary(problem));
         return OA_OK;
     }
     OA__AUTO(char) name = oa__format("%s.%s", server->options.name, own);
@@ -84,13 +105,24 @@ static oa_status add_tool(const oa_mcp *server, const oa_value *given, oa_value 
     return oa_value_append_take(tools, &tool, err);
 }
 
+/* An older server's list holds until it announces a change. */
+static void note_expiry(oa_mcp *server, const oa_value *page) {
+    int64_t ttl_ms = oa_value_int(oa_value_get(page, "ttlMs"));
+    uint64_t expiry_ns =
+        oa__deadline_after(ttl_ms > MIN_LIST_TTL_MS ? (uint64_t)ttl_ms : MIN_LIST_TTL_MS);
+    if (server->link->is_stateless && expiry_ns < server->tools_expire_ns)
+        server->tools_expire_ns = expiry_ns;
+}
+
 static oa_status fetch_tools(visit *self, oa_value **tools, oa_error **err) {
     OA_AUTO(oa_value) cursor = NULL;
+    self->server->tools_expire_ns = OA__NO_DEADLINE;
     for (size_t pages = 1;; pages++) {
         OA_AUTO(oa_value) params = oa_value_pack("{s:v?}", "cursor", cursor);
         OA_AUTO(oa_value) page = NULL;
-        OA_TRY(
-            oa__mcp_request(self->server->link, "tools/list", params, &self->deadline, &page, err));
+        oa__mcp_ask ask = {"tools/list", params, NULL, &self->deadline};
+        OA_TRY(oa__mcp_request(self->server->link, ask, &page, err));
+        note_expiry(self->server, page);
         const oa_value *given = oa_value_get(page, "tools");
         if (oa_value_kind(given) != OA_KIND_LIST)
             return oa__mcp_fail_protocol("its list of tools is not a list", NULL, err);
@@ -106,13 +138,20 @@ static oa_status fetch_tools(visit *self, oa_value **tools, oa_error **err) {
     }
 }
 
-static oa_status check_guarded(const oa_mcp *server, const oa_value *tools, const char *guarded,
-                               oa_error **err) {
+/* Finds a tool by the server's own name for it. NULL if it is not listed. */
+static const oa_value *listed(const oa_mcp *server, const oa_value *tools, const char *own) {
     for (size_t i = 0; i < oa_value_count(tools); i++) {
         const char *name = oa_value_string(oa_value_get(oa_value_at(tools, i), "name"));
-        if (strcmp(own_name(server, name), guarded) == 0)
-            return OA_OK;
+        if (strcmp(own_name(server, name), own) == 0)
+            return oa_value_at(tools, i);
     }
+    return NULL;
+}
+
+static oa_status check_guarded(const oa_mcp *server, const oa_value *tools, const char *guarded,
+                               oa_error **err) {
+    if (listed(server, tools, guarded))
+        return OA_OK;
     return oa_fail(err, OA_ERR_NOT_FOUND, "\"%s\" is to need approval, but is not one of its tools",
                    guarded);
 }
@@ -121,7 +160,8 @@ static oa_status refresh(visit *self, oa_error **err) {
     oa_mcp *server = self->server;
     if (server->link && server->link->broken)
         oa__mcp_link_free(OA_MOVE(server->link));
-    if (!server->link || atomic_exchange(&server->link->tools_changed, false))
+    if (!server->link || atomic_exchange(&server->link->tools_changed, false) ||
+        oa__monotonic_ns() >= server->tools_expire_ns)
         oa_value_free(OA_MOVE(server->tools));
     if (!server->link)
         OA_TRY(oa__mcp_connect(&server->options, &self->deadline, &server->link, err));
@@ -152,7 +192,10 @@ static oa_status attempt(visit *self, const oa_value *call, oa_value **result) {
                                &self->failure));
     if (!call)
         return OA_OK;
-    return oa__mcp_request(self->link, "tools/call", call, &self->deadline, result, &self->failure);
+    const oa_value *tool =
+        listed(self->server, self->tools, oa_value_string(oa_value_get(call, "name")));
+    oa__mcp_ask ask = {"tools/call", call, oa_value_get(tool, "parameters"), &self->deadline};
+    return oa__mcp_request(self->link, ask, result, &self->failure);
 }
 
 /* Connects if need be, and makes the call if there is one. */

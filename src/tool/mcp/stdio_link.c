@@ -20,6 +20,7 @@
 
 enum {
     CHUNK_BYTES = 65536,
+    MAX_NOISE_BRACES = 16,   /* before a message, on its line */
     KEPT_ERROR_BYTES = 4096, /* the end of standard error, to explain an exit */
     MAX_UNSENT_BYTES = 256 << 20,
     /* A child of the server may hold the streams open, so silence is no sign that it still runs. */
@@ -79,8 +80,9 @@ static oa_status post(stdio_link *link, const oa_value *message, waiter *sender,
     return OA_OK;
 }
 
-static oa_status exchange(oa__mcp_link *base, const oa_value *message, const oa_cancel *cancel,
-                          oa_value **reply, oa_error **err) {
+static oa_status exchange(oa__mcp_link *base, const oa_value *message, const oa_value *headers,
+                          const oa_cancel *cancel, oa_value **reply, oa_error **err) {
+    (void)headers;
     stdio_link *link = (stdio_link *)base;
     waiter self = {.id = oa_value_get(message, "id")};
     OA_TRY(post(link, message, reply ? &self : NULL, err));
@@ -107,15 +109,38 @@ static void deliver(stdio_link *link, const oa_value *reply) {
     }
 }
 
-/* Servers do print banners and logs among their messages. */
-static oa_status take_line(stdio_link *link, oa_error **err) {
-    const char *text = oa__buffer_text(&link->line);
-    OA_AUTO(oa_value) message = NULL;
-    oa_status status = oa_value_parse_json(text, link->line.length, &message, NULL);
-    if (status == OA_ERR_NOMEM)
-        return oa__nomem(err);
-    if (status && *text == '{' && strstr(text, "\"jsonrpc\""))
+/* A line of a log may quote one of our own requests, which must not be answered. */
+static bool may_follow_noise(const oa_value *message) {
+    return oa__field(message, "jsonrpc") &&
+           (!oa__field(message, "method") || !oa__field(message, "id") ||
+            oa__field_is(message, "method", "ping"));
+}
+
+/* Servers print banners and logs among their messages, and not always with a newline. `*out` stays
+ * NULL for a line that holds no message. */
+static oa_status find_message(const oa__buffer *line, oa_value **out, oa_error **err) {
+    const char *text = oa__buffer_text(line);
+    const char *end = text + line->length;
+    const char *start = text;
+    for (int braces = 0; start && braces <= MAX_NOISE_BRACES; braces++) {
+        OA_AUTO(oa_value) message = NULL;
+        oa_status status = oa_value_parse_json(start, (size_t)(end - start), &message, NULL);
+        if (status == OA_ERR_NOMEM)
+            return oa__nomem(err);
+        if (status == OA_OK && (start == text || may_follow_noise(message))) {
+            *out = OA_MOVE(message);
+            return OA_OK;
+        }
+        start = start < end ? memchr(start + 1, '{', (size_t)(end - start - 1)) : NULL;
+    }
+    if (*text == '{' && strstr(text, "\"jsonrpc\""))
         return oa__mcp_fail_protocol("it sent a message that cannot be read as JSON", NULL, err);
+    return OA_OK;
+}
+
+static oa_status take_line(stdio_link *link, oa_error **err) {
+    OA_AUTO(oa_value) message = NULL;
+    OA_TRY(find_message(&link->line, &message, err));
     OA_AUTO(oa_value) replies = NULL;
     OA_AUTO(oa_value) answers = NULL;
     OA_TRY(oa__mcp_receive(&link->base, message, &replies, &answers, err));

@@ -1,5 +1,6 @@
 /* Makes an oa_tool of one tool of an MCP server, and turns its results into values. server.c calls
  * it for each tool that a server lists. It assumes nothing about what the server returns. */
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/value/builders.h"
 #include "tool/mcp/server.h"
@@ -35,10 +36,82 @@ static oa_value *text_of(const oa_value *blocks) {
     return oa__buffer_value(&text);
 }
 
-/* The SDKs wrap a plain result in an object of one entry, since structured content must be one. */
-static bool says_more(const oa_value *structured, const oa_value *blocks, const oa_value *text) {
-    const oa_value *only = oa_value_count(structured) == 1 ? oa_value_at(structured, 0) : NULL;
-    return structured && !oa_value_equal(only, text) && !(only && oa_value_equal(only, blocks));
+/* The SDKs wrap a plain result in an object of one entry, since older versions allow no other. */
+static bool holds_only(const oa_value *structured, const oa_value *plain) {
+    bool is_wrapper = oa_value_kind(structured) == OA_KIND_MAP && oa_value_count(structured) == 1;
+    return plain && (oa_value_equal(structured, plain) ||
+                     (is_wrapper && oa_value_equal(oa_value_at(structured, 0), plain)));
+}
+
+/* Whether a member of the structured content is encoded media: that of one of the result's blocks,
+ * or of a block that it holds itself. */
+static bool is_media(const oa_value *holder, const oa_value *member, const oa_value *media) {
+    if (!oa_value_string(member) || oa_value_count(member) == 0)
+        return false;
+    bool is_block = oa__field_is(holder, "type", "image") || oa__field_is(holder, "type", "audio");
+    if ((is_block && member == oa_value_get(holder, "data")) ||
+        (oa__field(holder, "uri") && member == oa_value_get(holder, "blob")))
+        return true;
+    return oa_value_find(media, member) != NULL;
+}
+
+/* `media` has the encoded content of the result's blocks as its keys. */
+static oa_status leave_out_media(oa_value **value, const oa_value *media, oa_error **err) {
+    for (size_t i = 0; !oa_value_string(*value) && i < oa_value_count(*value); i++) {
+        const oa_value *given = oa_value_at(*value, i);
+        OA_AUTO(oa_value) member = is_media(*value, given, media)
+                                       ? oa_value_new_string("[binary data]")
+                                       : oa_value_ref(given);
+        OA_TRY(oa__made(member, err));
+        OA_TRY(leave_out_media(&member, media, err));
+        if (member != given)
+            OA_TRY(oa_value_set_at(value, i, member, err));
+    }
+    return OA_OK;
+}
+
+static oa_status list_media(const oa_value *blocks, oa_value **media, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(blocks); i++) {
+        const oa_value *block = oa_value_at(blocks, i);
+        const oa_value *data = oa__field(block, "resource")
+                                   ? oa__field_text(oa__field(block, "resource"), "blob")
+                                   : oa__field_text(block, "data");
+        if (data)
+            OA_TRY(oa_value_put(media, data, oa_value_new_null(), err));
+    }
+    return OA_OK;
+}
+
+/* A model gets the text as well, unless that only spells the structured content out. */
+static oa_status join_for_model(const oa_value *text, const oa_value *structured,
+                                const oa_value *blocks, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) media = NULL;
+    OA_AUTO(oa_value) shown = oa_value_ref(structured);
+    OA_TRY(list_media(blocks, &media, err));
+    OA_TRY(leave_out_media(&shown, media, err));
+    OA_AUTO(oa_value) spelled = oa__json_or_null(oa_value_string(text), oa_value_count(text));
+    if (oa_value_count(text) == 0 || holds_only(structured, spelled)) {
+        *out = OA_MOVE(shown);
+        return OA_OK;
+    }
+    OA__BUFFER(both);
+    oa__buffer_append_text(&both, text);
+    oa__buffer_append_byte(&both, '\n');
+    oa__json_write(&both, shown, 0);
+    return oa__buffer_to_value(&both, out, err);
+}
+
+static oa_status fail_as_told(const oa_value *told, oa_error **err) {
+    OA__BUFFER(text);
+    if (oa_value_string(told))
+        oa__buffer_append_text(&text, told);
+    else
+        oa__json_write(&text, told, 0);
+    OA_TRY(oa__buffer_check(&text, err));
+    oa_error_options options = {.type = "mcp_tool_failed",
+                                .message = oa__buffer_text(&text),
+                                .message_length = text.length};
+    return oa_fail_with(err, OA_ERR_FAILED, &options, "the server says that it failed");
 }
 
 static oa_status run(const oa_tool_request *request, oa_value **out, oa_error **err) {
@@ -49,13 +122,17 @@ static oa_status run(const oa_tool_request *request, oa_value **out, oa_error **
     const oa_value *structured = oa__field(result, "structuredContent");
     OA_AUTO(oa_value) text = text_of(oa_value_kind(blocks) == OA_KIND_LIST ? blocks : NULL);
     OA_TRY(oa__made(text, err));
-    if (oa_value_bool(oa_value_get(result, "isError"))) {
-        oa_error_options options = {.type = "mcp_tool_failed",
-                                    .message = oa_value_string(text),
-                                    .message_length = oa_value_count(text)};
-        return oa_fail_with(err, OA_ERR_FAILED, &options, "the server says that it failed");
-    }
-    *out = oa_value_ref(says_more(structured, blocks, text) ? structured : text);
+    bool failed = oa_value_bool(oa_value_get(result, "isError"));
+    OA_AUTO(oa_value) told = NULL;
+    if (!structured || holds_only(structured, text) || holds_only(structured, blocks))
+        told = oa_value_ref(text);
+    else if (request->tool_call_id || failed)
+        OA_TRY(join_for_model(text, structured, blocks, &told, err));
+    else
+        told = oa_value_ref(structured);
+    if (failed)
+        return fail_as_told(told, err);
+    *out = OA_MOVE(told);
     return OA_OK;
 }
 
