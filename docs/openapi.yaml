@@ -302,7 +302,11 @@ components:
       type: object
       additionalProperties: false
       properties:
-        input: {type: object, description: The fields to start from.}
+        input:
+          type: object
+          description: >-
+            The fields to start from, among those that the pipeline's `input` lists. Without that
+            list, any but those that have a default and that a `suspend` accepts.
         metadata: {$ref: "#/components/schemas/Metadata"}
         session_id: {type: string, description: Replaces the header X-Session-Id.}
         run_id:

@@ -146,13 +146,12 @@ static oa_status read_history(const serve_exchange *exchange, const oa_value *bo
                                err);
 }
 
-static oa_status run_turn(serve_turn *turn, const oa_value *messages, oa_error **err) {
+static oa_status run_turn(serve_turn *turn, const oa_value *input, oa_error **err) {
+    const oa_value *messages = oa_value_get(input, "messages");
     const serve_exchange *exchange = turn->exchange;
     if (exchange->session_id)
         return oa_harness_send(exchange->server->sessioned, exchange->session_id,
                                oa_value_at(messages, 0), &turn->options, &turn->result, err);
-    OA_AUTO(oa_value) input = oa_value_pack("{s:v}", "messages", messages);
-    OA_TRY(cli_made(input, err));
     return oa_harness_dispatch(exchange->server->stateless, OA_PATH_STATELESS, input,
                                &turn->options, &turn->result, err);
 }
@@ -168,6 +167,9 @@ oa_status serve_post_chat(serve_exchange *exchange, oa_error **err) {
     const oa_value *streams = NULL;
     OA_TRY(serve_read_body(exchange, &body, err));
     OA_TRY(read_history(exchange, body, &messages, err));
+    OA_AUTO(oa_value) input = oa_value_pack("{s:v}", "messages", messages);
+    OA_TRY(cli_made(input, err));
+    OA_TRY(oa_pipeline_check_input(exchange->server->pipeline, input, err));
     OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
     OA_TRY(serve_read_entry(body, "stream", OA_KIND_BOOL, &streams, err));
     SERVE_TURN(turn, exchange);
@@ -175,6 +177,6 @@ oa_status serve_post_chat(serve_exchange *exchange, oa_error **err) {
     OA_TRY(serve_turn_prepare(&turn, metadata, err));
     if (oa_value_bool(streams))
         OA_TRY(serve_chat_stream_open(&turn, &stream, err));
-    OA_TRY(serve_turn_settle(&turn, run_turn(&turn, messages, err)));
+    OA_TRY(serve_turn_settle(&turn, run_turn(&turn, input, err)));
     return answer(&turn, stream, body, err);
 }

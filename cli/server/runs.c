@@ -166,6 +166,7 @@ oa_status serve_post_run(serve_exchange *exchange, oa_error **err) {
     OA_TRY(serve_read_body(exchange, &body, err));
     OA_TRY(check_keys(body, err));
     OA_TRY(serve_read_entry(body, "input", OA_KIND_MAP, &input, err));
+    OA_TRY(oa_pipeline_check_input(server->pipeline, input, err));
     OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
     SERVE_TURN(turn, exchange);
     OA_TRY(serve_turn_prepare(&turn, metadata, err));
@@ -199,7 +200,6 @@ oa_status serve_continue_run(serve_exchange *exchange, oa_error **err) {
     OA_TRY(serve_turn_prepare(&turn, NULL, err));
     turn.options.resume = exchange->run_id;
     turn.options.take_over = OA_ON;
-    turn.options.metadata = NULL;
     oa_status status = dispatch(&turn, exchange->server->sessioned, NULL, err);
     const oa_error *refusal =
         turn.result && !oa_turn_outcome(turn.result) ? oa_turn_error(turn.result) : NULL;

@@ -36,7 +36,8 @@ oa_status serve_turn_prepare(serve_turn *turn, const oa_value *metadata, oa_erro
     serve_exchange *exchange = turn->exchange;
     const serve_server *server = exchange->server;
     turn->metadata = oa_value_ref(metadata);
-    if (server->settings.metadata)
+    /* A stored run keeps the metadata that it began with, whichever server continues it. */
+    if (server->settings.metadata && !exchange->run_id)
         OA_TRY(oa_value_extend(&turn->metadata, server->settings.metadata, err));
     turn->options = (oa_invoke_options){.metadata = turn->metadata,
                                         .traceparent = exchange->traceparent,

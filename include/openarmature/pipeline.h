@@ -79,14 +79,23 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
  *  | `sources` | `{WHAT: {text} or {hash}}`: the files, models and servers that results depend on |
+ *  | `input` | the list of the fields that a remote caller may set |
  *  | `output` | the list of the fields that results show |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
- *  | `models` | `{NAME: {api, model, price: {input, output} or null}}` for the models in use; `api`
- * is null for the host's | | `missing_functions` | the list of those that `allow_missing_functions`
- * let pass |
+ *  | `models` | those in use: `{NAME: {api, model, price: {input, output} or null}}` |
+ *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
+ *
+ *  The `api` of a model that the host gave is null.
  */
 OA_API const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline);
+
+/** Call this on an input that comes from someone who may not approve the run, such as an HTTP
+ *  client. Invoking the graph checks the rest: unknown fields, and types.
+ *  @return OA_ERR_INVALID if it sets a field that the file's `input` does not list or, without that
+ *          key, one that has a default and that a `suspend` waits for. */
+OA_API OA_CHECKED oa_status oa_pipeline_check_input(const oa_pipeline *pipeline,
+                                                    const oa_value *input, oa_error **err);
 
 /** Keeps every later run on the same versions of the prompts. Those that nodes name outright are
  *  fetched now, and those that a template names are pinned when first used.

@@ -122,6 +122,11 @@ static void cut_lifeline(const oa__process *process) {
 /* A first word with a space may be a whole command line, credentials and all. */
 static oa_status fail_start(const char *program, int code, oa_error **err) {
     int length = (int)strcspn(program, " ");
+    if (code == EAGAIN)
+        return oa_fail_with(
+            err, OA_ERR_IO, &(oa_error_options){.type = "command_failed", .transient = OA_ON},
+            "cannot start %.*s: the system gives no more processes; check `ulimit -u`", length,
+            program);
     return oa_fail_with(err, OA_ERR_IO, &(oa_error_options){.type = "command_failed"},
                         "cannot start %.*s: %s%s", length, program, strerror(code),
                         program[length] ? "; give each argument as its own item" : "");

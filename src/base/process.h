@@ -28,7 +28,8 @@ typedef struct oa__process_plan {
 /* Refuses a `command` or an `env` that no process can be given. */
 OA_CHECKED oa_status oa__process_check(const oa_value *command, const oa_value *env,
                                        oa_error **err);
-/* If the program cannot be started, the failure has the type `command_failed`. */
+/* If the program cannot be started, the failure has the type `command_failed`. It is transient if
+ * the system had no process to give. */
 OA_CHECKED oa_status oa__process_start(const oa__process_plan *plan, oa__process *out,
                                        oa_error **err);
 /* Does not wait, and leaves the process for oa__process_end(), so that its id is not reused. */

@@ -2,14 +2,17 @@
  * gives a model's key. It assumes that the program may hang, or write without end. */
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/memory.h"
 #include "base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,8 +20,12 @@ enum {
     MAX_ERROR_BYTES = 1 << 20, /* of standard error; the rest is read and dropped */
     CHUNK_BYTES = 16384,
     /* A child of the program may hold the pipes open, so silence is no sign that it still runs. */
-    MAX_EXIT_CHECK_MS = 50
+    MAX_EXIT_CHECK_MS = 50,
+    /* With no command running, how long to wait for a process. An idle thread ends sooner. */
+    NO_ROOM_MS = 3000
 };
+
+static atomic_size_t commands_running;
 
 enum {
     OUTPUT,
@@ -76,11 +83,31 @@ static oa_status open_streams(child *running, const char *text, oa_error **err) 
     return OA_OK;
 }
 
+/* The system's limit on processes counts threads too, so a wide fan-out can leave none for its own
+ * commands. Room is made when a command ends, or when an idle thread does. */
+static oa_status start_in_turn(const oa__process_plan *plan, const oa__process_job *job,
+                               oa__process *out, oa_error **err) {
+    static _Atomic uint64_t last_busy_ns;
+    uint64_t began_ns = oa__monotonic_ns();
+    uint64_t deadline_ns = oa__deadline_after(job->timeout_ms);
+    for (;;) {
+        OA_AUTO(oa_error) failure = NULL;
+        oa_status status = oa__process_start(plan, out, &failure);
+        uint64_t now_ns = oa__monotonic_ns();
+        if (status == OA_OK || commands_running > 0)
+            last_busy_ns = now_ns;
+        uint64_t hope_ns = MAX(began_ns, last_busy_ns) + NO_ROOM_MS * OA__NS_PER_MS;
+        if (!oa_error_is_transient(failure) || now_ns >= MIN(deadline_ns, hope_ns))
+            return oa__fail_again(err, failure);
+        OA_TRY(oa_cancel_sleep(job->cancel, MAX_EXIT_CHECK_MS, err));
+    }
+}
+
 static oa_status start(child *running, const oa__process_job *job, oa_error **err) {
     OA_TRY(open_streams(running, job->input, err));
     oa__process_plan plan = {job->command, job->env, job->directory};
     memcpy(plan.streams, running->streams, sizeof plan.streams);
-    OA_TRY(oa__process_start(&plan, &running->process, err));
+    OA_TRY(start_in_turn(&plan, job, &running->process, err));
     close_streams(running);
     return OA_OK;
 }
@@ -150,7 +177,10 @@ oa_status oa__process_run(const oa__process_job *job, oa__buffer *output, oa_err
     child running = {.streams = {-1, -1, -1}, .pipes = {{.fd = -1}, {.fd = -1}}};
     int ending = 0;
     OA_TRY(start(&running, job, err));
-    OA_TRY(follow(&running, job, &ending, err));
+    commands_running++;
+    oa_status status = follow(&running, job, &ending, err);
+    commands_running--;
+    OA_TRY(status);
     if (ending != 0)
         return fail_ending(ending, &running.text[ERRORS], err);
     *output = running.text[OUTPUT];

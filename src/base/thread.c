@@ -16,6 +16,8 @@
 /* As much as a main thread usually has. Only the pages that a task touches take memory. */
 #define STACK_BYTES ((size_t)8 << 20)
 #define IDLE_MS 2000
+/* For HTTP, an event queue and an exporter, which start when they are first needed. */
+#define SPARE_THREADS 3
 
 /* From malloc(), because an idle thread may outlive the user's allocator. */
 typedef struct worker {
@@ -28,6 +30,7 @@ typedef struct worker {
 static pthread_mutex_t idle_mutex = PTHREAD_MUTEX_INITIALIZER;
 /* The most recent first, so that warm threads are reused and the others time out. */
 static LIST_HEAD(, worker) idle_workers;
+static size_t idle_count;
 
 bool oa__cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline_ns) {
     if (deadline_ns == OA__NO_DEADLINE)
@@ -36,11 +39,21 @@ bool oa__cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadli
     return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &deadline) != ETIMEDOUT;
 }
 
+static void list(worker *self) {
+    LIST_INSERT_HEAD(&idle_workers, self, link);
+    idle_count++;
+}
+
+static void unlist(worker *self) {
+    LIST_REMOVE(self, link);
+    idle_count--;
+}
+
 static void become_idle(worker *self) {
     OA__LOCKED(&idle_mutex);
     self->task = NULL;
     atomic_store(&self->assigned.state, 0);
-    LIST_INSERT_HEAD(&idle_workers, self, link);
+    list(self);
 }
 
 /* False if a task came just as the worker was giving up. */
@@ -48,12 +61,11 @@ static bool retire(worker *self) {
     OA__LOCKED(&idle_mutex);
     if (self->task)
         return false;
-    LIST_REMOVE(self, link);
+    unlist(self);
     return true;
 }
 
 static bool await_task(worker *self) {
-    become_idle(self);
     if (oa__latch_wait(&self->assigned, NULL, oa__deadline_after(IDLE_MS), NULL) == OA_OK)
         return true;
     return !retire(self) && oa__latch_wait(&self->assigned, NULL, OA__NO_DEADLINE, NULL) == OA_OK;
@@ -61,22 +73,27 @@ static bool await_task(worker *self) {
 
 static void *work(void *argument) {
     worker *self = argument;
-    do
+    while (await_task(self)) {
         self->task(self->argument);
-    while (await_task(self));
+        become_idle(self);
+    }
     free(self);
     return NULL;
 }
 
-static worker *claim_idle(void (*task)(void *), void *argument) {
-    OA__LOCKED(&idle_mutex);
-    worker *idle = LIST_FIRST(&idle_workers);
-    if (idle) {
-        LIST_REMOVE(idle, link);
-        idle->task = task;
-        idle->argument = argument;
+/* Gives the task to an idle thread, if more than `spare` are idle. */
+static bool assign(void (*task)(void *), void *argument, size_t spare) {
+    pthread_mutex_lock(&idle_mutex);
+    worker *chosen = idle_count > spare ? LIST_FIRST(&idle_workers) : NULL;
+    if (chosen) {
+        unlist(chosen);
+        chosen->task = task;
+        chosen->argument = argument;
     }
-    return idle;
+    pthread_mutex_unlock(&idle_mutex);
+    if (chosen)
+        oa__latch_open(&chosen->assigned);
+    return chosen != NULL;
 }
 
 /* A fault stays deliverable, so that the host's crash handler still runs. */
@@ -104,19 +121,46 @@ static int start_thread(worker *self) {
     return problem;
 }
 
-oa_status oa__thread_run(void (*task)(void *argument), void *argument, oa_error **err) {
-    worker *chosen = claim_idle(task, argument);
-    if (chosen) {
-        oa__latch_open(&chosen->assigned);
-        return OA_OK;
+/* Starts a thread for `task`, or an idle one if that is NULL. Gives 0 or an errno value. */
+static int add_worker(void (*task)(void *), void *argument) {
+    worker *added = malloc(sizeof *added);
+    if (!added)
+        return ENOMEM;
+    *added = (worker){.task = task, .argument = argument};
+    int problem = 0;
+    if (task) {
+        oa__latch_open(&added->assigned);
+        problem = start_thread(added);
+    } else {
+        OA__LOCKED(&idle_mutex); /* so that it cannot retire before it is listed */
+        problem = start_thread(added);
+        if (!problem)
+            list(added);
     }
-    chosen = malloc(sizeof *chosen);
-    if (!chosen)
-        return oa__nomem(err);
-    *chosen = (worker){.task = task, .argument = argument};
-    int problem = start_thread(chosen);
+    if (problem)
+        free(added);
+    return problem;
+}
+
+oa_status oa__thread_run(void (*task)(void *argument), void *argument, oa_error **err) {
+    int problem = assign(task, argument, 0) ? 0 : add_worker(task, argument);
     if (!problem)
         return OA_OK;
-    free(chosen);
-    return oa__fail_errno(err, OA_ERR_NOMEM, problem, "cannot start another thread");
+    return oa__fail_errno(err, OA_ERR_NOMEM, problem,
+                          "cannot start another thread; check `ulimit -u`, `ulimit -v` and any "
+                          "container's limit on processes");
+}
+
+static bool has_spare_threads(void) {
+    OA__LOCKED(&idle_mutex);
+    return idle_count >= SPARE_THREADS;
+}
+
+bool oa__thread_run_if_spare(void (*task)(void *argument), void *argument) {
+    if (assign(task, argument, SPARE_THREADS))
+        return true;
+    while (!has_spare_threads())
+        if (add_worker(NULL, NULL))
+            return false;
+    return add_worker(task, argument) == 0;
 }

@@ -24,5 +24,8 @@ bool oa__cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadli
  * every asynchronous signal blocked, and ends after some idle time. Fails with OA_ERR_NOMEM if the
  * system has no thread to give. The cache itself holds none of the allocator's memory. */
 OA_CHECKED oa_status oa__thread_run(void (*task)(void *argument), void *argument, oa_error **err);
+/* The same for work that can do without a thread. It leaves a few idle ones for work that cannot,
+ * and gives false if the system has no more. */
+bool oa__thread_run_if_spare(void (*task)(void *argument), void *argument);
 
 #endif

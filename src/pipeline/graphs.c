@@ -14,6 +14,7 @@ oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition,
     OA_TRY(oa__made(part->builder, err));
     oa__arena_share(part->loader->arena, part->builder);
     oa__builder_never_collect(part->builder, oa__error_needs_a_person);
+    oa__builder_share_fields_both_ways(part->builder);
     OA_TRY(oa__load_state(part, err));
     oa__item *entry = oa__given(definition, "entry");
     OA_TRY(oa__look_up(part->loader, entry, "node", part->nodes->value, NULL, err));
@@ -31,7 +32,7 @@ static oa__item *key_named_by(oa__item *map, const oa_error *error, const char *
 oa_status oa__part_compile(oa__part *part, oa__item *definition, oa_error **err) {
     oa_status status = oa_builder_compile(part->builder, &part->graph, err);
     if (status == OA_OK)
-        return OA_OK;
+        return oa__part_inherit_guards(part, err);
     oa__item *culprit = key_named_by(part->nodes, *err, "node");
     if (!culprit)
         culprit = key_named_by(part->state, *err, "field");

@@ -24,6 +24,7 @@ typedef struct oa__part {
     oa__item *state;
     oa__item *nodes;
     oa__item *pause;     /* something in it, at any depth, that can suspend the run */
+    oa_value *guards;    /* the keys of a map: fields that a `suspend` waits for, at any depth */
     oa_builder *builder; /* set once its loading has begun */
     oa_graph *graph;     /* set once that has ended */
 } oa__part;
@@ -120,6 +121,15 @@ OA_CHECKED oa_status oa__part_find(oa__loader *loader, oa__item *name, const oa_
 OA_CHECKED oa_status oa__part_find_concurrent(oa__loader *loader, oa__item *name,
                                               const oa__part **out, oa_error **err);
 
+/* input.c */
+
+/* Notes a field that a `suspend` of the part accepts. */
+OA_CHECKED oa_status oa__part_guard(oa__part *part, const oa_value *field, oa_error **err);
+/* Notes those that are copied to or from such a field of a graph inside the compiled part. */
+OA_CHECKED oa_status oa__part_inherit_guards(oa__part *part, oa_error **err);
+/* The list of the fields that a remote caller may set, for the compiled outermost part. */
+OA_CHECKED oa_status oa__load_input(const oa__part *part, oa_value **out, oa_error **err);
+
 /* state.c */
 
 OA_CHECKED oa_status oa__load_state(const oa__part *part, oa_error **err);
@@ -141,6 +151,9 @@ OA_CHECKED oa_status oa__load_prompts(oa__loader *loader, oa_error **err);
 OA_CHECKED oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_error **err);
 /* Sets the outermost builder's store, sessions, version and migrations. */
 OA_CHECKED oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err);
+/* @param session_fields The keys of a map that lasts as long as the graph. */
+OA_CHECKED oa_status oa__load_migrations(const oa__part *part, const oa_value *session_fields,
+                                         oa_error **err);
 
 /* The tool or tools that `name` names, which last as long as the graph. One that needs approval
  * becomes the part's `pause`. */

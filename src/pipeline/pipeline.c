@@ -24,6 +24,7 @@ static const oa__key_rule rules[] = {
     {"description", OA__TEXT},
     {"version", OA__TEXT},
     {"state", OA__MAP},
+    {"input", OA__TEXT_LIST},
     {"output", OA__TEXT_LIST},
     {"models", OA__MAP},
     {"tools", OA__MAP},
@@ -37,6 +38,7 @@ static const oa__key_rule rules[] = {
 };
 
 static void close_part(oa__part *part) {
+    oa_value_free(part->guards);
     oa_builder_free(part->builder);
     oa_graph_free(part->graph);
 }
@@ -118,17 +120,19 @@ static const char *base_name(const char *path) {
 
 static oa_status describe(oa__loader *loader, const char *name, const char *version, oa_value **out,
                           oa_error **err) {
+    OA_AUTO(oa_value) input = NULL;
     OA_AUTO(oa_value) output = NULL;
     OA_AUTO(oa_value) telemetry = NULL;
+    OA_TRY(oa__load_input(&loader->main, &input, err));
     OA_TRY(list_output(&loader->main, &output, err));
     OA_TRY(oa__load_telemetry(loader, &telemetry, err));
     OA__AUTO(char) file = oa__resolve_path(loader, base_name(loader->path));
     OA_TRY(oa__made(file, err));
-    *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:{s:v}, s:v, s:v, s:v}", "name", name,
+    *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:v, s:{s:v}, s:v, s:v, s:v}", "name", name,
                          "version", version, "file", file, "fingerprint",
-                         oa__content_hash(loader->root->value), "output", output, "labels",
-                         "output", output, "telemetry", telemetry, "models", loader->models_in_use,
-                         "missing_functions", loader->missing_functions);
+                         oa__content_hash(loader->root->value), "input", input, "output", output,
+                         "labels", "output", output, "telemetry", telemetry, "models",
+                         loader->models_in_use, "missing_functions", loader->missing_functions);
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa__add_model_sources(loader, err));
     return oa_value_set(out, "sources", loader->sources, err);
@@ -148,7 +152,7 @@ static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err)
     OA_TRY(oa__load_tools(loader, err));
     OA_TRY(oa__load_prompts(loader, err));
     OA_TRY(load_graphs(loader, own_name, version, err));
-    pipeline->graph = OA_MOVE(loader->main.graph);
+    pipeline->graph = oa_graph_ref(loader->main.graph);
     pipeline->prompts = loader->prompts;
     pipeline->named_prompts = OA_MOVE(loader->named_prompts);
     return describe(loader, own_name, version, &pipeline->description, err);

@@ -151,7 +151,8 @@ oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
     oa_status status = oa__model_layer_ask(&retrying, call, err);
     if (status == OA_OK && !call->checked)
         status = call->kind->check(call, err);
-    if (status == OA_ERR_NOMEM)
+    /* A bare one may name what ran out, such as threads. */
+    if (status == OA_ERR_NOMEM && (oa_error_status(*err) != status || oa_error_category(*err)))
         oa__set_nomem(err);
     oa__model_call_end_attempt(call, status ? *err : NULL);
     return status;

@@ -72,7 +72,8 @@ static void the_description_has_what_a_host_needs(void **state) {
     assert_ok(oa_value_remove(&description, "sources", ERR));
     assert_json(
         description,
-        "{'name': 'p', 'version': '1', 'output': ['out'], 'labels': {'output': ['out']},"
+        "{'name': 'p', 'version': '1', 'input': ['out'], 'output': ['out'], 'labels': {'output': "
+        "['out']},"
         " 'telemetry': {'otel': false, 'langfuse': {}}, 'models': {'m': {'api': 'scripted',"
         " 'model': null, 'price': {'input': 2.0, 'output': 0.0}}}, 'missing_functions': []}");
 }

@@ -39,6 +39,13 @@ static inline void oa__builder_never_collect(oa_builder *builder, bool (*test)(c
         builder->graph->is_uncollectable = test;
 }
 
+/* Where a subgraph has no `outputs`, a field that comes out by its name and replaces the parent's
+ * also goes in. The specification starts it from its default, which then blanks the parent's. */
+static inline void oa__builder_share_fields_both_ways(oa_builder *builder) {
+    if (oa__builder_is_open(builder))
+        builder->graph->shares_fields_both_ways = true;
+}
+
 /* Adds a node with a name and a kind, for the caller to find and fill in. */
 OA_CHECKED oa_status oa__builder_new_node(oa_builder *builder, const char *name, oa_scope_kind kind,
                                           oa_error **err);

@@ -45,8 +45,16 @@ static oa_status output_same_names(const oa_graph *graph, oa__child_def *child_d
                                    oa_error **err) {
     for (size_t i = 0; i < child_def->graph->fields.count; i++) {
         const oa_value *name = oa__fields_name(&child_def->graph->fields, i);
-        if (oa__fields_find(&graph->fields, name) != OA__NOT_FOUND)
-            OA_TRY(oa_value_put(&child_def->outputs.names, name, name, err));
+        size_t outer = oa__fields_find(&graph->fields, name);
+        if (outer == OA__NOT_FOUND)
+            continue;
+        OA_TRY(oa_value_put(&child_def->outputs.names, name, name, err));
+        bool replaces = graph->fields.items[outer].reduction.reducer->update_kind == OA_KIND_NULL;
+        if (graph->shares_fields_both_ways && replaces &&
+            !oa_value_find(child_def->inputs.names, name)) {
+            OA_TRY(oa_value_put(&child_def->inputs.names, name, name, err));
+            child_def->inputs.implied++;
+        }
     }
     return OA_OK;
 }

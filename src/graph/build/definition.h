@@ -24,6 +24,7 @@ typedef struct oa__projection {
         bool same_type;
     } * items;
     size_t count;
+    size_t implied; /* how many of the last items nobody asked for; they cross only if they fit */
 } oa__projection;
 
 /* What a composite node runs: a subgraph, each instance of a fan-out, or one branch. */
@@ -106,6 +107,7 @@ struct oa_graph {
     size_t nested_count;
     size_t nested_capacity;
     size_t depth;
+    bool shares_fields_both_ways;
     bool is_agent;                                   /* for telemetry */
     bool (*is_uncollectable)(const oa_error *error); /* may be NULL */
 

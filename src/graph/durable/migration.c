@@ -97,16 +97,28 @@ static chain_end search(const oa__migrations *migrations, const oa_value *from, 
     return (chain_end){0};
 }
 
-static oa_status run_chain(const oa__migrations *migrations, const chain_end *ends, size_t last,
-                           oa_migration *subject, oa_error **err) {
-    if (ends[last].length > 1)
-        OA_TRY(run_chain(migrations, ends, ends[last].previous, subject, err));
-    const oa__migration_step *step = &migrations->steps[last];
+static oa_status run_step(const oa__migrations *migrations, const oa__migration_step *step,
+                          oa_migration *subject, oa_error **err) {
+    subject->before = oa_value_ref(subject->state);
     OA_AUTO(oa_error) cause = NULL;
     if (oa__error_settle(&cause, step->function(subject, &subject->state, step->data, &cause)))
         return fail(migrations, "failed", step->from, step->to, NULL, cause,
                     oa_error_summary(cause), err);
     return oa__made(subject->state, err);
+}
+
+static oa_status run_chain(const oa__migrations *migrations, const chain_end *ends, size_t last,
+                           oa_migration *subjects, size_t count, oa_error **err) {
+    if (ends[last].length > 1)
+        OA_TRY(run_chain(migrations, ends, ends[last].previous, subjects, count, err));
+    oa_status status = OA_OK;
+    for (size_t i = 0; i < count && status == OA_OK; i++) {
+        subjects[i].outer = i > 0 ? &subjects[i - 1] : NULL;
+        status = run_step(migrations, &migrations->steps[last], &subjects[i], err);
+    }
+    for (size_t i = 0; i < count; i++)
+        oa_value_free(OA_MOVE(subjects[i].before));
+    return status;
 }
 
 oa_status oa__migrations_run(const oa__migrations *migrations, const oa_value *from,
@@ -125,8 +137,7 @@ oa_status oa__migrations_run(const oa__migrations *migrations, const oa_value *f
     if (found.ambiguous)
         return fail(migrations, "chain_ambiguous", source, to, NULL, NULL,
                     "several chains of migrations are equally short", err);
-    for (size_t i = 0; i < count; i++)
-        OA_TRY(run_chain(migrations, ends, found.previous, &subjects[i], err));
+    OA_TRY(run_chain(migrations, ends, found.previous, subjects, count, err));
     *chain_length = found.length - 1;
     return OA_OK;
 }

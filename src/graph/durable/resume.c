@@ -143,6 +143,7 @@ oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
     OA_TRY(oa__migrations_run(&graph->migrations, oa_value_get(record, "schema_version"),
                               graph->schema_version, saved.items, saved.count, migrations_run,
                               err));
+    point->outdated_results = saved.items[saved.count - 1].outdates_results;
     const oa_value *fingerprint = oa_value_get(record, "fingerprint");
     bool changed = fingerprint &&
                    !oa_value_equal(fingerprint, oa_value_get(graph->description, "fingerprint"));
@@ -212,5 +213,7 @@ oa_status oa__resume_point_signal(oa__resume_point *point, const oa_graph *graph
 
 oa_status oa__resume_point_write(const oa__resume_point *point, oa_value **record, oa_error **err) {
     OA_TRY(oa__record_set_place(record, point->frames, point->states, err));
+    if (point->outdated_results)
+        OA_TRY(oa__record_set_fan_outs(record, NULL, err));
     return oa__record_set_signal(record, point->signal, err);
 }

@@ -101,9 +101,6 @@ static void unlock_and_free_if_unused(oa__queue *queue) {
     if (!unused)
         return;
     unlist(queue);
-    if (queue->head)
-        oa__log(OA_LOG_WARNING, "events were lost: there was no thread to deliver them");
-    discard(queue->head);
     oa__observer_list_clear(&queue->observers);
     oa_value_free(queue->invocation_id);
     pthread_cond_destroy(&queue->hurry);
@@ -144,15 +141,20 @@ static void deliver(oa__queue *queue, chunk *chunks) {
     }
 }
 
+/* Called with the lock held, which it lets go of meanwhile. */
+static void deliver_queued(oa__queue *queue) {
+    chunk *batch = OA_MOVE(queue->head);
+    queue->tail = NULL;
+    pthread_mutex_unlock(&queue->lock);
+    deliver(queue, batch);
+    pthread_mutex_lock(&queue->lock);
+}
+
 static void serve(void *argument) {
     oa__queue *queue = argument;
     pthread_mutex_lock(&queue->lock);
     while (queue->head) {
-        chunk *batch = OA_MOVE(queue->head);
-        queue->tail = NULL;
-        pthread_mutex_unlock(&queue->lock);
-        deliver(queue, batch);
-        pthread_mutex_lock(&queue->lock);
+        deliver_queued(queue);
         if (queue->holders > 0 && queue->drains == 0)
             oa__cond_wait(&queue->hurry, &queue->lock, oa__deadline_after(LINGER_MS));
     }
@@ -161,10 +163,22 @@ static void serve(void *argument) {
     unlock_and_free_if_unused(queue);
 }
 
-/* Without a thread the events stay queued, and the next push, drain or release tries again. */
+/* Without a thread the events stay queued, and the next push tries again. */
 static void ensure_served(oa__queue *queue) {
     if (queue->head && !queue->served)
         queue->served = oa__thread_run(serve, queue, NULL) == OA_OK;
+}
+
+/* For a holder that is about to wait or let go: if there is no thread, it does the work itself. */
+static void ensure_delivered(oa__queue *queue) {
+    ensure_served(queue);
+    if (queue->served || !queue->head)
+        return;
+    queue->served = true;
+    while (queue->head)
+        deliver_queued(queue);
+    queue->served = false;
+    pthread_cond_broadcast(&queue->progress);
 }
 
 oa__queue *oa__queue_ref(oa__queue *queue) {
@@ -177,7 +191,8 @@ void oa__queue_free(oa__queue *queue) {
     if (!queue)
         return;
     pthread_mutex_lock(&queue->lock);
-    ensure_served(queue);
+    if (queue->holders == queue->drains + 1)
+        ensure_delivered(queue);
     if (--queue->holders == 0)
         pthread_cond_signal(&queue->hurry);
     unlock_and_free_if_unused(queue);
@@ -270,6 +285,7 @@ static bool is_drained(claim held) {
 static size_t await(claim held, uint64_t deadline_ns, bool abandon) {
     oa__queue *queue = held.queue;
     pthread_mutex_lock(&queue->lock);
+    ensure_delivered(queue);
     while (!is_drained(held) && oa__cond_wait(&queue->progress, &queue->lock, deadline_ns))
         continue;
     uint64_t delivered = queue->delivered;
@@ -281,6 +297,7 @@ static size_t await(claim held, uint64_t deadline_ns, bool abandon) {
         queue->tail = NULL;
         pthread_cond_broadcast(&queue->progress);
     }
+    ensure_delivered(queue); /* what came later, in case this is the last holder */
     queue->drains--;
     queue->holders--;
     unlock_and_free_if_unused(queue);

@@ -2,7 +2,8 @@
  * the queues that still exist, for drains to wait on.
  *
  * A thread serves a queue only while it has events. It lingers for a moment between batches in
- * place of being woken for each event, so queueing one makes no system call. */
+ * place of being woken for each event, so queueing one makes no system call. If the system
+ * has no thread to give, whoever drains the queue or ends the invocation delivers them. */
 #ifndef OA_GRAPH_EVENTS_QUEUE_H
 #define OA_GRAPH_EVENTS_QUEUE_H
 

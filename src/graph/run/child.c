@@ -15,9 +15,14 @@ oa_status oa__child_project_in(const oa__child_def *child_def, const oa_value *p
         /* By name, since middleware may have passed down a state of its own making. */
         const oa_value *value =
             oa_value_find(parent_state, oa_value_at(child_def->inputs.names, i));
-        OA_TRY(mapping->same_type && value
-                   ? oa_value_set_at(&state, mapping->to, value, err)
-                   : oa__state_set(fields, &state, mapping->to, value, err));
+        bool is_optional = i + child_def->inputs.implied >= child_def->inputs.count &&
+                           !fields->items[mapping->to].required;
+        if (mapping->same_type && value)
+            OA_TRY(oa_value_set_at(&state, mapping->to, value, err));
+        else if (!is_optional)
+            OA_TRY(oa__state_set(fields, &state, mapping->to, value, err));
+        else if (oa__state_set(fields, &state, mapping->to, value, NULL) == OA_ERR_NOMEM)
+            return oa__nomem(err);
     }
     *out = OA_MOVE(state);
     return OA_OK;

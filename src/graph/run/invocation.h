@@ -55,7 +55,8 @@ typedef struct oa__task {
 typedef struct oa__resume_point {
     oa_value *frames;
     oa_value *states;
-    oa_value *signal; /* for the innermost frame's node, or NULL */
+    oa_value *signal;      /* for the innermost frame's node, or NULL */
+    bool outdated_results; /* a migration has outdated what the open fan-out's instances gave */
 } oa__resume_point;
 
 struct oa__frame {

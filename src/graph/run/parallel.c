@@ -19,6 +19,7 @@ typedef struct child_group {
     pthread_cond_t joined;
     size_t next;
     uint64_t workers;
+    uint64_t max_workers; /* the concurrency, or as many as the system would give */
     bool child_starting;
     bool worker_coming; /* a worker is on its way */
 
@@ -50,7 +51,7 @@ static bool finish_starting(child_group *group) {
     OA__LOCKED(&group->lock);
     group->child_starting = false;
     if (group->worker_coming || group->next == group->plan->count ||
-        group->workers >= group->plan->concurrency)
+        group->workers >= group->max_workers)
         return false;
     group->worker_coming = true;
     group->workers++;
@@ -61,12 +62,17 @@ void oa__task_start_next_sibling(oa__task *task) {
     if (!task->starting)
         return;
     child_group *group = OA_MOVE(task->starting)->group;
-    OA_AUTO(oa_error) error = NULL;
-    if (!finish_starting(group) || oa__thread_run(work, group, &error) == OA_OK)
+    if (!finish_starting(group) || oa__thread_run_if_spare(work, group))
         return;
-    OA__LOCKED(&group->lock);
-    group->workers--;
-    fail_group(group, task->index, error, NULL);
+    /* The workers that there are, of which this thread is one, take the remaining children. */
+    pthread_mutex_lock(&group->lock);
+    group->worker_coming = false;
+    group->max_workers = --group->workers;
+    pthread_mutex_unlock(&group->lock);
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&warned))
+        oa__log(OA_LOG_WARNING, "the system gives no more threads, so fewer instances or branches "
+                                "run at once; check `ulimit -u`");
 }
 
 void oa__child_start_next_sibling(oa__child *child) {
@@ -159,7 +165,8 @@ oa_status oa__parallel_run(const oa__parallel_plan *plan, size_t *failed, oa_err
     __attribute__((cleanup(group_clear))) child_group group = {.plan = plan,
                                                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                                                .joined = PTHREAD_COND_INITIALIZER,
-                                                               .workers = 1};
+                                                               .workers = 1,
+                                                               .max_workers = plan->concurrency};
     oa__cancel_init(&group.cancel, plan->step->cancel, OA__NO_DEADLINE);
     work_and_join(&group);
 

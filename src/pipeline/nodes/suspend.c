@@ -20,12 +20,12 @@ static oa_status run(oa_step *step, oa_error **err) {
 }
 
 /* The engine checks the fields' types when it merges the signal. */
-static oa_status load_schema(const oa__part *part, oa__item *accept, oa_value **out,
-                             oa_error **err) {
+static oa_status load_schema(oa__part *part, oa__item *accept, oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) properties = oa_value_new_map();
     for (size_t i = 0; i < oa__count_of(accept); i++) {
         oa__item *field = accept->entries[i].node;
         OA_TRY(oa__check_field(part, field, err));
+        OA_TRY(oa__part_guard(part, field->text, err));
         OA_TRY(oa_value_put(&properties, field->text, oa_value_new_map(), err));
     }
     *out = oa_value_pack("{s:s, s:v, s:b}", "type", "object", "properties", properties,
