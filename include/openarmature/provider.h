@@ -25,9 +25,10 @@ typedef struct oa_provider_options {
     /** With or without the vendor's version (`/v1`) or a final slash. Any other path is kept,
      *  and so is a query. NULL: the vendor's public service. */
     const char *base_url;
-    const char *api_key;      /**< NULL or empty: no key is sent. */
-    const oa_value *headers;  /**< A map of more headers. One of ours of the same name gives way. */
-    const char *system;       /**< What telemetry calls the server, such as "vllm". NULL: `api`. */
+    const char *api_key;     /**< NULL or empty: no key is sent. */
+    const oa_value *headers; /**< A map of more headers. One of ours of the same name gives way. */
+    const char
+        *system; /**< What telemetry calls the server, such as "vllm". NULL: `api`, or the cloud. */
     oa_http *http;            /**< Referenced. NULL: the defaults of http.h. */
     uint64_t timeout_ms;      /**< For one request, whole. 0: 10 minutes. */
     const oa_value *replies;  /**< For "scripted": the canned replies (docs/providers.md). */
@@ -47,6 +48,23 @@ typedef struct oa_provider_options {
     const char *document_prefix;
     /** For "tei": a map from `input_type` to a prompt of the server's, in place of a prefix. */
     const oa_value *prompt_names;
+
+    /** Without an `api_key`: the name of a variable that holds it, which is read now. */
+    const char *api_key_env;
+    /** Without either: a list of a program and its arguments, which prints the key. It runs at the
+     *  first request, and again when the key expires or is refused (docs/clouds.md). */
+    const oa_value *api_key_command;
+    const char *directory; /**< Where that runs. NULL: the current one. */
+
+    /** "azure", "bedrock", "bedrock-mantle" or "vertex". NULL: the vendor's own API. */
+    const char *cloud;
+    const char *region;      /**< Bedrock's (NULL: AWS_REGION) or Vertex's (NULL: "global"). */
+    const char *project;     /**< Vertex's. */
+    const char *api_version; /**< For Azure's dated routes. NULL: its v1 routes. */
+    const char *profile; /**< For Bedrock: in AWS's shared files. NULL: as the environment says. */
+    /** AWS's shared credentials, or a Google service account's key. NULL: as the environment says.
+     */
+    const char *credentials_file;
 } oa_provider_options;
 
 /** A sum of money that any number of providers draw on. A call holds an estimate of its cost while

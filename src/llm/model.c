@@ -6,6 +6,7 @@
 #include "llm/wires/wire.h"
 #include "provider/fallback.h"
 #include "provider/limiter.h"
+#include "provider/site.h"
 
 #include <string.h>
 
@@ -39,7 +40,7 @@ oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size, oa_
     if (!known.api)
         known.api = oa__openai_wire.api;
     if (!known.system)
-        known.system = known.api;
+        known.system = oa__site_system(&known);
     if (strcmp(known.api, "scripted") == 0)
         return oa__scripted_open(&known, out, err);
     for (size_t i = 0; i < OA__COUNT(wires); i++)

@@ -92,6 +92,8 @@ OA_CHECKED oa_status oa__http_check_headers(const oa_value *headers, oa_error **
 void oa__url_join(oa__buffer *out, const char *base, const char *path);
 /* Appends the text percent-encoded, as one path segment or query value. */
 void oa__url_escape(oa__buffer *out, const char *text);
+/* The same for a path segment alone, where ":" and "@" stand for themselves. */
+void oa__url_escape_segment(oa__buffer *out, const char *text);
 /* Appends the URL without its user, password, query and fragment. */
 void oa__url_describe(oa__buffer *out, const char *url);
 /* Appends only its scheme, host and port. */

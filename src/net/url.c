@@ -99,11 +99,26 @@ void oa__url_join(oa__buffer *out, const char *base, const char *path) {
     }
 }
 
-void oa__url_escape(oa__buffer *out, const char *text) {
-    char *escaped = curl_easy_escape(NULL, text, 0);
+/* To libcurl, a length of 0 stands for the whole string. */
+static void append_escaped(oa__buffer *out, const char *text, size_t length) {
+    char *escaped = curl_easy_escape(NULL, length ? text : "", (int)length);
     if (escaped)
         oa__buffer_append_string(out, escaped);
     else
         out->failed = true;
     curl_free(escaped);
+}
+
+void oa__url_escape(oa__buffer *out, const char *text) {
+    append_escaped(out, text, strlen(text));
+}
+
+void oa__url_escape_segment(oa__buffer *out, const char *text) {
+    while (*text) {
+        size_t escaped = strcspn(text, ":@");
+        size_t kept = strspn(text + escaped, ":@");
+        append_escaped(out, text, escaped);
+        oa__buffer_append(out, text + escaped, kept);
+        text += escaped + kept;
+    }
 }

@@ -8,7 +8,6 @@
 #include "provider/limiter.h"
 #include "provider/reconfigure.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* The keys that say which provider answers. */
@@ -17,6 +16,13 @@ static const oa__key_rule provider_rules[] = {
     {"base_url", OA__TEXT, OA__EXPANDED},
     {"model", OA__TEXT, OA__EXPANDED},
     {"api_key_env", OA__TEXT, OA__EXPANDED},
+    {"api_key_command", OA__TEXT_LIST, OA__EXPANDED},
+    {"cloud", OA__TEXT, OA__EXPANDED},
+    {"region", OA__TEXT, OA__EXPANDED},
+    {"project", OA__TEXT, OA__EXPANDED},
+    {"api_version", OA__TEXT, OA__EXPANDED},
+    {"profile", OA__TEXT, OA__EXPANDED},
+    {"credentials_file", OA__TEXT, OA__EXPANDED},
     {"headers", OA__TEXT_MAP, OA__EXPANDED},
     {"timeout_s", OA__POSITIVE, OA__EXPANDED},
     {"replies", OA__ANY, OA__EXPANDED},
@@ -38,13 +44,24 @@ static const oa__key_rule use_rules[] = {
     {0},
 };
 
-/* Without `api`, a model that has canned replies uses them until it is given a server. */
+/* `given` may be NULL. */
+static oa_status load_path(const oa__loader *loader, const char *given, const char **out,
+                           oa_error **err) {
+    if (!given)
+        return OA_OK;
+    char *path = oa__resolve_path(loader, given);
+    *out = path;
+    return oa__arena_keep(loader->arena, path, oa__free, err);
+}
+
+/* Without `api`, a model that has canned replies uses them until it is given a server or a cloud.
+ */
 static oa_status load_api(const oa__part *part, const oa_value *settings, oa__model *model,
                           oa_error **err) {
     static const char *const apis[] = {"openai", "scripted", "anthropic", "gemini",
                                        "tei",    "jina",     "cohere",    NULL};
     const oa_value *replies = oa_value_get(settings, "replies");
-    size_t api = replies && !model->provider.base_url ? 1 : 0;
+    size_t api = replies && !model->provider.base_url && !model->provider.cloud ? 1 : 0;
     OA_TRY(oa__read_choice(part, model->item, settings, "api", apis, &api, err));
     model->provider.api = apis[api];
     model->is_scripted = strcmp(apis[api], "scripted") == 0;
@@ -54,9 +71,7 @@ static oa_status load_api(const oa__part *part, const oa_value *settings, oa__mo
         model->provider.replies = replies;
         return OA_OK;
     }
-    char *path = oa__resolve_path(part->loader, oa_value_string(replies));
-    model->provider.replies_file = path;
-    return oa__arena_keep(part->loader->arena, path, oa__free, err);
+    return load_path(part->loader, oa_value_string(replies), &model->provider.replies_file, err);
 }
 
 /* The message does not repeat the setting, which may be a key that was pasted there. */
@@ -66,7 +81,7 @@ static oa_status load_key(const oa__loader *loader, const char *variable, oa__mo
         return oa__refuse(loader, oa__given(model->item, "api_key_env"), err,
                           "\"api_key_env\" must be the name of a variable, such as OPENAI_API_KEY, "
                           "and not the key itself");
-    model->provider.api_key = variable ? getenv(variable) : NULL;
+    model->provider.api_key_env = variable;
     return OA_OK;
 }
 
@@ -102,6 +117,13 @@ static oa_status load_provider(const oa__part *part, const oa_value *settings, o
     model->provider = (oa_provider_options){
         .model = oa__setting_text(settings, "model"),
         .base_url = oa__setting_text(settings, "base_url"),
+        .api_key_command = oa_value_get(settings, "api_key_command"),
+        .directory = part->loader->directory,
+        .cloud = oa__setting_text(settings, "cloud"),
+        .region = oa__setting_text(settings, "region"),
+        .project = oa__setting_text(settings, "project"),
+        .api_version = oa__setting_text(settings, "api_version"),
+        .profile = oa__setting_text(settings, "profile"),
         .headers = oa_value_get(settings, "headers"),
         .http = part->loader->options.http,
         .timeout_ms = oa__setting_ms(settings, "timeout_s"),
@@ -111,6 +133,8 @@ static oa_status load_provider(const oa__part *part, const oa_value *settings, o
         .document_prefix = oa__setting_text(settings, "document_prefix"),
         .prompt_names = oa_value_get(settings, "prompt_names"),
         .native_structured_output = oa__setting_switch(settings, "native_structured_output")};
+    OA_TRY(load_path(part->loader, oa__setting_text(settings, "credentials_file"),
+                     &model->provider.credentials_file, err));
     OA_TRY(load_api(part, settings, model, err));
     return load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err);
 }
@@ -120,6 +144,11 @@ static oa_status load_model(const oa__part *part, oa__model *model, oa_error **e
     oa__key_rule unread[OA__COUNT(provider_rules)];
     for (size_t i = 0; i < OA__COUNT(unread); i++)
         unread[i] = (oa__key_rule){provider_rules[i].name, OA__ANY};
+    oa__item *pasted = oa__yaml_key(model->item, "api_key");
+    if (pasted)
+        return oa__refuse(part->loader, pasted, err,
+                          "a key does not belong in the file; name its variable with "
+                          "\"api_key_env\", or a program that prints it with \"api_key_command\"");
     const oa_value *settings = NULL;
     OA_TRY(oa__read_more_keys(part, model->item, model->host ? unread : provider_rules, use_rules,
                               &settings, err));

@@ -1,6 +1,6 @@
 /* Sends JSON to a model server, with its address, key and headers, and reads the answer whole or as
- * a stream. Every vendor's wire calls it. It makes one request for each call, and leaves retries to
- * the layers. */
+ * a stream. Every vendor's wire calls it. It leaves retries to the layers, except that a request
+ * which is refused for its credential goes again at once if there is a new one. */
 #include "provider/endpoint.h"
 
 #include "base/cancel.h"
@@ -10,10 +10,12 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "base/value/value.h"
 #include "net/sse.h"
+#include "provider/clouds/bedrock_stream.h"
+#include "provider/credentials/credentials.h"
 #include "provider/failure.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* Shorter values are placeholders, such as the "none" that local servers are given. */
@@ -22,70 +24,40 @@
 #define MAX_STREAM_BYTES ((size_t)128 << 20)
 /* How long a response may take to end once its stream has said that it is done. */
 #define LINGER_MS 250
+#define PLAIN_HEADERS 5
 #define BLANKS " \t\r\n"
 
 struct oa__endpoint {
-    const oa__vendor *vendor;
+    oa__site site;
     oa_http *http;
-    char *url;
-    char *credential; /* the value of the key's header, or NULL */
-    oa_value *headers;
-    oa_value *secrets;
+    oa__credentials *credentials;
+    oa_value *secrets; /* those of the URL and the headers */
     uint64_t timeout_ms;
     bool lenient;
 };
 
-static bool lacks_version(const oa__vendor *vendor, const char *url) {
-    const char *host = strstr(url, "://");
-    host = host ? host + strlen("://") : url;
-    const char *path = host + strcspn(host, "/?#");
-    size_t length = strcspn(path, "?#");
-    while (length > 0 && path[length - 1] == '/')
-        length--;
-    if (length == 0)
-        return true;
-    const char *last = (const char *)memrchr(path, '/', length) + 1;
-    return !vendor->path_is_complete && !(last[0] == 'v' && isdigit((unsigned char)last[1]));
-}
+/* One request and its answer. */
+typedef struct transaction {
+    const oa__endpoint *endpoint;
+    const oa__exchange *exchange;
+    bool streaming;
+    oa__buffer url, body;
+    oa_value *credential;
+    oa__http_response *response;
+} transaction;
 
-static oa_status set_url(oa__endpoint *endpoint, const char *given, oa_error **err) {
-    const oa__vendor *vendor = endpoint->vendor;
-    const char *base = given ? given : vendor->default_url;
-    if (!base)
-        return oa_fail(err, OA_ERR_INVALID, "this api needs a base_url");
-    oa_status status = oa__http_check_url(base, err);
-    if (status)
-        return oa_error_wrap(err, status, "base_url");
-    OA__BUFFER(url);
-    if (vendor->version && lacks_version(vendor, base))
-        oa__url_join(&url, base, vendor->version);
-    else
-        oa__buffer_append_string(&url, base);
-    OA_TRY(oa__buffer_check(&url, err));
-    endpoint->url = oa__strdup(url.bytes);
-    return oa__made(endpoint->url, err);
+static void transaction_clear(transaction *self) {
+    oa__http_response_free(self->response);
+    oa__buffer_free(&self->url);
+    oa__buffer_free(&self->body);
+    oa_value_free(self->credential);
 }
+#define TRANSACTION(name) __attribute__((cleanup(transaction_clear))) transaction name
 
-static oa_status add_secret(oa__endpoint *endpoint, const char *text, size_t length,
-                            oa_error **err) {
+static oa_status add_secret(oa_value **secrets, const char *text, size_t length, oa_error **err) {
     if (length < MIN_SECRET_LENGTH)
         return OA_OK;
-    return oa_value_append_take(&endpoint->secrets, OA_TEMP(oa_value_new_text(text, length)), err);
-}
-
-/* A key that was read from a file often ends in a newline. */
-static oa_status set_key(oa__endpoint *endpoint, const char *key, oa_error **err) {
-    key = key ? key + strspn(key, BLANKS) : "";
-    size_t length = strlen(key);
-    while (length > 0 && strchr(BLANKS, key[length - 1]))
-        length--;
-    if (length == 0)
-        return OA_OK;
-    const char *scheme = endpoint->vendor->key_header ? "" : "Bearer ";
-    endpoint->credential = oa__format("%s%.*s", scheme, (int)length, key);
-    OA_TRY(oa__made(endpoint->credential, err));
-    OA_TRY(oa__http_check_header("api_key", endpoint->credential, err));
-    return add_secret(endpoint, key, length, err);
+    return oa_value_append_take(secrets, OA_TEMP(oa_value_new_text(text, length)), err);
 }
 
 static bool names_credential(const char *header) {
@@ -96,31 +68,30 @@ static bool names_credential(const char *header) {
 
 /* A URL may hold a password, and gateways take keys in the query under any name. */
 static oa_status add_url_secrets(oa__endpoint *endpoint, oa_error **err) {
-    const char *host = strstr(endpoint->url, "://") + strlen("://");
+    const char *host = strstr(endpoint->site.url.bytes, "://") + strlen("://");
     const char *at = memrchr(host, '@', strcspn(host, "/?#"));
     if (at) {
         const char *colon = memchr(host, ':', (size_t)(at - host));
         const char *secret = colon ? colon + 1 : host;
-        OA_TRY(add_secret(endpoint, secret, (size_t)(at - secret), err));
+        OA_TRY(add_secret(&endpoint->secrets, secret, (size_t)(at - secret), err));
     }
     for (const char *next = strchr(host, '?'); next && (next = strchr(next, '='));) {
         size_t length = strcspn(++next, "&#");
-        OA_TRY(add_secret(endpoint, next, length, err));
+        OA_TRY(add_secret(&endpoint->secrets, next, length, err));
         next += length;
     }
     return OA_OK;
 }
 
-static oa_status set_headers(oa__endpoint *endpoint, const oa_value *headers, oa_error **err) {
-    OA_TRY(oa__http_check_headers(headers, err));
-    endpoint->headers = oa_value_ref(headers);
+static oa_status add_header_secrets(oa__endpoint *endpoint, const oa_value *headers,
+                                    oa_error **err) {
     for (size_t i = 0; i < oa_value_count(headers); i++) {
         if (!names_credential(oa_value_string(oa_value_key_at(headers, i))))
             continue;
         const char *value = oa_value_string(oa_value_at(headers, i));
         const char *space = strrchr(value, ' ');
         const char *secret = space ? space + 1 : value;
-        OA_TRY(add_secret(endpoint, secret, strlen(secret), err));
+        OA_TRY(add_secret(&endpoint->secrets, secret, strlen(secret), err));
     }
     return OA_OK;
 }
@@ -130,14 +101,14 @@ oa_status oa__endpoint_new(const oa__vendor *vendor, const oa_provider_options *
     *out = NULL;
     OA_AUTO(oa__endpoint) endpoint = OA__NEW(oa__endpoint);
     OA_TRY(oa__made(endpoint, err));
-    endpoint->vendor = vendor;
     endpoint->timeout_ms = options->timeout_ms;
     endpoint->lenient = oa__switch_is_on(options->lenient, false);
-    OA_TRY(set_url(endpoint, options->base_url, err));
+    OA_TRY(oa__site_open(vendor, options, &endpoint->site, err));
     OA_TRY(add_url_secrets(endpoint, err));
-    OA_TRY(set_key(endpoint, options->api_key, err));
-    OA_TRY(set_headers(endpoint, options->headers, err));
+    OA_TRY(add_header_secrets(endpoint, options->headers, err));
     OA_TRY(oa__http_or_default(options->http, &endpoint->http, err));
+    OA_TRY(
+        oa__credentials_new(options, &endpoint->site, endpoint->http, &endpoint->credentials, err));
     *out = OA_MOVE(endpoint);
     return OA_OK;
 }
@@ -145,49 +116,88 @@ oa_status oa__endpoint_new(const oa__vendor *vendor, const oa_provider_options *
 void oa__endpoint_free(oa__endpoint *endpoint) {
     if (!endpoint)
         return;
+    oa__credentials_free(endpoint->credentials);
     oa_http_free(endpoint->http);
-    oa__free_secret(endpoint->url);
-    oa__free_secret(endpoint->credential);
-    oa_value_free(endpoint->headers);
+    oa__site_clear(&endpoint->site);
     oa_value_free(endpoint->secrets);
     oa__free(endpoint);
 }
 
 const char *oa__endpoint_url(const oa__endpoint *endpoint) {
-    return endpoint->url;
+    return endpoint->site.url.bytes;
 }
 
-/* `body` is filled here, and must outlive the response. */
-static oa_status send_request(const oa__endpoint *endpoint, const oa__exchange *exchange,
-                              bool streaming, oa__buffer *body, oa__http_response **out,
-                              oa_error **err) {
-    OA__BUFFER(url);
-    oa__url_join(&url, endpoint->url, exchange->path);
-    OA_TRY(oa__buffer_check(&url, err));
-    if (exchange->body)
-        oa__json_write(body, exchange->body, OA_JSON_SORTED);
-    OA_TRY(oa__buffer_check(body, err));
+bool oa__endpoint_is_cloud(const oa__endpoint *endpoint) {
+    return endpoint->site.is_cloud;
+}
 
-    const oa__vendor *vendor = endpoint->vendor;
-    const oa__http_header headers[] = {
+oa_status oa__endpoint_check_credentials(const oa__endpoint *endpoint, const oa_cancel *cancel,
+                                         oa_error **err) {
+    OA_AUTO(oa_value) credential = NULL;
+    return oa__credentials_get(endpoint->credentials, NULL, cancel, &credential, err);
+}
+
+static oa_status write_request(transaction *self, oa_error **err) {
+    const oa__site *site = &self->endpoint->site;
+    OA_AUTO(oa_value) body = oa_value_ref(self->exchange->body);
+    OA__BUFFER(path);
+    if (body && site->route) {
+        site->route(site, self->exchange->path, self->streaming, &body, &path);
+        OA_TRY(oa__made(body, err));
+        OA_TRY(oa__buffer_check(&path, err));
+    }
+    oa__url_join(&self->url, site->url.bytes, path.bytes ? path.bytes : self->exchange->path);
+    OA_TRY(oa__buffer_check(&self->url, err));
+    if (body)
+        oa__json_write(&self->body, body, OA_JSON_SORTED);
+    return oa__buffer_check(&self->body, err);
+}
+
+static oa_status send_once(transaction *self, oa_error **err) {
+    const oa__endpoint *endpoint = self->endpoint;
+    const oa__exchange *exchange = self->exchange;
+    oa__http_request request = {.url = self->url.bytes,
+                                .extra_headers = endpoint->site.headers,
+                                .body = self->body.bytes,
+                                .body_length = self->body.length,
+                                .timeout_ms = endpoint->timeout_ms,
+                                .max_response_bytes = self->streaming ? MAX_STREAM_BYTES : 0,
+                                .cancel = exchange->cancel};
+    OA_AUTO(oa_value) proof = NULL;
+    OA_TRY(oa__credentials_present(endpoint->credentials, self->credential, &request, &proof, err));
+    oa__http_header headers[PLAIN_HEADERS + OA__MAX_CREDENTIAL_HEADERS] = {
         {"Content-Type", exchange->body ? "application/json" : NULL},
-        {"Accept", streaming ? "text/event-stream, application/json" : "application/json"},
-        {vendor->key_header ? vendor->key_header : "Authorization", endpoint->credential},
+        {"Accept", self->streaming ? "text/event-stream, application/json" : "application/json"},
         {"traceparent", oa_value_string(oa_value_get(exchange->trace, "traceparent"))},
         {"tracestate", oa_value_string(oa_value_get(exchange->trace, "tracestate"))},
-        vendor->header};
-    oa__http_request request = {.url = url.bytes,
-                                .headers = headers,
-                                .header_count = OA__COUNT(headers) - (vendor->header.name ? 0 : 1),
-                                .extra_headers = endpoint->headers,
-                                .body = body->bytes,
-                                .body_length = body->length,
-                                .timeout_ms = endpoint->timeout_ms,
-                                .max_response_bytes = streaming ? MAX_STREAM_BYTES : 0,
-                                .cancel = exchange->cancel};
-    oa_status status = streaming ? oa__http_open(endpoint->http, &request, out, err)
-                                 : oa__http_send(endpoint->http, &request, out, err);
+        endpoint->site.header};
+    for (size_t i = 0; i < oa_value_count(proof); i++)
+        headers[PLAIN_HEADERS + i] = (oa__http_header){oa_value_string(oa_value_key_at(proof, i)),
+                                                       oa_value_string(oa_value_at(proof, i))};
+    request.headers = headers;
+    request.header_count = OA__COUNT(headers);
+    oa_status status = self->streaming
+                           ? oa__http_open(endpoint->http, &request, &self->response, err)
+                           : oa__http_send(endpoint->http, &request, &self->response, err);
     return status ? oa__fail_transport(status, exchange->cancel, err) : OA_OK;
+}
+
+static oa_status send_request(transaction *self, oa_error **err) {
+    oa__credentials *credentials = self->endpoint->credentials;
+    const oa_cancel *cancel = self->exchange->cancel;
+    OA_TRY(write_request(self, err));
+    OA_TRY(oa__credentials_get(credentials, NULL, cancel, &self->credential, err));
+    OA_TRY(send_once(self, err));
+    int status = oa__http_status(self->response);
+    if (!self->credential || (status != 401 && status != 403))
+        return OA_OK;
+    OA_AUTO(oa_value) renewed = NULL;
+    OA_TRY(oa__credentials_get(credentials, self->credential, cancel, &renewed, err));
+    if (oa_value_equal(renewed, self->credential))
+        return OA_OK;
+    oa__value_assign(&self->credential, renewed);
+    oa__http_response_free(OA_MOVE(self->response));
+    return send_once(self, err);
 }
 
 static bool succeeded(const oa__http_response *response) {
@@ -210,20 +220,27 @@ static oa_switch should_retry(const oa__http_response *response) {
     return said && strcmp(said, "false") == 0 ? OA_OFF : OA_DEFAULT;
 }
 
-static oa_status refuse(const oa__endpoint *endpoint, const oa__http_response *response,
-                        const oa_value *body, oa_error **err) {
+static oa_status refuse(const transaction *self, const oa_value *body, oa_error **err) {
+    const oa__http_response *response = self->response;
+    OA_AUTO(oa_value) secrets = oa_value_ref(self->endpoint->secrets);
+    for (size_t i = 0; i < oa_value_count(self->credential); i++) {
+        const oa_value *part = oa_value_at(self->credential, i);
+        OA_TRY(add_secret(&secrets, oa_value_string(part), oa_value_count(part), err));
+    }
     return oa__fail_refused(
         &(oa__refusal){.status = succeeded(response) ? 0 : oa__http_status(response),
                        .body = body,
                        .retry_after_ms = retry_after_ms(response),
-                       .secrets = endpoint->secrets,
-                       .lenient = endpoint->lenient,
-                       .should_retry = should_retry(response)},
+                       .secrets = secrets,
+                       .lenient = self->endpoint->lenient,
+                       .should_retry = should_retry(response),
+                       .aws_type = oa__http_header_get(response, "x-amzn-ErrorType"),
+                       .key_advice = oa__credentials_advice(self->endpoint->credentials)},
         err);
 }
 
-static oa_status read_answer(const oa__endpoint *endpoint, const oa__http_response *response,
-                             oa_value **out, oa_error **err) {
+static oa_status read_answer(const transaction *self, oa_value **out, oa_error **err) {
+    const oa__http_response *response = self->response;
     const oa__buffer *bytes = oa__http_body(response);
     OA_AUTO(oa_value) body = NULL;
     OA_TRY(oa__json_read_answer(oa__buffer_text(bytes), bytes->length, &body, err));
@@ -235,8 +252,8 @@ static oa_status read_answer(const oa__endpoint *endpoint, const oa__http_respon
         body = oa_value_new_text(oa__buffer_text(bytes), bytes->length);
         OA_TRY(oa__made(body, err));
     }
-    if (!succeeded(response) || (endpoint->lenient && oa__reports_error(body)))
-        return refuse(endpoint, response, body, err);
+    if (!succeeded(response) || (self->endpoint->lenient && oa__reports_error(body)))
+        return refuse(self, body, err);
     *out = OA_MOVE(body);
     return OA_OK;
 }
@@ -244,17 +261,32 @@ static oa_status read_answer(const oa__endpoint *endpoint, const oa__http_respon
 oa_status oa__endpoint_call(const oa__endpoint *endpoint, const oa__exchange *exchange,
                             oa_value **out, oa_error **err) {
     *out = NULL;
-    OA__BUFFER(body);
-    OA_AUTO(oa__http_response) response = NULL;
-    OA_TRY(send_request(endpoint, exchange, false, &body, &response, err));
-    return read_answer(endpoint, response, out, err);
+    TRANSACTION(sent) = {endpoint, exchange};
+    OA_TRY(send_request(&sent, err));
+    return read_answer(&sent, out, err);
+}
+
+/* A stream comes as server-sent events, or in Bedrock's frames. */
+typedef struct event_source {
+    oa__http_response *response;
+    bool is_framed;
+    oa__sse sse;
+    oa__bedrock_stream frames;
+} event_source;
+
+static void event_source_clear(event_source *source) {
+    oa__sse_free(&source->sse);
+    oa__bedrock_stream_free(&source->frames);
 }
 
 /* Once the reply is whole, all that a broken connection can lose is the usage. */
-static oa_status next_event(oa__sse *sse, oa__http_response *response, const oa_cancel *cancel,
-                            bool finished, const oa__sse_event **out, oa_error **err) {
+static oa_status next_event(event_source *source, const oa_cancel *cancel, bool finished,
+                            const oa__sse_event **out, oa_error **err) {
     OA_AUTO(oa_error) failure = NULL;
-    oa_status status = oa__sse_read(sse, response, out, &failure);
+    oa_status status =
+        source->is_framed
+            ? oa__bedrock_stream_read(&source->frames, source->response, out, &failure)
+            : oa__sse_read(&source->sse, source->response, out, &failure);
     if (status == OA_OK)
         return OA_OK;
     *out = NULL;
@@ -263,14 +295,14 @@ static oa_status next_event(oa__sse *sse, oa__http_response *response, const oa_
     return oa__fail_transport(oa__fail_again(err, failure), cancel, err);
 }
 
-static oa_status read_events(const oa__endpoint *endpoint, oa__http_response *response,
-                             const oa_cancel *cancel, const oa__stream_reader *reader,
+static oa_status read_events(const transaction *self, const oa__stream_reader *reader,
                              oa_error **err) {
-    OA__SSE(sse);
+    __attribute__((cleanup(event_source_clear)))
+    event_source source = {self->response, oa__http_has_type(self->response, OA__AWS_FRAMES_TYPE)};
     bool finished = false;
     bool garbled = false; /* which, in the last event, only means that the stream was cut off */
     for (const oa__sse_event *event = NULL;;) {
-        OA_TRY(next_event(&sse, response, cancel, finished, &event, err));
+        OA_TRY(next_event(&source, self->exchange->cancel, finished, &event, err));
         if (!event)
             break;
         if (garbled)
@@ -284,7 +316,7 @@ static oa_status read_events(const oa__endpoint *endpoint, oa__http_response *re
         OA_AUTO(oa_value) json = NULL;
         OA_TRY(oa__json_read_answer(event->data, event->length, &json, err));
         if (oa__reports_error(json) || strcmp(event->name, "error") == 0)
-            return refuse(endpoint, response, json, err);
+            return refuse(self, json, err);
         garbled = !json;
         if (json)
             OA_TRY(reader->take(reader->data, json, &finished, err));
@@ -308,15 +340,15 @@ oa_status oa__endpoint_stream(const oa__endpoint *endpoint, const oa__exchange *
     oa__cancel_init(&token, exchange->cancel, OA__NO_DEADLINE);
     oa__exchange own = *exchange;
     own.cancel = &token;
-    OA__BUFFER(body);
-    OA_AUTO(oa__http_response) response = NULL;
-    OA_TRY(send_request(endpoint, &own, true, &body, &response, err));
+    TRANSACTION(sent) = {endpoint, &own, .streaming = true};
+    OA_TRY(send_request(&sent, err));
+    oa__http_response *response = sent.response;
     if (succeeded(response) && !oa__http_has_type(response, "application/json")) {
-        OA_TRY(read_events(endpoint, response, &token, reader, err));
+        OA_TRY(read_events(&sent, reader, err));
         return linger(response, &token, err);
     }
     oa_status status = oa__http_read_all(response, err);
     if (status)
         return oa__fail_transport(status, &token, err);
-    return read_answer(endpoint, response, whole, err);
+    return read_answer(&sent, whole, err);
 }

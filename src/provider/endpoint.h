@@ -1,7 +1,7 @@
 /* A model server: its address and credentials, and JSON calls to it whose failures have the
  * categories of llm-provider §7. In these calls `err` is never NULL.
  *
- * Threads: immutable. */
+ * Threads: synchronised. */
 #ifndef OA_PROVIDER_ENDPOINT_H
 #define OA_PROVIDER_ENDPOINT_H
 
@@ -22,7 +22,7 @@ typedef struct oa__vendor {
 
 typedef struct oa__endpoint oa__endpoint;
 
-/* Reads the options that concern the server. `vendor` is not copied. */
+/* Reads the options that concern the server. `api` must be set. */
 OA_CHECKED oa_status oa__endpoint_new(const oa__vendor *vendor, const oa_provider_options *options,
                                       oa__endpoint **out, oa_error **err);
 void oa__endpoint_free(oa__endpoint *endpoint);
@@ -30,6 +30,12 @@ OA_DEFINE_AUTO(oa__endpoint);
 
 /* The base URL with its version. It may hold credentials. */
 const char *oa__endpoint_url(const oa__endpoint *endpoint);
+
+/* A cloud has no route that tells whether a model is there, so a `ready` can only get credentials.
+ */
+bool oa__endpoint_is_cloud(const oa__endpoint *endpoint);
+OA_CHECKED oa_status oa__endpoint_check_credentials(const oa__endpoint *endpoint,
+                                                    const oa_cancel *cancel, oa_error **err);
 
 typedef struct oa__exchange {
     const char *path;     /* after the base URL and the version; it may have a query */

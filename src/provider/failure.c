@@ -45,7 +45,7 @@ static complaint read_complaint(const oa_value *body) {
         body = oa_value_at(body, 0);
     const oa_value *inner = oa_value_get(body, "error");
     const oa_value *record = oa_value_kind(inner) == OA_KIND_MAP ? inner : body;
-    complaint said = {record, first_text(record, WORDS("message", "error", "detail"))};
+    complaint said = {record, first_text(record, WORDS("message", "error", "detail", "Message"))};
     static const char *const keys[] = {"code", "type", "status", "error_type"};
     for (size_t i = 0; i < OA__COUNT(keys); i++)
         said.labels[i] = oa_value_string(oa_value_get(record, keys[i]));
@@ -127,7 +127,8 @@ static const char *categorize(int status, const complaint *said, bool lenient) {
     /* Gemini answers a wrong key with 400. */
     if (lenient && status == 400 && mentions(said, WORDS("API key not valid", "API key expired")))
         return "provider_authentication";
-    if (status == 404 && mentions(said, WORDS("model")))
+    if ((status == 404 && mentions(said, WORDS("model", "DeploymentNotFound"))) ||
+        (status == 400 && mentions(said, WORDS("model identifier is invalid"))))
         return "provider_invalid_model";
     if (status == 429)
         return "provider_rate_limit";
@@ -210,18 +211,25 @@ static double retry_after_seconds(const oa__refusal *refusal, const complaint *s
     return seconds;
 }
 
-static const char *advice(int status, const char *category, bool out_of_credit) {
+static const char *advice(const oa__refusal *refusal, int status, const char *category,
+                          bool out_of_credit) {
     if (out_of_credit)
-        return "; the account is out of credit or quota";
+        return "the account is out of credit or quota";
     if (strcmp(category, "provider_authentication") == 0)
-        return "; check the API key";
+        return refusal->key_advice ? refusal->key_advice : "check the API key";
     if (strcmp(category, "provider_invalid_model") == 0)
-        return "; check the model's name";
-    return status == 404 || status == 405 || status < 400 ? "; check the base URL" : "";
+        return "check the model's name";
+    return status == 404 || status == 405 || status < 400 ? "check the base URL" : "";
 }
 
 oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
     complaint said = read_complaint(refusal->body);
+    char aws_type[MAX_TYPE_LENGTH + 1];
+    if (refusal->aws_type && !said.labels[0]) { /* such as "ThrottlingException:http://..." */
+        (void)snprintf(aws_type, sizeof aws_type, "%.*s", (int)strcspn(refusal->aws_type, ":"),
+                       refusal->aws_type);
+        said.labels[0] = aws_type;
+    }
     int status = refusal->status ? refusal->status : inner_status(&said);
     const char *category = categorize(status, &said, refusal->lenient);
     bool out_of_credit = is_out_of_credit(status, &said, refusal->lenient);
@@ -241,14 +249,15 @@ oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
     OA_TRY(oa__buffer_check(&message, err));
 
     const char *type = vendor_type(&said, refusal->secrets);
+    const char *next_step = advice(refusal, status, category, out_of_credit);
     oa_error_options options = {.type = type,
                                 .message = message.bytes,
                                 .message_length = message.length,
                                 .fields = fields,
                                 .transient = out_of_credit ? OA_OFF : refusal->should_retry};
-    return oa__fail_as(err, category, &options, "the model server %s %d%s%s%s",
+    return oa__fail_as(err, category, &options, "the model server %s %d%s%s%s%s",
                        refusal->status ? "answered HTTP" : "reported error", status,
-                       type ? " " : "", type ? type : "", advice(status, category, out_of_credit));
+                       type ? " " : "", type ? type : "", *next_step ? "; " : "", next_step);
 }
 
 bool oa__reports_error(const oa_value *body) {

@@ -15,6 +15,8 @@ typedef struct oa__refusal {
     const oa_value *secrets; /* a list of strings to keep out of the error, or NULL */
     bool lenient;
     oa_switch should_retry; /* what the server said in `x-should-retry` */
+    const char *aws_type;   /* its `x-amzn-ErrorType`, or NULL */
+    const char *key_advice; /* what to do about refused credentials, or NULL */
 } oa__refusal;
 
 /* Fails with the error that provider.h describes. */

@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "provider/fallback.h"
 #include "provider/limiter.h"
+#include "provider/site.h"
 #include "retrieval/scripted.h"
 #include "retrieval/wire.h"
 
@@ -34,7 +35,8 @@ static oa_status open_named(oa__retrieval_kind kind, const oa_provider_options *
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
     if (!known.api)
         known.api = "openai";
-    oa_retrieval_provider provider = {.system = known.system ? known.system : known.api,
+    oa_retrieval_provider provider = {.system =
+                                          known.system ? known.system : oa__site_system(&known),
                                       .model = known.model,
                                       .chunk_size = known.chunk_size};
     uint64_t chunk_tokens = 0;

@@ -147,6 +147,8 @@ static oa_status complete(oa_llm_attempt *attempt, void *data, oa_value **out, o
 static oa_status ready(const oa_cancel *cancel, void *data, oa_error **err) {
     const connection *self = data;
     oa__wire_call call = call_on(self);
+    if (oa__endpoint_is_cloud(self->endpoint))
+        return oa__endpoint_check_credentials(self->endpoint, cancel, err);
     return self->wire->ready(&call, cancel, err);
 }
 
