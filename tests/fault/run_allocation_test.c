@@ -111,6 +111,53 @@ static void a_whole_run_survives_each_failed_allocation(void **state) {
     print_message("%u runs, %u resumed\n", given.runs, given.resumed);
 }
 
+static void refuse_quoting(mock_call *call, const mock_request *request, void *data) {
+    mock_call_reply(call, &(mock_reply){.status = 400,
+                                        .body = "{\"error\": {\"message\": \"bad: " SECRET "\"}}"});
+}
+
+/* The prompt is not in the state, so only the call's own record can mask it. */
+static oa_status ask_and_be_refused(oa_step *step, oa_error **err) {
+    OA_AUTO(oa_value) messages = oa_value_pack("[{s:s, s:s}]", "role", "user", "content", SECRET);
+    OA_AUTO(oa_value) response = NULL;
+    oa_llm_request request = {.messages = messages};
+    return messages ? oa_llm_complete(oa_step_data(step), &request, &response, err) : OA_ERR_NOMEM;
+}
+
+static oa_status refused_run(void *graph, oa_error **err) {
+    OA_AUTO(recorder) seen = recorder_new();
+    OA_AUTO(oa_observer) otel = NULL;
+    OA_AUTO(oa_outcome) outcome = NULL;
+    OA_TRY(oa_otel_observer_new(seen->sink, NULL, &otel, err));
+    oa_status status = oa_graph_invoke(
+        graph, NULL, &(oa_invoke_options){.observers = &otel, .observer_count = 1}, &outcome, err);
+    pause_allocation_faults();
+    assert_ok(oa_graph_drain(graph, OA_UNLIMITED, NULL, ERR));
+    resume_allocation_faults();
+    end_allocation_faults();
+    OA_AUTO(oa_value) text = NULL;
+    assert_ok(oa_value_to_json(seen->spans, 0, &text, ERR));
+    assert_lacks(oa_value_string(text), SECRET);
+    if (status == OA_ERR_NOMEM)
+        return status;
+    assert_string_equal(oa_value_string(oa_error_message(*err)), "bad: " SECRET);
+    oa_error_free(OA_MOVE(*err));
+    return OA_OK;
+}
+
+static void no_failed_allocation_unmasks_an_error(void **state) {
+    OA_AUTO(mock_server) server =
+        mock_server_new(&(mock_server_options){.handler = refuse_quoting, .forget_requests = true});
+    OA_AUTO(oa_llm) llm = NULL;
+    assert_ok(oa_llm_open(&(oa_provider_options){.model = "m", .base_url = mock_server_url(server)},
+                          &llm, ERR));
+    OA_AUTO(oa_graph) graph = one_node_graph(ask_and_be_refused, llm);
+    OA_AUTO(oa_error) error = NULL;
+    assert_ok(refused_run(graph, &error));
+    sweep_allocations(refused_run, graph);
+}
+
 int main(void) {
-    return RUN_TESTS(TEST(a_whole_run_survives_each_failed_allocation));
+    return RUN_TESTS(TEST(a_whole_run_survives_each_failed_allocation),
+                     TEST(no_failed_allocation_unmasks_an_error));
 }

@@ -164,6 +164,24 @@ static void a_nodes_own_error_quotes_neither_its_call_nor_the_state(void **state
                         "node \"work\" failed: [masked] is not [masked]");
 }
 
+static oa_status reject_before_the_node(oa_step *step, oa_error **err) {
+    return oa_fail(err, OA_ERR_FAILED, "%s is banned", oa_value_string(oa_step_get(step, "item")));
+}
+
+static void a_middlewares_error_does_not_quote_what_an_earlier_node_wrote(void **state) {
+    oa_builder *builder = one_node(write_update, "{\"item\": \"Ann Lee\"}");
+    oa_builder_add_node(builder, "next", increment, NULL);
+    wrap(builder, "next", oa_middleware_new(reject_before_the_node, NULL, NULL));
+    chain(builder, "work", "next", NULL);
+    OA_AUTO(oa_graph) inner = compiled(builder);
+    builder = oa_builder_new("outer");
+    oa_builder_add_subgraph(builder, "sub", inner, NULL);
+    chain(builder, "sub", NULL);
+    OA_AUTO(recorder) seen = failed_run(compiled(builder), NULL, NULL);
+    assert_non_null(strstr(exception_text(seen, "sub", 0), "[masked] is banned"));
+    assert_non_null(strstr(exception_text(seen, INVOCATION, 0), "[masked] is banned"));
+}
+
 int main(void) {
     return RUN_TESTS(
         TEST(a_quotation_is_masked_however_it_is_escaped),
@@ -171,5 +189,6 @@ int main(void) {
         TEST(the_bytes_of_an_image_are_masked), TEST(the_flags_choose_between_masked_and_verbatim),
         TEST(a_text_of_ten_times_the_limit_is_cut_and_masked),
         TEST(a_reworded_error_is_masked_on_every_enclosing_span),
-        TEST(a_nodes_own_error_quotes_neither_its_call_nor_the_state));
+        TEST(a_nodes_own_error_quotes_neither_its_call_nor_the_state),
+        TEST(a_middlewares_error_does_not_quote_what_an_earlier_node_wrote));
 }

@@ -4,6 +4,8 @@
 
 #include "graph/events/event.h"
 
+#include <string.h>
+
 void oa__quotable_list_clear(oa__quotable_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         oa_value_free(list->items[i].fields);
@@ -33,14 +35,13 @@ static bool has_failed_call(const oa__quotable_list *list) {
 }
 
 static void close_call(const oa_event *event, oa_scope *parent) {
+    if (!event->fields)
+        event->scope->identity->incomplete = true;
     if (!event->error) {
         oa_value_free(parent->quotable.last_success);
         parent->quotable.last_success = oa_value_ref(event->fields);
         return;
     }
-    /* Only a call that was abandoned has no fields to show. */
-    if (!event->fields && oa_error_status(event->error) != OA_ERR_CANCELLED)
-        event->scope->identity->incomplete = true;
     add(event->scope, event->fields, event->error, NULL);
 }
 
@@ -51,9 +52,20 @@ static void close_failed_step(const oa_event *event) {
         add(scope, scope->quotable.last_success, NULL, NULL);
     if (has_failed_call(&scope->quotable))
         return;
+    const oa_value *last = oa_value_get(oa_error_fields(event->error), "recoverable_state");
+    if (!last)
+        last = event->post_state;
     add(scope, NULL, NULL, event->pre_state);
-    if (event->post_state)
-        add(scope, NULL, NULL, event->post_state);
+    if (last && last != event->pre_state)
+        add(scope, NULL, NULL, last);
+}
+
+/* One failure may cancel a thousand siblings, whose errors have only the engine's words. */
+static bool is_bare_cancellation(const oa_error *error) {
+    while (oa_error_is_carrier(error))
+        error = oa_error_cause(error);
+    return oa_error_status(error) == OA_ERR_CANCELLED && !oa_error_message(error) &&
+           strcmp(oa_error_summary(error), "cancelled") == 0;
 }
 
 void oa__quotable_gather(const oa_event *event) {
@@ -61,7 +73,9 @@ void oa__quotable_gather(const oa_event *event) {
         return;
     oa_scope *scope = event->scope;
     oa_scope *parent = (oa_scope *)oa_scope_parent(scope);
-    if (oa__scope_is_call(scope))
+    if (is_bare_cancellation(event->error))
+        oa__quotable_list_clear(&scope->quotable);
+    else if (oa__scope_is_call(scope))
         close_call(event, parent);
     else if (event->error)
         close_failed_step(event);
