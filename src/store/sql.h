@@ -169,6 +169,7 @@ void oa__sql_stop_renewing(oa__sql_store *store);
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
 void oa__sql_last_save_free(void *item);
 oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **err);
+oa_status oa__sql_rewrite(void *data, uint64_t max_bytes, oa_error **err);
 
 oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err);
 oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error **err);

@@ -77,8 +77,10 @@ typedef struct oa__sql_driver {
     /* After a failed removal: frees disk space if it failed for want of that, and says whether
      * another try may help. May be NULL. */
     bool (*make_room)(void *connection);
-    /* Leaves no copy of what was removed in the store's files. May be NULL. */
+    /* Empties the log, which still holds what was removed. May be NULL. */
     oa_status (*wipe)(void *connection, oa_error **err);
+    /* As in oa_store_backend. May be NULL. */
+    oa_status (*rewrite)(void *connection, uint64_t max_bytes, oa_error **err);
 
     /* Locks that end with the process. A connection is never asked for a key that it holds. */
     oa_status (*try_lock)(void *connection, int64_t key, bool *taken, oa_error **err);

@@ -56,3 +56,13 @@ oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **
         oa__sql_forget_last_save(data, oa_value_string(oa_value_at(ids, i)));
     return oa__sql_delete(data, delete_all, ids, err);
 }
+
+static oa_status rewrite(oa__sql_store *store, void *max_bytes, oa_error **err) {
+    return store->driver->rewrite(store->writer.handle, *(uint64_t *)max_bytes, err);
+}
+
+oa_status oa__sql_rewrite(void *data, uint64_t max_bytes, oa_error **err) {
+    oa__sql_store *store = data;
+    return store->driver->rewrite ? oa__sql_perform(store, &store->writer, rewrite, &max_bytes, err)
+                                  : OA_OK;
+}

@@ -41,6 +41,7 @@ static const oa_store_backend BACKEND = {
     .add = oa__sql_add,
     .take_lease = oa__sql_take_lease,
     .end_lease = oa__sql_end_lease,
+    .rewrite = oa__sql_rewrite,
 };
 
 static oa_status read_format(oa__sql_store *store, int64_t *format, oa_error **err) {

@@ -240,6 +240,22 @@ static oa_status wipe(void *data, oa_error **err) {
     return code == SQLITE_OK ? OA_OK : fail(c, err);
 }
 
+/* secure_delete clears a row where it is, but not the copy that may have stayed in the unused part
+ * of a page when the row was moved. */
+static oa_status rewrite(void *data, uint64_t max_bytes, oa_error **err) {
+    static const oa__statement USED_BYTES = {
+        "SELECT (page_count - freelist_count) * page_size"
+        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"};
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(run(data, &USED_BYTES, NULL, &rows, err));
+    if ((uint64_t)oa_value_int(oa_value_at(oa_value_at(rows, 0), 0)) > max_bytes)
+        return oa_fail(err, OA_ERR_LIMIT, "it is so large that its writers would wait too long");
+    /* One that ran out of space has filled the log, so that is emptied either way. */
+    oa_status status = execute(data, "VACUUM", err);
+    oa_status wiped = wipe(data, status ? NULL : err);
+    return status ? status : wiped;
+}
+
 static bool make_room(void *data) {
     connection *c = data;
     if (!c->disk_full)
@@ -279,6 +295,7 @@ static const oa__sql_driver DRIVER = {
     .roll_back = roll_back,
     .make_room = make_room,
     .wipe = wipe,
+    .rewrite = rewrite,
     .try_lock = try_lock,
     .unlock = unlock,
 };

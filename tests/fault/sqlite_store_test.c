@@ -287,6 +287,8 @@ static void pruned_runs_leave_nothing_in_the_files(void **state) {
     assert_int_equal(count, 200);
     assert_true(file_has(path, "-wal", pieces[count - 1], PIECE));
     assert_ok(oa_store_prune(store, &(oa_run_filter){.graph = "old"}, NULL, ERR));
+    /* Only a rewritten file is sure to have no stray copy, and it has no free page. */
+    assert_int_equal(select_number(path, "PRAGMA freelist_count"), 0);
     for (size_t i = 0; i < count; i++)
         assert_false(file_has(path, "", pieces[i], PIECE) ||
                      file_has(path, "-wal", pieces[i], PIECE));

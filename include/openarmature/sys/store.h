@@ -62,6 +62,10 @@ typedef struct oa_store_backend {
     oa_status (*take_lease)(void *data, const char *kind, const char *id, bool *taken,
                             oa_error **err);
     void (*end_lease)(void *data, const char *kind, const char *id);
+
+    /** Rewrites the store's files, so that they keep no trace of what was removed. Pruning ends
+     *  with it. OA_ERR_LIMIT, with nothing done, if that would copy more than `max_bytes`. */
+    oa_status (*rewrite)(void *data, uint64_t max_bytes, oa_error **err);
 } oa_store_backend;
 
 OA_API OA_CHECKED oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size,

@@ -3,6 +3,7 @@
 #include "graph/durable/store_handle.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/options.h"
 #include "graph/durable/lease.h"
 #include "graph/durable/record.h"
@@ -12,6 +13,9 @@
 enum {
     RUNS_PER_COMMIT = 256
 };
+
+/* Writers wait while a store is rewritten, and this much takes a few seconds. */
+#define MAX_REWRITTEN_BYTES ((uint64_t)512 << 20)
 
 typedef struct pruning {
     oa_store *store;
@@ -126,6 +130,14 @@ static oa_status visit_run(const oa_value *summary, void *data, oa_error **err) 
     return full ? remove_chosen(prune, err) : OA_OK;
 }
 
+/* The runs are gone by now, so this cannot fail the call. */
+static void rewrite(oa_store *store) {
+    OA_AUTO(oa_error) failure = NULL;
+    if (store->backend.rewrite && OA__STORE_CALL(store, rewrite, &failure, MAX_REWRITTEN_BYTES))
+        oa__log(OA_LOG_WARNING, "pieces of pruned runs may stay in the store until a VACUUM: %s",
+                oa_error_summary(failure));
+}
+
 static oa_status prune_runs(pruning *prune, const oa_run_filter *filter, size_t size,
                             oa_error **err) {
     OA_TRY(OA__STORE_HAS(prune->store, remove, err));
@@ -148,6 +160,8 @@ oa_status oa_store_prune_sized(oa_store *store, const oa_run_filter *filter, siz
     oa_status status = prune_runs(&prune, filter, size, err);
     end_leases(&prune);
     oa_error_free(prune.failure);
+    if (prune.removed > 0)
+        rewrite(store);
     if (removed)
         *removed = prune.removed;
     return status;
