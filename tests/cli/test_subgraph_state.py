@@ -67,6 +67,14 @@ class Sharing(support.CliTest):
             state = self.after(node, "{text: changed, log: [new]}")
             self.assertEqual((state["text"], state["log"]), ("kept", ["old"]))
 
+    def test_a_failed_instance_may_not_blank_an_extra_output(self):
+        node = ("{fan_out: {graph: inner, count: 1, collect_field: text, target_field: all, "
+                "extra_outputs: {loose: loose}, instance_middleware: {on_failure: {set: %s}}}}")
+        failing = '{text: "{{ 1 // 0 }}"}'
+        self.assertEqual(self.after(node % "{text: x, loose: y}", failing)["loose"], "y")
+        self.pipeline(SHARING.replace("NODE", node % "{text: x}").replace("SET", failing))
+        self.refused('must set "loose", or a failed instance would write null', "check", FILE)
+
 
 class Migrating(support.CliTest):
     def pause(self, text=PAYING):

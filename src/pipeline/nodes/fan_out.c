@@ -1,5 +1,6 @@
 /* Loads a `fan_out` node, which runs an entry of `graphs` many times at once (pipeline-utilities
  * §9). node.c calls it. That graph must not be able to suspend. */
+#include "graph/build/builder.h"
 #include "pipeline/nodes/node.h"
 
 typedef struct figures {
@@ -86,6 +87,27 @@ static oa_status load_instance(const oa__part *child, const char *name, oa__item
     return oa__load_wrappers(child, name, middleware, settings, wrappers, err);
 }
 
+/* An extra output that `on_failure` leaves out is null (§9.3), which keeps its place in a list, but
+ * would blank a field that each instance replaces. */
+static oa_status check_degraded_outputs(const oa__part *part, oa__item *body, oa_error **err) {
+    oa__item *on_failure = oa__given(oa__given(body, "instance_middleware"), "on_failure");
+    oa__item *outputs = oa__given(body, "extra_outputs");
+    if (!on_failure || !oa__builder_is_open(part->builder))
+        return OA_OK;
+    const oa__fields *fields = &part->builder->graph->fields;
+    for (size_t i = 0; i < oa__count_of(outputs); i++) {
+        oa__yaml_entry output = outputs->entries[i];
+        const oa__field *field = &fields->items[oa__fields_find(fields, output.key->text)];
+        if (field->reduction.reducer->update_kind != OA_KIND_LIST &&
+            !oa__yaml_key(oa__given(on_failure, "set"), oa__text_of(output.node)))
+            return oa__refuse(
+                part->loader, on_failure, err,
+                "this must set \"%s\", or a failed instance would write null to \"%s\"",
+                oa__text_of(output.node), oa__text_of(output.key));
+    }
+    return OA_OK;
+}
+
 oa_status oa__add_fan_out_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
     const oa_value *settings = NULL;
     const oa__part *child = NULL;
@@ -96,6 +118,7 @@ oa_status oa__add_fan_out_node(oa__part *part, const char *name, oa__item *body,
     OA_TRY(oa__check_target(part, body, "target_field", OA_KIND_LIST, err));
     OA_TRY(oa__check_target(part, body, "count_field", OA_KIND_INT, err));
     OA_TRY(load_instance(child, name, body, &wrappers, err));
+    OA_TRY(check_degraded_outputs(part, body, err));
     oa_fan_out_options options = {.items_field = oa__setting_text(settings, "items_field"),
                                   .item_field = oa__setting_text(settings, "item_field"),
                                   .collect_field = oa__setting_text(settings, "collect_field"),
