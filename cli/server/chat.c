@@ -36,7 +36,8 @@ oa_value *serve_completion_head(const serve_server *server, const char *object,
 }
 
 typedef struct completion {
-    oa_value *text;   /* of the last new assistant message */
+    oa_value *text; /* of the last new assistant message */
+    const char *finish_reason;
     oa_value *notice; /* that the run has paused, or empty */
     oa_value *extra;
     oa_value *usage;
@@ -49,13 +50,21 @@ static void completion_clear(completion *reply) {
     oa_value_free(reply->usage);
 }
 
-static oa_value *last_assistant_text(const oa_value *replies) {
+static const oa_value *last_assistant_message(const oa_value *replies) {
     for (size_t i = oa_value_count(replies); i-- > 0;) {
         const char *role = cli_text_at(oa_value_at(replies, i), "role");
         if (role && !strcmp(role, "assistant"))
-            return serve_text_of(oa_value_get(oa_value_at(replies, i), "content"));
+            return oa_value_at(replies, i);
     }
-    return oa_value_new_string("");
+    return NULL;
+}
+
+/* A message has one only if its node accepted it as incomplete. */
+static const char *finish_reason_of(const oa_value *message) {
+    const char *reason = cli_text_at(message, "finish_reason");
+    if (!reason || !strcmp(reason, "stop"))
+        return "stop";
+    return strcmp(reason, "content_filter") ? "length" : "content_filter";
 }
 
 static oa_status describe_pause(const oa_outcome *outcome, completion *reply, oa_error **err) {
@@ -82,7 +91,9 @@ static oa_status compose(const oa_turn *turn, completion *reply, oa_error **err)
     reply->usage = oa_value_pack("{s:I, s:I, s:I}", "prompt_tokens", in, "completion_tokens", out,
                                  "total_tokens", (int64_t)((uint64_t)in + (uint64_t)out));
     OA_TRY(cli_made(reply->usage, err));
-    OA_TRY(cli_made(reply->text = last_assistant_text(oa_turn_replies(turn)), err));
+    const oa_value *message = last_assistant_message(oa_turn_replies(turn));
+    reply->finish_reason = finish_reason_of(message);
+    OA_TRY(cli_made(reply->text = serve_text_of(oa_value_get(message, "content")), err));
     OA_TRY(describe_pause(oa_turn_outcome(turn), reply, err));
     const oa_value *scripted = oa_value_get(usage, "scripted");
     return scripted ? oa_value_set(&reply->extra, "scripted", scripted, err) : OA_OK;
@@ -97,9 +108,10 @@ static oa_status send_whole(const serve_turn *turn, const completion *reply, oa_
     OA_AUTO(oa_value) document =
         serve_completion_head(turn->exchange->server, "chat.completion",
                               oa_outcome_run_id(oa_turn_outcome(turn->result)));
-    OA_AUTO(oa_value) rest = oa_value_pack(
-        "{s:[{s:i, s:{s:s, s:t}, s:s}], s:v}", "choices", "index", 0, "message", "role",
-        "assistant", "content", whole_text(reply), "finish_reason", "stop", "usage", reply->usage);
+    OA_AUTO(oa_value) rest =
+        oa_value_pack("{s:[{s:i, s:{s:s, s:t}, s:s}], s:v}", "choices", "index", 0, "message",
+                      "role", "assistant", "content", whole_text(reply), "finish_reason",
+                      reply->finish_reason, "usage", reply->usage);
     OA_TRY(cli_made(document, err));
     OA_TRY(cli_made(rest, err));
     OA_TRY(oa_value_extend(&document, rest, err));
@@ -125,7 +137,8 @@ static oa_status answer(const serve_turn *turn, serve_chat_stream *stream, const
         oa_value_get(oa_value_get(body, "stream_options"), "include_usage");
     serve_chat_stream_say(stream, reply.text);
     serve_chat_stream_say(stream, reply.notice);
-    serve_chat_stream_end(stream, reply.extra, oa_value_bool(wants_usage) ? reply.usage : NULL);
+    serve_chat_stream_end(stream, reply.finish_reason, reply.extra,
+                          oa_value_bool(wants_usage) ? reply.usage : NULL);
     return OA_OK;
 }
 

@@ -30,6 +30,7 @@ OA_CHECKED oa_status serve_chat_stream_open(serve_turn *turn, serve_chat_stream 
 /* Sends a text, unless it is the one that was last streamed. */
 void serve_chat_stream_say(serve_chat_stream *stream, const oa_value *text);
 /* `extra` has more keys for the chunk that ends the choice. It and `usage` may be NULL. */
-void serve_chat_stream_end(serve_chat_stream *stream, const oa_value *extra, const oa_value *usage);
+void serve_chat_stream_end(serve_chat_stream *stream, const char *finish_reason,
+                           const oa_value *extra, const oa_value *usage);
 
 #endif

@@ -129,11 +129,11 @@ void serve_chat_stream_say(serve_chat_stream *stream, const oa_value *text) {
     pthread_mutex_unlock(&stream->mutex);
 }
 
-void serve_chat_stream_end(serve_chat_stream *stream, const oa_value *extra,
-                           const oa_value *usage) {
+void serve_chat_stream_end(serve_chat_stream *stream, const char *finish_reason,
+                           const oa_value *extra, const oa_value *usage) {
     pthread_mutex_lock(&stream->mutex);
     begin(stream);
-    send_chunk(stream, choice(oa_value_new_map(), "stop"), extra);
+    send_chunk(stream, choice(oa_value_new_map(), finish_reason), extra);
     if (usage)
         send_chunk(stream, oa_value_pack("{s:[], s:v}", "choices", "usage", usage), NULL);
     serve_send_text(stream->exchange, "data: [DONE]\n\n");

@@ -8,6 +8,7 @@ name: support
 
 state:
   messages: {type: list, default: [], reducer: append}
+  reply: {type: string, default: ""}
   approved: {type: bool, default: false}
 output: [messages]
 
@@ -28,9 +29,10 @@ nodes:
         "I will ask a colleague."
       messages: "{{ messages }}"
       stream: true
+      into: reply
       messages_into: messages
     next:
-      - {if: "'ask a colleague' in messages[-1].content", to: review}
+      - {if: "'ask a colleague' in reply", to: review}
       - {to: END}
 
   # The conversation waits here for POST /runs/ID/signal, with {"approved": true} or false.

@@ -53,6 +53,10 @@ typedef struct oa_agent_options {
     /** The model sees this much of a tool's result or error, and then a mark that it is cut.
      *  0: OA_DEFAULT_MAX_RESULT_BYTES. */
     uint64_t max_result_bytes;
+    /** A reply that is cut off, filtered, refused or empty fails the run. OA_ON takes its text as
+     * the answer. Its tool calls never run. */
+    oa_switch allow_incomplete;
+    oa_switch prompt_cache; /**< As in oa_llm_request, but OA_DEFAULT is on. */
 } oa_agent_options;
 
 OA_API OA_CHECKED oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size,

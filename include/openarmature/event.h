@@ -40,7 +40,7 @@ typedef enum oa_event_kind {
     OA_EVENT_FAILURE_ISOLATED = 6,
     OA_EVENT_CHECKPOINT_SAVED = 7,    /**< {last_saved_at} */
     OA_EVENT_CHECKPOINT_MIGRATED = 8, /**< {from_version, to_version, chain_length} */
-    OA_EVENT_LOG = 9,                 /**< {level, text, attributes?} */
+    OA_EVENT_LOG = 9,                 /**< {level, text, attributes?, event_name?} */
     OA_EVENT_LLM_COMPLETION = 10,
     OA_EVENT_LLM_FAILED = 11,
     OA_EVENT_LLM_TOKEN = 12,

@@ -14,8 +14,10 @@
  *  below. One that is unknown or does not apply is null.
  *
  *  - `call_id`, `provider`, `model`, `latency_ms` (the whole call's, or on a scope that request's).
- *  - `input_messages` (inline images redacted), `request_params`, `request_extras`: a scope has
- *    what it sent, and the typed event what the caller gave.
+ *  - `input_messages` (inline images redacted), `request_params`, `request_extras`: what the
+ *    last request sent, with any corrections, overrides and directive for the schema.
+ *  - `structured_output_path`: "native", "native_unenforced", "tool_coercion" or
+ *    "prompt_augmentation", if a wire sent a schema.
  *  - `active_prompt` {name, version, label, template_hash, rendered_hash}, `active_prompt_group`
  *    {group_name}, and the prompt's `token_budget` and `observability_entities`.
  *  - `response_id`, `response_model`, `finish_reason`, `usage`, `output_content` (the text),
@@ -42,8 +44,8 @@ typedef struct oa_llm oa_llm;
 
 OA_API OA_CHECKED oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size,
                                               oa_llm **out, oa_error **err);
-/** Opens a model whose `api` is "openai", "anthropic", "gemini" or "scripted". It sends nothing.
- *  For a provider of your own, see sys/llm_provider.h. */
+/** Opens a model whose `api` is "openai", "openai-responses", "anthropic", "gemini" or "scripted".
+ *  It sends nothing. For a provider of your own, see sys/llm_provider.h. */
 static inline OA_CHECKED oa_status oa_llm_open(const oa_provider_options *options, oa_llm **out,
                                                oa_error **err) {
     return oa_llm_open_sized(options, sizeof *options, out, err);
@@ -80,7 +82,9 @@ typedef oa_status (*oa_reask_fn)(const oa_error *failure, void *data, oa_value *
 
 /** Every value is borrowed for the call, and a null one counts as absent. */
 typedef struct oa_llm_request {
-    const oa_value *messages;    /**< Required: [{role, content, tool_calls?, tool_call_id?}] */
+    /** Required: [{role, content, tool_calls?, tool_call_id?}]. A tool message may have `is_error`.
+     */
+    const oa_value *messages;
     const oa_value *tools;       /**< [{name, description, parameters}] */
     const oa_value *tool_choice; /**< "auto", "required", "none" or {type: "tool", name} */
     /** {temperature, max_tokens, top_p, seed, frequency_penalty, presence_penalty, stop_sequences}.
@@ -102,17 +106,22 @@ typedef struct oa_llm_request {
     const oa_value *prompt;
     oa_switch stream; /**< OA_ON: observers get OA_EVENT_LLM_TOKEN as text arrives. */
     uint32_t reserved;
+    /** OA_ON: asks Claude to cache the tools, the system message and a conversation so far. The
+     * other vendors cache unasked. */
+    oa_switch prompt_cache;
+    uint32_t reserved2;
 } oa_llm_request;
 
 OA_API OA_CHECKED oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request,
                                                   size_t size, size_t retry_size, oa_value **out,
                                                   oa_error **err);
 /** Asks for the next assistant message, and blocks until all of it has arrived.
- *  @param[out] out {message, finish_reason, usage, raw, text, parsed?, response_id?,
+ *  @param[out] out {message, finish_reason, usage, raw, text, parsed?, stop_reason?, response_id?,
  *      response_model?, cost?}. `text` is the message's text without its reasoning, and may be
- *      empty. Send `message` back unchanged on the next turn, since it may hold what the server
- *      wants to see again. `usage` has these counts of tokens. If the server gave none, one of the
- *      first three is null, and any other is absent.
+ *      empty. `stop_reason` is the server's own word for the ending, or "refusal". Send `message`
+ *      back unchanged on the next turn, since it may hold what the server wants to see again.
+ *      `usage` has these counts of tokens. If the server gave none, one of the first three is null,
+ *      and any other is absent.
  *      - `prompt_tokens`: the whole prompt, cached or not.
  *      - `completion_tokens`: the whole output, reasoning included.
  *      - `total_tokens`.

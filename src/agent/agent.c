@@ -80,7 +80,10 @@ static oa_status configure(agent *self, const oa_agent_options *options, oa_erro
                              .complete = complete,
                              .data = self,
                              .max_turns = options->max_turns,
-                             .max_result_bytes = options->max_result_bytes},
+                             .max_result_bytes = options->max_result_bytes,
+                             .prompt_cache = options->prompt_cache,
+                             .allow_incomplete = options->allow_incomplete == OA_ON,
+                             .has_schema = oa__present(options->response_schema)},
                     .llm = oa_llm_ref(options->llm),
                     .settings =
                         oa_value_pack("{s:s?, s:v?, s:v?}", "system", options->system, "config",

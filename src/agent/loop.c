@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "base/value/builders.h"
 #include "graph/build/agent_mark.h"
+#include "llm/answer.h"
 #include "llm/message.h"
-#include "llm/response.h"
 #include "provider/failure.h"
 
 #include <inttypes.h>
@@ -37,7 +37,8 @@ static oa_status ask(oa_step *step, const oa_value *context, const oa_value *new
                               .tools = tools,
                               .config = oa_value_get(context, "config"),
                               .prompt = oa__field(context, "prompt"),
-                              .step = step};
+                              .step = step,
+                              .prompt_cache = plan->prompt_cache == OA_OFF ? OA_OFF : OA_ON};
     OA_AUTO(oa_error) failure = NULL;
     if (plan->complete(plan->data, &request, response, &failure) == OA_OK)
         return OA_OK;
@@ -56,17 +57,16 @@ static oa_status take_turn(oa_step *step, oa_error **err) {
     }
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(ask(step, context, news, &response, err));
+    OA_TRY(oa__answer_accept(&response, plan->allow_incomplete, plan->has_schema, err));
     int64_t turns = oa_value_int(oa_step_get(step, "turns")) + 1;
     OA_TRY(oa_step_write_take(step, "turns", OA_TEMP(oa_value_new_int(turns)), err));
     OA_AUTO(oa_value) reply = oa_value_new_list();
-    OA_TRY(oa__response_record(response, &reply, err));
+    OA_TRY(oa__answer_record(response, &reply, err));
     OA_TRY(oa_step_write(step, "new_messages", reply, err));
     const oa_value *calls = oa_value_get(oa_value_get(response, "message"), "tool_calls");
     if (oa_value_count(calls) > 0)
         return oa_step_write(step, "calls", calls, err);
-    const oa_value *answer = NULL;
-    OA_TRY(oa__response_answer(response, oa_step_node_name(step), &answer, err));
-    return oa_step_write(step, "answer", answer, err);
+    return oa_step_write(step, "answer", oa__answer_of(response), err);
 }
 
 /* The others are the run's own troubles, which no other call would get round. */
@@ -108,7 +108,7 @@ static void cut_result(const oa__agent_plan *plan, oa__buffer *text, size_t star
 }
 
 static oa_status run_tool(oa_step *step, const oa_tool *tool, const oa_value *call,
-                          oa__buffer *text, oa_error **err) {
+                          oa__buffer *text, bool *failed, oa_error **err) {
     /* Arguments that were not JSON are null, which the tool refuses. NULL would be an empty map. */
     const oa_value *given = oa_value_get(call, "arguments");
     const oa_value *arguments = given ? given : oa_value_new_null();
@@ -120,6 +120,7 @@ static oa_status run_tool(oa_step *step, const oa_tool *tool, const oa_value *ca
         !is_for_the_model(step, failure))
         return oa__fail_again(err, failure);
     tell_of_edit(step, arguments, text);
+    *failed = failure != NULL;
     size_t start = text->length;
     if (failure)
         tell_of_failure(failure, text);
@@ -149,12 +150,14 @@ static oa_status make_call(oa_step *step, oa_error **err) {
     OA__BUFFER(text);
     OA_TRY(oa__toolbox_find(&plan->tools, oa_value_get(call, "name"), oa_step_cancel(step), &tool,
                             err));
+    bool failed = true;
     if (tool)
-        OA_TRY(run_tool(step, tool, call, &text, err));
+        OA_TRY(run_tool(step, tool, call, &text, &failed, err));
     else
         oa__buffer_append_string(&text, "Error: there is no tool of that name");
-    oa_value *result = oa_value_pack("[{s:s, s:v, s:t}]", "role", "tool", "tool_call_id",
-                                     oa_value_get(call, "id"), "content", oa__buffer_value(&text));
+    oa_value *result = oa_value_pack("[{s:s, s:v, s:t, s:v?}]", "role", "tool", "tool_call_id",
+                                     oa_value_get(call, "id"), "content", oa__buffer_value(&text),
+                                     "is_error", failed ? oa_value_new_bool(true) : NULL);
     OA_TRY(oa_step_write_take(step, "new_messages", &result, err));
     OA_AUTO(oa_value) rest = oa_value_ref(oa_step_get(step, "calls"));
     OA_TRY(oa_value_slice(&rest, 1, SIZE_MAX, err));

@@ -20,6 +20,8 @@ typedef struct oa__agent_plan {
     oa__toolbox tools;
     uint64_t max_turns;        /* 0: the default */
     uint64_t max_result_bytes; /* 0: the default */
+    oa_switch prompt_cache;    /* OA_DEFAULT: on, since each turn repeats the last */
+    bool allow_incomplete, has_schema;
 } oa__agent_plan;
 
 #define OA__AGENT_MODEL_NODE "model"

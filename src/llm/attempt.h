@@ -3,7 +3,17 @@
 #define OA_LLM_ATTEMPT_H
 
 #include "llm/request.h"
+#include "llm/think_tags.h"
 #include "provider/model_call.h"
+
+/* How the response schema went to the model (graph-engine §6). */
+typedef enum oa__output_path {
+    OA__PATH_NONE,
+    OA__PATH_NATIVE,
+    OA__PATH_NATIVE_UNENFORCED,
+    OA__PATH_TOOL_COERCION,
+    OA__PATH_PROMPT_AUGMENTATION
+} oa__output_path;
 
 struct oa_llm_attempt {
     oa__model_call call; /* first, so that the kind's functions can find the rest */
@@ -15,7 +25,14 @@ struct oa_llm_attempt {
     int64_t chunk_count;
     uint32_t restarts; /* of a stream within an attempt, when a layer asked a second model */
 
+    /* The remedies (wires/refusals.h) that one wire has found for this call. */
+    const void *remedies_owner;
+    unsigned remedies;
+
     /* Of the latest attempt. */
+    oa_value *sent; /* the request, once a wire has adapted it and is about to send it */
+    oa__output_path output_path;
+    oa__think_splitter splitter;
     const char *retry_reason;
     oa_value *headers;
     uint64_t first_token_time_ns;
@@ -25,6 +42,14 @@ struct oa_llm_attempt {
 /* Refuses a request to stream if the model's provider cannot. */
 OA_CHECKED oa_status oa__llm_check_streaming(const oa__model_layer *model, const oa_value *request,
                                              oa_error **err);
+
+/* For a wire: notes what it is sending, for observers. */
+void oa__llm_note_sent(oa_llm_attempt *attempt, const oa_value *request, oa__output_path path);
+/* The attempt that observers see, which is another's if that one's provider is making this call. */
+oa_llm_attempt *oa__llm_outermost(oa_llm_attempt *attempt);
+
+/* Logs a warning if the server promised to enforce the schema and plainly did not. */
+void oa__llm_report_ignored_schema(oa_llm_attempt *attempt, const oa_error *failure);
 
 /* The `ask` and `describe` of oa__model_kind. */
 OA_CHECKED oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call,

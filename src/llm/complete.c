@@ -26,10 +26,14 @@ static oa_status configure(const oa__model_call *call, oa_value **request, const
 }
 
 static oa_status check_reply(oa__model_call *call, oa_error **err) {
-    const oa_llm_attempt *self = (oa_llm_attempt *)call;
+    oa_llm_attempt *self = (oa_llm_attempt *)call;
     OA_AUTO(oa_value) reply = OA_MOVE(call->reply);
     OA_TRY(oa__response_read(reply, call->lenient, &call->reply, err));
-    return oa__response_verify(&call->reply, call->request, self->expectations, call->lenient, err);
+    oa_status status =
+        oa__response_verify(&call->reply, call->request, self->expectations, call->lenient, err);
+    if (status)
+        oa__llm_report_ignored_schema(self, *err);
+    return status;
 }
 
 static oa__usage measure(const oa__model_call *call) {
@@ -50,6 +54,11 @@ static oa__usage measure(const oa__model_call *call) {
     return usage;
 }
 
+/* NULL if it is empty, and then there is nothing to correct. */
+static const oa_value *invalid_output(const oa_llm_attempt *self) {
+    return oa__field_text(oa_error_fields(self->call.error), "output_content");
+}
+
 static oa_status add_correction(oa_llm_attempt *self, oa_error **err) {
     OA_AUTO(oa_value) content = NULL;
     OA_TRY(oa__error_settle(err,
@@ -59,17 +68,16 @@ static oa_status add_correction(oa_llm_attempt *self, oa_error **err) {
     oa_status status = oa__message_check(correction, err);
     if (status)
         return oa_error_wrap(err, status, "the reask message");
-    /* No wire accepts an empty assistant message. */
-    const oa_value *output = oa__field_text(self->call.reply, "text");
-    if (output)
-        OA_TRY(oa_value_append_take(
-            &self->transcript,
-            OA_TEMP(oa_value_pack("{s:s, s:v}", "role", "assistant", "content", output)), err));
+    OA_TRY(oa_value_append_take(
+        &self->transcript,
+        OA_TEMP(oa_value_pack("{s:s, s:v}", "role", "assistant", "content", invalid_output(self))),
+        err));
     return oa_value_append(&self->transcript, correction, err);
 }
 
 static bool reasks(const oa_llm_attempt *self) {
-    return self->given.reask && oa__error_is(self->call.error, "structured_output_invalid");
+    return self->given.reask && oa__error_is(self->call.error, "structured_output_invalid") &&
+           invalid_output(self);
 }
 
 static oa_status correct(oa__model_call *call, bool *corrected, oa_error **err) {
@@ -91,6 +99,7 @@ static oa_status amend(oa__model_call *call, oa_error **err) {
     call->request = self->amended;
     self->retry_reason = reasks(self) ? "reask" : "transient";
     oa_value_free(OA_MOVE(self->headers));
+    oa__llm_note_sent(self, NULL, OA__PATH_NONE);
     self->first_token_time_ns = 0;
     self->streamed_tokens = 0;
     return OA_OK;
@@ -114,15 +123,18 @@ static void attempt_clear(oa_llm_attempt *self) {
     oa_value_free(self->original);
     oa_value_free(self->transcript);
     oa_value_free(self->amended);
+    oa_value_free(self->sent);
     oa_value_free(self->headers);
 }
 
 static oa_status run(oa_llm_attempt *self, oa_retry_options *retry, oa_error **err) {
-    oa_status status = oa__request_read(&self->given, &self->original, self->expectations, err);
+    bool lenient = oa__model_layer_provider(self->call.model)->lenient;
+    oa_status status =
+        oa__request_read(&self->given, lenient, &self->original, self->expectations, err);
     self->call.request = self->original;
     OA_TRY(status);
     OA_TRY(oa__llm_check_streaming(self->call.model, self->original, err));
-    self->transcript = oa_value_ref(self->given.messages);
+    self->transcript = oa_value_ref(oa_value_get(self->original, "messages"));
     return oa__model_call_send(&self->call, self->original, retry, err);
 }
 

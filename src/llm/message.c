@@ -133,14 +133,14 @@ oa_status oa__messages_check(const oa_value *messages, oa_error **err) {
     return OA_OK;
 }
 
-static const oa_value *system_text(const oa_value *messages) {
+const oa_value *oa__messages_system(const oa_value *messages) {
     const oa_value *first = oa_value_at(messages, 0);
     return oa__field_is(first, "role", "system") ? oa__field_text(first, "content") : NULL;
 }
 
 oa_status oa__messages_add_history(oa_value **messages, const oa_value *history, oa_error **err) {
-    const oa_value *ours = system_text(*messages);
-    const oa_value *theirs = system_text(history);
+    const oa_value *ours = oa__messages_system(*messages);
+    const oa_value *theirs = oa__messages_system(history);
     if (!ours || !theirs)
         return oa_value_extend(messages, history, err);
     OA__BUFFER(text);
@@ -192,18 +192,25 @@ static oa_value *simplest_content(const oa_value *blocks) {
         if (!oa__field_is(block, "type", "text") || oa__field(block, "signature"))
             return oa_value_ref(blocks);
     }
-    if (count == 1)
-        return oa_value_ref(oa_value_get(oa_value_at(blocks, 0), "text"));
-    return count ? join_text(blocks) : oa_value_new_null();
+    return count == 1 ? oa_value_ref(oa_value_get(oa_value_at(blocks, 0), "text"))
+                      : join_text(blocks);
 }
 
-oa_value *oa__assistant_message(oa_value *blocks, oa_value *tool_calls) {
-    oa_value *message = NULL;
-    if (blocks && tool_calls)
-        message = oa_value_pack("{s:s, s:t, s:v?}", "role", "assistant", "content",
-                                simplest_content(blocks), "tool_calls",
-                                oa_value_count(tool_calls) ? tool_calls : NULL);
+oa_value *oa__content_of(oa_value *blocks) {
+    oa_value *content = blocks ? simplest_content(blocks) : NULL;
     oa_value_free(blocks);
+    return content;
+}
+
+oa_value *oa__assistant_message(oa_value *content, oa_value *tool_calls) {
+    oa_value *message = NULL;
+    bool has_calls = oa_value_count(tool_calls) > 0;
+    if (content && tool_calls)
+        message = oa_value_pack("{s:s, s:v, s:v?}", "role", "assistant", "content", content,
+                                "tool_calls", has_calls ? tool_calls : NULL);
+    if (oa_value_count(content) == 0)
+        oa__map_put(&message, "content", oa_value_new_string(has_calls ? NULL : ""));
+    oa_value_free(content);
     oa_value_free(tool_calls);
     return message;
 }

@@ -13,6 +13,9 @@ OA_CHECKED oa_status oa__messages_check(const oa_value *messages, oa_error **err
 OA_CHECKED oa_status oa__messages_add_history(oa_value **messages, const oa_value *history,
                                               oa_error **err);
 
+/* The text of the system message, or NULL. */
+const oa_value *oa__messages_system(const oa_value *messages);
+
 /* Each of the rest gives NULL if memory ran out. */
 
 /* The content as one string, without reasoning or images. */
@@ -21,8 +24,10 @@ oa_value *oa__message_text(const oa_value *message);
 oa_value *oa__message_blocks(const oa_value *message);
 /* A block of this type, or null if there is neither text nor a signature. */
 oa_value *oa__block_new(const char *type, const oa_value *text, const oa_value *signature);
-/* Takes both lists. Blocks that are all plain text become one string. */
-oa_value *oa__assistant_message(oa_value *blocks, oa_value *tool_calls);
+/* Takes a list of blocks, and gives it back, or one string if they are all plain text. */
+oa_value *oa__content_of(oa_value *blocks);
+/* Takes both. Empty content becomes "", or null beside tool calls. */
+oa_value *oa__assistant_message(oa_value *content, oa_value *tool_calls);
 /* An id for a tool call that came without one. */
 oa_value *oa__tool_call_id(void);
 

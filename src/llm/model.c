@@ -32,8 +32,8 @@ oa_status oa_llm_new_sized(const oa_llm_provider *provider, size_t size, oa_llm 
 
 oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size, oa_llm **out,
                             oa_error **err) {
-    static const oa__wire *const wires[] = {&oa__openai_wire, &oa__anthropic_wire,
-                                            &oa__gemini_wire};
+    static const oa__wire *const wires[] = {&oa__openai_wire, &oa__responses_wire,
+                                            &oa__anthropic_wire, &oa__gemini_wire};
     *out = NULL;
     oa_provider_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
@@ -46,9 +46,10 @@ oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size, oa_
     for (size_t i = 0; i < OA__COUNT(wires); i++)
         if (strcmp(known.api, wires[i]->api) == 0)
             return oa__wire_open(wires[i], &known, out, err);
-    return oa_fail(err, OA_ERR_INVALID,
-                   "a chat model's api is openai, anthropic, gemini or scripted, not \"%s\"",
-                   known.api);
+    return oa_fail(
+        err, OA_ERR_INVALID,
+        "a chat model's api is openai, openai-responses, anthropic, gemini or scripted, not \"%s\"",
+        known.api);
 }
 
 oa_status oa_llm_ready(oa_llm *llm, const oa_cancel *cancel, oa_error **err) {

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "llm/history.h"
 #include "llm/message.h"
+#include "llm/schemas.h"
 #include "provider/config.h"
 
 #define INVALID(err, ...) oa__fail_as(err, "provider_invalid_request", NULL, __VA_ARGS__)
@@ -31,7 +33,7 @@ oa_status oa__request_configure(oa_value **request, const oa_value *config, oa_e
 
 static oa_status compile_object_schema(const oa_value *document, const char *what, oa__schema **out,
                                        oa_error **err) {
-    if (!oa__field_is(document, "type", "object"))
+    if (!oa__schema_is_of_object(document))
         return INVALID(err, "%s must be a JSON Schema with \"type\": \"object\"", what);
     OA_AUTO(oa_error) fault = NULL;
     oa_status status = oa__schema_compile(document, out, &fault);
@@ -108,7 +110,13 @@ static oa_status check_depth(const oa_llm_request *given, oa_error **err) {
     return OA_OK;
 }
 
-oa_status oa__request_read(const oa_llm_request *given, oa_value **out,
+static oa_status repair_history(oa_value **request, oa_error **err) {
+    oa_value *messages = NULL;
+    OA_TRY(oa__history_repair(oa_value_get(*request, "messages"), OA__HISTORY_ANY, &messages, err));
+    return oa_value_set_take(request, "messages", &messages, err);
+}
+
+oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value **out,
                            oa__expectations *expectations, oa_error **err) {
     OA_TRY(check_depth(given, err));
     const oa_value *tools = oa__present(given->tools);
@@ -118,10 +126,14 @@ oa_status oa__request_read(const oa_llm_request *given, oa_value **out,
                          "tools", oa_value_count(tools) ? tools : NULL, "tool_choice", choice,
                          "response_schema", schema, "config", "extras", "stream",
                          oa__switch_is_on(given->stream, false));
+    if (given->prompt_cache == OA_ON)
+        oa__map_put(out, "prompt_cache", oa_value_new_bool(true));
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa__request_configure(out, given->config, err));
     OA_TRY(check_overrides(oa__present(given->per_attempt_override), *out, err));
-    OA_TRY(oa__messages_check(given->messages, err));
+    if (lenient)
+        OA_TRY(repair_history(out, err));
+    OA_TRY(oa__messages_check(oa_value_get(*out, "messages"), err));
     OA_TRY(expect_tools(tools, expectations, err));
     OA_TRY(check_tool_choice(choice, expectations, err));
     return schema ? compile_object_schema(schema, "response_schema", &expectations->output, err)

@@ -31,8 +31,9 @@ typedef struct oa__expectations {
 void oa__expectations_clear(oa__expectations *expectations);
 
 /* Gives the value that oa_llm_attempt_request() describes, even when the request is then found to
- * be a `provider_invalid_request`, so that the failure can be reported with it. */
-OA_CHECKED oa_status oa__request_read(const oa_llm_request *given, oa_value **out,
+ * be a `provider_invalid_request`, so that the failure can be reported with it. With `lenient`,
+ * its messages are a repaired history. */
+OA_CHECKED oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value **out,
                                       oa__expectations *expectations, oa_error **err);
 /* Lays a partial config over the request's `config` and `extras`. */
 OA_CHECKED oa_status oa__request_configure(oa_value **request, const oa_value *config,

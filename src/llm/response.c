@@ -1,15 +1,18 @@
 /* Turns a provider's reply into the response that a caller receives, and checks it against the
- * request's tools and schema. complete.c calls it for each reply, and agents and nodes read answers
- * through it. It assumes nothing about the reply. */
+ * request's tools and schema. complete.c calls it for each reply. It assumes nothing about the
+ * reply. */
 #include "llm/response.h"
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "llm/message.h"
+#include "llm/output.h"
+#include "llm/think_tags.h"
 #include "provider/usage.h"
 
 #include <string.h>
+
+#define MAX_STOP_REASON_LENGTH 64
 
 static const oa_value *sound(const oa_value *usage, const char *counter) {
     const oa_value *count = oa_value_get(usage, counter);
@@ -34,13 +37,24 @@ static bool is_finish_reason(const oa_value *reason) {
     return false;
 }
 
+/* It goes into summaries, so it must look like a code, and not like prose. */
+static const oa_value *sound_stop_reason(const oa_value *reply) {
+    static const char letters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    const oa_value *word = oa__field_text(reply, "stop_reason");
+    size_t length = word ? strspn(oa_value_string(word), letters) : 0;
+    return length == oa_value_count(word) && length <= MAX_STOP_REASON_LENGTH ? word : NULL;
+}
+
 oa_status oa__response_read(const oa_value *reply, bool lenient, oa_value **out, oa_error **err) {
-    const oa_value *message = oa_value_get(reply, "message");
+    const oa_value *given = oa_value_get(reply, "message");
     const oa_value *reason = oa_value_get(reply, "finish_reason");
     const oa_value *raw = oa__field(reply, "raw");
-    if (!oa__field_is(message, "role", "assistant") || !is_finish_reason(reason))
+    if (!oa__field_is(given, "role", "assistant") || !is_finish_reason(reason))
         return oa__fail_as(err, "provider_invalid_response", NULL,
                            "the reply lacks an assistant message or a known finish_reason");
+    OA_AUTO(oa_value) message = lenient ? oa__think_separate(given) : oa_value_ref(given);
+    OA_TRY(oa__made(message, err));
     /* Many servers say "stop" after a tool call, and OpenAI does after a forced one. */
     bool calls_tools = lenient && oa__value_is(reason, "stop") &&
                        oa_value_count(oa_value_get(message, "tool_calls")) > 0;
@@ -51,6 +65,9 @@ oa_status oa__response_read(const oa_value *reply, bool lenient, oa_value **out,
                       "response_id", oa__field_text(reply, "response_id"), "response_model",
                       oa__field_text(reply, "response_model"), "raw",
                       raw ? oa_value_ref(raw) : oa_value_new_map());
+    oa__map_put_ref(out, "stop_reason", sound_stop_reason(reply));
+    if (lenient)
+        oa__map_put_ref(out, "fault", oa__field_text(reply, "fault"));
     return oa__made(*out, err);
 }
 
@@ -81,8 +98,10 @@ static oa_status check_message(const oa_value *message, const oa__expectations *
 static const char *cut_off_by(const oa_value *response) {
     if (oa__field_is(response, "finish_reason", "length"))
         return "max_tokens";
+    if (oa__field_is(response, "stop_reason", "refusal"))
+        return "a refusal";
     bool filtered = oa__field_is(response, "finish_reason", "content_filter");
-    return filtered ? "a refusal or a content filter" : NULL;
+    return filtered ? "a content filter" : NULL;
 }
 
 static oa_status fail_invalid(const oa_value *response, const char *category, const char *what,
@@ -110,36 +129,6 @@ static oa_status verify_message(const oa_value *response, const oa__expectations
     return fail_invalid(response, "provider_invalid_response", "message", &options, fault, err);
 }
 
-/* Narrows the text to what follows a <think> block, and then to what a code fence encloses. */
-static oa_value *parse_unwrapped(const char *text) {
-    const char *thought = strstr(text, "</think>");
-    if (thought)
-        text = thought + strlen("</think>");
-    oa_value *bare = oa__json_or_null(text, strlen(text));
-    const char *start = strstr(text, "```");
-    if (!bare || oa__present(bare) || !start)
-        return bare;
-    oa_value_free(bare);
-    start += strcspn(start, "{\n");
-    const char *end = strstr(start, "\n```");
-    if (!end)
-        end = strstr(start, "```");
-    return oa__json_or_null(start, end ? (size_t)(end - start) : strlen(start));
-}
-
-static oa_status parse_output(const oa_value *text, bool lenient, oa_value **out, oa_error **err) {
-    oa_status status = oa_value_parse_json(oa_value_string(text), oa_value_count(text), out, err);
-    if (status == OA_OK && oa__value_depth(*out) > OA__MESSAGE_MAX_DEPTH)
-        return oa_fail(err, OA_ERR_LIMIT, "it nests more than %d deep", OA__MESSAGE_MAX_DEPTH);
-    if (status == OA_OK || status == OA_ERR_NOMEM)
-        return status;
-    if (lenient) {
-        *out = parse_unwrapped(oa_value_string(text));
-        OA_TRY(oa__made(*out, err));
-    }
-    return oa__present(*out) ? OA_OK : oa_error_wrap(err, status, "it is not JSON");
-}
-
 static oa_status reject_output(const oa_value *response, const oa_value *request,
                                const oa_error *fault, oa_error **err) {
     size_t length = 0;
@@ -158,13 +147,27 @@ static oa_status verify_output(oa_value **response, const oa_value *request,
                                const oa__schema *schema, bool lenient, oa_error **err) {
     OA_AUTO(oa_error) fault = NULL;
     OA_AUTO(oa_value) parsed = NULL;
-    oa_status status = parse_output(oa_value_get(*response, "text"), lenient, &parsed, &fault);
-    if (status == OA_OK)
-        status = oa__schema_validate(schema, parsed, &fault);
+    oa_status status =
+        oa__output_read(oa_value_get(*response, "text"), schema, lenient, &parsed, &fault);
     if (status == OA_ERR_NOMEM)
         return oa__nomem(err);
     return status ? reject_output(*response, request, fault, err)
                   : oa_value_set(response, "parsed", parsed, err);
+}
+
+/* A wire's `fault` is the category that its server's word stands for. */
+static oa_status fail_degraded(const oa_value *response, const oa_value *request, oa_error **err) {
+    const char *word = oa_value_string(oa_value_get(response, "stop_reason"));
+    const char *category = oa_value_string(oa_value_get(response, "fault"));
+    if (!oa__field_is(response, "fault", "structured_output_invalid"))
+        return oa__fail_as(err, category ? category : "provider_unavailable",
+                           &(oa_error_options){.type = word}, "the model ended its reply early%s%s",
+                           word ? ", for the reason " : "", word ? word : "");
+    OA_AUTO(oa_error) fault = NULL;
+    if (oa_fail(&fault, OA_ERR_INVALID, "the server could not make it fit the schema (%s)",
+                word ? word : "error") == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    return reject_output(response, request, fault, err);
 }
 
 oa_status oa__response_verify(oa_value **response, const oa_value *request,
@@ -172,36 +175,14 @@ oa_status oa__response_verify(oa_value **response, const oa_value *request,
     const oa_value *message = oa_value_get(*response, "message");
     bool degraded = oa__field_is(*response, "finish_reason", "error");
     if (degraded && lenient)
-        return oa__fail_as(err, "provider_unavailable", NULL,
-                           "the model gave up partway, or for a reason that is not known");
+        return fail_degraded(*response, request, err);
     if (oa_value_count(oa_value_get(message, "tool_calls")) > 0)
         return degraded ? OA_OK : verify_message(*response, expectations, err);
+    /* A reply that was cut off or filtered may well be empty, and its finish reason says why. */
+    bool empty = oa_value_count(oa_value_get(message, "content")) == 0;
+    if (empty && !lenient && !degraded && !cut_off_by(*response))
+        return verify_message(*response, expectations, err);
     if (expectations->output)
         return verify_output(response, request, expectations->output, lenient, err);
-    /* A reply that was cut off or filtered may well be empty, and its finish reason says why. */
-    bool may_be_empty = lenient || !oa__field_is(*response, "finish_reason", "stop");
-    if (degraded || (may_be_empty && oa_value_count(oa_value_get(message, "content")) == 0))
-        return OA_OK;
-    return verify_message(*response, expectations, err);
-}
-
-oa_status oa__response_answer(const oa_value *response, const char *node, const oa_value **out,
-                              oa_error **err) {
-    const oa_value *parsed = oa_value_get(response, "parsed");
-    *out = parsed ? parsed : oa_value_get(response, "text");
-    const char *cause = cut_off_by(response);
-    if (parsed || !cause)
-        return OA_OK;
-    if (oa_value_count(*out) == 0)
-        return oa__fail_as(err, "provider_invalid_response", NULL,
-                           "%s cut the model's reply off before it had any text", cause);
-    oa__log(OA_LOG_WARNING, "node \"%s\": %s cut the model's reply off", node, cause);
-    return OA_OK;
-}
-
-oa_status oa__response_record(const oa_value *response, oa_value **messages, oa_error **err) {
-    const oa_value *message = oa_value_get(response, "message");
-    bool empty = oa_value_count(oa_value_get(message, "content")) == 0 &&
-                 oa_value_count(oa_value_get(message, "tool_calls")) == 0;
-    return empty ? OA_OK : oa_value_append(messages, message, err);
+    return degraded || empty ? OA_OK : verify_message(*response, expectations, err);
 }

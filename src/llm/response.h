@@ -12,14 +12,4 @@ OA_CHECKED oa_status oa__response_verify(oa_value **response, const oa_value *re
                                          const oa__expectations *expectations, bool lenient,
                                          oa_error **err);
 
-/* The answer for a caller that will not look at `finish_reason`: `parsed`, or else `text`. It fails
- * if the reply was cut off or filtered before it had any, and warns if it has some. */
-OA_CHECKED oa_status oa__response_answer(const oa_value *response, const char *node,
-                                         const oa_value **out, oa_error **err);
-
-/* Appends the response's message to a conversation, unless it is empty. No later request could
- * hold that one. */
-OA_CHECKED oa_status oa__response_record(const oa_value *response, oa_value **messages,
-                                         oa_error **err);
-
 #endif

@@ -92,7 +92,8 @@ static oa_value *make_message(const oa_value *reply) {
     oa__list_push(&blocks, oa__block_new("thinking", oa__field_text(reply, "reasoning"), NULL));
     oa__list_push(&blocks, oa__block_new("text", text, NULL));
     return oa__assistant_message(
-        blocks, oa__list_convert(oa_value_get(reply, "tool_calls"), make_tool_call, NULL));
+        oa__content_of(blocks),
+        oa__list_convert(oa_value_get(reply, "tool_calls"), make_tool_call, NULL));
 }
 
 static oa_value *make_usage(const oa_value *given, const oa_value *request,

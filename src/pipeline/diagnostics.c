@@ -1,5 +1,6 @@
 /* Makes the errors that say where a file is wrong, by line and column, and suggests the name that
  * its author may have meant. The loader's files call it, while the YAML document is still open. */
+#include "llm/schemas.h"
 #include "pipeline/loader.h"
 #include "schema/schema.h"
 
@@ -162,7 +163,7 @@ oa_status oa__check_schema(const oa__loader *loader, oa__item *schema, oa_error 
         const char *pointer = oa_value_string(oa_value_get(oa_error_fields(*err), "pointer"));
         return oa__locate_error(loader, follow(schema, pointer), status, err);
     }
-    if (!oa__value_is(oa_value_get(schema->value, "type"), "object"))
+    if (!oa__schema_is_of_object(schema->value))
         return oa__refuse(loader, follow(schema, "/type"), err,
                           "the schema must have \"type: object\" at its top");
     return OA_OK;

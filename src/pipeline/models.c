@@ -26,6 +26,7 @@ static const oa__key_rule provider_rules[] = {
     {"headers", OA__TEXT_MAP, OA__EXPANDED},
     {"timeout_s", OA__POSITIVE, OA__EXPANDED},
     {"replies", OA__ANY, OA__EXPANDED},
+    {"lenient", OA__BOOL, OA__EXPANDED},
     {"native_structured_output", OA__BOOL, OA__EXPANDED},
     {"chunk_size", OA__COUNTING, OA__EXPANDED},
     {"query_prefix", OA__TEXT, OA__EXPANDED},
@@ -58,8 +59,9 @@ static oa_status load_path(const oa__loader *loader, const char *given, const ch
  */
 static oa_status load_api(const oa__part *part, const oa_value *settings, oa__model *model,
                           oa_error **err) {
-    static const char *const apis[] = {"openai", "scripted", "anthropic", "gemini",
-                                       "tei",    "jina",     "cohere",    NULL};
+    static const char *const apis[] = {"openai",    "scripted", "openai-responses",
+                                       "anthropic", "gemini",   "tei",
+                                       "jina",      "cohere",   NULL};
     const oa_value *replies = oa_value_get(settings, "replies");
     size_t api = replies && !model->provider.base_url && !model->provider.cloud ? 1 : 0;
     OA_TRY(oa__read_choice(part, model->item, settings, "api", apis, &api, err));
@@ -127,7 +129,7 @@ static oa_status load_provider(const oa__part *part, const oa_value *settings, o
         .headers = oa_value_get(settings, "headers"),
         .http = part->loader->options.http,
         .timeout_ms = oa__setting_ms(settings, "timeout_s"),
-        .lenient = OA_ON,
+        .lenient = oa__setting_switch(settings, "lenient") == OA_OFF ? OA_OFF : OA_ON,
         .chunk_size = oa__setting_count(settings, "chunk_size"),
         .query_prefix = oa__setting_text(settings, "query_prefix"),
         .document_prefix = oa__setting_text(settings, "document_prefix"),

@@ -149,7 +149,7 @@ static oa_status write_request(transaction *self, oa_error **err) {
     oa__url_join(&self->url, site->url.bytes, path.bytes ? path.bytes : self->exchange->path);
     OA_TRY(oa__buffer_check(&self->url, err));
     if (body)
-        oa__json_write(&self->body, body, OA_JSON_SORTED);
+        oa__json_write(&self->body, body, OA_JSON_SORTED | self->exchange->json_flags);
     return oa__buffer_check(&self->body, err);
 }
 
@@ -244,6 +244,10 @@ static oa_status read_answer(const transaction *self, oa_value **out, oa_error *
     const oa__buffer *bytes = oa__http_body(response);
     OA_AUTO(oa_value) body = NULL;
     OA_TRY(oa__json_read_answer(oa__buffer_text(bytes), bytes->length, &body, err));
+    /* A gateway sends blank lines to keep the connection open, and then gives up. */
+    bool blank = bytes->length == strspn(oa__buffer_text(bytes), " \t\r\n");
+    if (blank && succeeded(response) && self->endpoint->lenient)
+        return oa__fail_as(err, "provider_unavailable", NULL, "the model server's answer is blank");
     if (!body && succeeded(response))
         return oa__fail_as(err, "provider_invalid_response", NULL,
                            "the model server's answer of %zu bytes is not JSON; check the base URL",

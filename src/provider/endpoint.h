@@ -42,6 +42,7 @@ typedef struct oa__exchange {
     const oa_value *body; /* sent with sorted keys, so equal values give equal bytes; NULL: a GET */
     const oa_value *trace; /* {traceparent?, tracestate?}, or NULL */
     const oa_cancel *cancel;
+    unsigned json_flags; /* more flags for writing the body */
 } oa__exchange;
 
 /* Gives the JSON of a successful answer. */

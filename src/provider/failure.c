@@ -34,6 +34,12 @@ static const oa_value *first_text(const oa_value *record, const char *const *key
     return NULL;
 }
 
+/* An event of OpenAI's Responses API has it inside the response. */
+static const oa_value *error_in(const oa_value *body) {
+    const oa_value *error = oa_value_get(body, "error");
+    return error ? error : oa_value_get(oa_value_get(body, "response"), "error");
+}
+
 static complaint read_complaint(const oa_value *body) {
     if (oa_value_string(body)) {
         const char *text = oa_value_string(body);
@@ -43,7 +49,7 @@ static complaint read_complaint(const oa_value *body) {
     }
     if (oa_value_kind(body) == OA_KIND_LIST)
         body = oa_value_at(body, 0);
-    const oa_value *inner = oa_value_get(body, "error");
+    const oa_value *inner = error_in(body);
     const oa_value *record = oa_value_kind(inner) == OA_KIND_MAP ? inner : body;
     complaint said = {record, first_text(record, WORDS("message", "error", "detail", "Message"))};
     static const char *const keys[] = {"code", "type", "status", "error_type"};
@@ -79,13 +85,13 @@ static int inner_status(const complaint *said) {
         return (int)code;
     if (labelled(said, WORDS("rate_limit", "quota", "resource_exhausted")))
         return 429;
-    if (labelled(said, WORDS("authentication", "permission", "api_key")))
+    if (labelled(said, WORDS("authenticat", "permission", "api_key")))
         return 401;
     if (labelled(said, WORDS("billing")))
         return 402;
     if (labelled(said, WORDS("not_found")))
         return 404;
-    return labelled(said, WORDS("invalid_request", "invalid_argument")) ? 400 : 500;
+    return labelled(said, WORDS("invalid_", "policy", "image", "context_length")) ? 400 : 500;
 }
 
 /* Gemini words a limit for the minute and one for the day alike. Only the quota's id differs. */
@@ -119,15 +125,45 @@ static bool rejects_content(const complaint *said) {
            mentions(said, WORDS("support", "invalid image", "invalid_image"));
 }
 
+/* For Google's errors a code that §8.3.3 lists decides, then a listed status, and else it is 500.
+ */
+static int google_status(int status, const complaint *said) {
+    static const struct {
+        const char *name;
+        int code;
+    } listed[] = {{"INVALID_ARGUMENT", 400},   {"UNAUTHENTICATED", 401},
+                  {"PERMISSION_DENIED", 403},  {"NOT_FOUND", 404},
+                  {"RESOURCE_EXHAUSTED", 429}, {"INTERNAL", 500},
+                  {"UNAVAILABLE", 503},        {"DEADLINE_EXCEEDED", 504}};
+    const char *name = oa_value_string(oa__field_text(said->record, "status"));
+    if (!name || name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")])
+        return 0;
+    int by_name = 500;
+    for (size_t i = 0; i < OA__COUNT(listed); i++) {
+        if (listed[i].code == status)
+            return status;
+        if (strcmp(listed[i].name, name) == 0)
+            by_name = listed[i].code;
+    }
+    return by_name;
+}
+
 static const char *categorize(int status, const complaint *said, bool lenient) {
+    /* The server could not parse what its model wrote, and another sample may be sound. */
+    if (lenient &&
+        labelled(said, WORDS("tool_use_failed", "json_validate_failed", "output_parse_failed")))
+        return "provider_unavailable";
     if ((status == 400 || status == 403 || (lenient && status == 500)) && rejects_content(said))
         return "provider_unsupported_content_block";
+    int googles = google_status(status, said);
+    if (googles)
+        status = googles;
     if (status == 401 || status == 402 || status == 403 || status == COHERE_INVALID_TOKEN)
         return "provider_authentication";
     /* Gemini answers a wrong key with 400. */
     if (lenient && status == 400 && mentions(said, WORDS("API key not valid", "API key expired")))
         return "provider_authentication";
-    if ((status == 404 && mentions(said, WORDS("model", "DeploymentNotFound"))) ||
+    if ((status == 404 && (googles || mentions(said, WORDS("model", "DeploymentNotFound")))) ||
         (status == 400 && mentions(said, WORDS("model identifier is invalid"))))
         return "provider_invalid_model";
     if (status == 429)
@@ -261,7 +297,7 @@ oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
 }
 
 bool oa__reports_error(const oa_value *body) {
-    return oa_value_count(oa_value_get(body, "error")) > 0;
+    return oa_value_count(error_in(body)) > 0 || oa__field_is(body, "type", "error");
 }
 
 oa_status oa__fail_transport(oa_status status, const oa_cancel *cancel, oa_error **err) {

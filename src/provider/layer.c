@@ -79,10 +79,10 @@ oa_status oa__model_layer_ask(const oa__model_layer *layer, oa__model_call *call
 
 oa_status oa__model_layer_try(const oa__model_layer *layer, oa__model_call *call, oa_error **err) {
     oa_status status = oa__model_layer_ask(layer, call, err);
-    if (call->falling_back) {
+    while (call->falling_back) {
+        call->falling_back = false;
         oa_error_free(OA_MOVE(*err));
         status = oa__model_layer_ask(layer, call, err);
-        call->falling_back = false;
     }
     return status;
 }

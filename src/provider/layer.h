@@ -66,8 +66,8 @@ OA_CHECKED oa_status oa__model_layer_ready(const oa__model_layer *layer, const o
 /* Hands the call to a layer, and adds what that used to `call->used`. */
 OA_CHECKED oa_status oa__model_layer_ask(const oa__model_layer *layer, oa__model_call *call,
                                          oa_error **err);
-/* The same for a layer that acts on failures. It asks twice if a wire sets `call->falling_back`, so
- * that the caller never sees that refusal, while the limits count both requests. */
+/* The same for a layer that acts on failures. It asks again if a wire sets `call->falling_back`, so
+ * that the caller never sees that refusal, while the limits count each request. */
 OA_CHECKED oa_status oa__model_layer_try(const oa__model_layer *layer, oa__model_call *call,
                                          oa_error **err);
 

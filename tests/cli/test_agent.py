@@ -22,7 +22,7 @@ class Loop(AgentTest):
         self.assertEqual(len(self.model.bodies[-1]["messages"]), 7)
 
     def test_an_empty_reply_does_not_spoil_the_session(self):
-        self.agent("", "Hello", "", "Hello", keys="")
+        self.agent("", "Hello", "", "Hello", keys="allow_incomplete: true")
         for kind in ("agent", "llm"):
             self.edit_file("agent: {", kind + ": {")
             self.assertEqual(self.state({}, "--session", kind)["answer"], "")

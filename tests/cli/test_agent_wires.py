@@ -46,6 +46,18 @@ class Wire:
         self.assertEqual(lost, last)
         self.check_history(last, {"a": "paid\n", "b": '{"denied":true}'})
 
+    def test_no_call_of_a_reply_that_was_cut_off_runs(self):
+        body = self.ask(False).body.decode()
+        for allowed in ("false", "true"):
+            self.agent(Response(200, body.replace(*self.cut_off).encode()),
+                       keys=f"tools: [pay], allow_incomplete: {allowed}")
+            self.edit_file("model: x", f"model: x, api: {self.api}")
+            if allowed == "true":
+                self.assertNotIn('"tool_calls"', json.dumps(self.state()["messages"]))
+            else:
+                self.assertIn("cut the model's reply off", self.error()["message"])
+            self.assertEqual((self.paid(), len(self.model.requests)), ([], 1))
+
     def test_whole(self):
         self.check(False)
 
@@ -55,6 +67,7 @@ class Wire:
 
 class OpenAI(Wire, AgentTest):
     api = "openai"
+    cut_off = '"finish_reason": "tool_calls"', '"finish_reason": "length"'
     message = {"role": "assistant", "content": None, "reasoning_content": "Hm", "tool_calls": [
         {"id": key, "type": "function",
          "function": {"name": "pay", "arguments": f'{{"amount":{n}}}'}}
@@ -83,8 +96,38 @@ class OpenAI(Wire, AgentTest):
             for key, text in results.items()])
 
 
+class Responses(Wire, AgentTest):
+    api = "openai-responses"
+    cut_off = "completed", "incomplete"
+    items = [{"type": "reasoning", "id": "rs", "summary": [], "encrypted_content": "sealed"}] + [
+        {"type": "function_call", "id": f"fc-{key}", "call_id": key, "name": "pay",
+         "arguments": json.dumps({"amount": n})} for key, n in AMOUNTS.items()]
+
+    def reply(self, items, stream):
+        response = {"status": "completed", "error": None, "output": items,
+                    "usage": {"input_tokens": 10, "output_tokens": 5}}
+        if not stream:
+            return whole(response)
+        return events(*({"type": "response.output_item.done", "output_index": index, "item": item}
+                        for index, item in enumerate(items)),
+                      {"type": "response.completed", "response": response})
+
+    def ask(self, stream):
+        return self.reply(self.items, stream)
+
+    def conclude(self, stream):
+        return self.reply([{"type": "message", "role": "assistant",
+                            "content": [{"type": "output_text", "text": ANSWER}]}], stream)
+
+    def check_history(self, body, results):
+        self.assertEqual(body["input"][1:], self.items + [
+            {"type": "function_call_output", "call_id": key, "output": text}
+            for key, text in results.items()])
+
+
 class Anthropic(Wire, AgentTest):
     api = "anthropic"
+    cut_off = '"stop_reason": "tool_use"', '"stop_reason": "max_tokens"'
     blocks = [{"type": "thinking", "thinking": "Hm", "signature": "signed"}] + [
         {"type": "tool_use", "id": key, "name": "pay", "input": {"amount": n}}
         for key, n in AMOUNTS.items()]
@@ -116,15 +159,16 @@ class Anthropic(Wire, AgentTest):
         return self.reply([{"type": "text", "text": ANSWER}], "end_turn", stream)
 
     def check_history(self, body, results):
-        self.assertEqual(body["messages"][1:], [
-            {"role": "assistant", "content": self.blocks},
-            {"role": "user", "content": [
-                {"type": "tool_result", "tool_use_id": key, "content": text}
-                for key, text in results.items()]}])
+        blocks = [{"type": "tool_result", "tool_use_id": key, "content": text}
+                  for key, text in results.items()]
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+        self.assertEqual(body["messages"][1:], [{"role": "assistant", "content": self.blocks},
+                                                {"role": "user", "content": blocks}])
 
 
 class Gemini(Wire, AgentTest):
     api = "gemini"
+    cut_off = "STOP", "MAX_TOKENS"
     parts = [{"functionCall": {"id": key, "name": "pay", "args": {"amount": n}}}
              for key, n in AMOUNTS.items()]
     parts[0]["thoughtSignature"] = "signed"

@@ -2,7 +2,7 @@
 import json
 
 import support
-from servers import ModelServer, Response, Server, failure
+from servers import Collector, ModelServer, Response, Server, failure
 
 SCHEMA = "schema: {type: object, properties: {n: {type: integer}}, required: [n]}"
 AT_ONCE = "retry: {backoff_s: 0}"
@@ -74,17 +74,51 @@ class Models(support.CliTest):
         self.llm("user: hi")
         self.assertIn("no [redacted] at /v1?v=1&code=[redacted]", self.run_file(status=1).err)
 
-    def test_a_reply_that_was_cut_off_does_not_pass_in_silence(self):
-        for reason, cause in (("length", "max_tokens"),
-                              ("content_filter", "a refusal or a content filter")):
-            self.serve(*(Response(200, json.dumps({"choices": [{
-                "message": {"role": "assistant", "content": text},
-                "finish_reason": reason}]}).encode()) for text in ("", "Once upon")))
+    def test_a_reply_that_is_not_whole_fails_unless_that_is_allowed(self):
+        for message, reason, cause, text in (
+                ({"content": "Once upon"}, "length", "max_tokens", "Once upon"),
+                ({"content": ""}, "length", "max_tokens", ""),
+                ({"content": "Once"}, "content_filter", "content filter", "Once"),
+                ({"refusal": "I cannot"}, "stop", "refused", "I cannot"),
+                ({"content": " \n"}, "stop", "empty", " \n"),
+                ({"content": "<think>Hm</think>"}, "stop", "empty", "")):
+            self.serve(Response(200, json.dumps({"choices": [
+                {"message": message, "finish_reason": reason}]}).encode()))
             self.llm("user: hi")
-            self.assertIn(f"{cause} cut the model's reply off before", self.error()["message"])
-            partial = self.run_file()
-            self.assertEqual(partial.json["state"]["out"], "Once upon")
-            self.assertIn(f'warning: node "a": {cause} cut', partial.err)
+            self.assertIn(cause, self.run_file(status=1).err)
+            self.llm("user: hi, allow_incomplete: true")
+            self.assertEqual(self.state()["out"], text)
+
+    def test_a_list_of_blocks_is_sent_as_blocks_and_any_other_as_text(self):
+        server = self.serve("hi")
+        self.llm('user: "{{ text }}"')
+        self.state({"text": [{"type": "text", "text": "What is it?"},
+                             {"type": "image", "source": {"type": "url", "url": "u"}}]})
+        self.state({"text": [{"type": "bug"}]})
+        blocks, data = (body["messages"][0]["content"] for body in server.bodies)
+        self.assertEqual(blocks, [{"type": "text", "text": "What is it?"},
+                                  {"type": "image_url", "image_url": {"url": "u"}}])
+        self.assertEqual(json.loads(data), [{"type": "bug"}])
+
+    def test_a_model_is_lenient_unless_it_says_otherwise(self):
+        self.serve('Here: {"n": 1}')
+        keys = ("user: hi, schema: {$ref: '#/$defs/n', "
+                "$defs: {n: {type: object, required: [n]}}}")
+        self.llm(keys)
+        self.assertEqual(self.state()["out"], {"n": 1})
+        self.llm(keys, "lenient: false")
+        self.assertEqual(self.error()["category"], "structured_output_invalid")
+
+    def test_a_schema_that_the_server_ignores_is_reported(self):
+        collector = self.enterContext(Collector())
+        self.env.update(collector.as_otel(), OTEL_LOGS_EXPORTER="otlp")
+        self.serve("No JSON today")
+        self.llm("user: hi, schema: {type: object, properties: {n: {type: integer}}, "
+                 "required: [n], additionalProperties: false}")
+        self.assertEqual(self.run_file(status=1).err.count("did not enforce"), 1)
+        for text in (b"openarmature.structured_output.schema_not_honored",
+                     b"openarmature.llm.call_id", b"openarmature.llm.structured_output.path"):
+            self.assertIn(text, collector.bytes)
 
     def test_a_system_message_that_comes_out_empty_is_left_out(self):
         server = self.serve("hi")

@@ -39,6 +39,24 @@ class Chat(serving.ServeTest):
         self.assertEqual((last["choices"][0]["finish_reason"], done), ("stop", "[DONE]"))
         self.assertEqual(usage["usage"], server.chat("Hi").json["usage"])
 
+    def test_an_incomplete_reply_keeps_its_finish_reason(self):
+        server = self.serve_text("""
+            state: {messages: {type: list, default: [], reducer: append}}
+            models: {m: {replies: [{when: {contains: long}, text: Once, finish_reason: length},
+                                   {text: Twice, finish_reason: content_filter}]}}
+            entry: say
+            nodes:
+              say: {llm: {model: m, messages: "{{ messages }}", messages_into: messages,
+                          allow_incomplete: true}}
+        """)
+        self.assertEqual(server.chat("long").json["choices"][0]["finish_reason"], "length")
+        _, last = server.chat("rude", stream=True).events[-2]
+        self.assertEqual(last["choices"][0]["finish_reason"], "content_filter")
+
+    def test_the_example_reviews_a_reply_whose_content_is_a_list(self):
+        self.model({"reasoning_content": "Hm", "content": "I will ask a colleague."})
+        self.assertEqual(self.serve(CHAT).chat("Refund me").text, PAUSE)
+
     def test_a_reply_that_no_model_streamed_is_sent_whole(self):
         server = self.serve_text("""
             state: {messages: {type: list, default: [], reducer: append}}

@@ -59,7 +59,7 @@ class PipelineSchema(unittest.TestCase):
                 (definitions["branches"]["properties"]["error_policy"], "branches.c",
                  '"fail_fast"')):
             listed = re.search(f"{start}[^;]*", SOURCES[source])[0]
-            self.assertCountEqual(choices["enum"], re.findall(r'"(\w+)"', listed))
+            self.assertCountEqual(choices["enum"], re.findall(r'"([\w-]+)"', listed))
 
     def test_every_key_is_described(self):
         self.assertEqual([], [f"{name}.{key}" for name, part in MAPS.items()

@@ -23,7 +23,7 @@ http_answer next_answer(void) {
 }
 
 static oa_llm *chosen_model(void) {
-    static const char *const apis[] = {"openai", "anthropic", "gemini"};
+    static const char *const apis[] = {"openai", "anthropic", "gemini", "openai-responses"};
     static oa_llm *models[OA__COUNT(apis)][2];
     size_t wire = choices[WIRE] % OA__COUNT(apis);
     size_t lenient = choices[LENIENT] % 2;

@@ -1,5 +1,7 @@
 #include "support/llm_chat.h"
 
+#include <openarmature/openarmature.h>
+
 #include <stdlib.h>
 
 /* The result is yours to free(). */
@@ -47,10 +49,17 @@ chat *chat_new(const char *api, oa_switch lenient) {
     return chat_open(&(oa_provider_options){.api = api, .lenient = lenient});
 }
 
+static void forget_events(chat *self) {
+    oa_value_free(OA_MOVE(self->tokens));
+    oa_value_free(OA_MOVE(self->ending));
+    oa_value_free(OA_MOVE(self->logs));
+}
+
 void chat_free(chat *self) {
     oa_llm_free(self->llm);
     oa_value_free(self->response);
     oa_value_free(self->sent);
+    forget_events(self);
     mock_server_free(self->server);
     free(self);
 }
@@ -81,6 +90,11 @@ static uint64_t no_backoff(const oa_step *step) {
     return 0;
 }
 
+static oa_status ask_again(const oa_error *failure, void *data, oa_value **out, oa_error **err) {
+    *out = oa_value_new_string("Again");
+    return OA_OK;
+}
+
 static oa_status ask(chat *self, const oa_value *request, const oa_value *messages) {
     oa_retry_options retry = {.max_attempts =
                                   (uint64_t)oa_value_int(oa_value_get(request, "attempts")),
@@ -88,14 +102,16 @@ static oa_status ask(chat *self, const oa_value *request, const oa_value *messag
     oa_value_free(self->response);
     return oa_llm_complete(
         self->llm,
-        &(oa_llm_request){.messages = messages,
-                          .tools = oa_value_get(request, "tools"),
-                          .tool_choice = oa_value_get(request, "tool_choice"),
-                          .config = oa_value_get(request, "config"),
-                          .response_schema = oa_value_get(request, "response_schema"),
-                          .retry = retry.max_attempts ? &retry : NULL,
-                          .stream =
-                              oa_value_bool(oa_value_get(request, "stream")) ? OA_ON : OA_OFF},
+        &(oa_llm_request){
+            .messages = messages,
+            .tools = oa_value_get(request, "tools"),
+            .tool_choice = oa_value_get(request, "tool_choice"),
+            .config = oa_value_get(request, "config"),
+            .response_schema = oa_value_get(request, "response_schema"),
+            .retry = retry.max_attempts ? &retry : NULL,
+            .reask = oa_value_get(request, "reask") ? ask_again : NULL,
+            .prompt_cache = oa_value_get(request, "prompt_cache") ? OA_ON : OA_DEFAULT,
+            .stream = oa_value_bool(oa_value_get(request, "stream")) ? OA_ON : OA_OFF},
         &self->response, ERR);
 }
 
@@ -104,6 +120,52 @@ oa_status chat_ask(chat *self, const char *request) {
     OA_AUTO(oa_value) greeting = json("[{'role': 'user', 'content': 'Hi'}]");
     const oa_value *messages = oa_value_get(given, "messages");
     return ask(self, given, messages ? messages : greeting);
+}
+
+typedef struct watched {
+    chat *chat;
+    const char *request;
+    oa_status status;
+} watched;
+
+static oa_status ask_in_node(oa_step *step, oa_error **err) {
+    watched *call = oa_step_data(step);
+    call->status = chat_ask(call->chat, call->request);
+    return OA_OK;
+}
+
+static oa_status keep_event(const oa_event *event, void *data, oa_error **err) {
+    chat *self = data;
+    const oa_value *fields = oa_event_fields(event);
+    oa_event_kind kind = oa_event_get_kind(event);
+    if (kind == OA_EVENT_LLM_COMPLETION || kind == OA_EVENT_LLM_FAILED)
+        self->ending = oa_value_ref(fields);
+    if (kind == OA_EVENT_LOG)
+        return oa_value_append(&self->logs, fields, err);
+    if (kind != OA_EVENT_LLM_TOKEN)
+        return OA_OK;
+    oa_value *token =
+        oa_value_pack("[v, v]", oa_value_get(fields, "delta_kind"), oa_value_get(fields, "delta"));
+    return oa_value_append_take(&self->tokens, &token, err);
+}
+
+oa_status chat_watch(chat *self, const char *request) {
+    forget_events(self);
+    watched call = {self, request};
+    OA_AUTO(oa_builder) builder = oa_builder_new("chat");
+    oa_builder_add_node(builder, "ask", ask_in_node, &call);
+    oa_builder_set_entry(builder, "ask");
+    oa_builder_add_end_edge(builder, "ask");
+    OA_AUTO(oa_graph) graph = NULL;
+    OA_AUTO(oa_observer) observer = NULL;
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_int_equal(oa_builder_compile(builder, &graph, NULL), OA_OK);
+    assert_int_equal(
+        oa_observer_new(keep_event, &(oa_observer_options){.data = self}, &observer, NULL), OA_OK);
+    assert_int_equal(oa_graph_add_observer(graph, observer, NULL), OA_OK);
+    assert_int_equal(oa_graph_invoke(graph, NULL, NULL, &outcome, NULL), OA_OK);
+    assert_int_equal(oa_graph_drain(graph, OA_UNLIMITED, NULL, NULL), OA_OK);
+    return call.status;
 }
 
 oa_status chat_continue(chat *self, const char *request, const char *next) {

@@ -12,7 +12,22 @@
 #define OPENAI_ANSWER(message, reason) \
     "{'choices': [{'message': {" message "}, 'finish_reason': '" reason "'}]}"
 #define OPENAI_HELLO OPENAI_ANSWER("'content': 'Hello'", "stop")
+#define ANTHROPIC_ANSWER(blocks, reason) "{'content': [" blocks "], 'stop_reason': '" reason "'}"
+#define ANTHROPIC_HELLO ANTHROPIC_ANSWER("{'type': 'text', 'text': 'Hello'}", "end_turn")
+#define GEMINI_ANSWER(parts, reason) \
+    "{'candidates': [{'content': {'parts': [" parts "]}, 'finishReason': '" reason "'}]}"
+#define GEMINI_HELLO GEMINI_ANSWER("{'text': 'Hello'}", "STOP")
+/* Lines of streams. */
+#define DELTA(fields) "{'choices': [{'delta': {" fields "}}]}"
+#define CALL(fields) DELTA("'tool_calls': [{" fields "}]") "\n"
+#define FINISH(reason) "{'choices': [{'delta': {}, 'finish_reason': '" reason "'}]}"
+#define BLOCK(index, block) \
+    "{'type': 'content_block_start', 'index': " #index ", 'content_block': {" block "}}\n"
+#define MORE(index, delta) \
+    "{'type': 'content_block_delta', 'index': " #index ", 'delta': {" delta "}}\n"
 /* Parts of a request. */
+#define STREAM "'stream': true"
+#define TOOL_RESULT "{'role': 'tool', 'tool_call_id': 'c1', 'content': 'sun'}"
 #define WEATHER_TOOL                                                                        \
     "'tools': [{'name': 'weather', 'parameters': {'type': 'object', 'properties': {'city':" \
     " {'type': 'string'}}}}]"
@@ -25,6 +40,7 @@ typedef struct chat {
     oa_llm *llm;
     oa_value *response; /* the latest */
     oa_value *sent;
+    oa_value *tokens, *ending, *logs; /* the events of the latest chat_watch() */
 } chat;
 
 /* The base URL is the server's and then `options->base_url`. The model and key have defaults. */
@@ -42,6 +58,9 @@ void chat_stream(chat *self, const char *lines, mock_ending ending);
 /* Calls the model, leaving a failure in ERR. `request` is the inside of a map with the names of
  * oa_llm_request, and `attempts` for retries without backoff. The messages default to "Hi". */
 oa_status chat_ask(chat *self, const char *request);
+/* The same inside a run. It keeps each token as [kind, text], the fields of the typed event, and
+ * those of each log record. */
+oa_status chat_watch(chat *self, const char *request);
 /* Asks again with "Hi", the latest response's message and then `next`, a message. */
 oa_status chat_continue(chat *self, const char *request, const char *next);
 

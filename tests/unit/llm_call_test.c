@@ -211,7 +211,8 @@ static void each_attempt_is_a_scope_and_the_call_one_event(void **state) {
     assert_null(run.failures);
     assert_int_equal(oa_value_count(run.completions), 1);
     const oa_value *event = oa_value_at(run.completions, 0);
-    assert_json(oa_value_get(event, "input_messages"), "[" USER("Hi") "]");
+    assert_json(value_at(event, "input_messages/2"), USER("Fix it"));
+    assert_json(oa_value_get(event, "request_params"), "{'temperature': 1.0}");
     assert_json(oa_value_get(event, "cost"), "55.0");
     assert_json(oa_value_get(event, "active_prompt_group"), "{'group_name': 'g'}");
     assert_json(oa_value_get(event, "token_budget"),

@@ -2,12 +2,9 @@
 #include "llm/wires/stream_assembler.h"
 #include "support/llm_chat.h"
 
-#define DELTA(fields) "{'choices': [{'delta': {" fields "}}]}"
-#define CALL(fields) DELTA("'tool_calls': [{" fields "}]") "\n"
-#define FINISH(reason) "{'choices': [{'delta': {}, 'finish_reason': '" reason "'}]}"
+#include <string.h>
+
 #define WEATHER(arguments) "'function': {'name': 'weather', 'arguments': '" arguments "'}"
-#define STREAM "'stream': true"
-#define TOOL_RESULT "{'role': 'tool', 'tool_call_id': 'c1', 'content': 'sun'}"
 
 #define FIRST DELTA("'content': 'Grü'")
 #define SECOND DELTA("'content': 'ße'")
@@ -319,7 +316,9 @@ static void wrapped_structured_output_is_unwrapped_and_its_text_kept(void **stat
         mock_server_queue(c->server, &(mock_reply){.body = oa_value_string(body)});
         assert_ok(chat_ask(c, COUNT_SCHEMA));
         assert_json(chat_got(c, "parsed/n"), "1");
-        assert_string_equal(oa_value_string(chat_got(c, "message/content")), texts[i]);
+        const char *thought = strstr(texts[i], "</think>");
+        const char *rest = thought ? thought + strlen("</think>") : texts[i];
+        assert_string_equal(oa_value_string(chat_got(c, "text")), rest + strspn(rest, "\n"));
 
         OA_AUTO(chat) strict = chat_new("openai", OA_OFF);
         mock_server_queue(strict->server, &(mock_reply){.body = oa_value_string(body)});

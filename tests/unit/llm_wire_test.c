@@ -1,19 +1,11 @@
-/* The three wires, where the conformance fixtures do not reach. */
+/* The wires, where the conformance fixtures do not reach. */
 #include "support/llm_chat.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define BOUNDED "'config': {'max_tokens': 9}"
-#define TOOL_RESULT "{'role': 'tool', 'tool_call_id': 'c1', 'content': 'sun'}"
-#define ANTHROPIC_HELLO \
-    "{'content': [{'type': 'text', 'text': 'Hello'}], 'stop_reason': 'end_turn'}"
 #define GEMINI_PARTS(parts) "{'candidates': [{'content': {'parts': [" parts "]}}]}\n"
-#define GEMINI_HELLO \
-    "{'candidates': [{'content': {'parts': [{'text': 'Hello'}]}, 'finishReason': 'STOP'}]}"
-#define BLOCK(index, block) \
-    "{'type': 'content_block_start', 'index': " #index ", 'content_block': {" block "}}\n"
-#define MORE(index, delta) \
-    "{'type': 'content_block_delta', 'index': " #index ", 'delta': {" delta "}}\n"
 
 // clang-format off
 static const char anthropic_stream[] =
@@ -34,12 +26,20 @@ static const char anthropic_stream[] =
 
 static const char gemini_stream[] =
     GEMINI_PARTS("{'text': 'H', 'thought': true}")
-    GEMINI_PARTS("{'text': 'm', 'thought': true, 'thoughtSignature': 'one'}, {'text': 'Look'}")
+    GEMINI_PARTS("{'text': 'm', 'thought': true}")
+    GEMINI_PARTS("{'text': '', 'thought': true, 'thoughtSignature': 'one'}, {'text': 'Look'}")
     GEMINI_PARTS("{'text': 'ing'}") GEMINI_PARTS("{'text': '', 'thoughtSignature': 'two'}")
     GEMINI_PARTS("{'functionCall': {'id': 'c1', 'name': 'weather'}, 'thoughtSignature': 'three'}")
     "{'candidates': [{'finishReason': 'STOP'}], 'usageMetadata': {'promptTokenCount': 5,"
     " 'candidatesTokenCount': 7, 'totalTokenCount': 20}}";
 // clang-format on
+
+static const char responses_stream[] =
+    "{'type': 'response.completed', 'response': {'status': 'completed', 'output': ["
+    "{'type': 'reasoning', 'summary': [{'text': 'Hm'}], 'encrypted_content': 'e', 'created_by': "
+    "'x'},"
+    " {'type': 'message', 'content': [{'type': 'output_text', 'text': 'Looking'}]},"
+    " {'type': 'function_call', 'call_id': 'c1', 'name': 'weather', 'arguments': '{}'}]}}";
 
 static const char openai_stream[] = "{'choices': [{'delta': {'reasoning_content': "
                                     "'Hm'}}]}\n{'choices': [{'delta': {'content': 'Looking',"
@@ -108,7 +108,8 @@ static void anthropic_streams_thinking_text_and_tools(void **state) {
         chat_got(c, "message"),
         "{'role': 'assistant', 'content': [{'type': 'thinking', 'text': 'Hm', 'signature': 'sig'},"
         " {'type': 'text', 'text': 'Looking'}],"
-        " 'tool_calls': [{'id': 'c1', 'name': 'weather', 'arguments': {'city': 'Oslo'}}]}");
+        " 'tool_calls': [{'id': 'c1', 'name': 'weather', 'arguments': {'city': 'Oslo'}}],"
+        " 'replay': {'api': 'anthropic'}}");
     assert_json(chat_got(c, "usage"),
                 "{'prompt_tokens': 5, 'completion_tokens': 7, 'total_tokens': 12}");
 
@@ -133,8 +134,9 @@ static void gemini_streams_and_gets_every_signature_back(void **state) {
     chat_reply(c, 200, GEMINI_HELLO);
     assert_ok(chat_continue(c, WEATHER_TOOL, TOOL_RESULT));
     assert_json(chat_sent(c, "contents/1/parts"),
-                "[{'text': 'Hm', 'thought': true, 'thoughtSignature': 'one'},"
-                " {'text': 'Looking', 'thoughtSignature': 'two'},"
+                "[{'text': 'Hm', 'thought': true}, {'text': '', 'thought': true, "
+                "'thoughtSignature': 'one'},"
+                " {'text': 'Looking'}, {'text': '', 'thoughtSignature': 'two'},"
                 " {'functionCall': {'args': {}, 'id': 'c1', 'name': 'weather'}, "
                 "'thoughtSignature': 'three'}]");
 }
@@ -249,7 +251,10 @@ static void serve_stream(mock_call *call, const mock_request *request, void *bod
 
 static oa_status two_turns(void *options, oa_error **err) {
     OA_AUTO(oa_value) tools = json("[{'name': 'weather', 'parameters': {'type': 'object'}}]");
-    OA_AUTO(oa_value) config = json("{'max_tokens': 9, 'stop_sequences': ['a'], 'stop': 'b'}");
+    OA_AUTO(oa_value) config =
+        json(strcmp(((oa_provider_options *)options)->api, "openai-responses")
+                 ? "{'max_tokens': 9, 'stop_sequences': ['a'], 'stop': 'b'}"
+                 : "{'reasoning_effort': 'low'}");
     OA_AUTO(oa_value) messages =
         json("[{'role': 'system', 'content': 'Hi'}, {'role': 'user', 'content': [{'type': 'image', "
              "'media_type':"
@@ -260,9 +265,10 @@ static oa_status two_turns(void *options, oa_error **err) {
     OA_TRY(oa_llm_limit(plain, &(oa_limit_options){.requests_per_minute = 9}, &llm, err));
     for (int turn = 0; turn < 2; turn++) {
         OA_AUTO(oa_value) response = NULL;
-        OA_TRY(oa_llm_complete(
-            llm, &(oa_llm_request){messages, tools, .config = config, .stream = OA_ON}, &response,
-            err));
+        OA_TRY(oa_llm_complete(llm,
+                               &(oa_llm_request){messages, tools, .config = config, .stream = OA_ON,
+                                                 .prompt_cache = OA_ON},
+                               &response, err));
         assert_json(oa_value_get(response, "text"), "'Looking'");
         assert_json(value_at(response, "message/content/0/text"), "'Hm'");
         assert_json(value_at(response, "message/tool_calls/0/name"), "'weather'");
@@ -277,8 +283,10 @@ static oa_status two_turns(void *options, oa_error **err) {
 }
 
 static void every_wire_survives_any_failed_allocation(void **state) {
-    const char *const cases[][2] = {
-        {"openai", openai_stream}, {"anthropic", anthropic_stream}, {"gemini", gemini_stream}};
+    const char *const cases[][2] = {{"openai", openai_stream},
+                                    {"anthropic", anthropic_stream},
+                                    {"gemini", gemini_stream},
+                                    {"openai-responses", responses_stream}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         char *body = chat_events(cases[i][1]);
         OA_AUTO(mock_server) server =

@@ -15,7 +15,10 @@ OA_CHECKED oa_status oa__json_read_answer(const char *text, size_t length, oa_va
 OA_CHECKED oa_status oa__json_read_row(const char *text, size_t length, oa_value **out,
                                        oa_value **numerals, oa_error **err);
 
-/* `flags` are those of oa_value_to_json(). */
+/* With OA_JSON_SORTED: a map under the key "properties" keeps its order, as a schema needs. */
+#define OA__JSON_PROPERTIES_IN_ORDER (1U << 8)
+
+/* `flags` are that and those of oa_value_to_json(). */
 void oa__json_write(oa__buffer *out, const oa_value *value, unsigned flags);
 /* Writes valid UTF-8 as a quoted JSON string. */
 void oa__json_write_string(oa__buffer *out, const char *text, size_t length);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/value/value.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -95,10 +96,11 @@ static size_t *sort_entries(oa__buffer *out, const oa_value *map) {
 
 static void write_value(oa__buffer *out, const oa_value *value, unsigned flags, size_t level);
 
-static void write_container(oa__buffer *out, const oa_value *value, unsigned flags, size_t level) {
+static void write_container(oa__buffer *out, const oa_value *value, unsigned flags, size_t level,
+                            bool keeps_order) {
     bool is_map = oa_value_kind(value) == OA_KIND_MAP;
     size_t count = oa_value_count(value);
-    bool is_sorted = is_map && count > 1 && (flags & OA_JSON_SORTED);
+    bool is_sorted = is_map && count > 1 && (flags & OA_JSON_SORTED) && !keeps_order;
     OA__AUTO(size_t) order = is_sorted ? sort_entries(out, value) : NULL;
     oa__buffer_append_byte(out, is_map ? '{' : '[');
     for (size_t i = 0; i < count && !out->failed; i++) {
@@ -110,7 +112,12 @@ static void write_container(oa__buffer *out, const oa_value *value, unsigned fla
             write_value(out, oa_value_key_at(value, index), flags, level);
             oa__buffer_append(out, ": ", flags & OA_JSON_INDENTED ? 2 : 1);
         }
-        write_value(out, oa_value_at(value, index), flags, level + 1);
+        const oa_value *item = oa_value_at(value, index);
+        if ((flags & OA__JSON_PROPERTIES_IN_ORDER) && oa_value_kind(item) == OA_KIND_MAP &&
+            oa__value_is(oa_value_key_at(value, index), "properties"))
+            write_container(out, item, flags, level + 1, true);
+        else
+            write_value(out, item, flags, level + 1);
     }
     if (count)
         break_line(out, flags, level);
@@ -129,7 +136,7 @@ static void write_value(oa__buffer *out, const oa_value *value, unsigned flags, 
         oa__json_write_string(out, oa_value_string(value), oa_value_count(value));
         break;
     case OA_KIND_LIST:
-    case OA_KIND_MAP: write_container(out, value, flags, level); break;
+    case OA_KIND_MAP: write_container(out, value, flags, level, false); break;
     }
 }
 

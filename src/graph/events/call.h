@@ -49,6 +49,10 @@ void oa__call_put_prompt(oa_value **fields, const oa_value *prompt);
 void oa__call_put_ending(oa_value **fields, uint64_t started_ns, double cost,
                          const oa_error *error);
 
+/* oa_step_log() for a record that the specification names. Its attributes may have our prefix. */
+void oa__step_log_named(oa_step *step, const char *event_name, oa_log_level level, const char *text,
+                        const oa_value *attributes);
+
 /* For a step of a subgraph, the state of the graph that encloses it. */
 const oa_value *oa__step_outer_state(const oa_step *step);
 

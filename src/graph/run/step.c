@@ -156,11 +156,17 @@ void oa_step_traceparent(const oa_step *step, char traceparent[OA_TRACEPARENT_SI
 }
 
 void oa_step_log(oa_step *step, oa_log_level level, const char *text, const oa_value *attributes) {
+    oa__step_log_named(step, NULL, level, text, attributes);
+}
+
+void oa__step_log_named(oa_step *step, const char *event_name, oa_log_level level, const char *text,
+                        const oa_value *attributes) {
     if (!step || !step->dispatch ||
         !oa__queue_wants(step->dispatch->frame->invocation->queue, OA_EVENT_LOG))
         return;
-    OA_AUTO(oa_value) fields = oa_value_pack("{s:i, s:s, s:v?}", "level", (int)level, "text",
-                                             text ? text : "", "attributes", attributes);
+    OA_AUTO(oa_value) fields =
+        oa_value_pack("{s:i, s:s, s:v?, s:s?}", "level", (int)level, "text", text ? text : "",
+                      "attributes", attributes, "event_name", event_name);
     if (fields)
         oa__step_emit(step, (oa_event){.kind = OA_EVENT_LOG, .fields = fields});
 }

@@ -2,11 +2,14 @@
  * wire.c calls it through the vendor's table, with a request that has been validated. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "llm/wires/streams.h"
+#include "llm/wires/vendors.h"
 #include "provider/usage.h"
 
 #include <string.h>
 #include <strings.h>
+
+/* What Google says to send for a call that no Gemini model made. */
+#define WAIVED_SIGNATURE "skip_thought_signature_validator"
 
 /* The request */
 
@@ -36,34 +39,54 @@ static oa_value *encode_image(const oa_value *block) {
                          "fileUri", url);
 }
 
-/* Thinking that is redacted, or has a signature of its own, is Anthropic's. */
+static const oa_value *signature_of(const oa__wire_call *call, const oa_value *record) {
+    return call->remedies & OA__NO_OLD_REASONING ? NULL : oa__field_text(record, "signature");
+}
+
+static bool sends_block(const oa__wire_call *call, const oa_value *message, const oa_value *block) {
+    if (oa__field_is(block, "type", "text"))
+        return oa__field_text(block, "text") || signature_of(call, block);
+    return oa__field_is(block, "type", "thinking") &&
+           oa__wire_owns_reasoning(&oa__gemini_wire, call, message);
+}
+
 static oa_value *encode_block(const oa_value *block, const void *call) {
-    const oa_value *text = oa_value_get(block, "text");
-    const oa_value *signature = oa__field_text(block, "signature");
     if (oa__field_is(block, "type", "image"))
         return encode_image(block);
-    if (oa__field_is(block, "type", "text"))
-        return oa_value_pack("{s:v, s:v?}", "text", text, "thoughtSignature", signature);
-    if (!oa__field_is(block, "type", "thinking") || signature)
-        return oa_value_new_null();
-    oa_value *part = oa_value_pack("{s:v, s:b}", "text", text, "thought", true);
-    oa__wire_replay(call, &part, block);
+    oa_value *part = oa_value_pack("{s:v, s:v?}", "text", oa_value_get(block, "text"),
+                                   "thoughtSignature", signature_of(call, block));
+    if (oa__field_is(block, "type", "thinking"))
+        oa__map_put(&part, "thought", oa_value_new_bool(true));
+    oa__wire_replay(call, &part, block); /* stored format 1 has a thought's signature there */
     return part;
 }
 
 static oa_value *encode_tool_call(const oa_value *tool_call, const void *call) {
-    (void)call;
     return oa_value_pack("{s:{s:v, s:v, s:t}, s:v?}", "functionCall", "name",
                          oa_value_get(tool_call, "name"), "id", oa_value_get(tool_call, "id"),
                          "args", oa__wire_arguments(tool_call), "thoughtSignature",
-                         oa__field_text(tool_call, "signature"));
+                         signature_of(call, tool_call));
+}
+
+/* Gemini signs only the first call of a turn, and refuses the turn if that has no signature. */
+static void waive_signature(oa_value **parts) {
+    size_t first = 0;
+    while (oa_value_at(*parts, first) && !oa_value_get(oa_value_at(*parts, first), "functionCall"))
+        first++;
+    OA_AUTO(oa_value) part = oa_value_ref(oa_value_at(*parts, first));
+    if (!part || oa_value_get(part, "thoughtSignature"))
+        return;
+    oa__map_put(&part, "thoughtSignature", oa_value_new_string(WAIVED_SIGNATURE));
+    if (!part || oa_value_set_at(parts, first, part, NULL) != OA_OK)
+        oa__value_assign(parts, NULL);
 }
 
 /* `names` maps the id of each earlier call to its tool. */
 static oa_value *encode_tool_result(const oa_value *message, const void *names) {
     const oa_value *id = oa_value_get(message, "tool_call_id");
     return oa_value_pack("{s:{s:v, s:v, s:{s:v}}}", "functionResponse", "name",
-                         oa_value_find(names, id), "id", id, "response", "result",
+                         oa_value_find(names, id), "id", id, "response",
+                         oa_value_bool(oa_value_get(message, "is_error")) ? "error" : "result",
                          oa_value_get(message, "content"));
 }
 
@@ -76,25 +99,25 @@ static oa_value *encode_parts(const oa__wire_call *call, const oa_value *message
                          NULL))
             return NULL;
     }
-    OA_AUTO(oa_value) blocks = oa__message_blocks(message);
-    oa_value *parts = blocks ? oa__list_convert(blocks, encode_block, call) : NULL;
-    oa__list_push_each(&parts, calls, encode_tool_call, call);
+    oa_value *parts =
+        oa__wire_encode_parts(&oa__gemini_wire, call, message, encode_block, encode_tool_call);
+    if (call->remedies & OA__WAIVE_SIGNATURES)
+        waive_signature(&parts);
     return parts;
 }
 
 static oa_value *encode_contents(const oa__wire_call *call) {
     OA_AUTO(oa_value) names = NULL;
     oa_value *list = oa_value_new_list();
-    for (size_t i = oa__wire_system(call) ? 1 : 0; i < oa_value_count(call->messages);) {
+    for (size_t i = oa__messages_system(call->messages) ? 1 : 0;
+         i < oa_value_count(call->messages);) {
         const oa_value *message = oa_value_at(call->messages, i);
         const char *role = oa__field_is(message, "role", "assistant") ? "model" : "user";
         OA_AUTO(oa_value) parts =
             oa__field_is(message, "role", "tool")
                 ? oa__wire_tool_results(call->messages, &i, encode_tool_result, names)
                 : encode_parts(call, oa_value_at(call->messages, i++), &names);
-        if (!parts || oa_value_count(parts) > 0)
-            oa__list_push(&list,
-                          oa_value_pack("{s:s, s:t}", "role", role, "parts", OA_MOVE(parts)));
+        oa__list_push(&list, oa_value_pack("{s:s, s:t}", "role", role, "parts", OA_MOVE(parts)));
     }
     return list;
 }
@@ -120,7 +143,8 @@ static oa_value *encode_tool_choice(const oa_value *choice) {
 
 /* Extras go under generationConfig, but Gemini knows these only at the root. */
 static oa_status hoist_extras(oa_value **generation, oa_value **body, oa_error **err) {
-    static const char *const keys[] = {"toolConfig", "safetySettings", "cachedContent"};
+    static const char *const keys[] = {"toolConfig",  "safetySettings", "cachedContent",
+                                       "serviceTier", "labels",         "store"};
     for (size_t i = 0; i < OA__COUNT(keys); i++) {
         const oa_value *extra = oa_value_get(*generation, keys[i]);
         const oa_value *managed = oa_value_get(*body, keys[i]);
@@ -137,7 +161,7 @@ static oa_status encode(const oa__wire_call *call, oa_value **body, oa_error **e
     static const oa__wire_settings settings = {{"temperature", "maxOutputTokens", "topP", "seed",
                                                 "frequencyPenalty", "presencePenalty",
                                                 "stopSequences"}};
-    const oa_value *system = oa__wire_system(call);
+    const oa_value *system = oa__messages_system(call->messages);
     *body = oa_value_pack("{s:t}", "contents", encode_contents(call));
     if (system)
         oa__map_put(body, "systemInstruction",
@@ -167,14 +191,12 @@ static void path(const oa__wire_call *call, oa__buffer *out) {
 /* The answer */
 
 static oa_value *decode_block(const oa_value *part, const void *call) {
-    const oa_value *text = oa__field_text(part, "text");
-    if (oa__field(part, "functionCall"))
+    (void)call;
+    bool only_signature = oa_value_count(part) == 1 && oa__field(part, "thoughtSignature");
+    if (!only_signature && !oa_value_string(oa_value_get(part, "text")))
         return oa_value_new_null();
-    if (!text || !oa_value_bool(oa_value_get(part, "thought")))
-        return oa__block_new("text", text, oa__field_text(part, "thoughtSignature"));
-    oa_value *block = oa__block_new("thinking", text, NULL);
-    oa__wire_keep(call, &block, part, (const char *const[]){"thoughtSignature", NULL});
-    return block;
+    return oa__block_new(oa_value_bool(oa_value_get(part, "thought")) ? "thinking" : "text",
+                         oa__field_text(part, "text"), oa__field_text(part, "thoughtSignature"));
 }
 
 /* Both `id` and `args` are optional in Gemini's own description. */
@@ -191,20 +213,34 @@ static oa_value *decode_tool_call(const oa_value *part, const void *call) {
                          oa__field_text(part, "thoughtSignature"));
 }
 
-static const char *decode_finish_reason(const oa_value *candidate, const oa_value *message) {
-    static const oa__wire_word reasons[] = {{"STOP", "stop"},
-                                            {"MAX_TOKENS", "length"},
-                                            {"SAFETY", "content_filter"},
-                                            {"RECITATION", "content_filter"},
-                                            {"BLOCKLIST", "content_filter"},
-                                            {"PROHIBITED_CONTENT", "content_filter"},
-                                            {"SPII", "content_filter"},
-                                            {NULL}};
-    if (!candidate)
-        return "content_filter";
-    if (oa_value_get(message, "tool_calls"))
-        return "tool_calls";
-    return oa__wire_finish_reason(oa_value_get(candidate, "finishReason"), reasons);
+/* §8.3.2 reports any reply with a call as "tool_calls". One that was cut off or filtered keeps its
+ * reason here, so that nobody runs its calls unawares. */
+static void decode_ending(const oa__wire_call *call, const oa_value *candidate, oa_value **reply) {
+    static const oa__wire_ending endings[] = {
+        {"STOP", "stop"},
+        {"MAX_TOKENS", "length"},
+        {"SAFETY", "content_filter"},
+        {"RECITATION", "content_filter"},
+        {"BLOCKLIST", "content_filter"},
+        {"PROHIBITED_CONTENT", "content_filter"},
+        {"SPII", "content_filter"},
+        {"MALFORMED_FUNCTION_CALL", "error", .fault = "provider_unavailable"},
+        {"MALFORMED_RESPONSE", "error", .fault = "provider_unavailable"},
+        {"UNEXPECTED_TOOL_CALL", "error", .fault = "provider_unavailable"},
+        {"CONTINUATION", "length", .needs_lenient = true},
+        {"LANGUAGE", "content_filter", .needs_lenient = true},
+        {"IMAGE_SAFETY", "content_filter", .needs_lenient = true},
+        {"IMAGE_PROHIBITED_CONTENT", "content_filter", .needs_lenient = true},
+        {"IMAGE_RECITATION", "content_filter", .needs_lenient = true},
+        {NULL}};
+    const oa_value *word = oa__field_text(candidate, "finishReason");
+    if (oa_value_get(oa_value_get(*reply, "message"), "tool_calls") &&
+        (!word || oa__value_is(word, "STOP"))) {
+        oa__map_put(reply, "finish_reason", oa_value_new_string("tool_calls"));
+        oa__map_put_ref(reply, "stop_reason", word);
+    } else {
+        oa__wire_end(call, word, endings, reply);
+    }
 }
 
 /* Gemini counts thinking and the prompts of its own tools apart, and leaves out a count of 0. */
@@ -224,27 +260,36 @@ static oa_value *decode_usage(const oa_value *usage) {
 static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value **out,
                         oa_error **err) {
     const oa_value *candidate = oa_value_at(oa_value_get(raw, "candidates"), 0);
-    if (!candidate && !oa__field(oa_value_get(raw, "promptFeedback"), "blockReason"))
+    const oa_value *blocked = oa__field(oa_value_get(raw, "promptFeedback"), "blockReason");
+    if (!candidate && !blocked)
         return oa__wire_malformed("has no candidates", err);
     const oa_value *parts = oa_value_get(oa_value_get(candidate, "content"), "parts");
-    OA_AUTO(oa_value) message =
-        oa__assistant_message(oa__list_convert(parts, decode_block, call),
-                              oa__list_convert(parts, decode_tool_call, call));
-    OA_TRY(oa__made(message, err));
-    *out = oa_value_pack("{s:v, s:s, s:t, s:v, s:v}", "message", message, "finish_reason",
-                         decode_finish_reason(candidate, message), "usage",
-                         decode_usage(oa_value_get(raw, "usageMetadata")), "response_id",
-                         oa_value_get(raw, "responseId"), "response_model",
-                         oa_value_get(raw, "modelVersion"));
+    *out = oa_value_pack(
+        "{s:t, s:s, s:v, s:t, s:v, s:v}", "message",
+        oa__wire_decode_parts(&oa__gemini_wire, parts, decode_block, decode_tool_call),
+        "finish_reason", "content_filter", "stop_reason", blocked, "usage",
+        decode_usage(oa_value_get(raw, "usageMetadata")), "response_id",
+        oa_value_get(raw, "responseId"), "response_model", oa_value_get(raw, "modelVersion"));
+    if (candidate)
+        decode_ending(call, candidate, out);
     return oa__made(*out, err);
 }
+
+static const oa__refusal_rule refusals[] = {{{"JSON mode"}, OA__NO_NATIVE_SCHEMA},
+                                            {{"response mime type"}, OA__NO_NATIVE_SCHEMA},
+                                            {{"missing", "signature"}, OA__WAIVE_SIGNATURES},
+                                            {{"thought", "signature"}, OA__NO_OLD_REASONING},
+                                            {{"penalty", "not enabled"}, OA__NO_PENALTIES},
+                                            {{"alternate"}, OA__ALTERNATE_ROLES},
+                                            {{NULL}}};
 
 const oa__wire oa__gemini_wire = {
     .api = "gemini",
     .vendor = {.default_url = "https://generativelanguage.googleapis.com",
                .version = "v1beta",
                .key_header = "x-goog-api-key"},
-    .schema_words = {"JSON mode", "response mime type"},
+    .refusals = refusals,
+    .sends_block = sends_block,
     .path = path,
     .encode = encode,
     .stream = oa__gemini_stream,

@@ -3,17 +3,17 @@
  * neighbouring text of one kind becomes one part. */
 #include "base/memory.h"
 #include "llm/wires/stream_assembler.h"
-#include "llm/wires/streams.h"
+#include "llm/wires/vendors.h"
 
 static bool is_thought(const oa_value *part) {
     return oa_value_bool(oa_value_get(part, "thought"));
 }
 
-/* A signature comes with the end of the text that it signs. */
+/* Google forbids joining a signed part with any other. */
 static bool continues(const oa__piece *last, const oa_value *part) {
     return last && oa__field(last->record, "text") && oa__field(part, "text") &&
            is_thought(last->record) == is_thought(part) &&
-           !oa__field(last->record, "thoughtSignature");
+           !oa__field(last->record, "thoughtSignature") && !oa__field(part, "thoughtSignature");
 }
 
 static oa_status take_part(oa__stream_assembler *assembler, const oa_value *part, oa_error **err) {

@@ -3,14 +3,14 @@
  * validated. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "llm/wires/streams.h"
+#include "llm/wires/vendors.h"
 #include "provider/usage.h"
 
 #include <string.h>
 
 /* The request */
 
-static oa_value *image_url(const oa_value *block) {
+oa_value *oa__openai_image_url(const oa_value *block) {
     const oa_value *source = oa_value_get(block, "source");
     if (oa__field_is(source, "type", "url"))
         return oa_value_ref(oa_value_get(source, "url"));
@@ -25,7 +25,7 @@ static oa_value *encode_user_block(const oa_value *block, const void *call) {
     if (oa__field_is(block, "type", "text"))
         return oa__block_new("text", oa_value_get(block, "text"), NULL);
     return oa_value_pack("{s:s, s:{s:t, s:v?}}", "type", "image_url", "image_url", "url",
-                         image_url(block), "detail", oa__field(block, "detail"));
+                         oa__openai_image_url(block), "detail", oa__field(block, "detail"));
 }
 
 static oa_value *encode_tool_call(const oa_value *tool_call, const void *call) {
@@ -76,58 +76,13 @@ static oa_value *encode_tool_choice(const oa_value *choice) {
                          oa_value_get(choice, "name"));
 }
 
-static bool is_strict(const oa_value *schema);
-
-static bool all_strict(const oa_value *schemas) {
-    for (size_t i = 0; i < oa_value_count(schemas); i++)
-        if (!is_strict(oa_value_at(schemas, i)))
-            return false;
-    return true;
-}
-
-static bool is_closed_object(const oa_value *schema) {
-    const oa_value *others = oa_value_get(schema, "additionalProperties");
-    const oa_value *properties = oa_value_get(schema, "properties");
-    const oa_value *required = oa_value_get(schema, "required");
-    for (size_t i = 0; i < oa_value_count(required); i++)
-        if (!oa_value_find(properties, oa_value_at(required, i)))
-            return false;
-    return oa_value_kind(others) == OA_KIND_BOOL && !oa_value_bool(others) &&
-           oa_value_count(required) == oa_value_count(properties) && all_strict(properties);
-}
-
-/* Strict mode takes a subset of JSON Schema: everything typed, every object closed and every
- * property required. Outside it the schema is only a guide, and our own validation decides. */
-static bool is_strict(const oa_value *schema) {
-    static const char *const refused[] = {"allOf",
-                                          "oneOf",
-                                          "not",
-                                          "if",
-                                          "dependentRequired",
-                                          "dependentSchemas",
-                                          "patternProperties",
-                                          "prefixItems",
-                                          "uniqueItems",
-                                          "contains",
-                                          "propertyNames"};
-    for (size_t i = 0; i < OA__COUNT(refused); i++)
-        if (oa_value_get(schema, refused[i]))
-            return false;
-    const oa_value *items = oa_value_get(schema, "items");
-    const oa_value *options = oa_value_get(schema, "anyOf");
-    bool object = oa__field_is(schema, "type", "object") || oa_value_get(schema, "properties");
-    return (options || oa_value_get(schema, "type") || oa_value_get(schema, "$ref")) &&
-           (!object || is_closed_object(schema)) &&
-           (items ? is_strict(items) : !oa__field_is(schema, "type", "array")) &&
-           all_strict(options) && all_strict(oa_value_get(schema, "$defs")) &&
-           all_strict(oa_value_get(schema, "definitions"));
-}
-
 static oa_status encode(const oa__wire_call *call, oa_value **body, oa_error **err) {
-    static const oa__wire_settings settings = {{"temperature", "max_tokens", "top_p", "seed",
-                                                "frequency_penalty", "presence_penalty", "stop"},
-                                               .has_stream_flag = true,
-                                               .stop_may_be_string = true};
+    oa__wire_settings settings = {{"temperature", "max_tokens", "top_p", "seed",
+                                   "frequency_penalty", "presence_penalty", "stop"},
+                                  .has_stream_flag = true,
+                                  .stop_may_be_string = true};
+    if (call->remedies & OA__RENAME_MAX_TOKENS)
+        settings.names[OA__MAX_TOKENS] = "max_completion_tokens";
     *body = oa_value_pack("{s:s, s:t}", "model", call->model, "messages",
                           oa__list_convert(call->messages, encode_message, call));
     if (call->tools)
@@ -138,8 +93,8 @@ static oa_status encode(const oa__wire_call *call, oa_value **body, oa_error **e
         oa__map_put(body, "response_format",
                     oa_value_pack("{s:s, s:{s:s, s:v, s:b}}", "type", "json_schema", "json_schema",
                                   "name", "response", "schema", call->response_schema, "strict",
-                                  is_strict(call->response_schema)));
-    if (call->stream)
+                                  oa__openai_is_strict(call->response_schema)));
+    if (call->stream && !(call->remedies & OA__NO_STREAM_OPTIONS))
         oa__map_put(body, "stream_options", oa_value_pack("{s:b}", "include_usage", true));
     return oa__wire_configure(call, &settings, body, err);
 }
@@ -151,8 +106,7 @@ static void path(const oa__wire_call *call, oa__buffer *out) {
 
 /* The answer */
 
-/* Null unless they are an object. */
-static oa_value *decode_arguments(const oa_value *given, bool lenient) {
+oa_value *oa__openai_arguments(const oa_value *given, bool lenient) {
     if (lenient && oa_value_kind(given) == OA_KIND_MAP)
         return oa_value_ref(given);
     if (lenient && (!oa__present(given) || oa__value_is(given, "")))
@@ -169,7 +123,7 @@ static oa_value *decode_tool_call(const oa_value *entry, const void *context) {
     oa_value *tool_call =
         oa_value_pack("{s:v, s:v, s:t}", "id", oa__field_text(entry, "id"), "name",
                       oa__field_text(function, "name"), "arguments",
-                      decode_arguments(oa_value_get(function, "arguments"), call->lenient));
+                      oa__openai_arguments(oa_value_get(function, "arguments"), call->lenient));
     if (!call->lenient)
         return tool_call;
     if (!oa__field_text(entry, "id"))
@@ -178,23 +132,42 @@ static oa_value *decode_tool_call(const oa_value *entry, const void *context) {
     return tool_call;
 }
 
-static oa_value *decode_part(const oa_value *part, const void *call) {
-    (void)call;
-    return oa__block_new("text", oa__field_text(part, "text"), NULL);
+/* A part's text may be a string, or again a list of parts. */
+static void append_part_text(oa__buffer *text, const oa_value *part) {
+    static const char *const keys[] = {"text", "thinking", "reasoning"};
+    oa__buffer_append_text(text, part);
+    for (size_t i = 0; oa_value_kind(part) == OA_KIND_LIST && i < oa_value_count(part); i++)
+        append_part_text(text, oa_value_at(part, i));
+    for (size_t i = 0; oa_value_kind(part) == OA_KIND_MAP && i < OA__COUNT(keys); i++)
+        append_part_text(text, oa_value_get(part, keys[i]));
+}
+
+oa_value *oa__openai_part(const oa_value *part, const void *unused) {
+    (void)unused;
+    const char *type = oa_value_string(oa_value_get(part, "type"));
+    bool thinks = type && (strstr(type, "thinking") || strstr(type, "reasoning"));
+    OA__BUFFER(text);
+    append_part_text(&text, part);
+    if (text.length == 0 && !text.failed)
+        return oa_value_new_null();
+    return oa_value_pack("{s:s, s:t}", "type", thinks ? "thinking" : "text", "text",
+                         oa__buffer_value(&text));
 }
 
 static oa_value *decode_message(const oa__wire_call *call, const oa_value *given) {
     const oa_value *reasoning = oa__field_text(given, "reasoning_content");
-    const oa_value *text = oa__field_text(given, "content");
+    const oa_value *calls = oa_value_get(given, "tool_calls");
+    const oa_value *refusal = oa_value_count(calls) ? NULL : oa__field_text(given, "refusal");
     oa_value *blocks = oa_value_new_list();
     oa__list_push(&blocks,
                   oa__block_new("thinking",
                                 reasoning ? reasoning : oa__field_text(given, "reasoning"), NULL));
-    oa__list_push(&blocks,
-                  oa__block_new("text", text ? text : oa__field_text(given, "refusal"), NULL));
-    oa__list_push_each(&blocks, oa_value_get(given, "content"), decode_part, call);
-    oa_value *message = oa__assistant_message(
-        blocks, oa__list_convert(oa_value_get(given, "tool_calls"), decode_tool_call, call));
+    oa__list_push(
+        &blocks, oa__block_new("text", refusal ? refusal : oa__field_text(given, "content"), NULL));
+    if (!refusal)
+        oa__list_push_each(&blocks, oa_value_get(given, "content"), oa__openai_part, NULL);
+    oa_value *message = oa__assistant_message(oa__content_of(blocks),
+                                              oa__list_convert(calls, decode_tool_call, call));
     if (call->lenient)
         oa__wire_keep(
             call, &message, given,
@@ -202,27 +175,37 @@ static oa_value *decode_message(const oa__wire_call *call, const oa_value *given
     return message;
 }
 
-static const char *decode_finish_reason(const oa_value *choice, bool lenient) {
-    static const oa__wire_word reasons[] = {{"stop", "stop"},
-                                            {"length", "length"},
-                                            {"tool_calls", "tool_calls"},
-                                            {"function_call", "tool_calls"},
-                                            {"content_filter", "content_filter"},
-                                            {NULL}};
-    static const oa__wire_word dialects[] = {{"eos", "stop"},
-                                             {"eos_token", "stop"},
-                                             {"end_turn", "stop"},
-                                             {"stop_sequence", "stop"},
-                                             {"max_tokens", "length"},
-                                             {"model_length", "length"},
-                                             {NULL}};
+static void decode_ending(const oa__wire_call *call, const oa_value *choice, oa_value **reply) {
+    static const oa__wire_ending endings[] = {
+        {"stop", "stop"},
+        {"length", "length"},
+        {"tool_calls", "tool_calls"},
+        {"function_call", "tool_calls"},
+        {"content_filter", "content_filter"},
+        {"error", "error", .fault = "provider_unavailable"},
+        {"abort", "error", .fault = "provider_unavailable"},
+        {"network_error", "error", .fault = "provider_unavailable"},
+        {"insufficient_system_resource", "error", .fault = "provider_unavailable"},
+        {"eos", "stop", .needs_lenient = true},
+        {"eos_token", "stop", .needs_lenient = true},
+        {"end_turn", "stop", .needs_lenient = true},
+        {"stop_sequence", "stop", .needs_lenient = true},
+        {"tool_use", "tool_calls", .needs_lenient = true},
+        {"max_tokens", "length", .needs_lenient = true},
+        {"model_length", "length", .needs_lenient = true},
+        {"refusal", "content_filter", .needs_lenient = true},
+        {"sensitive", "content_filter", .needs_lenient = true},
+        {NULL}};
     const oa_value *word = oa__field_text(choice, "finish_reason");
-    const char *reason = oa__wire_finish_reason(word, reasons);
-    if (lenient && oa__field_text(oa_value_get(choice, "message"), "refusal"))
-        return "content_filter";
-    if (!lenient || strcmp(reason, "error") != 0)
-        return reason;
-    return word ? oa__wire_finish_reason(word, dialects) : "stop";
+    const oa_value *message = oa_value_get(choice, "message");
+    if (word || !call->lenient)
+        oa__wire_end(call, word, endings, reply);
+    else
+        oa__map_put(reply, "finish_reason", oa_value_new_string("stop"));
+    /* Beside tool calls, the specification keeps the server's reason (§8.1.2). */
+    bool overrides = call->lenient || oa_value_count(oa_value_get(message, "tool_calls")) == 0;
+    if (oa__field_text(message, "refusal"))
+        oa__wire_end_refused(overrides ? "content_filter" : NULL, reply);
 }
 
 /* Some compatible servers leave reasoning out of `completion_tokens`, which only the total shows.
@@ -252,10 +235,10 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
         return oa__wire_malformed("has no choices[0].message", err);
     if (calls && oa_value_kind(calls) != OA_KIND_LIST)
         return oa__wire_malformed("has tool_calls that are not a list", err);
-    *out = oa_value_pack("{s:t, s:s, s:t, s:v, s:v}", "message", decode_message(call, message),
-                         "finish_reason", decode_finish_reason(choice, call->lenient), "usage",
+    *out = oa_value_pack("{s:t, s:t, s:v, s:v}", "message", decode_message(call, message), "usage",
                          decode_usage(oa_value_get(raw, "usage"), call->lenient), "response_id",
                          oa_value_get(raw, "id"), "response_model", oa_value_get(raw, "model"));
+    decode_ending(call, choice, out);
     return oa__made(*out, err);
 }
 
@@ -270,7 +253,7 @@ static oa_status check_loaded(const oa_value *entry, oa_error **err) {
     return OA_OK;
 }
 
-static oa_status ready(const oa__wire_call *call, const oa_cancel *cancel, oa_error **err) {
+oa_status oa__openai_ready(const oa__wire_call *call, const oa_cancel *cancel, oa_error **err) {
     OA_AUTO(oa_value) listing = NULL;
     OA_TRY(oa__endpoint_call(call->endpoint, &(oa__exchange){.path = "models", .cancel = cancel},
                              &listing, err));
@@ -289,14 +272,32 @@ static oa_status ready(const oa__wire_call *call, const oa_cancel *cancel, oa_er
                        oa_value_count(models));
 }
 
+static const oa__refusal_rule refusals[] = {
+    {{"v1/responses"}, .advice = "for this request the model needs the api openai-responses"},
+    {{"response_format"}, OA__NO_NATIVE_SCHEMA},
+    {{"json_schema"}, OA__NO_NATIVE_SCHEMA},
+    {{"stream_options"}, OA__NO_STREAM_OPTIONS},
+    {{"include_usage"}, OA__NO_STREAM_OPTIONS},
+    {{"max_tokens", "unsupported"}, OA__RENAME_MAX_TOKENS},
+    {{"max_completion_tokens", "support"}, OA__RENAME_MAX_TOKENS},
+    {{"temperature", "support"}, OA__NO_TEMPERATURE},
+    {{"temperature", "deprecated"}, OA__NO_TEMPERATURE},
+    {{"top_p", "support"}, OA__NO_TOP_P},
+    {{"top_p", "deprecated"}, OA__NO_TOP_P},
+    {{"penalty", "support"}, OA__NO_PENALTIES},
+    {{"role", "alternate"}, OA__ALTERNATE_ROLES},
+    {{NULL}}};
+
 const oa__wire oa__openai_wire = {
     .api = "openai",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
-    .schema_words = {"response_format", "json_schema"},
+    .refusals = refusals,
     .schema_may_silence_tools = true,
+    .fit_schema = oa__openai_fit_schema,
+    .enforces = oa__openai_is_strict,
     .path = path,
     .encode = encode,
     .stream = oa__openai_stream,
     .decode = decode,
-    .ready = ready,
+    .ready = oa__openai_ready,
 };

@@ -1,20 +1,18 @@
-/* The chat provider for every vendor: it encodes a request with the vendor's table, sends it and
- * decodes the answer. It also chooses how the model learns of a response schema. oa_llm_open()
- * makes it. It leaves validation, retries and limits to the layers before it. */
+/* The chat provider for every vendor: it adapts a request to what the server is known to refuse,
+ * encodes it with the vendor's table, sends it and decodes the answer. oa_llm_open() makes it. It
+ * leaves validation, retries and limits to the layers before it. */
 #include "llm/wires/wire.h"
 
 #include "base/error.h"
-#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "llm/attempt.h"
-#include "provider/failure.h"
-
-#include <string.h>
+#include "llm/history.h"
+#include "llm/schemas.h"
+#include "llm/wires/structured.h"
 
 #define SERVER_ID_BYTES 8
-#define REFUSED_SLOTS 16
 
 typedef struct connection {
     const oa__wire *wire;
@@ -23,103 +21,23 @@ typedef struct connection {
     char server[2 * SERVER_ID_BYTES + 1];
     bool lenient;
     oa_switch native_structured_output;
-    /* The hashes of schemas that the server refused natively. Many refuse only certain keywords. */
-    _Atomic uint64_t refused[REFUSED_SLOTS];
+    oa__refusal_memory memory;
 } connection;
 
-static oa_status exchange(const oa__wire *wire, const oa__wire_call *call, oa_value **out,
-                          oa_error **err) {
-    OA_AUTO(oa_value) body = NULL;
-    OA_TRY(wire->encode(call, &body, err));
-    OA__BUFFER(path);
-    wire->path(call, &path);
-    OA_TRY(oa__buffer_check(&path, err));
-    oa__exchange request = {path.bytes, body, oa_llm_attempt_headers(call->attempt),
-                            oa_llm_attempt_cancel(call->attempt)};
-    OA_AUTO(oa_value) raw = NULL;
-    OA_TRY(call->stream ? wire->stream(call, &request, &raw, err)
-                        : oa__endpoint_call(call->endpoint, &request, &raw, err));
-    if (oa__value_depth(raw) > OA__MESSAGE_MAX_DEPTH)
-        return oa__wire_malformed("nests too deeply", err);
-    OA_TRY(wire->decode(call, raw, out, err));
-    return oa_value_set(out, "raw", raw, err);
+/* A request that is ready to send. */
+typedef struct prepared {
+    oa__wire_call call; /* points into `request` */
+    oa_value *request;
+    oa_value *body;
+    oa__output_path path;
+} prepared;
+
+static void prepared_clear(prepared *self) {
+    oa_value_free(self->request);
+    oa_value_free(self->body);
 }
 
-static oa_status exchange_through_prompt(const oa__wire *wire, oa__wire_call call, oa_value **out,
-                                         oa_error **err) {
-    const oa_value *system = oa__wire_system(&call);
-    OA__BUFFER(text);
-    oa__buffer_append_text(&text, system);
-    oa__buffer_format(&text, "%sReply with only a JSON object that conforms to this JSON Schema:\n",
-                      system ? "\n\n" : "");
-    oa__json_write(&text, call.response_schema, OA_JSON_SORTED);
-    OA_AUTO(oa_value) messages =
-        oa_value_pack("[{s:s, s:t}]", "role", "system", "content", oa__buffer_value(&text));
-    for (size_t i = system ? 1 : 0; i < oa_value_count(call.messages); i++)
-        oa__list_push(&messages, oa_value_ref(oa_value_at(call.messages, i)));
-    OA_TRY(oa__made(messages, err));
-    call.messages = messages;
-    call.response_schema = NULL;
-    return exchange(wire, &call, out, err);
-}
-
-/* The model is made to call the only tool there is, and the arguments become its answer. */
-static oa_status exchange_through_tool(const oa__wire *wire, oa__wire_call call, oa_value **out,
-                                       oa_error **err) {
-    static const char name[] = "structured_output";
-    OA_AUTO(oa_value) forced = oa_value_pack("[[{s:s, s:s, s:v}], {s:s, s:s}]", "name", name,
-                                             "description", "Gives the answer.", "parameters",
-                                             call.response_schema, "type", "tool", "name", name);
-    OA_TRY(oa__made(forced, err));
-    call.tools = oa_value_at(forced, 0);
-    call.tool_choice = oa_value_at(forced, 1);
-    call.response_schema = NULL;
-    OA_TRY(exchange(wire, &call, out, err));
-
-    const oa_value *answer =
-        oa_value_at(oa_value_get(oa_value_get(*out, "message"), "tool_calls"), 0);
-    if (answer)
-        oa__map_put(out, "message",
-                    oa_value_pack("{s:s, s:t}", "role", "assistant", "content",
-                                  oa__json_text(oa_value_get(answer, "arguments"), 0)));
-    if (oa__field_is(*out, "finish_reason", "tool_calls"))
-        oa__map_put(out, "finish_reason", oa_value_new_string("stop"));
-    return oa__made(*out, err);
-}
-
-static oa_status fall_back(const oa__wire *wire, const oa__wire_call *call, oa_value **out,
-                           oa_error **err) {
-    return wire->falls_back_on_tool && !call->tools
-               ? exchange_through_tool(wire, *call, out, err)
-               : exchange_through_prompt(wire, *call, out, err);
-}
-
-static bool refuses_schema(const oa__wire *wire, const oa_error *error) {
-    const char *message = oa_value_string(oa_error_message(error));
-    return oa__error_is(error, "provider_invalid_request") && message &&
-           (strcasestr(message, wire->schema_words[0]) ||
-            strcasestr(message, wire->schema_words[1]));
-}
-
-static bool tries_native(const connection *self, const oa__wire_call *call) {
-    bool risky = call->lenient && call->tools && self->wire->schema_may_silence_tools;
-    return oa__switch_is_on(self->native_structured_output, !risky);
-}
-
-static oa_status exchange_structured(connection *self, const oa__wire_call *call, oa_value **out,
-                                     oa_error **err) {
-    uint64_t hash = oa__value_hash(call->response_schema);
-    _Atomic uint64_t *refused = &self->refused[hash % REFUSED_SLOTS];
-    if (!tries_native(self, call) || call->attempt->call.falling_back ||
-        atomic_load(refused) == hash)
-        return fall_back(self->wire, call, out, err);
-    oa_status status = exchange(self->wire, call, out, err);
-    if (status && self->native_structured_output != OA_ON && refuses_schema(self->wire, *err)) {
-        atomic_store(refused, hash);
-        call->attempt->call.falling_back = true;
-    }
-    return status;
-}
+#define PREPARED(name) __attribute__((cleanup(prepared_clear))) prepared name = {0}
 
 static oa__wire_call call_on(const connection *self) {
     return (oa__wire_call){.endpoint = self->endpoint,
@@ -128,20 +46,135 @@ static oa__wire_call call_on(const connection *self) {
                            .lenient = self->lenient};
 }
 
+static oa_value *with_object_root(const oa_value *tool, const void *unused) {
+    (void)unused;
+    const oa_value *parameters = oa_value_get(tool, "parameters");
+    oa_value *fitted = oa_value_ref(tool);
+    if (oa_value_get(parameters, "$ref"))
+        oa__map_put(&fitted, "parameters", oa__schema_inline_root(parameters));
+    return fitted;
+}
+
+/* Whether nothing is left of a message once what belongs to another vendor is taken out. */
+static bool is_emptied(const oa__wire *wire, const oa__wire_call *call, const oa_value *message) {
+    const oa_value *content = oa_value_get(message, "content");
+    for (size_t i = 0; oa_value_at(content, i); i++)
+        if (oa__wire_sends_block(wire, call, message, oa_value_at(content, i)))
+            return false;
+    return oa_value_kind(content) == OA_KIND_LIST &&
+           oa_value_count(oa_value_get(message, "tool_calls")) == 0;
+}
+
+/* The specification refuses an emptied message (§3.1.7). The repair leaves it out. */
+static oa_status fit_history(const oa__wire *wire, const oa__wire_call *call, oa_value **request,
+                             oa_error **err) {
+    const oa_value *given = oa_value_get(*request, "messages");
+    OA_AUTO(oa_value) messages = oa_value_ref(given);
+    bool alternates = call->remedies & OA__ALTERNATE_ROLES;
+    for (size_t i = 0; i < oa_value_count(given); i++) {
+        if (!is_emptied(wire, call, oa_value_at(given, i)))
+            continue;
+        if (!call->lenient)
+            return oa__fail_as(err, "provider_invalid_request", NULL,
+                               "message %zu holds only reasoning that this api cannot take", i + 1);
+        OA_AUTO(oa_value) empty = oa_value_pack("{s:s}", "role", "assistant");
+        OA_TRY(oa__made(empty, err));
+        OA_TRY(oa_value_set_at(&messages, i, empty, err));
+    }
+    if (messages == given && !alternates)
+        return OA_OK;
+    oa_value *repaired = NULL;
+    OA_TRY(oa__history_repair(messages, alternates ? OA__HISTORY_ALTERNATING : OA__HISTORY_ANY,
+                              &repaired, err));
+    return oa_value_set_take(request, "messages", &repaired, err);
+}
+
+static oa_status prepare(const connection *self, oa_llm_attempt *attempt, unsigned remedies,
+                         prepared *out, oa_error **err) {
+    oa__wire_call *call = &out->call;
+    *call = call_on(self);
+    call->attempt = attempt;
+    call->remedies = remedies;
+    out->request = oa_value_ref(oa_llm_attempt_request(attempt));
+    oa__refusals_drop_settings(remedies, &out->request);
+    const oa_value *tools = oa_value_get(out->request, "tools");
+    if (tools)
+        oa__map_put(&out->request, "tools", oa__list_convert(tools, with_object_root, NULL));
+    OA_TRY(oa__made(out->request, err));
+    OA_TRY(fit_history(self->wire, call, &out->request, err));
+    if (oa_value_get(out->request, "response_schema"))
+        OA_TRY(oa__structured_route(self->wire, call, self->native_structured_output, &out->request,
+                                    &out->path, err));
+    call->messages = oa_value_get(out->request, "messages");
+    call->tools = oa_value_get(out->request, "tools");
+    call->tool_choice = oa_value_get(out->request, "tool_choice");
+    call->response_schema = oa_value_get(out->request, "response_schema");
+    call->config = oa_value_get(out->request, "config");
+    call->extras = oa_value_get(out->request, "extras");
+    call->stream = oa_value_bool(oa_value_get(out->request, "stream"));
+    call->prompt_cache = oa_value_bool(oa_value_get(out->request, "prompt_cache"));
+    return self->wire->encode(call, &out->body, err);
+}
+
+static oa_status exchange(const oa__wire *wire, const prepared *outgoing, oa_value **out,
+                          oa_error **err) {
+    const oa__wire_call *call = &outgoing->call;
+    OA__BUFFER(path);
+    wire->path(call, &path);
+    OA_TRY(oa__buffer_check(&path, err));
+    oa__exchange request = {path.bytes, outgoing->body, oa_llm_attempt_headers(call->attempt),
+                            oa_llm_attempt_cancel(call->attempt)};
+    request.json_flags = oa__wire_json_flags(call);
+    oa__llm_note_sent(call->attempt, outgoing->request, outgoing->path);
+    OA_AUTO(oa_value) raw = NULL;
+    OA_TRY(call->stream ? wire->stream(call, &request, &raw, err)
+                        : oa__endpoint_call(call->endpoint, &request, &raw, err));
+    if (oa__value_depth(raw) > OA__MESSAGE_MAX_DEPTH)
+        return oa__wire_malformed("nests too deeply", err);
+    OA_TRY(wire->decode(call, raw, out, err));
+    if (outgoing->path == OA__PATH_TOOL_COERCION)
+        OA_TRY(oa__structured_unwrap(out, err));
+    return oa_value_set(out, "raw", raw, err);
+}
+
+/* Finds a remedy for the refusal in `*err`, and then asks for the request to be sent again. Each
+ * time adds a remedy to the call's, so that comes to an end. */
+static oa_status learn(connection *self, const prepared *refused, oa_status status,
+                       oa_error **err) {
+    oa_llm_attempt *attempt = refused->call.attempt;
+    for (const oa__refusal_rule *rule = self->wire->refusals; rule->words[0]; rule++) {
+        if (!oa__refusal_matches(rule, *err, self->lenient))
+            continue;
+        if (rule->advice)
+            return oa_error_wrap(err, status, "%s", rule->advice);
+        unsigned remedies = refused->call.remedies | rule->remedy;
+        PREPARED(other);
+        oa_status trial = prepare(self, attempt, remedies, &other, NULL);
+        if (trial == OA_ERR_NOMEM)
+            return trial;
+        if (trial || remedies == refused->call.remedies ||
+            oa_value_equal(other.body, refused->body))
+            continue;
+        oa__refusals_remember(&self->memory, rule->remedy,
+                              oa_value_get(oa_llm_attempt_request(attempt), "response_schema"),
+                              self->model);
+        attempt->remedies_owner = self;
+        attempt->remedies = remedies;
+        attempt->call.falling_back = true;
+        break;
+    }
+    return status;
+}
+
 static oa_status complete(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err) {
     connection *self = data;
-    const oa_value *request = oa_llm_attempt_request(attempt);
-    oa__wire_call call = call_on(self);
-    call.attempt = attempt;
-    call.messages = oa_value_get(request, "messages");
-    call.tools = oa_value_get(request, "tools");
-    call.tool_choice = oa_value_get(request, "tool_choice");
-    call.response_schema = oa_value_get(request, "response_schema");
-    call.config = oa_value_get(request, "config");
-    call.extras = oa_value_get(request, "extras");
-    call.stream = oa_value_bool(oa_value_get(request, "stream"));
-    return call.response_schema ? exchange_structured(self, &call, out, err)
-                                : exchange(self->wire, &call, out, err);
+    const oa_value *schema = oa_value_get(oa_llm_attempt_request(attempt), "response_schema");
+    unsigned remedies = oa__refusals_recall(&self->memory, schema) |
+                        (attempt->remedies_owner == self ? attempt->remedies : 0);
+    PREPARED(outgoing);
+    OA_TRY(prepare(self, attempt, remedies, &outgoing, err));
+    oa_status status = exchange(self->wire, &outgoing, out, err);
+    return status ? learn(self, &outgoing, status, err) : OA_OK;
 }
 
 static oa_status ready(const oa_cancel *cancel, void *data, oa_error **err) {

@@ -4,6 +4,7 @@
 
 #include "llm/message.h"
 #include "llm/request.h"
+#include "llm/wires/refusals.h"
 #include "provider/endpoint.h"
 
 #include <openarmature/sys/llm_provider.h>
@@ -16,31 +17,39 @@ typedef struct oa__wire_call {
     const char *server; /* stands for the base URL in a message's `replay` */
     oa_llm_attempt *attempt;
     const oa_value *messages, *tools, *tool_choice, *response_schema, *config, *extras;
-    bool stream, lenient;
+    unsigned remedies; /* for what this server has refused */
+    bool stream, lenient, prompt_cache;
 } oa__wire_call;
 
 typedef struct oa__wire {
     const char *api;
     oa__vendor vendor;
-    /* How a server that refuses native structured output names it. */
-    const char *schema_words[2];
+    const oa__refusal_rule *refusals;
     bool falls_back_on_tool; /* rather than on the prompt, when the caller has no tools */
     /* Some of its servers force every reply to fit the schema, so that no tool is ever called. */
     bool schema_may_silence_tools;
+
+    /* Optional, for lenient mode. The response schema as the server takes it; null if it cannot. */
+    oa_value *(*fit_schema)(const oa_value *schema);
+    /* Whether the server will enforce this response schema. NULL: always. */
+    bool (*enforces)(const oa_value *schema);
+    /* Whether `encode` sends this block of an assistant message. NULL: only if it has text to say.
+     */
+    bool (*sends_block)(const oa__wire_call *call, const oa_value *message, const oa_value *block);
 
     void (*path)(const oa__wire_call *call, oa__buffer *out);
     oa_status (*encode)(const oa__wire_call *call, oa_value **body, oa_error **err);
     /* Assembles a stream into the answer that the server would have given whole. */
     oa_status (*stream)(const oa__wire_call *call, const oa__exchange *exchange, oa_value **raw,
                         oa_error **err);
-    /* Gives {message, finish_reason, usage, response_id, response_model}. */
+    /* Gives {message, usage, response_id, response_model} and what oa__wire_end() adds. */
     oa_status (*decode)(const oa__wire_call *call, const oa_value *raw, oa_value **out,
                         oa_error **err);
     /* Only the endpoint, the model and `lenient` are set in the call. */
     oa_status (*ready)(const oa__wire_call *call, const oa_cancel *cancel, oa_error **err);
 } oa__wire;
 
-extern const oa__wire oa__openai_wire, oa__anthropic_wire, oa__gemini_wire;
+extern const oa__wire oa__openai_wire, oa__responses_wire, oa__anthropic_wire, oa__gemini_wire;
 
 OA_CHECKED oa_status oa__wire_open(const oa__wire *wire, const oa_provider_options *options,
                                    oa_llm **out, oa_error **err);
@@ -59,12 +68,26 @@ OA_CHECKED oa_status oa__wire_configure(const oa__wire_call *call,
                                         const oa__wire_settings *settings, oa_value **target,
                                         oa_error **err);
 
-typedef struct oa__wire_word {
-    const char *theirs, *ours;
-} oa__wire_word;
+/* Sets `(*body)[outer][key]`, beside what the extras have put under `outer`. Takes the value. */
+OA_CHECKED oa_status oa__wire_set_inside(oa_value **body, const char *outer, const char *key,
+                                         oa_value *value, oa_error **err);
+/* How to write a body or a schema: a model writes an object's properties in the schema's order. */
+unsigned oa__wire_json_flags(const oa__wire_call *call);
 
-/* The table ends with an empty row. A word that is not in it gives "error". */
-const char *oa__wire_finish_reason(const oa_value *word, const oa__wire_word *table);
+/* A server's word for why a reply ended. A table of these ends with an empty row. */
+typedef struct oa__wire_ending {
+    const char *theirs, *ours;
+    bool needs_lenient; /* the specification maps it to "error" */
+    const char *fault;  /* for "error": the category of the failure, in lenient mode */
+} oa__wire_ending;
+
+/* Adds `finish_reason`, `stop_reason` and `fault` to a reply. A word that is not in the table gives
+ * "error" and is not worth a retry. `*reply` becomes NULL if memory runs out. */
+void oa__wire_end(const oa__wire_call *call, const oa_value *word, const oa__wire_ending *table,
+                  oa_value **reply);
+/* Then marks the reply as a refusal. A NULL `finish_reason` leaves that as it is. */
+void oa__wire_end_refused(const char *finish_reason, oa_value **reply);
+
 /* Adds a counter that the server may have left out. An unknown `count` stays unknown. */
 int64_t oa__wire_add_tokens(int64_t count, const oa_value *more);
 OA_CHECKED oa_status oa__wire_malformed(const char *what, oa_error **err);
@@ -75,11 +98,24 @@ void oa__wire_keep(const oa__wire_call *call, oa_value **record, const oa_value 
 /* Puts them back in the part of a request, if it goes to the server that gave them. */
 void oa__wire_replay(const oa__wire_call *call, oa_value **part, const oa_value *record);
 
+/* For an API whose reply is one list of blocks and tool calls. Each converter gives null for what
+ * is not its own. A call that came before some block gets `position`, the number of blocks before
+ * it, and a message with signed reasoning gets `replay: {api}`. */
+oa_value *oa__wire_decode_parts(const oa__wire *wire, const oa_value *parts,
+                                oa__convert_fn decode_block, oa__convert_fn decode_tool_call);
+/* The reverse, in the same order, with only the blocks that the wire sends. */
+oa_value *oa__wire_encode_parts(const oa__wire *wire, const oa__wire_call *call,
+                                const oa_value *message, oa__convert_fn encode_block,
+                                oa__convert_fn encode_tool_call);
+bool oa__wire_sends_block(const oa__wire *wire, const oa__wire_call *call, const oa_value *message,
+                          const oa_value *block);
+/* Whether the message's reasoning may go to this API. One without a mark is taken to be its own. */
+bool oa__wire_owns_reasoning(const oa__wire *wire, const oa__wire_call *call,
+                             const oa_value *message);
+
 /* Converts the run of tool messages at `*index` into a list, and moves `*index` past it. */
 oa_value *oa__wire_tool_results(const oa_value *messages, size_t *index, oa__convert_fn convert,
                                 const void *context);
-/* The text of the system message, or NULL. */
-const oa_value *oa__wire_system(const oa__wire_call *call);
 /* A tool call's arguments, or an empty map for those that could not be parsed. */
 oa_value *oa__wire_arguments(const oa_value *tool_call);
 

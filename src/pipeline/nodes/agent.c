@@ -83,7 +83,10 @@ oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, o
                              .complete = complete,
                              .data = chat,
                              .max_turns = oa__setting_count(settings, "max_turns"),
-                             .max_result_bytes = oa__setting_count(settings, "max_result_bytes")};
+                             .max_result_bytes = oa__setting_count(settings, "max_result_bytes"),
+                             .prompt_cache = chat->prompt_cache,
+                             .allow_incomplete = chat->allow_incomplete,
+                             .has_schema = chat->schema != NULL};
     OA_TRY(load_tools(part, oa__given(body, "tools"), &plan->tools, err));
     OA_AUTO(oa_graph) graph = NULL;
     OA_AUTO(oa_value) outputs = oa_value_new_map();

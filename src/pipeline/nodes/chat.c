@@ -4,6 +4,8 @@
 
 #include "llm/message.h"
 
+#include <string.h>
+
 enum {
     DEFAULT_REASK_ATTEMPTS = 3
 };
@@ -19,6 +21,8 @@ static const oa__key_rule rules[] = {
     {"prompt", OA__MAP},
     {"schema", OA__MAP},
     {"stream", OA__BOOL},
+    {"prompt_cache", OA__BOOL},
+    {"allow_incomplete", OA__BOOL},
     {"config", OA__ANY},
     {"reask", OA__MAP},
     {"into", OA__FIELD},
@@ -51,6 +55,12 @@ static oa_status load_prompt(const oa__part *part, oa__item *item, oa__chat *cha
                                 err);
 }
 
+static bool is_lone_expression(const oa__item *item) {
+    const char *text = oa__is(item, OA_KIND_STRING) ? oa__text_of(item) : "";
+    text += strspn(text, " \t\r\n");
+    return strncmp(text, "{{", 2) == 0 && !strstr(text + 2, "{{");
+}
+
 static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *chat,
                                oa_error **err) {
     oa__item *system = oa__given(body, "system");
@@ -71,6 +81,8 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
                           "\"user\" must be text or a list of content blocks");
     OA_TRY(oa__templated_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
     OA_TRY(oa__templated_load_as(part, messages, OA_KIND_LIST, &chat->messages, err));
+    if (is_lone_expression(user))
+        OA_TRY(oa__templated_load(part, user, OA__TEMPLATE_VALUE, &chat->user_value, err));
     return oa__templated_load(part, user, OA__TEMPLATE_TEXT, &chat->user, err);
 }
 
@@ -98,6 +110,8 @@ oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule
     OA_TRY(oa__made(chat, err));
     *chat = (oa__chat){.schema = oa_value_get(given, "schema"),
                        .stream = oa__setting_switch(given, "stream"),
+                       .prompt_cache = oa__setting_switch(given, "prompt_cache"),
+                       .allow_incomplete = oa__setting_switch(given, "allow_incomplete") == OA_ON,
                        .into = oa__setting_text(given, "into"),
                        .messages_into = oa__setting_text(given, "messages_into")};
     *out = chat;
@@ -123,13 +137,36 @@ static oa_status add_message(const char *role, const oa__templated *templated,
         list, OA_TEMP(oa_value_pack("{s:s, s:v}", "role", role, "content", content)), err);
 }
 
+/* One block is enough, so that a mistake in another is reported, and not sent as JSON text. */
+static bool has_a_block(const oa_value *value) {
+    for (size_t i = 0; oa_value_kind(value) == OA_KIND_LIST && i < oa_value_count(value); i++) {
+        const oa_value *item = oa_value_at(value, i);
+        if ((oa__field_is(item, "type", "text") && oa_value_get(item, "text")) ||
+            (oa__field_is(item, "type", "image") &&
+             oa_value_get(oa_value_get(item, "source"), "type")) ||
+            oa__field_is(item, "type", "image_url"))
+            return true;
+    }
+    return false;
+}
+
+static oa_status add_user_message(const oa__chat *chat, const oa_value *state, oa_value **list,
+                                  oa_error **err) {
+    OA_AUTO(oa_value) blocks = NULL;
+    OA_TRY(oa__templated_render(chat->user_value, state, NULL, &blocks, err));
+    if (!has_a_block(blocks))
+        return add_message("user", chat->user, state, list, err);
+    return oa_value_append_take(
+        list, OA_TEMP(oa_value_pack("{s:s, s:v}", "role", "user", "content", blocks)), err);
+}
+
 static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_error **err) {
     OA_AUTO(oa_value) history = NULL;
     OA_TRY(add_message("system", turn->chat->system, state, &turn->messages, err));
     if (oa__value_is(oa_value_get(oa_value_at(turn->messages, 0), "content"), ""))
         oa__value_assign(&turn->messages, NULL);
     OA_TRY(oa__templated_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
-    OA_TRY(add_message("user", turn->chat->user, state, &turn->new_messages, err));
+    OA_TRY(add_user_message(turn->chat, state, &turn->new_messages, err));
     OA_TRY(oa__messages_add_history(&turn->messages, history, err));
     return oa_value_extend(&turn->messages, turn->new_messages, err);
 }
@@ -178,8 +215,11 @@ oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *st
     OA_TRY(oa__templated_render_as(chat->config, state, OA_KIND_MAP, &config, err));
     if (config)
         OA_TRY(oa_value_extend(&turn->config, config, err));
-    turn->request = (oa_llm_request){
-        .messages = turn->messages, .config = turn->config, .step = step, .prompt = turn->prompt};
+    turn->request = (oa_llm_request){.messages = turn->messages,
+                                     .config = turn->config,
+                                     .step = step,
+                                     .prompt = turn->prompt,
+                                     .prompt_cache = chat->prompt_cache};
     oa__chat_finish_request(turn);
     return OA_OK;
 }

@@ -9,13 +9,15 @@
 typedef struct oa__chat {
     const oa__model *model;
     const oa__templated *system, *messages, *user, *config;
+    const oa__templated *user_value; /* `user` with its type kept, if it is a lone expression */
     oa_prompt_manager *prompts;
     const oa__templated *prompt_name, *prompt_label, *prompt_variables;
     const oa__templated *reask; /* its `user` */
     bool reasks;
     oa_retry_options retry;
     const oa_value *schema;
-    oa_switch stream;
+    oa_switch stream, prompt_cache;
+    bool allow_incomplete;
     const char *into, *messages_into;
 } oa__chat;
 

@@ -1,6 +1,6 @@
 /* Loads and runs an `llm` node, which writes one reply of a chat model to the state. node.c calls
  * it. It relies on chat.c for the keys and the request. */
-#include "llm/response.h"
+#include "llm/answer.h"
 #include "pipeline/nodes/chat.h"
 
 static oa_status run(oa_step *step, oa_error **err) {
@@ -9,10 +9,9 @@ static oa_status run(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(oa__chat_begin(chat, step, oa_step_state(step), &turn, err));
     OA_TRY(oa_llm_complete(chat->model->llm, &turn.request, &response, err));
-    const oa_value *answer = NULL;
-    OA_TRY(oa__response_answer(response, oa_step_node_name(step), &answer, err));
-    OA_TRY(oa__write_result(step, chat->into, answer, err));
-    OA_TRY(oa__response_record(response, &turn.new_messages, err));
+    OA_TRY(oa__answer_accept(&response, chat->allow_incomplete, chat->schema != NULL, err));
+    OA_TRY(oa__write_result(step, chat->into, oa__answer_of(response), err));
+    OA_TRY(oa__answer_record(response, &turn.new_messages, err));
     return oa__write_result(step, chat->messages_into, turn.new_messages, err);
 }
 

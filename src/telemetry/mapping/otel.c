@@ -81,6 +81,7 @@ static const row llm_rows[] = {
     {OA "llm.model", OA__MODEL},
     {OA "llm.attempt_index", OA__LLM_ATTEMPT_INDEX},
     {OA "llm.retry_reason", OA__RETRY_REASON},
+    {OA "llm.structured_output.path", OA__STRUCTURED_OUTPUT_PATH},
     {OA "llm.finish_reason", OA__FINISH_REASON},
     {OA "llm.usage.prompt_tokens", OA__PROMPT_TOKENS},
     {OA "llm.usage.completion_tokens", OA__COMPLETION_TOKENS},
@@ -303,8 +304,8 @@ static oa_status send_record(const oa__mapping *otel, const oa_event *event, oa_
     return otel->backend->log(&record, otel->backend->data, err);
 }
 
-/* What an attribute cannot hold goes as JSON. Our own prefix is not the caller's to use. */
-static void add_log_attributes(const oa_value *given, oa__attributes *attributes) {
+/* What an attribute cannot hold goes as JSON. Our own prefix is only for our own records. */
+static void add_log_attributes(const oa_value *given, bool is_ours, oa__attributes *attributes) {
     for (size_t i = 0; oa_value_key_at(given, i); i++) {
         const char *key = oa_value_string(oa_value_key_at(given, i));
         oa_datum datum = oa__attributes_value(attributes, oa_value_at(given, i));
@@ -313,7 +314,7 @@ static void add_log_attributes(const oa_value *given, oa__attributes *attributes
             oa__json_write(&json, oa_value_at(given, i), 0);
             datum = oa__attributes_take(attributes, &json);
         }
-        if (strncmp(key, OA, strlen(OA)) != 0)
+        if (is_ours || strncmp(key, OA, strlen(OA)) != 0)
             oa__attributes_add(attributes, key, datum);
     }
 }
@@ -321,8 +322,9 @@ static void add_log_attributes(const oa_value *given, oa__attributes *attributes
 static oa_status send_log(const oa__mapping *otel, const oa_event *event, oa_error **err) {
     const oa_value *fields = oa_event_fields(event);
     OA__ATTRIBUTES(attributes);
-    add_log_attributes(oa_value_get(fields, "attributes"), &attributes);
-    return send_record(otel, event, (oa_log_level)oa_value_int(oa_value_get(fields, "level")), NULL,
+    const char *name = oa_value_string(oa_value_get(fields, "event_name"));
+    add_log_attributes(oa_value_get(fields, "attributes"), name != NULL, &attributes);
+    return send_record(otel, event, (oa_log_level)oa_value_int(oa_value_get(fields, "level")), name,
                        oa__attributes_value(&attributes, oa_value_get(fields, "text")), &attributes,
                        err);
 }

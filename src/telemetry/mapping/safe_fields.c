@@ -41,6 +41,7 @@ static const place places[OA__SAFE_FIELD_COUNT] = {
     [OA__PROMPT_GROUP] = {OA_KIND_STRING, {"active_prompt_group", "group_name"}},
     [OA__LLM_ATTEMPT_INDEX] = {OA_KIND_INT, {"llm_attempt_index"}},
     [OA__RETRY_REASON] = {OA_KIND_STRING, {"retry_reason"}},
+    [OA__STRUCTURED_OUTPUT_PATH] = {OA_KIND_STRING, {"structured_output_path"}},
     [OA__FINISH_REASON] = {OA_KIND_STRING, {"finish_reason"}},
     [OA__FIRST_TOKEN_TIME_NS] = {OA_KIND_INT, {"first_token_time_ns"}},
     [OA__PROMPT_TOKENS] = {OA_KIND_INT, {"usage", "prompt_tokens"}},

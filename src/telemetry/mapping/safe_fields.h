@@ -57,6 +57,7 @@ typedef enum oa__safe_field {
     /* Chat. */
     OA__LLM_ATTEMPT_INDEX,
     OA__RETRY_REASON,
+    OA__STRUCTURED_OUTPUT_PATH,
     OA__FINISH_REASON,
     OA__FINISH_REASONS,
     OA__FIRST_TOKEN_TIME_NS,
