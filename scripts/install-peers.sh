@@ -2,7 +2,8 @@
 # Usage: install-peers.sh FOLDER [bench]
 # Installs the real programs that `make interop` tests against, unless they are already there:
 # llama/ (llama-server), py/ (Python and its libraries), mlflow/ (an OTLP backend), mcp/ (the
-# MCP SDK for revision 2026-07-28) and node/ (a client and two older MCP servers).
+# MCP SDK for revision 2026-07-28), node/ (a client and two older MCP servers) and sdks/ (the model
+# vendors' clients, and AWS's signer).
 # With `bench`, installs LangGraph instead: langgraph/ (Python) and langgraph-js/.
 set -eu
 
@@ -56,3 +57,5 @@ install mlflow from_conda_forge python=3.12 mlflow=3.10.1
 install mcp from_npm @modelcontextprotocol/server@2
 install node from_npm openai@6.49.0 @modelcontextprotocol/server-filesystem \
     @modelcontextprotocol/server-everything
+install sdks from_npm openai@6.49.0 @anthropic-ai/sdk@1.25.0 @anthropic-ai/bedrock-sdk@1.4.2 \
+    @anthropic-ai/vertex-sdk@1.2.3 @google/genai@2.32.0 @smithy/signature-v4 @aws-crypto/sha256-js

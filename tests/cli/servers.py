@@ -1,8 +1,10 @@
 """Servers on loopback for `oa` to talk to. Each is a context manager with a `url`."""
+import base64
 import gzip
 import json
 import struct
 import threading
+import zlib
 from collections import namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -79,6 +81,22 @@ def completion(message, streamed=False):
     if streamed:
         return Response(200, f"data: {body}\n\ndata: [DONE]\n\n".encode(), "text/event-stream")
     return Response(200, body.encode())
+
+
+def aws_frame(name, value, payload):
+    kind = "exception" if name == ":exception-type" else "event"
+    headers = b"".join(
+        bytes([len(key)]) + key.encode() + struct.pack(">BH", 7, len(text)) + text.encode()
+        for key, text in {":message-type": kind, name: value}.items())
+    payload = json.dumps(payload).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    whole = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
+    return whole + struct.pack(">I", zlib.crc32(whole))
+
+
+def bedrock_chunk(**event):
+    encoded = base64.b64encode(json.dumps(event).encode()).decode()
+    return aws_frame(":event-type", "chunk", {"bytes": encoded, "p": "padding"})
 
 
 class ModelServer(Server):

@@ -10,6 +10,7 @@ import zlib
 
 import support
 from servers import Collector, Response, Server, completion, failure
+from servers import aws_frame as frame, bedrock_chunk as chunk
 
 CLAUDE = "api: anthropic, config: {max_tokens: 9}"
 BEDROCK = f"cloud: bedrock, region: us-east-1, {CLAUDE}"
@@ -26,20 +27,6 @@ def any_model(request):
     if "generateContent" in request.path:
         return reply(GEMINI_REPLY)
     return completion("hi") if "/completions" in request.path else reply(CLAUDE_REPLY)
-
-
-def frame(name, value, payload):
-    headers = bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value))
-    headers += value.encode()
-    payload = json.dumps(payload).encode()
-    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
-    whole = prelude + struct.pack(">I", zlib.crc32(prelude)) + headers + payload
-    return whole + struct.pack(">I", zlib.crc32(whole))
-
-
-def chunk(**event):
-    encoded = base64.b64encode(json.dumps(event).encode()).decode()
-    return frame(":event-type", "chunk", {"bytes": encoded, "p": "padding"})
 
 
 def jwt(**claims):

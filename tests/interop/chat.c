@@ -15,6 +15,11 @@ static oa_status ask(oa_step *step, oa_error **err) {
                                    .model = oa_value_string(oa_value_get(job, "model")),
                                    .base_url = oa_value_string(oa_value_get(job, "base_url")),
                                    .api_key = oa_value_string(oa_value_get(job, "api_key")),
+                                   .cloud = oa_value_string(oa_value_get(job, "cloud")),
+                                   .region = oa_value_string(oa_value_get(job, "region")),
+                                   .project = oa_value_string(oa_value_get(job, "project")),
+                                   .api_version = oa_value_string(oa_value_get(job, "api_version")),
+                                   .headers = oa_value_get(job, "headers"),
                                    .lenient = flag(job, "lenient")};
     oa_llm_request request = {.messages = oa_value_get(job, "messages"),
                               .tools = oa_value_get(job, "tools"),

@@ -31,6 +31,9 @@ static oa_status run(const char *argument, oa_error **err) {
     oa_provider_options options = {
         .api = oa_value_string(oa_value_get(job, "api")),
         .model = "tiny",
+        .cloud = oa_value_string(oa_value_get(job, "cloud")),
+        .api_version = oa_value_string(oa_value_get(job, "api_version")),
+        .api_key = oa_value_string(oa_value_get(job, "api_key")),
         .base_url = oa_value_string(oa_value_get(job, "base_url")),
         .lenient = oa_value_bool(oa_value_get(job, "lenient")) ? OA_ON : OA_DEFAULT,
         .chunk_size = (uint64_t)oa_value_int(oa_value_get(job, "chunk_size"))};
