@@ -206,6 +206,11 @@ class Bedrock(Case):
             self.assertIn("[aws, configure, export-credentials]", self.failed())
             self.assertEqual(self.server.requests, [])
 
+    def test_a_quoted_key_is_named_before_anything_is_sent(self):
+        self.write("aws", '[default]\naws_access_key_id = "i"\naws_secret_access_key = s')
+        self.model(f"{BEDROCK}, credentials_file: aws")
+        self.assertIn("a key holds a quote", self.failed())
+
     def test_a_refusal_has_its_type_and_no_token(self):
         self.env.update(AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY="s",
                         AWS_SESSION_TOKEN="marked-session-token")

@@ -81,8 +81,18 @@ static oa_status read_file(const char *given, const char *name, const char *prof
                         profile, entries, err);
 }
 
+static bool is_plain(const char *key) {
+    for (; key && *key; key++)
+        if (*key <= ' ' || *key > '~' || *key == '"' || *key == '\'')
+            return false;
+    return true;
+}
+
 static oa_status take_keys(oa__fetch *fetch, const char *id, const char *secret, const char *token,
                            oa_error **err) {
+    if (!is_plain(id) || !is_plain(secret) || !is_plain(token))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "a key holds a quote, a blank or a letter outside ASCII");
     fetch->credential = oa_value_pack("{s:s, s:s, s:s?}", "access_key_id", id, "secret_access_key",
                                       secret, "session_token", token);
     return oa__made(fetch->credential, err);
