@@ -2,6 +2,7 @@
 #
 # cases    Globs for the start of `file/case`, in quotes: "020", "005*/case_name".
 # reason   Required.
+# upstream The proposal and section that made this same change to the fixture, if one has.
 #
 # A repair makes a fixture say what it means, and the case can still pass. In this order:
 # rename   {PATH: NEW_KEY}
@@ -9,9 +10,8 @@
 # set      {PATH: VALUE}. A last step that does not exist is added.
 # flags    [NAME], which a driver asks for with repaired().
 #
-# An exception waives one assertion that contradicts another fixture. The case must fail with it and
-# pass without it, and counts as skipped.
-# waives   PATH
+# An exception has the same keys, and is for a change that alters what the case tests. The case must
+# fail without it and pass with it, and counts as skipped.
 #
 # A PATH is keys and indices joined by "/". A step may be a glob, and "**" is any number of steps.
 
@@ -23,19 +23,19 @@ graph-engine:
       set: {edges/1: {from: b, to: END}}
     - cases: ["020*/routing_error"]
       reason: The field that the edge reads is not declared.
+      upstream: 0127 §6.3
       set: {state/fields/target_node_name: {type: string, default: ""}}
 
 pipeline-utilities:
   repairs:
     - cases: ["019"]
-      reason: An error record's index is written as a string, and its message is left out.
-      set:
-        state/fields/errors/type: list<dict>
-        expected/final_state/errors/0/fan_out_index: 1
-        expected/final_state/errors/0/message: <any-string>
+      reason: &open_shape The shape of an error record is left to the implementation.
+      upstream: 0127 §6.5
+      set: {state/fields/errors/type: list, expected/final_state/errors: [<any-record>]}
     - cases: ["034"]
-      reason: An error record's message is left out.
-      set: {expected/final_state/branch_errors/0/message: <any-string>}
+      reason: *open_shape
+      upstream: 0127 §6.5
+      set: {state/fields/branch_errors/type: list, expected/final_state/branch_errors: [<any-record>]}
     - cases: ["022*/concurrency_callable"]
       reason: Instances that take no time need not overlap, so they are made to sleep.
       set: {subgraph_with_idx/nodes/work/sleep_ms: 100}
@@ -44,34 +44,35 @@ pipeline-utilities:
       set: {subgraph/state/fields/anything: {type: int, default: 0}}
     - cases: ["026"]
       reason: It expects a schema version and declares none.
-      set: {state/schema_version: v1}
+      upstream: 0127 §6.5
+      remove: ["**/schema_version"]
     - cases: ["050"]
       reason: The value of an `update_pure` names a field.
       rename: {subgraph/nodes/step_a/update_pure: update_from_field}
     - cases: ["055", "056"]
       reason: The value of an `update_pure` names a field.
       rename: {subgraph/nodes/score/update_pure: update_from_field}
-    - cases: ["052", "056"]
-      reason: >-
-        `abort_after_instance` is a crash, and the error expected of it is the reference harness's
-        own, so `crash_injection` stands for both.
-      remove: [nodes/process/fan_out/abort_after_instance, first_run_expected_error]
-      set: {crash_injection: {after_fan_out_instance: {node: process, index: 2}}}
     - cases: ["053"]
-      reason: The failure has no category, so it would never be retried.
-      set: {subgraph/nodes/work/flaky_per_index/category: provider_unavailable}
-    - cases: ["054"]
-      reason: The failure stands for a crash, so the save that ends a failed run must not arrive.
-      flags: [crash]
-    - cases: ["055"]
-      reason: A state is a value and has no class, so there is no subclass to pass.
-      remove: [runtime_state_subclass]
+      reason: The failure has no category, so it would never be retried, and the retry has no `type`.
+      upstream: 0127 §6.7
+      set:
+        subgraph/nodes/work/flaky_per_index/category: provider_unavailable
+        nodes/*/fan_out/instance_middleware:
+          - {type: retry, max_attempts: 3, backoff: {type: deterministic, seconds: 0}}
   exceptions:
     - cases: ["006"]
       reason: >-
         An attempt that middleware recovers ends in success here and in its error in 061. The
         library follows 061 and the prose.
-      waives: expected/expected_observer_event
+      remove: [expected/expected_observer_event]
+    - cases: ["054"]
+      reason: >-
+        It expects a node's failure to lose the buffered saves. The library writes them when a run
+        fails, so that finished instances are not paid for again. It passes as a crash.
+      flags: [last_save_is_lost]
+    - cases: ["055"]
+      reason: A state is a value and has no class, so the subclass that it tests cannot be passed.
+      remove: [runtime_state_subclass]
 
 sessions:
   repairs:
@@ -105,6 +106,23 @@ llm-provider:
     - cases: ["044", "045", "046", "047", "048", "050", "051", "052", "080"]
       reason: Gemini takes the model in the URL, which these write as a key of the body.
       flags: [model_in_url]
+    - cases: ["021", "026"]
+      reason: &star A "*" stands for any text.
+      upstream: 0127 §6.6
+      set: {"**/expected_wire_request/response_format/json_schema/name": <any-string>}
+    - cases: ["027"]
+      reason: *star
+      set: {"**/expected_wire_request/messages/0/content": <any-string>}
+    - cases: ["051"]
+      reason: *star
+      set: {"**/expected_wire_request/systemInstruction/parts/0/text": <any-string>}
+    - cases: ["041"]
+      reason: A "*" stands for the name of a tool, which must be the same in both places.
+      upstream: 0127 §6.5
+      set:
+        calls/0/expected_wire_request/tools/0/name: <tool_name_1>
+        calls/0/expected_wire_request/tools/0/description: <any-string>
+        calls/0/expected_wire_request/tool_choice/name: <tool_name_1>
     - cases: ["016", "035", "039*/content_block_rejected_400"]
       reason: The capability describes the mock, whose canned reply already accepts or refuses the image.
       remove: [mock_provider/capabilities]
@@ -174,6 +192,12 @@ prompt-management:
 
 observability:
   repairs:
+    - cases: ["003", "008*/detached_subgraph_raises"]
+      reason: &fails the run fails, and only its spans say so
+      set: {expected_error: {category: node_exception}}
+    - cases: ["004"]
+      reason: *fails
+      set: {expected_error: {category: routing_error}}
     - cases: ["010*/detached_subgraph"]
       reason: a subgraph node has no body to log from
       rename: {nodes/outer_dispatch/emits_log: emits_log_from_wrapper}
@@ -263,16 +287,88 @@ observability:
         nodes/retried_node/per_attempt_behavior/0/raises: {transient: true}
     - cases: ["033*/detached_fan_out"]
       reason: &incomplete the list is not complete
-      flags: [parent_trace_only]
+      upstream: 0127 §6.3
+      remove: [expected/detached_trace_count]
+      set:
+        expected/langfuse_traces/1: {id: <trace_id_instance_0>, metadata: {correlation_id: <corr_id_1>}}
+        expected/langfuse_traces/2: {id: <trace_id_instance_1>, metadata: {correlation_id: <corr_id_1>}}
+        expected/langfuse_traces/3: {id: <trace_id_instance_2>, metadata: {correlation_id: <corr_id_1>}}
     - cases: ["058*/detached"]
       reason: *incomplete
+      upstream: 0127 §6.3
       set:
         expected/traces/0/span_tree/0/children/1: {name: after}
-    - cases: ["126", "127", "128", "131*/structured"]
+    - cases: ["126"]
       reason: *incomplete
-      flags: [budget_metrics_only]
+      upstream: 0127 §6.3
+      set:
+        expected/metrics/2: &input_20
+          instrument: openarmature.gen_ai.client.token.usage
+          value: 20
+          dimensions: {openarmature.gen_ai.operation: chat, openarmature.gen_ai.token.type: input,
+                       gen_ai.request.model: test-model, gen_ai.system: openai}
+        expected/metrics/3: &output_1
+          instrument: openarmature.gen_ai.client.token.usage
+          value: 1
+          dimensions: {openarmature.gen_ai.operation: chat, openarmature.gen_ai.token.type: output,
+                       gen_ai.request.model: test-model, gen_ai.system: openai}
+        expected/metrics/4: &duration
+          instrument: openarmature.gen_ai.client.operation.duration
+          dimensions: {openarmature.gen_ai.operation: chat, gen_ai.request.model: test-model,
+                       gen_ai.system: openai}
+    - cases: ["127"]
+      reason: *incomplete
+      upstream: 0127 §6.3
+      set:
+        expected/metrics/2:
+          instrument: openarmature.gen_ai.client.token.usage
+          value: 40
+          dimensions: {openarmature.gen_ai.operation: chat, openarmature.gen_ai.token.type: input,
+                       gen_ai.request.model: test-model, gen_ai.system: openai}
+        expected/metrics/3:
+          instrument: openarmature.gen_ai.client.token.usage
+          value: 10
+          dimensions: {openarmature.gen_ai.operation: chat, openarmature.gen_ai.token.type: output,
+                       gen_ai.request.model: test-model, gen_ai.system: openai}
+        expected/metrics/4: *duration
+    - cases: ["128"]
+      reason: *incomplete
+      upstream: 0127 §6.3
+      set:
+        expected/metrics/1: *input_20
+        expected/metrics/2: *output_1
+        expected/metrics/3: *duration
+    - cases: ["131*/structured"]
+      reason: *incomplete
+      upstream: 0127 §6.3
+      set:
+        expected/metrics/2:
+          instrument: openarmature.gen_ai.client.token.usage
+          value: 20
+          dimensions: {openarmature.gen_ai.operation: chat, openarmature.gen_ai.token.type: input,
+                       gen_ai.request.model: gpt-test, gen_ai.system: openai}
+        expected/metrics/3:
+          instrument: openarmature.gen_ai.client.token.usage
+          value: 16
+          dimensions: {openarmature.gen_ai.operation: chat, openarmature.gen_ai.token.type: output,
+                       gen_ai.request.model: gpt-test, gen_ai.system: openai}
+        expected/metrics/4:
+          instrument: openarmature.gen_ai.client.operation.duration
+          dimensions: {openarmature.gen_ai.operation: chat, gen_ai.request.model: gpt-test,
+                       gen_ai.system: openai, error.type: structured_output_invalid}
+    - cases: ["061*/*tool"]
+      reason: the tool is written as the wire has it
+      set:
+        nodes/ask_llm/calls_llm/tools/0:
+          {name: search, parameters: {type: object, properties: {q: {type: string}}, required: [q]}}
+    - cases: ["024*/langfuse_prompt_reference_present"]
+      reason: the reference is opaque, and Langfuse links a prompt by its name and a number
+      rename: {prompt_backend/prompts/*/langfuse_prompt_reference: observability_entities}
+      set:
+        prompt_backend/prompts/*/observability_entities: {langfuse_prompt: {name: lf-prompt-7a3e, version: 1}}
     - cases: ["050", "111", "112", "113", "114", "116", "117", "118"]
       reason: the model gpt-test is assumed
+      upstream: 0127 §6.5
       set:
         nodes/ask/calls_llm/model: gpt-test
     - cases: ["154"]
@@ -296,11 +392,12 @@ observability:
         inner_subgraphs/*/state: {fields: {score: *text}}
     - cases: ["119"]
       reason: a sibling may begin before the failure cancels it
-      flags: [sibling_may_have_begun]
+      upstream: 0127 §6.3
+      remove: [expected/span_tree/0/children/0/children]
   exceptions:
     - cases: ["007*/three_attempts"]
       reason: a failed node's category is node_exception (§4.2 and fixture 119), not the provider's
-      waives: expected/span_tree/0/children/*/attributes/openarmature.error.category
+      remove: [expected/span_tree/0/children/*/attributes/openarmature.error.category]
 
 # Harnesses.
 

@@ -15,10 +15,10 @@ NODE = "nodes: {a: {update: {n: 1}}}\n"
 EXPECTED = "expected: {final_state: {n: 1, m: 0}}\n"
 
 
-def run(case, *options, capability="graph-engine"):
+def run(case, *options, capability="graph-engine", file="a"):
     """Runs a case beside a sound one, and gives the exit status and the output."""
     with tempfile.TemporaryDirectory() as spec:
-        for name, text in ((f"{capability}/a", case), ("graph-engine/b", NODE + EXPECTED)):
+        for name, text in ((f"{capability}/{file}", case), ("graph-engine/b", NODE + EXPECTED)):
             path = pathlib.Path(spec, name + ".yaml")
             path.parent.mkdir(exist_ok=True)
             path.write_text(GRAPH + text)
@@ -67,6 +67,20 @@ class RunnerTest(unittest.TestCase):
 
     def test_unexpected_error(self):
         self.assert_fails("nodes: {a: {raises: boom}}", "failed unexpectedly")
+
+    def test_a_span_on_the_global_provider_is_seen(self):
+        shared = "caller_global_otel_active: true\n" \
+                 "langfuse_client: {mode: supplied, provider: global}\n"
+        for key in ("no_openarmature_spans_on_global", "no_langfuse_observations_on_global"):
+            case = f"{NODE}expected: {{{key}: true}}\n"
+            self.assert_fails(case + shared, f"{key}: expected true", capability="observability")
+            self.assert_fails(case, "no global provider", capability="observability")
+
+    def test_a_repaired_case_is_counted_apart(self):
+        _, output = run(NODE + EXPECTED, capability="pipeline-utilities", file="026")
+        self.assertIn("which the case lacks", output)
+        _, output = run(NODE + EXPECTED, capability="suspension", file="001")
+        self.assertIn("passed: 1 as written, 0 with upstream's corrections, 1 with repairs", output)
 
     def test_malformed_file(self):
         self.assert_fails("nodes: {", "line")

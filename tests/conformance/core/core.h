@@ -4,13 +4,21 @@
 
 #include "runner.h"
 
+/* How far a case is from its file. Of several repairs, the furthest counts. */
+typedef enum wording {
+    AS_WRITTEN,
+    CORRECTED, /* as upstream has since corrected it */
+    REPAIRED   /* in a way of our own */
+} wording;
+
 typedef struct corpus_case {
     const char *id;
     const char *capability;
     const oa_value *spec; /* repaired; NULL if `problem` says why not */
     const char *problem;
-    const oa_value *flags;  /* those that repairs gave it */
-    const oa_value *waived; /* `spec` without the assertion of its exception, or NULL */
+    const oa_value *flags; /* those that repairs gave it */
+    wording wording;
+    const struct corpus_case *waived; /* the same with its exception applied, or NULL */
 } corpus_case;
 
 typedef struct corpus {

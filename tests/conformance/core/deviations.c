@@ -91,7 +91,10 @@ static bool use(const oa_value *deviation, const char *kind, const corpus_case *
             give_up(NULL, "deviations.yaml: the case %s needs quotes", json_of(glob));
         if (fnmatch(text_of("%s*", oa_value_string(glob)), name, 0) != 0)
             continue;
-        const char *heading = text_of("%s, %s: %s", kind, item->capability, reason);
+        const char *source = oa_value_string(oa_value_get(deviation, "upstream"));
+        const char *heading =
+            source ? text_of("correction %s, %s: %s", source, item->capability, reason)
+                   : text_of("%s, %s: %s", kind, item->capability, reason);
         const oa_value *files = oa_value_get(used, heading);
         push(&files, string(text_of("%.*s", (int)strcspn(name, "-"), name)));
         put(&used, heading, files);
@@ -100,20 +103,30 @@ static bool use(const oa_value *deviation, const char *kind, const corpus_case *
     return false;
 }
 
+static void apply_all(corpus_case *item, const oa_value *deviation) {
+    apply_each(item, oa_value_get(deviation, "rename"), EDIT_RENAME);
+    apply_each(item, oa_value_get(deviation, "remove"), EDIT_REMOVE);
+    apply_each(item, oa_value_get(deviation, "set"), EDIT_SET);
+    EACH (flag, oa_value_get(deviation, "flags"))
+        push(&item->flags, flag);
+}
+
 void apply_deviations(corpus_case *item) {
     EACH (repair, deviations(item->capability, "repairs")) {
         if (!use(repair, "repair", item))
             continue;
-        apply_each(item, oa_value_get(repair, "rename"), EDIT_RENAME);
-        apply_each(item, oa_value_get(repair, "remove"), EDIT_REMOVE);
-        apply_each(item, oa_value_get(repair, "set"), EDIT_SET);
-        EACH (flag, oa_value_get(repair, "flags"))
-            push(&item->flags, flag);
+        apply_all(item, repair);
+        if (item->wording != REPAIRED)
+            item->wording = oa_value_get(repair, "upstream") ? CORRECTED : REPAIRED;
     }
     EACH (exception, deviations(item->capability, "exceptions")) {
-        const char *path = oa_value_string(oa_value_get(exception, "waives"));
-        if (use(exception, "exception", item))
-            item->waived = apply(item, path ? path : "", (edit){EDIT_REMOVE, NULL, 0});
+        if (!use(exception, "exception", item))
+            continue;
+        corpus_case *waived = scratch(sizeof *waived);
+        *waived = item->waived ? *item->waived : *item;
+        apply_all(waived, exception);
+        item->problem = waived->problem;
+        item->waived = waived;
     }
 }
 

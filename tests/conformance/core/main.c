@@ -33,9 +33,9 @@ static struct {
 static struct {
     struct row {
         const char *capability;
-        size_t cases[3];
+        size_t cases[3], unrepaired;
     } rows[MAX_CAPABILITIES];
-    size_t row_count, cases[3], checked, restated, altered, survivors, broken;
+    size_t row_count, cases[3], wordings[3], checked, restated, altered, survivors, broken;
     const oa_value *passed; /* a map whose keys are ids */
 } totals;
 
@@ -88,16 +88,17 @@ static ending run(const corpus_case *item) {
         return report_failure(item, item->problem);
     if (item->waived && run_isolated(item, item->spec, &options.run).passed)
         return report_failure(item, "passes as written, so its exception must go");
+    const corpus_case *chosen = item->waived ? item->waived : item;
     verdict result = {0};
     for (size_t i = 0; i < options.repeat; i++) {
-        result = run_isolated(item, item->waived ? item->waived : item->spec, &options.run);
+        result = run_isolated(chosen, chosen->spec, &options.run);
         if (!result.passed)
             return report_failure(item, result.report);
     }
     totals.checked += result.checked;
     totals.restated += result.restated;
     if (options.alterations)
-        totals.survivors += self_test(item, &options.run, options.alterations, &totals.altered);
+        totals.survivors += self_test(chosen, &options.run, options.alterations, &totals.altered);
     return item->waived ? SKIPPED : PASSED;
 }
 
@@ -111,6 +112,8 @@ static void tally(const corpus_case *item, ending end) {
     totals.rows[row].capability = item->capability;
     totals.rows[row].cases[end]++;
     totals.cases[end]++;
+    totals.rows[row].unrepaired += end == PASSED && item->wording == AS_WRITTEN;
+    totals.wordings[item->wording] += end == PASSED;
     totals.broken += end == FAILED && (!options.hold || item->waived);
     put(&totals.passed, item->id, boolean(end == PASSED));
 }
@@ -160,15 +163,18 @@ static void record_passing(void) {
 
 static void print_summary(void) {
     print_deviations();
-    printf("\n%-22s %7s %7s %7s\n", "capability", "passed", "failed", "skipped");
+    printf("\n%-22s %7s %7s %7s %18s\n", "capability", "passed", "failed", "skipped",
+           "passed as written");
     for (const struct row *row = totals.rows; row < totals.rows + totals.row_count; row++)
-        printf("%-22s %7zu %7zu %7zu\n", row->capability, row->cases[PASSED], row->cases[FAILED],
-               row->cases[SKIPPED]);
+        printf("%-22s %7zu %7zu %7zu %18zu\n", row->capability, row->cases[PASSED],
+               row->cases[FAILED], row->cases[SKIPPED], row->unrepaired);
     printf("\ninvariants: %zu checked by code, %zu restating an assertion\n", totals.checked,
            totals.restated);
     if (options.alterations)
         printf("self-test: %zu expected values altered, %zu survived\n", totals.altered,
                totals.survivors);
+    printf("passed: %zu as written, %zu with upstream's corrections, %zu with repairs of ours\n",
+           totals.wordings[AS_WRITTEN], totals.wordings[CORRECTED], totals.wordings[REPAIRED]);
     printf("conformance: %zu passed, %zu failed, %zu skipped\n", totals.cases[PASSED],
            totals.cases[FAILED], totals.cases[SKIPPED]);
 }

@@ -31,7 +31,7 @@ static bool fits(const char *text, const char *glob) {
 
 static bool is_binding_token(const char *text) {
     return fits(text, "<trace_id_*>") || fits(text, "<span_id_*>") || fits(text, "<corr_id_*>") ||
-           fits(text, "<invocation_id_*>");
+           fits(text, "<invocation_id_*>") || fits(text, "<tool_name_*>");
 }
 
 static bool same_decoded(const char *left, const char *right) {
@@ -48,6 +48,8 @@ static bool string_matches(const oa_value *expected, const oa_value *actual) {
         return text && strlen(text) == 32 && strspn(text, "0123456789abcdef") == 32;
     if (same(wanted, "<any-string>"))
         return text && *text;
+    if (same(wanted, "<any-record>"))
+        return oa_value_kind(actual) == OA_KIND_MAP;
     if (same(wanted, "<timestamp>"))
         return oa_value_float(actual) > 0;
     if (!is_binding_token(wanted))

@@ -62,7 +62,7 @@ static const oa_value *altered(const oa_value *value, const char *path, bool exp
 size_t self_test(const corpus_case *item, const settings *options, size_t limit, size_t *tried) {
     if (!rules)
         rules = load_yaml(CONFORMANCE_DIR "/self_test.yaml");
-    const oa_value *spec = item->waived ? item->waived : item->spec;
+    const oa_value *spec = item->spec;
     alteration census = {.target = SIZE_MAX};
     altered(spec, "", false, &census);
     if (census.seen == 0) {

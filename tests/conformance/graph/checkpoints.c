@@ -93,6 +93,8 @@ static const oa_value *saves(const fx *expected) {
 }
 
 static void check_every_save(const fx *expected) {
+    if (oa_value_count(step_saves()) == 0)
+        complain(expected, "nothing was saved");
     EACH (saved, saves(NULL))
         expect_with(expected, saved, 0, record_rules);
 }

@@ -96,6 +96,11 @@ static void read_counts(const fx *spec, oa_fan_out_options *options) {
 static void add_fan_out(oa_builder *builder, const char *name, const fx *spec) {
     const fx *subgraph = fx_get(spec, fx_get(spec, "subgraph") ? "subgraph" : "inner_subgraph");
     chain layers = child_chain(spec, "instance_middleware");
+    const oa_middleware *aborts = NULL;
+    if (fx_get(spec, "abort_after_instance")) {
+        aborts = keep_middleware(oa_middleware_new(run_until_aborted, NULL, NULL));
+        extend(&layers, aborts);
+    }
     oa_fan_out_options options = {
         .items_field = fx_string(fx_get(spec, "items_field")),
         .item_field = fx_string(fx_get(spec, "item_field")),
@@ -113,6 +118,8 @@ static void add_fan_out(oa_builder *builder, const char *name, const fx *spec) {
         .detached = is_detached("detached_fan_outs", name, NULL)};
     read_counts(spec, &options);
     oa_builder_add_fan_out(builder, name, case_subgraph(fx_string(subgraph)), &options);
+    if (aborts)
+        oa_builder_add_middleware(builder, name, aborts);
     if (fx_parent(fx_parent(fx_parent(spec))) == outer_graph())
         outer_fan_out = spec;
 }

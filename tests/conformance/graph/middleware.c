@@ -13,13 +13,11 @@ const oa_middleware *keep_middleware(oa_middleware *middleware) {
 }
 
 const oa_middleware *make_middleware(const fx *spec) {
-    /* One fixture writes {retry: {...}} for {type: retry, ...}. */
-    const fx *type = fx_get(spec, "type");
-    const middleware_type *found =
-        FIND(middleware_type, type ? fx_string(type) : fx_key(fx_at(spec, 0)));
+    const char *type = fx_string(fx_get(spec, "type"));
+    const middleware_type *found = type ? FIND(middleware_type, type) : NULL;
     if (!found)
         give_up(spec, "no middleware has this type");
-    return keep_middleware(found->make(type ? spec : fx_at(spec, 0)));
+    return keep_middleware(found->make(spec));
 }
 
 static void add_list(oa_builder *builder, const char *node, const fx *list) {

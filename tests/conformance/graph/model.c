@@ -106,15 +106,6 @@ static const oa_value *spelled_out(const fx *place) {
     return value;
 }
 
-/* One fixture writes its tools as the wire does. */
-static const oa_value *tools_of(const fx *list) {
-    const oa_value *tools = NULL;
-    FX_EACH (tool, list)
-        push(&tools,
-             fx_value(fx_is(fx_get(tool, "type"), "function") ? fx_get(tool, "function") : tool));
-    return tools;
-}
-
 /* A call that names its own `response` needs no `mock_llm`. */
 static void queue_own_response(const fx *response) {
     const oa_value *body = PACK("{s:s, s:[{s:i, s:{s:s, s:v}, s:s}]}", "model", DEFAULT_MODEL,
@@ -134,7 +125,7 @@ oa_status call_llm(oa_step *step, const fx *call, oa_llm_request request, oa_err
         request.messages = PACK("[{s:s, s:s}]", "role", "user", "content", "hello");
     if (fx_get(call, "config"))
         request.config = fx_value(fx_get(call, "config"));
-    request.tools = tools_of(fx_get(call, "tools"));
+    request.tools = fx_value(fx_get(call, "tools"));
     request.response_schema = fx_value(fx_get(call, "response_schema"));
     request.retry = fx_get(call, "retry") ? make_retry(fx_get(call, "retry")) : NULL;
     request.stream = fx_switch(fx_get(call, "stream"));

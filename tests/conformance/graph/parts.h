@@ -48,6 +48,9 @@ oa_store *watched_store(const oa_store_options *options, oa_store **inner);
 /* The records of the saves that the specification counts. */
 const oa_value *step_saves(void);
 bool has_crashed(void);
+/* Middleware for a fan-out with `abort_after_instance`, and for its instances. Once that instance
+ * is saved, it starts nothing more and raises an error that has no category. */
+oa_status run_until_aborted(oa_step *step, oa_error **err);
 
 /* checkpoints.c */
 #define SEEDED_RUN_ID "seeded-run"

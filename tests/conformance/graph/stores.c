@@ -5,10 +5,17 @@
 
 #include <stdatomic.h>
 
-static atomic_bool crashed;
+static atomic_bool crashed, aborted;
 
 bool has_crashed(void) {
     return crashed;
+}
+
+static bool has_completed(const oa_value *saved, const oa_value *node, const fx *index) {
+    const oa_value *progress =
+        where(oa_value_get(saved, "fan_out_progress"), "fan_out_node_name", node);
+    const char *path = text_of("0/instances/%d/state", (int)fx_int(index));
+    return same(oa_value_string(dig(progress, path)), "completed");
 }
 
 static bool is_crash_point(const oa_value *saved) {
@@ -19,19 +26,38 @@ static bool is_crash_point(const oa_value *saved) {
     if (!instance)
         return contains(pluck(oa_value_get(saved, "completed_positions"), "node_name"),
                         fx_value(fx_get(crash, "after_node")));
-    const oa_value *progress = where(oa_value_get(saved, "fan_out_progress"), "fan_out_node_name",
-                                     fx_value(fx_get(instance, "node")));
-    const char *path = text_of("0/instances/%d/state", (int)fx_int(fx_get(instance, "index")));
-    return same(oa_value_string(dig(progress, path)), "completed");
+    return has_completed(saved, fx_value(fx_get(instance, "node")), fx_get(instance, "index"));
 }
 
-/* A crash is a save that reaches the store and never returns, after which nothing else does. */
+static bool is_abort_point(const oa_value *saved) {
+    const fx *index = fx_search(fx_case(), "abort_after_instance");
+    return index && !last_run()->resumed &&
+           has_completed(saved, string(fx_key(fx_parent(fx_parent(index)))), index);
+}
+
+static oa_status fail_if_aborted(oa_error **err) {
+    return aborted && !last_run()->resumed ? oa_fail(err, OA_ERR_FAILED, "the process has aborted")
+                                           : OA_OK;
+}
+
+oa_status run_until_aborted(oa_step *step, oa_error **err) {
+    OA_TRY(fail_if_aborted(err));
+    oa_status status = oa_step_next(step, NULL, err);
+    OA_TRY(fail_if_aborted(err));
+    return status;
+}
+
+/* A crash is a save that reaches the store and never returns, after which nothing else does. After
+ * an abort the saves return, so that the failure is the fan-out node's own, but none arrives. */
 static oa_status save(void *inner, const oa_value *saved, oa_save_reason reason, oa_error **err) {
-    bool dead = !last_run()->resumed && (crashed || (reason == OA_SAVE_END && repaired("crash")));
-    if (dead)
+    if (!last_run()->resumed &&
+        (aborted || (reason == OA_SAVE_END && repaired("last_save_is_lost"))))
+        return OA_OK;
+    if (!last_run()->resumed && crashed)
         return reason == OA_SAVE_END ? OA_OK : oa_fail(err, OA_ERR_IO, "the process has crashed");
     OA_TRY(oa_store_save(inner, saved, reason, err));
     record("saves", PACK("{s:i, s:v}", "reason", (int)reason, "record", saved));
+    aborted = is_abort_point(saved);
     if (!is_crash_point(saved))
         return OA_OK;
     crashed = true;

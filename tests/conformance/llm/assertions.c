@@ -64,20 +64,6 @@ static const oa_value *inputs_unchanged(const fx *expected) {
 
 /* ---- What was sent. ---- */
 
-/* Puts "*" wherever the fixture has it and the body has some text. */
-static const oa_value *with_wildcards(const oa_value *actual, const oa_value *expected) {
-    if (same(oa_value_string(expected), "*"))
-        return oa_value_string(actual) && oa_value_count(actual) ? expected : actual;
-    oa_value *masked = oa_value_ref(actual);
-    EACH (item, actual) {
-        const oa_value *key = oa_value_key_at(actual, item_index);
-        const oa_value *wanted =
-            key ? oa_value_find(expected, key) : oa_value_at(expected, item_index);
-        MUST(oa_value_set_at(&masked, item_index, with_wildcards(item, wanted), WHY));
-    }
-    return keep(masked);
-}
-
 static const oa_value *wire_request(const fx *expected) {
     const oa_value *bodies = sent_bodies();
     if (oa_value_count(bodies) != 1)
@@ -91,7 +77,7 @@ static const oa_value *wire_request(const fx *expected) {
         const char *name = target + strlen(prefix);
         put(&body, "model", string(text_of("%.*s", (int)strcspn(name, ":"), name)));
     }
-    return with_wildcards(body, fx_peek(expected));
+    return body;
 }
 
 static bool system_quotes_schema(const fx *expected, const oa_value *body) {

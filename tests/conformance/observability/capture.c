@@ -105,15 +105,14 @@ static oa_otel_options otel_options(const fx *spec) {
     };
 }
 
-/* The library has no global provider, so a sink of the test's own plays the application's. */
 static oa_sink *langfuse_sink(const fx *spec) {
     const fx *client = fx_get(spec, "langfuse_client");
-    bool has_global = fx_bool(fx_get(spec, "caller_global_otel_active"));
+    oa_sink *global = fx_bool(fx_get(spec, "caller_global_otel_active")) ? global_exporter() : NULL;
     if (fx_is(fx_get(client, "mode"), "credentials"))
         return langfuse_client();
     bool shared = fx_is(fx_get(client, "mode"), "supplied") &&
-                  fx_is(fx_get(client, "provider"), "global") && has_global;
-    return recording_sink(shared ? GLOBAL_SPANS : LANGFUSE_SPANS);
+                  fx_is(fx_get(client, "provider"), "global") && global;
+    return shared ? global : recording_sink(LANGFUSE_SPANS);
 }
 
 static void observe(oa_graph *graph, oa_sink *otel_sink, const oa_otel_options *otel,
@@ -161,10 +160,14 @@ static oa_observer *make_otel_observer(const fx *spec) {
 REGISTER(observer_behavior, NULL, {"otel", make_otel_observer});
 
 static oa_status emit_elsewhere(oa_step *step, const fx *argument, oa_error **err) {
-    (void)step, (void)err;
-    record(GLOBAL_SPANS, PACK("{s:s, s:s}", "name", fx_string(fx_get(argument, "span_name")),
-                              "span_id", "external"));
-    return OA_OK;
+    (void)step;
+    uint8_t id[OA_TRACE_ID_BYTES];
+    memset(id, 1, sizeof id);
+    oa_span span = {.trace_id = id,
+                    .span_id = id,
+                    .name = fx_string(fx_get(argument, "span_name")),
+                    .trace_flags = 1};
+    return oa_sink_send_span(global_exporter(), &span, err);
 }
 
 REGISTER(node_directive, NULL, {"also_emits_via_global_tracer", .run = emit_elsewhere});

@@ -1,48 +1,88 @@
-/* Langfuse mode (b): the library's own client, made from credentials, and a server that reads the
- * OTLP/JSON that it sends. */
+/* Real exporters, and servers that read the OTLP/JSON that they send: the library's own Langfuse
+ * client, made from credentials, and the application's exporter, made from the environment. */
 #include "telemetry.h"
 
 #include "support/mock_server.h"
 
-static mock_server *server;
-static oa_sink *client;
-static size_t requests_read;
+#include <stdlib.h>
+
+typedef struct backend {
+    const char *list; /* under which its spans are recorded */
+    mock_server *server;
+    oa_sink *exporter;
+    size_t requests_read;
+} backend;
+
+static backend langfuse = {LANGFUSE_SPANS};
+static backend global = {"global_spans"};
 
 static void accept_all(mock_call *call, const mock_request *request, void *data) {
     (void)request, (void)data;
     mock_call_reply(call, &(mock_reply){.body = "{}"});
 }
 
-static void release(void *unused) {
-    (void)unused;
-    oa_sink_free(client);
-    mock_server_free(server);
+static void release(void *data) {
+    backend *self = data;
+    oa_sink_free(self->exporter);
+    mock_server_free(self->server);
+}
+
+static const char *start(backend *self) {
+    self->server = mock_server_new(&(mock_server_options){.handler = accept_all});
+    defer(release, self);
+    return mock_server_url(self->server);
 }
 
 oa_sink *langfuse_client(void) {
-    server = mock_server_new(&(mock_server_options){.handler = accept_all});
     oa_exporter_options readable = {.json = OA_ON, .gzip = OA_OFF};
-    MUST(oa_langfuse_exporter_open(mock_server_url(server), "pk", "sk", &readable, &client, WHY));
-    defer(release, NULL);
-    return client;
+    MUST(oa_langfuse_exporter_open(start(&langfuse), "pk", "sk", &readable, &langfuse.exporter,
+                                   WHY));
+    return langfuse.exporter;
 }
 
-static void record_wire_span(const oa_value *span) {
+oa_sink *global_exporter(void) {
+    if (global.exporter)
+        return global.exporter;
+    clearenv(); /* so that none of the user's own OTEL_* settings applies */
+    setenv("OTEL_EXPORTER_OTLP_ENDPOINT", start(&global), 1);
+    setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", 1);
+    MUST(oa_otlp_exporter_from_environment(NULL, &global.exporter, WHY));
+    return global.exporter;
+}
+
+static void record_wire_span(const backend *self, const oa_value *span) {
     const oa_value *attributes = NULL;
     EACH (entry, oa_value_get(span, "attributes"))
         put(&attributes, oa_value_string(oa_value_get(entry, "key")),
             dig(entry, "value/stringValue"));
-    record(LANGFUSE_SPANS,
-           PACK("{s:v, s:v, s:v, s:v, s:v, s:I}", "trace_id", oa_value_get(span, "traceId"),
+    record(self->list,
+           PACK("{s:v, s:v, s:v?, s:v, s:v?, s:I}", "trace_id", oa_value_get(span, "traceId"),
                 "span_id", oa_value_get(span, "spanId"), "parent_span_id",
                 oa_value_get(span, "parentSpanId"), "name", oa_value_get(span, "name"),
                 "attributes", attributes, "run", (int64_t)run_count() - 1));
 }
 
+static void collect(backend *self) {
+    MUST(oa_sink_flush(self->exporter, OA_UNLIMITED, WHY));
+    while (self->server && self->requests_read < mock_server_count(self->server)) {
+        const oa_value *body =
+            from_json(mock_server_request(self->server, self->requests_read++)->body);
+        if (!body)
+            give_up(NULL, "%s: a request is not OTLP/JSON", self->list);
+        EACH (resource, oa_value_get(body, "resourceSpans"))
+            EACH (scope, oa_value_get(resource, "scopeSpans"))
+                EACH (span, oa_value_get(scope, "spans"))
+                    record_wire_span(self, span);
+    }
+}
+
 void collect_from_langfuse_client(void) {
-    MUST(oa_sink_flush(client, OA_UNLIMITED, WHY));
-    while (server && requests_read < mock_server_count(server))
-        EACH (span, dig(from_json(mock_server_request(server, requests_read++)->body),
-                        "resourceSpans/0/scopeSpans/0/spans"))
-            record_wire_span(span);
+    collect(&langfuse);
+}
+
+const oa_value *global_spans(void) {
+    if (!global.server)
+        give_up(NULL, "the case has no global provider: it needs caller_global_otel_active");
+    collect(&global);
+    return recorded(global.list);
 }

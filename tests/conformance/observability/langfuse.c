@@ -118,11 +118,7 @@ static const oa_value *trace(const fx *expected) {
 
 static const oa_value *traces(const fx *expected) {
     (void)expected;
-    const oa_value *list = PACK("[]");
-    EACH (one, langfuse_traces())
-        if (!repaired("parent_trace_only") || !dig(one, "metadata/detached_from_invocation_id"))
-            push(&list, one);
-    return list;
+    return langfuse_traces();
 }
 
 static const oa_value *first_trace_unchanged(const fx *expected) {
@@ -132,9 +128,8 @@ static const oa_value *first_trace_unchanged(const fx *expected) {
     return boolean(oa_value_equal(distinct(pluck(in_first, "run")), PACK("[i]", 0)));
 }
 
-static bool holds_observations(const char *sink) {
-    return oa_value_count(where(recorded(sink), "attributes/" OBSERVATION "type", string("span"))) >
-           0;
+static bool holds_observations(const oa_value *spans) {
+    return oa_value_count(where(spans, "attributes/" OBSERVATION "type", string("span"))) > 0;
 }
 
 static const oa_value *none_emitted(const fx *expected) {
@@ -144,17 +139,17 @@ static const oa_value *none_emitted(const fx *expected) {
 
 static const oa_value *some_on_global(const fx *expected) {
     (void)expected;
-    return boolean(holds_observations(GLOBAL_SPANS));
+    return boolean(holds_observations(global_spans()));
 }
 
 static const oa_value *none_on_global(const fx *expected) {
     (void)expected;
-    return boolean(!holds_observations(GLOBAL_SPANS));
+    return boolean(!holds_observations(global_spans()));
 }
 
 static const oa_value *none_on_private(const fx *expected) {
     (void)expected;
-    return boolean(!holds_observations(OTEL_SPANS));
+    return boolean(!holds_observations(recorded(OTEL_SPANS)));
 }
 
 // clang-format off

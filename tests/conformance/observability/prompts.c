@@ -1,19 +1,10 @@
 /* `renders_prompt` and `renders_prompt_group`, from the records under `prompt_backend`. */
 #include "telemetry.h"
 
-/* A fixture's reference is opaque. Langfuse links a prompt by its name and a number. */
 static const oa_value *prompt_record(const fx *name) {
     const fx *backend = fx_get(fx_case(), "prompt_backend");
-    bool links = fx_choice(fx_get(backend, "type"), "filesystem|mock_with_langfuse_reference");
-    const oa_value *record = NULL;
-    FX_EACH (field, fx_get(fx_get(backend, "prompts"), fx_string(name))) {
-        if (links && same(fx_key(field), "langfuse_prompt_reference"))
-            put(&record, "observability_entities",
-                PACK("{s:{s:v, s:i}}", "langfuse_prompt", "name", fx_value(field), "version", 1));
-        else
-            put(&record, fx_key(field), fx_value(field));
-    }
-    return record;
+    fx_choice(fx_get(backend, "type"), "filesystem|mock_with_langfuse_reference");
+    return fx_value(fx_get(fx_get(backend, "prompts"), fx_string(name)));
 }
 
 const oa_value *rendered_prompt(const fx *name) {

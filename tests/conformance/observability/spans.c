@@ -157,35 +157,18 @@ static const oa_value *forest(const oa_value *spans) {
     return trees(roots_of(spans), spans);
 }
 
-/* Whether a branch began before its sibling's failure cancelled it is a race. */
-static bool may_not_have_begun(const oa_value *span) {
-    return repaired("sibling_may_have_begun") &&
-           same(oa_value_string(attribute(span, OA "node.branch_name")), "fts") &&
-           oa_value_int(attribute(span, OA "node.attempt_index")) == 0;
-}
-
 static const oa_value *spans_now(void) {
-    const oa_value *spans = PACK("[]");
-    EACH (span, of_last_run(recorded(OTEL_SPANS)))
-        if (!may_not_have_begun(span))
-            push(&spans, span);
-    return spans;
-}
-
-/* A case that expects its root span to fail need not expect the run's error as well. */
-static void accept_failure(const fx *roots) {
-    if (same(oa_value_string(dig(fx_peek(roots), "0/status")), "ERROR"))
-        take_error();
+    return of_last_run(recorded(OTEL_SPANS));
 }
 
 static const oa_value *span_tree(const fx *expected) {
-    accept_failure(expected);
+    (void)expected;
     return forest(spans_now());
 }
 
 static const oa_value *global_tree(const fx *expected) {
     (void)expected;
-    return forest(recorded(GLOBAL_SPANS));
+    return forest(global_spans());
 }
 
 static const oa_value *trace_of(const oa_value *id) {
@@ -194,7 +177,7 @@ static const oa_value *trace_of(const oa_value *id) {
 }
 
 static const oa_value *traces(const fx *expected) {
-    accept_failure(fx_search(expected, "span_tree"));
+    (void)expected;
     const oa_value *list = PACK("[]");
     EACH (id, distinct(pluck(spans_now(), "trace_id")))
         push(&list, trace_of(id));
@@ -265,8 +248,9 @@ static const oa_value *no_edge_spans(const fx *expected) {
 
 static const oa_value *none_of_ours_on_global(const fx *expected) {
     (void)expected;
-    return boolean(oa_value_count(recorded(GLOBAL_SPANS)) ==
-                   oa_value_count(where(recorded(GLOBAL_SPANS), "span_id", string("external"))));
+    const oa_value *spans = global_spans();
+    return boolean(oa_value_count(spans) ==
+                   oa_value_count(where(spans, "span_id", string(EXTERNAL_SPAN_ID))));
 }
 
 static const oa_value *log_records(const fx *expected) {
@@ -276,12 +260,7 @@ static const oa_value *log_records(const fx *expected) {
 
 static const oa_value *metrics(const fx *expected) {
     (void)expected;
-    const oa_value *list = PACK("[]");
-    EACH (taken, recorded(MEASUREMENTS))
-        if (!repaired("budget_metrics_only") ||
-            strstr(oa_value_string(oa_value_get(taken, "instrument")), "token_budget"))
-            push(&list, taken);
-    return list;
+    return recorded(MEASUREMENTS);
 }
 
 static const match_rule metric_rules[] = {{"dimensions", MATCH_EXACT}, {0}};

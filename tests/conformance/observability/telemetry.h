@@ -10,8 +10,6 @@
  * the index of its `run` as well. */
 #define OTEL_SPANS "otel_spans"
 #define LANGFUSE_SPANS "langfuse_spans"
-/* The sink that stands for an application's own, global tracer. */
-#define GLOBAL_SPANS "global_spans"
 /* What observers with the same flags and no cap sent, if the case asks about truncation. */
 #define UNCAPPED_SPANS "uncapped_spans"
 /* {body, attributes}, the latter with `trace_id` and `span_id`. */
@@ -24,6 +22,14 @@ oa_sink *recording_sink(const char *name);
 /* An exporter built from credentials, whose server records what it gets as LANGFUSE_SPANS. */
 oa_sink *langfuse_client(void);
 void collect_from_langfuse_client(void);
+
+/* C has no global tracer provider. What a whole process shares is the collector that the OTEL_*
+ * variables name. This starts one, sets them, and gives the application's own exporter to it. */
+oa_sink *global_exporter(void);
+/* Every span that the collector has got, from anyone. It fails a case that started none. */
+const oa_value *global_spans(void);
+/* The id of the span that the application sends itself. */
+#define EXTERNAL_SPAN_ID "0101010101010101"
 
 const oa_value *attribute(const oa_value *span, const char *key);
 /* One attribute of each span. */
