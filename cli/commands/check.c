@@ -54,6 +54,13 @@ static oa_status check(const cli_arguments *arguments, int *exit_status, oa_erro
     for (size_t i = 0; i < oa_value_count(missing); i++)
         cli_say("oa: note: a host program must register the function \"%s\"",
                 oa_value_string(oa_value_at(missing, i)));
+    const oa_value *files = oa_value_get(oa_pipeline_describe(pipeline), "missing_files");
+    bool allowed = cli_value(arguments, "allow-missing") != NULL;
+    for (size_t i = 0; i < oa_value_count(files); i++)
+        cli_say("%s%s", allowed ? "oa: note: " : "", oa_value_string(oa_value_at(files, i)));
+    if (oa_value_count(files) > 0 && !allowed)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "if the file is to run on a machine that has these, add --allow-missing");
     cli_put_safe(path, stdout);
     puts(": ok");
     const char *store = cli_named_store(arguments);
@@ -65,6 +72,7 @@ static oa_status check(const cli_arguments *arguments, int *exit_status, oa_erro
 
 static const cli_option options[] = {
     {"store", "LOCATION", "Also list this store's paused runs that the file could not resume"},
+    {"allow-missing", NULL, "Accept programs and prompt files that this machine lacks"},
     {0},
 };
 

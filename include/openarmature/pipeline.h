@@ -83,6 +83,7 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `output` | the list of the fields that results show |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
+ *  | `missing_files` | a message for each program or prompt file that this machine lacks |
  *  | `models` | those in use: `{NAME: {api, model, price: {input, output} or null}}` |
  *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
  *

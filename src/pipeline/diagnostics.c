@@ -1,7 +1,8 @@
 /* Makes the errors that say where a file is wrong, by line and column, and suggests the name that
  * its author may have meant. The loader's files call it, while the YAML document is still open. */
+#include "base/log.h"
 #include "llm/schemas.h"
-#include "pipeline/loader.h"
+#include "pipeline/checks/checks.h"
 #include "schema/schema.h"
 
 #include <stdarg.h>
@@ -35,6 +36,24 @@ oa_status oa__locate_error(const oa__loader *loader, oa__item *item, oa_status s
     return status == OA_OK ? OA_OK : oa__locate_error_at(loader, item->place, status, err);
 }
 
+oa_status oa__locate_error_in(const oa__loader *loader, oa__item *item, const oa_value *where,
+                              oa_status status, oa_error **err) {
+    size_t offset = (size_t)oa_value_int(oa_value_get(where, "offset"));
+    return oa__locate_error_at(
+        loader, oa__yaml_locate(oa__buffer_text(&loader->text), item, offset), status, err);
+}
+
+oa_status oa__note_missing(oa__loader *loader, oa__item *item, const char *problem,
+                           oa_error **err) {
+    OA__AUTO(char) line =
+        oa__format("%s:%u:%u: %s", loader->path, item->place.line, item->place.column, problem);
+    OA_TRY(oa__made(line, err));
+    /* A caller that does without functions is only looking at the file, and not running it. */
+    if (loader->options.allow_missing_functions != OA_ON)
+        oa__log(OA_LOG_WARNING, "%s", line);
+    return oa_value_append_take(&loader->missing_files, OA_TEMP(oa_value_new_string(line)), err);
+}
+
 oa_status oa__refuse(const oa__loader *loader, oa__item *item, oa_error **err, const char *format,
                      ...) {
     char problem[MAX_PROBLEM_BYTES];
@@ -53,8 +72,7 @@ static bool same_letter(const char *left, const char *right) {
     return !strncasecmp(left, right, 1);
 }
 
-/* The insertions, deletions, replacements and swaps between two names, ignoring case. */
-static size_t edit_distance(const char *left, const char *right) {
+size_t oa__edit_distance(const char *left, const char *right) {
     size_t rows = strnlen(left, MAX_COMPARED_BYTES);
     size_t columns = strnlen(right, MAX_COMPARED_BYTES);
     uint8_t edits[MAX_COMPARED_BYTES + 1][MAX_COMPARED_BYTES + 1];
@@ -86,7 +104,7 @@ static const char *nearest(const char *name, const oa_value *known) {
     const char *found = NULL;
     for (size_t i = 0; i < oa_value_count(known); i++) {
         const char *candidate = name_at(known, i);
-        size_t distance = edit_distance(name, candidate);
+        size_t distance = oa__edit_distance(name, candidate);
         size_t shared = least(strlen(name), strlen(candidate));
         if (shared >= 3 && !strncasecmp(name, candidate, shared))
             distance = least(distance, allowed);
@@ -166,5 +184,5 @@ oa_status oa__check_schema(const oa__loader *loader, oa__item *schema, oa_error 
     if (!oa__schema_is_of_object(schema->value))
         return oa__refuse(loader, follow(schema, "/type"), err,
                           "the schema must have \"type: object\" at its top");
-    return OA_OK;
+    return oa__check_schema_spelling(loader, schema, err);
 }

@@ -46,11 +46,13 @@ struct oa__loader {
     oa__tool_source *tools;   /* in the order of `tool_names` */
     oa_value *tool_names;     /* the keys of a map */
     oa_prompt_manager *prompts;
+    const char *prompt_folder; /* that of the first backend that has one, or NULL */
 
     oa_value *models_in_use;
     oa_value *sources;       /* as oa_pipeline_describe() has them */
     oa_value *named_prompts; /* [{name, label?}] */
     oa_value *missing_functions;
+    oa_value *missing_files; /* a list of messages */
 };
 
 /* An item's text. NULL for a NULL item, a list or a map. */
@@ -81,6 +83,15 @@ OA_CHECKED oa_status oa__locate_error_at(const oa__loader *loader, oa__yaml_plac
                                          oa_status status, oa_error **err);
 OA_CHECKED oa_status oa__locate_error(const oa__loader *loader, oa__item *item, oa_status status,
                                       oa_error **err);
+/* The same for a place in a scalar's text: `where` has its `offset`. */
+OA_CHECKED oa_status oa__locate_error_in(const oa__loader *loader, oa__item *item,
+                                         const oa_value *where, oa_status status, oa_error **err);
+/* Notes a program or a prompt that this machine lacks. The file still loads, since it may be meant
+ * for another machine, or make the program itself. */
+OA_CHECKED oa_status oa__note_missing(oa__loader *loader, oa__item *item, const char *problem,
+                                      oa_error **err);
+/* The insertions, deletions, replacements and swaps between two names, ignoring case. */
+size_t oa__edit_distance(const char *left, const char *right);
 /* Fails with `unknown WHAT "NAME"` and the nearest of `known`, a list of names or a map's keys. */
 OA_CHECKED oa_status oa__fail_unknown(const char *what, const char *name, const oa_value *known,
                                       oa_error **err);

@@ -53,6 +53,7 @@ static void close_loader(oa__loader *loader) {
     oa_value_free(loader->sources);
     oa_value_free(loader->named_prompts);
     oa_value_free(loader->missing_functions);
+    oa_value_free(loader->missing_files);
     oa__arena_free(loader->arena);
     oa__yaml_free(loader->document);
     oa__buffer_free(&loader->text);
@@ -134,6 +135,7 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
                          "labels", "output", output, "telemetry", telemetry, "models",
                          loader->models_in_use, "missing_functions", loader->missing_functions);
     OA_TRY(oa__made(*out, err));
+    OA_TRY(oa_value_set(out, "missing_files", loader->missing_files, err));
     OA_TRY(oa__add_model_sources(loader, err));
     return oa_value_set(out, "sources", loader->sources, err);
 }
@@ -167,7 +169,8 @@ oa_status oa_pipeline_load_sized(const char *path, const oa_pipeline_options *op
     oa__loader loader = {.path = path,
                          .arena = oa__arena_new(),
                          .models_in_use = oa_value_new_map(),
-                         .missing_functions = oa_value_new_list()};
+                         .missing_functions = oa_value_new_list(),
+                         .missing_files = oa_value_new_list()};
     loader.main.loader = &loader;
     OA_AUTO(oa_pipeline) pipeline = OA__NEW(oa_pipeline);
     if (!pipeline || !loader.arena)

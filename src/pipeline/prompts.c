@@ -29,8 +29,10 @@ static oa_status open_backend(const oa__part *part, oa__item *item, oa_prompt_ba
         return oa__refuse(part->loader, item, err, "a backend is {dir: PATH} or {langfuse: {}}");
     if (langfuse)
         return open_langfuse(part, langfuse, out, err);
-    OA__AUTO(char) path = oa__resolve_path(part->loader, directory);
-    OA_TRY(oa__made(path, err));
+    char *path = oa__resolve_path(part->loader, directory);
+    OA_TRY(oa__arena_keep(part->loader->arena, path, oa__free, err));
+    if (!part->loader->prompt_folder)
+        part->loader->prompt_folder = path;
     return oa__locate_error(part->loader, item, oa_prompt_backend_open_dir(path, out, err), err);
 }
 

@@ -2,6 +2,8 @@
  * nodes' files call it. Loading happens on one thread, and any number may then render. */
 #include "pipeline/templated.h"
 
+#include "pipeline/checks/checks.h"
+
 #include <string.h>
 
 struct oa__templated {
@@ -14,13 +16,6 @@ struct oa__templated {
 
 OA__DEFINE_RELEASE(oa__template);
 
-static oa_status blame_offset(const oa__loader *loader, oa__item *item, const oa_value *where,
-                              oa_status status, oa_error **err) {
-    size_t offset = (size_t)oa_value_int(oa_value_get(where, "offset"));
-    return oa__locate_error_at(
-        loader, oa__yaml_locate(oa__buffer_text(&loader->text), item, offset), status, err);
-}
-
 static oa_status check_names(const oa__part *part, oa__item *item, const oa__template *template,
                              const char *const *extra, oa_error **err) {
     OA_AUTO(oa_value) known = oa_value_ref(oa__value_of(part->state));
@@ -31,8 +26,9 @@ static oa_status check_names(const oa__part *part, oa__item *item, const oa__tem
         const oa_value *name = oa_value_key_at(used, i);
         const oa_value *use = oa_value_at(used, i);
         if (!oa_value_find(known, name) && !oa_value_bool(oa_value_get(use, "optional")))
-            return blame_offset(part->loader, item, use,
-                                oa__fail_unknown("name", oa_value_string(name), known, err), err);
+            return oa__locate_error_in(part->loader, item, use,
+                                       oa__fail_unknown("name", oa_value_string(name), known, err),
+                                       err);
     }
     return OA_OK;
 }
@@ -44,10 +40,11 @@ static oa_status load_template(const oa__part *part, oa__item *item,
     oa_status status = oa__template_compile(oa__text_of(item), oa_value_count(item->text),
                                             options->form, &made->template, err);
     if (status != OA_OK)
-        return blame_offset(loader, item, oa_error_fields(*err), status, err);
+        return oa__locate_error_in(loader, item, oa_error_fields(*err), status, err);
     OA_TRY(oa__arena_keep(loader->arena, made->template, release_oa__template, err));
     if (!options->any_name)
         OA_TRY(check_names(part, item, made->template, options->extra_names, err));
+    OA_TRY(oa__check_single_braces(part, item, made->template, err));
     const oa_value *constant = oa__template_constant(made->template);
     made->is_constant = constant != NULL;
     if (constant)
@@ -68,6 +65,7 @@ static oa_status load_inner(const oa__part *part, oa__item *item, oa__templated_
     OA_TRY(oa__made(made->inner, err));
     for (size_t i = 0; i < item->count; i++) {
         oa__templated *inner = &made->inner[i];
+        OA_TRY(oa__check_single_braces(part, item->entries[i].node, NULL, err));
         OA_TRY(load_into(part, item->entries[i].node, &options, inner, err));
         made->is_constant &= inner->is_constant;
         if (inner->is_constant)

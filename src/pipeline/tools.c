@@ -1,6 +1,7 @@
 /* Loads the entries of `tools`, after those of the host program, and finds a tool by name.
  * pipeline.c loads them before the `agent` and `tool` nodes look them up. No command or MCP server
  * is started yet. */
+#include "pipeline/checks/checks.h"
 #include "pipeline/keys.h"
 
 #include <string.h>
@@ -55,7 +56,13 @@ static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error
                                   .approval = oa__setting_switch(settings, "approval")};
     oa_tool *tool = NULL;
     OA_TRY(oa__locate_error(loader, entry.key, oa_tool_open_command(&options, &tool, err), err));
-    return oa__locate_error(loader, entry.key, add_tool(loader, tool, err), err);
+    OA_TRY(oa__locate_error(loader, entry.key, add_tool(loader, tool, err), err));
+    oa__tool_source *added = &loader->tools[oa_value_count(loader->tool_names) - 1];
+    char *directory = oa__strdup(loader->directory);
+    OA_TRY(oa__arena_keep(loader->arena, directory, oa__free, err));
+    added->program = oa_value_string(oa_value_at(options.command, 0));
+    added->directory = directory;
+    return oa__check_tool(loader, entry.node, settings, err);
 }
 
 static oa_status load_server(oa__loader *loader, oa__yaml_entry entry, oa_error **err) {
@@ -89,6 +96,7 @@ static oa_status load_server(oa__loader *loader, oa__yaml_entry entry, oa_error 
     oa__tool_source source = {0};
     OA_TRY(oa__locate_error(loader, entry.key, oa_mcp_open(&options, &source.server, err), err));
     OA_TRY(oa__arena_keep(loader->arena, source.server, release_oa_mcp, err));
+    OA_TRY(oa__check_tool(loader, oa__given(entry.node, "mcp"), address, err));
     return oa__locate_error(loader, entry.key, add_source(loader, entry.key->text, source, err),
                             err);
 }

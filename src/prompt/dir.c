@@ -68,7 +68,7 @@ static oa_status load_config(const char *root, const char *stem, const char *nam
 
 /* Leaves `*record` NULL if no file has this stem. */
 static oa_status load_prompt(const char *root, const char *stem, const char *name,
-                             oa_value **record, oa_error **err) {
+                             oa_value **record, oa_value **path, oa_error **err) {
     static const struct {
         const char *suffix, *field;
         parse_fn parse;
@@ -93,6 +93,9 @@ static oa_status load_prompt(const char *root, const char *stem, const char *nam
         OA_TRY(load_config(root, stem, name, &config, err));
         *record = oa_value_pack("{s:v, s:v?}", forms[i].field, content, "sampling", config);
         OA_TRY(oa__made(*record, err));
+        OA__BUFFER(file);
+        oa__buffer_format(&file, "%s%s", stem, forms[i].suffix);
+        OA_TRY(oa__buffer_to_value(&file, path, err));
     }
     return OA_OK;
 }
@@ -105,19 +108,19 @@ static bool climbs(const char *path) {
     return false;
 }
 
-static oa_status fetch(const char *name, const oa_prompt_fetch_options *options, void *data,
-                       oa_value **record, oa_error **err) {
-    const char *root = data;
-    if (climbs(name) || climbs(options->label))
+oa_status oa__prompt_read_file(const char *root, const char *name, const char *label,
+                               oa_value **record, oa_value **path, oa_error **err) {
+    label = label ? label : OA__DEFAULT_LABEL;
+    if (climbs(name) || climbs(label))
         return oa_fail(err, OA_ERR_NOT_FOUND, "a name or label cannot lead out of the folder");
-    OA__AUTO(char) labelled = oa__format("%s/%s/%s", root, options->label, name);
+    OA__AUTO(char) labelled = oa__format("%s/%s/%s", root, label, name);
     OA__AUTO(char) plain = oa__format("%s/%s", root, name);
     if (!labelled || !plain)
         return oa__nomem(err);
-    bool is_default = strcmp(options->label, OA__DEFAULT_LABEL) == 0;
-    OA_TRY(load_prompt(root, labelled, name, record, err));
+    bool is_default = strcmp(label, OA__DEFAULT_LABEL) == 0;
+    OA_TRY(load_prompt(root, labelled, name, record, path, err));
     if (!*record && is_default)
-        OA_TRY(load_prompt(root, plain, name, record, err));
+        OA_TRY(load_prompt(root, plain, name, record, path, err));
     if (*record)
         return OA_OK;
     struct stat info;
@@ -125,6 +128,12 @@ static oa_status fetch(const char *name, const oa_prompt_fetch_options *options,
         return oa_fail(err, OA_ERR_IO, "there is no folder %s", root);
     return oa_fail(err, OA_ERR_NOT_FOUND, "there is no file %s.j2, .txt, .chat.yaml or .chat.json",
                    is_default ? plain : labelled);
+}
+
+static oa_status fetch(const char *name, const oa_prompt_fetch_options *options, void *root,
+                       oa_value **record, oa_error **err) {
+    OA_AUTO(oa_value) path = NULL;
+    return oa__prompt_read_file(root, name, options->label, record, &path, err);
 }
 
 oa_status oa_prompt_backend_open_dir(const char *path, oa_prompt_backend **out, oa_error **err) {

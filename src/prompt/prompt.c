@@ -179,12 +179,16 @@ static oa_status compile(oa_prompt *prompt, const oa_value *source, oa_error **e
     return OA_OK;
 }
 
-static oa_status compile_segments(oa_prompt *prompt, const oa_value *value, oa_error **err) {
+bool oa__prompt_is_template_key(const oa_value *key) {
     static const char *const templated[] = {"content",     "text",       "url",
                                             "base64_data", "media_type", NULL};
+    return is_one_of(key, templated);
+}
+
+static oa_status compile_segments(oa_prompt *prompt, const oa_value *value, oa_error **err) {
     for (size_t i = 0; oa_value_at(value, i); i++) {
         const oa_value *member = oa_value_at(value, i);
-        if (oa_value_string(member) && is_one_of(oa_value_key_at(value, i), templated))
+        if (oa_value_string(member) && oa__prompt_is_template_key(oa_value_key_at(value, i)))
             OA_TRY(compile(prompt, member, err));
         OA_TRY(compile_segments(prompt, member, err));
     }

@@ -24,6 +24,12 @@ OA_CHECKED oa_status oa__prompt_hash(const oa_value *content, oa_value **out, oa
 /* The entries of a map that are settings of a prompt, or its token budget. NULL if memory ran out.
  */
 oa_value *oa__prompt_declared_settings(const oa_value *config);
+/* Whether a string under this key, at any depth of a chat template, is a template. */
+bool oa__prompt_is_template_key(const oa_value *key);
+/* What the backend for the folder `root` would read, and the path of its file. `label` may be NULL.
+ * OA_ERR_NOT_FOUND if there is no such prompt, and OA_ERR_IO if there is no such folder. */
+OA_CHECKED oa_status oa__prompt_read_file(const char *root, const char *name, const char *label,
+                                          oa_value **record, oa_value **path, oa_error **err);
 /* The time, as records hold it. NULL if memory ran out. */
 oa_value *oa__prompt_now(void);
 

@@ -90,6 +90,15 @@ static const char *argument_problem(oa__takes takes, const oa_value *argument) {
     }
 }
 
+static bool is_schema(const oa_value *value) {
+    return oa_value_kind(value) == OA_KIND_MAP || oa_value_kind(value) == OA_KIND_BOOL;
+}
+
+bool oa__keyword_accepts(const oa__keyword *keyword, const oa_value *argument) {
+    return keyword->takes == OA__TAKES_SCHEMA ? is_schema(argument)
+                                              : !argument_problem(keyword->takes, argument);
+}
+
 static oa_status add_pattern(oa__schema_compiler *compiler, const oa_value *text,
                              oa__pattern **out) {
     OA_AUTO(oa_error) error = NULL;
@@ -219,15 +228,16 @@ static oa_status add_rules(oa__schema_compiler *compiler, oa__subschema *subsche
 
 oa_status oa__schema_add(oa__schema_compiler *compiler, const oa_value *source,
                          oa__subschema *resource, oa__subschema **out) {
-    if (oa_value_kind(source) != OA_KIND_MAP && oa_value_kind(source) != OA_KIND_BOOL)
+    if (!is_schema(source))
         return oa__schema_refuse(compiler, "must be a schema, such as {\"type\": \"string\"}");
     if (oa_value_get(source, "prefixItems") && oa_value_get(source, "additionalItems") &&
         !oa_value_get(source, "items"))
         return oa__schema_refuse(compiler, "beside prefixItems, write items for additionalItems");
     OA_TRY(add_subschema(compiler, source, resource, out));
+    oa__subschema *added = compiler->schema->subschemas[compiler->schema->count - 1];
     OA_TRY(oa__schema_name_last(compiler));
-    OA_TRY(add_rules(compiler, *out, oa__schema_assertions));
-    return add_rules(compiler, *out, oa__schema_applicators);
+    OA_TRY(add_rules(compiler, added, oa__schema_assertions));
+    return add_rules(compiler, added, oa__schema_applicators);
 }
 
 static void compiler_free(oa__schema_compiler *compiler) {

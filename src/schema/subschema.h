@@ -89,6 +89,8 @@ struct oa__schema {
     size_t capacity;
 };
 
+/* Whether the value has the form of the keyword's argument. */
+bool oa__keyword_accepts(const oa__keyword *keyword, const oa_value *argument);
 /* NULL if the subschema lacks the keyword. */
 const oa__rule *oa__subschema_rule(const oa__subschema *subschema, const char *keyword);
 /* The set of kinds that a type's name stands for, or 0. */

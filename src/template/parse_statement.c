@@ -217,6 +217,8 @@ static oa_status parse_body(oa__jinja_parser *parser, oa__syntax **out) {
     for (;; out = *out ? &(*out)->next : out) {
         size_t tag = find_tag(parser);
         OA_TRY(parse_text(parser, tag, out));
+        if (*out)
+            (*out)->is_plain_text = true;
         out = *out ? &(*out)->next : out;
         if (tag == parser->length)
             return OA_OK;

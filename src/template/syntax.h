@@ -65,8 +65,9 @@ struct oa__syntax {
     oa__syntax *inner; /* the call, without a subject, that `map` or `select` makes on each item */
     size_t offset;
     unsigned height;
-    bool uses_loop;    /* the body of a `for` reads `loop` */
-    oa__syntax *older; /* every node of a template is on one list, to be freed */
+    bool is_plain_text; /* it stands outside every tag and `raw` block */
+    bool uses_loop;     /* the body of a `for` reads `loop` */
+    oa__syntax *older;  /* every node of a template is on one list, to be freed */
 };
 
 struct oa__template {

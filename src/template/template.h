@@ -41,6 +41,11 @@ OA_DEFINE_AUTO(oa__template);
  * the template asks somewhere whether the name is defined, or gives it a default. */
 const oa_value *oa__template_variables(const oa__template *compiled);
 
+/* The keys of `known` that stand in single braces in the template's plain text, and that it reads
+ * nowhere: a map from each to {offset, line, column}, or NULL. */
+OA_CHECKED oa_status oa__template_braced_names(const oa__template *compiled, const oa_value *known,
+                                               oa_value **out, oa_error **err);
+
 /* What every rendering gives, if the template is plain text or a lone literal. Otherwise NULL. */
 const oa_value *oa__template_constant(const oa__template *compiled);
 

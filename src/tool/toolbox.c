@@ -8,6 +8,7 @@
 #include "tool/approval.h"
 #include "tool/mcp/server.h"
 #include "tool/offered_schema.h"
+#include "tool/program.h"
 
 #include <string.h>
 
@@ -83,6 +84,8 @@ oa_status oa__toolbox_offer(const oa__toolbox *box, const oa_cancel *cancel, oa_
     OA_AUTO(oa_value) list = NULL;
     for (size_t i = 0; i < box->count; i++) {
         OA_AUTO(oa_value) descriptions = NULL;
+        if (box->sources[i].program)
+            OA_TRY(oa__program_check(box->sources[i].program, box->sources[i].directory, err));
         OA_TRY(describe(&box->sources[i], cancel, &descriptions, err));
         for (size_t k = 0; k < oa_value_count(descriptions); k++)
             OA_TRY(offer(oa_value_at(descriptions, k), &taken, &list, err));

@@ -9,6 +9,7 @@ typedef struct oa__tool_source {
     oa_tool *tool;
     oa_mcp *server;
     const char *name;
+    const char *program, *directory; /* of a command, which is offered only if it can start */
 } oa__tool_source;
 
 typedef struct oa__toolbox {

@@ -20,7 +20,7 @@ PIPELINE = """
       refuse: {command: [./refuse]}
     entry: ask
     nodes:
-      ask: {llm: {model: m, user: marker-promptsTAILprompts}, next: embed}
+      ask: {llm: {model: m, user: marker-promptsTAILprompts, into: out}, next: embed}
       embed: {embed: {model: m, input: [marker-documentsTAILdocuments], into: out}, next: use}
       use: {tool: {name: say, arguments: {a: marker-tool_argumentsTAILtool_arguments}}, next: fail}
       fail:

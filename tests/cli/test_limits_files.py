@@ -82,4 +82,4 @@ class PipelineFiles(capped.CappedTest):
         self.sparse("prompts/p.j2", 160 * MIB)
         self.node("{llm: {model: m, prompt: {name: p}, into: y}}", "models: {m: {replies: [hi]}}",
                   "prompts: [{dir: prompts}]")
-        self.fails("p.j2 is larger than 16777216 bytes")
+        self.refused("p.j2 is larger than 16777216 bytes", "run", support.FILE)

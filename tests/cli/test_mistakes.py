@@ -58,6 +58,20 @@ NODES = [
     ("llm: {model: main, user: hi, schema: {type: object, required: ‸a}}", "required"),
     ("llm: {model: main, prompt: ‸{name: p}}", "needs a backend"),
     ("llm: {model: main, user: hi, ‸prompt: {name: p}}", "gives every message"),
+    ("llm: ‸{model: main, user: hi}", 'thrown away; add "into: FIELD"'),
+    ("embed: ‸{model: main, input: [a]}", "thrown away"),
+    ('llm: {model: main, user: "Count ‸{text}."}', 'did you mean "{{ text }}"?'),
+    ('set:\n      text: |\n        {{ n }} and\n        ‸{ all[0] }', 'did you mean "{{ all }}"?'),
+    ("tool: {name: page, arguments: {a: ‸{text}}}", 'did you mean "{{ text }}", in quotes?'),
+    ("llm: {model: main, user: hi, schema: {type: object, ‸requried: [a]}}", 'mean "required"?'),
+    ("llm: {model: main, user: hi, schema: {type: object, properties: {a: {anyOf: "
+     "[{items: {‸min_length: 1}}]}}}}", 'did you mean "minLength"?'),
+    ("llm: {model: main, user: hi, schema: {type: object, properties: "
+     "{a: {type: array, ‸max: 2}}}}", 'did you mean "maxItems"?'),
+    ("llm: {model: main, user: hi, schema: {type: object, ‸team: {type: string}}}",
+     'put it under "properties"'),
+    ("llm: {model: main, user: hi, schema: {type: object, properties: {title: {}}, "
+     "required: [‸titel]}}", 'did you mean "title"?'),
     ("tool: {name: ‸pager}", 'did you mean "page"?'),
     ("tool: {name: page, arguments: ‸[1]}", "dict"),
     ("subgraph: {graph: ‸outer}", "the choices are inner"),
@@ -89,6 +103,15 @@ TOPS = [
     ("models: {m: {price: {input: ‸-1}}}", "not negative"),
     ("tools: {t: {command: ‸./run.sh}}", "a list of text"),
     ("tools: {‸t: {command: []}}", "a program, then its arguments"),
+    ('tools: {t: {command: [cat], env: {T: "{{ ‸tenant }}"}}}', "sent as it stands"),
+    ('tools: {t: {command: [cat, "--for={{‸meta.tenant}}"]}}', "sent as it stands"),
+    ('tools: {t: {mcp: {url: "http://127.0.0.1:1", headers: {T: "{{ ‸who }}"}}}}', "no template"),
+    ("tools: {t: {command: [cat], parameters: {type: object, ‸propeties: {}}}}", '"properties"?'),
+    ("tools: {t: {command: ‸[./gone.sh]}}", '"./gone.sh" was not found'),
+    ("tools: {t: {command: ‸[cat -n sk-secret]}}", "make each argument an item"),
+    ("tools: {t: {mcp: {command: ‸[no-such-server]}}}", "is not on the PATH"),
+    (f"tools: {{t: {{command: ‸[./{FILE}]}}}}", "chmod +x"),
+    (f"tools: {{t: {{command: ‸[{FILE}]}}}}", "put ./ before it"),
     ("prompts: [‸{}]", "{dir: PATH} or {langfuse: {}}"),
     ("telemetry: {langfuse: {payload_byte_cap: ‸255}}", "256"),
     ("telemetry: {otel: {‸disable_provider_payloads: true}}", "did you mean"),
@@ -119,6 +142,60 @@ class Mistakes(support.CliTest):
     def test_at_the_top(self):
         for text, message in TOPS:
             self.assert_refused_at_mark(f"{text}\n{END}", message)
+
+    def test_what_only_looks_like_a_mistake_runs(self):
+        prompt = r'{"text": 1} {text, n} {other} \frac{n}{n} /a/{n} {answer} '
+        self.pipeline(f"""
+            state: {{text: string, n: {{type: int, default: 0}}, answer: {{type: any, default: 0}}}}
+            models: {{main: {{replies: ['{{"name": 1}}']}}}}
+            tools:
+              a: {{command: [echo, "{{{{.State}}}}", "s/{{{{name}}}}/x/", "{{{{json .}}}}"]}}
+            entry: a
+            nodes:
+              a:
+                llm:
+                  model: main
+                  system: '{prompt}{{% raw %}}{{text}}{{% endraw %}}'
+                  user: "Fill in {{text}} with {{{{ text }}}}"
+                  schema: {{type: object, x-requried: [a], id: a, note: b, cost: 1, nullable: true,
+                           enumNames: [a], default: {{type: string}}, required: [name],
+                           properties: {{requried: {{}}}}}}
+                  into: answer
+        """)
+        self.assertEqual(self.state({"text": "a"})["answer"], {"name": 1})
+
+    def test_in_a_prompt_file(self):
+        (self.folder / "prompts").mkdir()
+        for name, text, variables, message in (
+                ("a.j2", "Hello\n  {{ ‸txet }}", "", 'unknown name "txet"; did you mean "text"?'),
+                ("b.txt", "{{ x | default(1) }} ‸{text}", "", 'did you mean "{{ text }}"?'),
+                ("c.j2", "{{ ‸text }}", ", variables: {body: a}", "the choices are body"),
+                ("d.j2", "{{ text | ‸nosuch }}", "", "nosuch"),
+                ("e.chat.yaml", "- role: user\n  content: A {{ ‸txet }}", "", '"text"?'),
+                ("f.chat.json", '[{"placeholder": ‸"lgo"}]', "", 'did you mean "log"?')):
+            (self.folder / "prompts" / name).write_text(text.replace("‸", ""))
+            (self.folder / FILE).write_text(
+                f"{STATE}{PARTS}prompts: [{{dir: prompts}}]\nentry: a\nnodes: {{a: {{llm: "
+                f"{{model: main, into: text, prompt: {{name: {name[0]}{variables}}}}}}}}}")
+            before = text[:text.index("‸")].split("\n")
+            self.assertIn(f"prompts/{name}:{len(before)}:{len(before[-1]) + 1}: ",
+                          self.refused(message, "check", FILE).err)
+        (self.folder / "prompts" / name).unlink()
+        self.refused("there is no file", "check", FILE)
+
+    def test_a_missing_program_may_come_later_but_no_model_is_paid_without_it(self):
+        text = """
+            models: {main: {replies: [Done]}}
+            tools: {make: {command: [cp, /bin/true, late]}, late: {command: [./late]}}
+            entry: ENTRY
+            nodes:
+              ask: {agent: {model: main, user: hi, tools: [late]}}
+        """
+        self.pipeline(text.replace("ENTRY", "ask"))
+        self.assertIn("was not found", self.oa("check", FILE, "--allow-missing").err)
+        self.assertIn('the program "./late" was not found', self.error()["message"])
+        self.pipeline(text.replace("ENTRY", "make") + "      make: {tool: {name: make}, next: ask}")
+        self.assertEqual(self.run_file({}).json["status"], "completed")
 
     def test_in_the_file_as_a_whole(self):
         self.assert_refused_at_mark("‸", "a pipeline file is a map")

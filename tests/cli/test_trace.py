@@ -142,13 +142,13 @@ class Trace(support.CliTest):
 
     def test_keeps_a_thousand_failures_past_the_limit(self):
         self.pipeline("""
-            state: {n: {type: int, default: 0}}
+            state: {n: {type: int, default: 0}, out: {type: string, default: ""}}
             models: {m: {replies: [{error: {status: 400}}]}}
             entry: add
             nodes:
               add: {set: {n: "{{ n + 1 }}"}, next: [{if: n < 20000, to: add}, {to: ask}]}
               ask:
-                llm: {model: m, user: a}
+                llm: {model: m, user: a, into: out}
                 on_failure: {set: {n: "{{ n + 1 }}"}}
                 next: [{if: n < 21100, to: ask}, {to: END}]
         """)

@@ -99,7 +99,7 @@ class Reader:
             named = FILE_NAME.match(block.text)
             name = self.save(named[1] if named else "unnamed.yaml", block.text)
             if is_pipeline(block.text):
-                self.run("oa", "check", name)
+                self.run("oa", "check", "--allow-missing", name)
         return None
 
 

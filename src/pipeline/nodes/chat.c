@@ -3,6 +3,7 @@
 #include "pipeline/nodes/chat.h"
 
 #include "llm/message.h"
+#include "pipeline/checks/checks.h"
 
 #include <string.h>
 
@@ -30,10 +31,11 @@ static const oa__key_rule rules[] = {
     {0},
 };
 
-static oa_status load_prompt(const oa__part *part, oa__item *item, oa__chat *chat, oa_error **err) {
+static oa_status load_prompt(const oa__part *part, oa__item *body, oa__chat *chat, oa_error **err) {
     static const oa__key_rule prompt_rules[] = {
         {"name", OA__TEXT, OA__REQUIRED}, {"label", OA__TEXT}, {"variables", OA__ANY}, {0}};
     oa__loader *loader = part->loader;
+    oa__item *item = oa__given(body, "prompt");
     OA_TRY(oa__read_keys(part, item, prompt_rules, NULL, err));
     chat->prompts = loader->prompts;
     if (!chat->prompts)
@@ -50,6 +52,7 @@ static oa_status load_prompt(const oa__part *part, oa__item *item, oa__chat *cha
     const oa_value *label = oa__templated_constant(chat->prompt_label);
     if (!name || (chat->prompt_label && !label))
         return OA_OK;
+    OA_TRY(oa__check_prompt(part, body, oa_value_string(name), oa_value_string(label), err));
     return oa_value_append_take(&loader->named_prompts,
                                 OA_TEMP(oa_value_pack("{s:v, s:v?}", "name", name, "label", label)),
                                 err);
@@ -72,7 +75,7 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
             part->loader, oa__yaml_key(body, "prompt"), err,
             "\"prompt\" gives every message; remove it, or system, user and messages");
     if (prompt)
-        return load_prompt(part, prompt, chat, err);
+        return load_prompt(part, body, chat, err);
     if (!messages && !user)
         return oa__refuse(part->loader, body, err,
                           "\"user\", \"messages\" or \"prompt\" is missing here");

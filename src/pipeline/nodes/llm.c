@@ -1,6 +1,7 @@
 /* Loads and runs an `llm` node, which writes one reply of a chat model to the state. node.c calls
  * it. It relies on chat.c for the keys and the request. */
 #include "llm/answer.h"
+#include "pipeline/checks/checks.h"
 #include "pipeline/nodes/chat.h"
 
 static oa_status run(oa_step *step, oa_error **err) {
@@ -18,6 +19,7 @@ static oa_status run(oa_step *step, oa_error **err) {
 oa_status oa__add_llm_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
     const oa__chat *chat = NULL;
     OA_TRY(oa__chat_load(part, body, NULL, &chat, NULL, err));
+    OA_TRY(oa__check_result_is_used(part->loader, body, err));
     oa_builder_add_node(part->builder, name, run, (void *)chat);
     return OA_OK;
 }

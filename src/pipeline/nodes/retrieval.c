@@ -1,6 +1,7 @@
 /* Loads and runs `embed` and `rerank` nodes. node.c calls it. An empty list gives an empty one, and
  * the model is not asked. */
 #include "base/value/builders.h"
+#include "pipeline/checks/checks.h"
 #include "pipeline/models.h"
 #include "pipeline/nodes/node.h"
 
@@ -25,7 +26,8 @@ static oa_status load(const oa__part *part, oa__item *body, const oa__key_rule *
     OA_TRY(oa__check_target(part, body, "into", OA_KIND_LIST, err));
     OA_TRY(
         oa__templated_load_as(part, oa__given(body, texts_key), OA_KIND_LIST, &node->texts, err));
-    return oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &node->config, err);
+    OA_TRY(oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &node->config, err));
+    return oa__check_result_is_used(part->loader, body, err);
 }
 
 static oa_status render(const retrieval_node *node, const oa_value *state, oa_value **texts,

@@ -122,7 +122,7 @@ static oa_status find_message(const oa__buffer *line, oa_value **out, oa_error *
     const char *text = oa__buffer_text(line);
     const char *end = text + line->length;
     const char *start = text;
-    for (int braces = 0; start && braces <= MAX_NOISE_BRACES; braces++) {
+    for (int braces = 0; braces <= MAX_NOISE_BRACES; braces++) {
         OA_AUTO(oa_value) message = NULL;
         oa_status status = oa_value_parse_json(start, (size_t)(end - start), &message, NULL);
         if (status == OA_ERR_NOMEM)
@@ -132,6 +132,8 @@ static oa_status find_message(const oa__buffer *line, oa_value **out, oa_error *
             return OA_OK;
         }
         start = start < end ? memchr(start + 1, '{', (size_t)(end - start - 1)) : NULL;
+        if (!start)
+            break;
     }
     if (*text == '{' && strstr(text, "\"jsonrpc\""))
         return oa__mcp_fail_protocol("it sent a message that cannot be read as JSON", NULL, err);
