@@ -127,52 +127,64 @@ llm-provider:
       reason: The capability describes the mock, whose canned reply already accepts or refuses the image.
       remove: [mock_provider/capabilities]
     - cases: ["033"]
-      reason: &block_list a reply of Anthropic or Gemini is a list of blocks, as proposal 0127 §6.6 corrects
+      reason: &block_list a reply of Anthropic or Gemini is a list of blocks
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "Hello back."}]
     - cases: ["034"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "It's 72F and sunny in SF."}]
     - cases: ["035"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "Two images received."}]
     - cases: ["040"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: '{"value":42}'}]
     - cases: ["042"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/1/expected/response/message/content: [{type: text, text: "Yes, I'm sure."}]
     - cases: ["044"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "It's sunny in SF."}]
     - cases: ["045"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "It's 72F and sunny in SF."}]
     - cases: ["046"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "Two images received."}]
     - cases: ["050"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: '{"value":42}'}]
     - cases: ["052"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/1/expected/response/message/content: [{type: text, text: "It's 72F in SF."}]
     - cases: ["055"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "OK"}]
         calls/1/expected/response/message/content: [{type: text, text: "OK"}]
     - cases: ["070"]
       reason: *block_list
+      upstream: 0127 §6.6
       set:
         calls/0/expected/response/message/content: [{type: text, text: "Answer."}]
 
