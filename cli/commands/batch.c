@@ -14,15 +14,20 @@ static oa_switch read_switch(const cli_arguments *arguments, const char *option)
     return cli_value(arguments, option) ? OA_ON : OA_OFF;
 }
 
-static oa_status read_budget(const char *text, double *out, oa_error **err) {
+static oa_status read_budget(const char *text, oa_batch_options *options, oa_error **err) {
+    if (!text || !strcmp(text, "none")) {
+        options->has_budget = text ? OA_OFF : OA_DEFAULT;
+        return OA_OK;
+    }
     char *end = NULL;
-    *out = text ? strtod(text, &end) : 0;
-    if (text &&
-        (*end || text[strspn(text, "0123456789.eE-")] || *out < 0 || *out > OA_BATCH_MAX_BUDGET))
-        return oa_fail(
-            err, OA_ERR_INVALID,
-            "--budget must be an amount such as 12.50, with no currency, of at most %.0f",
-            OA_BATCH_MAX_BUDGET);
+    options->has_budget = OA_ON;
+    options->budget = strtod(text, &end);
+    if (*end || text[strspn(text, "0123456789.eE-")] || options->budget < 0 ||
+        options->budget > OA_BATCH_MAX_BUDGET)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "--budget must be `none`, or an amount such as 12.50, with no currency, of "
+                       "at most %.0f",
+                       OA_BATCH_MAX_BUDGET);
     return OA_OK;
 }
 
@@ -60,13 +65,14 @@ static oa_status open_cluster(const cli_arguments *arguments, oa_cluster **out, 
 
 /* A dry run makes no store. Nor does a file that is refused, as one without prices is under a
  * budget. */
-static oa_status open_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+static oa_status open_store(const cli_arguments *arguments, bool has_budget, oa_store **out,
+                            oa_error **err) {
     if (cli_value(arguments, "dry-run") && !cli_wants_no_store(arguments)) {
         oa_status status = cli_open_existing_store(arguments, out, err);
         return status == OA_ERR_NOT_FOUND ? OA_OK : status;
     }
     OA_AUTO(oa_budget) budget = NULL;
-    if (cli_value(arguments, "budget"))
+    if (has_budget)
         OA_TRY(oa_budget_new(NULL, &budget, err));
     return cli_open_pipeline_store(arguments, (oa_pipeline_options){.budget = budget}, out, err);
 }
@@ -88,19 +94,19 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
                                 .where = where,
                                 .on_event = cli_show_batch_event,
                                 .data = display,
-                                .has_budget = read_switch(arguments, "budget"),
                                 .retry_failed = read_switch(arguments, "retry-failed"),
                                 .allow_changes = read_switch(arguments, "allow-changes"),
                                 .no_bom = read_switch(arguments, "no-bom"),
                                 .dry_run = read_switch(arguments, "dry-run")};
     OA_TRY(cli_read_concurrency(arguments, &options.concurrency, err));
     OA_TRY(cli_read_count(arguments, "limit", &options.limit, err));
-    OA_TRY(read_budget(cli_value(arguments, "budget"), &options.budget, err));
+    OA_TRY(read_budget(cli_value(arguments, "budget"), &options, err));
+    OA_TRY(cli_read_count(arguments, "max-failures", &options.max_failures, err));
     OA_TRY(cli_stop_token(&options.cancel, err));
     if (cli_value(arguments, "queue") && options.dry_run != OA_ON)
         OA_TRY(open_cluster(arguments, cluster, err));
     OA_AUTO(oa_store) store = NULL;
-    OA_TRY(open_store(arguments, &store, err));
+    OA_TRY(open_store(arguments, options.has_budget == OA_ON, &store, err));
     options.pipeline = &(oa_pipeline_options){.store = store};
     return oa_batch_open(cli_operand(arguments, 0), cli_operand(arguments, 1),
                          cli_value(arguments, "output"), &options, batch, err);
@@ -136,6 +142,12 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
         *exit_status = status == OA_OK ? exit_status_of(summary) : CLI_EXIT_FAILED;
         return OA_OK;
     }
+    if (cli_text_at(summary, "paused")) {
+        cli_report(*err);
+        cli_print_batch_pause(arguments, summary);
+        *exit_status = cli_signal_exit_status() ? cli_signal_exit_status() : CLI_EXIT_PAUSED;
+        return OA_OK;
+    }
     if (summary && status == OA_ERR_IO && !cli_wants_no_store(arguments))
         cli_say("The finished rows stay in the store, and repeating the command writes them.");
     if (status == OA_ERR_CANCELLED)
@@ -153,7 +165,8 @@ static const cli_option options[] = {
     CLI_META_OPTIONS,
     {"encoding", "NAME", "That of ROWS, such as windows-1252 (default: UTF-8)"},
     CLI_CONCURRENCY_OPTION,
-    {"budget", "AMOUNT", "Pause before the whole batch has cost more than this"},
+    {"budget", "AMOUNT", "Pause before the batch costs more; it is kept until `none`"},
+    {"max-failures", "N", "Pause once N rows have failed (default: 20 in a row)"},
     {"limit", "N", "Run at most this many rows, and leave the rest pending"},
     {"dry-run", NULL, "Call nothing; print the mapping, the bad rows and an estimate"},
     {"retry-failed", NULL, "Also continue the failed rows, from their checkpoints"},

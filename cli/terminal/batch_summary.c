@@ -117,13 +117,39 @@ static void print_failures(const oa_value *failures) {
     }
 }
 
-static void print_next_steps(const cli_arguments *arguments, const oa_value *summary) {
-    static const char *const reasons[] = {
-        [OA_STOP_NONE] = "To continue:",
-        [OA_STOP_CREDENTIALS] = "Paused: the credentials were refused. Put them right, then:",
-        [OA_STOP_QUOTA] = "Paused: the account's quota has run out. Add credit, then:",
-        [OA_STOP_BUDGET] = "Paused: the budget has run out. Give a larger --budget in:"};
+void cli_print_batch_pause(const cli_arguments *arguments, const oa_value *summary) {
+    static const char *const reasons[][2] = {
+        {"credentials", "Paused: the credentials were refused. Put them right, then:"},
+        {"quota", "Paused: the account's quota has run out. Add credit, then:"},
+        {"budget", "Paused: the budget has run out. Give a larger --budget, or --budget none, in:"},
+        {"failing",
+         "Paused: row after row failed, so those stay pending. Put the cause right (with "
+         "--allow-changes if that changes the pipeline), or raise --max-failures, in:"},
+        {"max_failures", "Paused: --max-failures rows have failed. To continue:"},
+        {"store", "Paused: the store does not answer. It has the finished rows, and the rest are "
+                  "pending. Once it is back:"},
+        {"resources", "Paused: the system has too few threads or open files for even one row. "
+                      "Raise `ulimit -u` or `ulimit -n`, then:"}};
+    const char *paused = cli_text_at(summary, "paused");
+    const char *words = "To continue:";
+    for (size_t i = 0; paused && i < CLI_COUNT(reasons); i++)
+        if (!strcmp(paused, reasons[i][0]))
+            words = reasons[i][1];
+    cli_say("%s", words);
+    print_command(arguments, "");
+}
 
+static void print_origins(const oa_value *summary) {
+    if (cli_int_at(summary, "scripted") > 0)
+        cli_say("oa: note: %" PRId64 " row%s used canned replies (\"scripted\"), and not a model",
+                cli_int_at(summary, "scripted"), plural(cli_int_at(summary, "scripted")));
+    if (cli_int_at(summary, "outdated") > 0)
+        cli_say("oa: note: %" PRId64 " row%s completed before these changed: %s",
+                cli_int_at(summary, "outdated"), plural(cli_int_at(summary, "outdated")),
+                cli_text_at(summary, "change"));
+}
+
+static void print_next_steps(const cli_arguments *arguments, const oa_value *summary) {
     if (cli_int_at(summary, "invalid") > 0)
         cli_say("Correct the invalid rows, which --dry-run lists, and add --allow-changes.");
     if (cli_int_at(summary, "failed") > cli_int_at(summary, "invalid")) {
@@ -142,15 +168,14 @@ static void print_next_steps(const cli_arguments *arguments, const oa_value *sum
         put_store(arguments);
         fputc('\n', stderr);
     }
-    if (cli_int_at(summary, "pending") > 0) {
-        cli_say("%s", reasons[cli_int_at(summary, "stop_reason")]);
-        print_command(arguments, "");
-    }
+    if (cli_int_at(summary, "pending") > 0)
+        cli_print_batch_pause(arguments, summary);
 }
 
 void cli_print_batch_summary(const cli_arguments *arguments, const oa_value *summary) {
     print_counts(summary, cli_value(arguments, "output"));
     print_failures(oa_value_get(summary, "failures"));
+    print_origins(summary);
     if (!cli_wants_no_store(arguments))
         print_next_steps(arguments, summary);
 }

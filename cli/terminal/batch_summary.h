@@ -8,5 +8,7 @@
 void cli_print_batch_estimate(const oa_value *summary);
 /* Says how the batch stands, and which command to give next. */
 void cli_print_batch_summary(const cli_arguments *arguments, const oa_value *summary);
+/* Says why rows are pending, and how to continue. The summary includes it. */
+void cli_print_batch_pause(const cli_arguments *arguments, const oa_value *summary);
 
 #endif

@@ -61,10 +61,14 @@ typedef struct oa_batch_options {
     void *data;           /**< For `on_event`. */
     uint64_t concurrency; /**< How many rows run at once. 0: 8. */
     uint64_t limit;       /**< The most rows to run. The rest stay pending. 0: all. */
+    /** Pauses once this many rows have failed. 0: pauses when 20 in a row have, and leaves those
+     *  pending, since the fault is then unlikely to be theirs. */
+    uint64_t max_failures;
     /** Pauses before the whole batch, with its earlier executions, has cost more than this. It
      *  cannot be combined with a budget in `pipeline`. */
     double budget;
-    oa_switch has_budget;   /**< OA_DEFAULT: if `budget` is not 0. */
+    /** OA_DEFAULT: if `budget` is 0, the batch keeps the one that it has. OA_OFF lifts that. */
+    oa_switch has_budget;
     oa_switch retry_failed; /**< OA_ON: also continues the failed rows. */
     oa_switch
         allow_changes; /**< OA_ON: continues although the pipeline or the rows have changed. */
@@ -79,7 +83,8 @@ OA_API OA_CHECKED oa_status oa_batch_open_sized(const char *pipeline_path, const
                                                 const oa_batch_options *options, size_t size,
                                                 size_t pipeline_size, oa_batch **out,
                                                 oa_error **err);
-/** Loads the pipeline, takes a private copy of the rows, and matches columns to fields.
+/** Locks the batch until it is run or freed, loads the pipeline, takes a private copy of the rows,
+ *  and matches columns to fields. OA_ERR_CONFLICT if the output is in use or is another's.
  *  @param rows_path   "-" reads standard input.
  *  @param output_path CSV if it ends in `.csv`, or else JSON Lines. The store knows a batch by its
  *                     output. */
@@ -99,12 +104,15 @@ OA_DEFINE_AUTO(oa_batch);
  *  | key of the summary | meaning |
  *  |---|---|
  *  | `id` | the batch's, which its runs have as the label `batch` |
- *  | `written` | whether the output was replaced. If that failed, the keys below are absent |
+ *  | `written` | whether the output was replaced. If that failed, only `paused` follows |
  *  | `rows`, `completed`, `failed`, `suspended`, `pending` | counts, of the whole batch |
  *  | `invalid` | how many of the failed rows cannot run at all |
  *  | `failures` | `{CATEGORY: {count, row, run_id, message}}`, with the first row of each |
  *  | `first_suspended` | a run id, or null |
- *  | `stop_reason` | the oa_stop_reason for which the batch paused, as a number |
+ *  | `scripted` | how many rows used a canned reply |
+ *  | `outdated`, `change` | how many completed before the pipeline last changed, and what did |
+ *  | `paused` | null, or why: "credentials", "quota", "budget", "store" or "resources" |
+ *  | | or "failing" for 20 failures in a row, or "max_failures" |
  *  | `spent`, `budget` | what the whole batch has cost, and its budget or null |
  *
  *  A dry run adds `estimate`, for the rows that would run. It is `{rows, cost}` once completed rows
@@ -112,8 +120,8 @@ OA_DEFINE_AUTO(oa_batch);
  *  {input_tokens, output_tokens, cost}}}`, where `cost` is null for a model with no price.
  *
  *  @param[out] summary Yours even on failure. NULL if the batch was refused before it began.
- *  @return OA_OK even if rows failed or were cancelled, which the summary shows. OA_ERR_CONFLICT if
- *          the output is in use or is another's, or for a change without `allow_changes`. */
+ *  @return OA_OK even if rows failed or were cancelled, which the summary shows. OA_ERR_CONFLICT
+ *          for a change without `allow_changes`. */
 OA_API OA_CHECKED oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa_error **err);
 
 /** Forgets the batches that were last saved before this time, in seconds since the Unix epoch.

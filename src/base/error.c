@@ -6,6 +6,7 @@
 #include "base/category.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -175,6 +176,7 @@ oa_status oa__fail_as(oa_error **err, const char *category, const oa_error_optio
 }
 
 oa_status oa__fail_errno(oa_error **err, oa_status status, int number, const char *format, ...) {
+    oa__shortage_note(number);
     OA__BUFFER(fact);
     va_list arguments;
     va_start(arguments, format);

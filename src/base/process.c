@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -121,6 +122,7 @@ static void cut_lifeline(const oa__process *process) {
 
 /* A first word with a space may be a whole command line, credentials and all. */
 static oa_status fail_start(const char *program, int code, oa_error **err) {
+    oa__shortage_note(code);
     int length = (int)strcspn(program, " ");
     if (code == EAGAIN)
         return oa_fail_with(

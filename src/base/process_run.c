@@ -62,7 +62,7 @@ static void close_child(child *running) {
 }
 
 static oa_status fail_system(oa_error **err) {
-    return oa_fail(err, OA_ERR_IO, "cannot connect to the command: %s", strerror(errno));
+    return oa__fail_errno(err, OA_ERR_IO, errno, "cannot connect to the command");
 }
 
 /* The input is a file in memory, so a program that does not read it can neither block nor signal

@@ -7,12 +7,15 @@
 #include "batch/row_index.h"
 #include "batch/runner.h"
 #include "batch/spend.h"
+#include "graph/durable/lease.h"
 
 #define OA__INVALID_ROW "invalid_row"
 
 typedef struct oa__batch_counts {
     int64_t rows[OA__ROW_STATUSES];
-    int64_t invalid; /* those of the failed rows that never ran */
+    int64_t invalid;  /* those of the failed rows that never ran */
+    int64_t scripted; /* rows that used a canned reply */
+    int64_t outdated; /* rows that completed before the pipeline last changed */
     int64_t due, first_due;
     double due_bytes;
     double cost, completed_cost;
@@ -27,10 +30,12 @@ struct oa_batch {
     oa__batch_listener listener;
     oa_value *metadata, *where;
     uint64_t concurrency, limit;
+    int64_t max_failures;
     double budget_limit;
     bool has_store, retries_failed, allows_changes, is_dry_run, writes_bom;
 
-    char *pipeline_path;
+    oa_store *store;
+    oa__lease lease; /* on the batch, which may have outputs on several machines */
     oa_pipeline *pipeline;
     oa_budget *budget; /* keeps `spend` alive */
     oa__spend *spend;  /* NULL if there is no budget */
@@ -40,12 +45,20 @@ struct oa_batch {
     oa__output_file output;
     oa__batch_counts before; /* as this execution found it */
     double spent_before;
+    oa_value *change; /* what has changed in the pipeline since the last execution, in words */
+    oa_value *pins;   /* the prompts that the batch keeps */
 
-    int64_t position; /* the row that was read last */
-    uint64_t jobs;    /* how many have been handed out */
-    bool has_started; /* it is run only once */
-    bool has_worked;  /* so that even rows that were new may have runs */
-    oa_stop_reason stop_reason;
+    int64_t position;     /* the row that was read last */
+    uint64_t jobs;        /* how many have been handed out */
+    int64_t last_job_row; /* a new row after this one has no run yet */
+    bool has_started;     /* it is run only once */
+    bool is_ending;       /* so that a cancellation no longer stops it */
+    oa__pause pause;
+    struct {
+        uint64_t due_ns;
+        int64_t done; /* how many rows had ended by the last one */
+        bool has_warned;
+    } refresh; /* of the output */
 };
 
 typedef struct oa__batch_row {
@@ -70,17 +83,30 @@ OA_CHECKED oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visi
 /* After the rows were counted, gives a job (runner.h) for each row that is due, and then NULL. */
 OA_CHECKED oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err);
 
+/* open.c: lets other commands have the batch. */
+void oa__batch_unlock(oa_batch *batch);
+
 /* execute.c */
 
-/* Runs the rows that are due, of which there may be none, and sets the batch's `stop_reason`. */
+/* Runs the rows that are due, of which there may be none, and sets the batch's `pause`. */
 typedef oa_status (*oa__run_rows_fn)(oa_batch *batch, void *data, oa_error **err);
 /* oa_batch_run(), with a choice of where the rows run. */
 OA_CHECKED oa_status oa__batch_execute(oa_batch *batch, oa__run_rows_fn run_rows, void *data,
                                        oa_value **summary, oa_error **err);
 
-/* output.c: counts what was spent without a budget, and replaces the output. */
+/* output.c */
+
+/* Counts the rows and replaces the output. */
 OA_CHECKED oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts,
                                             oa_error **err);
+/* Whether to refresh the output, now that `done` rows have ended in this execution. */
+bool oa__batch_refresh_is_due(const oa_batch *batch, int64_t done);
+/* Replaces the output while rows run, during which no job may be taken. It fails only for the
+ * store or the table, and leaves other trouble to the last writing. */
+OA_CHECKED oa_status oa__batch_refresh_output(oa_batch *batch, int64_t done, oa_error **err);
+/* Puts the next refresh off for long enough, after a reading of all rows that began at this time.
+ */
+void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns);
 
 /* summary.c: gives the summary of oa_batch_run(). */
 OA_CHECKED oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *counts,

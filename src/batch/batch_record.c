@@ -87,6 +87,7 @@ static oa_status consider(const char *id, const oa_value *entry, void *data, oa_
 oa_status oa__batch_record_find(oa__batch_record *saved, oa_store *store, const char *output,
                                 const char *from_store, const oa_value *digest, oa_error **err) {
     saved->store = store;
+    oa_value_free(OA_MOVE(saved->entry));
     OA_AUTO(oa_value) paths = oa_value_pack("[s, s]", output, from_store);
     OA_TRY(oa__made(paths, err));
     search wanted = {saved, oa_value_at(paths, 0), oa_value_at(paths, 1), digest};

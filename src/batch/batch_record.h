@@ -8,9 +8,10 @@
 
 #define OA__BATCHES "oa.batches"
 #define OA__BATCH_PARTS "oa.batch_parts" /* each key begins with its batch's id and a slash */
-#define OA__BATCH_ANNOUNCEMENTS "oa.batch_offers"
+#define OA__BATCH_ANNOUNCEMENTS "oa.batch_announcements"
+#define OA__FAILURE_COUNTS "%s/failures/" /* among the parts, before an execution's number */
 /* The key under which a batch's entry and its announcement store the execution's number. */
-#define OA__EXECUTION_KEY "sitting"
+#define OA__EXECUTION_KEY "execution"
 
 enum {
     OA__BATCH_ID_SIZE = 13,

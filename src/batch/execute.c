@@ -1,29 +1,31 @@
-/* Takes a batch through one execution: locks the output, compares the pipeline and the rows with
+/* Takes a batch through one execution: compares the pipeline and the rows with
  * what the store knows, records the start, has the rows run, and writes the output. local.c and the
  * cluster call it, and differ only in where the rows run. */
 #include "batch/batch.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "graph/durable/store_handle.h"
+#include "base/memory.h"
+#include "batch/changes.h"
+#include "graph/durable/record.h"
 
 #include <inttypes.h>
 
-static const oa_value *fingerprint_of(const oa_batch *batch) {
-    return oa_value_get(oa_pipeline_describe(batch->pipeline), "fingerprint");
-}
-
-static oa_status check_changes(const oa_batch *batch, oa_error **err) {
-    const oa_value *fingerprint = oa_value_get(batch->saved.entry, "fingerprint");
-    const oa__row_index *index = &batch->index;
+static oa_status check_changes(oa_batch *batch, oa_error **err) {
+    oa__row_index *index = &batch->index;
+    OA_TRY(oa__batch_changes(&batch->saved, batch->pipeline, batch->cancel, &batch->change,
+                             &batch->pins, err));
     if (batch->allows_changes)
-        return OA_OK;
-    if (fingerprint && !oa_value_equal(fingerprint, fingerprint_of(batch)))
-        return oa_fail(
-            err, OA_ERR_CONFLICT,
-            "the pipeline %s has changed since this batch began: add --allow-changes to "
-            "use it for the rows that are left, or choose another --output to start again",
-            batch->pipeline_path);
+        return batch->change
+                   ? oa__row_index_restart_scripted(index, &batch->saved, batch->cancel, err)
+                   : OA_OK;
+    if (batch->change)
+        return oa_fail(err, OA_ERR_CONFLICT,
+                       "since this batch last ran, these have changed: %s. Add --allow-changes to "
+                       "go on with the rows that are left and any that canned replies answered, or "
+                       "choose another --output to start again",
+                       oa_value_string(batch->change));
     if (index->first_change)
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s, or which of its columns are used, has changed since this batch began, "
@@ -45,30 +47,28 @@ static void warn_of_surprises(const oa_batch *batch) {
     if (oa_value_count(batch->where) > 0 && batch->before.due == 0)
         oa__log(OA_LOG_WARNING, "--where selects no row that is %s",
                 batch->retries_failed ? "failed or pending" : "pending; see --retry-failed");
-    const oa_value *last_budget = oa_value_get(batch->saved.entry, "budget");
-    if (!batch->budget && batch->before.due > 0 && oa_value_kind(last_budget) == OA_KIND_FLOAT)
+    if (batch->index.restarted > 0)
+        oa__send_notice(&batch->listener,
+                        "Rows that canned replies answered start again: %" PRId64 ".",
+                        batch->index.restarted);
+    if (batch->change && batch->before.due == 0)
         oa__log(OA_LOG_WARNING,
-                "this batch last had --budget %g; without one, nothing limits its cost",
-                oa_value_float(last_budget));
+                "no row is due, so every result is from before these changed: %s. To use the "
+                "changes, add --retry-failed or choose another --output",
+                oa_value_string(batch->change));
 }
 
 /* Learns how the batch stands, and changes nothing in the store. */
 static oa_status examine(oa_batch *batch, oa_error **err) {
-    oa_store *store = oa_graph_checkpointer(oa_pipeline_graph(batch->pipeline));
-    oa__output_file *output = &batch->output;
-    OA_TRY(oa__output_file_locate(output, batch->output_path, store->file, err));
-    if (!batch->is_dry_run)
-        OA_TRY(oa__output_file_lock(output, err));
-    OA_TRY(oa__output_file_inspect(output, err));
-    OA_TRY(oa__batch_record_find(&batch->saved, store, output->target, output->from_store,
-                                 output->digest, err));
     OA_TRY(oa__row_index_build(&batch->index, &batch->table, &batch->saved, batch->cancel, err));
     OA_TRY(check_changes(batch, err));
     oa_value *columns = NULL;
     OA_TRY(oa__batch_input_describe(&batch->table, &columns, err));
     oa__send_event(&batch->listener, OA_BATCH_COLUMNS, columns, NULL);
+    uint64_t began_ns = oa__monotonic_ns();
     OA_TRY(oa__batch_count_rows(batch, batch->is_dry_run ? send_if_invalid : NULL, &batch->before,
                                 err));
+    oa__batch_plan_refresh(batch, began_ns);
     warn_of_surprises(batch);
     return oa__spend_so_far(&batch->saved, batch->before.cost + batch->index.dropped_cost,
                             &batch->spent_before, err);
@@ -85,32 +85,112 @@ static oa_status stop_earlier_workers(const oa__batch_record *saved, oa_error **
     return oa__document_put(saved->store, OA__BATCH_ANNOUNCEMENTS, saved->id, NULL, err);
 }
 
+/* Gives the keys of the batch's entry that describe its pipeline. A change counts only once a row
+ * runs under it, and so until then there are none. */
+static oa_status describe_pipeline(oa_batch *batch, oa_value **out, oa_error **err) {
+    if (batch->change && batch->before.due == 0)
+        return OA_OK;
+    OA_AUTO(oa_value) kept = OA_MOVE(batch->pins);
+    OA_TRY(oa_pipeline_pin_prompts(batch->pipeline, kept, batch->cancel, &batch->pins, err));
+    OA_AUTO(oa_value) now = oa_value_new_float((double)oa__wall_clock_ns() / OA__NS_PER_S);
+    OA_TRY(oa__made(now, err));
+    *out = oa_value_pack("{s:v, s:v, s:v?, s:v?}", "sources",
+                         oa_value_get(oa_pipeline_describe(batch->pipeline), "sources"), "prompts",
+                         batch->pins, "change", batch->change, "changed_at",
+                         batch->change ? now : NULL);
+    return oa__made(*out, err);
+}
+
 static oa_status begin(oa_batch *batch, oa_error **err) {
     oa__batch_record *saved = &batch->saved;
-    OA_AUTO(oa_value) pins = NULL;
-    OA_TRY(oa_pipeline_pin_prompts(batch->pipeline, oa_value_get(saved->entry, "prompts"),
-                                   batch->cancel, &pins, err));
+    OA_AUTO(oa_value) pipeline = NULL;
+    OA_TRY(describe_pipeline(batch, &pipeline, err));
     OA_TRY(oa__spend_carry_over(saved, batch->spent_before, err));
     oa_value *budget =
         batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null();
     oa_value *changes =
-        oa_value_pack("{s:s, s:s, s:v, s:v, s:t, s:b}", "output", batch->output.target,
-                      "from_store", batch->output.from_store, "fingerprint", fingerprint_of(batch),
-                      "prompts", pins, "budget", budget, "finished", false);
+        oa_value_pack("{s:s, s:s, s:t, s:b}", "output", batch->output.target, "from_store",
+                      batch->output.from_store, "budget", budget, "finished", false);
     OA_TRY(oa__batch_record_update(saved, changes, err));
     OA_TRY(stop_earlier_workers(saved, err));
+    char counts[OA__BATCH_KEY_SIZE];
+    (void)snprintf(counts, sizeof counts, OA__FAILURE_COUNTS, saved->id);
+    OA_TRY(oa__batch_remove_parts(saved->store, counts, NULL, err));
     if (batch->spend)
         oa__spend_attach(batch->spend, saved, batch->cancel);
-    return oa__row_index_save(&batch->index, saved, err);
+    /* The rows come first, or a crash here would leave canned results under a real model. */
+    OA_TRY(oa__row_index_save(&batch->index, saved, err));
+    if (!pipeline)
+        return OA_OK;
+    OA_TRY(oa__batch_record_update(saved, OA_MOVE(pipeline), err));
+    return oa__late_pins_remove(saved, err);
 }
 
-static oa_status finish(oa_batch *batch, oa_value **summary, oa_error **err) {
+/* Results that no longer count leave the output before anything else happens. */
+static oa_status withdraw_results(oa_batch *batch, oa_error **err) {
+    bool has_any = batch->index.first_change || batch->index.restarted;
+    return has_any && batch->before.due > 0 ? oa__batch_refresh_output(batch, 0, err) : OA_OK;
+}
+
+/* A batch too small for a streak of failures has no other rows to tell by. So if the server has
+ * forbidden every one, the key gets the blame, the first time. */
+static bool is_all_forbidden(const oa_batch *batch, const oa__batch_counts *counts) {
+    const oa_value *group = oa_value_get(counts->failures, "provider_authentication");
+    return group && batch->jobs > 0 && !batch->max_failures &&
+           counts->rows[OA__ROW_COMPLETED] + counts->rows[OA__ROW_SUSPENDED] == 0 &&
+           oa_value_int(oa_value_get(group, "count")) ==
+               counts->rows[OA__ROW_FAILED] - counts->invalid;
+}
+
+static oa_status put_back_if_new(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+    if (row->status != OA__ROW_FAILED || oa__record_epoch(row->record) != 1)
+        return OA_OK;
+    batch->pause = OA__PAUSE_CREDENTIALS;
+    return oa__row_put_back(batch->store, row->record, err);
+}
+
+static oa_status write_results(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    batch->is_ending = true;
+    oa_status written = oa__batch_write_output(batch, counts, err);
+    /* What was spent counts even if it could not be shown. */
+    if (!batch->spend && (written == OA_OK || !oa__is_store_outage(*err)))
+        OA_TRY(oa__spend_add(&batch->saved, counts->cost - batch->before.cost, err));
+    if (written != OA_OK || !is_all_forbidden(batch, counts))
+        return written;
+    oa__batch_counts_clear(counts);
+    OA_TRY(oa__batch_count_rows(batch, put_back_if_new, counts, err));
+    oa__batch_counts_clear(counts);
+    return oa__batch_write_output(batch, counts, err);
+}
+
+static oa_status finish(oa_batch *batch, const oa_error *trouble, oa_value **summary,
+                        oa_error **err) {
     __attribute__((cleanup(oa__batch_counts_clear))) oa__batch_counts counts = {0};
-    oa_status status = oa__batch_write_output(batch, &counts, err);
+    OA_AUTO(oa_error) failure = NULL;
+    /* Whatever stopped the rows, those that are done are written, unless the store is away. */
+    if (!oa__is_store_outage(trouble) && write_results(batch, &counts, &failure) == OA_OK) {
+        OA_TRY(oa__batch_summarize(batch, &counts, summary, err));
+        return trouble ? oa__fail_again(err, trouble) : OA_OK;
+    }
+    if (trouble && failure)
+        oa__send_event(&batch->listener, OA_BATCH_FAILURE, NULL, trouble);
+    const oa_error *cause = failure ? failure : trouble;
+    *summary = oa_value_pack("{s:s, s:b, s:s}", "id", batch->saved.id, "written", false, "paused",
+                             oa__is_store_outage(cause) ? oa__pause_name(OA__PAUSE_STORE) : NULL);
+    return oa__fail_again(err, cause);
+}
+
+static oa_status execute(oa_batch *batch, oa__run_rows_fn run_rows, void *data, oa_value **summary,
+                         oa_error **err) {
+    OA_TRY(examine(batch, err));
+    if (batch->is_dry_run)
+        return oa__batch_summarize(batch, &batch->before, summary, err);
+    OA_TRY(begin(batch, err));
+    OA_AUTO(oa_error) trouble = NULL;
+    oa_status status = withdraw_results(batch, &trouble);
     if (status == OA_OK)
-        return oa__batch_summarize(batch, &counts, summary, err);
-    *summary = oa_value_pack("{s:s, s:b}", "id", batch->saved.id, "written", false);
-    return status;
+        status = run_rows(batch, data, &trouble);
+    return finish(batch, status == OA_OK ? NULL : trouble, summary, err);
 }
 
 oa_status oa__batch_execute(oa_batch *batch, oa__run_rows_fn run_rows, void *data,
@@ -120,18 +200,7 @@ oa_status oa__batch_execute(oa_batch *batch, oa__run_rows_fn run_rows, void *dat
         return oa_fail(err, OA_ERR_INVALID,
                        "this batch has been run: open it again to continue it");
     batch->has_started = true;
-    OA_TRY(examine(batch, err));
-    if (batch->is_dry_run)
-        return oa__batch_summarize(batch, &batch->before, summary, err);
-    OA_TRY(begin(batch, err));
-    /* Whatever stops the rows, those that are done are written if they can be. */
-    OA_AUTO(oa_error) trouble = NULL;
-    oa_status ran = run_rows(batch, data, &trouble);
-    oa_status finished = finish(batch, summary, err);
-    if (ran == OA_OK)
-        return finished;
-    if (finished == OA_OK)
-        return oa__fail_again(err, trouble);
-    oa__send_event(&batch->listener, OA_BATCH_FAILURE, NULL, trouble);
-    return finished;
+    oa_status status = execute(batch, run_rows, data, summary, err);
+    oa__batch_unlock(batch);
+    return status;
 }

@@ -1,6 +1,7 @@
 /* Runs a batch on this machine, for oa_batch_run(). Each thread of a pool takes the next row that
- * is due, while the host's thread reports progress. */
+ * is due, while the host's thread reports progress and refreshes the output. */
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/thread.h"
 #include "batch/batch.h"
 #include "batch/worker_pool.h"
@@ -8,8 +9,9 @@
 typedef struct local_run {
     oa_batch *batch;
     oa__runner runner;
-    pthread_mutex_t reading; /* for the batch's jobs */
-    pthread_mutex_t mutex;   /* for the rest, and the batch's stop_reason */
+    pthread_mutex_t reading; /* for the batch's jobs, and `postponed` */
+    oa_value *postponed;     /* a list of the jobs to do again */
+    pthread_mutex_t mutex;   /* for the rest, and the batch's `pause` */
     oa__batch_progress progress;
     oa__first_failures failures;
     oa_error *trouble;
@@ -19,6 +21,7 @@ static void local_run_clear(local_run *self) {
     oa__runner_close(&self->runner);
     oa__first_failures_clear(&self->failures);
     oa_error_free(self->trouble);
+    oa_value_free(self->postponed);
 }
 
 static void note_trouble(local_run *self, const oa_error *error) {
@@ -29,53 +32,55 @@ static void note_trouble(local_run *self, const oa_error *error) {
 
 static bool is_halted(local_run *self) {
     OA__LOCKED(&self->mutex);
-    return self->trouble || self->batch->stop_reason;
+    return self->trouble || self->batch->pause;
 }
 
 static void note_ending(local_run *self, const oa_value *job, const oa__row_ending *ending) {
-    oa_stop_reason reason = oa_error_stop_reason(ending->error);
     OA__LOCKED(&self->mutex);
     self->progress.done += ending->status != OA__ROW_PENDING;
     self->progress.failed += ending->status == OA__ROW_FAILED;
     self->progress.spent += ending->cost;
-    if (!self->batch->stop_reason)
-        self->batch->stop_reason = reason;
+    if (!self->batch->pause)
+        self->batch->pause = ending->pause;
     /* So that nobody waits for the summary to learn that every row is failing, or why. */
     const char *category = oa_error_derived_category(ending->error);
-    if (category && (ending->status == OA__ROW_FAILED || (reason && reason != OA_STOP_BUDGET)))
+    if (category &&
+        (ending->status == OA__ROW_FAILED || (ending->pause && ending->pause != OA__PAUSE_BUDGET)))
         oa__first_failures_add(&self->failures, category, oa_value_int(oa_value_get(job, "row")),
                                ending->error);
 }
 
-static oa_status run_rows(local_run *self, oa_error **err) {
-    while (oa__runner_admit(&self->runner) && !is_halted(self)) {
-        OA_AUTO(oa_value) job = NULL;
-        pthread_mutex_lock(&self->reading);
-        oa_status status = oa__batch_next_job(self->batch, &job, err);
-        pthread_mutex_unlock(&self->reading);
-        if (!job)
-            return status;
-        __attribute__((cleanup(oa__row_ending_clear))) oa__row_ending ending = {0};
-        OA_TRY(oa__runner_run(&self->runner, job, &ending, err));
-        note_ending(self, job, &ending);
-    }
-    return OA_OK;
+static oa_status take_job(local_run *self, oa_value **job, oa_error **err) {
+    OA__LOCKED(&self->reading);
+    size_t count = oa_value_count(self->postponed);
+    if (count == 0)
+        return oa__batch_next_job(self->batch, job, err);
+    *job = oa_value_ref(oa_value_at(self->postponed, count - 1));
+    return oa_value_slice(&self->postponed, 0, count - 1, err);
 }
 
-static void work(void *data) {
-    OA_AUTO(oa_error) error = NULL;
-    if (run_rows(data, &error) != OA_OK)
-        note_trouble(data, error);
-}
-
-/* Saves the prompts that are in use with the batch, if there are new ones. */
-static oa_status pin_prompts(oa_batch *batch, oa_error **err) {
-    const oa_value *known = oa_value_get(batch->saved.entry, "prompts");
-    OA_AUTO(oa_value) pins = NULL;
-    OA_TRY(oa_pipeline_pin_prompts(batch->pipeline, NULL, NULL, &pins, err));
-    if (oa_value_count(pins) == oa_value_count(known))
+static oa_status run_job(local_run *self, const oa_value *job, oa_error **err) {
+    __attribute__((cleanup(oa__row_ending_clear))) oa__row_ending ending = {0};
+    OA_TRY(oa__runner_run(&self->runner, job, &ending, err));
+    note_ending(self, job, &ending);
+    if (!ending.is_postponed)
         return OA_OK;
-    return oa__batch_record_update(&batch->saved, oa_value_pack("{s:v}", "prompts", pins), err);
+    OA__LOCKED(&self->reading);
+    return oa_value_append(&self->postponed, job, err);
+}
+
+static bool may_go_on(local_run *self) {
+    return oa__runner_admit(&self->runner) && !is_halted(self);
+}
+
+static bool work(void *data) {
+    local_run *self = data;
+    OA_AUTO(oa_value) job = NULL;
+    OA_AUTO(oa_error) error = NULL;
+    if (may_go_on(self) &&
+        (take_job(self, &job, &error) != OA_OK || (job && run_job(self, job, &error) != OA_OK)))
+        note_trouble(self, error);
+    return job != NULL;
 }
 
 static oa__batch_progress read_progress(local_run *self) {
@@ -88,11 +93,20 @@ static void report(local_run *self, bool ended) {
     oa__send_progress(&self->batch->listener, read_progress(self), ended);
 }
 
+static oa_status save_progress(local_run *self, oa_error **err) {
+    OA_TRY(oa__runner_save_pins(&self->runner, err));
+    int64_t done = read_progress(self).done;
+    if (!oa__batch_refresh_is_due(self->batch, done))
+        return OA_OK;
+    OA__LOCKED(&self->reading);
+    return oa__batch_refresh_output(self->batch, done, err);
+}
+
 static void tick(void *data) {
     local_run *self = data;
     report(self, false);
     OA_AUTO(oa_error) error = NULL;
-    if (pin_prompts(self->batch, &error) != OA_OK)
+    if (save_progress(self, &error) != OA_OK)
         note_trouble(self, error);
 }
 
@@ -109,13 +123,21 @@ static oa_status run_here(oa_batch *batch, void *data, oa_error **err) {
                                    .spent = batch->spent_before,
                                    .started_ns = oa__monotonic_ns()},
                       .failures = OA__FIRST_FAILURES_INIT};
-    OA_TRY(oa__runner_open(&self.runner, batch->pipeline, batch->saved.id, batch->cancel, err));
-    OA_TRY(oa__worker_pool_run(due < batch->concurrency ? due : batch->concurrency, work, tick,
-                               &self, err));
+    oa__runner_options options = {.pipeline = batch->pipeline,
+                                  .saved = &batch->saved,
+                                  .cancel = batch->cancel,
+                                  .concurrency =
+                                      due < batch->concurrency ? due : batch->concurrency,
+                                  .max_failures = batch->max_failures,
+                                  .pins = oa_value_count(batch->pins)};
+    OA_TRY(oa__runner_open(&self.runner, options, err));
+    /* A thread may postpone its job after the others have found none and ended. */
+    do
+        OA_TRY(oa__worker_pool_run(&self.runner.concurrency, work, tick, &self, err));
+    while (oa_value_count(self.postponed) > 0 && may_go_on(&self));
     report(&self, true);
-    if (self.trouble)
-        return oa_fail(err, oa_error_status(self.trouble), "%s", oa_error_summary(self.trouble));
-    return pin_prompts(batch, err);
+    return self.trouble ? oa__fail_again(err, self.trouble)
+                        : oa__runner_save_pins(&self.runner, err);
 }
 
 oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa_error **err) {

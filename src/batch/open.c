@@ -1,11 +1,16 @@
-/* Checks a batch's options, loads its pipeline and opens its table, for oa_batch_open(). It reads
- * and writes nothing in the store, and leaves the output alone. */
+/* Checks a batch's options, finds and locks the batch, loads its pipeline and opens its table, for
+ * oa_batch_open(). It writes nothing in the store, and leaves the output alone. */
 #include "batch/batch.h"
 
 #include "base/memory.h"
 #include "base/options.h"
+#include "graph/durable/store_handle.h"
 
 #include <sys/stat.h>
+
+enum {
+    LEASE_WAIT_MS = 1000 /* for a database to notice that the last holder has died */
+};
 
 static oa_status check_not_replaced(const char *output_path, const char *path, const char *content,
                                     oa_error **err) {
@@ -32,6 +37,8 @@ static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, 
     batch->metadata = oa_value_ref(options->metadata);
     batch->where = oa_value_ref(options->where);
     batch->limit = options->limit ? options->limit : OA_UNLIMITED;
+    batch->max_failures =
+        options->max_failures < INT64_MAX ? (int64_t)options->max_failures : INT64_MAX;
     batch->retries_failed = oa__switch_is_on(options->retry_failed, false);
     batch->allows_changes = oa__switch_is_on(options->allow_changes, false);
     batch->is_dry_run = oa__switch_is_on(options->dry_run, false);
@@ -43,31 +50,62 @@ static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, 
     return oa__runner_concurrency(options->concurrency, &batch->concurrency, err);
 }
 
+/* Where there is no store, one in memory holds the results until they are written. */
+static oa_status open_store(oa_batch *batch, oa_pipeline_options *loading, oa_error **err) {
+    batch->store = oa_store_ref(loading->store);
+    batch->has_store = batch->store != NULL;
+    if (!batch->has_store)
+        OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &batch->store, err));
+    loading->store = batch->store;
+    return OA_OK;
+}
+
+static oa_status find_record(oa_batch *batch, oa_error **err) {
+    const oa__output_file *output = &batch->output;
+    return oa__batch_record_find(&batch->saved, batch->store, output->target, output->from_store,
+                                 output->digest, err);
+}
+
+static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
+    OA_TRY(oa__output_file_locate(&batch->output, batch->output_path, batch->store->file, err));
+    if (!batch->is_dry_run)
+        OA_TRY(oa__output_file_lock(&batch->output, err));
+    OA_TRY(oa__output_file_inspect(&batch->output, err));
+    OA_TRY(find_record(batch, err));
+    if (batch->is_dry_run)
+        return OA_OK;
+    OA_AUTO(oa_value) id = oa_value_new_string(batch->saved.id);
+    OA_TRY(oa__made(id, err));
+    oa_status status =
+        oa__lease_take(&batch->lease, batch->store, "batch", id, LEASE_WAIT_MS, batch->cancel, err);
+    if (status == OA_ERR_CONFLICT)
+        return oa_fail(err, status, "another `oa batch` is running the batch of %s",
+                       batch->output.target);
+    /* Its last holder may have changed the record until just now. */
+    return status == OA_OK && batch->saved.entry ? find_record(batch, err) : status;
+}
+
+void oa__batch_unlock(oa_batch *batch) {
+    oa__lease_end(&batch->lease);
+    oa__output_file_unlock(&batch->output);
+}
+
 static oa_status open_budget(oa_batch *batch, const oa_batch_options *options,
                              oa_pipeline_options *loading, oa_error **err) {
-    if (!oa__switch_is_on(options->has_budget, options->budget != 0))
+    const oa_value *kept = oa_value_get(batch->saved.entry, "budget");
+    bool is_given = oa__switch_is_on(options->has_budget, options->budget != 0);
+    if (!is_given && (options->has_budget == OA_OFF || oa_value_kind(kept) == OA_KIND_NULL))
         return OA_OK;
-    if (!(options->budget >= 0 && options->budget <= OA_BATCH_MAX_BUDGET))
+    batch->budget_limit = is_given ? options->budget : oa_value_float(kept);
+    if (!(batch->budget_limit >= 0 && batch->budget_limit <= OA_BATCH_MAX_BUDGET))
         return oa_fail(err, OA_ERR_INVALID, "a batch's budget must be from 0 to %.0f",
                        OA_BATCH_MAX_BUDGET);
     if (loading->budget)
         return oa_fail(err, OA_ERR_INVALID,
                        "give a budget to the batch or to its pipeline, not to both");
-    batch->budget_limit = options->budget;
-    OA_TRY(oa__spend_new(options->budget, &batch->spend, &batch->budget, err));
+    OA_TRY(oa__spend_new(batch->budget_limit, &batch->spend, &batch->budget, err));
     loading->budget = batch->budget;
     return OA_OK;
-}
-
-/* Where there is no store, one in memory holds the results until they are written. */
-static oa_status load_pipeline(oa_batch *batch, oa_pipeline_options loading, oa_error **err) {
-    OA_AUTO(oa_store) in_memory = NULL;
-    batch->has_store = loading.store != NULL;
-    if (!batch->has_store) {
-        OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &in_memory, err));
-        loading.store = in_memory;
-    }
-    return oa_pipeline_load(batch->pipeline_path, &loading, &batch->pipeline, err);
 }
 
 oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
@@ -85,11 +123,12 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
     OA_TRY(check_not_replaced(output_path, rows_path, "rows", err));
     OA_AUTO(oa_batch) batch = OA__NEW(oa_batch);
     OA_TRY(oa__made(batch, err));
-    OA_TRY(oa__made(batch->pipeline_path = oa__strdup(pipeline_path), err));
     OA_TRY(oa__made(batch->output_path = oa__strdup(output_path), err));
     OA_TRY(keep_options(batch, &known, err));
+    OA_TRY(open_store(batch, &loading, err));
+    OA_TRY(find_and_lock(batch, err));
     OA_TRY(open_budget(batch, &known, &loading, err));
-    OA_TRY(load_pipeline(batch, loading, err));
+    OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
     OA_TRY(oa__batch_input_open(&batch->table, rows_path, &known,
                                 oa_pipeline_graph(batch->pipeline), err));
     *out = OA_MOVE(batch);
@@ -99,6 +138,7 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
 void oa_batch_free(oa_batch *batch) {
     if (!batch)
         return;
+    oa__batch_unlock(batch);
     oa__batch_counts_clear(&batch->before);
     oa__output_file_close(&batch->output);
     oa__row_index_close(&batch->index);
@@ -108,7 +148,9 @@ void oa_batch_free(oa_batch *batch) {
     oa_budget_free(batch->budget);
     oa_value_free(batch->metadata);
     oa_value_free(batch->where);
-    oa__free(batch->pipeline_path);
+    oa_value_free(batch->change);
+    oa_value_free(batch->pins);
+    oa_store_free(batch->store);
     oa__free(batch->output_path);
     oa__free(batch);
 }

@@ -1,10 +1,18 @@
 /* Writes a batch's output from the store, as JSON Lines or as CSV, with a line for each row in the
- * order of the table. execute.c calls it once the rows have stopped, and holds the output's lock.
- */
+ * order of the table. It is called now and then while rows run, and once they have stopped, on the
+ * host's thread and with the output's lock held. */
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "batch/batch.h"
-#include "batch/spend.h"
 #include "table/csv_writer.h"
+
+enum {
+    MIN_REFRESH_MS = 500,
+    /* The wait between refreshes, as a multiple of the time that one takes. */
+    REFRESH_SPACING = 40
+};
 
 static oa_value *describe_unstarted(const oa__batch_row *row) {
     const oa_error *problem = row->content.raw.problem;
@@ -100,15 +108,51 @@ static oa_status write_csv(oa_batch *batch, const oa__batch_row *row, oa_error *
     return oa__csv_write_row(cells, batch->output.file, err);
 }
 
-oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
     bool is_csv = oa__table_has_extension(batch->output_path, ".csv");
-    batch->has_worked = true;
+    OA_TRY(oa__output_file_begin(&batch->output, err));
     if (is_csv)
         OA_TRY(write_header(batch, err));
     OA_TRY(oa__batch_count_rows(batch, is_csv ? write_csv : write_json, counts, err));
-    /* Publishing gives up the lock, so nothing is written to the store after it. */
-    if (!batch->spend)
-        OA_TRY(oa__spend_add(&batch->saved, counts->cost - batch->before.cost, err));
-    bool finished = counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
+    bool finished =
+        batch->is_ending && counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
     return oa__output_file_publish(&batch->output, &batch->saved, finished, err);
+}
+
+oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    oa_status status = write_all(batch, counts, err);
+    oa__output_file_discard(&batch->output);
+    return status;
+}
+
+void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns) {
+    uint64_t wait_ms = (oa__monotonic_ns() - began_ns) * REFRESH_SPACING / OA__NS_PER_MS;
+    batch->refresh.due_ns = oa__deadline_after(wait_ms > MIN_REFRESH_MS ? wait_ms : MIN_REFRESH_MS);
+}
+
+bool oa__batch_refresh_is_due(const oa_batch *batch, int64_t done) {
+    return done != batch->refresh.done && oa__monotonic_ns() >= batch->refresh.due_ns;
+}
+
+oa_status oa__batch_refresh_output(oa_batch *batch, int64_t done, oa_error **err) {
+    oa__text_copy *text = &batch->table.file.text;
+    oa__text_place place = text->place;
+    int64_t position = batch->position;
+    uint64_t began_ns = oa__monotonic_ns();
+    __attribute__((cleanup(oa__batch_counts_clear))) oa__batch_counts counts = {0};
+    OA_AUTO(oa_error) failure = NULL;
+    oa_status status = oa__batch_write_output(batch, &counts, &failure);
+    oa__batch_plan_refresh(batch, began_ns);
+    batch->position = position;
+    OA_TRY(oa__text_copy_seek(text, place, err));
+    if (status == OA_OK) {
+        batch->refresh.done = done;
+    } else if (status == OA_ERR_NOMEM || oa__is_store_outage(failure)) {
+        return oa__fail_again(err, failure);
+    } else if (status != OA_ERR_CANCELLED && !batch->refresh.has_warned) {
+        batch->refresh.has_warned = true;
+        oa__log(OA_LOG_WARNING, "the rows go on, but the output is behind: %s",
+                oa_error_summary(failure));
+    }
+    return OA_OK;
 }

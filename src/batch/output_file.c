@@ -59,14 +59,16 @@ oa_status oa__output_file_locate(oa__output_file *output, const char *path, cons
         return oa_fail(err, OA_ERR_INVALID, "--output must name an ordinary file, unlike %s", path);
     OA_TRY(resolve(path, &output->target, err));
     const char *name = last_name(output->target);
-    output->path = oa__format("%.*s.%s.part", (int)(name - output->target), output->target, name);
-    OA_TRY(oa__made(output->path, err));
+    int folder = (int)(name - output->target);
+    output->path = oa__format("%.*s.%s.part", folder, output->target, name);
+    output->lock_path = oa__format("%.*s.%s.lock", folder, output->target, name);
+    OA_TRY(oa__made(output->path ? output->lock_path : NULL, err));
     if (!store_file)
         return OA_OK;
     return oa__made(output->from_store = relative_path(store_file, output->target), err);
 }
 
-/* The holder before us may have renamed the file between our opening and locking it. */
+/* The holder before us may have removed the file between our opening and locking it. */
 static bool lock(int descriptor, const char *path) {
     struct stat opened;
     struct stat named;
@@ -74,62 +76,92 @@ static bool lock(int descriptor, const char *path) {
            stat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
 
-oa_status oa__output_file_lock(oa__output_file *output, oa_error **err) {
-    int descriptor = open(output->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (descriptor < 0)
-        return cannot_write(output->target, err);
-    if (!lock(descriptor, output->path)) {
+static FILE *open_beside(const char *path) {
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+");
+    if (descriptor >= 0 && !file)
         close(descriptor);
+    return file;
+}
+
+oa_status oa__output_file_lock(oa__output_file *output, oa_error **err) {
+    FILE *file = open_beside(output->lock_path);
+    if (!file)
+        return cannot_write(output->target, err);
+    if (!lock(fileno(file), output->lock_path)) {
+        fclose(file);
         return oa_fail(err, OA_ERR_CONFLICT, "another `oa batch` is writing %s", output->target);
     }
-    output->file = fdopen(descriptor, "w+");
-    if (!output->file)
-        close(descriptor);
+    output->lock = file;
+    return OA_OK;
+}
+
+void oa__output_file_unlock(oa__output_file *output) {
+    if (!output->lock)
+        return;
+    unlink(output->lock_path);
+    fclose(OA_MOVE(output->lock));
+}
+
+oa_status oa__output_file_begin(oa__output_file *output, oa_error **err) {
+    output->file = open_beside(output->path);
     struct stat facts;
-    if (!output->file || ftruncate(descriptor, 0) != 0 ||
-        (stat(output->target, &facts) == 0 && fchmod(descriptor, facts.st_mode & 0777) != 0))
+    if (!output->file || ftruncate(fileno(output->file), 0) != 0 ||
+        (stat(output->target, &facts) == 0 &&
+         fchmod(fileno(output->file), facts.st_mode & 0777) != 0))
         return cannot_write(output->target, err);
     return OA_OK;
 }
 
-oa_status oa__output_file_inspect(oa__output_file *output, oa_error **err) {
-    oa_value_free(OA_MOVE(output->digest));
+void oa__output_file_discard(oa__output_file *output) {
+    if (!output->file)
+        return;
+    unlink(output->path);
+    fclose(OA_MOVE(output->file));
+}
+
+static oa_status digest_target(const oa__output_file *output, oa_value **out, oa_error **err) {
     FILE *file = fopen(output->target, "rbe");
     if (!file)
         return errno == ENOENT ? OA_OK : cannot_write(output->target, err);
-    oa_status status = fgetc(file) == EOF ? OA_OK : oa__digest_file(file, &output->digest, err);
+    oa_status status = fgetc(file) == EOF ? OA_OK : oa__digest_file(file, out, err);
     fclose(file);
     return status;
+}
+
+oa_status oa__output_file_inspect(oa__output_file *output, oa_error **err) {
+    return digest_target(output, &output->digest, err);
 }
 
 oa_status oa__output_file_publish(oa__output_file *output, oa__batch_record *saved, bool finished,
                                   oa_error **err) {
     if (fflush(output->file) != 0 || ferror(output->file) || fsync(fileno(output->file)) != 0)
         return cannot_write(output->target, err);
-    OA_AUTO(oa_value) before = OA_MOVE(output->digest);
-    OA_TRY(oa__output_file_inspect(output, err));
-    if (output->digest && !oa_value_equal(output->digest, before))
+    OA_AUTO(oa_value) found = NULL;
+    OA_TRY(digest_target(output, &found, err));
+    if (found && !oa_value_equal(found, output->digest))
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s changed while the batch ran: move it away, and repeat the command",
                        output->target);
     OA_AUTO(oa_value) after = NULL;
     OA_TRY(oa__digest_file(output->file, &after, err));
     OA_TRY(oa__batch_record_update(
-        saved, oa_value_pack("{s:[v, v], s:b}", "written", after, before, "finished", finished),
+        saved,
+        oa_value_pack("{s:[v, v], s:b}", "written", after, output->digest, "finished", finished),
         err));
     if (rename(output->path, output->target) != 0)
         return cannot_write(output->target, err);
     fclose(OA_MOVE(output->file));
+    oa_value_free(output->digest);
+    output->digest = OA_MOVE(after);
     return OA_OK;
 }
 
 void oa__output_file_close(oa__output_file *output) {
-    if (output->file) {
-        unlink(output->path);
-        fclose(output->file);
-    }
+    oa__output_file_unlock(output);
     oa__free(output->target);
     oa__free(output->from_store);
     oa__free(output->path);
+    oa__free(output->lock_path);
     oa_value_free(output->digest);
 }

@@ -1,6 +1,6 @@
 /* A batch's output, which is written to a temporary file beside it and then renamed. Whoever has
- * locked that file runs the batch, so the same command in two terminals does not pay for each row
- * twice. */
+ * locked a second file there runs the batch, so the same command in two terminals does not pay for
+ * each row twice. */
 #ifndef OA_BATCH_OUTPUT_FILE_H
 #define OA_BATCH_OUTPUT_FILE_H
 
@@ -11,15 +11,21 @@ typedef struct oa__output_file {
     char *from_store; /* the way to it from the folder of a store that is a file, or NULL */
     oa_value *digest; /* of what is there now; NULL if it is absent or empty */
     char *path;       /* of the temporary file */
-    FILE *file;       /* while it is locked */
+    FILE *file;       /* while that is being written */
+    char *lock_path;
+    FILE *lock; /* while it is held */
 } oa__output_file;
 
 /* Finds the target, and changes nothing. `store_file` is absolute, or NULL. */
 OA_CHECKED oa_status oa__output_file_locate(oa__output_file *output, const char *path,
                                             const char *store_file, oa_error **err);
 OA_CHECKED oa_status oa__output_file_lock(oa__output_file *output, oa_error **err);
+void oa__output_file_unlock(oa__output_file *output);
 /* Reads the digest of the target. */
 OA_CHECKED oa_status oa__output_file_inspect(oa__output_file *output, oa_error **err);
+/* Opens `file`, empty. Publish it or discard it. */
+OA_CHECKED oa_status oa__output_file_begin(oa__output_file *output, oa_error **err);
+void oa__output_file_discard(oa__output_file *output);
 /* Tells the batch record of the new content, and then puts it in place. */
 OA_CHECKED oa_status oa__output_file_publish(oa__output_file *output, oa__batch_record *saved,
                                              bool finished, oa_error **err);

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* The key under which a batch's entry names the execution that saved the index. */
-#define ROW_INDEX_KEY "roster"
+#define ROW_INDEX_KEY "row_index"
 #define PAGE_PREFIX "%s/rows/%" PRId64 "/"
 
 enum {
@@ -176,6 +176,27 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
     if (self.displaced)
         OA_TRY(follow_moves(index, &self, err));
     return count_dropped(index, &self, err);
+}
+
+oa_status oa__row_index_restart_scripted(oa__row_index *index, const oa__batch_record *saved,
+                                         const oa_cancel *cancel, oa_error **err) {
+    for (int64_t row = 1; row <= index->rows; row++) {
+        oa__row_entry entry;
+        OA_TRY(oa_cancel_check(cancel, err));
+        OA_TRY(oa__row_index_get(index, row, &entry, err));
+        char run_id[OA__BATCH_KEY_SIZE];
+        oa__row_run_id(run_id, saved, &entry);
+        OA_AUTO(oa_value) record = NULL;
+        if (entry.execution < saved->execution)
+            OA_TRY(oa_store_load_run(saved->store, run_id, &record, err));
+        if (!oa__row_is_scripted(record))
+            continue;
+        OA_TRY(set_entry(index, row, (oa__row_entry){entry.digest, saved->execution, row}, err));
+        index->dropped_cost += oa__row_cost_of(record);
+        index->fresh++;
+        index->restarted++;
+    }
+    return OA_OK;
 }
 
 static oa_status save_page(const oa__row_index *index, const oa__batch_record *saved, int64_t first,

@@ -17,6 +17,7 @@ typedef struct oa__row_index {
     int64_t fresh;        /* rows that the batch record does not have */
     int64_t first_change; /* the first row to differ from the batch record's, or 0; more rows are
                              none */
+    int64_t restarted;    /* those of the fresh rows that canned replies had answered */
     double dropped_cost;  /* of the runs whose rows have changed or gone */
 } oa__row_index;
 
@@ -24,6 +25,10 @@ typedef struct oa__row_index {
 OA_CHECKED oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
                                          const oa__batch_record *saved, const oa_cancel *cancel,
                                          oa_error **err);
+/* Gives a new run to each row whose run used a canned reply. */
+OA_CHECKED oa_status oa__row_index_restart_scripted(oa__row_index *index,
+                                                    const oa__batch_record *saved,
+                                                    const oa_cancel *cancel, oa_error **err);
 OA_CHECKED oa_status oa__row_index_save(oa__row_index *index, oa__batch_record *saved,
                                         oa_error **err);
 void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,

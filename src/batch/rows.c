@@ -16,6 +16,7 @@ void oa__batch_row_clear(oa__batch_row *row) {
 void oa__batch_counts_clear(oa__batch_counts *counts) {
     oa_value_free(counts->failures);
     oa_value_free(counts->suspended);
+    *counts = (oa__batch_counts){0};
 }
 
 static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **err) {
@@ -28,7 +29,7 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     oa__row_entry entry;
     OA_TRY(oa__row_index_get(&batch->index, row->number, &entry, err));
     oa__row_run_id(row->run_id, &batch->saved, &entry);
-    if (batch->has_worked || entry.execution < batch->saved.execution)
+    if (row->number <= batch->last_job_row || entry.execution < batch->saved.execution)
         OA_TRY(oa_store_load_run(batch->saved.store, row->run_id, &row->record, err));
     row->status = oa__row_status_of(row->record);
     return OA_OK;
@@ -101,8 +102,12 @@ static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batc
                        oa_error **err) {
     counts->rows[row->status]++;
     counts->cost += oa__row_cost_of(row->record);
-    if (row->status == OA__ROW_COMPLETED)
+    counts->scripted += oa__row_is_scripted(row->record);
+    if (row->status == OA__ROW_COMPLETED) {
         counts->completed_cost += oa__row_cost_of(row->record);
+        counts->outdated += oa_value_float(oa_value_get(row->record, "last_saved_at")) <
+                            oa_value_float(oa_value_get(batch->saved.entry, "changed_at"));
+    }
     if (row->status == OA__ROW_SUSPENDED && !counts->suspended)
         counts->suspended = oa_value_ref(oa_value_get(row->record, "run_id"));
     bool is_due = false;
@@ -122,7 +127,7 @@ oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batc
     OA_TRY(read_row(batch, 0, &row, err));
     while (row.number) {
         /* What was done before a cancellation is still to be written. */
-        OA_TRY(oa_cancel_check(batch->has_worked ? NULL : batch->cancel, err));
+        OA_TRY(oa_cancel_check(batch->is_ending ? NULL : batch->cancel, err));
         OA_TRY(count(batch, &row, counts, err));
         if (visit)
             OA_TRY(visit(batch, &row, err));
@@ -143,6 +148,7 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
         OA_TRY(check_due(batch, &row, &is_due, err));
     }
     batch->jobs++;
+    batch->last_job_row = row.number;
     *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I}", "row", row.number, "run_id", row.run_id,
                          "input", row.content.input, "metadata", row.content.metadata, "epoch",
                          oa__record_epoch(row.record));

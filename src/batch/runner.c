@@ -3,13 +3,25 @@
  * which decides who owns a run. */
 #include "batch/runner.h"
 
+#include "base/clock.h"
+#include "base/error.h"
 #include "base/memory.h"
+#include "base/shortage.h"
+#include "batch/changes.h"
+#include "batch/worker_pool.h"
 #include "graph/durable/record.h"
+#include "provider/failure.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum {
-    DEFAULT_CONCURRENCY = 8
+    DEFAULT_CONCURRENCY = 8,
+    /* A crash takes every row of the process with it. After this many, a row runs alone, so that
+     * only the one to blame reaches the engine's limit. */
+    CRASHES_UNTIL_ALONE = 2,
+    AFTER_SHORTAGE_MS = 2500, /* longer than a thread that has left the pool lingers */
+    MAX_SHORTAGES = 3
 };
 
 oa__row_status oa__row_status_of(const oa_value *record) {
@@ -25,6 +37,10 @@ double oa__row_cost_of(const oa_value *record) {
     return oa_value_float(oa_value_get(oa_value_get(record, "usage"), "cost"));
 }
 
+bool oa__row_is_scripted(const oa_value *record) {
+    return oa_value_bool(oa_value_get(oa_value_get(record, "usage"), "scripted"));
+}
+
 void oa__row_ending_clear(oa__row_ending *ending) {
     oa_error_free(ending->error);
 }
@@ -37,25 +53,39 @@ oa_status oa__runner_concurrency(uint64_t wanted, uint64_t *out, oa_error **err)
     return OA_OK;
 }
 
-oa_status oa__runner_open(oa__runner *runner, const oa_pipeline *pipeline, const char *batch_id,
-                          const oa_cancel *cancel, oa_error **err) {
-    runner->graph = oa_pipeline_graph(pipeline);
-    runner->cancel = cancel;
-    runner->labels = oa_value_ref(oa_value_get(oa_pipeline_describe(pipeline), "labels"));
-    OA_TRY(
-        oa_value_set_take(&runner->labels, "batch", OA_TEMP(oa_value_new_string(batch_id)), err));
-    oa_telemetry_options options = {.keep_sending_until = cancel};
-    return oa_telemetry_start(pipeline, &options, &runner->telemetry, err);
+oa_status oa__runner_open(oa__runner *runner, oa__runner_options options, oa_error **err) {
+    *runner = (oa__runner){
+        .options = options,
+        .graph = oa_pipeline_graph(options.pipeline),
+        .labels = oa_value_ref(oa_value_get(oa_pipeline_describe(options.pipeline), "labels")),
+        .concurrency = options.concurrency,
+        .running = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
+        .streak = OA__FAILURE_STREAK_INIT};
+    OA_TRY(oa_value_set_take(&runner->labels, "batch",
+                             OA_TEMP(oa_value_new_string(options.saved->id)), err));
+    return oa_telemetry_start(options.pipeline,
+                              &(oa_telemetry_options){.keep_sending_until = options.cancel},
+                              &runner->telemetry, err);
 }
 
 void oa__runner_close(oa__runner *runner) {
     oa_telemetry_finish(runner->telemetry, NULL);
     oa_telemetry_free(OA_MOVE(runner->telemetry));
     oa_value_free(OA_MOVE(runner->labels));
+    oa_value_free(OA_MOVE(runner->streak.run_ids));
 }
 
 bool oa__runner_admit(const oa__runner *runner) {
-    return oa_telemetry_wait(runner->telemetry, runner->cancel, NULL) == OA_OK;
+    return oa_telemetry_wait(runner->telemetry, runner->options.cancel, NULL) == OA_OK;
+}
+
+oa_status oa__runner_save_pins(oa__runner *runner, oa_error **err) {
+    oa__runner_options *options = &runner->options;
+    return oa__late_pins_save(options->saved, options->pipeline, &options->pins, err);
+}
+
+static oa_store *store_of(const oa__runner *runner) {
+    return runner->options.saved->store;
 }
 
 static oa_status load(const oa__runner *runner, const oa_value *job, oa_value **record,
@@ -63,7 +93,7 @@ static oa_status load(const oa__runner *runner, const oa_value *job, oa_value **
     const char *run_id = oa_value_string(oa_value_get(job, "run_id"));
     if (!run_id)
         return oa_fail(err, OA_ERR_INVALID, "a job has no run_id");
-    return oa_store_load_run(oa_graph_checkpointer(runner->graph), run_id, record, err);
+    return oa_store_load_run(store_of(runner), run_id, record, err);
 }
 
 /* A failure that the job's maker had seen is one to try again. */
@@ -74,9 +104,23 @@ static bool has_ended(const oa_value *job, const oa_value *record) {
                : status != OA__ROW_PENDING;
 }
 
+/* The count is in the store, so that it is the whole cluster's. */
+static oa_status count_failure(const oa__runner *runner, oa__row_ending *ending, oa_error **err) {
+    const oa__batch_record *saved = runner->options.saved;
+    char key[OA__BATCH_KEY_SIZE];
+    (void)snprintf(key, sizeof key, OA__FAILURE_COUNTS "%" PRId64, saved->id, saved->execution);
+    int64_t total = 0;
+    OA_TRY(oa_store_add(saved->store, OA__BATCH_PARTS, key, 1, INT64_MAX, &total, err));
+    if (total >= runner->options.max_failures)
+        ending->pause = OA__PAUSE_MAX_FAILURES;
+    return OA_OK;
+}
+
 /* The store has the last word on a run that did not complete, since its saves may have failed. */
-static oa_status confirm(const oa__runner *runner, const oa_value *job, const oa_outcome *outcome,
-                         oa__row_ending *ending, oa_error **err) {
+static oa_status confirm(oa__runner *runner, const oa_value *job, const oa_value *before,
+                         const oa_outcome *outcome, oa__row_ending *ending, oa_error **err) {
+    if (oa__error_is(ending->error, "checkpoint_save_failed") && oa__is_store_outage(ending->error))
+        return oa__fail_again(err, ending->error);
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(load(runner, job, &record, err));
     const char *owner = oa_value_string(oa_value_get(record, "invocation_id"));
@@ -85,14 +129,16 @@ static oa_status confirm(const oa__runner *runner, const oa_value *job, const oa
     if (!owner || oa__record_status(record) == OA__RUN_RUNNING)
         return oa_fail(err, OA_ERR_IO, "run %s was not saved: %s", oa_outcome_run_id(outcome),
                        oa_error_summary(ending->error));
-    if (!oa_error_stop_reason(ending->error)) {
-        ending->status = oa__row_status_of(record);
+    /* If it is not the row that is at fault, it continues without being retried. */
+    ending->pause = oa__pause_for(ending->error);
+    if (ending->pause || ending->is_postponed)
+        return oa__row_put_back(store_of(runner), record, err);
+    ending->status = oa__row_status_of(record);
+    if (ending->status != OA__ROW_FAILED)
         return OA_OK;
-    }
-    /* It is not the row that is at fault, so it continues without being retried. */
-    oa_status status =
-        oa__stored_run_mark_cancelled(oa_graph_checkpointer(runner->graph), record, err);
-    return status == OA_ERR_CONFLICT ? OA_OK : status;
+    return runner->options.max_failures
+               ? count_failure(runner, ending, err)
+               : oa__failure_streak_add(&runner->streak, before, record, err);
 }
 
 /* A checkpoint that a changed pipeline cannot continue makes way for a new start. */
@@ -101,12 +147,89 @@ static oa_status drop_incompatible(const oa__runner *runner, oa_value **record, 
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status;
     OA_AUTO(oa_value) incompatible = OA_MOVE(*record);
-    return oa_store_delete(oa_graph_checkpointer(runner->graph),
+    return oa_store_delete(store_of(runner),
                            oa_value_string(oa_value_get(incompatible, "invocation_id")), err);
 }
 
-oa_status oa__runner_run(const oa__runner *runner, const oa_value *job, oa__row_ending *ending,
+/* Whether an error may be the result of the system's refusing something. */
+static bool may_be_shortage(const oa_error *error) {
+    for (; error; error = oa_error_cause(error))
+        if (oa_error_status(error) == OA_ERR_NOMEM || oa_error_status(error) == OA_ERR_IO)
+            return true;
+    return false;
+}
+
+static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value *record,
+                        oa__row_ending *ending, oa_error **err) {
+    oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
+                                 .labels = runner->labels,
+                                 .take_over =
+                                     oa__record_status(record) == OA__RUN_RUNNING ? OA_ON : OA_OFF,
+                                 .cancel = runner->options.cancel};
+    *(record ? &options.resume : &options.invocation_id) =
+        oa_value_string(oa_value_get(job, "run_id"));
+    OA_AUTO(oa_outcome) outcome = NULL;
+    uint64_t shortages = oa__shortage_count();
+    oa_status status = oa_graph_invoke(runner->graph, oa_value_get(job, "input"), &options,
+                                       &outcome, &ending->error);
+    ending->is_postponed = oa__shortage_count() != shortages && may_be_shortage(ending->error);
+    if (!outcome &&
+        (status == OA_ERR_CONFLICT || status == OA_ERR_CANCELLED || ending->is_postponed))
+        return OA_OK;
+    if (!outcome)
+        return oa__fail_again(err, ending->error);
+    ending->cost =
+        oa_value_float(oa_value_get(oa_outcome_usage(outcome), "cost")) - oa__row_cost_of(record);
+    if (status != OA_OK)
+        OA_TRY(confirm(runner, job, record, outcome, ending, err));
+    else
+        ending->status = OA__ROW_COMPLETED;
+    if (ending->status == OA__ROW_COMPLETED || ending->status == OA__ROW_SUSPENDED)
+        oa__failure_streak_end(&runner->streak);
+    return OA_OK;
+}
+
+/* A failure comes back sooner than a reply, so the rows in flight have their say first. */
+static oa_status pause_if_all_fail(oa__runner *runner, oa__row_ending *ending, oa_error **err) {
+    if (!oa__failure_streak_is_long(&runner->streak))
+        return OA_OK;
+    oa_status status = OA_OK;
+    pthread_rwlock_wrlock(&runner->running);
+    if (oa__failure_streak_is_long(&runner->streak)) {
+        ending->pause = OA__PAUSE_FAILING;
+        status = oa__failure_streak_undo(&runner->streak, store_of(runner), err);
+    }
+    pthread_rwlock_unlock(&runner->running);
+    return status;
+}
+
+/* `concurrency` is as it was when the row began. */
+static void make_room(oa__runner *runner, size_t concurrency, oa__row_ending *ending) {
+    oa__worker_pool_shrink(&runner->concurrency, concurrency);
+    if (concurrency == 1 && ++runner->shortages >= MAX_SHORTAGES) {
+        ending->pause = OA__PAUSE_RESOURCES;
+        return;
+    }
+    runner->resting_until_ns = oa__deadline_after(AFTER_SHORTAGE_MS);
+}
+
+static void rest_after_shortage(const oa__runner *runner) {
+    uint64_t until_ns = runner->resting_until_ns;
+    uint64_t now_ns = until_ns ? oa__monotonic_ns() : 0;
+    if (now_ns >= until_ns)
+        return;
+    oa_status ignored =
+        oa_cancel_sleep(runner->options.cancel, (until_ns - now_ns) / OA__NS_PER_MS, NULL);
+    (void)ignored;
+}
+
+oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending *ending,
                          oa_error **err) {
+    size_t concurrency = runner->concurrency;
+    rest_after_shortage(runner);
+    OA_TRY(pause_if_all_fail(runner, ending, err));
+    if (ending->pause)
+        return OA_OK;
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(load(runner, job, &record, err));
     if (has_ended(job, record)) {
@@ -114,35 +237,14 @@ oa_status oa__runner_run(const oa__runner *runner, const oa_value *job, oa__row_
         return OA_OK;
     }
     OA_TRY(drop_incompatible(runner, &record, err));
-    oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
-                                 .labels = runner->labels,
-                                 .take_over =
-                                     oa__record_status(record) == OA__RUN_RUNNING ? OA_ON : OA_OFF,
-                                 .cancel = runner->cancel};
-    *(record ? &options.resume : &options.invocation_id) =
-        oa_value_string(oa_value_get(job, "run_id"));
-    OA_AUTO(oa_outcome) outcome = NULL;
-    oa_status status = oa_graph_invoke(runner->graph, oa_value_get(job, "input"), &options,
-                                       &outcome, &ending->error);
-    if (!outcome && (status == OA_ERR_CONFLICT || status == OA_ERR_CANCELLED))
-        return OA_OK;
-    if (!outcome)
-        return oa_fail(err, status, "%s", oa_error_summary(ending->error));
-    ending->cost =
-        oa_value_float(oa_value_get(oa_outcome_usage(outcome), "cost")) - oa__row_cost_of(record);
-    if (status != OA_OK)
-        return confirm(runner, job, outcome, ending, err);
-    ending->status = OA__ROW_COMPLETED;
-    return OA_OK;
-}
-
-oa_status oa__runner_give_up(const oa__runner *runner, const oa_value *job, const oa_error *reason,
-                             oa__row_ending *ending, oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_TRY(load(runner, job, &record, err));
-    if (!record || has_ended(job, record))
-        return oa__runner_run(runner, job, ending, err);
-    OA_TRY(oa__stored_run_abort(oa_graph_checkpointer(runner->graph), record, reason, err));
-    *ending = (oa__row_ending){.status = OA__ROW_FAILED, .error = oa_error_ref(reason)};
-    return OA_OK;
+    bool is_suspect = oa__record_status(record) == OA__RUN_RUNNING &&
+                      oa__record_tries(record) >= CRASHES_UNTIL_ALONE;
+    (is_suspect ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&runner->running);
+    oa_status status = invoke(runner, job, record, ending, err);
+    pthread_rwlock_unlock(&runner->running);
+    if (ending->is_postponed)
+        make_room(runner, concurrency, ending);
+    else
+        runner->shortages = 0;
+    return status;
 }

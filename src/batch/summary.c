@@ -61,7 +61,7 @@ oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *cou
     if (batch->is_dry_run)
         OA_TRY(estimate(batch, &estimated, err));
     /* clang-format off */
-    *out = oa_value_pack("{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:v, s:v, s:i, s:f, s:t, s:v?}",
+    *out = oa_value_pack("{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:v, s:v, s:v, s:s, s:f, s:t, s:v?}",
         "id", batch->saved.id,
         "written", !batch->is_dry_run,
         "rows", batch->index.rows,
@@ -70,9 +70,12 @@ oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *cou
         "suspended", counts->rows[OA__ROW_SUSPENDED],
         "pending", counts->rows[OA__ROW_PENDING],
         "invalid", counts->invalid,
+        "scripted", counts->scripted,
+        "outdated", counts->outdated,
+        "change", oa_value_get(batch->saved.entry, "change"),
         "failures", counts->failures ? counts->failures : oa_value_new_map(),
         "first_suspended", counts->suspended,
-        "stop_reason", (int)batch->stop_reason,
+        "paused", oa__pause_name(batch->pause),
         "spent", spent_by_now(batch, counts),
         "budget", batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null(),
         "estimate", estimated);

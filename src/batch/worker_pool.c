@@ -8,14 +8,21 @@
 #include "base/log.h"
 #include "base/thread.h"
 
+#include <sys/resource.h>
+
 enum {
-    TICK_MS = 100
+    TICK_MS = 100,
+    SPARE_FILES = 24,
+    FILES_PER_ROW = 2
 };
 
 typedef struct worker_pool {
-    void (*work)(void *data);
+    atomic_size_t *size;
+    bool (*work)(void *data);
     void *data;
     atomic_size_t busy; /* the caller counts as one until it has started the rest */
+    atomic_size_t numbered;
+    pthread_mutex_t starting; /* held until the size is known */
     oa__latch done;
 } worker_pool;
 
@@ -26,24 +33,61 @@ static void leave(worker_pool *pool) {
 
 static void serve(void *data) {
     worker_pool *pool = data;
-    pool->work(pool->data);
+    pthread_mutex_lock(&pool->starting);
+    pthread_mutex_unlock(&pool->starting);
+    size_t number = pool->numbered++;
+    while (number < *pool->size && pool->work(pool->data))
+        continue;
     leave(pool);
 }
 
-oa_status oa__worker_pool_run(size_t size, void (*work)(void *data), void (*tick)(void *data),
-                              void *data, oa_error **err) {
-    worker_pool pool = {work, data, 1};
+static void warn_of_size(size_t size) {
+    oa__log(OA_LOG_WARNING,
+            "the system limits threads or open files (see `ulimit`), so going on with %zu row%s at "
+            "once",
+            size, size == 1 ? "" : "s");
+}
+
+void oa__worker_pool_shrink(atomic_size_t *size, size_t seen) {
+    if (seen > 1 && atomic_compare_exchange_strong(size, &seen, seen / 2))
+        warn_of_size(seen / 2);
+}
+
+/* Connections stay open between calls, and must leave room for the store and the output. */
+static size_t most_for_open_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return SIZE_MAX;
+    return files.rlim_cur > SPARE_FILES + FILES_PER_ROW
+               ? (files.rlim_cur - SPARE_FILES) / FILES_PER_ROW
+               : 1;
+}
+
+static size_t start_threads(worker_pool *pool) {
+    OA__LOCKED(&pool->starting);
+    size_t wanted = *pool->size;
+    size_t allowed = wanted < most_for_open_files() ? wanted : most_for_open_files();
     size_t started = 0;
-    for (; started < size; started++) {
-        pool.busy++;
-        if (oa__thread_run(serve, &pool, NULL) != OA_OK) {
-            pool.busy--;
-            oa__log(OA_LOG_WARNING, "the system allows only %zu rows at once", started);
+    for (; started < allowed; started++) {
+        pool->busy++;
+        if (oa__thread_run(serve, pool, NULL) != OA_OK) {
+            pool->busy--;
+            allowed = (started + 1) / 2; /* rows need threads and processes of their own */
             break;
         }
     }
+    if (allowed > 0 && allowed < wanted)
+        warn_of_size(*pool->size = allowed);
+    return started;
+}
+
+oa_status oa__worker_pool_run(atomic_size_t *size, bool (*work)(void *data),
+                              void (*tick)(void *data), void *data, oa_error **err) {
+    worker_pool pool = {size, work, data, 1, .starting = PTHREAD_MUTEX_INITIALIZER};
+    size_t started = start_threads(&pool);
     leave(&pool);
     while (oa__latch_wait(&pool.done, NULL, oa__deadline_after(TICK_MS), NULL) != OA_OK)
         tick(data);
-    return started ? OA_OK : oa_fail(err, OA_ERR_NOMEM, "cannot start a thread");
+    return started ? OA_OK
+                   : oa_fail(err, OA_ERR_LIMIT, "the system allows no thread to run rows on");
 }

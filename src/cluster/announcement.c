@@ -1,11 +1,9 @@
 /* Reads and writes the documents through which a batch and its workers agree: whether the batch
- * wants workers, why it halted, its large rows and their crash counts. The keys are part of the
+ * wants workers, why it halted, and its large rows. The keys are part of the
  * stored format (docs/clusters.md). */
 #include "cluster/announcement.h"
 
 #include "base/memory.h"
-
-#include <openarmature/provider.h>
 
 #include <inttypes.h>
 
@@ -36,19 +34,18 @@ bool oa__announcement_is_withdrawn(const oa__batch_record *saved) {
            oa_value_int(oa_value_get(announcement, OA__EXECUTION_KEY)) != saved->execution;
 }
 
-oa_status oa__halt_write(const oa__batch_record *saved, const oa_error *error, oa_error **err) {
-    OA_AUTO(oa_value) halt = oa_value_pack("{s:i, s:s}", "reason", (int)oa_error_stop_reason(error),
-                                           "message", oa_error_summary(error));
+oa_status oa__halt_write(const oa__batch_record *saved, oa__pause pause, const oa_error *error,
+                         oa_error **err) {
+    OA_AUTO(oa_value) halt = oa_value_pack("{s:i, s:s}", "pause", (int)pause, "message",
+                                           error ? oa_error_summary(error) : "");
     OA_TRY(oa__made(halt, err));
     part_key key = key_of(saved, "halt", NULL);
     return oa__document_put(saved->store, OA__BATCH_PARTS, key.text, halt, err);
 }
 
-oa_value *oa__halt_read(const oa__batch_record *saved) {
-    oa_value *halt = NULL;
+oa_status oa__halt_read(const oa__batch_record *saved, oa_value **out, oa_error **err) {
     part_key key = key_of(saved, "halt", NULL);
-    return oa_store_get(saved->store, OA__BATCH_PARTS, key.text, &halt, NULL) == OA_OK ? halt
-                                                                                       : NULL;
+    return oa_store_get(saved->store, OA__BATCH_PARTS, key.text, out, err);
 }
 
 oa_status oa__large_job_save(const oa__batch_record *saved, const oa_value *job,
@@ -67,11 +64,4 @@ oa_status oa__large_job_load(const oa__batch_record *saved, oa_value **job, oa_e
     oa_value_free(OA_MOVE(*job));
     OA_TRY(oa_store_get(saved->store, OA__BATCH_PARTS, key.text, job, err));
     return *job ? OA_OK : oa_fail(err, OA_ERR_NOT_FOUND, "the store no longer has the row");
-}
-
-oa_status oa__crash_count_add(const oa__batch_record *saved, const oa_value *job, int amount,
-                              oa_error **err) {
-    part_key key = key_of(saved, "strikes", job);
-    return oa_store_add(saved->store, OA__BATCH_PARTS, key.text, amount, OA__MAX_ROW_CRASHES, NULL,
-                        err);
 }

@@ -5,6 +5,9 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/thread.h"
+#include "cluster/sigpipe.h"
+
+#include <signal.h>
 
 enum {
     MIN_LEASE_MS = 1000,
@@ -18,7 +21,12 @@ static size_t cluster_count;
 
 static void count_in(void) {
     OA__LOCKED(&count_mutex);
-    cluster_count++;
+    if (cluster_count++ > 0)
+        return;
+    struct sigaction hosts;
+    sigaction(SIGPIPE, NULL, &hosts);
+    nats_Open(-1); /* if this fails, so does connecting */
+    sigaction(SIGPIPE, &hosts, NULL);
 }
 
 static void count_out(void) {
@@ -38,6 +46,7 @@ oa_status oa_cluster_open_sized(const char *url, const oa_cluster_options *optio
                        OA_CLUSTER_MAX_LEASE_MS);
     OA_AUTO(oa_cluster) cluster = OA__NEW(oa_cluster);
     OA_TRY(oa__made(cluster, err));
+    OA__WITHOUT_SIGPIPE();
     count_in();
     cluster->lease_ms = lease_ms;
     OA_TRY(oa__queue_connect(&cluster->server, url ? url : "", err));
@@ -48,6 +57,7 @@ oa_status oa_cluster_open_sized(const char *url, const oa_cluster_options *optio
 void oa_cluster_free(oa_cluster *cluster) {
     if (!cluster)
         return;
+    OA__WITHOUT_SIGPIPE();
     oa__queue_disconnect(&cluster->server);
     oa__free(cluster);
     count_out();

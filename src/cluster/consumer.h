@@ -9,11 +9,10 @@
 typedef struct oa__consumer_options {
     const oa__queue *queue;
     const oa__batch_record *saved; /* with no entry */
-    const oa__runner *runner;
+    oa__runner *runner;
     const oa__batch_listener *listener;
     oa_cancel *cancel; /* the runner's, which is cancelled when the announcement is withdrawn */
     uint64_t lease_ms;
-    size_t concurrency;
 } oa__consumer_options;
 
 /* Runs rows until the announcement is withdrawn, its queue stays empty, the batch halts or `cancel`

@@ -16,8 +16,28 @@ enum {
     REQUEST_MS = 5000,
     /* So that a server which vanished without closing the connection is noticed. */
     PING_MS = 10000,
-    MAX_HELD_ROWS = 1000000
+    MAX_HELD_ROWS = 1000000,
+    /* JetStream's error codes that libnats 3.4 has no name for. */
+    MAX_BYTES_REQUIRED = 10113,
+    TOO_MANY_PENDING_ACKS = 10121
 };
+
+/* What to do about an error that a limit of the server or the account caused, or NULL. */
+static const char *limit_advice(jsErrCode code) {
+    switch ((int)code) {
+    case JSMaximumStreamsLimitErr:
+        return "it allows no more streams: raise max_streams, or delete the oa- streams of killed "
+               "batches";
+    case JSMaximumConsumersLimitErr: return "it allows no more consumers: raise max_consumers";
+    case JSAccountResourcesExceededErr:
+    case JSStorageResourcesExceededErr:
+    case JSInsufficientResourcesErr:
+        return "it has no room for the rows: raise max_file, or publish fewer at a time with "
+               "--limit";
+    case MAX_BYTES_REQUIRED: return "it wants a size for every stream: turn max_bytes_required off";
+    default: return NULL;
+    }
+}
 
 /* libnats' own last error may quote the URL, so it is used only when it is the server's answer. */
 static oa_status check(natsStatus status, jsErrCode code, oa_error **err) {
@@ -27,6 +47,9 @@ static oa_status check(natsStatus status, jsErrCode code, oa_error **err) {
         return oa_fail(err, OA_ERR_NOT_FOUND, "the NATS server does not have the batch's stream");
     if (status == NATS_MAX_PAYLOAD)
         return oa_fail(err, OA_ERR_LIMIT, "it is larger than the NATS server's max_payload");
+    if (limit_advice(code))
+        return oa_fail(err, OA_ERR_FAILED, "the NATS account is at a limit of JetStream's; %s",
+                       limit_advice(code));
     if (code && code != JSClusterNotAvailErr)
         return oa_fail(err, OA_ERR_FAILED, "JetStream error %d: %s", (int)code,
                        nats_GetLastError(NULL));
@@ -139,6 +162,11 @@ oa_status oa__queue_create(const oa__queue *queue, uint64_t lease_ms, oa_error *
     workers.MaxWaiting = MAX_HELD_ROWS;
     workers.MaxAckPending = MAX_HELD_ROWS;
     status = js_AddConsumer(NULL, queue->server->context, queue->stream, &workers, NULL, &code);
+    if ((int)code == TOO_MANY_PENDING_ACKS) {
+        workers.MaxAckPending = 0; /* as many as the account allows */
+        code = 0;
+        status = js_AddConsumer(NULL, queue->server->context, queue->stream, &workers, NULL, &code);
+    }
     return check(status, code, err);
 }
 

@@ -3,10 +3,12 @@
  * itself. */
 #include "cluster/cluster.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "batch/batch.h"
 #include "cluster/announcement.h"
+#include "cluster/sigpipe.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -88,9 +90,11 @@ static oa_status look(publisher *self, oa_error **err) {
         self->progress.done = self->published - self->depth.left;
     read_notices(self);
     if (!self->halt) /* after measuring, since a worker writes it before it acknowledges */
-        self->halt = oa__halt_read(&self->batch->saved);
+        OA_TRY(oa__halt_read(&self->batch->saved, &self->halt, err));
     ask_for_workers(self);
     oa__send_progress(&self->batch->listener, self->progress, false);
+    if (oa__batch_refresh_is_due(self->batch, self->progress.done))
+        OA_TRY(oa__batch_refresh_output(self->batch, self->progress.done, err));
     self->looked_ms = oa__cluster_now_ms();
     return tolerate_outage(self, status, err);
 }
@@ -146,11 +150,11 @@ static oa_status wind_down(publisher *self, oa_error **err) {
         OA_TRY(rest_and_look(self, err));
     while (self->depth.held > 0 && oa__cluster_now_ms() < deadline_ms &&
            oa_cancel_check(self->batch->cancel, NULL) == OA_OK);
-    int64_t reason = oa_value_int(oa_value_get(self->halt, "reason"));
-    if (reason <= OA_STOP_NONE || reason > OA_STOP_BUDGET)
+    int64_t pause = oa_value_int(oa_value_get(self->halt, "pause"));
+    if (pause <= OA__PAUSE_NONE || pause >= OA__PAUSES)
         return oa_fail(err, OA_ERR_FAILED, "a worker stopped the batch: %s",
                        oa_value_string(oa_value_get(self->halt, "message")));
-    self->batch->stop_reason = (oa_stop_reason)reason;
+    self->batch->pause = (oa__pause)pause;
     return OA_OK;
 }
 
@@ -159,10 +163,10 @@ static oa_status announce(publisher *self, oa_error **err) {
     const oa__batch_record *saved = &batch->saved;
     const oa_value *pipeline = oa_pipeline_describe(batch->pipeline);
     OA_AUTO(oa_value) announcement = oa_value_pack(
-        "{s:I, s:v, s:v, s:v, s:v, s:I}", OA__EXECUTION_KEY, saved->execution, "pipeline",
-        oa_value_get(pipeline, "name"), "fingerprint", oa_value_get(pipeline, "fingerprint"),
-        "prompts", oa_value_get(saved->entry, "prompts"), "budget",
-        oa_value_get(saved->entry, "budget"), "lease_ms", (int64_t)self->lease_ms);
+        "{s:I, s:v, s:v, s:v, s:v, s:I, s:I}", OA__EXECUTION_KEY, saved->execution, "pipeline",
+        oa_value_get(pipeline, "name"), "sources", oa_value_get(pipeline, "sources"), "prompts",
+        oa_value_get(saved->entry, "prompts"), "budget", oa_value_get(saved->entry, "budget"),
+        "max_failures", batch->max_failures, "lease_ms", (int64_t)self->lease_ms);
     OA_TRY(oa__made(announcement, err));
     OA_TRY(oa__queue_create(&self->queue, self->lease_ms, err));
     OA_TRY(oa__queue_listen(&self->queue, &self->notices, err));
@@ -194,13 +198,16 @@ static oa_status run_on_workers(oa_batch *batch, void *data, oa_error **err) {
     OA_TRY(clear(&self, err));
     if (batch->before.due == 0)
         return OA_OK;
-    oa_status status = hand_out(&self, err);
+    OA_AUTO(oa_error) trouble = NULL;
+    oa_status status = hand_out(&self, &trouble);
     oa__send_progress(&batch->listener, self.progress, true);
     OA_AUTO(oa_error) problem = NULL;
-    if (clear(&self, &problem) != OA_OK)
+    /* Without the store, it is the end of the stream that stops the workers. */
+    if ((status != OA_OK && oa__is_store_outage(trouble) ? oa__queue_delete(&self.queue, &problem)
+                                                         : clear(&self, &problem)) != OA_OK)
         oa__log(OA_LOG_WARNING, "the stream %s stays until this command is repeated: %s",
                 self.queue.stream, oa_error_summary(problem));
-    return status;
+    return status == OA_OK ? OA_OK : oa__fail_again(err, trouble);
 }
 
 oa_status oa_cluster_run_batch(oa_cluster *cluster, oa_batch *batch, oa_value **summary,
@@ -209,5 +216,6 @@ oa_status oa_cluster_run_batch(oa_cluster *cluster, oa_batch *batch, oa_value **
     if (!batch->has_store)
         return oa_fail(err, OA_ERR_INVALID,
                        "a batch on a cluster needs a store that the workers share");
+    OA__WITHOUT_SIGPIPE();
     return oa__batch_execute(batch, run_on_workers, cluster, summary, err);
 }

@@ -1,14 +1,16 @@
 /* The worker's side of a cluster, behind oa_cluster_serve(). It watches the store for
  * announcements, loads the pipeline for each, and has consumer.c run the rows of those whose
- * fingerprint matches. */
+ * files, models and servers are the same. */
 #include "cluster/cluster.h"
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "batch/changes.h"
 #include "batch/spend.h"
 #include "cluster/announcement.h"
 #include "cluster/consumer.h"
+#include "cluster/sigpipe.h"
 
 enum {
     WATCH_MS = 250,
@@ -26,7 +28,6 @@ typedef struct worker {
 } worker;
 
 static void worker_clear(worker *self) {
-
     oa_value_free(self->refusals);
 }
 
@@ -44,11 +45,13 @@ static oa_status load(const worker *self, const oa__consumer_options *options,
         loading.budget = budget;
     }
     OA_TRY(oa_pipeline_load(path, &loading, out, err));
-    if (!oa_value_equal(oa_value_get(oa_pipeline_describe(*out), "fingerprint"),
-                        oa_value_get(announcement, "fingerprint")))
+    OA_AUTO(oa_value) difference = NULL;
+    OA_TRY(oa__changed_sources(oa_value_get(announcement, "sources"), *out, &difference, err));
+    if (difference)
         return oa_fail(err, OA_ERR_CONFLICT,
-                       "the batch's pipeline \"%s\" is different from the worker's %s",
-                       oa_value_string(oa_value_get(announcement, "pipeline")), path);
+                       "the batch's pipeline \"%s\" is different from the worker's %s, in %s",
+                       oa_value_string(oa_value_get(announcement, "pipeline")), path,
+                       oa_value_string(difference));
     OA_AUTO(oa_value) pins = NULL;
     return oa_pipeline_pin_prompts(*out, oa_value_get(announcement, "prompts"), options->cancel,
                                    &pins, err);
@@ -61,7 +64,9 @@ static oa_status join_batch(const worker *self, const oa__queue *queue,
     oa_status status = oa__queue_measure(queue, &depth, err);
     if (status == OA_ERR_NOT_FOUND)
         return oa_error_wrap(err, status, "is --queue the batch's?");
-    OA_AUTO(oa_value) halt = depth.left > 0 ? oa__halt_read(saved) : NULL;
+    OA_AUTO(oa_value) halt = NULL;
+    if (depth.left > 0)
+        OA_TRY(oa__halt_read(saved, &halt, err));
     if (depth.left == 0 || halt)
         return status == OA_ERR_IO ? OA_OK : status;
     OA_AUTO(oa_cancel) cancel = oa_cancel_new(self->cancel, OA_UNLIMITED);
@@ -74,10 +79,16 @@ static oa_status join_batch(const worker *self, const oa__queue *queue,
         .runner = &runner,
         .listener = &self->listener,
         .cancel = cancel,
-        .lease_ms = (uint64_t)oa_value_int(oa_value_get(announcement, "lease_ms")),
-        .concurrency = self->concurrency};
+        .lease_ms = (uint64_t)oa_value_int(oa_value_get(announcement, "lease_ms"))};
     OA_TRY(load(self, &options, announcement, &pipeline, err));
-    OA_TRY(oa__runner_open(&runner, pipeline, saved->id, cancel, err));
+    oa__runner_options running = {.pipeline = pipeline,
+                                  .saved = saved,
+                                  .cancel = cancel,
+                                  .concurrency = self->concurrency,
+                                  .max_failures =
+                                      oa_value_int(oa_value_get(announcement, "max_failures")),
+                                  .pins = oa_value_count(oa_value_get(announcement, "prompts"))};
+    OA_TRY(oa__runner_open(&runner, running, err));
     return oa__consumer_run(&options, err);
 }
 
@@ -145,5 +156,6 @@ oa_status oa_cluster_serve_sized(oa_cluster *cluster, const char *pipeline_path,
     if (!pipeline_path || !self.loading.store)
         return oa_fail(err, OA_ERR_INVALID,
                        "a worker needs the pipeline file and the store of its batches");
+    OA__WITHOUT_SIGPIPE();
     return watch(&self, err);
 }

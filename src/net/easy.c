@@ -2,6 +2,8 @@
  * calls it. It assumes that the request outlives the handle. */
 #include "net/transfer.h"
 
+#include "base/shortage.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -15,6 +17,7 @@ static curl_socket_t open_socket(void *data, curlsocktype purpose, struct curl_s
     (void)purpose;
     int fd = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     ((oa__http_response *)data)->socket_errno = fd < 0 ? errno : 0;
+    oa__shortage_note(fd < 0 ? errno : 0);
     return fd;
 }
 
@@ -86,6 +89,8 @@ oa_status oa__transfer_fail(const oa__http_response *response, oa_status status,
     va_start(arguments, format);
     (void)vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
+    if (strstr(response->detail, "thread failed to start")) /* libcurl's, to look up a name */
+        oa__shortage_note(EAGAIN);
     OA__BUFFER(origin);
     oa__url_append_origin(&origin, response->url);
     OA_TRY(oa__buffer_check(&origin, err));

@@ -5,6 +5,7 @@
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/memory.h"
 #include "base/thread.h"
 
@@ -246,7 +247,7 @@ static oa_status loop_new(oa__loop **out, oa_error **err) {
     TAILQ_INIT(&loop->inbox);
     loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (loop->wake_fd < 0 || !(loop->base = event_base_new()))
-        return oa_fail(err, OA_ERR_IO, "cannot start the HTTP thread: %s", strerror(errno));
+        return oa__fail_errno(err, OA_ERR_IO, errno, "cannot start the HTTP thread");
     loop->wake = event_new(loop->base, loop->wake_fd, EV_READ | EV_PERSIST, on_wake, loop);
     if (!loop->wake || event_add(loop->wake, NULL) != 0)
         return oa__nomem(err);

@@ -1,6 +1,8 @@
 /* Loads a pipeline file: parses the YAML, hands each top-level key to the file that knows it, and
  * compiles the graph. Hosts and `oa` call it. The file is trusted, since it may name commands and
  * read the environment. */
+#include "pipeline/pipeline.h"
+
 #include "base/error.h"
 #include "base/options.h"
 #include "base/text.h"
@@ -198,6 +200,10 @@ oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline) {
 
 const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline) {
     return pipeline ? pipeline->description : NULL;
+}
+
+oa_prompt_manager *oa__pipeline_prompts(const oa_pipeline *pipeline) {
+    return pipeline->prompts;
 }
 
 oa_status oa_pipeline_pin_prompts(const oa_pipeline *pipeline, const oa_value *pins,

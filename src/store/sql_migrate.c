@@ -7,6 +7,7 @@
 #include "store/sql.h"
 
 #include "base/memory.h"
+#include "base/value/value.h"
 
 #define OLD_RECORD_IDS 16777216
 /* A row may be large, so few are read at a time. */
@@ -113,7 +114,50 @@ static oa_status copy_invocations(oa__sql_store *store, oa_error **err) {
     }
 }
 
+static oa_status rename_key(oa_value **map, const char *old, const char *key, oa_error **err) {
+    OA_AUTO(oa_value) value = oa_value_ref(oa_value_get(*map, old));
+    if (!value)
+        return OA_OK;
+    OA_TRY(oa_value_remove(map, old, err));
+    return oa_value_set(map, key, value, err);
+}
+
+/* A batch's entry, or its announcement to workers. Of its sources, format 1 knew only the pipeline
+ * file. Leaves `out` empty if the document is damaged. */
+static oa_status convert_batch(const oa__sql_store *store, const oa_value *row, oa__body *out,
+                               oa_error **err) {
+    const oa_value *json = oa_value_at(row, 4);
+    int64_t seed = oa__body_seed(oa_value_string(oa_value_at(row, 1)));
+    OA__BUFFER(text);
+    OA__BODY(old);
+    OA_AUTO(oa_value) batch = NULL;
+    if (oa_value_string(json))
+        oa__buffer_append(&text, oa_value_string(json), oa_value_count(json));
+    OA_TRY(oa__body_from_lines(store, &text, seed, &old, err));
+    if (old.checksum != oa_value_int(oa_value_at(row, 3)))
+        return OA_OK;
+    OA_TRY(oa_value_parse_json(oa__buffer_text(&text), text.length, &batch, err));
+    OA_TRY(rename_key(&batch, "sitting", "execution", err));
+    OA_TRY(rename_key(&batch, "roster", "row_index", err));
+    oa_value *sources =
+        oa_value_pack("{s:{s:v}}", "the pipeline file", "hash", oa_value_get(batch, "fingerprint"));
+    OA_TRY(oa_value_set_take(&batch, "sources", &sources, err));
+    OA_TRY(oa_value_remove(&batch, "fingerprint", err));
+    return oa__body_encode(store, batch, seed, out, err);
+}
+
 static oa_status copy_document(oa__sql_store *store, const oa_value *row, oa_error **err) {
+    bool is_announcement = oa__value_is(oa_value_at(row, 0), "oa.batch_offers");
+    OA__BODY(batch);
+    if (is_announcement || oa__value_is(oa_value_at(row, 0), "oa.batches"))
+        OA_TRY(convert_batch(store, row, &batch, err));
+    if (batch.blob)
+        return oa__sql_run(store, &INSERT_DOCUMENT,
+                           oa_value_pack("[s, v, v, I, v]",
+                                         is_announcement ? "oa.batch_announcements" : "oa.batches",
+                                         oa_value_at(row, 1), oa_value_at(row, 2), batch.checksum,
+                                         batch.blob),
+                           NULL, err);
     OA__BODY(body);
     OA_TRY(compress(store, oa_value_at(row, 4), &body, err));
     return oa__sql_run(store, &INSERT_DOCUMENT,

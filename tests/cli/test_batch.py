@@ -203,7 +203,7 @@ class Continuing(BatchTest):
         self.pipeline("# A comment is no change.", text)
         self.batch("--dry-run")
         self.pipeline(text.replace("{{ text }}", "{{ text }}!"))
-        self.refused("the pipeline p.yaml has changed", *self.command())
+        self.refused("have changed: the pipeline file.", *self.command())
         self.batch("--allow-changes")
         self.assertEqual(self.replies(), ["A", "B!"])
         self.batch()
@@ -227,16 +227,6 @@ class Continuing(BatchTest):
         self.write(ROWS, "\ufeffid;Text\r\n1;a\r\n2;b\r\n")
         self.batch()
         self.assertEqual((self.asked(), self.replies()), (["a", "b"], ["A", "B"]))
-
-    def test_prompts_stay_as_they_began(self):
-        self.serve(pipeline=ASKING.replace('user: "{{ text }}"', "prompt: {name: p, variables: "
-                                           "{text: '{{ text }}'}}") + "    prompts: [{dir: ./d}]")
-        self.write("d/production/p.j2", "old {{ text }}")
-        self.texts("a", "b")
-        self.batch("--limit", 1, status=3)
-        self.write("d/production/p.j2", "new {{ text }}")
-        self.batch()
-        self.assertEqual(self.replies(), ["OLD A", "OLD B"])
 
     def test_a_suspended_row_leaves_the_others_alone(self):
         self.pipeline("""

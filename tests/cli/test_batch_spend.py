@@ -72,9 +72,13 @@ class Budget(BatchTest):
         self.batch("--budget", 10.5, "--concurrency", 1, "--allow-changes", status=3)
         self.assert_calls(5, 5)
 
-    def test_leaving_it_out_lifts_it_with_a_warning(self):
-        self.assertNotIn("warning", self.batch("--budget", 2.5, status=3).err)
-        self.assertIn("warning: this batch last had --budget 2.5;", self.batch().err)
+    def test_it_is_kept_until_it_is_replaced_or_lifted(self):
+        self.batch("--budget", 2.5, "--concurrency", 1, status=3)
+        self.assertIn("Spent 2.00 of 2.50", self.batch(status=3).err)
+        self.batch("--budget", 4.5, "--concurrency", 1, status=3)
+        self.assertIn("Spent 4.00 of 4.50", self.batch(status=3).err)
+        self.batch("--budget", "none", "--limit", 6, status=3)
+        self.batch()
         self.assert_calls(60, 60)
 
     def test_none_at_all(self):

@@ -6,7 +6,7 @@ import threading
 import cluster_support
 import stored
 from cluster_support import CALL_COST, TWO_STEPS, NatsServer
-from servers import Collector, ModelServer, failure
+from servers import Collector, failure
 from support import FILE, PATIENCE_S, wait_until
 
 
@@ -41,7 +41,7 @@ class Batches(cluster_support.ClusterTest):
                                               "SELECT data FROM oa_records UNION ALL "
                                               "SELECT summary FROM oa_invocations"))
         self.assertIn("SECOND 2", kept)
-        for text in ("oa.batch_offers", "/queue/", *self.secrets):
+        for text in ("oa.batch_announcements", "/queue/", *self.secrets):
             self.assertNotIn(text, kept)
 
     def test_progress_counts_what_workers_have_done(self):
@@ -191,6 +191,7 @@ class Pauses(cluster_support.ClusterTest):
         self.rows(1)
         self.pipeline(TWO_STEPS.replace("price:", "retry: {backoff_s: 0}, price:"))
         late = self.hold("first 1")
+        self.env["PGOPTIONS"] = "-c idle_session_timeout=3s"  # how long the store's leases last
         frozen = self.worker()
         batch = self.batch("--budget", 3.5 * CALL_COST)
         late.wait()
@@ -198,9 +199,9 @@ class Pauses(cluster_support.ClusterTest):
         batch.kill()
         batch.wait()
         self.query("CREATE TABLE kept AS SELECT * FROM oa_documents "
-                   "WHERE collection = 'oa.batch_offers'")
+                   "WHERE collection = 'oa.batch_announcements'")
         other = self.worker()
-        self.ends(self.batch("--budget", 3.5 * CALL_COST))
+        self.ends(self.batch("--lease", 2))
         other.terminate()
         self.query("INSERT INTO oa_documents SELECT * FROM kept")  # so that it never notices
         late.release(failure(500))
@@ -214,7 +215,7 @@ class Pauses(cluster_support.ClusterTest):
         good = self.worker("--concurrency", 1)
         batch = self.batch("--lease", PATIENCE_S)
         slow.wait()
-        self.env["URL"] = self.enterContext(ModelServer(failure(401))).url
+        self.replies["first 2"] = failure(401)
         bad = self.worker("--concurrency", 1)
         bad.wait_for("Left batch")
         self.assertIsNone(batch.poll())

@@ -103,10 +103,10 @@ class Faults(cluster_support.ClusterTest):
             return batch.poll() is not None
 
         wait_until(supervise)
-        self.assertIn("1 worker_lost, first in row 3", self.ends(batch, 1))
+        self.assertIn("1 run_crashed, first in row 3", self.ends(batch, 1))
         self.assertEqual(self.statuses(), ["completed"] * 2 + ["failed"] + ["completed"] * 2)
         self.assertEqual(self.results()[2]["error"]["node"], "a")
-        self.assertIn(len((self.folder / "deaths").read_text()), (2, 3, 4))
+        self.assertIn(len((self.folder / "deaths").read_text()), (3, 4, 5))
         self.write("cured", "")
         self.ends(self.batch("--retry-failed"))
 
@@ -117,7 +117,7 @@ class Faults(cluster_support.ClusterTest):
                    " ADD CHECK (run_id NOT LIKE '%-1' OR status <> 'completed')")
         self.assertIn("was not saved", self.ends(self.batch("--lease", 1), 1))
         self.assertEqual(self.statuses(), ["failed", "completed"])
-        self.assertEqual(self.results()[0]["error"]["category"], "worker_lost")
+        self.assertEqual(self.results()[0]["error"]["category"], "run_crashed")
 
     def test_trouble_that_would_only_come_again_stops_the_batch(self):
         self.write("rows.csv", f"n,text\n1,{'x' * 2_000_000}\n")

@@ -34,6 +34,8 @@ ECHO = {"content": None, "tool_calls": [
 
 
 class Project(BatchTest):
+    knows_budget = True
+
     def copy(self, project, *left_out):
         self.setUp()
         shutil.copytree(project, self.folder, dirs_exist_ok=True,
@@ -75,7 +77,9 @@ class Project(BatchTest):
     def load(self, project):
         self.copy(project)
         with self.store() as store:
-            store.executescript((project / "store.sql").read_text("utf-8"))
+            script = (project / "store.sql").read_text("utf-8")
+            store.executescript(script)
+        self.knows_budget = '"budget"' in script
 
 
 class Finishing(Project):
@@ -105,8 +109,18 @@ class Finishing(Project):
         self.assertEqual(self.asked(), ["c", "hang"])
 
     def finish_the_batch(self):
-        self.write("prompts/production/plain.j2", "a later prompt")
-        result = self.oa(*BATCH, "--retry-failed")
+        prompt = self.folder / "prompts/production/plain.j2"
+        text = prompt.read_text()
+        prompt.write_text("a later prompt")
+        self.refused('these have changed: the prompt "plain".', *BATCH)
+        prompt.write_text(text)
+        pipeline = self.folder / "batch.yaml"
+        text = pipeline.read_text()
+        pipeline.write_text(text + "\ndescription: later\n")
+        self.refused("these have changed: the pipeline file.", *BATCH)
+        pipeline.write_text(text)
+        result = self.oa(*(BATCH[:-2] if self.knows_budget else BATCH), "--retry-failed")
+        self.assertIn(" of 100.00.", result.err)
         self.assertEqual(self.replies(), ["GRÖSSE", "FAIL", "B", "HANG", "C"])
         self.assertEqual(self.asked(), ["c", "fail", "hang"])
         # Five calls, and the one that was in flight.

@@ -69,11 +69,13 @@ class NatsServer:
     def start(self) -> None:
         """Starts the server, on the same port each time, and waits until it answers."""
         log_path = os.path.join(self.folder, "log")
+        # A configuration file has its own users.
+        user = [] if "--config" in self.flags else ["--user=oa", f"--pass={self.password}"]
         with open(log_path, "ab") as log:
             self.process = subprocess.Popen(
                 [find_program(), "--addr=127.0.0.1", f"--port={self.port}", "--http_port=-1",
-                 "--store_dir=.", "--ports_file_dir=.", "--user=oa", f"--pass={self.password}",
-                 *self.flags], cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+                 "--store_dir=.", "--ports_file_dir=.", *user, *self.flags],
+                cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         deadline = time.monotonic() + START_SECONDS
         while not self._is_ready(self.process.pid):
             if self.process.poll() is not None or time.monotonic() > deadline:

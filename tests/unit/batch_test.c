@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -247,11 +248,24 @@ static void running_out_of_memory_loses_no_row(void **state) {
     sweep_allocations(run_and_recover, json_lines);
 }
 
+static void opening_a_cluster_leaves_sigpipe_as_it_was(void **state) {
+    struct sigaction before;
+    struct sigaction after;
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
+    OA_AUTO(oa_cluster) cluster = NULL;
+    assert_int_not_equal(oa_cluster_open("no URL", NULL, &cluster, NULL), OA_OK);
+    sigaction(SIGPIPE, &before, &after);
+    assert_true(after.sa_handler == SIG_DFL);
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    assert_false(sigismember(&blocked, SIGPIPE));
+}
+
 int main(void) {
     return RUN_TESTS(
         TEST(rows_end_in_the_output_and_the_summary), TEST(events_arrive_on_the_calling_thread),
         TEST(opening_again_continues_and_repeats_no_row), TEST(cancelled_rows_stay_pending),
         TEST(a_dry_run_calls_and_writes_nothing), TEST(changed_rows_are_refused_unless_allowed),
         TEST(misuse_is_refused), TEST(pruning_spares_an_unfinished_batch),
-        TEST(running_out_of_memory_loses_no_row));
+        TEST(opening_a_cluster_leaves_sigpipe_as_it_was), TEST(running_out_of_memory_loses_no_row));
 }

@@ -1,0 +1,102 @@
+"""A batch notices when its results would no longer come from the same model or prompts."""
+import signal
+
+import servers
+import stored
+import support
+from batches import ASKING, OUT, BatchTest, shout, text_of
+
+VARIABLE = ASKING.replace('"${URL}", model: fake', '"${URL:-}", model: "${MODEL:-fake}"')
+PROMPTED = ASKING.replace('user: "{{ text }}"', "prompt: {name: 'NAME', variables: "
+                          "{text: '{{ text }}'}}") + "    prompts: [{dir: ./d}]"
+
+
+class Changes(BatchTest):
+    def begin(self, **serving):
+        self.serve(**serving)
+        self.texts("a", "b")
+        self.batch("--limit", 1, status=3)
+
+    def test_another_model(self):
+        self.begin(pipeline=VARIABLE)
+        self.env["MODEL"] = "big"
+        self.refused('the model "m" (from fake over openai to big over openai)', *self.command())
+        self.batch("--allow-changes")
+        self.assertEqual([body["model"] for body in self.server.bodies], ["fake", "big"])
+        self.assertIn('1 row completed before these changed: the model "m"', self.batch().err)
+
+    def test_another_server_but_not_another_password(self):
+        self.serve()
+        self.texts("a", "b")
+        self.env["URL"] = self.server.url.replace("//", "//me:first-secret@") + "/path-secret"
+        self.batch("--limit", 1, status=3)
+        self.env["URL"] = self.env["URL"].replace("first", "second") + "/"
+        self.batch("--dry-run")
+        self.env["URL"] += "v2"
+        result = self.refused('the server of the model "m"', *self.command())
+        documents = stored.texts(self.folder / ".oa/store.db", "SELECT data FROM oa_documents")
+        self.assertIn("the server of the model", "".join(documents))
+        self.assertNotIn("secret", result.err + "".join(documents))
+
+    def test_an_edited_prompt_file(self):
+        for name in ("p", '{{ "p" }}'):
+            with self.subTest(name):
+                self.setUp()
+                self.write("d/p.j2", "old {{ text }}")
+                self.begin(pipeline=PROMPTED.replace("NAME", name))
+                self.write("d/unused.j2", "no change")
+                self.batch("--dry-run")
+                self.write("d/p.j2", "new {{ text }}")
+                self.refused('have changed: the prompt "p"', *self.command())
+                self.batch("--allow-changes")
+                self.assertEqual(self.replies(), ["OLD A", "NEW B"])
+                self.batch()
+
+    def test_a_change_that_no_row_ran_under_is_not_forgotten(self):
+        self.begin(pipeline=VARIABLE)
+        self.batch()
+        self.env["MODEL"] = "big"
+        self.assertIn("every result is from before", self.batch("--allow-changes").err)
+        self.refused('the model "m"', *self.command())
+        del self.env["MODEL"]
+        self.assertNotIn("changed", self.batch().err)
+
+    def test_canned_results_give_way_to_a_servers(self):
+        self.serve(more="replies: [canned]", pipeline=VARIABLE)
+        url = self.env.pop("URL")
+        self.texts("a", "b")
+        self.assertIn("2 rows used canned replies", self.batch().err)
+        self.assertEqual([line["scripted"] for line in self.lines()], [True, True])
+        self.env["URL"] = url
+        self.refused("from canned replies to fake", *self.command())
+        self.batch("--allow-changes", "--limit", 1, status=3)
+        self.assertEqual(self.statuses(), ["completed", "pending"])
+        self.assertNotIn("note", self.batch().err)
+        self.assertEqual(self.replies(), ["A", "B"])
+        self.assertNotIn("scripted", (self.folder / OUT).read_text())
+
+
+class Refreshing(BatchTest):
+    def kill_once(self, condition, *words):
+        process = self.start(*self.command("--concurrency", 1, *words))
+        support.wait_until(lambda: (self.folder / OUT).exists() and condition())
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+
+    def test_a_kill_leaves_what_was_done(self):
+        self.serve(lambda body: servers.HANG if text_of(body) == "c" else shout(body))
+        self.texts(*"abcd")
+        self.kill_once(lambda: self.statuses() == ["completed"] * 2 + ["pending"] * 2)
+        self.answer(shout)
+        self.batch()
+        self.assertEqual(self.replies(), list("ABCD"))
+        self.assertEqual(list(self.folder.glob(f".{OUT}*")), [])
+
+    def test_a_replaced_result_is_gone_before_its_row_runs(self):
+        self.serve()
+        self.texts("a", "b")
+        self.batch()
+        self.answer(servers.HANG)
+        self.texts("a", "new")
+        self.kill_once(lambda: len(self.server.requests) == 3, "--allow-changes")
+        self.assertEqual(self.replies(), ["A", None])

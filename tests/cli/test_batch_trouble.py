@@ -1,0 +1,112 @@
+"""Trouble outside a row is not the row's fault, and a row's own does not stop the others."""
+import os
+import signal
+import threading
+import unittest
+
+import servers
+import support
+from batches import BatchTest, shout, text_of
+
+TOOL = """
+    state: {text: string}
+    tools: {t: {description: t, command: [./tool.sh]}}
+    entry: a
+    nodes: {a: {tool: {name: t, arguments: {text: "{{ text }}"}}}}
+"""
+
+
+class Failures(BatchTest):
+    def fail_rows(self, count, is_bad, answer):
+        self.serve(lambda body: answer if is_bad(int(text_of(body))) else shout(body))
+        self.texts(*range(count))
+
+    def failed(self):
+        return [i for i, status in enumerate(self.statuses()) if status == "failed"]
+
+    def test_one_forbidden_row_fails_alone(self):
+        self.fail_rows(5, lambda n: n == 0, servers.failure(403))
+        self.batch("--concurrency", 1, status=1)
+        self.assertEqual(self.statuses(), ["failed"] + ["completed"] * 4)
+
+    def test_what_every_row_meets_pauses_the_batch(self):
+        for answer in (servers.failure(404, code="model_not_found"), servers.failure(403)):
+            self.setUp()
+            self.fail_rows(60, lambda n: True, answer)
+            result = self.batch("--concurrency", 4, status=3)
+            self.assertIn("row after row failed", result.err)
+            self.assertIn(len(self.asked()), range(20, 24))
+            self.assertEqual(set(self.statuses()), {"pending"})
+        self.answer(shout)
+        self.follow(result, "batch")
+
+    def test_a_small_batch_that_is_all_forbidden_pauses_once(self):
+        self.fail_rows(3, lambda n: True, servers.failure(403))
+        self.assertIn("credentials were refused", self.batch(status=3).err)
+        self.assertEqual(set(self.statuses()), {"pending"})
+        self.batch(status=1)
+
+    def test_bad_rows_that_stand_together_cannot_block_it(self):
+        self.fail_rows(30, lambda n: n < 25, servers.failure(400))
+        self.batch("--concurrency", 1, status=3)
+        self.batch("--concurrency", 1, status=1)
+        self.assertEqual(self.failed(), list(range(25)))
+        self.asked()
+        self.batch("--retry-failed", status=1)
+        self.assertEqual(len(self.asked()), 25)
+
+    def test_a_slow_success_outweighs_quick_failures(self):
+        twenty_failed = threading.Event()
+
+        def reply(body):
+            n = int(text_of(body))
+            if n == 0:
+                twenty_failed.wait(support.PATIENCE_S)
+            if n == 20:
+                twenty_failed.set()
+            return servers.failure(400) if 0 < n <= 20 else "ok"
+        self.serve(reply)
+        self.texts(*range(25))
+        self.batch("--concurrency", 2, status=1)
+        self.assertEqual(self.failed(), list(range(1, 21)))
+
+    def test_max_failures(self):
+        self.fail_rows(30, lambda n: n % 2 or n > 6, servers.failure(400))
+        result = self.batch("--max-failures", 3, "--concurrency", 1, status=3)
+        self.assertIn("3 completed, 3 failed, 24 pending", result.err)
+        self.batch("--max-failures", 100, status=1)
+        self.assertEqual(len(self.failed()), 26)
+
+    def test_a_row_that_kills_the_process_fails_and_its_neighbours_do_not(self):
+        self.write("tool.sh", "#!/bin/sh\nif grep -q bad; then kill -9 $PPID; fi\nsleep 0.2\n")
+        self.pipeline(TOOL)
+        self.texts("a", "b", "bad", "c", "d")
+        for _ in range(5):
+            self.batch(status=-signal.SIGKILL)
+        self.assertIn("1 run_crashed, first in row 3", self.batch(status=1).err)
+        self.assertEqual(self.failed(), [2])
+
+
+class Shortages(BatchTest):
+    def test_few_open_files(self):
+        self.serve()
+        self.texts(*range(60))
+        self.launcher = ("prlimit", "--nofile=32")
+        self.assertIn("going on with 4 rows at once", self.batch("--concurrency", 60).err)
+
+    def test_few_open_files_for_tools(self):
+        self.write("tool.sh", "#!/bin/sh\nsleep 0.3\n")
+        self.pipeline(TOOL)
+        self.texts(*range(12))
+        self.launcher = ("prlimit", "--nofile=48")
+        self.assertIn("at once", self.batch("--concurrency", 12).err)
+
+    @unittest.skipUnless(os.geteuid() == 0, "the limit counts all of a user's threads")
+    def test_few_threads(self):
+        self.serve()
+        self.texts(*range(60))
+        user = 1_000_000 + os.getpid()
+        os.chown(self.folder, user, user)
+        self.launcher = ("prlimit", "--nproc=16", "setpriv", f"--reuid={user}", f"--regid={user}",
+                         "--clear-groups")
+        self.assertIn("rows at once", self.batch("--concurrency", 60).err)
