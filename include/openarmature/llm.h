@@ -127,7 +127,6 @@ OA_API OA_CHECKED oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_requ
  *      - `total_tokens`.
  *      - `cached_tokens`: the part of the prompt that was read from the vendor's cache.
  *      - `cache_creation_tokens`: the part that was written to it.
- *      - `cache_creation_1h_tokens`: the part of those that Claude keeps for an hour.
  *      - `reasoning_tokens`: the part of the output that was reasoning.
  *  @return A failure has a category of llm-provider §7, or `budget_exceeded`. When a tool call does
  *      not fit `tools`, the `provider_invalid_response` has the whole reply as its field

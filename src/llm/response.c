@@ -21,11 +21,10 @@ static const oa_value *sound(const oa_value *usage, const char *counter) {
 
 static oa_value *sound_usage(const oa_value *usage) {
     return oa_value_pack(
-        "{s:v, s:v, s:v, s:v?, s:v?, s:v?, s:v?}", "prompt_tokens", sound(usage, "prompt_tokens"),
+        "{s:v, s:v, s:v, s:v?, s:v?, s:v?}", "prompt_tokens", sound(usage, "prompt_tokens"),
         "completion_tokens", sound(usage, "completion_tokens"), "total_tokens",
         sound(usage, "total_tokens"), "cached_tokens", sound(usage, "cached_tokens"),
-        "cache_creation_tokens", sound(usage, "cache_creation_tokens"), "cache_creation_1h_tokens",
-        sound(usage, "cache_creation_1h_tokens"), "reasoning_tokens",
+        "cache_creation_tokens", sound(usage, "cache_creation_tokens"), "reasoning_tokens",
         sound(usage, "reasoning_tokens"));
 }
 

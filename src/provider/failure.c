@@ -126,6 +126,7 @@ static bool rejects_content(const complaint *said) {
 }
 
 /* For Google's errors a code that §8.3.3 lists decides, then a listed status, and else it is 500.
+ * 0 for an error of another layout.
  */
 static int google_status(int status, const complaint *said) {
     static const struct {
@@ -138,7 +139,7 @@ static int google_status(int status, const complaint *said) {
     const char *name = oa_value_string(oa__field_text(said->record, "status"));
     if (!name || name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_")])
         return 0;
-    int by_name = 500;
+    int by_name = oa_value_kind(oa_value_get(said->record, "code")) == OA_KIND_INT ? 500 : 0;
     for (size_t i = 0; i < OA__COUNT(listed); i++) {
         if (listed[i].code == status)
             return status;

@@ -6,7 +6,7 @@ import json
 
 import support
 from agents import AgentTest
-from servers import HANG, Response, completion
+from servers import HANG, Collector, Response, completion
 from support import FILE
 
 ANSWER = '{"sum": 3}'
@@ -111,6 +111,17 @@ class Responses(Wire, AgentTest):
         return events(*({"type": "response.output_item.done", "output_index": index, "item": item}
                         for index, item in enumerate(items)),
                       {"type": "response.completed", "response": response})
+
+    def test_encrypted_reasoning_is_not_exported_even_with_payloads(self):
+        collector = self.enterContext(Collector())
+        self.env.update(collector.as_otel())
+        self.agent(self.ask(False), self.conclude(False))
+        self.edit_file("model: x", f"model: x, api: {self.api}")
+        self.edit_file("entry: help", "telemetry: {otel: {disable_provider_payload: false}}\n"
+                                      "entry: help")
+        self.run_file()
+        self.assertEqual((b"Be careful" in collector.bytes, b"sealed" in collector.bytes),
+                         (True, False))
 
     def ask(self, stream):
         return self.reply(self.items, stream)

@@ -89,6 +89,15 @@ class Models(support.CliTest):
             self.llm("user: hi, allow_incomplete: true")
             self.assertEqual(self.state()["out"], text)
 
+    def test_the_text_of_a_refusal_is_shown_but_not_exported(self):
+        collector = self.enterContext(Collector())
+        self.env.update(collector.as_otel())
+        self.serve({"refusal": "I cannot discuss Zebulon"})
+        self.llm("user: hi")
+        self.assertIn("Zebulon", self.run_file(status=1).err)
+        self.assertEqual((b"reply_refused" in collector.bytes, b"Zebulon" in collector.bytes),
+                         (True, False))
+
     def test_a_list_of_blocks_is_sent_as_blocks_and_any_other_as_text(self):
         server = self.serve("hi")
         self.llm('user: "{{ text }}"')

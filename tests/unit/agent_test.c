@@ -54,6 +54,30 @@ static void each_turn_and_call_is_a_step_and_the_answer_fits_the_schema(void **s
                     "[['model', 0], ['tool', 1], ['model', 2]]");
 }
 
+static void no_call_of_an_incomplete_reply_runs(void **state) {
+    static const char *const scripts[] = {"[{'text': 'So', 'tool_calls': [{'name': 'add', "
+                                          "'arguments': {'n': 2}}], 'finish_reason': 'length'}]",
+                                          "[{'text': 'So', 'tool_calls': [{'name': 'add', "
+                                          "'arguments': {'n': 2}}], 'finish_reason': 'error'}]"};
+    int64_t total = 0;
+    for (size_t i = 0; i < 2 * (sizeof scripts / sizeof *scripts); i++) {
+        oa_agent_options options = {.allow_incomplete = i % 2 ? OA_ON : OA_DEFAULT};
+        OA_AUTO(oa_graph) agent = NULL;
+        OA_AUTO(oa_outcome) outcome = NULL;
+        assert_ok(
+            make_agent(scripts[i / 2], (oa_tool_options){.data = &total}, options, &agent, ERR));
+        oa_status status = invoke(agent, "{'user': 'Go'}", &outcome);
+        if (options.allow_incomplete) {
+            assert_ok(status);
+            assert_json(field(outcome, "answer"), "'So'");
+        } else {
+            assert_int_equal(status, OA_ERR_FAILED);
+            assert_string_equal(oa_error_type(oa_error_cause(*ERR)), "reply_cut_off");
+        }
+    }
+    assert_int_equal(total, 0);
+}
+
 static void an_agent_is_a_node_of_another_graph(void **state) {
     int64_t total = 0;
     OA_AUTO(oa_graph) agent = NULL;
@@ -140,6 +164,7 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(each_turn_and_call_is_a_step_and_the_answer_fits_the_schema),
+                     TEST(no_call_of_an_incomplete_reply_runs),
                      TEST(an_agent_is_a_node_of_another_graph),
                      TEST(approval_without_a_store_fails_the_run_and_not_the_call),
                      TEST(a_tool_that_needs_approval_does_not_run_outside_a_graph),

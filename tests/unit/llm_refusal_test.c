@@ -66,6 +66,17 @@ static void refused_stream_options_are_left_out_from_then_on(void **state) {
     assert_int_equal(mock_server_count(c->server), 4);
 }
 
+static void a_remedy_that_did_not_help_is_forgotten(void **state) {
+    const char *quoting = REFUSAL("Bad tool in the input {stream_options: ...}");
+    OA_AUTO(chat) c = chat_new("openai", OA_ON);
+    chat_reply(c, 422, quoting);
+    chat_reply(c, 422, "{'status': 'UNPROCESSABLE_ENTITY'}");
+    assert_fails(chat_ask(c, STREAM), OA_ERR_FAILED, "provider_invalid_request", NULL);
+    chat_reply(c, 200, OPENAI_HELLO);
+    assert_ok(chat_ask(c, STREAM));
+    assert_json(chat_sent(c, "stream_options"), "{'include_usage': true}");
+}
+
 static void a_model_that_needs_the_other_wire_says_so(void **state) {
     OA_AUTO(chat) c = chat_new("openai", OA_ON);
     chat_reply(
@@ -238,6 +249,7 @@ int main(void) {
     return RUN_TESTS(TEST(a_reasoning_model_teaches_its_settings_once),
                      TEST(a_setting_is_dropped_only_when_lenient_and_refused_as_such),
                      TEST(refused_stream_options_are_left_out_from_then_on),
+                     TEST(a_remedy_that_did_not_help_is_forgotten),
                      TEST(a_model_that_needs_the_other_wire_says_so),
                      TEST(a_refused_forced_tool_gives_way_to_the_prompt),
                      TEST(claude_gets_its_blocks_in_order_and_then_once_without_stale_thinking),

@@ -208,10 +208,8 @@ static oa_value *decode_usage(const oa_value *usage) {
     int64_t total =
         oa__token_count(output) < 0 ? OA__UNKNOWN_TOKENS : oa__wire_add_tokens(input, output);
     return oa_value_pack(
-        "{s:I, s:v, s:I, s:v, s:v, s:v, s:v}", "prompt_tokens", input, "completion_tokens", output,
+        "{s:I, s:v, s:I, s:v, s:v, s:v}", "prompt_tokens", input, "completion_tokens", output,
         "total_tokens", total, "cached_tokens", reads, "cache_creation_tokens", writes,
-        "cache_creation_1h_tokens",
-        oa_value_get(oa_value_get(usage, "cache_creation"), "ephemeral_1h_input_tokens"),
         "reasoning_tokens",
         oa_value_get(oa_value_get(usage, "output_tokens_details"), "thinking_tokens"));
 }

@@ -37,17 +37,16 @@ unsigned oa__refusals_recall(oa__refusal_memory *memory, const oa_value *schema)
     return atomic_load(&memory->remedies) | (refused ? OA__NO_NATIVE_SCHEMA : 0);
 }
 
-void oa__refusals_remember(oa__refusal_memory *memory, oa__remedy remedy, const oa_value *schema,
+void oa__refusals_remember(oa__refusal_memory *memory, unsigned remedies, const oa_value *schema,
                            const char *model) {
-    if (remedy == OA__NO_NATIVE_SCHEMA) {
+    if (remedies & OA__NO_NATIVE_SCHEMA) {
         uint64_t hash = oa__value_hash(schema);
         atomic_store(&memory->schemas[hash % OA__REFUSED_SCHEMA_SLOTS], hash);
-        return;
     }
-    if (remedy == OA__NO_OLD_REASONING || (atomic_fetch_or(&memory->remedies, remedy) & remedy))
-        return;
+    unsigned lasting = remedies & ~(unsigned)(OA__NO_NATIVE_SCHEMA | OA__NO_OLD_REASONING);
+    unsigned fresh = lasting ? lasting & ~atomic_fetch_or(&memory->remedies, lasting) : 0;
     for (size_t i = 0; i < OA__COUNT(settings); i++)
-        if (settings[i].remedy == remedy)
+        if (fresh & settings[i].remedy)
             oa__log(OA_LOG_WARNING, "the model \"%s\" refuses %s, so its requests leave that out",
                     model, settings[i].key);
 }

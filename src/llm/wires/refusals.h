@@ -50,8 +50,8 @@ bool oa__refusal_matches(const oa__refusal_rule *rule, const oa_error *refusal, 
 
 /* The remedies for a request with this response schema, which may be NULL. */
 unsigned oa__refusals_recall(oa__refusal_memory *memory, const oa_value *schema);
-/* Warns, once, if the remedy leaves out a setting. */
-void oa__refusals_remember(oa__refusal_memory *memory, oa__remedy remedy, const oa_value *schema,
+/* For remedies that have led to an answer. Warns, once, of each setting that they leave out. */
+void oa__refusals_remember(oa__refusal_memory *memory, unsigned remedies, const oa_value *schema,
                            const char *model);
 
 /* Takes the settings that these remedies leave out from the request's `config` and `extras`.

@@ -139,8 +139,8 @@ static oa_status exchange(const oa__wire *wire, const prepared *outgoing, oa_val
 
 /* Finds a remedy for the refusal in `*err`, and then asks for the request to be sent again. Each
  * time adds a remedy to the call's, so that comes to an end. */
-static oa_status learn(connection *self, const prepared *refused, oa_status status,
-                       oa_error **err) {
+static oa_status find_remedy(const connection *self, const prepared *refused, oa_status status,
+                             oa_error **err) {
     oa_llm_attempt *attempt = refused->call.attempt;
     for (const oa__refusal_rule *rule = self->wire->refusals; rule->words[0]; rule++) {
         if (!oa__refusal_matches(rule, *err, self->lenient))
@@ -155,9 +155,6 @@ static oa_status learn(connection *self, const prepared *refused, oa_status stat
         if (trial || remedies == refused->call.remedies ||
             oa_value_equal(other.body, refused->body))
             continue;
-        oa__refusals_remember(&self->memory, rule->remedy,
-                              oa_value_get(oa_llm_attempt_request(attempt), "response_schema"),
-                              self->model);
         attempt->remedies_owner = self;
         attempt->remedies = remedies;
         attempt->call.falling_back = true;
@@ -169,12 +166,16 @@ static oa_status learn(connection *self, const prepared *refused, oa_status stat
 static oa_status complete(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err) {
     connection *self = data;
     const oa_value *schema = oa_value_get(oa_llm_attempt_request(attempt), "response_schema");
-    unsigned remedies = oa__refusals_recall(&self->memory, schema) |
-                        (attempt->remedies_owner == self ? attempt->remedies : 0);
+    unsigned found = attempt->remedies_owner == self ? attempt->remedies : 0;
+    unsigned remedies = oa__refusals_recall(&self->memory, schema) | found;
     PREPARED(outgoing);
     OA_TRY(prepare(self, attempt, remedies, &outgoing, err));
     oa_status status = exchange(self->wire, &outgoing, out, err);
-    return status ? learn(self, &outgoing, status, err) : OA_OK;
+    if (status)
+        return find_remedy(self, &outgoing, status, err);
+    /* Only now, since a refusal that quotes the request can seem to name any part of it. */
+    oa__refusals_remember(&self->memory, found, schema, self->model);
+    return OA_OK;
 }
 
 static oa_status ready(const oa_cancel *cancel, void *data, oa_error **err) {
