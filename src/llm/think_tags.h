@@ -20,7 +20,7 @@ typedef struct oa__think_splitter {
 } oa__think_splitter;
 
 /* Appends what is now certain to the two buffers. With `last`, nothing is held back. */
-void oa__think_split(oa__think_splitter *splitter, const oa_value *text, bool last,
+void oa__think_split(oa__think_splitter *self, const oa_value *text, bool last,
                      oa__buffer *reasoning, oa__buffer *answer);
 
 /* The message, with such reasoning moved from its text to a block. NULL if memory ran out. */

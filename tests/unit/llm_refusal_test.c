@@ -160,8 +160,7 @@ static void a_schema_that_claude_cannot_close_goes_in_the_system_message(void **
         "'response_schema': {'type': 'object', 'additionalProperties': {'type': 'integer'}}",
         "'response_schema': {'type': 'object', 'properties': {'m': {'type': 'object'}}}",
         "'response_schema': {'type': 'object', 'properties': {'n': {}}}",
-        "'response_schema': {'type': 'object', 'properties': {'m': {'type': 'null'}}, 'required': "
-        "['n']}"};
+        "'response_schema': {'type': 'object', 'required': ['n']}"};
     OA_AUTO(chat) c = chat_new("anthropic", OA_ON);
     for (size_t i = 0; i < sizeof requests / sizeof *requests; i++) {
         chat_reply(c, 200, ANTHROPIC_COUNT);
