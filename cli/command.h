@@ -46,6 +46,8 @@ extern const cli_command cli_serve_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_trace_command;
 extern const cli_command cli_audit_command;
+extern const cli_command cli_sessions_command;
+extern const cli_command cli_erase_command;
 extern const cli_command cli_prune_command;
 extern const cli_command cli_check_command;
 extern const cli_command cli_graph_command;

@@ -222,17 +222,24 @@ OA_API void oa_builder_set_checkpointer(oa_builder *builder, oa_store *store);
 typedef struct oa_session_options {
     const oa_value *fields;     /**< A list of the fields that a session keeps. NULL: all. */
     const char *schema_version; /**< NULL: the state's. */
-    oa_switch auto_save;        /**< OA_DEFAULT: on, when a run completes or suspends. */
+    oa_switch
+        auto_save; /**< OA_DEFAULT: on, after a tool call and when a run completes or suspends. */
     uint32_t reserved;
+    const char *name; /**< Graphs share sessions only under one name. NULL: the graph's. */
 } oa_session_options;
 
 OA_API void oa_builder_set_session_store_sized(oa_builder *builder, oa_store *store,
                                                const oa_session_options *options, size_t size);
-/** A run with a `session_id` then starts from that session's fields. */
+/** A run with a `session_id` then waits for that session's running turn, and starts from its
+ *  fields. A session is known by its name, its id and the run's `isolate_by` values. */
 static inline void oa_builder_set_session_store(oa_builder *builder, oa_store *store,
                                                 const oa_session_options *options) {
     oa_builder_set_session_store_sized(builder, store, options, sizeof *options);
 }
+
+/** Runs whose metadata differs in any of these keys share no session.
+ *  @param keys A list of strings, which may be empty. The default is `tenant` and `tenantId`. */
+OA_API void oa_builder_set_isolate_by(oa_builder *builder, const oa_value *keys);
 
 /** Names the shape of the state in checkpoints and sessions. The default is "". */
 OA_API void oa_builder_set_schema_version(oa_builder *builder, const char *version);

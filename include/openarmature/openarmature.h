@@ -28,6 +28,7 @@
 #include <openarmature/provider.h>
 #include <openarmature/reducer.h>
 #include <openarmature/retrieval.h>
+#include <openarmature/sessions.h>
 #include <openarmature/step.h>
 #include <openarmature/store.h>
 #include <openarmature/telemetry.h>

@@ -18,16 +18,19 @@
  *  | `graph`, `fingerprint` | the graph's name, and a hash of its shape |
  *  | `frames` | where to resume: `{node, at: before or after, steps}` for each open serial graph |
  *  | `step` | the number of the next step |
- *  | `tries` | how many owners in a row took the run at this step and did not let it go; absent: 1
- * | | `metadata`, `labels`, `session_id`, `usage`, `started_at` | as given or counted | |
- * `trace_id`, `span_id` | the invocation's span | | `first_span_id` | after a signal, the span with
- * which the invocation began | | `error` | `{category, message, node}` once failed or cancelled,
- * with the safe summary | | `suspension` | `{signal_id, metadata, node_name, namespace, schema,
- * merge_signal}` | | `signal` | a signal that was accepted and that its node has yet to finish with
- * |
+ *  | `tries` | how many owners in a row took it at this step and did not let go; absent: 1 |
+ *  | `metadata`, `labels`, `session_id`, `usage`, `started_at` | as given or counted |
+ *  | `session_owner`, `session_base` | whose its session is, and what that held at first |
+ *  | `trace_id`, `span_id` | the invocation's span |
+ *  | `first_span_id` | after a signal, the span with which the invocation began |
+ *  | `sent` | `{backend, trace_id}` for each trace that was handed to an exporter |
+ *  | `error` | `{category, message, node}` once failed or cancelled, with the safe summary |
+ *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal}` |
+ *  | `signal` | a signal that was accepted and that its node has yet to finish with |
  *
  *  Inside a subgraph or an instance, `state` is the innermost state and `parent_states[0]` the
- *  outermost. A session record is `{session_id, schema_version, state, updated_at}`.
+ *  outermost. A session record is `{session_id, schema_version, state, updated_at}`, and the
+ *  engine adds the fields in docs/sessions.md. Its `session_id` is the key that it is stored under.
  *
  *  Ids, keys and the names of collections are UTF-8 without NUL, of at most OA_STORE_MAX_KEY_BYTES.
  *  A store that is full, read-only, unreachable or damaged fails with OA_ERR_IO, and one that stays
@@ -200,7 +203,8 @@ OA_API OA_CHECKED oa_status oa_store_list_sessions_sized(oa_store *store,
                                                          const oa_session_filter *filter,
                                                          size_t size, oa_summary_fn visit,
                                                          void *data, oa_error **err);
-/** Streams `{session_id, schema_version, created_at, updated_at, version}`, in order of id. */
+/** Streams `{session_id, schema_version, created_at, updated_at, version, owner, metadata}`, in
+ *  order of key. */
 static inline OA_CHECKED oa_status oa_store_list_sessions(oa_store *store,
                                                           const oa_session_filter *filter,
                                                           oa_summary_fn visit, void *data,

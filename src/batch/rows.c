@@ -4,6 +4,7 @@
 #include "batch/batch.h"
 
 #include "base/memory.h"
+#include "graph/durable/erase.h"
 #include "graph/durable/record.h"
 #include "table/cells.h"
 
@@ -19,6 +20,20 @@ void oa__batch_counts_clear(oa__batch_counts *counts) {
     *counts = (oa__batch_counts){0};
 }
 
+static oa_status refuse_if_erased(const oa_batch *batch, oa__batch_row *row, oa_error **err) {
+    char key[2 * OA__BATCH_KEY_SIZE];
+    (void)snprintf(key, sizeof key, OA__ERASED_ROW_KEY, batch->saved.id, row->run_id);
+    OA_AUTO(oa_value) mark = NULL;
+    OA_TRY(oa_store_get(batch->saved.store, OA__BATCH_PARTS, key, &mark, err));
+    if (!mark)
+        return OA_OK;
+    row->status = OA__ROW_FAILED;
+    oa_status status =
+        oa_fail(&row->content.raw.problem, OA_ERR_INVALID,
+                "the row was erased, and is not run again: remove it from the input");
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
 static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **err) {
     OA_AUTO(oa_value) own = OA_MOVE(row->content.metadata);
     row->content.metadata = batch->metadata ? oa_value_ref(batch->metadata) : oa_value_new_map();
@@ -32,7 +47,8 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     if (row->number <= batch->last_job_row || entry.execution < batch->saved.execution)
         OA_TRY(oa_store_load_run(batch->saved.store, row->run_id, &row->record, err));
     row->status = oa__row_status_of(row->record);
-    return OA_OK;
+    bool was_seen = entry.execution < batch->saved.execution;
+    return was_seen && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
 }
 
 /* Reads the next row whose number is at least `from`. */

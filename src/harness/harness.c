@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/random.h"
+#include "graph/durable/session_owner.h"
 #include "graph/run/invoke.h"
 
 oa_status oa_harness_new_sized(oa_graph *graph, const oa_harness_options *options, size_t size,
@@ -102,12 +103,16 @@ oa_status oa__harness_run(oa_harness *harness, oa_turn *turn, const oa_value *in
         OA_TRY(resolve_session(turn, options.session_id, err));
     options.session_id = oa_value_string(turn->session_id);
 
+    /* The session's lease is not fair, so this queue keeps the turns of one process in order. */
+    OA_AUTO(oa_value) owner = NULL;
+    OA_AUTO(oa_value) key = NULL;
     OA__SESSION_LOCK(lock);
-    if (turn->session_id)
-        OA_TRY(oa__session_table_lock(harness->sessions, turn->session_id, &lock, options.cancel,
-                                      err));
-    if (turn->session_id && !run)
-        OA_TRY(oa__pause_check_session(harness, options.session_id, err));
+    if (turn->session_id) {
+        OA_TRY(oa__session_owner(harness->graph, turn->session_id, run, options.metadata, &owner,
+                                 err));
+        OA_TRY(oa__session_own_key(owner, &key, err));
+        OA_TRY(oa__session_table_lock(harness->sessions, key, &lock, options.cancel, err));
+    }
     oa_status status =
         oa__graph_invoke(harness->graph, input, &options, &turn->first_state, &turn->outcome, err);
     if (status == OA_ERR_SUSPENDED && turn->first_state)

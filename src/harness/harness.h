@@ -42,7 +42,5 @@ OA_CHECKED oa_status oa__pause_find(const oa_harness *harness, const oa_invoke_o
                                     oa_value **run, oa_error **err);
 /* Subscribes to the signal of a suspended turn. If it cannot, the run fails. `err` is not NULL. */
 OA_CHECKED oa_status oa__pause_register(const oa_harness *harness, oa_turn *turn, oa_error **err);
-OA_CHECKED oa_status oa__pause_check_session(const oa_harness *harness, const char *session_id,
-                                             oa_error **err);
 
 #endif

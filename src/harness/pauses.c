@@ -10,10 +10,8 @@
 #include "base/memory.h"
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
+#include "graph/run/isolation.h"
 #include "graph/run/outcome.h"
-
-/* From a session's id to the last of its runs that paused. */
-#define PAUSED_SESSIONS "oa.paused_sessions"
 
 static const oa_value *graph_name(const oa_harness *harness) {
     return oa_value_get(oa_graph_describe(harness->graph), "name");
@@ -48,7 +46,11 @@ static oa_status find_by_signal(const oa_harness *harness, const oa_invoke_optio
                                 oa_value **run, oa_error **err) {
     oa_store *store = oa_graph_checkpointer(harness->graph);
     OA_AUTO(oa_value) found = NULL;
+    /* A signal that names a tenant is never for another's run, whose ids may be the same. */
+    OA_AUTO(oa_value) tenant = NULL;
+    OA_TRY(oa__isolation_values(harness->graph, options->metadata, &tenant, err));
     oa_run_filter filter = {.status = "suspended",
+                            .metadata = tenant,
                             .graph = oa_value_string(graph_name(harness)),
                             .session_id = options->session_id,
                             .accept = awaits,
@@ -99,21 +101,7 @@ oa_status oa_harness_cancel(oa_harness *harness, const char *run_id, oa_error **
     return oa__stored_run_abort(oa_graph_checkpointer(harness->graph), record, reason, err);
 }
 
-static oa_status note_session(const oa_harness *harness, const char *session_id, const char *run_id,
-                              oa_error **err) {
-    OA_AUTO(oa_value) document = oa_value_pack("{s:s}", session_id, run_id);
-    OA_TRY(oa__made(document, err));
-    return oa_store_put(oa_graph_checkpointer(harness->graph), PAUSED_SESSIONS, document, run_id,
-                        err);
-}
-
 static oa_status subscribe(const oa_harness *harness, const oa_turn *turn, oa_error **err) {
-    if (turn->session_id) {
-        oa_status status =
-            note_session(harness, oa_turn_session_id(turn), oa_outcome_run_id(turn->outcome), err);
-        if (status && status != OA_ERR_UNSUPPORTED)
-            return status;
-    }
     const oa_harness_options *options = &harness->options;
     return options->on_suspended
                ? oa__error_settle(err, options->on_suspended(turn->outcome, options->data, err))
@@ -142,27 +130,4 @@ oa_status oa__pause_register(const oa_harness *harness, oa_turn *turn, oa_error 
                     "the run could not wait for its signal: %s", oa_error_summary(cause));
     fail_paused_run(harness, turn->outcome, *err);
     return status;
-}
-
-/* The paused run saves the session when it ends, which would erase any turn taken meanwhile. */
-oa_status oa__pause_check_session(const oa_harness *harness, const char *session_id,
-                                  oa_error **err) {
-    oa_store *store = oa_graph_checkpointer(harness->graph);
-    OA_AUTO(oa_value) run_id = NULL;
-    OA_AUTO(oa_value) record = NULL;
-    OA_AUTO(oa_error) problem = NULL;
-    oa_status status =
-        store ? oa_store_get(store, PAUSED_SESSIONS, session_id, &run_id, &problem) : OA_OK;
-    if (status && status != OA_ERR_UNSUPPORTED)
-        return oa__fail_again(err, problem);
-    if (!oa_value_string(run_id))
-        return OA_OK;
-    OA_TRY(load_run(harness, oa_value_string(run_id), &record, err));
-    if (oa__record_status(record) == OA__RUN_COMPLETED)
-        return note_session(harness, session_id, NULL, err);
-    if (oa__record_status(record) != OA__RUN_SUSPENDED)
-        return OA_OK;
-    return oa__fail_as(err, "session_paused", NULL,
-                       "the session is paused until run \"%s\" gets its signal or is cancelled",
-                       oa_value_string(run_id));
 }

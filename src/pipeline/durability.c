@@ -15,6 +15,16 @@ static oa_status find_session_fields(oa__item *state, oa_value **list, oa_value 
     return OA_OK;
 }
 
+static oa_status load_isolate_by(oa__loader *loader, oa_error **err) {
+    oa__item *given = oa__given(loader->root, "isolate_by");
+    OA_AUTO(oa_value) keys = oa_value_new_list();
+    for (size_t i = 0; i < oa__count_of(given); i++)
+        OA_TRY(oa_value_append(&keys, given->entries[i].node->text, err));
+    if (given)
+        oa_builder_set_isolate_by(loader->main.builder, keys);
+    return OA_OK;
+}
+
 oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err) {
     const oa__part *part = &loader->main;
     OA_AUTO(oa_value) field_list = oa_value_new_list();
@@ -24,8 +34,11 @@ oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error 
     oa_builder_set_schema_version(part->builder, version);
     if (loader->options.store) {
         oa_builder_set_checkpointer(part->builder, loader->options.store);
-        oa_builder_set_session_store(part->builder, loader->options.store,
-                                     &(oa_session_options){.fields = field_list});
+        oa__item *name = oa__given(loader->root, "sessions");
+        oa_session_options options = {.fields = field_list,
+                                      .name = name ? oa_value_string(name->text) : NULL};
+        oa_builder_set_session_store(part->builder, loader->options.store, &options);
     }
+    OA_TRY(load_isolate_by(loader, err));
     return oa__load_migrations(part, field_map, err);
 }

@@ -25,6 +25,8 @@ static const oa__key_rule rules[] = {
     {"name", OA__TEXT},
     {"description", OA__TEXT},
     {"version", OA__TEXT},
+    {"sessions", OA__TEXT},
+    {"isolate_by", OA__TEXT_LIST},
     {"state", OA__MAP},
     {"input", OA__TEXT_LIST},
     {"output", OA__TEXT_LIST},

@@ -83,6 +83,18 @@ static oa_status change_item(const oa_value *old, const oa_value *base, const oa
                                            : oa_value_set_at(value, index, item, err);
 }
 
+/* `["join", items, edit]`: those items, and then the list that the edit gives. */
+static oa_status join(const oa_value *old, const oa_value *edit, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) list = oa_value_ref(oa_value_at(edit, 1));
+    OA_AUTO(oa_value) rest = NULL;
+    OA_TRY(evaluate(old, NULL, oa_value_at(edit, 2), &rest, err));
+    if (oa_value_kind(list) != OA_KIND_LIST || oa_value_kind(rest) != OA_KIND_LIST)
+        return misfit(err);
+    OA_TRY(oa_value_extend(&list, rest, err));
+    *out = OA_MOVE(list);
+    return OA_OK;
+}
+
 static oa_status evaluate(const oa_value *old, const oa_value *in_place, const oa_value *edit,
                           oa_value **out, oa_error **err) {
     size_t count = oa_value_count(edit);
@@ -90,6 +102,8 @@ static oa_status evaluate(const oa_value *old, const oa_value *in_place, const o
         *out = oa_value_ref(oa_value_kind(edit) == OA_KIND_LIST ? oa_value_at(edit, 0) : edit);
         return OA_OK;
     }
+    if (oa__value_is(oa_value_at(edit, 0), "join"))
+        return join(old, edit, out, err);
     OA_AUTO(oa_value) base = find_base(old, in_place, oa_value_at(edit, 0));
     size_t kept = position(oa_value_at(edit, 1), oa_value_count(base));
     oa_kind kind = oa_value_kind(base);

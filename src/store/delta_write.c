@@ -234,6 +234,34 @@ static void write_slide(writer *w, const oa_value *value, const oa_value *old, s
     oa__buffer_append_byte(w->out, ']');
 }
 
+/* How many items a long list has before it goes on as one of the sources does, or 0. */
+static size_t count_leading(const writer *w, const oa_value *value) {
+    if (oa_value_kind(value) != OA_KIND_LIST || oa_value_count(value) <= SHORT_LIST_ITEMS)
+        return 0;
+    for (size_t leading = 1; leading < SHORT_LIST_ITEMS; leading++)
+        for (size_t i = 0; i < w->count; i++)
+            if (oa_value_kind(w->sources[i].value) == OA_KIND_LIST &&
+                oa_value_at(w->sources[i].value, 0) == oa_value_at(value, leading) &&
+                oa_value_at(w->sources[i].value, 1) == oa_value_at(value, leading + 1))
+                return leading;
+    return 0;
+}
+
+/* An agent keeps its system prompt and the whole history as one list. */
+static void write_joined(writer *w, const oa_value *value, size_t leading, size_t level) {
+    OA_AUTO(oa_value) head = oa_value_ref(value);
+    OA_AUTO(oa_value) rest = oa_value_ref(value);
+    if (oa_value_slice(&head, 0, leading, NULL) || oa_value_slice(&rest, leading, SIZE_MAX, NULL)) {
+        w->out->failed = true;
+        return;
+    }
+    oa__buffer_append_string(w->out, "[\"join\",");
+    oa__json_write(w->out, head, 0);
+    oa__buffer_append_byte(w->out, ',');
+    write_edit(w, rest, NULL, level);
+    oa__buffer_append_byte(w->out, ']');
+}
+
 /* Always writes an edit, and returns false if it only gives again what was in place. */
 static bool write_edit(writer *w, const oa_value *value, const oa_value *in_place, size_t level) {
     if (!is_worth_sharing(value) && level > 0) {
@@ -246,6 +274,11 @@ static bool write_edit(writer *w, const oa_value *value, const oa_value *in_plac
         return true;
     }
     source base = choose_base(w, value, in_place, level);
+    size_t leading = base.value || level > OA__DELTA_MAX_PATH ? 0 : count_leading(w, value);
+    if (leading) {
+        write_joined(w, value, leading, level);
+        return true;
+    }
     bool may_hold_sources = is_container(value) && level < OA__DELTA_MAX_PATH &&
                             (oa_value_kind(value) == OA_KIND_MAP || level == 1 ||
                              oa_value_count(value) <= SHORT_LIST_ITEMS);

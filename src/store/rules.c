@@ -9,12 +9,12 @@
 #include <string.h>
 
 static const char *const SUMMARY_FIELDS[] = {
-    "run_id", "invocation_id", "correlation_id", "session_id",     "trace_id", "epoch",
-    "status", "graph",         "fingerprint",    "schema_version", "metadata", "labels",
-    "usage",  "started_at",    "error",          "suspension"};
+    "run_id", "invocation_id", "correlation_id", "session_id",     "trace_id",      "epoch",
+    "status", "graph",         "fingerprint",    "schema_version", "metadata",      "labels",
+    "usage",  "started_at",    "error",          "suspension",     "session_owner", "sent"};
 
-static const char *const SESSION_SUMMARY_FIELDS[] = {"session_id", "schema_version", "created_at",
-                                                     "updated_at", "version"};
+static const char *const SESSION_SUMMARY_FIELDS[] = {
+    "session_id", "schema_version", "created_at", "updated_at", "version", "owner", "metadata"};
 
 static oa_status refuse_epoch(const char *run_id, int64_t epoch, int64_t run_epoch,
                               oa_save_reason reason, oa_error **err) {
@@ -103,6 +103,8 @@ oa_status oa__session_succeed(const oa_value *stored, const oa_value *record, oa
     const oa_value *created_at =
         stored ? oa_value_get(stored, "created_at") : oa_value_get(record, "updated_at");
     OA_AUTO(oa_value) next = oa_value_ref(record);
+    if (oa_value_get(stored, "owner") && !oa_value_get(record, "owner"))
+        OA_TRY(oa_value_set(&next, "owner", oa_value_get(stored, "owner"), err));
     if (created_at)
         OA_TRY(oa_value_set(&next, "created_at", created_at, err));
     OA_TRY(oa_value_set_take(&next, "version", OA_TEMP(oa_value_new_int(version + 1)), err));

@@ -26,6 +26,7 @@
 #define OA__SQL_FIRST_ID(number) "(" number ") * " OA__SQL_NUMBER(OA__SQL_RECORD_IDS)
 
 typedef struct oa__sql_job oa__sql_job;
+typedef struct oa__history_cache oa__history_cache;
 
 typedef struct oa__sql_connection {
     pthread_mutex_t mutex;
@@ -50,6 +51,7 @@ typedef struct oa__sql_store {
     oa__sql_job *last_job;
     bool committing;
     oa__index last_saves; /* invocation id -> what was last committed for it, while it runs */
+    oa__history_cache *histories; /* of the sessions that were used last, or NULL */
     pthread_cond_t renewal_changed;
     bool renewing; /* a thread renews the leases */
     bool closing;
@@ -89,6 +91,10 @@ OA_CHECKED oa_status oa__sql_run(oa__sql_store *store, const oa__statement *stat
 /* On the reader, from outside one. */
 OA_CHECKED oa_status oa__sql_read(oa__sql_store *store, const oa__statement *statement,
                                   oa_value *parameters, oa_value **rows, oa_error **err);
+
+/* Either of those two. */
+typedef oa_status (*oa__sql_query_fn)(oa__sql_store *store, const oa__statement *statement,
+                                      oa_value *parameters, oa_value **rows, oa_error **err);
 
 static inline const oa_value *oa__sql_cell(const oa_value *rows, size_t row, size_t column) {
     return oa_value_at(oa_value_at(rows, row), column);
@@ -136,11 +142,12 @@ void oa__sql_forget_last_save(oa__sql_store *store, const char *invocation_id);
 
 /* Selects {id, checksum, data} of an invocation's rows, from its last snapshot on. */
 extern const oa__statement oa__sql_latest_records;
-/* Gives the value that such rows end with. `key` seeds the first.
+/* Gives the value that such rows end with. `key` seeds the first. `query` reads the
+ * history of a session, if they build on one.
  * @param[out] json_bytes How much JSON that took. */
-OA_CHECKED oa_status oa__sql_replay(const oa__sql_store *store, const oa_value *rows,
-                                    const char *key, oa_value **out, size_t *json_bytes,
-                                    oa_error **err);
+OA_CHECKED oa_status oa__sql_replay(oa__sql_store *store, oa__sql_query_fn query,
+                                    const oa_value *rows, const char *key, oa_value **out,
+                                    size_t *json_bytes, oa_error **err);
 
 /* Tags (sql_tags.c), which find the runs that may match a filter. */
 

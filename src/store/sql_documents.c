@@ -1,4 +1,4 @@
-/* The SQL store's documents, and what is kept as documents: counters and sessions. The store handle
+/* The SQL store's documents, and the counters that are kept as documents. The store handle
  * calls these from any thread, with checked keys. */
 #include "store/sql.h"
 
@@ -6,10 +6,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "store/rules.h"
-
-/* A session's summary is kept apart, so that saving and listing need not read its state. */
-#define SESSIONS "oa.sessions"
-#define SESSION_SUMMARIES "oa.session_summaries"
 
 #define SELECT_DOCUMENTS "SELECT key, checksum, data FROM oa_documents WHERE collection = $1 AND "
 #define INSERT_DOCUMENT                                                                           \
@@ -154,54 +150,4 @@ oa_status oa__sql_add(void *data, const char *collection, const char *key, int64
     OA_TRY(oa__sql_write_shared(data, collection, key, add, &sum, err));
     *total = sum.total;
     return OA_OK;
-}
-
-static oa_status write_session(oa__sql_store *store, void *record, oa_error **err) {
-    const char *id = oa__record_text(record, "session_id");
-    OA_AUTO(oa_value) old = NULL;
-    OA_AUTO(oa_value) session = NULL;
-    OA_AUTO(oa_value) summary = NULL;
-    OA_AUTO(oa_value) changes = NULL;
-    OA_TRY(lock(store, SESSION_SUMMARIES, id, &old, err));
-    OA_TRY(oa__session_succeed(old, record, &session, err));
-    OA_TRY(oa__session_summary(session, &summary, err));
-    OA_TRY(plan(store, &changes, SESSIONS, id, session, NULL, err));
-    OA_TRY(write_locked(store, SESSION_SUMMARIES, id, old, summary, err));
-    return apply(store, changes, err);
-}
-
-oa_status oa__sql_save_session(void *data, const oa_value *record, oa_error **err) {
-    OA_AUTO(oa_value) held = oa_value_ref(record);
-    return oa__sql_write_shared(data, SESSION_SUMMARIES, oa__record_text(record, "session_id"),
-                                write_session, held, err);
-}
-
-oa_status oa__sql_load_session(void *data, const char *session_id, oa_value **out, oa_error **err) {
-    return oa__sql_get(data, SESSIONS, session_id, out, err);
-}
-
-oa_status oa__sql_remove_session(void *data, const char *session_id, oa_error **err) {
-    OA_AUTO(oa_value) changes = NULL;
-    OA_TRY(plan(data, &changes, SESSION_SUMMARIES, session_id, NULL, NULL, err));
-    OA_TRY(plan(data, &changes, SESSIONS, session_id, NULL, NULL, err));
-    return oa__sql_delete(data, apply, changes, err);
-}
-
-oa_status oa__sql_list_sessions(void *data, const oa_session_filter *filter, oa_summary_fn visit,
-                                void *visit_data, oa_error **err) {
-    (void)filter;
-    OA__BUFFER(from);
-    for (;;) {
-        OA_AUTO(oa_value) page = NULL;
-        OA_TRY(oa__sql_scan(data, SESSION_SUMMARIES, "", oa__buffer_text(&from), OA__SQL_PAGE_ROWS,
-                            &page, err));
-        size_t count = oa_value_count(page);
-        for (size_t i = 0; i < count; i++)
-            OA_TRY(visit(oa_value_at(page, i), visit_data, err));
-        if (count < OA__SQL_PAGE_ROWS)
-            return OA_OK;
-        oa__buffer_truncate(&from, 0);
-        oa__buffer_format(&from, "%s\x01", oa_value_string(oa_value_key_at(page, count - 1)));
-        OA_TRY(oa__buffer_check(&from, err));
-    }
 }

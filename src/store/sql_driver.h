@@ -34,7 +34,13 @@
     "CREATE TABLE oa_documents (collection " key " NOT NULL, key " key " NOT NULL,"               \
     " run_id " key ", checksum BIGINT NOT NULL, data " blob " NOT NULL,"                          \
     " PRIMARY KEY (collection, key));"                                                            \
-    "CREATE INDEX oa_documents_run ON oa_documents (run_id) WHERE run_id IS NOT NULL;"
+    "CREATE INDEX oa_documents_run ON oa_documents (run_id) WHERE run_id IS NOT NULL;"          \
+    "CREATE TABLE oa_sessions (session_id " key " PRIMARY KEY, history BIGINT NOT NULL UNIQUE,"   \
+    " position BIGINT NOT NULL, checksum BIGINT NOT NULL, summary " blob " NOT NULL);"            \
+    "CREATE TABLE oa_session_records (history BIGINT NOT NULL, position BIGINT NOT NULL,"         \
+    " checksum BIGINT NOT NULL, data " blob " NOT NULL, PRIMARY KEY (history, position));"        \
+    "CREATE TABLE oa_session_turns (invocation " rowid ", history BIGINT NOT NULL);"              \
+    "CREATE INDEX oa_session_turns_history ON oa_session_turns (history);"
 // clang-format on
 
 /* Statements are static, and a driver prepares each of them once. */
@@ -45,7 +51,7 @@ typedef struct oa__statement {
 } oa__statement;
 
 /* At least as many as the SQL store has. */
-#define OA__SQL_MAX_STATEMENTS 64
+#define OA__SQL_MAX_STATEMENTS 96
 #define OA__SQL_MAX_PARAMETERS 6
 
 /* How often a store that has taken a lease renews its leases, if its driver needs that. */

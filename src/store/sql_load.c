@@ -4,6 +4,7 @@
 
 #include "store/delta.h"
 #include "store/rules.h"
+#include "store/sql_history.h"
 
 #include <string.h>
 
@@ -58,14 +59,18 @@ static const oa__statement ONE_SUMMARY = {
     SUMMARIES("i.number", "i.summary", "oa_invocations i") " WHERE i.invocation_id = $1"};
 // clang-format on
 
-/* The first line of all is the snapshot, and each other line a delta. */
-static oa_status apply_lines(const oa__buffer *lines, oa_value **record, oa_error **err) {
+/* The first line of all is the snapshot, or a list that names a session's record to stand for one.
+ * Each other line is a delta. */
+static oa_status apply_lines(oa__sql_store *store, oa__sql_query_fn query, const oa__buffer *lines,
+                             oa_value **record, oa_error **err) {
     for (const char *at = lines->bytes; at < lines->bytes + lines->length;) {
         size_t length = strcspn(at, "\n");
         OA_AUTO(oa_value) line = NULL;
         OA_TRY(oa_value_parse_json(at, length, &line, err));
         if (*record)
             OA_TRY(oa__delta_apply(record, line, err));
+        else if (oa_value_kind(line) == OA_KIND_LIST)
+            OA_TRY(oa__history_read_base(store, query, line, record, err));
         else
             *record = OA_MOVE(line);
         at += length + 1;
@@ -73,15 +78,15 @@ static oa_status apply_lines(const oa__buffer *lines, oa_value **record, oa_erro
     return OA_OK;
 }
 
-oa_status oa__sql_replay(const oa__sql_store *store, const oa_value *rows, const char *key,
-                         oa_value **out, size_t *json_bytes, oa_error **err) {
+oa_status oa__sql_replay(oa__sql_store *store, oa__sql_query_fn query, const oa_value *rows,
+                         const char *key, oa_value **out, size_t *json_bytes, oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
     int64_t seed = oa__body_seed(key);
     *json_bytes = 0;
     for (size_t i = 0; i < oa_value_count(rows); i++) {
         OA__BUFFER(lines);
         OA_TRY(oa__body_to_lines(store, oa_value_at(rows, i), 1, seed, &lines, err));
-        OA_TRY(apply_lines(&lines, &record, err));
+        OA_TRY(apply_lines(store, query, &lines, &record, err));
         seed = oa_value_int(oa__sql_cell(rows, i, 1));
         *json_bytes += lines.length;
     }
@@ -97,8 +102,9 @@ static oa_status load(oa__sql_store *store, const oa__statement *statement, cons
         return OA_OK;
     const char *invocation_id = oa_value_string(oa__sql_cell(rows, 0, 0));
     size_t json_bytes = 0;
-    return oa__sql_damaged(store, oa__sql_replay(store, rows, invocation_id, out, &json_bytes, err),
-                           "the checkpoint of invocation", invocation_id, err);
+    return oa__sql_damaged(
+        store, oa__sql_replay(store, oa__sql_read, rows, invocation_id, out, &json_bytes, err),
+        "the checkpoint of invocation", invocation_id, err);
 }
 
 oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err) {

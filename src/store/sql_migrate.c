@@ -19,6 +19,14 @@ static const char SET_ASIDE[] = "DROP TABLE oa_format;"
                                 "ALTER TABLE oa_invocations RENAME TO oa_old_invocations;"
                                 "ALTER TABLE oa_records RENAME TO oa_old_records;"
                                 "ALTER TABLE oa_documents RENAME TO oa_old_documents";
+/* A session was two documents. Its record becomes the first row of its history. */
+static const char MOVE_SESSIONS[] =
+    "INSERT INTO oa_sessions SELECT key, row_number() OVER (ORDER BY key), 0, checksum, data"
+    " FROM oa_documents WHERE collection = 'oa.session_summaries';"
+    "INSERT INTO oa_session_records SELECT s.history, 0, d.checksum, d.data FROM oa_sessions s"
+    " JOIN oa_documents d ON d.collection = 'oa.sessions' AND d.key = s.session_id;"
+    "DELETE FROM oa_documents"
+    " WHERE collection IN ('oa.sessions', 'oa.session_summaries', 'oa.paused_sessions')";
 static const char DROP_OLD[] =
     "DROP TABLE oa_old_invocations; DROP TABLE oa_old_records; DROP TABLE oa_old_documents";
 
@@ -188,5 +196,6 @@ oa_status oa__sql_set_format_1_aside(oa__sql_store *store, oa_error **err) {
 oa_status oa__sql_copy_format_1(oa__sql_store *store, oa_error **err) {
     OA_TRY(copy_invocations(store, err));
     OA_TRY(copy_documents(store, err));
+    OA_TRY(store->driver->execute(store->writer.handle, MOVE_SESSIONS, err));
     return store->driver->execute(store->writer.handle, DROP_OLD, err);
 }

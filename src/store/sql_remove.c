@@ -1,6 +1,7 @@
 /* Removes invocations and runs from the SQL store, with their histories, tags and documents. The
  * store handle calls it, and has decided by then that they may go. */
 #include "store/sql.h"
+#include "store/sql_history.h"
 
 static const oa__statement FIND_INVOCATION = {
     "SELECT number, run_id FROM oa_invocations WHERE invocation_id = $1"};
@@ -15,6 +16,7 @@ static const oa__statement DELETE_DOCUMENTS = {"DELETE FROM oa_documents WHERE r
 static const oa__statement DELETE_RUN = {"DELETE FROM oa_runs WHERE run_id = $1"};
 
 static oa_status delete_invocation(oa__sql_store *store, const oa_value *number, oa_error **err) {
+    OA_TRY(oa__history_leave(store, number, err));
     OA_TRY(oa__sql_run(store, &DELETE_RECORDS, oa_value_pack("[v]", number), NULL, err));
     return oa__sql_run(store, &DELETE_INVOCATION, oa_value_pack("[v]", number), NULL, err);
 }
@@ -63,6 +65,7 @@ static oa_status rewrite(oa__sql_store *store, void *max_bytes, oa_error **err) 
 
 oa_status oa__sql_rewrite(void *data, uint64_t max_bytes, oa_error **err) {
     oa__sql_store *store = data;
+    oa__history_forget_all(store);
     return store->driver->rewrite ? oa__sql_perform(store, &store->writer, rewrite, &max_bytes, err)
                                   : OA_OK;
 }

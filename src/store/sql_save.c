@@ -11,6 +11,7 @@
 #include "base/thread.h"
 #include "store/delta.h"
 #include "store/rules.h"
+#include "store/sql_history.h"
 
 /* A new snapshot is not considered until loading has to read this much. */
 #define MIN_REPLAY_BYTES ((size_t)256 << 10)
@@ -60,7 +61,8 @@ typedef struct saving {
     /* The row to write. It follows `last`, if there is one. */
     oa__buffer line;
     bool is_snapshot;
-    bool packs; /* it holds the earlier lines too, and replaces their rows */
+    int64_t history; /* of the session that a first row builds on, or 0 */
+    bool packs;      /* it holds the earlier lines too, and replaces their rows */
     oa__body body;
     oa__body summary; /* empty if it has not changed */
     int64_t id;
@@ -130,6 +132,7 @@ static oa_status encode(const oa__sql_store *store, saving *save, const oa_value
                         oa_error **err) {
     const history_end *last = save->last;
     int64_t first_seed = oa__body_seed(save->invocation_id);
+    save->history = 0;
     save->is_snapshot = write_snapshot_if_due(save);
     if (!save->is_snapshot) {
         start_line(save);
@@ -143,6 +146,17 @@ static oa_status encode(const oa__sql_store *store, saving *save, const oa_value
     append_line(&all, &last->lines);
     append_line(&all, &save->line);
     return oa__body_from_lines(store, &all, first_seed, &save->body, err);
+}
+
+/* A turn's first row refers to its session's history, and so does not repeat it. */
+static oa_status encode_first(oa__sql_store *store, saving *save, oa_error **err) {
+    start_line(save);
+    OA_TRY(oa__history_write_turn(store, save->record, &save->line, &save->history, err));
+    if (!save->history)
+        return encode(store, save, save->record, err);
+    save->is_snapshot = true;
+    return oa__body_from_lines(store, &save->line, oa__body_seed(save->invocation_id), &save->body,
+                               err);
 }
 
 /* Makes the row for a history that this process did not write the end of, as after a signal. */
@@ -159,8 +173,8 @@ static oa_status encode_after_stored(oa__sql_store *store, saving *save, int64_t
     last->id = end ? oa_value_int(oa__sql_cell(end, 0, 0)) : invocation * OA__SQL_RECORD_IDS - 1;
     last->checksum = oa_value_int(oa__sql_cell(end, 0, 1));
     /* A history that is damaged gets a snapshot, which mends it from here on. */
-    if (oa__sql_replay(store, rows, save->invocation_id, &last->record, &last->replay_bytes,
-                       NULL) == OA_ERR_NOMEM)
+    if (oa__sql_replay(store, oa__sql_run, rows, save->invocation_id, &last->record,
+                       &last->replay_bytes, NULL) == OA_ERR_NOMEM)
         return oa__nomem(err);
     OA_AUTO(oa_value) record = oa_value_ref(save->record);
     OA_TRY(oa__delta_share(&record, last->record, err));
@@ -233,6 +247,11 @@ static oa_status insert_invocation(oa__sql_store *store, saving *save, int64_t *
                                      save->summary.checksum, save->summary.blob),
                        &rows, err));
     *invocation = oa_value_int(oa__sql_cell(rows, 0, 0));
+    bool has_base = true;
+    if (save->history)
+        OA_TRY(oa__history_use(store, save->history, *invocation, &has_base, err));
+    if (!has_base)
+        OA_TRY(encode(store, save, save->record, err));
     return insert_record(store, save, *invocation * OA__SQL_RECORD_IDS, err);
 }
 
@@ -336,7 +355,7 @@ oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason
     const char *id = oa__record_text(record, "invocation_id");
     __attribute__((cleanup(saving_free)))
     saving save = {record, reason, id, take_last_save(store, id)};
-    OA_TRY(encode(store, &save, record, err));
+    OA_TRY(save.last ? encode(store, &save, record, err) : encode_first(store, &save, err));
     if (!save.last || !oa__record_same_summary(save.last->record, record))
         OA_TRY(encode_summary(store, &save, err));
     OA_TRY(oa__sql_write(store, write_record, &save, err));

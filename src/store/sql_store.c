@@ -3,6 +3,7 @@
 #include "store/sql.h"
 
 #include "base/memory.h"
+#include "store/sql_history.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -15,6 +16,7 @@ static void free_store(void *data) {
     store->driver->close(store->writer.handle);
     ZSTD_freeCDict(store->compressor);
     ZSTD_freeDDict(store->decompressor);
+    oa__history_forget_all(store);
     oa__index_clear(&store->last_saves, oa__sql_last_save_free);
     pthread_mutex_destroy(&store->writer.mutex);
     pthread_mutex_destroy(&store->reader.mutex);

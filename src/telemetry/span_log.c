@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "graph/events/event.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -350,6 +351,7 @@ static oa_status start(oa__span_log *log, oa_error **err) {
     oa_sink_backend backend = {.span = hear_ending, .data = retain(log), .free_data = release};
     OA_TRY(oa_sink_new(&backend, &sink, err));
     OA_TRY(oa_otel_observer_new(sink, &oa__span_log_options, &log->endings, err));
+    log->endings->note_trace = NULL; /* the store is no backend */
     OA_TRY(oa_graph_add_observer(log->graph, log->endings, err));
     OA_TRY(oa_graph_add_observer(log->graph, log->openings, err));
     OA__LOCKED(&log->mutex);

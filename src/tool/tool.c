@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/random.h"
 #include "base/value/builders.h"
+#include "graph/events/call.h"
 #include "schema/schema.h"
 #include "tool/approval.h"
 
@@ -113,6 +114,7 @@ static oa_status show_call(const oa_tool *tool, oa_tool_request request, oa_valu
     oa_tool_call_traceparent(shown, traceparent);
     request.traceparent = traceparent;
     OA_AUTO(oa_value) result = NULL;
+    oa__step_note_tool(request.step);
     oa_status status = call(tool, &request, &result, err);
     oa_tool_call_end(shown, result, *err);
     if (status == OA_OK)

@@ -77,17 +77,10 @@ class Chat(serving.ServeTest):
             pause = (reply.events[-2][1] if stream else reply.json)["oa"]
             self.assertEqual((pause["status"], pause["signal"]["signal_id"]),
                              ("suspended", "refund"))
-            refusal = server.chat("Well?", session=session, stream=stream)
-            self.assert_error(refusal, 409, "session_paused", pause["run_id"])
-            self.assertEqual(refusal.headers["X-Should-Retry"], "false")
+            self.assertEqual(server.chat("Well?", session=session, stream=stream).status, 200)
             run = server.post(f"/runs/{pause['run_id']}/signal", {"approved": True}).json
             self.assertEqual(run["state"]["messages"][-1], assistant("Your refund is on its way."))
             self.assertEqual(server.chat("Thanks", session=session).text, MORE)
-
-    def test_cancelling_a_pause_frees_its_session(self):
-        server = self.serve(CHAT)
-        server.ask("DELETE", f"/runs/{server.chat('refund', session='s').json['oa']['run_id']}")
-        self.assertEqual(server.chat("Never mind", session="s").status, 200)
 
     def test_images_and_tool_calls_reach_the_model_as_they_were_sent(self):
         model = self.model("seen")

@@ -95,6 +95,12 @@ class Finishing(Project):
         self.assertEqual([message["content"] for message in done.json["state"]["messages"]],
                          ["hello", "HELLO", "again", "AGAIN"])
         self.assertEqual(self.asked(), ["again"])
+        other = self.oa("run", "agent.yaml", "--session", "chat", "--meta", "tenant=globex",
+                        "--input", '{"text": "mine"}')
+        self.assertEqual((len(other.json["state"]["messages"]), self.asked()), (2, ["mine"]))
+        self.oa("erase", "--where", "tenant=globex")
+        receipt = self.oa("erase", "--session", "chat", "--json").json
+        self.assertEqual((len(receipt["runs"]), len(receipt["sessions"])), (2, 1))
 
     def approve_the_call(self):
         waiting = self.oa("resume", "agent.yaml", "approval", status=3).json["signal"]

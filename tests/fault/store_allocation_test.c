@@ -89,9 +89,7 @@ static oa_status use_documents(void *data, oa_error **err) {
     return OA_OK;
 }
 
-static oa_status use_sessions(void *data, oa_error **err) {
-    char id[16];
-    OA_AUTO(oa_store) store = store_for(data, id);
+static oa_status use_session(oa_store *store, oa_error **err) {
     OA_AUTO(oa_value) session = json("{'session_id': 's', 'state': {'n': 1}}");
     OA_AUTO(oa_value) loaded = NULL;
     OA_TRY(oa_store_delete_session(store, "s", err));
@@ -99,6 +97,17 @@ static oa_status use_sessions(void *data, oa_error **err) {
     OA_TRY(oa_store_load_session(store, "s", &loaded, err));
     assert_json(loaded, "{'session_id': 's', 'state': {'n': 1}, 'version': 1}");
     return oa_store_list_sessions(store, NULL, check_summary, NULL, err);
+}
+
+static oa_status use_sessions(void *data, oa_error **err) {
+    char id[16];
+    OA_AUTO(oa_store) store = store_for(data, id);
+    oa_status status = use_session(store, err);
+    /* A store keeps the session in memory until one is removed, which would count as a leak. */
+    pause_allocation_faults();
+    assert_ok(oa_store_delete_session(store, "another", ERR));
+    resume_allocation_faults();
+    return status;
 }
 
 static oa_status log_name(oa_step *step, oa_error **err) {

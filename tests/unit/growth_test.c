@@ -136,6 +136,8 @@ static void stores_refuse(void **state) {
     assert_refused(oa_store_open_sized(OA_STORE_MEMORY, LATER(oa_store_options, 0), &store, ERR));
     assert_ok(oa_store_open(OA_STORE_MEMORY, NULL, &store, ERR));
     assert_refused(oa_store_list_sized(store, LATER(oa_run_filter, 0), visit, NULL, ERR));
+    OA_AUTO(oa_value) receipt = NULL;
+    assert_refused(oa_store_erase_sized(store, LATER(oa_erase_options, 0), &receipt, ERR));
     assert_refused(oa_store_prune_sized(store, LATER(oa_run_filter, 0), NULL, ERR));
     assert_refused(
         oa_store_list_sessions_sized(store, LATER(oa_session_filter, 0), visit, NULL, ERR));

@@ -260,9 +260,27 @@ static oa_status set_session_store(oa__session_setup *session, oa_store *store,
     set_store(&session->store, store);
     oa__value_assign(&session->fields, options.fields);
     session->auto_save = oa__switch_is_on(options.auto_save, true);
+    oa_value_free(OA_MOVE(session->name));
+    if (options.name)
+        OA_TRY(oa__made(session->name = oa_value_new_string(options.name), err));
     if (!options.schema_version)
         return OA_OK;
     return set_version(&session->schema_version, options.schema_version, err);
+}
+
+static oa_status set_isolate_by(oa_graph *graph, const oa_value *keys, oa_error **err) {
+    bool valid = oa_value_kind(keys) == OA_KIND_LIST;
+    for (size_t i = 0; valid && i < oa_value_count(keys); i++)
+        valid = oa_value_string(oa_value_at(keys, i)) != NULL;
+    if (!valid)
+        return oa_fail(err, OA_ERR_INVALID, "isolate_by must be a list of metadata keys");
+    oa__value_assign(&graph->isolate_by, keys);
+    return OA_OK;
+}
+
+void oa_builder_set_isolate_by(oa_builder *builder, const oa_value *keys) {
+    if (oa__builder_is_open(builder))
+        set_isolate_by(builder->graph, keys, &builder->error);
 }
 
 void oa_builder_set_session_store_sized(oa_builder *builder, oa_store *store,

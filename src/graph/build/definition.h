@@ -86,6 +86,7 @@ typedef struct oa__kept {
 
 typedef struct oa__session_setup {
     oa_store *store;
+    oa_value *name;   /* NULL: the graph's */
     oa_value *fields; /* a list, or NULL for all */
     oa_value *schema_version;
     bool auto_save;
@@ -115,6 +116,7 @@ struct oa_graph {
     oa_value *schema_version;
     oa__migrations migrations;
     oa__session_setup session;
+    oa_value *isolate_by; /* a list of metadata keys, or NULL for the default */
 
     oa_value *warnings;
     oa_value *description;

@@ -56,6 +56,7 @@ static void node_clear(oa__node *node) {
 
 static void session_clear(oa__session_setup *session) {
     oa_store_free(session->store);
+    oa_value_free(session->name);
     oa_value_free(session->fields);
     oa_value_free(session->schema_version);
     oa__migrations_clear(&session->migrations);
@@ -84,6 +85,7 @@ void oa_graph_free(oa_graph *graph) {
     oa_store_free(graph->checkpointer);
     oa__migrations_clear(&graph->migrations);
     session_clear(&graph->session);
+    oa_value_free(graph->isolate_by);
     oa_value_free(graph->name);
     oa_value_free(graph->node_names);
     oa_value_free(graph->schema_version);

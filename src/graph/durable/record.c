@@ -42,6 +42,15 @@ const oa_value *oa__record_outermost_state(const oa_value *record) {
     return outermost ? outermost : oa_value_get(record, "state");
 }
 
+oa_value *oa__record_sent(const oa_value *record) {
+    const oa_value *sent = oa_value_get(record, "sent");
+    const oa_value *trace_id = oa_value_get(record, "trace_id");
+    if (oa_value_kind(sent) == OA_KIND_LIST)
+        return oa_value_ref(sent);
+    return trace_id ? oa_value_pack("[{s:n, s:v}]", "backend", "trace_id", trace_id)
+                    : oa_value_new_list();
+}
+
 bool oa__record_has_outcome(const oa_value *record) {
     oa__run_status status = oa__record_status(record);
     return status == OA__RUN_COMPLETED || status == OA__RUN_SUSPENDED;
@@ -146,6 +155,14 @@ oa_status oa__record_claim(oa_value **record, const oa__record_owner *owner, oa_
     OA_TRY(set_tries(record, oa__record_tries(*record) + 1, err));
     if (owner->labels)
         OA_TRY(add_labels(record, owner->labels, err));
+    OA_AUTO(oa_value) sent = oa__record_sent(*record);
+    OA_TRY(oa__made(sent, err));
+    OA_TRY(oa_value_extend(&sent, owner->sent, err));
+    OA_TRY(oa_value_set(record, "sent", sent, err));
+    if (owner->session_owner) {
+        OA_TRY(oa_value_set(record, "session_owner", owner->session_owner, err));
+        OA_TRY(oa_value_set(record, "session_base", owner->session_base, err));
+    }
     OA_AUTO(oa_value) fields = oa_value_pack(
         "{s:v, s:v, s:v, s:I, s:s, s:v, s:v, s:v, s:v, s:s, s:s, s:v, s:n, s:n}", "invocation_id",
         owner->invocation_id, "correlation_id", owner->correlation_id, "session_id",

@@ -32,6 +32,9 @@ int64_t oa__record_epoch(const oa_value *record);
  * step or letting it go. If it has no owner now, that is how often it has crashed there. */
 int64_t oa__record_tries(const oa_value *record);
 const oa_value *oa__record_outermost_state(const oa_value *record);
+/* A list of `{backend, trace_id}`: the traces of the run that were handed to an exporter. For a run
+ * that began before this was noted, `backend` is null. NULL if memory ran out. */
+oa_value *oa__record_sent(const oa_value *record);
 /* Whether resuming it without a signal only gives its outcome again. */
 bool oa__record_has_outcome(const oa_value *record);
 /* Checks the kinds of the fields, since a record may come from any store. */
@@ -52,6 +55,9 @@ typedef struct oa__record_owner {
     const oa_value *invocation_id;
     const oa_value *correlation_id;
     const oa_value *session_id;
+    const oa_value *session_owner; /* these two are NULL without a stored session */
+    const oa_value *session_base;
+    const oa_value *sent; /* a list of {backend, trace_id}, added to the run's; may be NULL */
     const oa_value *graph;
     const oa_value *fingerprint;
     const oa_value *schema_version;

@@ -1,15 +1,42 @@
-/* Loading and saving the state that a session keeps between runs (sessions §4 to §7). */
+/* One invocation's turn at a session (sessions §4 to §8, and docs/sessions.md).
+ *
+ * The invocation holds the session's lease, so turns that overlap take turns. A run that pauses or
+ * fails lets go, and other turns may come before it goes on. So its record keeps what the session
+ * held when it began, and the session's record keeps what each unfinished run has added so far. The
+ * rest is what a save has to add. */
 #ifndef OA_GRAPH_DURABLE_SESSION_H
 #define OA_GRAPH_DURABLE_SESSION_H
 
-#include "graph/build/definition.h"
+#include "graph/durable/lease.h"
+#include "graph/run/invocation.h"
 
-/* Gives the input that a run starts from: the session's fields, and the caller's input merged into
- * them. Without a session it is that input. */
-OA_CHECKED oa_status oa__session_load(const oa_graph *graph, const char *session_id,
-                                      const oa_value *input, oa_value **out, oa_error **err);
-/* Does nothing without a session. */
-OA_CHECKED oa_status oa__session_save(const oa_graph *graph, const oa_value *session_id,
-                                      const oa_value *state, oa_error **err);
+/* Zero is that of a run without a session, for which these functions do nothing. */
+struct oa__session {
+    const oa__frame *frame; /* the outermost */
+    bool resumes;
+    oa__lease lease;
+    oa_value *owner;
+    oa_value *metadata;   /* that of the session's turns, by which it can be erased */
+    oa_value *base;       /* the run's `session_base`: {key, stamp, schema_version, state} */
+    pthread_mutex_t lock; /* for the rest, since any step may ask for a save */
+    oa_value *stored;     /* the session's record as last loaded or saved, or NULL */
+    bool id_is_free;
+};
+
+/* Waits for the session, and loads it. The frame's identity and metadata must be set.
+ * @param run The record that the invocation resumes, or NULL. */
+OA_CHECKED oa_status oa__session_open(oa__session *session, const oa__frame *frame,
+                                      const oa_value *run, oa_error **err);
+void oa__session_clear(oa__session *session);
+
+/* Gives what a new run starts from: the session's fields, and the caller's input merged in. */
+OA_CHECKED oa_status oa__session_input(const oa__session *session, const oa_value *input,
+                                       oa_value **out, oa_error **err);
+/* Called after each step of the outermost task. If the step ran a tool, the session is saved, so
+ * that the next turn knows of the call however this one ends. */
+OA_CHECKED oa_status oa__session_after_step(oa__session *session, const oa__frame *frame,
+                                            oa_error **err);
+/* Saves the session of a run that has completed, or that is suspending. */
+OA_CHECKED oa_status oa__session_finish(oa__session *session, oa_error **err);
 
 #endif

@@ -37,6 +37,13 @@ static bool has_entries(const oa_value *summary, const char *field, const oa_val
     return true;
 }
 
+oa_status oa__store_has_metadata(const oa_value *summary, const oa_value *wanted, bool *matches,
+                                 oa_error **err) {
+    OA__BUFFER(scratch);
+    *matches = has_entries(summary, "metadata", wanted, &scratch);
+    return oa__buffer_check(&scratch, err);
+}
+
 static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {
     return has_text(summary, "status", filter->status) &&
            has_text(summary, "graph", filter->graph) &&

@@ -68,4 +68,7 @@ void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_toke
 /* Notes in the totals that a canned reply stood in for a model's. */
 OA_CHECKED oa_status oa__step_mark_scripted(oa_step *step, oa_error **err);
 
+/* Says that the step runs a tool, so its session is saved after it. Accepts NULL. */
+void oa__step_note_tool(const oa_step *step);
+
 #endif

@@ -36,6 +36,9 @@ struct oa_observer {
     oa_free_fn free_data;
     uint64_t wanted; /* OA_EVENT_BIT of each kind */
     bool includes_metadata;
+    /* For an observer that sends spans out of the process: appends the `{backend, trace_id}` that
+     * an invocation will have there, if any. Otherwise NULL. */
+    oa_status (*note_trace)(void *data, const oa_scope *root, oa_value **sent, oa_error **err);
 };
 
 /* Calls the observer if it wants the event, and reports its failure. */

@@ -121,6 +121,11 @@ oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
     OA_TRY(oa__observer_list_gather(&observers, self->graph, &self->options, err));
     if (observers.count == 0)
         return OA_OK;
+    for (size_t i = 0; self->graph->checkpointer && i < observers.count; i++) {
+        const oa_observer *observer = observers.listeners[i].observer;
+        if (observer->note_trace)
+            OA_TRY(observer->note_trace(observer->data, invocation->scope, &self->sent, err));
+    }
     const char *name = self->options.trace_name;
     invocation->scope->identity->trace_name =
         name && *name ? oa_value_new_string(name) : oa_value_ref(self->graph->entry->name);
@@ -156,6 +161,9 @@ static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa
     oa__record_owner owner = {.invocation_id = scope->identity->invocation_id,
                               .correlation_id = scope->identity->correlation_id,
                               .session_id = scope->identity->session_id,
+                              .session_owner = self->session.owner,
+                              .session_base = self->session.base,
+                              .sent = self->sent,
                               .graph = graph->name,
                               .fingerprint = oa_value_get(graph->description, "fingerprint"),
                               .schema_version = graph->schema_version,
@@ -250,12 +258,13 @@ static oa_status start_from_record(oa__invoke_call *self, oa_error **err) {
     warn_of_other_graph(self);
     self->frame.state = oa_value_ref(oa_value_at(self->point.states, 0));
     self->frame.resume = &self->point;
-    return OA_OK;
+    return oa__session_open(&self->session, &self->frame, self->stored, err);
 }
 
 static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, oa_error **err) {
     OA_AUTO(oa_value) entries = NULL;
-    OA_TRY(oa__session_load(self->graph, self->options.session_id, input, &entries, err));
+    OA_TRY(oa__session_open(&self->session, &self->frame, NULL, err));
+    OA_TRY(oa__session_input(&self->session, input, &entries, err));
     oa_status status = oa__state_new(&self->graph->fields, entries, &self->frame.state, err);
     return status ? oa_error_wrap(err, status, "the input") : OA_OK;
 }

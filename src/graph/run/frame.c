@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "graph/durable/journal.h"
+#include "graph/durable/session.h"
 #include "graph/run/task.h"
 
 #include <inttypes.h>
@@ -120,7 +121,13 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
     if (status)
         return status;
     frame->steps++;
-    return frame->invocation->journal ? oa__journal_step(&dispatch, *next == NULL, err) : OA_OK;
+    oa__invocation *invocation = frame->invocation;
+    if (invocation->journal)
+        OA_TRY(oa__journal_step(&dispatch, *next == NULL, err));
+    if (!invocation->session || frame->task->parent || (!*next && !frame->parent))
+        return OA_OK;
+    return oa__invocation_fail(invocation, oa__session_after_step(invocation->session, frame, err),
+                               err);
 }
 
 /* Finds the node to begin with. A frame that holds a subgraph to resume keeps `resume` for it. */

@@ -13,6 +13,7 @@
 #include "graph/state/writes.h"
 
 typedef struct oa__journal oa__journal;
+typedef struct oa__session oa__session;
 typedef struct oa__child oa__child;
 typedef struct oa__progress oa__progress;
 typedef struct oa__frame oa__frame;
@@ -22,6 +23,8 @@ typedef struct oa__invocation {
     oa_scope *scope;
     oa__queue *queue;     /* NULL if nobody observes; then `scope` is the only one */
     oa__journal *journal; /* NULL without a checkpointer */
+    oa__session *session; /* NULL without a session that is stored */
+    atomic_bool ran_tool; /* since the session was last saved */
     uint64_t max_steps;
     _Atomic int64_t next_step;
     pthread_mutex_t lock; /* guards `usage`, and keeps steps and their events in one order */

@@ -20,6 +20,8 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa_value_free(self->task.suspension);
     oa__journal_clear(&self->journal);
     oa__ownership_end(&self->ownership);
+    oa__session_clear(&self->session);
+    oa_value_free(self->sent);
     oa_error_free(self->verdict);
     oa__queue_free(self->invocation.queue);
     oa_scope_free(self->invocation.scope);
@@ -78,12 +80,9 @@ static void announce_end(const oa__invoke_call *self, const oa_value *first_stat
                           .error = suspended ? NULL : error});
 }
 
-static oa_status save_session(const oa__invoke_call *self, oa_error **err) {
-    if (!self->graph->session.auto_save)
-        return OA_OK;
+static oa_status save_session(oa__invoke_call *self, oa_error **err) {
     OA_AUTO(oa_error) cause = NULL;
-    if (oa__session_save(self->graph, self->invocation.scope->identity->session_id,
-                         self->frame.state, &cause) == OA_OK)
+    if (oa__session_finish(&self->session, &cause) == OA_OK)
         return OA_OK;
     if (!self->task.suspension)
         return oa__fail_again(err, cause);

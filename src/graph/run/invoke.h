@@ -3,6 +3,7 @@
 #define OA_GRAPH_RUN_INVOKE_H
 
 #include "graph/durable/journal.h"
+#include "graph/durable/session.h"
 
 typedef struct oa__invoke_call {
     oa_graph *graph;
@@ -14,6 +15,8 @@ typedef struct oa__invoke_call {
     oa__invocation invocation;
     oa__ownership ownership;
     oa_error *verdict; /* set if the run has crashed too often, and is only claimed to be failed */
+    oa__session session;
+    oa_value *sent; /* the traces that its observers export, or NULL */
     oa__journal journal;
     oa__task task;
     oa__frame frame;

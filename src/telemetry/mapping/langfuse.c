@@ -344,14 +344,17 @@ static bool read_uuid(const char *text, uint8_t out[OA_TRACE_ID_BYTES]) {
     return oa__hex_decode(hex, OA_TRACE_ID_BYTES, out);
 }
 
+static void name_trace(const char *invocation_id, uint8_t *id) {
+    if (!read_uuid(invocation_id, id))
+        oa__sha256(invocation_id, strlen(invocation_id), id);
+}
+
 /* A run's own trace is named after its invocation (§8.4.1), whatever trace its caller was in. */
 static void place_in_trace(const oa_event *event, oa_span *span, uint8_t id[OA__SHA256_BYTES]) {
     span->trace_flags = SAMPLED;
     if (oa_scope_parent(oa__trace_root(oa_event_scope(event))))
         return;
-    const char *invocation_id = oa_event_invocation_id(event);
-    if (!read_uuid(invocation_id, id))
-        oa__sha256(invocation_id, strlen(invocation_id), id);
+    name_trace(oa_event_invocation_id(event), id);
     span->trace_id = id;
 }
 
@@ -410,7 +413,8 @@ oa_status oa_langfuse_observer_new_sized(oa_sink *sink, const oa_langfuse_option
     *out = NULL;
     oa_langfuse_options known;
     oa_status status = OA__READ_OPTIONS(known, options, size, err);
-    oa__mapping langfuse = {.free_hook_data = known.free_data};
+    oa__mapping langfuse = {
+        .name = "langfuse", .name_trace = name_trace, .free_hook_data = known.free_data};
     if (status == OA_OK)
         status = oa__gate_for_langfuse(&known, &langfuse.gate, err);
     if (status != OA_OK) {

@@ -4,8 +4,10 @@
 #include "telemetry/mapping/mapping.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "graph/events/event.h"
+#include "graph/events/scope.h"
 #include "telemetry/mapping/safe_fields.h"
 #include "telemetry/sink.h"
 
@@ -168,6 +170,18 @@ static void free_mapping(void *data) {
     oa__free(mapping);
 }
 
+static oa_status note_trace(void *data, const oa_scope *root, oa_value **sent, oa_error **err) {
+    const oa__mapping *mapping = data;
+    uint8_t id[OA__SHA256_BYTES];
+    char hex[2 * OA_TRACE_ID_BYTES + 1];
+    memcpy(id, oa_scope_trace_id(root), OA_TRACE_ID_BYTES);
+    if (mapping->name_trace)
+        mapping->name_trace(oa_value_string(root->identity->invocation_id), id);
+    oa__hex_encode(id, OA_TRACE_ID_BYTES, hex);
+    oa_value *trace = oa_value_pack("{s:s, s:s}", "backend", mapping->name, "trace_id", hex);
+    return oa_value_append_take(sent, &trace, err);
+}
+
 oa_status oa__mapping_observe(const oa__mapping *settings, oa_sink *sink, oa_observer_fn function,
                               uint64_t wanted, oa_observer **out, oa_error **err) {
     oa__mapping *mapping = sink ? OA__NEW(oa__mapping) : NULL;
@@ -185,5 +199,7 @@ oa_status oa__mapping_observe(const oa__mapping *settings, oa_sink *sink, oa_obs
         .ignore = ~(wanted | OA_EVENT_BIT(OA_EVENT_SCOPE_CLOSED)),
         .scopes = OA_ON,
     };
-    return oa_observer_new(function, &options, out, err);
+    OA_TRY(oa_observer_new(function, &options, out, err));
+    (*out)->note_trace = mapping->backend->span ? note_trace : NULL;
+    return OA_OK;
 }

@@ -11,6 +11,10 @@
 
 typedef struct oa__mapping {
     oa__gate gate;
+    const char *name; /* of the backend, as a run's record notes it */
+    /* Replaces an invocation's trace id with the backend's own, in room for a SHA-256. May be NULL.
+     */
+    void (*name_trace)(const char *invocation_id, uint8_t *trace_id);
     oa_sink *sink;
     const oa_sink_backend *backend;
     bool disable_genai_semconv;

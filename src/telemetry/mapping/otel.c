@@ -367,7 +367,7 @@ oa_status oa_otel_observer_new_sized(oa_sink *sink, const oa_otel_options *optio
                                      oa_observer **out, oa_error **err) {
     *out = NULL;
     oa_otel_options known;
-    oa__mapping otel = {0};
+    oa__mapping otel = {.name = "otel"};
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
     OA_TRY(oa__gate_for_otel(&known, &otel.gate, err));
     const oa_sink_backend *backend = sink ? oa__sink_backend(sink) : &(oa_sink_backend){0};

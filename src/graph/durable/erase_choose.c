@@ -1,0 +1,119 @@
+/* Decides which runs and sessions an erasure covers. erase.c calls it, before it removes anything.
+ * It assumes that each turn of a session holds the turns before it, so a session goes whole. */
+#include "graph/durable/erase.h"
+
+#include "base/value/builders.h"
+#include "base/value/value.h"
+#include "graph/durable/store_handle.h"
+#include "graph/durable/store_sessions.h"
+
+#include <string.h>
+
+typedef struct choosing {
+    oa_store *store;
+    const oa_erase_options *options;
+    oa__erase_choice *choice;
+} choosing;
+
+void oa__erase_choice_clear(oa__erase_choice *choice) {
+    oa_value_free(choice->sessions);
+    oa_value_free(choice->runs);
+}
+
+static oa_status session_of(const oa_value *run, oa_value **out, oa_error **err) {
+    return oa__session_describe(oa_value_get(run, "session_id"), oa__field(run, "session_owner"),
+                                out, err);
+}
+
+static oa_status choose_run(const oa_value *run, void *data, oa_error **err) {
+    const choosing *self = data;
+    if (!oa_value_string(oa_value_get(run, "session_id")))
+        return oa_value_append(&self->choice->runs, run, err);
+    OA_AUTO(oa_value) session = NULL;
+    OA_TRY(session_of(run, &session, err));
+    return oa_value_put(&self->choice->sessions, oa_value_get(session, "key"), session, err);
+}
+
+/* A run of 1.0.0 names no owner, and was a turn of the session that is stored under its plain id.
+ */
+static oa_status choose_session(const oa_value *session, void *data, oa_error **err) {
+    const choosing *self = data;
+    const oa_erase_options *options = self->options;
+    oa_value **chosen = &self->choice->sessions;
+    const oa_value *key = oa_value_get(session, "key");
+    bool matches =
+        oa_value_find(*chosen, key) || oa_value_find(*chosen, oa_value_get(session, "stored_as"));
+    if (!matches)
+        OA_TRY(oa__store_has_metadata(session, options->metadata, &matches, err));
+    return matches ? oa_value_put(chosen, key, session, err) : OA_OK;
+}
+
+static oa_status check_one_tenant(const choosing *self, oa_error **err) {
+    const oa_value *tenant = NULL;
+    for (size_t i = 0; i < oa_value_count(self->choice->sessions); i++) {
+        const oa_value *own = oa__field(oa_value_at(self->choice->sessions, i), "isolation");
+        if (tenant && own && !oa_value_equal(own, tenant))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "several tenants have a session \"%.200s\", so nothing was erased: add "
+                           "the tenant's metadata, or give the session's key",
+                           self->options->session_id);
+        tenant = own ? own : tenant;
+    }
+    return OA_OK;
+}
+
+static oa_status choose_one_run(const choosing *self, oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(oa_store_load_run(self->store, self->options->run_id, &record, err));
+    return record ? oa_value_append(&self->choice->runs, record, err) : OA_OK;
+}
+
+static oa_status check_options(const oa_erase_options *options, oa_error **err) {
+    if (options->metadata && oa_value_kind(options->metadata) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "the metadata to erase by must be a map");
+    bool has_more = oa_value_count(options->metadata) > 0 || options->session_id;
+    if (has_more == (options->run_id != NULL))
+        return oa_fail(err, OA_ERR_INVALID,
+                       has_more ? "a run is erased by its id alone, with no metadata or session"
+                                : "erasing needs metadata, a session or a run");
+    return OA_OK;
+}
+
+oa_status oa__erase_choose(oa_store *store, const oa_erase_options *options,
+                           oa__erase_choice *choice, oa_error **err) {
+    OA_TRY(check_options(options, err));
+    choosing self = {store, options, choice};
+    if (options->run_id)
+        return choose_one_run(&self, err);
+    /* A store may hold only runs, or only sessions. It must be able to list what it holds. */
+    oa_run_filter filter = {.metadata = options->metadata, .session_id = options->session_id};
+    if (store->backend.save)
+        OA_TRY(oa_store_list(store, &filter, choose_run, &self, err));
+    if (store->backend.save_session)
+        OA_TRY(
+            oa_store_find_sessions(store, options->session_id, NULL, choose_session, &self, err));
+    return options->session_id ? check_one_tenant(&self, err) : OA_OK;
+}
+
+typedef struct turn_list {
+    const oa_value *session;
+    oa_value **turns;
+} turn_list;
+
+static oa_status add_turn(const oa_value *run, void *data, oa_error **err) {
+    const turn_list *list = data;
+    OA_AUTO(oa_value) session = NULL;
+    OA_TRY(session_of(run, &session, err));
+    const oa_value *key = oa_value_get(session, "key");
+    bool belongs = oa_value_equal(key, oa_value_get(list->session, "key")) ||
+                   oa_value_equal(key, oa_value_get(list->session, "stored_as"));
+    return belongs ? oa_value_append(list->turns, run, err) : OA_OK;
+}
+
+oa_status oa__erase_list_turns(oa_store *store, const oa_value *session, oa_value **out,
+                               oa_error **err) {
+    oa_run_filter filter = {.session_id = oa_value_string(oa_value_get(session, "session_id"))};
+    if (!store->backend.save)
+        return OA_OK;
+    return oa_store_list(store, &filter, add_turn, &(turn_list){session, out}, err);
+}
