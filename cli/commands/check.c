@@ -1,16 +1,24 @@
-/* `oa check`: loads a file without running it and, with --store, lists the paused runs that it
- * could not resume. main.c calls it. Functions that only a host program could give may be
- * missing. */
+/* `oa check`: loads a file without running it and, with --store, lists the unfinished runs and
+ * the sessions that it could not continue. main.c calls it. Functions that only a host program
+ * could give may be missing. */
 #include "options/stores.h"
 #include "terminal/terminal.h"
 
 #include <string.h>
 
 typedef struct survey {
-    const oa_graph *graph;
+    const oa_pipeline *pipeline;
     oa_store *store;
-    size_t paused, stranded;
+    size_t seen, stranded;
 } survey;
+
+static void report(survey *all, const char *id, const char *what, const oa_error *problem) {
+    all->stranded++;
+    cli_put_safe(id, stdout);
+    printf(" could not %s: ", what);
+    cli_put_safe(oa_error_summary(problem), stdout);
+    putchar('\n');
+}
 
 static oa_status check_run(const oa_value *summary, void *data, oa_error **err) {
     survey *all = data;
@@ -18,30 +26,49 @@ static oa_status check_run(const oa_value *summary, void *data, oa_error **err) 
     OA_AUTO(oa_value) record = NULL;
     OA_AUTO(oa_error) problem = NULL;
     OA_TRY(oa_store_load_run(all->store, id, &record, err));
-    all->paused += record != NULL;
-    if (!record || oa_graph_check_record(all->graph, record, &problem) == OA_OK)
-        return OA_OK;
-    all->stranded++;
-    cli_put_safe(id, stdout);
-    fputs(" could not resume: ", stdout);
-    cli_put_safe(oa_error_summary(problem), stdout);
-    putchar('\n');
+    all->seen += record != NULL;
+    if (record && oa_graph_check_record(oa_pipeline_graph(all->pipeline), record, &problem))
+        report(all, id, "resume", problem);
     return OA_OK;
 }
 
-static oa_status check_paused_runs(const cli_arguments *arguments, const oa_pipeline *pipeline,
-                                   int *exit_status, oa_error **err) {
-    static const char *const paused[] = {"suspended", "cancelled"};
+/* A session without an owner goes to the first pipeline that opens it, which may be this one. */
+static oa_status check_session(const oa_value *summary, void *data, oa_error **err) {
+    survey *all = data;
+    const char *id = cli_text_at(summary, "session_id");
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_error) problem = NULL;
+    OA_TRY(oa_store_load_session(all->store, id, &record, err));
+    const char *owner = cli_text_at(oa_value_get(record, "owner"), "name");
+    const char *ours = cli_text_at(oa_pipeline_describe(all->pipeline), "sessions");
+    if (!record || (owner && strcmp(owner, ours) != 0))
+        return OA_OK;
+    all->seen++;
+    if (oa_graph_check_session(oa_pipeline_graph(all->pipeline), record, &problem)) {
+        fputs("session ", stdout);
+        report(all, id, "be opened", problem);
+    }
+    return OA_OK;
+}
+
+static oa_status check_store(const cli_arguments *arguments, const oa_pipeline *pipeline,
+                             int *exit_status, oa_error **err) {
+    static const char *const unfinished[] = {"suspended", "cancelled", "running"};
     OA_AUTO(oa_store) store = NULL;
     OA_TRY(cli_open_existing_store(arguments, &store, err));
-    survey all = {oa_pipeline_graph(pipeline), store};
-    for (size_t i = 0; i < CLI_COUNT(paused); i++) {
-        oa_run_filter filter = {.status = paused[i],
+    survey runs = {pipeline, store};
+    for (size_t i = 0; i < CLI_COUNT(unfinished); i++) {
+        oa_run_filter filter = {.status = unfinished[i],
                                 .graph = cli_text_at(oa_pipeline_describe(pipeline), "name")};
-        OA_TRY(oa_store_list(store, &filter, check_run, &all, err));
+        OA_TRY(oa_store_list(store, &filter, check_run, &runs, err));
     }
-    printf("%zu of %zu paused runs can resume.\n", all.paused - all.stranded, all.paused);
-    *exit_status = all.stranded ? CLI_EXIT_FAILED : CLI_EXIT_OK;
+    printf("%zu of %zu paused runs can resume.\n", runs.seen - runs.stranded, runs.seen);
+    survey sessions = {pipeline, store};
+    OA_TRY(oa_store_list_sessions(store, NULL, check_session, &sessions, err));
+    if (sessions.seen > 0)
+        printf("%zu of %zu sessions can be opened.\n", sessions.seen - sessions.stranded,
+               sessions.seen);
+    *exit_status = runs.stranded || sessions.stranded ? CLI_EXIT_FAILED : CLI_EXIT_OK;
     return OA_OK;
 }
 
@@ -67,11 +94,12 @@ static oa_status check(const cli_arguments *arguments, int *exit_status, oa_erro
     /* OA_STORE may name a store that no run has made yet, so only the option asks for this. */
     if (!cli_value(arguments, "store") || !strcmp(store, "none"))
         return OA_OK;
-    return check_paused_runs(arguments, pipeline, exit_status, err);
+    return check_store(arguments, pipeline, exit_status, err);
 }
 
 static const cli_option options[] = {
-    {"store", "LOCATION", "Also list this store's paused runs that the file could not resume"},
+    {"store", "LOCATION",
+     "Also list this store's runs and sessions that the file could not continue"},
     {"allow-missing", NULL, "Accept programs and prompt files that this machine lacks"},
     {0},
 };

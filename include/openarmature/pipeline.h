@@ -79,6 +79,7 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
  *  | `sources` | `{WHAT: {text} or {hash}}`: the files, models and servers that results depend on |
+ *  | `sessions` | the name that its sessions are kept under |
  *  | `input` | the list of the fields that a remote caller may set |
  *  | `output` | the list of the fields that results show |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |

@@ -140,6 +140,10 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
                          loader->models_in_use, "missing_functions", loader->missing_functions);
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa_value_set(out, "missing_files", loader->missing_files, err));
+    oa__item *shared = oa__given(loader->root, "sessions");
+    OA_AUTO(oa_value) sessions = oa_value_new_string(shared ? oa__text_of(shared) : name);
+    OA_TRY(oa__made(sessions, err));
+    OA_TRY(oa_value_set(out, "sessions", sessions, err));
     OA_TRY(oa__add_model_sources(loader, err));
     return oa_value_set(out, "sources", loader->sources, err);
 }

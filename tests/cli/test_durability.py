@@ -154,6 +154,22 @@ class Durability(support.CliTest):
         self.assertEqual(self.oa("resume", FILE, "paused", *APPROVE).json["state"],
                          {"approved": True, "calls": 10})
 
+    def test_check_finds_a_session_that_the_file_cannot_open(self):
+        self.state({}, "--session", "a")
+        check = ("check", FILE, "--store", ".oa/store.db")
+        # The last reads `amount`, which a run has and a session lacks.
+        for more in ("", "version: 2", MIGRATION.replace("visits * 10", "amount * 10")):
+            self.pipeline(RENAMED, more)
+            self.assertRegex(self.oa(*check, status=1).out,
+                             "session a could not be opened: .*\n0 of")
+        self.pipeline(RENAMED, MIGRATION)
+        self.assertIn("1 of 1 sessions can be opened", self.oa(*check).out)
+        other = RENAMED.replace("name: refund", "name: other")
+        self.pipeline(other)
+        self.assertNotIn("session", self.oa(*check).out)
+        self.pipeline(other, "sessions: refund")
+        self.assertIn("0 of 1 sessions", self.oa(*check, status=1).out)
+
     def test_runs_lists_the_results_and_selects_among_them(self):
         self.assertEqual(self.ids(), [])
         results = [self.pause("--meta", "tenant=a").json,

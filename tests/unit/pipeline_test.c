@@ -70,6 +70,8 @@ static void the_description_has_what_a_host_needs(void **state) {
     assert_json(oa_value_get(oa_value_get(description, "sources"), "the model \"m\""),
                 "{'text': 'canned replies'}");
     assert_ok(oa_value_remove(&description, "sources", ERR));
+    assert_json(oa_value_get(description, "sessions"), "'p'");
+    assert_ok(oa_value_remove(&description, "sessions", ERR));
     const oa_value *missing = oa_value_get(description, "missing_files");
     assert_int_equal(oa_value_count(missing), 1);
     assert_contains(oa_value_string(oa_value_at(missing, 0)), "p.yaml:4:44: there is no file");
