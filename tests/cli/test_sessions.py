@@ -114,6 +114,19 @@ class Agents(AgentTest, SessionTest):
         self.assertEqual([run["state"] for run in self.oa("runs", "--json").lines[1:]],
                          [result["state"] for result in results])
 
+    def test_nor_by_a_turn_that_is_resumed(self):
+        self.agent("Hello.", pay(5), servers.failure(500), "Paid.", tool="approval: true")
+        history = [{"role": role, "content": f"message {number}."}
+                   for number in range(20) for role in ("user", "assistant")]
+        self.run_file({"messages": history}, "--session", "s")
+        copies = "".join(self.texts()).count("message 7.")
+        waiting = self.run_file({}, "--session", "s", "--id", "r", status=3).json["signal"]
+        answer = json.dumps({"signal_id": waiting["signal_id"], "decision": "approve"})
+        self.oa("resume", FILE, "r", "--signal", answer, status=1)
+        done = self.oa("resume", FILE, "r").json
+        self.assertEqual("".join(self.texts()).count("message 7."), copies)
+        self.assertEqual(self.oa("runs", "--json").lines[1]["state"], done["state"])
+
 
 class Erasing(SessionTest, BatchTest):
     def files(self):

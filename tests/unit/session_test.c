@@ -134,6 +134,23 @@ static void a_late_resume_adds_to_the_session(void **state) {
     assert_session_log(store, "s", "['a', 'a!', 'wait', 'b', 'b!', 'wait!', 'fail', 'fail!']");
 }
 
+static void a_turn_that_1_0_0_paused_adds_only_its_rest(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
+    OA_AUTO(oa_value) old = json("{'session_id': 's', 'schema_version': '', 'updated_at': 1.0,"
+                                 " 'state': {'word': 'wait', 'log': ['old', 'wait']}}");
+    assert_ok(oa_store_save_session(store, old, ERR));
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM,
+                          "{'status': 'suspended', 'session_id': 's', 'correlation_id': 'c',"
+                          " 'schema_version': '', 'metadata': " ACME ", 'parent_states': [],"
+                          " 'completed_positions': [], 'suspension': {'signal_id': 'go'},"
+                          " 'frames': [{'node': 'answer', 'at': 'before', 'steps': 1}],"
+                          " 'state': {'word': 'wait', 'log': ['old', 'wait']}}"));
+    assert_ok(chat_turn(graph, "s", ACME, NULL, "a", ERR));
+    assert_ok(chat_resume(graph, "r", "{}", ERR));
+    assert_session_log(store, "s", "['old', 'wait', 'a', 'a!', 'wait!']");
+}
+
 static void a_late_resume_does_not_bring_a_removed_session_back(void **state) {
     OA_AUTO(oa_store) store = new_store();
     OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
@@ -267,6 +284,18 @@ static void erasing_a_person_takes_their_sessions_with_every_turn(void **state) 
     assert_null(left);
 }
 
+static void an_old_run_does_not_take_a_later_session_with_its_id(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
+    OA_AUTO(oa_value) receipt = NULL;
+    assert_ok(save_record(store, "old", "old", 1, OA_SAVE_CLAIM,
+                          "{'session_id': 's', 'last_saved_at': 1.0, 'metadata': " GLOBEX "}"));
+    assert_ok(chat_turn(graph, "s", ACME, NULL, "a", ERR));
+    assert_ok(erase(store, GLOBEX, (oa_erase_options){0}, &receipt));
+    assert_json(oa_value_get(receipt, "runs"), "['old']");
+    assert_session_log(store, "s", "['a', 'a!']");
+}
+
 static void what_is_live_is_spared_and_named(void **state) {
     OA_AUTO(oa_store) store = new_store();
     OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
@@ -287,15 +316,16 @@ static void what_is_live_is_spared_and_named(void **state) {
 }
 
 int main(void) {
-    return RUN_STORE_TESTS(MEMORY_STORE, POSTGRES_STORE, TEST(owners_share_nothing),
-                           TEST(a_key_given_as_an_id_opens_nothing),
-                           TEST(a_session_without_an_owner_goes_to_the_first_run),
-                           TEST(overlapping_turns_take_turns),
-                           TEST(a_late_resume_adds_to_the_session),
-                           TEST(a_late_resume_does_not_bring_a_removed_session_back),
-                           TEST(a_tool_call_is_in_the_session_once_however_its_turn_ends),
-                           TEST(a_backend_that_keeps_four_fields_still_isolates_and_merges),
-                           TEST(a_run_opens_whole_whatever_else_has_gone),
-                           TEST(erasing_a_person_takes_their_sessions_with_every_turn),
-                           TEST(what_is_live_is_spared_and_named));
+    return RUN_STORE_TESTS(
+        MEMORY_STORE, POSTGRES_STORE, TEST(owners_share_nothing),
+        TEST(a_key_given_as_an_id_opens_nothing),
+        TEST(a_session_without_an_owner_goes_to_the_first_run), TEST(overlapping_turns_take_turns),
+        TEST(a_late_resume_adds_to_the_session), TEST(a_turn_that_1_0_0_paused_adds_only_its_rest),
+        TEST(a_late_resume_does_not_bring_a_removed_session_back),
+        TEST(a_tool_call_is_in_the_session_once_however_its_turn_ends),
+        TEST(a_backend_that_keeps_four_fields_still_isolates_and_merges),
+        TEST(a_run_opens_whole_whatever_else_has_gone),
+        TEST(erasing_a_person_takes_their_sessions_with_every_turn),
+        TEST(an_old_run_does_not_take_a_later_session_with_its_id),
+        TEST(what_is_live_is_spared_and_named));
 }

@@ -25,24 +25,33 @@ static oa_status session_of(const oa_value *run, oa_value **out, oa_error **err)
                                 out, err);
 }
 
+/* A run of 1.0.0 names no owner. It was a turn of the session that is stored under its plain id,
+ * unless that is a later one. */
+static bool was_early_turn(const oa_value *run, const oa_value *session) {
+    return run && !oa__field(run, "session_owner") &&
+           oa_value_equal(oa_value_get(run, "session_id"), oa_value_get(session, "stored_as")) &&
+           oa_value_float(oa_value_get(run, "last_saved_at")) >=
+               oa_value_float(oa_value_get(session, "created_at"));
+}
+
 static oa_status choose_run(const oa_value *run, void *data, oa_error **err) {
     const choosing *self = data;
     if (!oa_value_string(oa_value_get(run, "session_id")))
         return oa_value_append(&self->choice->runs, run, err);
     OA_AUTO(oa_value) session = NULL;
     OA_TRY(session_of(run, &session, err));
+    OA_TRY(oa_value_set(&session, "last_turn", run, err));
     return oa_value_put(&self->choice->sessions, oa_value_get(session, "key"), session, err);
 }
 
-/* A run of 1.0.0 names no owner, and was a turn of the session that is stored under its plain id.
- */
 static oa_status choose_session(const oa_value *session, void *data, oa_error **err) {
     const choosing *self = data;
     const oa_erase_options *options = self->options;
     oa_value **chosen = &self->choice->sessions;
     const oa_value *key = oa_value_get(session, "key");
+    const oa_value *unowned = oa_value_find(*chosen, oa_value_get(session, "stored_as"));
     bool matches =
-        oa_value_find(*chosen, key) || oa_value_find(*chosen, oa_value_get(session, "stored_as"));
+        oa_value_find(*chosen, key) || was_early_turn(oa_value_get(unowned, "last_turn"), session);
     if (!matches)
         OA_TRY(oa__store_has_metadata(session, options->metadata, &matches, err));
     return matches ? oa_value_put(chosen, key, session, err) : OA_OK;
@@ -106,7 +115,7 @@ static oa_status add_turn(const oa_value *run, void *data, oa_error **err) {
     OA_TRY(session_of(run, &session, err));
     const oa_value *key = oa_value_get(session, "key");
     bool belongs = oa_value_equal(key, oa_value_get(list->session, "key")) ||
-                   oa_value_equal(key, oa_value_get(list->session, "stored_as"));
+                   was_early_turn(run, list->session);
     return belongs ? oa_value_append(list->turns, run, err) : OA_OK;
 }
 
