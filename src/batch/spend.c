@@ -75,7 +75,10 @@ static oa_status reserve(double amount, double limit, bool *granted, void *data,
             return status;
         double settled = 0;
         OA_TRY(read_number(self->store, self->keys.settled, &settled, err));
-        if (settled / UNITS + amount > limit || !should_wait(self))
+        double committed = 0;
+        OA_TRY(read_number(self->store, self->keys.committed, &committed, err));
+        bool is_closed = committed / UNITS > OA_BATCH_MAX_BUDGET;
+        if (is_closed || settled / UNITS + amount > limit || !should_wait(self))
             return OA_OK;
         OA_TRY(oa_cancel_sleep(self->cancel, POLL_MS, err));
     }

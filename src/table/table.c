@@ -105,8 +105,11 @@ static oa_status parse_object(const oa__text_copy *text, oa__table_row *row, oa_
     oa_status status =
         oa__json_read_row(text->line, text->length - 1, &value, &row->numerals, &mistake);
     int64_t column = oa_value_int(oa_value_get(oa_error_fields(mistake), "column"));
-    if (status != OA_OK)
-        return oa_fail(err, status, "it cannot be read as JSON at character %" PRId64, column);
+    if (status != OA_OK) {
+        const char *cause = strstr(oa_error_summary(mistake), ": "); /* after its own place */
+        return oa_fail(err, status, "it cannot be read as JSON at character %" PRId64 "%s", column,
+                       cause ? cause : "");
+    }
     if (oa_value_kind(value) != OA_KIND_MAP)
         return oa_fail(err, OA_ERR_INVALID, "it is not a JSON object");
     row->cells = OA_MOVE(value);

@@ -270,7 +270,7 @@ class Cells(RowsTest):
     def test_a_bad_line_fails_its_row_alone(self):
         rows = self.read(JSON_LINES + '\n{"quantity": \n[1]\n', name="rows.jsonl", status=1)
         self.assertEqual(rows[:2], STATES)
-        self.assertIn("line 4: it cannot be read as JSON", rows[2])
+        self.assertIn("line 4: it cannot be read as JSON at character 14: unexpected end", rows[2])
         self.assertIn("line 5: it is not a JSON object", rows[3])
 
     def test_a_corrected_row_runs(self):

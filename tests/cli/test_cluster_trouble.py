@@ -1,4 +1,6 @@
 """What test_batch_changes.py and test_batch_trouble.py show on one machine holds with workers."""
+import resource
+
 import cluster_support
 import servers
 from cluster_support import OUTPUT, TWO_STEPS, NatsServer
@@ -68,6 +70,13 @@ class Trouble(cluster_support.ClusterTest):
         call.release()
         self.ends(self.batch("--lease", 2))
         self.assert_all_done(1)
+
+    def test_a_worker_with_few_open_files_runs_fewer_rows_at_once(self):
+        self.rows(40)
+        worker = self.worker("--concurrency", 40)
+        resource.prlimit(worker.pid, resource.RLIMIT_NOFILE, (32, 32))
+        self.ends(self.batch())
+        self.assertIn("going on with 4 rows at once", worker.log)
 
     def limited(self, limits):
         """The URL of an account with these limits."""
