@@ -76,8 +76,10 @@ static size_t start_threads(worker_pool *pool) {
             break;
         }
     }
-    if (allowed > 0 && allowed < wanted)
-        warn_of_size(*pool->size = allowed);
+    if (allowed > 0 && allowed < wanted) {
+        *pool->size = allowed;
+        warn_of_size(allowed);
+    }
     return started;
 }
 

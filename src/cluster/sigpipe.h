@@ -7,8 +7,9 @@
 #include <stdbool.h>
 
 /* Blocks it on this thread until the scope ends, and drops any that came meanwhile. */
-#define OA__WITHOUT_SIGPIPE() \
-    __attribute__((cleanup(oa__sigpipe_restore))) bool sigpipe_was_blocked = oa__sigpipe_block()
+#define OA__WITHOUT_SIGPIPE()                                                        \
+    __attribute__((cleanup(oa__sigpipe_restore), unused)) bool sigpipe_was_blocked = \
+        oa__sigpipe_block()
 
 bool oa__sigpipe_block(void);
 void oa__sigpipe_restore(const bool *was_blocked);

@@ -60,7 +60,10 @@ static oa_status add_model(oa__loader *loader, const char *name, const oa_value 
     OA_TRY(add(loader, "the model", name, oa_value_pack("{s:s}", "text", text), err));
     if (model->is_scripted)
         return OA_OK;
-    OA_AUTO(oa_value) server = server_of(model->provider.base_url ? model->provider.base_url : "");
+    const oa_provider_options *provider = &model->provider;
+    OA_AUTO(oa_value) server =
+        oa_value_pack("[t, s, s, s]", server_of(provider->base_url ? provider->base_url : ""),
+                      provider->cloud, provider->region, provider->project);
     OA_TRY(oa__made(server, err));
     OA_TRY(add_hashed(loader, "the server of the model", name, server, err));
     return add_hashed(loader, "the config of the model", name, model->config, err);

@@ -20,9 +20,9 @@ enum {
 
 typedef struct candidate {
     oa__text_place place;
-    char delimiter;
     size_t width, filled; /* all of its cells, and those that are not empty */
     size_t matches;
+    char delimiter;
     bool is_padded, is_enough;
 } candidate;
 
@@ -53,7 +53,9 @@ static bool has_padding(const oa_value *cells) {
 
 static candidate describe(const oa__table *file, const oa__table_row *row, oa__text_place place,
                           const oa_value *names) {
-    candidate found = {place, file->delimiter, oa_value_count(row->cells),
+    candidate found = {.place = place,
+                       .width = oa_value_count(row->cells),
+                       .delimiter = file->delimiter,
                        .is_padded = has_padding(row->cells)};
     for (size_t i = 0, length = 0; i < found.width; i++) {
         oa__cell_trim(oa_value_at(row->cells, i), &length);
