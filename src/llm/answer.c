@@ -28,7 +28,8 @@ static shortfall find_shortfall(const oa_value *response) {
                            "max_tokens or the context's size cut the model's reply off"};
     if (oa__field_is(response, "finish_reason", "error"))
         return (shortfall){"reply_cut_off", "the model gave up partway through its reply"};
-    if (!text[strspn(text, " \t\r\n")] && call_count(oa_value_get(response, "message")) == 0)
+    bool is_blank = strspn(text, " \t\r\n") == oa_value_count(oa_value_get(response, "text"));
+    if (is_blank && call_count(oa_value_get(response, "message")) == 0)
         return (shortfall){"reply_empty", "the model's reply is empty"};
     return (shortfall){NULL, NULL};
 }
