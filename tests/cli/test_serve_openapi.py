@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import servers
 import serving
@@ -56,8 +57,14 @@ class OpenApi(serving.ServeTest):
         self.operations = {(method, path): item[method] for path, item in self.api["paths"].items()
                            for method in METHODS if method in item}
         self.seen, self.seen_events = set(), set()
-        self.model(lambda body: ANSWERS.get(body["messages"][-1]["content"], "done"))
+        self.hanging = False
+        self.model(self.answer)
         self.server = self.serve_text(PIPELINE, "--reveal-error-message")
+
+    def answer(self, body):
+        said = body["messages"][-1]["content"]
+        self.hanging = said == "hang"
+        return servers.HANG if self.hanging else ANSWERS.get(said, "done")
 
     def resolve(self, item):
         if "$ref" not in item:
@@ -106,7 +113,13 @@ class OpenApi(serving.ServeTest):
             self.check(200, "post", COMPLETIONS,
                        saying(ending, stream=True, stream_options={"include_usage": True}))
         self.check(200, "post", COMPLETIONS, saying("pause"), {"X-Session-Id": "paused"})
-        self.check(409, "post", COMPLETIONS, saying("end"), {"X-Session-Id": "paused"})
+        self.check(200, "post", COMPLETIONS, saying("end"), {"X-Session-Id": "paused"})
+        with ThreadPoolExecutor() as pool:
+            cancelled = pool.submit(self.check, 409, "post", COMPLETIONS, saying("hang"))
+            support.wait_until(lambda: self.hanging)
+            run = self.oa("runs", "--status", "running", "--json").json["run_id"]
+            self.check(200, "delete", "/runs/{id}", run=run)
+            cancelled.result()
         for path in ("/runs", COMPLETIONS):
             self.check(400, "post", path, b"{")
 
