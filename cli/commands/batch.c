@@ -65,8 +65,8 @@ static oa_status open_cluster(const cli_arguments *arguments, oa_cluster **out, 
 
 /* A dry run makes no store. Nor does a file that is refused, as one without prices is under a
  * budget. */
-static oa_status open_store(const cli_arguments *arguments, bool has_budget, oa_store **out,
-                            oa_error **err) {
+static oa_status open_store(const cli_arguments *arguments, bool has_budget,
+                            const oa_value *overrides, oa_store **out, oa_error **err) {
     if (cli_value(arguments, "dry-run") && !cli_wants_no_store(arguments)) {
         oa_status status = cli_open_existing_store(arguments, out, err);
         return status == OA_ERR_NOT_FOUND ? OA_OK : status;
@@ -74,7 +74,8 @@ static oa_status open_store(const cli_arguments *arguments, bool has_budget, oa_
     OA_AUTO(oa_budget) budget = NULL;
     if (has_budget)
         OA_TRY(oa_budget_new(NULL, &budget, err));
-    return cli_open_pipeline_store(arguments, (oa_pipeline_options){.budget = budget}, out, err);
+    return cli_open_pipeline_store(
+        arguments, (oa_pipeline_options){.budget = budget, .overrides = overrides}, out, err);
 }
 
 static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *display,
@@ -106,8 +107,10 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
     if (cli_value(arguments, "queue") && options.dry_run != OA_ON)
         OA_TRY(open_cluster(arguments, cluster, err));
     OA_AUTO(oa_store) store = NULL;
-    OA_TRY(open_store(arguments, options.has_budget == OA_ON, &store, err));
-    options.pipeline = &(oa_pipeline_options){.store = store};
+    OA_AUTO(oa_value) overrides = NULL;
+    OA_TRY(cli_read_overrides(arguments, &overrides, err));
+    OA_TRY(open_store(arguments, options.has_budget == OA_ON, overrides, &store, err));
+    options.pipeline = &(oa_pipeline_options){.store = store, .overrides = overrides};
     return oa_batch_open(cli_operand(arguments, 0), cli_operand(arguments, 1),
                          cli_value(arguments, "output"), &options, batch, err);
 }
@@ -163,6 +166,7 @@ static const cli_option options[] = {
     {"column", "COLUMN=FIELD", "Fill a field from a column of another name", CLI_REPEATED},
     {"meta-column", "COLUMN[=KEY]", "Give each row metadata from a column", CLI_REPEATED},
     CLI_META_OPTIONS,
+    CLI_OVERRIDE_OPTION,
     {"encoding", "NAME", "That of ROWS, such as windows-1252 (default: UTF-8)"},
     CLI_CONCURRENCY_OPTION,
     {"budget", "AMOUNT", "Pause before the batch costs more; it is kept until `none`"},

@@ -34,6 +34,7 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
         fputs(" --store ", stderr);
         cli_put_quoted(cli_without_secrets(store), stderr);
     }
+    cli_put_overrides(arguments, stderr);
     if (cli_awaits_approval(outcome)) {
         char answer[APPROVAL_BYTES];
         (void)snprintf(answer, sizeof answer, "{\"signal_id\": \"%s\", \"decision\": \"approve\"}",

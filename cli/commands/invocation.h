@@ -8,6 +8,7 @@
 /* clang-format off */
 #define CLI_INVOCATION_OPTIONS \
     CLI_META_OPTIONS, \
+    CLI_OVERRIDE_OPTION, \
     {"max-steps", "N", "Fail after this many steps in any one graph (default: 10000)"}, \
     {"trace", NULL, "Also print the span tree, on standard error"}, \
     CLI_STORE_OPTION

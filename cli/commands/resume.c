@@ -12,7 +12,10 @@ static oa_status resume(const cli_arguments *arguments, int *exit_status, oa_err
     if (!store)
         return oa_fail(err, OA_ERR_NOT_FOUND,
                        "there is no run \"%.200s\": this folder has no store; see --store", id);
-    OA_TRY(oa_pipeline_load(cli_operand(arguments, 0), &(oa_pipeline_options){.store = store},
+    OA_AUTO(oa_value) overrides = NULL;
+    OA_TRY(cli_read_overrides(arguments, &overrides, err));
+    OA_TRY(oa_pipeline_load(cli_operand(arguments, 0),
+                            &(oa_pipeline_options){.store = store, .overrides = overrides},
                             &pipeline, err));
     oa_invoke_options options = {
         .resume = id, .signal = signal, .signal_id = cli_value(arguments, "signal-id")};

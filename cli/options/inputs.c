@@ -102,6 +102,13 @@ oa_status cli_read_metadata(const cli_arguments *arguments, oa_value **out, oa_e
     return OA_OK;
 }
 
+oa_status cli_read_overrides(const cli_arguments *arguments, oa_value **out, oa_error **err) {
+    for (size_t i = 0; cli_value_at(arguments, "override", i); i++)
+        OA_TRY(oa_value_append_take(
+            out, OA_TEMP(oa_value_new_string(cli_value_at(arguments, "override", i))), err));
+    return OA_OK;
+}
+
 oa_status cli_read_concurrency(const cli_arguments *arguments, uint64_t *out, oa_error **err) {
     OA_TRY(cli_read_count(arguments, "concurrency", out, err));
     if (*out > OA_BATCH_MAX_CONCURRENCY)

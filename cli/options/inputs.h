@@ -11,6 +11,8 @@
     {"meta", "KEY=TEXT", "Metadata for every span and for the stored run", CLI_REPEATED}, \
     {"meta-json", "JSON", "The same as an object, for numbers, booleans and lists"}
 #define CLI_WHERE_OPTION {"where", "KEY=TEXT", "Only the runs with this metadata", CLI_REPEATED}
+#define CLI_OVERRIDE_OPTION \
+    {"override", "KEY.PATH=VALUE", "Replace a value of the file, such as models.main.model", CLI_REPEATED}
 #define CLI_CONCURRENCY_OPTION {"concurrency", "N", "How many rows run at once (default: 8)"}
 /* clang-format on */
 
@@ -23,6 +25,9 @@ OA_CHECKED oa_status cli_read_pairs(const cli_arguments *arguments, const char *
 /* Reads and checks CLI_META_OPTIONS. NULL if there is none. */
 OA_CHECKED oa_status cli_read_metadata(const cli_arguments *arguments, oa_value **out,
                                        oa_error **err);
+/* Reads CLI_OVERRIDE_OPTION, for oa_pipeline_options. NULL if there is none. */
+OA_CHECKED oa_status cli_read_overrides(const cli_arguments *arguments, oa_value **out,
+                                        oa_error **err);
 
 /* Reads CLI_CONCURRENCY_OPTION. If it was not given, `*out` stays as it was. */
 OA_CHECKED oa_status cli_read_concurrency(const cli_arguments *arguments, uint64_t *out,

@@ -74,7 +74,8 @@ static void put_store(const cli_arguments *arguments) {
 
 /* The command as it was given, less the options that were for that one time. */
 static void print_command(const cli_arguments *arguments, const char *more) {
-    static const char *const omitted[] = {"limit", "where", "retry-failed", "allow-changes"};
+    static const char *const omitted[] = {"limit", "where", "retry-failed", "allow-changes",
+                                          "override"};
     fputs("  oa batch", stderr);
     put_path(cli_operand(arguments, 0));
     put_path(cli_operand(arguments, 1));
@@ -85,6 +86,7 @@ static void print_command(const cli_arguments *arguments, const char *more) {
         for (size_t i = 0; is_kept && cli_value_at(arguments, option->name, i); i++)
             put_option(option->name, cli_value_at(arguments, option->name, i));
     }
+    cli_put_overrides(arguments, stderr);
     fprintf(stderr, "%s\n", more);
 }
 
@@ -166,6 +168,7 @@ static void print_next_steps(const cli_arguments *arguments, const oa_value *sum
         put_path(cli_operand(arguments, 0));
         put_path(cli_text_at(summary, "first_suspended"));
         put_store(arguments);
+        cli_put_overrides(arguments, stderr);
         fputc('\n', stderr);
     }
     if (cli_int_at(summary, "pending") > 0)

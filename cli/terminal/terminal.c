@@ -2,6 +2,8 @@
  * All of `oa` calls it, from any thread. It assumes that any text may be hostile. */
 #include "terminal/terminal.h"
 
+#include "options/arguments.h"
+
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -65,6 +67,21 @@ void cli_put_quoted(const char *word, FILE *stream) {
 
 const char *cli_without_secrets(const char *location) {
     return strchr(location, ':') && strpbrk(location, "@?") ? "URL" : location;
+}
+
+/* A header, a variable, a command or a URL may hold a credential, so its value is left out. */
+void cli_put_overrides(const cli_arguments *arguments, FILE *stream) {
+    for (size_t i = 0; cli_value_at(arguments, "override", i); i++) {
+        const char *given = cli_value_at(arguments, "override", i);
+        char shortened[MAX_LINE_BYTES];
+        (void)snprintf(shortened, sizeof shortened, "%.*s=...", (int)strcspn(given, "="), given);
+        bool is_secret = strstr(given, "headers") || strstr(given, "env.") ||
+                         strstr(given, "env=") || strstr(given, "env:") ||
+                         strstr(given, "command") ||
+                         (strstr(given, "url") && cli_without_secrets(given) != given);
+        fputs(" --override ", stream);
+        cli_put_quoted(is_secret ? shortened : given, stream);
+    }
 }
 
 void cli_say(const char *format, ...) {

@@ -11,6 +11,8 @@ size_t cli_put_safe(const char *text, FILE *stream);
 void cli_put_padded(const char *text, size_t width, FILE *stream);
 /* Writes a word as a shell would need it. */
 void cli_put_quoted(const char *word, FILE *stream);
+/* Writes the command's own --override options, for one that continues its work. */
+void cli_put_overrides(const cli_arguments *arguments, FILE *stream);
 /* A path or a URL as it is, or "URL" for one that may hold a password. */
 const char *cli_without_secrets(const char *location);
 

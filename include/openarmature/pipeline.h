@@ -51,6 +51,9 @@ typedef struct oa_pipeline_options {
     uint32_t reserved;
     const oa_pipeline_model *models;
     size_t model_count;
+    /** A list of strings such as "models.main.config.temperature=0", each of which replaces one
+     *  value of the file, in order (docs/pipeline-files.md). */
+    const oa_value *overrides;
 } oa_pipeline_options;
 
 OA_API OA_CHECKED oa_status oa_pipeline_load_sized(const char *path,
@@ -67,6 +70,34 @@ static inline OA_CHECKED oa_status oa_pipeline_load(const char *path,
 }
 OA_API void oa_pipeline_free(oa_pipeline *pipeline);
 OA_DEFINE_AUTO(oa_pipeline);
+
+OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(const char *path,
+                                                      const oa_pipeline_options *options,
+                                                      size_t size, const oa_value *input,
+                                                      const oa_value *metadata, oa_value **out,
+                                                      oa_error **err);
+/** Loads a file and runs it up to the first thing that would reach outside, which it gives and does
+ *  not do. It uses neither the options' store nor their budget, and asks for no credential.
+ *
+ *  | `*out` has `node`, and | for |
+ *  |---|---|
+ *  | `model`, `url`, `body` | a model's server. The URL's password and query values are masked |
+ *  | `model`, `request`, `scripted`? | a scripted model or the host's, which has no wire |
+ *  | `tool`, `arguments` | a `tool` node |
+ *  | `prompt`, `label` | a prompt to fetch from Langfuse |
+ *  | `function: true` | a `call` node |
+ *
+ *  `tools_left_out` lists an agent's MCP tools, which only their server could describe. `*out` is
+ *  null if the run completes without any request.
+ *  @param input, metadata  As for oa_graph_invoke(). Either may be NULL.
+ *  @return The load's failure, or that of a run which fails or suspends before any request. */
+static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
+                                                       const oa_pipeline_options *options,
+                                                       const oa_value *input,
+                                                       const oa_value *metadata, oa_value **out,
+                                                       oa_error **err) {
+    return oa_pipeline_dry_run_sized(path, options, sizeof *options, input, metadata, out, err);
+}
 
 /** Borrowed. With oa_graph_ref(), it may outlive the pipeline. */
 OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);

@@ -18,6 +18,7 @@
  *  | `sampling` | optional: a model call's configuration, with `extras` |
  *  | `token_budget` | optional: `{input_max_tokens, total_max_tokens}`, either or both |
  *  | `observability_entities` | optional: Langfuse gives `{langfuse_prompt: {name, version}}` |
+ *  | `includes` | optional: the text of each file that its templates `include`, by name |
  *  | `metadata` | optional: whatever else the backend knows |
  *
  *  A *rendered prompt* (§4) is a map with the same fields, less the template and `metadata`, and

@@ -9,6 +9,7 @@
 #include "batch/batch.h"
 #include "cluster/announcement.h"
 #include "cluster/sigpipe.h"
+#include "pipeline/pipeline.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -168,6 +169,9 @@ static oa_status announce(publisher *self, oa_error **err) {
         oa_value_get(saved->entry, "prompts"), "budget", oa_value_get(saved->entry, "budget"),
         "max_failures", batch->max_failures, "lease_ms", (int64_t)self->lease_ms);
     OA_TRY(oa__made(announcement, err));
+    const oa_value *overrides = oa__pipeline_overrides(batch->pipeline);
+    if (overrides)
+        OA_TRY(oa_value_set(&announcement, "overrides", overrides, err));
     OA_TRY(oa__queue_create(&self->queue, self->lease_ms, err));
     OA_TRY(oa__queue_listen(&self->queue, &self->notices, err));
     return oa__document_put(saved->store, OA__BATCH_ANNOUNCEMENTS, saved->id, announcement, err);
@@ -216,6 +220,7 @@ oa_status oa_cluster_run_batch(oa_cluster *cluster, oa_batch *batch, oa_value **
     if (!batch->has_store)
         return oa_fail(err, OA_ERR_INVALID,
                        "a batch on a cluster needs a store that the workers share");
+    OA_TRY(oa__check_shared_overrides(oa__pipeline_overrides(batch->pipeline), err));
     OA__WITHOUT_SIGPIPE();
     return oa__batch_execute(batch, run_on_workers, cluster, summary, err);
 }

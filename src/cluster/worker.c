@@ -11,6 +11,7 @@
 #include "cluster/announcement.h"
 #include "cluster/consumer.h"
 #include "cluster/sigpipe.h"
+#include "pipeline/pipeline.h"
 
 enum {
     WATCH_MS = 250,
@@ -44,6 +45,9 @@ static oa_status load(const worker *self, const oa__consumer_options *options,
         oa__spend_attach(spend, options->saved, options->cancel);
         loading.budget = budget;
     }
+    const oa_value *overrides = oa_value_get(announcement, "overrides");
+    OA_TRY(oa__check_shared_overrides(overrides, err));
+    loading.overrides = overrides ? overrides : loading.overrides;
     OA_TRY(oa_pipeline_load(path, &loading, out, err));
     OA_AUTO(oa_value) difference = NULL;
     OA_TRY(oa__changed_sources(oa_value_get(announcement, "sources"), *out, &difference, err));

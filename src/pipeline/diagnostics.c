@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "llm/schemas.h"
 #include "pipeline/checks/checks.h"
+#include "pipeline/files/files.h"
 #include "schema/schema.h"
 
 #include <stdarg.h>
@@ -16,37 +17,60 @@ enum {
     MAX_LISTED_NAMES = 20
 };
 
-oa_status oa__locate_error_at(const oa__loader *loader, oa__yaml_place place, oa_status status,
+oa__yaml_place oa__place_in(const oa_value *where) {
+    return (oa__yaml_place){(uint32_t)oa_value_int(oa_value_get(where, "line")),
+                            (uint32_t)oa_value_int(oa_value_get(where, "column"))};
+}
+
+char *oa__describe_place(const oa__yaml_source *source, oa__yaml_place place) {
+    return source->text ? oa__format("%s:%u:%u", source->name, place.line, place.column)
+                        : oa__strdup(source->name);
+}
+
+oa_status oa__locate_error_at(const oa__yaml_source *source, oa__yaml_place place, oa_status status,
                               oa_error **err) {
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status;
     /* The summaries of the YAML and template parsers begin with a place of their own. */
     const char *problem = oa_value_string(oa_value_get(oa_error_fields(*err), "problem"));
-    OA_AUTO(oa_value) fields = oa_value_pack("{s:s, s:i, s:i}", "file", loader->path, "line",
+    OA__AUTO(char) where = oa__describe_place(source, place);
+    OA_TRY(oa__made(where, err));
+    OA_AUTO(oa_value) fields = oa_value_pack("{s:s, s:i, s:i}", "file", source->name, "line",
                                              (int)place.line, "column", (int)place.column);
     OA_TRY(oa__made(fields, err));
     OA_AUTO(oa_error) cause = OA_MOVE(*err);
-    oa_error_options options = {.category = oa_error_category(cause), .fields = fields};
-    return oa_fail_with(err, status, &options, "%s:%u:%u: %s", loader->path, place.line,
-                        place.column, problem ? problem : oa_error_summary(cause));
+    oa_error_options options = {.category = oa_error_category(cause),
+                                .fields = source->text ? fields : NULL};
+    return oa_fail_with(err, status, &options, "%s: %s", where,
+                        problem ? problem : oa_error_summary(cause));
 }
 
 oa_status oa__locate_error(const oa__loader *loader, oa__item *item, oa_status status,
                            oa_error **err) {
-    return status == OA_OK ? OA_OK : oa__locate_error_at(loader, item->place, status, err);
+    (void)loader; /* an item knows its file */
+    return status == OA_OK ? OA_OK : oa__locate_error_at(item->source, item->place, status, err);
 }
 
 oa_status oa__locate_error_in(const oa__loader *loader, oa__item *item, const oa_value *where,
                               oa_status status, oa_error **err) {
+    const char *file = oa_value_string(oa_value_get(where, "file"));
+    if (file) {
+        OA__AUTO(char) name = oa__path_for_messages(loader, file);
+        OA_TRY(oa__made(name, err));
+        return oa__locate_error_at(&(oa__yaml_source){.name = name, .text = ""},
+                                   oa__place_in(where), status, err);
+    }
+    if (!item->source->text)
+        return oa__locate_error(loader, item, status, err);
     size_t offset = (size_t)oa_value_int(oa_value_get(where, "offset"));
-    return oa__locate_error_at(
-        loader, oa__yaml_locate(oa__buffer_text(&loader->text), item, offset), status, err);
+    return oa__locate_error_at(item->source, oa__yaml_locate(item->source->text, item, offset),
+                               status, err);
 }
 
 oa_status oa__note_missing(oa__loader *loader, oa__item *item, const char *problem,
                            oa_error **err) {
-    OA__AUTO(char) line =
-        oa__format("%s:%u:%u: %s", loader->path, item->place.line, item->place.column, problem);
+    OA__AUTO(char) where = oa__describe_place(item->source, item->place);
+    OA__AUTO(char) line = where ? oa__format("%s: %s", where, problem) : NULL;
     OA_TRY(oa__made(line, err));
     /* A caller that does without functions is only looking at the file, and not running it. */
     if (loader->options.allow_missing_functions != OA_ON)

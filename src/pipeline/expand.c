@@ -84,6 +84,6 @@ oa_status oa__expand(const oa__loader *loader, oa__item *item, oa_value **out, o
     return OA_OK;
 }
 
-char *oa__resolve_path(const oa__loader *loader, const char *path) {
-    return *path == '/' ? oa__strdup(path) : oa__format("%s/%s", loader->directory, path);
+char *oa__resolve_path(oa__item *item, const char *path) {
+    return *path == '/' ? oa__strdup(path) : oa__format("%s/%s", item->source->directory, path);
 }

@@ -2,6 +2,8 @@
  * Most of the loader's files call it. What it gives lives in the arena. */
 #include "pipeline/keys.h"
 
+#include "pipeline/files/files.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -12,6 +14,8 @@ static const char *const shape_names[] = {
     [OA__ANY] = "a value",
     [OA__TEXT] = "text",
     [OA__FIELD] = "the name of a field",
+    [OA__TEMPLATE] = "text, or {file: PATH}",
+    [OA__SCHEMA] = "a map, or the path of a file",
     [OA__BOOL] = "true or false",
     [OA__COUNTING] = "a whole number from 1",
     [OA__POSITIVE] = "a number above 0",
@@ -26,7 +30,9 @@ static bool fits(const oa_value *value, oa__shape shape) {
     oa_kind kind = oa_value_kind(value);
     bool is_number = kind == OA_KIND_INT || kind == OA_KIND_FLOAT;
     switch (shape) {
+    case OA__SCHEMA: return kind == OA_KIND_MAP || kind == OA_KIND_STRING;
     case OA__TEXT:
+    case OA__TEMPLATE:
     case OA__FIELD:
         return kind == OA_KIND_STRING && strlen(oa_value_string(value)) == oa_value_count(value);
     case OA__BOOL: return kind == OA_KIND_BOOL;
@@ -44,7 +50,8 @@ static bool fits(const oa_value *value, oa__shape shape) {
 /* The item's value as the rule's type, where it can be that. */
 static oa_status convert(const oa__loader *loader, oa__item *item, const oa__key_rule *rule,
                          oa_value **out, oa_error **err) {
-    bool wants_text = rule->shape == OA__TEXT || rule->shape == OA__FIELD;
+    bool wants_text =
+        rule->shape == OA__TEXT || rule->shape == OA__FIELD || rule->shape == OA__TEMPLATE;
     if (wants_text && item->text && !oa__is(item, OA_KIND_STRING)) {
         *out = oa_value_ref(item->text);
         return OA_OK;
@@ -68,13 +75,15 @@ static bool came_out_empty(const oa_value *value, const oa__key_rule *rule) {
 static oa_status read_value(const oa__part *part, oa__item *item, const oa__key_rule *rule,
                             oa_value **value, oa_error **err) {
     OA_TRY(convert(part->loader, item, rule, value, err));
-    if (came_out_empty(*value, rule))
+    if (came_out_empty(*value, rule) || (rule->shape == OA__TEMPLATE && oa__file_reference(item)))
         return OA_OK;
     if (!fits(*value, rule->shape))
         return oa__refuse(part->loader, item, err, "\"%s\" must be %s", rule->name,
                           shape_names[rule->shape]);
     if (rule->shape == OA__FIELD)
         return oa__check_field(part, item, err);
+    if (rule->shape == OA__SCHEMA)
+        return oa__load_schema(part->loader, item, value, err);
     bool holds_text = rule->shape == OA__TEXT_MAP || rule->shape == OA__TEXT_LIST;
     for (size_t i = 0; holds_text && i < item->count; i++) {
         oa__item *inner = item->entries[i].node;

@@ -10,8 +10,10 @@
 
 typedef enum oa__shape {
     OA__ANY,
-    OA__TEXT,  /* any scalar, as it was spelled */
-    OA__FIELD, /* the name of one of the part's fields */
+    OA__TEXT,     /* any scalar, as it was spelled */
+    OA__FIELD,    /* the name of one of the part's fields */
+    OA__TEMPLATE, /* such text, or {file: PATH} */
+    OA__SCHEMA,   /* a JSON Schema, or the path of one. The setting is the schema, checked. */
     OA__BOOL,
     OA__COUNTING, /* an integer from 1 */
     OA__POSITIVE, /* a number above 0 */

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/value/value.h"
 #include "pipeline/arena.h"
+#include "template/template.h"
 #include "tool/toolbox.h"
 
 #include <openarmature/pipeline.h>
@@ -31,12 +32,14 @@ typedef struct oa__part {
 
 struct oa__loader {
     oa_pipeline_options options;
-    const char *path; /* as the caller spelled it */
-    char *directory;  /* absolute */
-    oa__buffer text;
-    oa__yaml *document;
+    const char *path;               /* as the caller spelled it */
+    char *directory;                /* absolute */
+    struct oa__document *documents; /* the newest of all that have been read */
+    oa__yaml *tree;                 /* the file's own, which also owns what is merged into it */
     oa__item *root;
+    oa__template_files template_files;
     oa__arena *arena;
+    struct oa__dry_run *dry_run; /* NULL unless the load is for one */
 
     oa__part main;
     oa__part *parts;          /* in the order of `graphs` */
@@ -74,16 +77,27 @@ static inline oa__item *oa__given(oa__item *map, const char *key) {
     return oa__is(item, OA_KIND_NULL) ? NULL : item;
 }
 
+/* pipeline.c */
+
+/* Refuses an included file's root unless a pipeline file could have each of its keys. */
+OA_CHECKED oa_status oa__check_top_keys(oa__loader *loader, oa__item *root, oa_error **err);
+
 /* diagnostics.c */
+
+/* The {line, column} of an error's fields, or of a template's variable. */
+oa__yaml_place oa__place_in(const oa_value *where);
+/* "FILE:LINE:COLUMN", or only the name of a source that has no lines. NULL if memory ran out. */
+char *oa__describe_place(const oa__yaml_source *source, oa__yaml_place place);
 
 OA_CHECKED oa_status oa__refuse(const oa__loader *loader, oa__item *item, oa_error **err,
                                 const char *format, ...) OA_PRINTF(4, 5);
 /* If `status` is a failure, makes `*err` a mistake at this place. */
-OA_CHECKED oa_status oa__locate_error_at(const oa__loader *loader, oa__yaml_place place,
+OA_CHECKED oa_status oa__locate_error_at(const oa__yaml_source *source, oa__yaml_place place,
                                          oa_status status, oa_error **err);
 OA_CHECKED oa_status oa__locate_error(const oa__loader *loader, oa__item *item, oa_status status,
                                       oa_error **err);
-/* The same for a place in a scalar's text: `where` has its `offset`. */
+/* The same for a place in a template: `where` has its `offset` in the item's text, or else its
+ * `file`, `line` and `column`. */
 OA_CHECKED oa_status oa__locate_error_in(const oa__loader *loader, oa__item *item,
                                          const oa_value *where, oa_status status, oa_error **err);
 /* Notes a program or a prompt that this machine lacks. The file still loads, since it may be meant
@@ -104,8 +118,13 @@ OA_CHECKED oa_status oa__look_up(const oa__loader *loader, oa__item *item, const
 /* The item's value, with `${VAR}` replaced in every string. */
 OA_CHECKED oa_status oa__expand(const oa__loader *loader, oa__item *item, oa_value **out,
                                 oa_error **err);
-/* A path as the file means it. NULL if memory ran out. */
-char *oa__resolve_path(const oa__loader *loader, const char *path);
+/* A path as the item's own file means it. NULL if memory ran out. */
+char *oa__resolve_path(oa__item *item, const char *path);
+/* Where the program that `key` of a map names is started: the folder of the file that has the key.
+ */
+static inline const char *oa__directory_of(oa__item *map, const char *key) {
+    return map ? (oa__given(map, key) ? oa__given(map, key) : map)->source->directory : NULL;
+}
 
 /* sources.c */
 
@@ -114,8 +133,8 @@ char *oa__resolve_path(const oa__loader *loader, const char *path);
  * the parsed value where there is one, so that comments and layout do not count. */
 OA_CHECKED oa_status oa__add_file_source(oa__loader *loader, const char *name,
                                          const oa_value *content, oa_error **err);
-/* Adds the models that are in use, once every node has loaded. */
-OA_CHECKED oa_status oa__add_model_sources(oa__loader *loader, oa_error **err);
+/* Adds the overrides, the templates' files and the models in use, once every node has loaded. */
+OA_CHECKED oa_status oa__finish_sources(oa__loader *loader, oa_error **err);
 /* The SHA-256 of a value's JSON, in hexadecimal. NULL if memory ran out. */
 oa_value *oa__content_hash(const oa_value *content);
 

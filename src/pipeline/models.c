@@ -3,6 +3,7 @@
  * and so does each node that names a model. It runs only while the file loads, on one thread. */
 #include "pipeline/models.h"
 
+#include "pipeline/dry_run.h"
 #include "pipeline/nodes/node.h"
 #include "provider/fallback.h"
 #include "provider/limiter.h"
@@ -46,11 +47,11 @@ static const oa__key_rule use_rules[] = {
 };
 
 /* `given` may be NULL. */
-static oa_status load_path(const oa__loader *loader, const char *given, const char **out,
-                           oa_error **err) {
+static oa_status load_path(const oa__loader *loader, oa__item *item, const char *given,
+                           const char **out, oa_error **err) {
     if (!given)
         return OA_OK;
-    char *path = oa__resolve_path(loader, given);
+    char *path = oa__resolve_path(item, given);
     *out = path;
     return oa__arena_keep(loader->arena, path, oa__free, err);
 }
@@ -73,7 +74,8 @@ static oa_status load_api(const oa__part *part, const oa_value *settings, oa__mo
         model->provider.replies = replies;
         return OA_OK;
     }
-    return load_path(part->loader, oa_value_string(replies), &model->provider.replies_file, err);
+    return load_path(part->loader, oa__given(model->item, "replies"), oa_value_string(replies),
+                     &model->provider.replies_file, err);
 }
 
 /* The message does not repeat the setting, which may be a key that was pasted there. */
@@ -120,7 +122,7 @@ static oa_status load_provider(const oa__part *part, const oa_value *settings, o
         .model = oa__setting_text(settings, "model"),
         .base_url = oa__setting_text(settings, "base_url"),
         .api_key_command = oa_value_get(settings, "api_key_command"),
-        .directory = part->loader->directory,
+        .directory = oa__directory_of(model->item, "api_key_command"),
         .cloud = oa__setting_text(settings, "cloud"),
         .region = oa__setting_text(settings, "region"),
         .project = oa__setting_text(settings, "project"),
@@ -135,7 +137,8 @@ static oa_status load_provider(const oa__part *part, const oa_value *settings, o
         .document_prefix = oa__setting_text(settings, "document_prefix"),
         .prompt_names = oa_value_get(settings, "prompt_names"),
         .native_structured_output = oa__setting_switch(settings, "native_structured_output")};
-    OA_TRY(load_path(part->loader, oa__setting_text(settings, "credentials_file"),
+    OA_TRY(load_path(part->loader, oa__given(model->item, "credentials_file"),
+                     oa__setting_text(settings, "credentials_file"),
                      &model->provider.credentials_file, err));
     OA_TRY(load_api(part, settings, model, err));
     return load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err);
@@ -284,6 +287,9 @@ static oa_status open_alone(oa__loader *loader, oa__item *name, model_kind kind,
                           kind_names[kind]);
     if (bare && model->is_scripted)
         bare->is_scripted = true;
+    if (status == OA_OK && loader->dry_run)
+        status = oa__dry_run_wrap_model(loader, name->text, !model->host && !model->is_scripted,
+                                        &bare, err);
     oa_limit_options limits = limits_in_force(model);
     if (status == OA_OK)
         status = oa__limit(bare, &limits, sizeof limits, &model->alone[kind], err);

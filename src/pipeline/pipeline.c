@@ -6,12 +6,10 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "pipeline/dry_run.h"
+#include "pipeline/files/files.h"
 #include "pipeline/keys.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct oa_pipeline {
@@ -19,6 +17,7 @@ struct oa_pipeline {
     oa_value *description;
     oa_prompt_manager *prompts; /* the graph's arena owns it */
     oa_value *named_prompts;
+    oa_value *overrides;
 };
 
 static const oa__key_rule rules[] = {
@@ -27,6 +26,7 @@ static const oa__key_rule rules[] = {
     {"version", OA__TEXT},
     {"sessions", OA__TEXT},
     {"isolate_by", OA__TEXT_LIST},
+    {"include", OA__ANY},
     {"state", OA__MAP},
     {"input", OA__TEXT_LIST},
     {"output", OA__TEXT_LIST},
@@ -59,38 +59,16 @@ static void close_loader(oa__loader *loader) {
     oa_value_free(loader->missing_functions);
     oa_value_free(loader->missing_files);
     oa__arena_free(loader->arena);
-    oa__yaml_free(loader->document);
-    oa__buffer_free(&loader->text);
+    oa__close_documents(loader);
+    oa_value_free(loader->template_files.found);
     oa__free(loader->directory);
 }
 
-static oa_status find_directory(oa__loader *loader, oa_error **err) {
-    char absolute[PATH_MAX];
-    OA__AUTO(char) copy = oa__strdup(loader->path);
-    OA_TRY(oa__made(copy, err));
-    if (!realpath(dirname(copy), absolute))
-        return oa_fail(err, OA_ERR_IO, "cannot find the folder of %s: %s", loader->path,
-                       strerror(errno));
-    loader->directory = oa__strdup(absolute);
-    return oa__made(loader->directory, err);
-}
-
-static oa_status read_file(oa__loader *loader, oa_error **err) {
-    OA_TRY(oa__buffer_read_file(&loader->text, loader->path, OA__YAML_MAX_BYTES, err));
-    oa_status status =
-        oa__yaml_parse(oa__buffer_text(&loader->text), loader->text.length, &loader->document, err);
-    if (status != OA_OK) {
-        const oa_value *fields = oa_error_fields(*err);
-        oa__yaml_place place = {(uint32_t)oa__setting_count(fields, "line"),
-                                (uint32_t)oa__setting_count(fields, "column")};
-        return oa__locate_error_at(loader, place, status, err);
-    }
-    loader->root = oa__yaml_root(loader->document);
-    if (!oa__is(loader->root, OA_KIND_MAP))
-        return oa__refuse(loader, loader->root, err,
-                          "a pipeline file is a map with the keys state, entry and nodes");
-    OA_TRY(oa__add_file_source(loader, NULL, loader->root->value, err));
-    return find_directory(loader, err);
+oa_status oa__check_top_keys(oa__loader *loader, oa__item *root, oa_error **err) {
+    oa__key_rule unread[OA__COUNT(rules)];
+    for (size_t i = 0; i < OA__COUNT(rules); i++)
+        unread[i] = (oa__key_rule){rules[i].name, OA__ANY};
+    return oa__read_keys(&loader->main, root, unread, NULL, err);
 }
 
 /* Those that no node names are checked too. */
@@ -131,7 +109,7 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
     OA_TRY(oa__load_input(&loader->main, &input, err));
     OA_TRY(list_output(&loader->main, &output, err));
     OA_TRY(oa__load_telemetry(loader, &telemetry, err));
-    OA__AUTO(char) file = oa__resolve_path(loader, base_name(loader->path));
+    OA__AUTO(char) file = oa__resolve_path(loader->root, base_name(loader->path));
     OA_TRY(oa__made(file, err));
     *out = oa_value_pack("{s:s, s:s, s:s, s:t, s:v, s:v, s:{s:v}, s:v, s:v, s:v}", "name", name,
                          "version", version, "file", file, "fingerprint",
@@ -144,13 +122,13 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
     OA_AUTO(oa_value) sessions = oa_value_new_string(shared ? oa__text_of(shared) : name);
     OA_TRY(oa__made(sessions, err));
     OA_TRY(oa_value_set(out, "sessions", sessions, err));
-    OA_TRY(oa__add_model_sources(loader, err));
+    OA_TRY(oa__finish_sources(loader, err));
     return oa_value_set(out, "sources", loader->sources, err);
 }
 
 static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err) {
     const oa_value *settings = NULL;
-    OA_TRY(read_file(loader, err));
+    OA_TRY(oa__read_pipeline_file(loader, err));
     OA_TRY(oa__read_keys(&loader->main, loader->root, rules, &settings, err));
     const char *stem = base_name(loader->path);
     const char *name = oa__setting_text(settings, "name");
@@ -163,18 +141,21 @@ static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err)
     OA_TRY(oa__load_prompts(loader, err));
     OA_TRY(load_graphs(loader, own_name, version, err));
     pipeline->graph = oa_graph_ref(loader->main.graph);
+    pipeline->overrides = oa_value_ref(loader->options.overrides);
     pipeline->prompts = loader->prompts;
     pipeline->named_prompts = OA_MOVE(loader->named_prompts);
     return describe(loader, own_name, version, &pipeline->description, err);
 }
 
-oa_status oa_pipeline_load_sized(const char *path, const oa_pipeline_options *options, size_t size,
-                                 oa_pipeline **out, oa_error **err) {
+oa_status oa__pipeline_load(const char *path, const oa_pipeline_options *options,
+                            oa__dry_run *dry_run, oa_pipeline **out, oa_error **err) {
     *out = NULL;
     if (!path)
         return oa_fail(err, OA_ERR_INVALID, "a pipeline needs the path of its file");
     __attribute__((cleanup(close_loader)))
-    oa__loader loader = {.path = path,
+    oa__loader loader = {.options = *options,
+                         .path = path,
+                         .dry_run = dry_run,
                          .arena = oa__arena_new(),
                          .models_in_use = oa_value_new_map(),
                          .missing_functions = oa_value_new_list(),
@@ -183,12 +164,19 @@ oa_status oa_pipeline_load_sized(const char *path, const oa_pipeline_options *op
     OA_AUTO(oa_pipeline) pipeline = OA__NEW(oa_pipeline);
     if (!pipeline || !loader.arena)
         return oa__nomem(err);
-    OA_TRY(OA__READ_OPTIONS(loader.options, options, size, err));
     OA_AUTO(oa_error) failure = NULL;
     if (load(&loader, pipeline, &failure) != OA_OK)
         return oa__fail_again(err, failure);
     *out = OA_MOVE(pipeline);
     return OA_OK;
+}
+
+oa_status oa_pipeline_load_sized(const char *path, const oa_pipeline_options *options, size_t size,
+                                 oa_pipeline **out, oa_error **err) {
+    *out = NULL;
+    oa_pipeline_options known;
+    OA_TRY(OA__READ_OPTIONS(known, options, size, err));
+    return oa__pipeline_load(path, &known, NULL, out, err);
 }
 
 void oa_pipeline_free(oa_pipeline *pipeline) {
@@ -197,6 +185,7 @@ void oa_pipeline_free(oa_pipeline *pipeline) {
     oa_graph_free(pipeline->graph);
     oa_value_free(pipeline->description);
     oa_value_free(pipeline->named_prompts);
+    oa_value_free(pipeline->overrides);
     oa__free(pipeline);
 }
 
@@ -206,6 +195,10 @@ oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline) {
 
 const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline) {
     return pipeline ? pipeline->description : NULL;
+}
+
+const oa_value *oa__pipeline_overrides(const oa_pipeline *pipeline) {
+    return pipeline->overrides;
 }
 
 oa_prompt_manager *oa__pipeline_prompts(const oa_pipeline *pipeline) {

@@ -7,5 +7,10 @@
 
 /* NULL if the file has no `prompts`. */
 oa_prompt_manager *oa__pipeline_prompts(const oa_pipeline *pipeline);
+/* The list that it was loaded with, or NULL. It may hold a credential. */
+const oa_value *oa__pipeline_overrides(const oa_pipeline *pipeline);
+/* Refuses overrides that may not travel to workers through the store: those that could hold a
+ * credential, or make a worker run a program that its own file does not name. */
+OA_CHECKED oa_status oa__check_shared_overrides(const oa_value *overrides, oa_error **err);
 
 #endif

@@ -1,9 +1,19 @@
 /* Loads the `prompts` key: opens its backends in the order in which to try them, under one manager.
  * pipeline.c calls it before any node is loaded. No prompt is fetched yet. */
+#include "pipeline/dry_run.h"
 #include "pipeline/keys.h"
+
+#include <openarmature/sys/prompt_backend.h>
 
 OA__DEFINE_RELEASE(oa_prompt_backend);
 OA__DEFINE_RELEASE(oa_prompt_manager);
+
+static oa_status fetch_dry(const char *name, const oa_prompt_fetch_options *options, void *dry_run,
+                           oa_value **record, oa_error **err) {
+    (void)record;
+    return oa__dry_run_stop(
+        dry_run, oa_value_pack("{s:s, s:s}", "prompt", name, "label", options->label), err);
+}
 
 static oa_status open_langfuse(const oa__part *part, oa__item *item, oa_prompt_backend **out,
                                oa_error **err) {
@@ -11,6 +21,11 @@ static oa_status open_langfuse(const oa__part *part, oa__item *item, oa_prompt_b
         {"base_url", OA__TEXT, OA__EXPANDED}, {"timeout_s", OA__POSITIVE, OA__EXPANDED}, {0}};
     const oa_value *settings = NULL;
     OA_TRY(oa__read_keys(part, item, rules, &settings, err));
+    if (part->loader->dry_run)
+        return oa_prompt_backend_new(
+            fetch_dry,
+            &(oa_prompt_backend_options){.name = "langfuse", .data = part->loader->dry_run}, out,
+            err);
     oa_langfuse_prompts_options options = {.base_url = oa__setting_text(settings, "base_url"),
                                            .timeout_ms = oa__setting_ms(settings, "timeout_s")};
     return oa__locate_error(part->loader, item, oa_prompt_backend_open_langfuse(&options, out, err),
@@ -29,7 +44,7 @@ static oa_status open_backend(const oa__part *part, oa__item *item, oa_prompt_ba
         return oa__refuse(part->loader, item, err, "a backend is {dir: PATH} or {langfuse: {}}");
     if (langfuse)
         return open_langfuse(part, langfuse, out, err);
-    char *path = oa__resolve_path(part->loader, directory);
+    char *path = oa__resolve_path(item, directory);
     OA_TRY(oa__arena_keep(part->loader->arena, path, oa__free, err));
     if (!part->loader->prompt_folder)
         part->loader->prompt_folder = path;

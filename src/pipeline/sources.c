@@ -69,7 +69,14 @@ static oa_status add_model(oa__loader *loader, const char *name, const oa_value 
     return add_hashed(loader, "the config of the model", name, model->config, err);
 }
 
-oa_status oa__add_model_sources(oa__loader *loader, oa_error **err) {
+oa_status oa__finish_sources(oa__loader *loader, oa_error **err) {
+    const oa_value *overrides = loader->options.overrides;
+    OA_TRY(add_hashed(loader, "the overrides", NULL, overrides ? overrides : oa_value_new_list(),
+                      err));
+    const oa_value *files = loader->template_files.found;
+    for (size_t i = 0; i < oa_value_count(files); i++)
+        OA_TRY(add_hashed(loader, "the template", oa_value_string(oa_value_key_at(files, i)),
+                          oa_value_at(files, i), err));
     for (size_t i = 0; i < oa_value_count(loader->models_in_use); i++)
         OA_TRY(add_model(loader, oa_value_string(oa_value_key_at(loader->models_in_use, i)),
                          oa_value_at(loader->models_in_use, i), err));

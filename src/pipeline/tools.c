@@ -12,7 +12,7 @@ OA__DEFINE_RELEASE(oa_mcp);
 static const oa__key_rule rules[] = {
     {"command", OA__TEXT_LIST, OA__REQUIRED | OA__EXPANDED},
     {"description", OA__TEXT, OA__EXPANDED},
-    {"parameters", OA__MAP, OA__EXPANDED},
+    {"parameters", OA__SCHEMA, OA__EXPANDED},
     {"env", OA__TEXT_MAP, OA__EXPANDED},
     {"approval", OA__BOOL, OA__EXPANDED},
     {0},
@@ -43,13 +43,12 @@ static oa_status add_tool(oa__loader *loader, oa_tool *tool, oa_error **err) {
 static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error **err) {
     const oa_value *settings = NULL;
     OA_TRY(oa__read_more_keys(&loader->main, entry.node, rules, limit_rules, &settings, err));
-    OA_TRY(oa__check_schema(loader, oa__given(entry.node, "parameters"), err));
     oa_command_options options = {.name = oa__text_of(entry.key),
                                   .description = oa__setting_text(settings, "description"),
                                   .parameters = oa_value_get(settings, "parameters"),
                                   .command = oa_value_get(settings, "command"),
                                   .env = oa_value_get(settings, "env"),
-                                  .directory = loader->directory,
+                                  .directory = oa__directory_of(entry.node, "command"),
                                   .timeout_ms = oa__setting_ms(settings, "timeout_s"),
                                   .max_output_bytes =
                                       oa__setting_count(settings, "max_output_bytes"),
@@ -58,7 +57,7 @@ static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error
     OA_TRY(oa__locate_error(loader, entry.key, oa_tool_open_command(&options, &tool, err), err));
     OA_TRY(oa__locate_error(loader, entry.key, add_tool(loader, tool, err), err));
     oa__tool_source *added = &loader->tools[oa_value_count(loader->tool_names) - 1];
-    char *directory = oa__strdup(loader->directory);
+    char *directory = oa__strdup(options.directory);
     OA_TRY(oa__arena_keep(loader->arena, directory, oa__free, err));
     added->program = oa_value_string(oa_value_at(options.command, 0));
     added->directory = directory;
@@ -85,7 +84,8 @@ static oa_status load_server(oa__loader *loader, oa__yaml_entry entry, oa_error 
     oa_mcp_options options = {.name = oa__text_of(entry.key),
                               .command = oa_value_get(address, "command"),
                               .env = oa_value_get(address, "env"),
-                              .directory = loader->directory,
+                              .directory =
+                                  oa__directory_of(oa__given(entry.node, "mcp"), "command"),
                               .url = oa__setting_text(address, "url"),
                               .headers = oa_value_get(address, "headers"),
                               .http = loader->options.http,

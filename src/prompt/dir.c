@@ -3,8 +3,7 @@
  * not followed. */
 #include "prompt/prompt.h"
 
-#include "base/buffer.h"
-#include "base/text.h"
+#include "base/text_file.h"
 
 #include <openarmature/sys/prompt_backend.h>
 
@@ -17,23 +16,12 @@ typedef oa_status (*parse_fn)(const char *text, size_t length, oa_value **out, o
 /* So that a prompt and its hash are the same whichever editor saved it, this drops a byte order
  * mark, carriage returns before newlines, and the newlines at the end. */
 static oa_status parse_text(const char *text, size_t length, oa_value **out, oa_error **err) {
-    size_t valid = strnlen(text, oa__utf8_valid_length(text, length));
-    if (valid < length) {
-        size_t line = 1;
-        for (size_t i = 0; i < valid; i++)
-            line += text[i] == '\n';
-        return oa_fail(err, OA_ERR_INVALID, "line %zu is not UTF-8 text: save the file as UTF-8",
-                       line);
-    }
-    while (length > 0 && (text[length - 1] == '\n' || text[length - 1] == '\r'))
-        length--;
-    size_t start = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    if (start == length)
-        return oa_fail(err, OA_ERR_INVALID, "the file is empty");
     OA__BUFFER(clean);
-    for (size_t i = start; i < length; i++)
-        if (text[i] != '\r' || text[i + 1] != '\n')
-            oa__buffer_append(&clean, text[i] == '\r' ? "\n" : text + i, 1);
+    OA_TRY(oa__text_of_file(text, length, &clean, err));
+    while (clean.length > 0 && clean.bytes[clean.length - 1] == '\n')
+        oa__buffer_truncate(&clean, clean.length - 1);
+    if (clean.length == 0)
+        return oa_fail(err, OA_ERR_INVALID, "the file is empty");
     return oa__buffer_to_value(&clean, out, err);
 }
 
@@ -96,6 +84,7 @@ static oa_status load_prompt(const char *root, const char *stem, const char *nam
         OA__BUFFER(file);
         oa__buffer_format(&file, "%s%s", stem, forms[i].suffix);
         OA_TRY(oa__buffer_to_value(&file, path, err));
+        OA_TRY(oa__prompt_add_includes(record, root, err));
     }
     return OA_OK;
 }

@@ -50,11 +50,17 @@ typedef struct field {
 
 /* Each table ends with an empty row. */
 static const field record_fields[] = {
-    {"name", OA_KIND_STRING},        {"version", OA_KIND_STRING},
-    {"label", OA_KIND_STRING},       {"template", OA_KIND_STRING},
-    {"chat_template", OA_KIND_LIST}, {"template_hash", OA_KIND_STRING},
-    {"fetched_at", OA_KIND_FLOAT},   {"observability_entities", OA_KIND_MAP},
-    {"metadata", OA_KIND_MAP},       {0},
+    {"name", OA_KIND_STRING},
+    {"version", OA_KIND_STRING},
+    {"label", OA_KIND_STRING},
+    {"template", OA_KIND_STRING},
+    {"chat_template", OA_KIND_LIST},
+    {"template_hash", OA_KIND_STRING},
+    {"fetched_at", OA_KIND_FLOAT},
+    {"observability_entities", OA_KIND_MAP},
+    {"metadata", OA_KIND_MAP},
+    {"includes", OA_KIND_MAP},
+    {0},
 };
 static const field sampling_fields[] = {
     {"temperature", OA_KIND_FLOAT},
@@ -105,7 +111,11 @@ static oa_status add_identity(oa_value **record, oa_error **err) {
         return oa_fail(err, OA_ERR_INVALID,
                        "a prompt needs a name, and either a template or a chat_template");
     OA_AUTO(oa_value) hash = NULL;
-    OA_TRY(oa__prompt_hash(text ? text : chat, &hash, err));
+    const oa_value *includes = oa_value_get(*record, "includes");
+    OA_AUTO(oa_value) content = includes ? oa_value_pack("[vv]", text ? text : chat, includes)
+                                         : oa_value_ref(text ? text : chat);
+    OA_TRY(oa__made(content, err));
+    OA_TRY(oa__prompt_hash(content, &hash, err));
     const char *digits = oa_value_string(hash) + strlen(HASH_PREFIX);
     OA_TRY(set_default(record, "version", oa_value_new_text(digits, VERSION_DIGITS), err));
     OA_TRY(set_default(record, "label", oa_value_new_string(OA__DEFAULT_LABEL), err));
@@ -162,13 +172,21 @@ static oa_status make_record(const oa_value *given, oa_value **record, oa_error 
     return add_budget(record, budget ? budget : oa_value_get(sampling, "token_budget"), err);
 }
 
+oa_status oa__prompt_compile(const oa_value *record, const oa_value *source, oa__template **out,
+                             oa_error **err) {
+    /* Without a folder, nothing is added to it. */
+    oa__template_files files = {.found = (oa_value *)oa_value_get(record, "includes")};
+    return oa__template_compile_with(source, OA__TEMPLATE_TEXT, NULL, files.found ? &files : NULL,
+                                     out, err);
+}
+
 /* A template that does not compile is left for rendering to report (§11). */
-static oa_status compile(oa_prompt *prompt, const oa_value *source, oa_error **err) {
+static oa_status compile(void *data, const oa_value *source, oa_error **err) {
+    oa_prompt *prompt = data;
     if (oa_value_find(prompt->sources, source))
         return OA_OK;
     OA_AUTO(oa__template) compiled = NULL;
-    oa_status status = oa__template_compile(oa_value_string(source), oa_value_count(source),
-                                            OA__TEMPLATE_TEXT, &compiled, NULL);
+    oa_status status = oa__prompt_compile(prompt->record, source, &compiled, NULL);
     if (status != OA_OK)
         return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
     size_t count = oa_value_count(prompt->sources);
@@ -185,14 +203,40 @@ bool oa__prompt_is_template_key(const oa_value *key) {
     return is_one_of(key, templated);
 }
 
-static oa_status compile_segments(oa_prompt *prompt, const oa_value *value, oa_error **err) {
+typedef oa_status (*visit_fn)(void *data, const oa_value *source, oa_error **err);
+
+static oa_status visit_segments(const oa_value *value, visit_fn visit, void *data, oa_error **err) {
     for (size_t i = 0; oa_value_at(value, i); i++) {
         const oa_value *member = oa_value_at(value, i);
         if (oa_value_string(member) && oa__prompt_is_template_key(oa_value_key_at(value, i)))
-            OA_TRY(compile(prompt, member, err));
-        OA_TRY(compile_segments(prompt, member, err));
+            OA_TRY(visit(data, member, err));
+        OA_TRY(visit_segments(member, visit, data, err));
     }
     return OA_OK;
+}
+
+static oa_status visit_templates(const oa_value *record, visit_fn visit, void *data,
+                                 oa_error **err) {
+    const oa_value *text = oa_value_get(record, "template");
+    return text ? visit(data, text, err)
+                : visit_segments(oa_value_get(record, "chat_template"), visit, data, err);
+}
+
+/* Compiling reads the files. Any mistake shows again when the record's template is compiled. */
+static oa_status read_includes(void *files, const oa_value *source, oa_error **err) {
+    if (!strstr(oa_value_string(source), "include"))
+        return OA_OK;
+    OA_AUTO(oa__template) compiled = NULL;
+    oa_status status =
+        oa__template_compile_with(source, OA__TEMPLATE_TEXT, NULL, files, &compiled, NULL);
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
+oa_status oa__prompt_add_includes(oa_value **record, const char *folder, oa_error **err) {
+    oa__template_files files = {.folder = folder};
+    oa_status status = visit_templates(*record, read_includes, &files, err);
+    OA_AUTO(oa_value) found = files.found;
+    return status == OA_OK && found ? oa_value_set(record, "includes", found, err) : status;
 }
 
 oa_status oa_prompt_new(const oa_value *record, oa_prompt **out, oa_error **err) {
@@ -201,9 +245,7 @@ oa_status oa_prompt_new(const oa_value *record, oa_prompt **out, oa_error **err)
     OA_TRY(oa__made(prompt, err));
     atomic_init(&prompt->refs, 1);
     OA_TRY(make_record(record, &prompt->record, err));
-    const oa_value *text = oa_value_get(prompt->record, "template");
-    OA_TRY(text ? compile(prompt, text, err)
-                : compile_segments(prompt, oa_value_get(prompt->record, "chat_template"), err));
+    OA_TRY(visit_templates(prompt->record, compile, prompt, err));
     *out = OA_MOVE(prompt);
     return OA_OK;
 }

@@ -30,6 +30,12 @@ bool oa__prompt_is_template_key(const oa_value *key);
  * OA_ERR_NOT_FOUND if there is no such prompt, and OA_ERR_IO if there is no such folder. */
 OA_CHECKED oa_status oa__prompt_read_file(const char *root, const char *name, const char *label,
                                           oa_value **record, oa_value **path, oa_error **err);
+/* Reads the files below `folder` that a record's templates include, into its `includes`. So the
+ * record is the whole prompt, wherever a pin takes it. */
+OA_CHECKED oa_status oa__prompt_add_includes(oa_value **record, const char *folder, oa_error **err);
+/* Compiles one of a record's templates. */
+OA_CHECKED oa_status oa__prompt_compile(const oa_value *record, const oa_value *source,
+                                        oa__template **out, oa_error **err);
 /* The time, as records hold it. NULL if memory ran out. */
 oa_value *oa__prompt_now(void);
 

@@ -21,8 +21,7 @@ static oa_status render_text(const rendering *r, const oa_value *source, oa_valu
     const oa_value *index = oa_value_find(r->prompt->sources, source);
     OA_AUTO(oa__template) compiled = NULL;
     if (!index) /* it did not compile, and this says why */
-        OA_TRY(oa__template_compile(oa_value_string(source), oa_value_count(source),
-                                    OA__TEMPLATE_TEXT, &compiled, err));
+        OA_TRY(oa__prompt_compile(r->prompt->record, source, &compiled, err));
     return oa__template_render(index ? r->prompt->templates[oa_value_int(index)] : compiled,
                                &r->variables, 1, out, err);
 }

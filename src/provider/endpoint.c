@@ -15,6 +15,7 @@
 #include "provider/clouds/bedrock_stream.h"
 #include "provider/credentials/credentials.h"
 #include "provider/failure.h"
+#include "provider/preview.h"
 
 #include <string.h>
 
@@ -186,6 +187,7 @@ static oa_status send_request(transaction *self, oa_error **err) {
     oa__credentials *credentials = self->endpoint->credentials;
     const oa_cancel *cancel = self->exchange->cancel;
     OA_TRY(write_request(self, err));
+    OA_TRY(oa__preview_hold_back(self->url.bytes, self->body.bytes, err));
     OA_TRY(oa__credentials_get(credentials, NULL, cancel, &self->credential, err));
     OA_TRY(send_once(self, err));
     int status = oa__http_status(self->response);

@@ -31,9 +31,9 @@ static oa_status search(const oa__template *compiled, const oa__syntax *node, co
             continue;
         oa__source_place place = OA__SOURCE_START;
         oa__jinja_locate(compiled, node->offset + (size_t)(brace - text), &place);
-        OA_AUTO(oa_value) where =
-            oa_value_pack("{s:I, s:I, s:I}", "offset", (int64_t)place.offset, "line",
-                          (int64_t)place.line, "column", (int64_t)place.column);
+        OA_AUTO(oa_value) where = oa_value_pack(
+            "{s:v?, s:I, s:I, s:I}", "file", compiled->name, "offset", (int64_t)place.offset,
+            "line", (int64_t)place.line, "column", (int64_t)place.column);
         OA_TRY(oa__made(where, err));
         OA_TRY(oa_value_put(found, name, where, err));
     }

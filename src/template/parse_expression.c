@@ -19,9 +19,9 @@ static oa_status note_variable(oa__jinja_parser *parser, const oa__syntax *varia
         return OA_OK;
     oa__source_place *place = &parser->place;
     oa__jinja_locate(parser->compiled, variable->offset, place);
-    oa_value *use =
-        oa_value_pack("{s:I, s:I, s:I, s:b}", "offset", (int64_t)place->offset, "line",
-                      (int64_t)place->line, "column", (int64_t)place->column, "optional", false);
+    oa_value *use = oa_value_pack("{s:v?, s:I, s:I, s:I, s:b}", "file", parser->compiled->name,
+                                  "offset", (int64_t)place->offset, "line", (int64_t)place->line,
+                                  "column", (int64_t)place->column, "optional", false);
     return oa_value_set_take(variables, oa_value_string(variable->value), &use, parser->err);
 }
 

@@ -205,11 +205,17 @@ static oa_status parse_statement(oa__jinja_parser *parser, oa__syntax **out) {
         return parse_set(parser, out);
     if (oa__jinja_at(parser, "raw"))
         return parse_raw(parser, out);
+    if (oa__jinja_at(parser, "include")) {
+        OA_TRY(oa__jinja_parse_include(parser, out));
+        return close_tag(parser);
+    }
     if (parser->token != OA__TOKEN_NAME)
-        return oa__jinja_refuse(parser, parser->start, "expected `if`, `for`, `set` or `raw`");
-    return oa__jinja_refuse(parser, parser->start,
-                            "the tag `%s` is not supported: use `if`, `for`, `set` or `raw`",
-                            oa_value_string(parser->value));
+        return oa__jinja_refuse(parser, parser->start,
+                                "expected `if`, `for`, `set`, `include` or `raw`");
+    return oa__jinja_refuse(
+        parser, parser->start,
+        "the tag `%s` is not supported: use `if`, `for`, `set`, `include` or `raw`",
+        oa_value_string(parser->value));
 }
 
 /* Stops on the word of a tag that ends a body, or with OA__TOKEN_END at the end of the source. */

@@ -18,9 +18,15 @@ static oa_status refuse_depth(oa__jinja_parser *parser, size_t offset) {
                             OA__TEMPLATE_MAX_DEPTH);
 }
 
+oa_status oa__jinja_reach(oa__jinja_parser *parser, size_t offset, unsigned levels) {
+    unsigned depth = parser->depth + levels;
+    if (depth - parser->first_depth > parser->compiled->depth)
+        parser->compiled->depth = depth - parser->first_depth;
+    return depth > OA__TEMPLATE_MAX_DEPTH ? refuse_depth(parser, offset) : OA_OK;
+}
+
 oa_status oa__jinja_descend(oa__jinja_parser *parser, oa__jinja_rule_fn rule, oa__syntax **out) {
-    if (parser->depth > OA__TEMPLATE_MAX_DEPTH)
-        return refuse_depth(parser, parser->start);
+    OA_TRY(oa__jinja_reach(parser, parser->start, 0));
     parser->depth++;
     oa_status status = rule(parser, out);
     parser->depth--;

@@ -24,10 +24,13 @@ typedef struct oa__jinja_parser {
     const char *closing; /* what ends the tag; NULL in a bare expression */
     unsigned brackets;   /* that are open */
 
-    unsigned depth;
-    oa_value *bound;        /* the names that the template has set by here, as keys */
-    oa__syntax *loop;       /* the innermost `for` whose body this is */
-    oa__source_place place; /* of the last free variable */
+    oa__template_files *files;            /* NULL if it may include none */
+    const struct oa__jinja_parser *outer; /* that of the including template, or NULL */
+
+    unsigned depth, first_depth; /* an included file starts at that of its tag */
+    oa_value *bound;             /* the names that the template has set by here, as keys */
+    oa__syntax *loop;            /* the innermost `for` whose body this is */
+    oa__source_place place;      /* of the last free variable */
 } oa__jinja_parser;
 
 OA_CHECKED oa_status oa__jinja_refuse(oa__jinja_parser *parser, size_t offset, const char *format,
@@ -51,6 +54,9 @@ OA_CHECKED oa_status oa__jinja_literal(oa__jinja_parser *parser, size_t offset, 
 OA_CHECKED oa_status oa__jinja_adopt(oa__jinja_parser *parser, oa__syntax *parent,
                                      const oa__syntax *child);
 
+/* Notes that rendering will go so many levels below the parser's, and refuses too many. */
+OA_CHECKED oa_status oa__jinja_reach(oa__jinja_parser *parser, size_t offset, unsigned levels);
+
 typedef oa_status (*oa__jinja_rule_fn)(oa__jinja_parser *parser, oa__syntax **out);
 /* Follows a rule that may lead back to its caller, and refuses too deep a recursion. */
 OA_CHECKED oa_status oa__jinja_descend(oa__jinja_parser *parser, oa__jinja_rule_fn rule,
@@ -64,6 +70,10 @@ OA_CHECKED oa_status oa__jinja_parse_operand(oa__jinja_parser *parser, oa__synta
 /* Parses the arguments, if any, that follow `name`. `*node` is the subject, then the call. */
 OA_CHECKED oa_status oa__jinja_parse_call(oa__jinja_parser *parser, oa__builtin_kind kind,
                                           const oa_value *name, size_t offset, oa__syntax **node);
+/* From the word `include` to the end of its tag, which is left open. */
+OA_CHECKED oa_status oa__jinja_parse_include(oa__jinja_parser *parser, oa__syntax **out);
+OA_CHECKED oa_status oa__jinja_compile_included(const oa__jinja_parser *outer, const oa_value *name,
+                                                const oa_value *source, oa__template **out);
 /* The whole source, as a capture of its statements. */
 OA_CHECKED oa_status oa__jinja_parse_template(oa__jinja_parser *parser, oa__syntax **out);
 

@@ -153,12 +153,41 @@ static oa_status run_for(oa__rendering *r, const oa__syntax *loop, oa__buffer *o
     return OA_OK;
 }
 
+/* The file is rendered with the names that are set here, and what it sets does not come out. */
+static oa_status run_included(oa__rendering *r, const oa__syntax *include, const oa_value *index,
+                              oa__buffer *out) {
+    oa__rendering inner = *r;
+    inner.compiled = r->compiled->outermost->included[oa_value_int(index)];
+    inner.locals = include->without_context ? NULL : oa_value_ref(r->locals);
+    inner.map_count = include->without_context ? 0 : r->map_count;
+    oa_status status = run(&inner, inner.compiled->root->operands[0], out);
+    r->steps_left = inner.steps_left;
+    oa_value_free(inner.locals);
+    return status;
+}
+
+static oa_status run_include(oa__rendering *r, const oa__syntax *include, oa__buffer *out) {
+    OA_AUTO(oa_value) names = NULL;
+    OA_TRY(oa__jinja_evaluate(r, include->operands[0], &names));
+    bool is_list = oa_value_kind(names) == OA_KIND_LIST;
+    for (size_t i = 0; i < (is_list ? oa_value_count(names) : 1); i++) {
+        const oa_value *index =
+            oa_value_find(include->value, is_list ? oa_value_at(names, i) : names);
+        if (index)
+            return run_included(r, include, index, out);
+    }
+    r->at = include;
+    return include->ignores_missing ? OA_OK
+                                    : oa__jinja_fail(r, "no file has the name that this gave");
+}
+
 static oa_status run_statement(oa__rendering *r, const oa__syntax *statement, oa__buffer *out) {
     OA_AUTO(oa_value) value = NULL;
     bool holds = false;
     switch (statement->kind) {
     case OA__SYNTAX_LITERAL: return oa__jinja_print(r, out, statement->value);
     case OA__SYNTAX_FOR: return run_for(r, statement, out);
+    case OA__SYNTAX_INCLUDE: return run_include(r, statement, out);
     case OA__SYNTAX_IF:
         OA_TRY(oa__jinja_holds(r, statement->operands[0], &holds));
         return run(r, statement->operands[holds ? 1 : 2], out);

@@ -30,6 +30,7 @@ typedef enum oa__syntax_kind {
     OA__SYNTAX_PRINT,       /* expression */
     OA__SYNTAX_IF,          /* condition, body, else body */
     OA__SYNTAX_FOR,         /* items, filter?, body, else body; `value` lists the names */
+    OA__SYNTAX_INCLUDE,     /* name; `value` maps the names that it can have to their indices */
     OA__SYNTAX_SET          /* expression; `value` lists the names */
 } oa__syntax_kind;
 
@@ -65,9 +66,10 @@ struct oa__syntax {
     oa__syntax *inner; /* the call, without a subject, that `map` or `select` makes on each item */
     size_t offset;
     unsigned height;
-    bool is_plain_text; /* it stands outside every tag and `raw` block */
-    bool uses_loop;     /* the body of a `for` reads `loop` */
-    oa__syntax *older;  /* every node of a template is on one list, to be freed */
+    bool is_plain_text;                    /* it stands outside every tag and `raw` block */
+    bool uses_loop;                        /* the body of a `for` reads `loop` */
+    bool ignores_missing, without_context; /* of an `include` */
+    oa__syntax *older; /* every node of a template is on one list, to be freed */
 };
 
 struct oa__template {
@@ -75,6 +77,13 @@ struct oa__template {
     oa__syntax *root; /* an expression */
     oa__syntax *newest;
     oa_value *variables;
+    oa_value *name; /* of its file, or NULL */
+    unsigned depth; /* how deep its blocks and expressions nest, with those that it includes */
+
+    oa__template *outermost; /* itself, unless it is included. The rest is set only there. */
+    oa__template **included;
+    size_t included_capacity;
+    oa_value *included_names; /* to their indices */
 };
 
 /* A place in the source, which can be moved forward without counting lines again. */

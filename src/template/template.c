@@ -26,13 +26,14 @@ oa_status oa__jinja_fail_at(const oa__template *compiled, size_t offset, oa_stat
     (void)vsnprintf(problem, sizeof problem, format, arguments);
     oa__source_place place = OA__SOURCE_START;
     oa__jinja_locate(compiled, offset, &place);
-    OA_AUTO(oa_value) fields =
-        oa_value_pack("{s:s, s:I, s:I, s:I}", "problem", problem, "offset", (int64_t)offset, "line",
-                      (int64_t)place.line, "column", (int64_t)place.column);
+    OA_AUTO(oa_value) fields = oa_value_pack(
+        "{s:s, s:v?, s:I, s:I, s:I}", "problem", problem, "file", compiled->name, "offset",
+        (int64_t)offset, "line", (int64_t)place.line, "column", (int64_t)place.column);
     OA_TRY(oa__made(fields, err));
-    return oa_fail_with(err, status, &(oa_error_options){.fields = fields},
-                        "line %zu, column %zu: %s", place.line, place.column,
-                        oa_value_string(oa_value_get(fields, "problem")));
+    return oa_fail_with(
+        err, status, &(oa_error_options){.fields = fields}, "%s%sline %zu, column %zu: %s",
+        compiled->name ? oa_value_string(compiled->name) : "", compiled->name ? ", " : "",
+        place.line, place.column, oa_value_string(oa_value_get(fields, "problem")));
 }
 
 static oa_status parse_bare_expression(oa__jinja_parser *parser, oa__syntax **out) {
@@ -66,41 +67,73 @@ static oa_status parse_template(oa__jinja_parser *parser, bool keeps_type, oa__s
     return OA_OK;
 }
 
-static oa_status parse(oa__template *compiled, oa__template_form form, oa_error **err) {
-    oa__jinja_parser parser = {.compiled = compiled,
-                               .source = oa_value_string(compiled->source),
-                               .length = oa_value_count(compiled->source),
-                               .err = err,
-                               .place = OA__SOURCE_START};
-    oa_status status = OA_OK;
-    if (parser.length > OA__TEMPLATE_MAX_SOURCE_BYTES)
-        status = oa__jinja_refuse(&parser, 0, "the template is longer than %zu bytes",
-                                  OA__TEMPLATE_MAX_SOURCE_BYTES);
-    else if (form == OA__TEMPLATE_EXPRESSION)
-        status = parse_bare_expression(&parser, &compiled->root);
-    else
-        status = parse_template(&parser, form == OA__TEMPLATE_VALUE, &compiled->root);
+static oa_status parse(oa__jinja_parser *parser, oa__template_form form) {
+    oa__syntax **root = &parser->compiled->root;
+    if (parser->length > OA__TEMPLATE_MAX_SOURCE_BYTES)
+        return oa__jinja_refuse(parser, 0, "the template is longer than %zu bytes",
+                                OA__TEMPLATE_MAX_SOURCE_BYTES);
+    if (form == OA__TEMPLATE_EXPRESSION)
+        return parse_bare_expression(parser, root);
+    return parser->outer ? oa__jinja_parse_template(parser, root)
+                         : parse_template(parser, form == OA__TEMPLATE_VALUE, root);
+}
+
+/* `parser` has its `err` and its `files`, and for an included file its `outer` and its depths. */
+static oa_status compile(oa__jinja_parser parser, const oa_value *source, oa__template_form form,
+                         const oa_value *name, oa__template **out) {
+    *out = NULL;
+    OA_AUTO(oa__template) compiled = OA__NEW(oa__template);
+    OA_TRY(oa__made(compiled, parser.err));
+    *compiled =
+        (oa__template){.source = oa_value_ref(source),
+                       .variables = oa_value_new_map(),
+                       .name = oa_value_ref(name),
+                       .outermost = parser.outer ? parser.outer->compiled->outermost : compiled};
+    parser.compiled = compiled;
+    parser.source = oa_value_string(source);
+    parser.length = oa_value_count(source);
+    parser.place = OA__SOURCE_START;
+    oa_status status = parse(&parser, form);
     oa_value_free(parser.value);
     oa_value_free(parser.bound);
+    if (status == OA_OK)
+        *out = OA_MOVE(compiled);
     return status;
+}
+
+oa_status oa__jinja_compile_included(const oa__jinja_parser *outer, const oa_value *name,
+                                     const oa_value *source, oa__template **out) {
+    oa__jinja_parser parser = {.err = outer->err,
+                               .files = outer->files,
+                               .outer = outer,
+                               .depth = outer->depth,
+                               .first_depth = outer->depth};
+    return compile(parser, source, OA__TEMPLATE_TEXT, name, out);
+}
+
+oa_status oa__template_compile_with(const oa_value *source, oa__template_form form,
+                                    const oa_value *name, oa__template_files *files,
+                                    oa__template **out, oa_error **err) {
+    return compile((oa__jinja_parser){.err = err, .files = files}, source, form, name, out);
 }
 
 oa_status oa__template_compile(const char *source, size_t length, oa__template_form form,
                                oa__template **out, oa_error **err) {
     *out = NULL;
-    OA_AUTO(oa__template) compiled = OA__NEW(oa__template);
-    OA_TRY(oa__made(compiled, err));
-    compiled->variables = oa_value_new_map();
-    compiled->source = oa_value_new_text(source, length == OA_TERMINATED ? strlen(source) : length);
-    OA_TRY(oa__made(compiled->source, err));
-    OA_TRY(parse(compiled, form, err));
-    *out = OA_MOVE(compiled);
-    return OA_OK;
+    OA_AUTO(oa_value) text =
+        oa_value_new_text(source, length == OA_TERMINATED ? strlen(source) : length);
+    OA_TRY(oa__made(text, err));
+    return oa__template_compile_with(text, form, NULL, NULL, out, err);
 }
 
 void oa__template_free(oa__template *compiled) {
     if (!compiled)
         return;
+    for (size_t i = 0; i < oa_value_count(compiled->included_names); i++)
+        oa__template_free(compiled->included[i]);
+    oa__free((void *)compiled->included);
+    oa_value_free(compiled->included_names);
+    oa_value_free(compiled->name);
     for (oa__syntax *node = compiled->newest, *older = NULL; node; node = older) {
         older = node->older;
         oa_value_free(node->value);

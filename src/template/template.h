@@ -4,8 +4,9 @@
  *     OA_TRY(oa__template_render(next, &state, 1, &value, err));
  *
  * The summary of a failure reads "line 1, column 4: PROBLEM", and its fields are {problem, offset,
- * line, column}: the offset in bytes from 0, the others from 1. It may name a variable, a key that
- * the template spells out or a filter, and never holds a variable's value.
+ * line, column}: the offset in bytes from 0, the others from 1. In a template that is a file, the
+ * fields also have `file`, with which the summary begins. It may name a variable, a key that the
+ * template spells out or a filter, and never holds a variable's value.
  *
  * A compiled template is immutable, so any number of threads may render it. */
 #ifndef OA_TEMPLATE_TEMPLATE_H
@@ -20,8 +21,24 @@
 #define OA__TEMPLATE_MAX_STEPS 10000000
 /* The longest text that a rendering may make. */
 #define OA__TEMPLATE_MAX_OUTPUT_BYTES ((size_t)64 << 20)
+/* Of one oa__template_files. */
+#define OA__TEMPLATE_MAX_FILES 1000
+#define OA__TEMPLATE_MAX_INCLUDED_BYTES ((size_t)16 << 20)
 
 typedef struct oa__template oa__template;
+
+/* The files that templates may include. One thread at a time. */
+typedef struct oa__template_files {
+    const char *folder; /* NULL: there are only those of `found` */
+    /* The owner frees it. It maps each name that was looked for to the file's text, to null if
+     * there is none, or to {problem}. It maps each pattern with `*` to a list of names. */
+    oa_value *found;
+    size_t byte_count;
+} oa__template_files;
+
+/* Lends the entry of `found` for a name or a pattern, which it makes if there is a folder. */
+OA_CHECKED oa_status oa__template_files_get(oa__template_files *files, const char *name,
+                                            const oa_value **out, oa_error **err);
 
 typedef enum oa__template_form {
     OA__TEMPLATE_TEXT,      /* always gives a string */
@@ -33,16 +50,21 @@ typedef enum oa__template_form {
  * `length` may be OA_TERMINATED. */
 OA_CHECKED oa_status oa__template_compile(const char *source, size_t length, oa__template_form form,
                                           oa__template **out, oa_error **err);
+/* The same for a template that may include `files`, which it needs only during the call. `name` is
+ * that of its own file. Either may be NULL. */
+OA_CHECKED oa_status oa__template_compile_with(const oa_value *source, oa__template_form form,
+                                               const oa_value *name, oa__template_files *files,
+                                               oa__template **out, oa_error **err);
 void oa__template_free(oa__template *compiled);
 OA_DEFINE_AUTO(oa__template);
 
 /* The variables that the template reads and does not set: a map from each name to
- * {offset, line, column, optional}, the place being that of its first use. `optional` is true if
- * the template asks somewhere whether the name is defined, or gives it a default. */
+ * {file?, offset, line, column, optional}, the place being that of its first use. `optional` is
+ * true if the template asks somewhere whether the name is defined, or gives it a default. */
 const oa_value *oa__template_variables(const oa__template *compiled);
 
 /* The keys of `known` that stand in single braces in the template's plain text, and that it reads
- * nowhere: a map from each to {offset, line, column}, or NULL. */
+ * nowhere: a map from each to {file?, offset, line, column}, or NULL. */
 OA_CHECKED oa_status oa__template_braced_names(const oa__template *compiled, const oa_value *known,
                                                oa_value **out, oa_error **err);
 

@@ -44,6 +44,14 @@ class Batches(cluster_support.ClusterTest):
         for text in ("oa.batch_announcements", "/queue/", *self.secrets):
             self.assertNotIn(text, kept)
 
+    def test_overrides_reach_the_workers_unless_they_could_be_secret(self):
+        self.rows(2)
+        self.worker()
+        for override in ("models.m.headers.X-Key=PRIVATE", "tools={t: {command: [PRIVATE]}}"):
+            self.assertIn("cannot go to workers", self.ends(self.batch("--override", override), 2))
+        self.ends(self.batch("--override", "nodes.first.llm.user=changed {{ n }}"))
+        self.assertEqual([self.calls[f"{word} 2"] for word in ("first", "changed")], [0, 1])
+
     def test_progress_counts_what_workers_have_done(self):
         self.rows(3)
         self.replies["second 2"] = failure(400, "PRIVATE")

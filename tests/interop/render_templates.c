@@ -1,4 +1,4 @@
-/* Reads lines of {template, variables}, and answers each with {text} or {error}. */
+/* Reads lines of {template, variables, folder?}, and answers each with {text} or {error}. */
 #include "template/template.h"
 
 #include <stdlib.h>
@@ -9,8 +9,11 @@ static oa_status render(const char *line, oa_value **text, oa_error **err) {
     OA_TRY(oa_value_parse_json(line, OA_TERMINATED, &request, err));
     const oa_value *source = oa_value_get(request, "template");
     const oa_value *variables = oa_value_get(request, "variables");
-    OA_TRY(oa__template_compile(oa_value_string(source), oa_value_count(source), OA__TEMPLATE_TEXT,
-                                &compiled, err));
+    oa__template_files files = {.folder = oa_value_string(oa_value_get(request, "folder"))};
+    oa_status status =
+        oa__template_compile_with(source, OA__TEMPLATE_TEXT, NULL, &files, &compiled, err);
+    oa_value_free(files.found);
+    OA_TRY(status);
     return oa__template_render(compiled, &variables, 1, text, err);
 }
 

@@ -3,8 +3,10 @@ import json
 import os
 import random
 import subprocess
+import tempfile
 import unittest
 import warnings
+from pathlib import Path
 
 import jinja2
 
@@ -34,18 +36,19 @@ JINJA.filters["tojson"] = lambda value, indent=None: json.dumps(
     value, ensure_ascii=False, sort_keys=True, indent=indent)
 
 
-def theirs(template):
+def theirs(template, environment=JINJA):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return {"text": JINJA.from_string(template).render(VARIABLES)}
+            return {"text": environment.from_string(template).render(VARIABLES)}
     except Exception as error:  # Jinja passes on whatever Python raises
         return {"error": repr(error)}
 
 
-def ours(templates):
+def ours(templates, folder=None):
     program = os.path.join(os.environ["OA_BUILD"], "tests", "interop", "render_templates")
-    lines = "".join(json.dumps({"template": t, "variables": VARIABLES}) + "\n" for t in templates)
+    lines = "".join(json.dumps({"template": t, "variables": VARIABLES, "folder": folder}) + "\n"
+                    for t in templates)
     done = subprocess.run([program], input=lines.encode(), stdout=subprocess.PIPE, check=True)
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -54,6 +57,18 @@ def is_documented_difference(mine):
     """Our integers have 64 bits, and we report an undefined item where it arises, not at use."""
     return any(cause in mine.get("error", "")
                for cause in ("fit in 64 bits", "found no item", "has no such item"))
+
+
+FILES = {"a": "A{{ v }}\n", "blank": "B\r\n\r\n", "empty": "", "sets": "{% set v = 2 %}{{ v }}",
+         "item": "{{ x }}{{ loop.index if loop is defined }}", "asks": "{{ v is defined }}",
+         "sub/w.j2": "W{% include 'a' %}", "sub/z.j2": "Z", "broken": "{% include 'nothing' %}"}
+NAMES = [*map(repr, FILES), "'nothing'", "'./a'", "'../a'", "['nothing', 'a', 'sets']",
+         "('nothing', 'sub/z.j2')", "['nothing']", "[]", "'a' if v else 'sets'",
+         "'a' if not v else 'sets'", "'sub/' ~ w ~ '.j2'", "'sub/' + w + '.j2'", "'sub/' ~ v",
+         "['sub/' ~ v, 'sub/z.j2']"]
+PLACES = ["<@>{{ v }}", "{% set v = 3 %}@{{ v }}",
+          "{% for x in [1, 2] %}{{ loop.first }}@{% endfor %}",
+          "{% set t %}@{% endset %}{{ t | upper }}", "{% if v %}@@{% endif %}"]
 
 
 class JinjaTest(unittest.TestCase):
@@ -79,3 +94,22 @@ class JinjaTest(unittest.TestCase):
 
     def test_templates(self):
         self.compare(jinja_grammar.template)
+
+    def test_includes(self):
+        """As in Jinja's default, a file's last line end is dropped."""
+        templates = [place.replace("@", f" {{%{strip} include {name}{missing}{context} {strip}%}} ")
+                     for place in PLACES for name in NAMES for strip in ("", "-")
+                     for missing in ("", " ignore missing")
+                     for context in ("", " with context", " without context")
+                     # Jinja2 writes that one past the `set`, into the page.
+                     if not ("endset" in place and "without" in context)]
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "sub").mkdir()
+        for name, text in FILES.items():
+            (folder / name).write_text(text, newline="")
+        environment = JINJA.overlay(loader=jinja2.FileSystemLoader(folder),
+                                    keep_trailing_newline=False)
+        results = dict(zip(templates, ours(templates, str(folder)), strict=True))
+        self.assertEqual([(template, mine) for template, mine in results.items()
+                          if mine.get("text") != theirs(template, environment).get("text")], [])
+        self.assertGreater(sum("text" in mine for mine in results.values()), len(templates) / 2)

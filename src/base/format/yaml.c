@@ -214,12 +214,12 @@ static const char *anchor_of(const yaml_event_t *event) {
     }
 }
 
-static node *new_node(reader *in) {
+static node *add_node(oa__yaml *document, oa__yaml_place place) {
     node *made = OA__NEW(node);
     if (made) {
-        made->visible.place = oa__yaml_place_of(in->event.start_mark);
-        made->older = in->document->newest;
-        in->document->newest = made;
+        made->visible.place = place;
+        made->older = document->newest;
+        document->newest = made;
     }
     return made;
 }
@@ -241,7 +241,7 @@ static oa_status read_node(reader *in, size_t depth, bool is_key, const node **o
                            oa_error **err) {
     if (in->event.type == YAML_ALIAS_EVENT)
         return read_alias(in, out, err);
-    node *made = new_node(in);
+    node *made = add_node(in->document, oa__yaml_place_of(in->event.start_mark));
     OA_TRY(oa__made(made, err));
     *out = made;
     OA__AUTO(char) anchor = NULL;
@@ -256,8 +256,9 @@ static oa_status read_node(reader *in, size_t depth, bool is_key, const node **o
 }
 
 static oa_status read_stream(reader *in, oa_error **err) {
-    static const node empty = {.visible.place = {1, 1}};
-    in->document->root = &empty;
+    node *empty = add_node(in->document, (oa__yaml_place){1, 1});
+    OA_TRY(oa__made(empty, err));
+    in->document->root = empty;
     for (;;) {
         OA_TRY(next_event(in, err));
         if (in->event.type == YAML_STREAM_END_EVENT)
@@ -265,7 +266,7 @@ static oa_status read_stream(reader *in, oa_error **err) {
         if (in->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         oa__yaml_place start = oa__yaml_place_of(in->event.start_mark);
-        const node *root = &empty;
+        const node *root = empty;
         OA_TRY(next_event(in, err));
         OA_TRY(read_node(in, 0, false, &root, err));
         /* A last `---` with nothing after it is no second document. */
@@ -315,6 +316,37 @@ void oa__yaml_free(oa__yaml *document) {
         oa__free(last);
     }
     oa__free(document);
+}
+
+void oa__yaml_set_source(oa__yaml *document, const oa__yaml_source *source) {
+    for (node *at = document->newest; at; at = at->older)
+        at->visible.source = source;
+}
+
+oa_status oa__yaml_new_node(oa__yaml *document, const oa__yaml_source *source, const oa_value *text,
+                            const oa_value *value, oa__yaml_node **out, oa_error **err) {
+    node *made = add_node(document, (oa__yaml_place){1, 1});
+    OA_TRY(oa__made(made, err));
+    made->visible.source = source;
+    made->visible.text = oa_value_ref(text);
+    made->visible.value = oa_value_ref(value);
+    *out = &made->visible;
+    return OA_OK;
+}
+
+oa_status oa__yaml_copy(oa__yaml *document, const oa__yaml_node *original, oa__yaml_node **out,
+                        oa_error **err) {
+    bool is_list = oa_value_kind(original->value) == OA_KIND_LIST;
+    OA_TRY(oa__yaml_new_node(document, original->source, NULL,
+                             is_list ? oa_value_new_list() : oa_value_new_map(), out, err));
+    (*out)->place = original->place;
+    for (size_t i = 0; i < original->count; i++)
+        OA_TRY(oa__yaml_put(*out, original->entries[i], err));
+    return OA_OK;
+}
+
+oa_status oa__yaml_put(oa__yaml_node *parent, oa__yaml_entry entry, oa_error **err) {
+    return add_entry((node *)parent, entry, err);
 }
 
 const oa__yaml_node *oa__yaml_root(const oa__yaml *document) {

@@ -16,6 +16,13 @@ typedef struct oa__yaml_place {
     uint32_t column;
 } oa__yaml_place;
 
+/* Where a document came from. It must outlive the document. */
+typedef struct oa__yaml_source {
+    const char *name;      /* for messages */
+    const char *directory; /* that its paths are relative to */
+    const char *text;      /* NULL if it is no file, and so has no lines to name */
+} oa__yaml_source;
+
 typedef struct oa__yaml_entry {
     const struct oa__yaml_node *key; /* NULL in a list */
     const struct oa__yaml_node *node;
@@ -27,6 +34,7 @@ typedef struct oa__yaml_node {
     oa_value *text;          /* a scalar as it was spelled, whatever its type; otherwise NULL */
     oa__yaml_entry *entries; /* in the order of `value` */
     size_t count;
+    const oa__yaml_source *source; /* NULL until oa__yaml_set_source() */
     oa__yaml_place place;
     bool is_block; /* a scalar that begins on the line after its `|` or `>` */
 } oa__yaml_node;
@@ -36,6 +44,20 @@ OA_CHECKED oa_status oa__yaml_parse(const char *text, size_t length, oa__yaml **
                                     oa_error **err);
 void oa__yaml_free(oa__yaml *document);
 OA_DEFINE_AUTO(oa__yaml);
+
+void oa__yaml_set_source(oa__yaml *document, const oa__yaml_source *source);
+
+/* These make nodes that `document` owns, from parts of any document that lasts as long. */
+
+/* A scalar with this text and value, or with a NULL text an empty map or list. */
+OA_CHECKED oa_status oa__yaml_new_node(oa__yaml *document, const oa__yaml_source *source,
+                                       const oa_value *text, const oa_value *value,
+                                       oa__yaml_node **out, oa_error **err);
+/* A map or a list with the same entries and place, since an alias may share the original. */
+OA_CHECKED oa_status oa__yaml_copy(oa__yaml *document, const oa__yaml_node *original,
+                                   oa__yaml_node **out, oa_error **err);
+/* Sets an entry of a map, or appends to a list, that one of those two made. */
+OA_CHECKED oa_status oa__yaml_put(oa__yaml_node *parent, oa__yaml_entry entry, oa_error **err);
 
 /* Never NULL: an empty document is null. */
 const oa__yaml_node *oa__yaml_root(const oa__yaml *document);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/durable/journal.h"
 #include "graph/durable/session.h"
+#include "graph/run/metadata.h"
 #include "graph/run/task.h"
 
 #include <inttypes.h>
@@ -22,6 +23,10 @@ void *oa_route_data(const oa_route *route) {
 
 const oa_value *oa_route_state(const oa_route *route) {
     return route->frame->state;
+}
+
+const oa_value *oa__route_metadata(const oa_route *route) {
+    return route->frame->task->metadata.live;
 }
 
 const oa_value *oa_route_get(const oa_route *route, const char *field) {

@@ -3,7 +3,7 @@
 #ifndef OA_GRAPH_RUN_METADATA_H
 #define OA_GRAPH_RUN_METADATA_H
 
-#include <openarmature/value.h>
+#include <openarmature/builder.h>
 
 #define OA__RESERVED_KEYS(X)                                                    \
     X(CORRELATION_ID, "correlation_id")                                         \
@@ -60,5 +60,8 @@ typedef enum oa__key {
 } oa__key;
 
 const char *oa__key_name(oa__key key);
+
+/* What oa_step_metadata() is to a step. It is in frame.c, with the route. */
+const oa_value *oa__route_metadata(const oa_route *route);
 
 #endif

@@ -5,10 +5,13 @@
 
 #include "base/error.h"
 #include "base/value/builders.h"
+#include "pipeline/templated.h"
 #include "prompt/prompt.h"
 
 typedef struct prompt_file {
-    oa__loader place;       /* only its `path` and `text`, to place a mistake */
+    const oa__loader *loader;
+    const oa_value *record;
+    const char *path;
     const oa_value *known;  /* its keys are the names; NULL if only a run can tell */
     const oa_value *answer; /* the node's `into`, which may stand in single braces */
 } prompt_file;
@@ -16,18 +19,20 @@ typedef struct prompt_file {
 /* `item` is NULL if the template is the whole file. */
 static oa_status blame(const prompt_file *file, oa__item *item, const oa_value *where,
                        oa_status status, oa_error **err) {
-    if (item)
-        return oa__locate_error_in(&file->place, item, where, status, err);
-    oa__yaml_place place = {(uint32_t)oa_value_int(oa_value_get(where, "line")),
-                            (uint32_t)oa_value_int(oa_value_get(where, "column"))};
-    return oa__locate_error_at(&file->place, place, status, err);
+    const char *included = oa_value_string(oa_value_get(where, "file"));
+    if (item && !included)
+        return oa__locate_error_in(file->loader, item, where, status, err);
+    OA__AUTO(char) name = included ? oa__format("%s/%s", file->loader->prompt_folder, included)
+                                   : oa__strdup(file->path);
+    OA_TRY(oa__made(name, err));
+    return oa__locate_error_at(&(oa__yaml_source){.name = name, .text = ""}, oa__place_in(where),
+                               status, err);
 }
 
 static oa_status check_template(const prompt_file *file, oa__item *item, const oa_value *source,
                                 oa_error **err) {
     OA_AUTO(oa__template) template = NULL;
-    oa_status status = oa__template_compile(oa_value_string(source), oa_value_count(source),
-                                            OA__TEMPLATE_TEXT, &template, err);
+    oa_status status = oa__prompt_compile(file->record, source, &template, err);
     if (status != OA_OK)
         return blame(file, item, oa_error_fields(*err), status, err);
     const oa_value *used = oa__template_variables(template);
@@ -56,20 +61,22 @@ static oa_status check_segments(const prompt_file *file, oa__item *item, oa_erro
         else if (oa__prompt_is_template_key(key))
             OA_TRY(check_template(file, entry.node, entry.node->value, err));
         else if (file->known && oa__value_is(key, "placeholder"))
-            OA_TRY(oa__look_up(&file->place, entry.node, "name", file->known, NULL, err));
+            OA_TRY(oa__look_up(file->loader, entry.node, "name", file->known, NULL, err));
     }
     return OA_OK;
 }
 
 /* The record has lost its lines, so the file is read again. JSON that is no YAML goes unchecked. */
-static oa_status check_chat_file(prompt_file *file, oa_error **err) {
-    OA_TRY(oa__buffer_read_file(&file->place.text, file->place.path, OA__PROMPT_MAX_BYTES, err));
+static oa_status check_chat_file(const prompt_file *file, oa_error **err) {
+    OA__BUFFER(text);
+    OA_TRY(oa__buffer_read_file(&text, file->path, OA__PROMPT_MAX_BYTES, err));
     OA_AUTO(oa__yaml) document = NULL;
-    oa_status status = oa__yaml_parse(oa__buffer_text(&file->place.text), file->place.text.length,
-                                      &document, NULL);
-    if (status == OA_ERR_NOMEM)
-        return oa__nomem(err);
-    return status ? OA_OK : check_segments(file, oa__yaml_root(document), err);
+    oa_status status = oa__yaml_parse(oa__buffer_text(&text), text.length, &document, NULL);
+    if (status != OA_OK)
+        return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+    oa__yaml_source source = {.name = file->path, .text = oa__buffer_text(&text)};
+    oa__yaml_set_source(document, &source);
+    return check_segments(file, oa__yaml_root(document), err);
 }
 
 oa_status oa__check_prompt(const oa__part *part, oa__item *body, const char *name,
@@ -92,14 +99,16 @@ oa_status oa__check_prompt(const oa__part *part, oa__item *body, const char *nam
     if (status)
         return oa__locate_error(loader, item, oa__fail_again(err, failure), err);
     oa__item *variables = oa__given(item, "variables");
-    prompt_file file = {.place.path = oa_value_string(path),
+    prompt_file file = {.loader = loader,
+                        .record = record,
+                        .path = oa_value_string(path),
                         .answer = oa__answer_field(part, body)};
+    OA_AUTO(oa_value) names = oa_value_ref(oa__value_of(part->state));
+    OA_TRY(oa_value_set(&names, OA__META_NAME, oa_value_new_null(), err));
     if (!variables)
-        file.known = part->state ? part->state->value : oa_value_new_map();
+        file.known = names;
     else if (oa__is(variables, OA_KIND_MAP))
         file.known = variables->value;
     const oa_value *text = oa_value_get(record, "template");
-    status = text ? check_template(&file, NULL, text, err) : check_chat_file(&file, err);
-    oa__buffer_free(&file.place.text);
-    return status;
+    return text ? check_template(&file, NULL, text, err) : check_chat_file(&file, err);
 }

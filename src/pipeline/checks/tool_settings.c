@@ -55,7 +55,8 @@ oa_status oa__check_tool(oa__loader *loader, oa__item *map, const oa_value *sett
     }
     const char *program = oa_value_string(oa_value_at(oa_value_get(settings, "command"), 0));
     OA_AUTO(oa_error) problem = NULL;
-    oa_status status = program ? oa__program_check(program, loader->directory, &problem) : OA_OK;
+    oa_status status =
+        program ? oa__program_check(program, oa__directory_of(map, "command"), &problem) : OA_OK;
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status ? oa__nomem(err) : OA_OK;
     return oa__note_missing(loader, oa__given(map, "command"), oa_error_summary(problem), err);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "graph/events/call.h"
 #include "graph/run/invocation.h"
+#include "pipeline/dry_run.h"
 #include "pipeline/nodes/chat.h"
 #include "provider/failure.h"
 
@@ -29,12 +30,18 @@ static oa_status complete(const void *chat, oa_llm_request *request, oa_value **
     return oa_llm_complete(turn.chat->model->llm, &turn.request, response, err);
 }
 
-static oa_status load_tools(oa__part *part, oa__item *names, oa__toolbox *box, oa_error **err) {
-    box->count = oa__count_of(names);
-    box->sources = oa__arena_calloc(part->loader->arena, box->count, sizeof *box->sources);
+static oa_status load_tools(oa__part *part, const char *node, oa__item *names, oa__toolbox *box,
+                            oa_error **err) {
+    oa__dry_run *dry_run = part->loader->dry_run;
+    box->sources = oa__arena_calloc(part->loader->arena, oa__count_of(names), sizeof *box->sources);
     OA_TRY(oa__made(box->sources, err));
-    for (size_t i = 0; i < box->count; i++)
-        OA_TRY(oa__find_tool(part, names->entries[i].node, &box->sources[i], err));
+    for (size_t i = 0; i < oa__count_of(names); i++) {
+        OA_TRY(oa__find_tool(part, names->entries[i].node, &box->sources[box->count], err));
+        if (dry_run && box->sources[box->count].server)
+            OA_TRY(oa__dry_run_leave_out(dry_run, node, names->entries[i].node->text, err));
+        else
+            box->count++;
+    }
     return OA_OK;
 }
 
@@ -87,7 +94,7 @@ oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, o
                              .prompt_cache = chat->prompt_cache,
                              .allow_incomplete = chat->allow_incomplete,
                              .has_schema = chat->schema != NULL};
-    OA_TRY(load_tools(part, oa__given(body, "tools"), &plan->tools, err));
+    OA_TRY(load_tools(part, name, oa__given(body, "tools"), &plan->tools, err));
     OA_AUTO(oa_graph) graph = NULL;
     OA_AUTO(oa_value) outputs = oa_value_new_map();
     OA_TRY(compile(part, name, plan, &graph, err));

@@ -6,7 +6,7 @@ static const oa__key_rule node_rules[] = {
     {"error_policy", OA__TEXT}, {"errors_field", OA__FIELD}, {0}};
 
 static oa_status is_wanted(const oa_value *state, void *data, bool *out, oa_error **err) {
-    return oa__templated_test(data, state, out, err);
+    return oa__templated_test(data, state, oa_step_metadata(oa_step_current()), out, err);
 }
 
 static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_entry branch,

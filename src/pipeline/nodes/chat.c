@@ -4,6 +4,7 @@
 
 #include "llm/message.h"
 #include "pipeline/checks/checks.h"
+#include "pipeline/files/files.h"
 
 #include <string.h>
 
@@ -16,11 +17,11 @@ enum {
 
 static const oa__key_rule rules[] = {
     {"model", OA__TEXT, OA__REQUIRED},
-    {"system", OA__TEXT},
+    {"system", OA__TEMPLATE},
     {"user", OA__ANY},
     {"messages", OA__ANY},
     {"prompt", OA__MAP},
-    {"schema", OA__MAP},
+    {"schema", OA__SCHEMA},
     {"stream", OA__BOOL},
     {"prompt_cache", OA__BOOL},
     {"allow_incomplete", OA__BOOL},
@@ -79,20 +80,22 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
     if (!messages && !user)
         return oa__refuse(part->loader, body, err,
                           "\"user\", \"messages\" or \"prompt\" is missing here");
-    if (oa__is(user, OA_KIND_MAP))
+    if (oa__is(user, OA_KIND_MAP) && !oa__file_reference(user))
         return oa__refuse(part->loader, user, err,
-                          "\"user\" must be text or a list of content blocks");
+                          "\"user\" must be text, {file: PATH} or a list of content blocks");
     OA_TRY(oa__templated_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
-    OA_TRY(oa__templated_load_as(part, messages, OA_KIND_LIST, &chat->messages, err));
+    OA_TRY(oa__templated_load_messages(part, messages, &chat->messages, err));
     if (is_lone_expression(user))
         OA_TRY(oa__templated_load(part, user, OA__TEMPLATE_VALUE, &chat->user_value, err));
-    return oa__templated_load(part, user, OA__TEMPLATE_TEXT, &chat->user, err);
+    return oa__templated_load_with(
+        part, user, &(oa__templated_options){.form = OA__TEMPLATE_TEXT, .holds_messages = true},
+        &chat->user, err);
 }
 
 /* Corrections and the model's own retries draw on one count of attempts (llm-provider §7.1). */
 static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat, oa_error **err) {
     static const oa__key_rule reask_rules[] = {
-        {"max_attempts", OA__COUNTING}, {"user", OA__TEXT}, {0}};
+        {"max_attempts", OA__COUNTING}, {"user", OA__TEMPLATE}, {0}};
     static const char *const names[] = {"error", "error_message", "output_content", NULL};
     const oa_value *settings = NULL;
     OA_TRY(oa__read_keys(part, item, reask_rules, &settings, err));
@@ -123,7 +126,6 @@ oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule
     OA_TRY(oa__find_chat_model(part->loader, oa__given(body, "model"), &chat->model, err));
     chat->retry = chat->model->retry;
     OA_TRY(load_messages(part, body, chat, err));
-    OA_TRY(oa__check_schema(part->loader, oa__given(body, "schema"), err));
     OA_TRY(oa__check_target(part, body, "into", chat->schema ? OA_KIND_MAP : OA_KIND_STRING, err));
     OA_TRY(oa__check_target(part, body, "messages_into", OA_KIND_LIST, err));
     OA_TRY(oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
@@ -183,10 +185,15 @@ static oa_status fetch_messages(oa__chat_turn *turn, oa_step *step, oa_error **e
     OA_TRY(oa__templated_render(chat->prompt_name, state, NULL, &name, err));
     OA_TRY(oa__templated_render(chat->prompt_label, state, NULL, &label, err));
     OA_TRY(oa__templated_render_as(chat->prompt_variables, state, OA_KIND_MAP, &variables, err));
+    if (!variables) {
+        variables = oa_value_ref(state);
+        if (!oa_value_get(state, OA__META_NAME))
+            OA_TRY(oa_value_set(&variables, OA__META_NAME, oa_step_metadata(step), err));
+    }
     oa_prompt_fetch_options options = {.label = oa_value_string(label),
                                        .cancel = oa_step_cancel(step)};
-    OA_TRY(oa_prompt_manager_get(chat->prompts, oa_value_string(name),
-                                 variables ? variables : state, &options, &turn->prompt, err));
+    OA_TRY(oa_prompt_manager_get(chat->prompts, oa_value_string(name), variables, &options,
+                                 &turn->prompt, err));
     turn->messages = oa_value_ref(oa_value_get(turn->prompt, "messages"));
     const oa_value *sampling = oa_value_get(turn->prompt, "sampling");
     return oa_value_count(sampling) ? oa_value_extend(&turn->config, sampling, err) : OA_OK;

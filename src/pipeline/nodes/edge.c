@@ -2,6 +2,8 @@
  * is a node, END, or a list of `{if, to}` that must end with a plain `{to}`. */
 #include "pipeline/nodes/node.h"
 
+#include "graph/run/metadata.h"
+
 #include <string.h>
 
 typedef struct choice {
@@ -12,7 +14,8 @@ typedef struct choice {
 static oa_status choose(oa_route *route, oa_error **err) {
     for (const choice *next = oa_route_data(route);; next++) {
         bool taken = false;
-        OA_TRY(oa__templated_test(next->condition, oa_route_state(route), &taken, err));
+        OA_TRY(oa__templated_test(next->condition, oa_route_state(route), oa__route_metadata(route),
+                                  &taken, err));
         if (taken)
             return next->to ? oa_route_to(route, next->to, err) : oa_route_end(route);
     }

@@ -99,7 +99,7 @@ static oa_status rerank(oa_step *step, oa_error **err) {
 }
 
 oa_status oa__add_rerank_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {{"query", OA__TEXT, OA__REQUIRED},
+    static const oa__key_rule rules[] = {{"query", OA__TEMPLATE, OA__REQUIRED},
                                          {"documents", OA__ANY, OA__REQUIRED},
                                          {"top_k", OA__ANY},
                                          {0}};

@@ -1,11 +1,13 @@
 /* Loads and runs a `tool` node: one call of a tool, with arguments from templates. node.c calls it,
  * after the file's tools are loaded. */
+#include "pipeline/dry_run.h"
 #include "pipeline/nodes/node.h"
 
 typedef struct tool_node {
     oa__tool_source source;
     const oa__templated *arguments;
-    const char *into;
+    const char *name, *into;
+    oa__dry_run *dry_run;
 } tool_node;
 
 static oa_status run(oa_step *step, oa_error **err) {
@@ -14,6 +16,11 @@ static oa_status run(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(oa__templated_render_as(node->arguments, oa_step_state(step), OA_KIND_MAP, &arguments,
                                    err));
+    if (node->dry_run)
+        return oa__dry_run_stop(node->dry_run,
+                                oa_value_pack("{s:s, s:v}", "tool", node->name, "arguments",
+                                              arguments ? arguments : oa_value_new_map()),
+                                err);
     OA_AUTO(oa_tool) tool = NULL;
     OA_TRY(oa__source_tool(&node->source, oa_step_cancel(step), &tool, err));
     OA_TRY(oa_tool_run(tool, arguments, &(oa_tool_run_options){.step = step}, &result, err));
@@ -35,6 +42,8 @@ oa_status oa__add_tool_node(oa__part *part, const char *name, oa__item *body, oa
                           oa__text_of(tool));
     OA_TRY(oa__templated_load_as(part, oa__given(body, "arguments"), OA_KIND_MAP, &node->arguments,
                                  err));
+    node->name = oa__setting_text(settings, "name");
+    node->dry_run = part->loader->dry_run;
     node->into = oa__setting_text(settings, "into");
     oa_builder_add_node(part->builder, name, run, node);
     return OA_OK;

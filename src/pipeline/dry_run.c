@@ -1,0 +1,117 @@
+/* Runs a pipeline up to the first thing that would reach outside, and gives that request. Hosts and
+ * `oa run --dry-run` call it. It ends the run by cancelling it, which no `retry`, `fallback` or
+ * `on_failure` can absorb. */
+#include "pipeline/dry_run.h"
+
+#include "agent/loop.h"
+#include "base/error.h"
+#include "base/options.h"
+#include "base/thread.h"
+#include "graph/run/invocation.h"
+#include "provider/model_call.h"
+#include "provider/preview.h"
+
+#include <openarmature/store.h>
+
+struct oa__dry_run {
+    pthread_mutex_t lock;
+    oa_value *request;
+    oa_cancel *cancel;
+    oa_value *left_out; /* {NODE: [TOOL]}, which only the load changes */
+};
+
+/* An agent's model is called by a node that the file does not have. */
+static const oa_value *current_node(void) {
+    const oa_step *step = oa_step_current();
+    const oa__frame *frame = step->dispatch->frame;
+    return frame->parent && oa__value_is(step->dispatch->node_name, OA__AGENT_MODEL_NODE) &&
+                   oa_value_equal(frame->graph->name, frame->parent->node->name)
+               ? frame->parent->node->name
+               : frame->node->name;
+}
+
+oa_status oa__dry_run_stop(oa__dry_run *dry_run, oa_value *request, oa_error **err) {
+    OA_AUTO(oa_value) taken = request;
+    OA_TRY(oa__made(taken, err));
+    const oa_value *node = current_node();
+    OA_AUTO(oa_value) whole = oa_value_pack("{s:v, s:v?}", "node", node, "tools_left_out",
+                                            oa_value_find(dry_run->left_out, node));
+    OA_TRY(oa__made(whole, err));
+    OA_TRY(oa_value_extend(&whole, taken, err));
+    OA__LOCKED(&dry_run->lock);
+    if (!dry_run->request)
+        dry_run->request = OA_MOVE(whole);
+    oa_cancel_request(dry_run->cancel);
+    return oa_cancel_check(dry_run->cancel, err);
+}
+
+typedef struct stand_in {
+    oa__dry_run *dry_run;
+    const oa_value *name;
+    bool is_wire;
+} stand_in;
+
+static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
+    const stand_in *model = self->data;
+    OA_AUTO(oa_value) sent = NULL;
+    if (model->is_wire)
+        OA_TRY(oa__preview_request(self->next, call, &sent, err));
+    bool is_scripted = oa__model_layer_provider(self)->is_scripted;
+    return oa__dry_run_stop(model->dry_run,
+                            oa_value_pack("{s:v, s:v?, s:v?, s:v?, s:v?}", "model", model->name,
+                                          "scripted", is_scripted ? oa_value_new_bool(true) : NULL,
+                                          "url", oa_value_get(sent, "url"), "body",
+                                          oa_value_get(sent, "body"), "request",
+                                          sent ? NULL : call->request),
+                            err);
+}
+
+oa_status oa__dry_run_wrap_model(oa__loader *loader, const oa_value *name, bool is_wire,
+                                 oa__model_layer **chain, oa_error **err) {
+    stand_in *model = OA__ARENA_NEW(loader->arena, stand_in);
+    OA_TRY(oa__made(model, err));
+    *model = (stand_in){loader->dry_run, name, is_wire};
+    OA_TRY(oa__arena_keep_value(loader->arena, oa_value_ref(name), err));
+    OA_AUTO(oa__model_layer) inner = OA_MOVE(*chain);
+    return oa__model_layer_wrap(inner, answer, model, NULL, chain, err);
+}
+
+oa_status oa__dry_run_leave_out(oa__dry_run *dry_run, const char *node, const oa_value *tool,
+                                oa_error **err) {
+    OA_AUTO(oa_value) tools = oa_value_ref(oa_value_get(dry_run->left_out, node));
+    OA_TRY(oa_value_append(&tools, tool, err));
+    return oa_value_set(&dry_run->left_out, node, tools, err);
+}
+
+static void close_dry_run(oa__dry_run *dry_run) {
+    oa_value_free(dry_run->request);
+    oa_value_free(dry_run->left_out);
+    oa_cancel_free(dry_run->cancel);
+    pthread_mutex_destroy(&dry_run->lock);
+}
+
+oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options *options,
+                                    size_t size, const oa_value *input, const oa_value *metadata,
+                                    oa_value **out, oa_error **err) {
+    *out = NULL;
+    oa_pipeline_options loading;
+    OA_TRY(OA__READ_OPTIONS(loading, options, size, err));
+    __attribute__((cleanup(close_dry_run))) oa__dry_run dry_run = {
+        .lock = PTHREAD_MUTEX_INITIALIZER, .cancel = oa_cancel_new(NULL, OA_UNLIMITED)};
+    OA_TRY(oa__made(dry_run.cancel, err));
+    OA_AUTO(oa_store) memory = NULL;
+    OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &memory, err));
+    loading.store = memory;
+    loading.budget = NULL;
+    OA_AUTO(oa_pipeline) pipeline = NULL;
+    OA_TRY(oa__pipeline_load(path, &loading, &dry_run, &pipeline, err));
+    OA_AUTO(oa_outcome) outcome = NULL;
+    OA_AUTO(oa_error) failure = NULL;
+    oa_invoke_options invoking = {.metadata = metadata, .cancel = dry_run.cancel};
+    oa_status status =
+        oa_graph_invoke(oa_pipeline_graph(pipeline), input, &invoking, &outcome, &failure);
+    if (status != OA_OK && !dry_run.request)
+        return oa__fail_again(err, failure);
+    *out = dry_run.request ? OA_MOVE(dry_run.request) : oa_value_new_null();
+    return OA_OK;
+}
