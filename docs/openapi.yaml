@@ -32,7 +32,7 @@ paths:
         "400": {$ref: "#/components/responses/Refused"}
         "409":
           $ref: "#/components/responses/Failed"
-          description: The id is taken, or the run was cancelled.
+          description: The id is taken, the session is paused, or the run was cancelled.
         "422":
           $ref: "#/components/responses/Failed"
           description: The run failed, and will until something is changed (`user_correctable`).
@@ -142,7 +142,7 @@ paths:
           description: The pipeline has no field `messages`.
         "409":
           $ref: "#/components/responses/Refused"
-          description: The run was cancelled.
+          description: The session is paused, or the run was cancelled.
         "422":
           $ref: "#/components/responses/Refused"
           description: The run failed, and will until something is changed (`user_correctable`).

@@ -11,8 +11,8 @@
  *      else if (turn)
  *          show(oa_turn_error_reply(turn));
  *
- *  The turns of one session run one at a time, in order of arrival. A suspended turn holds up no
- *  other: once it is resumed, it adds to the session after the turns that came meanwhile.
+ *  The turns of one session run one at a time, in order of arrival. While a session's run is
+ *  suspended, a new turn is refused with OA_ERR_CONFLICT and the category `session_paused`.
  *
  *  Threads: a harness is synchronised. A turn is immutable.
  */
@@ -77,7 +77,7 @@ static inline OA_CHECKED oa_status oa_harness_dispatch(oa_harness *harness, oa_p
     return oa_harness_dispatch_sized(harness, intent, input, options, sizeof *options, out, err);
 }
 
-/** Gives up a stored run. If it is still running somewhere, its next save
+/** Gives up a stored run, which frees its session. If it is still running somewhere, its next save
  *  is refused. If it was suspended and is resumed later, it asks for its signal again.
  *  @return OA_ERR_NOT_FOUND, or OA_ERR_CONFLICT for a run that has completed or failed. */
 OA_API OA_CHECKED oa_status oa_harness_cancel(oa_harness *harness, const char *run_id,

@@ -104,14 +104,15 @@ oa_status oa__harness_run(oa_harness *harness, oa_turn *turn, const oa_value *in
     options.session_id = oa_value_string(turn->session_id);
 
     /* The session's lease is not fair, so this queue keeps the turns of one process in order. */
-    OA_AUTO(oa_value) owner = NULL;
-    OA_AUTO(oa_value) key = NULL;
     OA__SESSION_LOCK(lock);
     if (turn->session_id) {
-        OA_TRY(oa__session_owner(harness->graph, turn->session_id, run, options.metadata, &owner,
-                                 err));
-        OA_TRY(oa__session_own_key(owner, &key, err));
-        OA_TRY(oa__session_table_lock(harness->sessions, key, &lock, options.cancel, err));
+        OA_TRY(oa__session_owner(harness->graph, turn->session_id, run, options.metadata,
+                                 &turn->owner, err));
+        OA_TRY(oa__session_own_key(turn->owner, &turn->session_key, err));
+        OA_TRY(oa__session_table_lock(harness->sessions, turn->session_key, &lock, options.cancel,
+                                      err));
+        if (!run)
+            OA_TRY(oa__pause_check_session(harness, turn, err));
     }
     oa_status status =
         oa__graph_invoke(harness->graph, input, &options, &turn->first_state, &turn->outcome, err);

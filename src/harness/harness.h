@@ -14,6 +14,8 @@ struct oa_turn {
     oa_path path;
     oa_bucket bucket;
     oa_value *session_id;
+    oa_value *owner;       /* of its session */
+    oa_value *session_key; /* that only this owner has */
     oa_value *first_state; /* NULL unless the run began */
     oa_outcome *outcome;
     oa_error *error;
@@ -42,5 +44,8 @@ OA_CHECKED oa_status oa__pause_find(const oa_harness *harness, const oa_invoke_o
                                     oa_value **run, oa_error **err);
 /* Subscribes to the signal of a suspended turn. If it cannot, the run fails. `err` is not NULL. */
 OA_CHECKED oa_status oa__pause_register(const oa_harness *harness, oa_turn *turn, oa_error **err);
+/* Fails with `session_paused` while an earlier turn of this turn's session is suspended. */
+OA_CHECKED oa_status oa__pause_check_session(const oa_harness *harness, const oa_turn *turn,
+                                             oa_error **err);
 
 #endif

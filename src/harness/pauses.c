@@ -10,8 +10,12 @@
 #include "base/memory.h"
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
+#include "graph/durable/session_owner.h"
 #include "graph/run/isolation.h"
 #include "graph/run/outcome.h"
+
+/* From a session's key to the last of its runs that paused. */
+#define PAUSED_SESSIONS "oa.paused_sessions"
 
 static const oa_value *graph_name(const oa_harness *harness) {
     return oa_value_get(oa_graph_describe(harness->graph), "name");
@@ -101,7 +105,21 @@ oa_status oa_harness_cancel(oa_harness *harness, const char *run_id, oa_error **
     return oa__stored_run_abort(oa_graph_checkpointer(harness->graph), record, reason, err);
 }
 
+static oa_status note_pause(const oa_harness *harness, const oa_value *key, const char *run_id,
+                            oa_error **err) {
+    OA_AUTO(oa_value) document = oa_value_pack("{s:s}", oa_value_string(key), run_id);
+    OA_TRY(oa__made(document, err));
+    return oa_store_put(oa_graph_checkpointer(harness->graph), PAUSED_SESSIONS, document, run_id,
+                        err);
+}
+
 static oa_status subscribe(const oa_harness *harness, const oa_turn *turn, oa_error **err) {
+    if (turn->session_key) {
+        oa_status status =
+            note_pause(harness, turn->session_key, oa_outcome_run_id(turn->outcome), err);
+        if (status && status != OA_ERR_UNSUPPORTED)
+            return status;
+    }
     const oa_harness_options *options = &harness->options;
     return options->on_suspended
                ? oa__error_settle(err, options->on_suspended(turn->outcome, options->data, err))
@@ -130,4 +148,37 @@ oa_status oa__pause_register(const oa_harness *harness, oa_turn *turn, oa_error 
                     "the run could not wait for its signal: %s", oa_error_summary(cause));
     fail_paused_run(harness, turn->outcome, *err);
     return status;
+}
+
+static oa_status check_note(const oa_harness *harness, const oa_turn *turn, const oa_value *key,
+                            oa_error **err) {
+    oa_store *store = oa_graph_checkpointer(harness->graph);
+    OA_AUTO(oa_value) run_id = NULL;
+    OA_AUTO(oa_error) problem = NULL;
+    oa_status status =
+        store ? oa_store_get(store, PAUSED_SESSIONS, oa_value_string(key), &run_id, &problem)
+              : OA_OK;
+    if (status && status != OA_ERR_UNSUPPORTED)
+        return oa__fail_again(err, problem);
+    if (!oa_value_string(run_id))
+        return OA_OK;
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(load_run(harness, oa_value_string(run_id), &record, err));
+    if (record && oa__record_status(record) == OA__RUN_COMPLETED)
+        return note_pause(harness, key, NULL, err);
+    if (!record || oa__record_status(record) != OA__RUN_SUSPENDED)
+        return OA_OK;
+    OA_AUTO(oa_value) owner = NULL;
+    OA_TRY(oa__session_owner(harness->graph, turn->session_id, record, NULL, &owner, err));
+    if (!oa_value_equal(owner, turn->owner))
+        return OA_OK;
+    return oa__fail_as(err, "session_paused", NULL,
+                       "the session is paused until run \"%s\" gets its signal or is cancelled",
+                       oa_value_string(run_id));
+}
+
+/* A pause from before sessions had owners is noted under the plain id. */
+oa_status oa__pause_check_session(const oa_harness *harness, const oa_turn *turn, oa_error **err) {
+    OA_TRY(check_note(harness, turn, turn->session_key, err));
+    return check_note(harness, turn, turn->session_id, err);
 }

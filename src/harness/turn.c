@@ -69,6 +69,8 @@ void oa_turn_free(oa_turn *turn) {
     if (!turn)
         return;
     oa_value_free(turn->session_id);
+    oa_value_free(turn->owner);
+    oa_value_free(turn->session_key);
     oa_value_free(turn->first_state);
     oa_outcome_free(turn->outcome);
     oa_error_free(turn->error);

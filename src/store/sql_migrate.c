@@ -26,7 +26,7 @@ static const char MOVE_SESSIONS[] =
     "INSERT INTO oa_session_records SELECT s.history, 0, d.checksum, d.data FROM oa_sessions s"
     " JOIN oa_documents d ON d.collection = 'oa.sessions' AND d.key = s.session_id;"
     "DELETE FROM oa_documents"
-    " WHERE collection IN ('oa.sessions', 'oa.session_summaries', 'oa.paused_sessions')";
+    " WHERE collection IN ('oa.sessions', 'oa.session_summaries')";
 static const char DROP_OLD[] =
     "DROP TABLE oa_old_invocations; DROP TABLE oa_old_records; DROP TABLE oa_old_documents";
 

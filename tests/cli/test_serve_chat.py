@@ -77,10 +77,26 @@ class Chat(serving.ServeTest):
             pause = (reply.events[-2][1] if stream else reply.json)["oa"]
             self.assertEqual((pause["status"], pause["signal"]["signal_id"]),
                              ("suspended", "refund"))
-            self.assertEqual(server.chat("Well?", session=session, stream=stream).status, 200)
+            refusal = server.chat("Well?", session=session, stream=stream)
+            self.assert_error(refusal, 409, "session_paused", pause["run_id"])
+            self.assertEqual(refusal.headers["X-Should-Retry"], "false")
             run = server.post(f"/runs/{pause['run_id']}/signal", {"approved": True}).json
             self.assertEqual(run["state"]["messages"][-1], assistant("Your refund is on its way."))
             self.assertEqual(server.chat("Thanks", session=session).text, MORE)
+
+    def test_a_pause_holds_up_no_other_tenant(self):
+        server = self.serve(CHAT)
+
+        def say(text, tenant):
+            return server.chat(text, session="s", metadata={"tenant": tenant})
+        run = say("A refund, please", "acme").json["oa"]["run_id"]
+        self.assertEqual(say("Hello", "globex").status, 200)
+        self.assert_error(say("Well?", "acme"), 409, "session_paused", run)
+
+    def test_cancelling_a_pause_frees_its_session(self):
+        server = self.serve(CHAT)
+        server.ask("DELETE", f"/runs/{server.chat('refund', session='s').json['oa']['run_id']}")
+        self.assertEqual(server.chat("Never mind", session="s").status, 200)
 
     def test_images_and_tool_calls_reach_the_model_as_they_were_sent(self):
         model = self.model("seen")

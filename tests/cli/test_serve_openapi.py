@@ -113,7 +113,7 @@ class OpenApi(serving.ServeTest):
             self.check(200, "post", COMPLETIONS,
                        saying(ending, stream=True, stream_options={"include_usage": True}))
         self.check(200, "post", COMPLETIONS, saying("pause"), {"X-Session-Id": "paused"})
-        self.check(200, "post", COMPLETIONS, saying("end"), {"X-Session-Id": "paused"})
+        self.check(409, "post", COMPLETIONS, saying("end"), {"X-Session-Id": "paused"})
         with ThreadPoolExecutor() as pool:
             cancelled = pool.submit(self.check, 409, "post", COMPLETIONS, saying("hang"))
             support.wait_until(lambda: self.hanging)

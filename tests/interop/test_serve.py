@@ -83,15 +83,16 @@ class OfficialClient(unittest.TestCase):
     def test_a_session_that_pauses(self):
         self.serve()
         for stream in ("false", "true"):
-            status, after = self.node("""
+            status, refused, after = self.node("""
                 const stream = %s, session = {headers: {"X-Session-Id": `s-${stream}`}};
                 const {oa} = await ask(stream, [user("A refund, please")], session);
-                await ask(stream, [user("Well?")], session);
+                const refused = await refusal(ask(stream, [user("Well?")], session));
                 await client.post(`${process.env.URL}/runs/${oa.run_id}/signal`,
                                   {body: {approved: true}});
-                return [oa.status, await ask(stream, [user("Thanks")], session)];
+                return [oa.status, refused, await ask(stream, [user("Thanks")], session)];
             """ % stream)
-            self.assertEqual((status, text_of(after)), ("suspended", MORE))
+            self.assertEqual((status, refused, text_of(after)),
+                             ("suspended", ["ConflictError", 409, "session_paused"], MORE))
 
     def test_errors_become_the_clients_own(self):
         self.serve()

@@ -86,12 +86,14 @@ static void a_signal_finds_its_one_run_and_tells_that_sessions_listeners(void **
     oa_harness_free(OA_MOVE(harness)); /* before the subscription that is left */
 }
 
-static void a_pause_holds_up_no_turn_and_cancelling_keeps_the_wait(void **state) {
+static void cancelling_frees_a_paused_session_and_keeps_the_wait(void **state) {
     OA_AUTO(oa_harness) harness = new_harness((oa_harness_options){0});
     OA_AUTO(oa_turn) turn = NULL;
     OA_AUTO(oa_turn) resumed = NULL;
     assert_fails(say(harness, "ada", "wait", "paused", &turn), OA_ERR_SUSPENDED, NULL, NULL);
-    assert_ok(say(harness, "ada", "hi", NULL, &turn));
+    assert_fails(say(harness, "ada", "hi", NULL, &turn), OA_ERR_CONFLICT, "session_paused",
+                 "\"paused\"");
+    assert_null(oa_turn_outcome(turn));
     assert_ok(oa_harness_cancel(harness, "paused", ERR));
     assert_ok(oa_harness_cancel(harness, "paused", ERR));
     assert_ok(say(harness, "ada", "hi", "done", &turn));
@@ -186,7 +188,7 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(a_signal_finds_its_one_run_and_tells_that_sessions_listeners),
-                     TEST(a_pause_holds_up_no_turn_and_cancelling_keeps_the_wait),
+                     TEST(cancelling_frees_a_paused_session_and_keeps_the_wait),
                      TEST(a_pause_that_nobody_will_answer_fails_the_run),
                      TEST(a_failure_is_sorted_and_its_own_text_withheld_unless_asked_for),
                      TEST(a_transmission_that_fits_no_path_is_refused),
