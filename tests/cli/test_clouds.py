@@ -146,6 +146,18 @@ class Command(Case):
                 self.state()
                 self.assertEqual(self.runs(), runs)
 
+    def test_a_key_serves_until_it_expires_if_its_renewal_fails(self):
+        def slowly(request):
+            time.sleep(0 if len(self.server.requests) > 1 else 4.1)  # until the renewal is due
+            return any_model(request)
+
+        for lifetime_s, answer, status in [(8, slowly, 0), (0, any_model, 1)]:
+            record = json.dumps({"access_token": "old", "expires_in": lifetime_s})
+            self.command(f"[ $n = 1 ] && echo '{record}'", answer=answer, calls=2)
+            result = self.run_file(status=status)
+            self.assertIn("cannot get credentials from api_key_command", result.err)
+            self.assertEqual((self.runs(), self.sent()), (2, ["Bearer old"] * (2 - status)))
+
     def test_the_same_key_is_not_sent_twice(self):
         self.command("echo same", answer=lambda request: failure(401))
         self.assertIn("api_key_command prints", self.failed())

@@ -4,6 +4,7 @@
 #include "provider/credentials/credentials.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/process.h"
 #include "base/value/builders.h"
@@ -28,7 +29,7 @@ struct oa__credentials {
     oa__wait_queue wait_queue; /* only its first waiter uses the rest */
     oa_value *current;
     oa_error *failure; /* of the latest fetch */
-    uint64_t fetched_ns, renew_ns;
+    uint64_t fetched_ns, renew_ns, expires_ns;
 };
 
 /* A key that was read from a file often ends in a newline. */
@@ -111,6 +112,34 @@ static oa_status fetch_checked(const oa__credentials *self, oa__fetch *fetch, oa
     return oa__http_check_headers(fetch->credential, err);
 }
 
+static void keep(oa__credentials *self, const oa_value *credential, double lifetime_s) {
+    lifetime_s = fmin(fmax(lifetime_s, 0), MAX_LIFETIME_S);
+    oa__value_assign(&self->current, credential);
+    self->expires_ns = oa__deadline_after((uint64_t)(1000 * lifetime_s));
+    self->renew_ns =
+        oa__deadline_after((uint64_t)(1000 * fmax(lifetime_s - RENEWAL_MARGIN_S, lifetime_s / 2)));
+}
+
+/* A credential that is still good stays, and the next try is halfway to its end. */
+static oa_status note_failure(oa__credentials *self, const oa_error *failure, oa_error **err) {
+    /* Only the summary is kept: what a command or a token server said may hold a secret. */
+    const char *category = oa_error_category(failure);
+    const char *source = self->fetch == oa__key_command_fetch ? "api_key_command"
+                         : self->site->aws_service            ? "AWS's variables or files"
+                                                              : "a Google service account";
+    oa_status status =
+        oa__fail_as(&self->failure, category ? category : "provider_authentication", NULL,
+                    "cannot get credentials from %s: %s", source, oa_error_summary(failure));
+    if (self->fetched_ns >= self->expires_ns)
+        oa_value_free(OA_MOVE(self->current));
+    if (self->current) {
+        self->renew_ns = self->fetched_ns + (self->expires_ns - self->fetched_ns) / 2;
+        oa__log(OA_LOG_WARNING, "%s; the last ones serve until they expire",
+                oa_error_summary(self->failure));
+    }
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
 /* A caller that is cancelled, or out of memory, leaves the fetch to the next. */
 static oa_status renew(oa__credentials *self, const oa_cancel *cancel, oa_error **err) {
     oa__fetch fetch = {self->settings, self->http, cancel, .lifetime_s = INFINITY};
@@ -122,22 +151,11 @@ static oa_status renew(oa__credentials *self, const oa_cancel *cancel, oa_error 
     if (status)
         OA_TRY(oa_cancel_check(cancel, err));
     oa_error_free(OA_MOVE(self->failure));
-    oa__value_assign(&self->current, status ? NULL : credential);
     self->fetched_ns = oa__monotonic_ns();
-    double lifetime_s = fmin(fmax(fetch.lifetime_s, 0), MAX_LIFETIME_S);
-    self->renew_ns =
-        oa__deadline_after((uint64_t)(1000 * fmax(lifetime_s - RENEWAL_MARGIN_S, lifetime_s / 2)));
-    if (status == OA_OK)
-        return OA_OK;
-    /* Only the summary is kept: what a command or a token server said may hold a secret. */
-    const char *category = oa_error_category(failure);
-    status = oa__fail_as(&self->failure, category ? category : "provider_authentication", NULL,
-                         "cannot get credentials from %s: %s",
-                         self->fetch == oa__key_command_fetch ? "api_key_command"
-                         : self->site->aws_service            ? "AWS's variables or files"
-                                                              : "a Google service account",
-                         oa_error_summary(failure));
-    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+    if (status)
+        return note_failure(self, failure, err);
+    keep(self, credential, fetch.lifetime_s);
+    return OA_OK;
 }
 
 typedef struct caller {
@@ -153,8 +171,9 @@ static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
     (void)again_ns;
     const caller *call = data;
     oa__credentials *self = call->credentials;
-    bool is_good =
-        self->current && self->current != call->refused && oa__monotonic_ns() < self->renew_ns;
+    if (self->current == call->refused)
+        self->renew_ns = self->expires_ns = 0;
+    bool is_good = self->current && oa__monotonic_ns() < self->renew_ns;
     bool is_fresh = self->fetched_ns > call->arrived_ns;
     if (!is_good && !is_fresh)
         OA_TRY(renew(self, call->cancel, err));
