@@ -51,7 +51,8 @@ class Peers(unittest.TestCase):
             "entry": "help",
             "nodes": {"help": {"agent": {
                 "model": "main", "user": "Read my note.", "tools": ["fs.read_file"],
-                "config": {"max_tokens": 400}, "messages_into": "messages"}}}}
+                "config": {"max_tokens": 400, "parallel_tool_calls": False},
+                "messages_into": "messages"}}}}
         paused = self.oa(pipeline, "run", status=3)
         self.assertEqual(paused["signal"]["metadata"]["tool"], "fs.read_file")
         # The tiny model makes up its path, so the approval corrects it.

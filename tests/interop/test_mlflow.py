@@ -57,7 +57,8 @@ class Mlflow(unittest.TestCase):
                  "--meta", "tenant=acme", "--input", json.dumps({"pages": PAGES})],
                 cwd=folder, env={"PATH": os.environ["PATH"], **mlflow_server.otel_variables(url)},
                 capture_output=True, text=True, timeout=300)
-            self.assertEqual((run.returncode, run.stderr), (0, ""))
+            self.assertEqual(run.returncode, 0, run.stderr)
+            self.assertRegex(run.stderr, r'\Aoa: note: results marked "scripted" .*\n\Z')
             result = json.loads(run.stdout)
             trace = mlflow_server.read_trace(url, result["trace_id"])
 
