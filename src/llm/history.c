@@ -8,6 +8,7 @@
 #include "llm/message.h"
 
 #define MISSING_START "(The start of this conversation is left out.)"
+#define MISSING_END "(Go on from here.)"
 #define MISSING_RESULT "Error: this call has no result. It may or may not have run."
 #define RESULT_WITHOUT_CALL "The result of an earlier tool call:\n"
 
@@ -73,10 +74,14 @@ static oa_value *joined(const oa_value *earlier, const oa_value *later) {
     return message;
 }
 
+static const oa_value *last_turn(const repair *self) {
+    size_t count = oa_value_count(self->turns);
+    return count ? oa_value_at(self->turns, count - 1) : NULL;
+}
+
 /* Takes the message. */
 static void push(repair *self, oa_value *message) {
-    size_t count = oa_value_count(self->turns);
-    const oa_value *last = count ? oa_value_at(self->turns, count - 1) : NULL;
+    const oa_value *last = last_turn(self);
     if (self->shape == OA__HISTORY_ANY || !message || has_role(last, "tool") ||
         !oa_value_equal(oa_value_get(last, "role"), oa_value_get(message, "role"))) {
         oa__list_push(&self->turns, message);
@@ -84,7 +89,8 @@ static void push(repair *self, oa_value *message) {
     }
     OA_AUTO(oa_value) both = joined(last, message);
     oa_value_free(message);
-    if (!both || oa_value_set_at(&self->turns, count - 1, both, NULL) != OA_OK)
+    if (!both ||
+        oa_value_set_at(&self->turns, oa_value_count(self->turns) - 1, both, NULL) != OA_OK)
         oa__value_assign(&self->turns, NULL);
 }
 
@@ -201,6 +207,9 @@ oa_status oa__history_repair(const oa_value *messages, oa__history_shape shape, 
             return oa_error_wrap(err, status, "message %zu", i + 1);
     }
     OA_TRY(close_turn(&self, err));
+    if (has_role(last_turn(&self), "assistant"))
+        push(&self, oa_value_pack("{s:s, s:s}", "role", "user", "content", MISSING_END));
+    OA_TRY(oa__made(self.turns, err));
     OA_AUTO(oa_value) repaired = self.system.length
                                      ? oa_value_pack("[{s:s, s:t}]", "role", "system", "content",
                                                      oa__buffer_value(&self.system))

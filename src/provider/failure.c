@@ -156,6 +156,9 @@ static const char *categorize(int status, const complaint *said, bool lenient) {
         return "provider_unavailable";
     if ((status == 400 || status == 403 || (lenient && status == 500)) && rejects_content(said))
         return "provider_unsupported_content_block";
+    /* Bedrock denies access to a request whose cache marks its model does not take. */
+    if (status == 403 && mentions(said, WORDS("did not allow prompt caching")))
+        return "provider_invalid_request";
     int googles = google_status(status, said);
     if (googles)
         status = googles;

@@ -34,7 +34,7 @@ class Peers(unittest.TestCase):
         done = subprocess.run([*under, OA, command, "p.yaml", *words], cwd=self.folder, text=True,
                               env={"PATH": os.environ["PATH"]}, stdin=subprocess.DEVNULL,
                               capture_output=True, timeout=300)
-        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertIn(done.returncode, (0, 3) if status is None else (status,), done.stderr)
         self.assertNotIn("left out", done.stderr)
         return json.loads(done.stdout)
 
@@ -51,18 +51,23 @@ class Peers(unittest.TestCase):
             "entry": "help",
             "nodes": {"help": {"agent": {
                 "model": "main", "user": "Read my note.", "tools": ["fs.read_file"],
-                "config": {"max_tokens": 400, "parallel_tool_calls": False},
-                "messages_into": "messages"}}}}
-        paused = self.oa(pipeline, "run", status=3)
-        self.assertEqual(paused["signal"]["metadata"]["tool"], "fs.read_file")
-        # The tiny model makes up its path, so the approval corrects it.
-        answer = {"signal_id": paused["signal"]["signal_id"], "decision": "approve",
-                  "arguments": {"path": str(note)}}
-        done = self.oa(pipeline, "resume", paused["run_id"], "--signal", json.dumps(answer))
-        messages = done["state"]["messages"]
+                "config": {"max_tokens": 400}, "messages_into": "messages"}}}}
+        result = self.oa(pipeline, "run", status=3)
+        approvals = 0
+        # The tiny model may make several calls. It makes up their paths, so each is corrected.
+        while result["status"] == "suspended":
+            self.assertEqual(result["signal"]["metadata"]["tool"], "fs.read_file")
+            answer = {"signal_id": result["signal"]["signal_id"], "decision": "approve",
+                      "arguments": {"path": str(note)}}
+            result = self.oa(pipeline, "resume", result["run_id"], "--signal", json.dumps(answer),
+                             status=None)
+            approvals += 1
+        messages = result["state"]["messages"]
         self.assertEqual([each["role"] for each in messages],
-                         ["user", "assistant", "tool", "assistant"])
-        self.assertTrue(messages[2]["content"].endswith("\nWater the ferns."))
+                         ["user", "assistant", *["tool"] * approvals, "assistant"])
+        self.assertEqual(len(messages[1]["tool_calls"]), approvals)
+        for message in messages[2:-1]:
+            self.assertTrue(message["content"].endswith("\nWater the ferns."))
 
     def test_a_schema_does_not_keep_a_streaming_agent_on_llama_from_its_tools(self):
         url = self.enterContext(llama.serve("--seed", "7"))

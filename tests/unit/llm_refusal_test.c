@@ -52,6 +52,28 @@ static void a_setting_is_dropped_only_when_lenient_and_refused_as_such(void **st
     assert_null(chat_sent(c, "temperature"));
 }
 
+static void a_setting_that_is_refused_beside_another_is_dropped_only_there(void **state) {
+    static const struct {
+        const char *key, *alone, *both, *refusal;
+    } cases[] = {{"top_p", "'config': {'top_p': 0.5}", "'config': {'top_p': 0.5, 'temperature': 0}",
+                  REFUSAL("temperature and top_p cannot both be specified for this model.")},
+                 {"temperature", "'config': {'temperature': 0, 'thinking': {'type': 'disabled'}}",
+                  "'config': {'temperature': 0, 'thinking': {'type': 'adaptive'}}",
+                  REFUSAL("temperature may only be set to 1 when thinking is enabled.")},
+                 {"top_k", "'config': {'top_k': 4}", "'config': {'top_k': 4, 'thinking': {}}",
+                  REFUSAL("top_k must be unset when thinking is enabled.")}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        OA_AUTO(chat) c = chat_new("anthropic", OA_ON);
+        chat_reply(c, 400, cases[i].refusal);
+        chat_reply(c, 200, ANTHROPIC_HELLO);
+        assert_ok(chat_ask(c, cases[i].both));
+        assert_null(chat_sent(c, cases[i].key));
+        chat_reply(c, 200, ANTHROPIC_HELLO);
+        assert_ok(chat_ask(c, cases[i].alone));
+        assert_non_null(chat_sent(c, cases[i].key));
+    }
+}
+
 static void refused_stream_options_are_left_out_from_then_on(void **state) {
     OA_AUTO(chat) c = chat_new("openai", OA_OFF);
     chat_reply(c, 422, "{'detail': [{'loc': ['body', 'stream_options'], 'msg': 'Extra inputs'}]}");
@@ -247,6 +269,7 @@ static void claude_caches_the_system_message_and_a_conversation_when_asked(void 
 int main(void) {
     return RUN_TESTS(TEST(a_reasoning_model_teaches_its_settings_once),
                      TEST(a_setting_is_dropped_only_when_lenient_and_refused_as_such),
+                     TEST(a_setting_that_is_refused_beside_another_is_dropped_only_there),
                      TEST(refused_stream_options_are_left_out_from_then_on),
                      TEST(a_remedy_that_did_not_help_is_forgotten),
                      TEST(a_model_that_needs_the_other_wire_says_so),

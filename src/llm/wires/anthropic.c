@@ -219,6 +219,7 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     static const oa__wire_ending endings[] = {
         {"end_turn", "stop"},
         {"stop_sequence", "stop"},
+        {"pause_turn", "length", .needs_lenient = true}, /* the answer is still to come */
         {"pause_turn", "stop"},
         {"max_tokens", "length"},
         {"model_context_window_exceeded", "length"},
@@ -238,22 +239,29 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     return oa__made(*out, err);
 }
 
-static const oa__refusal_rule refusals[] = {{{"output_config"}, OA__NO_NATIVE_SCHEMA},
-                                            {{"output format"}, OA__NO_NATIVE_SCHEMA},
-                                            {{"schema", "too complex"}, OA__NO_NATIVE_SCHEMA},
-                                            {{"grammar"}, OA__NO_NATIVE_SCHEMA},
-                                            {{"tool_choice"}, OA__NO_FORCED_TOOL},
-                                            {{"cache_control"}, OA__NO_CACHE_MARKS},
-                                            {{"different conversation"}, OA__NO_OLD_REASONING},
-                                            {{"thinking", "signature"}, OA__NO_OLD_REASONING},
-                                            {{"thinking", "modified"}, OA__NO_OLD_REASONING},
-                                            {{"temperature", "deprecated"}, OA__NO_TEMPERATURE},
-                                            {{"temperature", "support"}, OA__NO_TEMPERATURE},
-                                            {{"top_p", "deprecated"}, OA__NO_TOP_P},
-                                            {{"top_p", "support"}, OA__NO_TOP_P},
-                                            {{"top_k", "deprecated"}, OA__NO_TOP_K},
-                                            {{"top_k", "support"}, OA__NO_TOP_K},
-                                            {{NULL}}};
+static const oa__refusal_rule refusals[] = {
+    {{"output_config"}, OA__NO_NATIVE_SCHEMA},
+    {{"output format"}, OA__NO_NATIVE_SCHEMA},
+    {{"schema", "too complex"}, OA__NO_NATIVE_SCHEMA},
+    {{"schema", "too many"}, OA__NO_NATIVE_SCHEMA},
+    {{"grammar"}, OA__NO_NATIVE_SCHEMA},
+    {{"tool_choice"}, OA__NO_FORCED_TOOL},
+    {{"cache_control"}, OA__NO_CACHE_MARKS},
+    {{"prompt caching"}, OA__NO_CACHE_MARKS},
+    {{"different conversation"}, OA__NO_OLD_REASONING},
+    {{"thinking", "signature"}, OA__NO_OLD_REASONING},
+    {{"thinking", "modified"}, OA__NO_OLD_REASONING},
+    {{"top_p", "cannot both"}, OA__NO_TOP_P_WITH_TEMPERATURE},
+    {{"temperature", "when thinking"}, OA__NO_TEMPERATURE_WITH_THINKING},
+    {{"top_p", "when thinking"}, OA__NO_TOP_P_WITH_THINKING},
+    {{"top_k", "when thinking"}, OA__NO_TOP_K_WITH_THINKING},
+    {{"temperature", "deprecated"}, OA__NO_TEMPERATURE},
+    {{"temperature", "support"}, OA__NO_TEMPERATURE},
+    {{"top_p", "deprecated"}, OA__NO_TOP_P},
+    {{"top_p", "support"}, OA__NO_TOP_P},
+    {{"top_k", "deprecated"}, OA__NO_TOP_K},
+    {{"top_k", "support"}, OA__NO_TOP_K},
+    {{NULL}}};
 
 const oa__wire oa__anthropic_wire = {
     .api = "anthropic",

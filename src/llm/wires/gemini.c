@@ -277,6 +277,7 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
 
 static const oa__refusal_rule refusals[] = {{{"JSON mode"}, OA__NO_NATIVE_SCHEMA},
                                             {{"response mime type"}, OA__NO_NATIVE_SCHEMA},
+                                            {{"schema", "too many states"}, OA__NO_NATIVE_SCHEMA},
                                             {{"missing", "signature"}, OA__WAIVE_SIGNATURES},
                                             {{"thought", "signature"}, OA__NO_OLD_REASONING},
                                             {{"penalty", "not enabled"}, OA__NO_PENALTIES},

@@ -284,6 +284,7 @@ static const oa__refusal_rule refusals[] = {
     {{"temperature", "deprecated"}, OA__NO_TEMPERATURE},
     {{"top_p", "support"}, OA__NO_TOP_P},
     {{"top_p", "deprecated"}, OA__NO_TOP_P},
+    {{"top_p", "cannot both"}, OA__NO_TOP_P_WITH_TEMPERATURE}, /* Claude, behind a gateway */
     {{"penalty", "support"}, OA__NO_PENALTIES},
     {{"role", "alternate"}, OA__ALTERNATE_ROLES},
     {{NULL}}};

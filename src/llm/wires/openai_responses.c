@@ -267,6 +267,7 @@ static const oa__refusal_rule refusals[] = {{{"text.format"}, OA__NO_NATIVE_SCHE
                                             {{"encrypted", "support"}, OA__NO_ENCRYPTED_REASONING},
                                             {{"encrypted"}, OA__NO_OLD_REASONING},
                                             {{"item", "reasoning"}, OA__NO_OLD_REASONING},
+                                            {{"item", "not persisted"}, OA__NO_OLD_REASONING},
                                             {{"temperature", "support"}, OA__NO_TEMPERATURE},
                                             {{"top_p", "support"}, OA__NO_TOP_P},
                                             {{NULL}}};

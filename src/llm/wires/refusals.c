@@ -12,11 +12,16 @@
 static const struct {
     oa__remedy remedy;
     const char *key;
+    const char *beside; /* if set, the key is left out only of requests that have this one too */
 } settings[] = {{OA__NO_TEMPERATURE, "temperature"},
                 {OA__NO_TOP_P, "top_p"},
                 {OA__NO_TOP_K, "top_k"},
                 {OA__NO_PENALTIES, "frequency_penalty"},
-                {OA__NO_PENALTIES, "presence_penalty"}};
+                {OA__NO_PENALTIES, "presence_penalty"},
+                {OA__NO_TEMPERATURE_WITH_THINKING, "temperature", "thinking"},
+                {OA__NO_TOP_P_WITH_THINKING, "top_p", "thinking"},
+                {OA__NO_TOP_K_WITH_THINKING, "top_k", "thinking"},
+                {OA__NO_TOP_P_WITH_TEMPERATURE, "top_p", "temperature"}};
 
 static bool says(const oa_error *refusal, const char *words) {
     const char *text = oa_value_string(oa_error_message(refusal));
@@ -47,8 +52,9 @@ void oa__refusals_remember(oa__refusal_memory *memory, unsigned remedies, const 
     unsigned fresh = lasting ? lasting & ~atomic_fetch_or(&memory->remedies, lasting) : 0;
     for (size_t i = 0; i < OA__COUNT(settings); i++)
         if (fresh & settings[i].remedy)
-            oa__log(OA_LOG_WARNING, "the model \"%s\" refuses %s, so its requests leave that out",
-                    model, settings[i].key);
+            oa__log(OA_LOG_WARNING, "the model \"%s\" refuses %s%s%s, so its requests leave %s out",
+                    model, settings[i].key, settings[i].beside ? " beside " : "",
+                    settings[i].beside ? settings[i].beside : "", settings[i].key);
 }
 
 static void drop_from(oa_value **request, const char *part, const char *key) {
@@ -59,9 +65,17 @@ static void drop_from(oa_value **request, const char *part, const char *key) {
     oa__map_put(request, part, rest);
 }
 
+/* Claude's `thinking` may be there only to say that it is off. */
+static bool has_setting(const oa_value *request, const char *key) {
+    const oa_value *extra = oa_value_get(oa_value_get(request, "extras"), key);
+    return extra ? !oa__field_is(extra, "type", "disabled")
+                 : oa_value_get(oa_value_get(request, "config"), key) != NULL;
+}
+
 void oa__refusals_drop_settings(unsigned remedies, oa_value **request) {
     for (size_t i = 0; i < OA__COUNT(settings); i++) {
-        if (remedies & settings[i].remedy) {
+        if ((remedies & settings[i].remedy) &&
+            (!settings[i].beside || has_setting(*request, settings[i].beside))) {
             drop_from(request, "config", settings[i].key);
             drop_from(request, "extras", settings[i].key);
         }

@@ -27,7 +27,11 @@ typedef enum oa__remedy {
     OA__NO_TEMPERATURE = 1 << 9,
     OA__NO_TOP_P = 1 << 10,
     OA__NO_TOP_K = 1 << 11,
-    OA__NO_PENALTIES = 1 << 12
+    OA__NO_PENALTIES = 1 << 12,
+    OA__NO_TOP_P_WITH_TEMPERATURE = 1 << 13,
+    OA__NO_TEMPERATURE_WITH_THINKING = 1 << 14,
+    OA__NO_TOP_P_WITH_THINKING = 1 << 15,
+    OA__NO_TOP_K_WITH_THINKING = 1 << 16
 } oa__remedy;
 
 /* A table of these ends with an empty row. */
