@@ -38,6 +38,8 @@ typedef struct cli_command {
     oa_status (*run)(const cli_arguments *arguments, int *exit_status, oa_error **err);
 } cli_command;
 
+extern const cli_command cli_init_command;
+extern const cli_command cli_schema_command;
 extern const cli_command cli_run_command;
 extern const cli_command cli_resume_command;
 extern const cli_command cli_batch_command;

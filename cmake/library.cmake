@@ -23,6 +23,22 @@ if(NOT OA_WITH_NATS)
 endif()
 add_library(openarmature_objects OBJECT ${sources})
 target_include_directories(openarmature_objects PRIVATE include src)
+
+# The files that `oa init` writes, as the rows of a table for src/pipeline/starters.c to include.
+file(GLOB starters CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/starters
+     ${PROJECT_SOURCE_DIR}/starters/*/[a-z]*)
+set(rows "")
+foreach(starter ${starters})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS starters/${starter})
+  file(READ ${PROJECT_SOURCE_DIR}/starters/${starter} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(REPLACE "/" "\", \"" names ${starter})
+  string(APPEND rows "{\"${names}\", (const unsigned char[]){${bytes}0}},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/starters.rows CONTENT "${rows}")
+set_source_files_properties(src/pipeline/starters.c PROPERTIES INCLUDE_DIRECTORIES
+                                                               ${PROJECT_BINARY_DIR}/generated)
+
 target_compile_definitions(openarmature_objects PRIVATE OA_WITH_POSTGRES=$<BOOL:${OA_WITH_POSTGRES}>)
 target_link_libraries(openarmature_objects PRIVATE PkgConfig::OA_DEPS)
 if(OA_COVERAGE)

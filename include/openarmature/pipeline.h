@@ -99,6 +99,17 @@ static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
     return oa_pipeline_dry_run_sized(path, options, sizeof *options, input, metadata, out, err);
 }
 
+/** The JSON Schema of pipeline files. It knows keys and types, but not names or templates. */
+OA_API OA_CHECKED oa_status oa_pipeline_schema(oa_value **out, oa_error **err);
+
+/** Writes a pipeline that runs at once, with canned replies, into a folder, which is made if need
+ * be.
+ *  @param kind      "classify", "extract", "agent" or "rag".
+ *  @param[out] out  The list of the paths that it wrote.
+ *  @return OA_ERR_CONFLICT if one of the files exists. After any failure, no file is left. */
+OA_API OA_CHECKED oa_status oa_pipeline_init(const char *kind, const char *folder, oa_value **out,
+                                             oa_error **err);
+
 /** Borrowed. With oa_graph_ref(), it may outlive the pipeline. */
 OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
 

@@ -56,13 +56,16 @@ static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_er
     OA_AUTO(oa_value) sent = NULL;
     if (model->is_wire)
         OA_TRY(oa__preview_request(self->next, call, &sent, err));
+    /* An embedder's request has the headers of a trace that will never exist. */
+    OA_AUTO(oa_value) request = sent ? NULL : oa_value_ref(call->request);
+    if (request)
+        OA_TRY(oa_value_remove(&request, "headers", err));
     bool is_scripted = oa__model_layer_provider(self)->is_scripted;
     return oa__dry_run_stop(model->dry_run,
                             oa_value_pack("{s:v, s:v?, s:v?, s:v?, s:v?}", "model", model->name,
                                           "scripted", is_scripted ? oa_value_new_bool(true) : NULL,
                                           "url", oa_value_get(sent, "url"), "body",
-                                          oa_value_get(sent, "body"), "request",
-                                          sent ? NULL : call->request),
+                                          oa_value_get(sent, "body"), "request", request),
                             err);
 }
 

@@ -5,7 +5,13 @@
 #include "provider/failure.h"
 
 static const oa__key_rule rules[] = {
-    {"state", OA__MAP}, {"entry", OA__TEXT, OA__REQUIRED}, {"nodes", OA__MAP, OA__REQUIRED}, {0}};
+    {"state", OA__MAP, .help = "The fields of the state, by name.",
+     .map = OA__NAMED(oa__field_map)},
+    {"entry", OA__TEXT, OA__REQUIRED, .help = "The name of the first node."},
+    {"nodes", OA__MAP, OA__REQUIRED, .help = "The nodes, by name.", .map = OA__NAMED(oa__node_map)},
+    {0},
+};
+const oa__key_map oa__graph_map = {"graph", rules};
 
 oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition, oa_error **err) {
     part->state = oa__given(definition, "state");

@@ -15,6 +15,7 @@ static const char *const shape_names[] = {
     [OA__TEXT] = "text",
     [OA__FIELD] = "the name of a field",
     [OA__TEMPLATE] = "text, or {file: PATH}",
+    [OA__MESSAGE] = "text, {file: PATH} or a list of content blocks",
     [OA__SCHEMA] = "a map, or the path of a file",
     [OA__BOOL] = "true or false",
     [OA__COUNTING] = "a whole number from 1",
@@ -30,6 +31,7 @@ static bool fits(const oa_value *value, oa__shape shape) {
     oa_kind kind = oa_value_kind(value);
     bool is_number = kind == OA_KIND_INT || kind == OA_KIND_FLOAT;
     switch (shape) {
+    case OA__MESSAGE: return kind != OA_KIND_MAP;
     case OA__SCHEMA: return kind == OA_KIND_MAP || kind == OA_KIND_STRING;
     case OA__TEXT:
     case OA__TEMPLATE:
@@ -75,7 +77,8 @@ static bool came_out_empty(const oa_value *value, const oa__key_rule *rule) {
 static oa_status read_value(const oa__part *part, oa__item *item, const oa__key_rule *rule,
                             oa_value **value, oa_error **err) {
     OA_TRY(convert(part->loader, item, rule, value, err));
-    if (came_out_empty(*value, rule) || (rule->shape == OA__TEMPLATE && oa__file_reference(item)))
+    bool takes_file = rule->shape == OA__TEMPLATE || rule->shape == OA__MESSAGE;
+    if (came_out_empty(*value, rule) || (takes_file && oa__file_reference(item)))
         return OA_OK;
     if (!fits(*value, rule->shape))
         return oa__refuse(part->loader, item, err, "\"%s\" must be %s", rule->name,
@@ -159,6 +162,12 @@ oa_status oa__read_keys(const oa__part *part, oa__item *map, const oa__key_rule 
     return oa__read_more_keys(part, map, rules, NULL, out, err);
 }
 
+oa_status oa__list_words(const char *const *words, oa_value **list, oa_error **err) {
+    for (; *words; words++)
+        OA_TRY(oa_value_append_take(list, OA_TEMP(oa_value_new_string(*words)), err));
+    return OA_OK;
+}
+
 oa_status oa__read_choice(const oa__part *part, oa__item *map, const oa_value *settings,
                           const char *key, const char *const *choices, size_t *index,
                           oa_error **err) {
@@ -171,8 +180,8 @@ oa_status oa__read_choice(const oa__part *part, oa__item *map, const oa_value *s
             *index = i;
             return OA_OK;
         }
-        OA_TRY(oa_value_append_take(&known, OA_TEMP(oa_value_new_string(choices[i])), err));
     }
+    OA_TRY(oa__list_words(choices, &known, err));
     return oa__locate_error(part->loader, oa__yaml_get(map, key),
                             oa__fail_unknown(key, word, known, err), err);
 }

@@ -244,23 +244,37 @@ static oa_status migrate_session(oa_migration *level, oa_value **state, void *da
     return apply(&plan->outermost, level->before, plan->session_fields, state, err);
 }
 
+static const oa__key_rule change_rules[] = {
+    {"set", OA__MAP, .help = "Fields to replace, from templates over the stored state."},
+    {"drop", OA__TEXT_LIST, .help = "Fields to remove."},
+    {"rename_nodes", OA__TEXT_MAP, .help = "Maps old names of nodes to new ones."},
+    {0},
+};
+static const oa__key_map change_map = {"graph_migration", change_rules};
+
 /* Its fields and nodes may be those of any version, so their names are not checked. */
 static oa_status load_change(const oa__part *part, oa__item *item, const oa__key_rule *more,
                              change *out, oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"set", OA__MAP}, {"drop", OA__TEXT_LIST}, {"rename_nodes", OA__TEXT_MAP}, {0}};
-    OA_TRY(more ? oa__read_more_keys(part, item, more, rules, &out->settings, err)
-                : oa__read_keys(part, item, rules, &out->settings, err));
+    OA_TRY(more ? oa__read_more_keys(part, item, more, change_rules, &out->settings, err)
+                : oa__read_keys(part, item, change_rules, &out->settings, err));
     oa__templated_options options = {.form = OA__TEMPLATE_VALUE, .any_name = true};
     return oa__templated_load_with(part, oa__given(item, "set"), &options, &out->set, err);
 }
 
+static const oa__key_rule migration_rules[] = {
+    {"from", OA__TEXT, OA__REQUIRED, .help = "The version of the stored record."},
+    {"to", OA__TEXT, OA__REQUIRED, .help = "The version that it becomes."},
+    {"graphs", OA__MAP,
+     .help = "Changes to the own fields and nodes of entries of `graphs`, by name.",
+     .map = OA__NAMED(change_map)},
+    {0},
+};
+const oa__key_map oa__migration_map = {"migration", migration_rules, change_rules};
+
 static oa_status load_migration(const oa__part *part, oa__item *item, file_migration *plan,
                                 oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"from", OA__TEXT, OA__REQUIRED}, {"to", OA__TEXT, OA__REQUIRED}, {"graphs", OA__MAP}, {0}};
     const oa__loader *loader = part->loader;
-    OA_TRY(load_change(part, item, rules, &plan->outermost, err));
+    OA_TRY(load_change(part, item, migration_rules, &plan->outermost, err));
     oa__item *graphs = oa__given(item, "graphs");
     plan->inner = oa__arena_calloc(loader->arena, oa__count_of(graphs), sizeof *plan->inner);
     OA_TRY(oa__made(plan->inner, err));

@@ -8,43 +8,87 @@
 #include "provider/fallback.h"
 #include "provider/limiter.h"
 #include "provider/reconfigure.h"
+#include "provider/site.h"
 
 #include <string.h>
 
+static const char *const apis[] = {"openai", "scripted", "openai-responses", "anthropic", "gemini",
+                                   "tei",    "jina",     "cohere",           NULL};
+
 /* The keys that say which provider answers. */
 static const oa__key_rule provider_rules[] = {
-    {"api", OA__TEXT, OA__EXPANDED},
-    {"base_url", OA__TEXT, OA__EXPANDED},
-    {"model", OA__TEXT, OA__EXPANDED},
-    {"api_key_env", OA__TEXT, OA__EXPANDED},
-    {"api_key_command", OA__TEXT_LIST, OA__EXPANDED},
-    {"cloud", OA__TEXT, OA__EXPANDED},
-    {"region", OA__TEXT, OA__EXPANDED},
-    {"project", OA__TEXT, OA__EXPANDED},
-    {"api_version", OA__TEXT, OA__EXPANDED},
-    {"profile", OA__TEXT, OA__EXPANDED},
-    {"credentials_file", OA__TEXT, OA__EXPANDED},
-    {"headers", OA__TEXT_MAP, OA__EXPANDED},
-    {"timeout_s", OA__POSITIVE, OA__EXPANDED},
-    {"replies", OA__ANY, OA__EXPANDED},
-    {"lenient", OA__BOOL, OA__EXPANDED},
-    {"native_structured_output", OA__BOOL, OA__EXPANDED},
-    {"chunk_size", OA__COUNTING, OA__EXPANDED},
-    {"query_prefix", OA__TEXT, OA__EXPANDED},
-    {"document_prefix", OA__TEXT, OA__EXPANDED},
-    {"prompt_names", OA__TEXT_MAP, OA__EXPANDED},
+    {"api", OA__TEXT, OA__EXPANDED, .help = "The vendor's wire: `openai` by default.",
+     .choices = apis},
+    {"base_url", OA__TEXT, OA__EXPANDED,
+     .help = "The server. By default the vendor's public service."},
+    {"model", OA__TEXT, OA__EXPANDED, .help = "The model's name at the vendor."},
+    {"api_key_env", OA__TEXT, OA__EXPANDED,
+     .help = "The name of the variable that holds the key, never the key itself."},
+    {"api_key_command", OA__TEXT_LIST, OA__EXPANDED,
+     .help = "A program and its arguments, which prints the key. It runs again when the key "
+             "expires or is refused."},
+    {"cloud", OA__TEXT, OA__EXPANDED,
+     .help = "The cloud that serves the model, in place of the vendor's own API.",
+     .choices = oa__cloud_names},
+    {"region", OA__TEXT, OA__EXPANDED,
+     .help = "For Bedrock (by default AWS_REGION) and Vertex (by default `global`)."},
+    {"project", OA__TEXT, OA__EXPANDED, .help = "For Vertex: the Google Cloud project."},
+    {"api_version", OA__TEXT, OA__EXPANDED,
+     .help = "For Azure: use the dated routes of this version."},
+    {"profile", OA__TEXT, OA__EXPANDED, .help = "For Bedrock: the profile in AWS's shared files."},
+    {"credentials_file", OA__TEXT, OA__EXPANDED,
+     .help = "AWS's shared credentials, or a Google service account's key file."},
+    {"headers", OA__TEXT_MAP, OA__EXPANDED, .help = "More HTTP headers."},
+    {"timeout_s", OA__POSITIVE, OA__EXPANDED, .help = "Seconds for one request: 600 by default."},
+    {"replies", OA__ANY, OA__EXPANDED,
+     .help = "For `scripted`: a file or a list of canned replies.",
+     .keywords = "{type: [string, array]}"},
+    {"lenient", OA__BOOL, OA__EXPANDED,
+     .help = "Put up with servers that bend the protocol. On by default."},
+    {"native_structured_output", OA__BOOL, OA__EXPANDED,
+     .help = "`true` always sends a schema in the wire's own field, and `false` never does."},
+    {"chunk_size", OA__COUNTING, OA__EXPANDED,
+     .help = "For embedding and reranking: the most texts in one request."},
+    {"query_prefix", OA__TEXT, OA__EXPANDED, .help = "For embedding: put before each query."},
+    {"document_prefix", OA__TEXT, OA__EXPANDED, .help = "For embedding: put before each document."},
+    {"prompt_names", OA__TEXT_MAP, OA__EXPANDED,
+     .help = "For `tei`: the server's prompt for each `input_type`."},
+    {0},
+};
+
+static const oa__key_rule limit_rules[] = {
+    {"requests_per_minute", OA__COUNTING, OA__EXPANDED, .help = "The most requests in a minute."},
+    {"tokens_per_minute", OA__COUNTING, OA__EXPANDED, .help = "The most tokens in a minute."},
+    {0},
+};
+
+static const oa__key_rule price_rules[] = {
+    {"input", OA__AMOUNT, OA__EXPANDED, .help = "For a million input tokens."},
+    {"output", OA__AMOUNT, OA__EXPANDED,
+     .help = "For a million output tokens, reasoning included."},
+    {"cached_input", OA__AMOUNT, OA__EXPANDED,
+     .help = "For a million input tokens read from the vendor's cache: `input` by default."},
+    {"cache_write", OA__AMOUNT, OA__EXPANDED,
+     .help = "For a million input tokens written to that cache: `input` by default."},
     {0},
 };
 
 /* The keys that say how it is used, which hold for a host's model too. */
 static const oa__key_rule use_rules[] = {
-    {"config", OA__MAP, OA__EXPANDED},
-    {"retry", OA__MAP},
-    {"limits", OA__MAP},
-    {"price", OA__MAP},
-    {"fallback", OA__ANY},
+    {"config", OA__MAP, OA__EXPANDED, .help = "Settings for every call, such as `max_tokens`."},
+    {"retry", OA__MAP, .help = "Retries of a call. `max_attempts: 1` switches them off.",
+     .map = &oa__retry_map},
+    {"limits", OA__MAP, .help = "Rate limits for this process.",
+     .map = OA__KEYS("limits", limit_rules)},
+    {"price", OA__MAP, .help = "What a million tokens cost.",
+     .map = OA__KEYS("price", price_rules)},
+    {"fallback", OA__ANY,
+     .help = "The models to ask, in order, once this one's retries or quota are spent.",
+     .keywords = "{type: [string, array], items: {type: [string, number, boolean]}}"},
     {0},
 };
+
+const oa__key_map oa__model_map = {"model", provider_rules, use_rules};
 
 /* `given` may be NULL. */
 static oa_status load_path(const oa__loader *loader, oa__item *item, const char *given,
@@ -60,9 +104,6 @@ static oa_status load_path(const oa__loader *loader, oa__item *item, const char 
  */
 static oa_status load_api(const oa__part *part, const oa_value *settings, oa__model *model,
                           oa_error **err) {
-    static const char *const apis[] = {"openai",    "scripted", "openai-responses",
-                                       "anthropic", "gemini",   "tei",
-                                       "jina",      "cohere",   NULL};
     const oa_value *replies = oa_value_get(settings, "replies");
     size_t api = replies && !model->provider.base_url && !model->provider.cloud ? 1 : 0;
     OA_TRY(oa__read_choice(part, model->item, settings, "api", apis, &api, err));
@@ -90,14 +131,6 @@ static oa_status load_key(const oa__loader *loader, const char *variable, oa__mo
 }
 
 static oa_status load_limits(const oa__part *part, oa__model *model, oa_error **err) {
-    static const oa__key_rule limit_rules[] = {{"requests_per_minute", OA__COUNTING, OA__EXPANDED},
-                                               {"tokens_per_minute", OA__COUNTING, OA__EXPANDED},
-                                               {0}};
-    static const oa__key_rule price_rules[] = {{"input", OA__AMOUNT, OA__EXPANDED},
-                                               {"output", OA__AMOUNT, OA__EXPANDED},
-                                               {"cached_input", OA__AMOUNT, OA__EXPANDED},
-                                               {"cache_write", OA__AMOUNT, OA__EXPANDED},
-                                               {0}};
     const oa_value *limits = NULL;
     const oa_value *price = NULL;
     OA_TRY(oa__read_keys(part, oa__given(model->item, "limits"), limit_rules, &limits, err));

@@ -21,25 +21,40 @@ struct oa_pipeline {
 };
 
 static const oa__key_rule rules[] = {
-    {"name", OA__TEXT},
-    {"description", OA__TEXT},
-    {"version", OA__TEXT},
-    {"sessions", OA__TEXT},
-    {"isolate_by", OA__TEXT_LIST},
-    {"include", OA__ANY},
-    {"state", OA__MAP},
-    {"input", OA__TEXT_LIST},
-    {"output", OA__TEXT_LIST},
-    {"models", OA__MAP},
-    {"tools", OA__MAP},
-    {"prompts", OA__LIST},
-    {"telemetry", OA__ANY},
-    {"graphs", OA__MAP},
-    {"migrations", OA__LIST},
-    {"entry", OA__TEXT, OA__REQUIRED},
-    {"nodes", OA__MAP, OA__REQUIRED},
+    {"name", OA__TEXT,
+     .help = "Shown in traces and listings. By default the file's name up to its first dot."},
+    {"description", OA__TEXT, .help = "For readers."},
+    {"version", OA__TEXT, .help = "Saved with every run and session: \"1\" by default."},
+    {"sessions", OA__TEXT,
+     .help = "Files with the same value share sessions: the pipeline's name by default."},
+    {"isolate_by", OA__TEXT_LIST,
+     .help = "Metadata keys. Runs whose values differ share no session: [tenant, tenantId] by "
+             "default."},
+    {"include", OA__ANY, .help = "Files whose `models`, `tools` and `graphs` this one also has.",
+     .keywords = "{type: [string, array], items: {type: string}}"},
+    {"state", OA__MAP, .help = "The fields of the state, by name.",
+     .map = OA__NAMED(oa__field_map)},
+    {"input", OA__TEXT_LIST,
+     .help = "The fields that a remote caller may set. By default all, but those that have a "
+             "default and that a `suspend` accepts."},
+    {"output", OA__TEXT_LIST, .help = "The fields that results show. By default all."},
+    {"models", OA__MAP, .help = "The models, by name. `${VAR}` and `${VAR:-default}` expand here.",
+     .map = OA__NAMED(oa__model_map)},
+    {"tools", OA__MAP, .help = "The tools, by name. `${VAR}` and `${VAR:-default}` expand here.",
+     .map = OA__NAMED(oa__tool_map)},
+    {"prompts", OA__LIST, .help = "Where stored prompts come from, in the order to try.",
+     .items = &oa__prompt_backend_map},
+    {"telemetry", OA__ANY, .help = "Each observer's flags, or `false` to switch both off.",
+     .map = &oa__telemetry_map},
+    {"graphs", OA__MAP, .help = "Graphs for nodes to run, by name.",
+     .map = OA__NAMED(oa__graph_map)},
+    {"migrations", OA__LIST, .help = "How stored state is carried from one version to the next.",
+     .items = &oa__migration_map},
+    {"entry", OA__TEXT, OA__REQUIRED, .help = "The name of the first node."},
+    {"nodes", OA__MAP, OA__REQUIRED, .help = "The nodes, by name.", .map = OA__NAMED(oa__node_map)},
     {0},
 };
+const oa__key_map oa__file_map = {.rules = rules};
 
 static void close_part(oa__part *part) {
     oa_value_free(part->guards);

@@ -15,12 +15,18 @@ static oa_status fetch_dry(const char *name, const oa_prompt_fetch_options *opti
         dry_run, oa_value_pack("{s:s, s:s}", "prompt", name, "label", options->label), err);
 }
 
+static const oa__key_rule langfuse_rules[] = {
+    {"base_url", OA__TEXT, OA__EXPANDED, .help = "By default LANGFUSE_BASE_URL."},
+    {"timeout_s", OA__POSITIVE, OA__EXPANDED, .help = "Seconds for one request."},
+    {0},
+};
+static const oa__key_map langfuse_map = {"langfuse_prompts", langfuse_rules,
+                                         .keywords = "{type: [object, 'null']}"};
+
 static oa_status open_langfuse(const oa__part *part, oa__item *item, oa_prompt_backend **out,
                                oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"base_url", OA__TEXT, OA__EXPANDED}, {"timeout_s", OA__POSITIVE, OA__EXPANDED}, {0}};
     const oa_value *settings = NULL;
-    OA_TRY(oa__read_keys(part, item, rules, &settings, err));
+    OA_TRY(oa__read_keys(part, item, langfuse_rules, &settings, err));
     if (part->loader->dry_run)
         return oa_prompt_backend_new(
             fetch_dry,
@@ -32,12 +38,19 @@ static oa_status open_langfuse(const oa__part *part, oa__item *item, oa_prompt_b
                             err);
 }
 
+static const oa__key_rule backend_rules[] = {
+    {"dir", OA__TEXT, OA__EXPANDED, .help = "A folder of prompts."},
+    {"langfuse", OA__MAP, .help = "The prompts of the Langfuse project that the environment names.",
+     .map = &langfuse_map},
+    {0},
+};
+const oa__key_map oa__prompt_backend_map = {"prompt_backend", backend_rules,
+                                            .keywords = "{minProperties: 1}"};
+
 static oa_status open_backend(const oa__part *part, oa__item *item, oa_prompt_backend **out,
                               oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"dir", OA__TEXT, OA__EXPANDED}, {"langfuse", OA__MAP}, {0}};
     const oa_value *settings = NULL;
-    OA_TRY(oa__read_keys(part, item, rules, &settings, err));
+    OA_TRY(oa__read_keys(part, item, backend_rules, &settings, err));
     const char *directory = oa__setting_text(settings, "dir");
     oa__item *langfuse = oa__yaml_get(item, "langfuse");
     if (!directory == !langfuse)

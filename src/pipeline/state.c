@@ -5,24 +5,34 @@
 
 #include <string.h>
 
+static const char *const reducers[] = {"last_write_wins", "append",       "merge",
+                                       "concat_flatten",  "merge_all",    "bounded_append",
+                                       "dedupe_append",   "merge_by_key", NULL};
+
+static const oa__key_rule reducer_rules[] = {
+    {"max_len", OA__COUNTING, .help = "For `bounded_append`: how many of the last items to keep."},
+    {"key", OA__TEXT,
+     .help = "For `dedupe_append` and `merge_by_key`: the entry that identifies an item."},
+    {0},
+};
+static const oa__key_map reducer_map = {"reducer_settings", reducer_rules,
+                                        .keywords = "{type: [object, 'null']}"};
+
 static oa_status load_reducer(const oa__part *part, oa__item *item, oa_field_options *options,
                               oa_error **err) {
-    static const oa__key_rule rules[] = {{"max_len", OA__COUNTING}, {"key", OA__TEXT}, {0}};
     oa__item *name = item;
     if (oa__is(item, OA_KIND_MAP) && item->count == 1) {
         const oa_value *settings = NULL;
         name = item->entries[0].key;
-        OA_TRY(oa__read_keys(part, item->entries[0].node, rules, &settings, err));
+        OA_TRY(oa__read_keys(part, item->entries[0].node, reducer_rules, &settings, err));
         options->max_len = oa_value_int(oa_value_get(settings, "max_len"));
         options->key = oa__setting_text(settings, "key");
     }
     options->reducer = name->text ? oa_reducer_find(oa__text_of(name)) : NULL;
     if (options->reducer)
         return OA_OK;
-    OA_AUTO(oa_value) known =
-        oa_value_pack("[ssssssss]", "last_write_wins", "append", "merge", "concat_flatten",
-                      "merge_all", "bounded_append", "dedupe_append", "merge_by_key");
-    OA_TRY(oa__made(known, err));
+    OA_AUTO(oa_value) known = NULL;
+    OA_TRY(oa__list_words(reducers, &known, err));
     return oa__look_up(part->loader, name, "reducer", known, NULL, err);
 }
 
@@ -36,16 +46,27 @@ static oa_status check_type_word(const oa__part *part, oa__item *type, oa_error 
     return oa__look_up(part->loader, type, "type", known, NULL, err);
 }
 
+#define TYPE_EXAMPLES "examples: [string, int, float, bool, any, list, list<string>, dict]"
+
+static const oa__key_rule field_rules[] = {
+    {"type", OA__TEXT, OA__REQUIRED,
+     .help = "Such as `int`, `list<T>`, `dict<string,T>` or a record. A `?` after it allows null.",
+     .keywords = "{type: string, " TYPE_EXAMPLES "}"},
+    {"default", OA__ANY,
+     .help = "The value to start from. A field without one is a required input."},
+    {"reducer", OA__ANY, .help = "How a write changes the field. By default it replaces the value.",
+     .choices = reducers, .map = &reducer_map},
+    {"session", OA__BOOL, .help = "Keep the field in a session."},
+    {0},
+};
+const oa__key_map oa__field_map = {"field", field_rules,
+                                   .keywords = "{type: [string, object], " TYPE_EXAMPLES "}"};
+
 static oa_status load_field(const oa__part *part, oa__yaml_entry field, oa_error **err) {
-    static const oa__key_rule rules[] = {{"type", OA__TEXT, OA__REQUIRED},
-                                         {"default", OA__ANY},
-                                         {"reducer", OA__ANY},
-                                         {"session", OA__BOOL},
-                                         {0}};
     oa_field_options options = {0};
     oa__item *type = field.node;
     if (oa__is(field.node, OA_KIND_MAP)) {
-        OA_TRY(oa__read_keys(part, field.node, rules, NULL, err));
+        OA_TRY(oa__read_keys(part, field.node, field_rules, NULL, err));
         type = oa__given(field.node, "type");
         options.default_value = oa_value_get(field.node->value, "default");
     }

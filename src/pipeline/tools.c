@@ -10,17 +10,22 @@ OA__DEFINE_RELEASE(oa_tool);
 OA__DEFINE_RELEASE(oa_mcp);
 
 static const oa__key_rule rules[] = {
-    {"command", OA__TEXT_LIST, OA__REQUIRED | OA__EXPANDED},
-    {"description", OA__TEXT, OA__EXPANDED},
-    {"parameters", OA__SCHEMA, OA__EXPANDED},
-    {"env", OA__TEXT_MAP, OA__EXPANDED},
-    {"approval", OA__BOOL, OA__EXPANDED},
+    {"command", OA__TEXT_LIST, OA__REQUIRED | OA__EXPANDED,
+     .help = "The program and its arguments. It starts without a shell, in this file's folder."},
+    {"description", OA__TEXT, OA__EXPANDED, .help = "Tells a model what the tool does."},
+    {"parameters", OA__SCHEMA, OA__EXPANDED,
+     .help =
+         "The JSON Schema of the arguments, which arrive on standard input, or the path of one."},
+    {"env", OA__TEXT_MAP, OA__EXPANDED, .help = "Variables added to a minimal environment."},
+    {"approval", OA__BOOL, OA__EXPANDED,
+     .help = "Pause before each call, until someone approves or denies it."},
     {0},
 };
 
 static const oa__key_rule limit_rules[] = {
-    {"timeout_s", OA__POSITIVE, OA__EXPANDED},
-    {"max_output_bytes", OA__COUNTING, OA__EXPANDED},
+    {"timeout_s", OA__POSITIVE, OA__EXPANDED, .help = "Seconds for one call: 300 by default."},
+    {"max_output_bytes", OA__COUNTING, OA__EXPANDED,
+     .help = "The most output to accept: 16 MiB by default."},
     {0},
 };
 
@@ -64,21 +69,35 @@ static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error
     return oa__check_tool(loader, entry.node, settings, err);
 }
 
+static const oa__key_rule address_rules[] = {
+    {"command", OA__TEXT_LIST, OA__EXPANDED,
+     .help = "The program that serves on standard input and output, and its arguments."},
+    {"env", OA__TEXT_MAP, OA__EXPANDED,
+     .help = "With `command`: variables added to a minimal environment."},
+    {"url", OA__TEXT, OA__EXPANDED, .help = "In place of `command`, the server's HTTP endpoint."},
+    {"headers", OA__TEXT_MAP, OA__EXPANDED, .help = "With `url`: more HTTP headers."},
+    {0},
+};
+
+static const oa__key_rule server_rules[] = {
+    {"mcp", OA__MAP, OA__REQUIRED, .help = "An MCP server, whose tools this entry brings in.",
+     .map = OA__KEYS("mcp_server", address_rules)},
+    {"approval", OA__BOOL, OA__EXPANDED,
+     .help = "Pause for approval before each call, or before calls of the tools in a list.",
+     .keywords = "{type: [boolean, string, array], items: {type: [string, number, boolean]}}"},
+    {0},
+};
+
+const oa__key_map oa__tool_map = {"tool", server_rules, limit_rules,
+                                  .otherwise = OA__KEYS("command_tool", rules, limit_rules)};
+
 static oa_status load_server(oa__loader *loader, oa__yaml_entry entry, oa_error **err) {
-    static const oa__key_rule address_rules[] = {{"command", OA__TEXT_LIST, OA__EXPANDED},
-                                                 {"env", OA__TEXT_MAP, OA__EXPANDED},
-                                                 {"url", OA__TEXT, OA__EXPANDED},
-                                                 {"headers", OA__TEXT_MAP, OA__EXPANDED},
-                                                 {0}};
     bool by_name = oa__is(oa__given(entry.node, "approval"), OA_KIND_LIST);
-    const oa__key_rule server_rules[] = {
-        {"mcp", OA__MAP, OA__REQUIRED},
-        {"approval", by_name ? OA__TEXT_LIST : OA__BOOL, OA__EXPANDED},
-        {0}};
+    oa__key_rule exact[] = {server_rules[0], server_rules[1], {0}};
+    exact[1].shape = by_name ? OA__TEXT_LIST : OA__BOOL;
     const oa_value *settings = NULL;
     const oa_value *address = NULL;
-    OA_TRY(
-        oa__read_more_keys(&loader->main, entry.node, server_rules, limit_rules, &settings, err));
+    OA_TRY(oa__read_more_keys(&loader->main, entry.node, exact, limit_rules, &settings, err));
     OA_TRY(
         oa__read_keys(&loader->main, oa__given(entry.node, "mcp"), address_rules, &address, err));
     oa_mcp_options options = {.name = oa__text_of(entry.key),

@@ -28,6 +28,9 @@ static const cloud clouds[] = {{"azure", "azure.ai.openai", oa__azure_open,
                                 WORDS("gemini", "anthropic"),
                                 WORDS("region", "project", "credentials_file")}};
 
+const char *const oa__cloud_names[] = {"azure", "bedrock", "bedrock-mantle", "vertex", NULL};
+_Static_assert(OA__COUNT(oa__cloud_names) == OA__COUNT(clouds) + 1, "each cloud is named there");
+
 static const cloud *find_cloud(const char *name) {
     for (size_t i = 0; name && i < OA__COUNT(clouds); i++)
         if (strcmp(name, clouds[i].name) == 0)

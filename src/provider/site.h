@@ -36,6 +36,9 @@ OA_CHECKED oa_status oa__site_open(const oa__vendor *vendor, const oa_provider_o
                                    oa__site *site, oa_error **err);
 void oa__site_clear(oa__site *site);
 
+/* The values that the option `cloud` takes. It ends with NULL. */
+extern const char *const oa__cloud_names[];
+
 /* What telemetry calls the server if the options have no `system`. */
 const char *oa__site_system(const oa_provider_options *options);
 

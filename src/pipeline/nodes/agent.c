@@ -76,11 +76,19 @@ static oa_status add_output(oa_value **outputs, const char *to, const char *from
     return to ? oa_value_set_take(outputs, to, OA_TEMP(oa_value_new_string(from)), err) : OA_OK;
 }
 
+static const oa__key_rule rules[] = {
+    {"tools", OA__TEXT_LIST,
+     .help =
+         "Entries of `tools`. For an MCP server, `NAME` gives all its tools and `NAME.TOOL` one."},
+    {"max_turns", OA__COUNTING,
+     .help = "The most model calls: 20 by default. Reaching it is a failure."},
+    {"max_result_bytes", OA__COUNTING,
+     .help = "How much of a tool's result the model sees: 100,000 by default. The cut is marked."},
+    {0},
+};
+const oa__key_map oa__agent_map = {"agent", oa__chat_rules, rules};
+
 oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {{"tools", OA__TEXT_LIST},
-                                         {"max_turns", OA__COUNTING},
-                                         {"max_result_bytes", OA__COUNTING},
-                                         {0}};
     const oa__chat *chat = NULL;
     const oa_value *settings = NULL;
     OA_TRY(oa__chat_load(part, body, rules, &chat, &settings, err));

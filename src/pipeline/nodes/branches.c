@@ -2,24 +2,42 @@
  * node.c calls it. None of those graphs may be able to suspend. */
 #include "pipeline/nodes/node.h"
 
+const char *const oa__error_policies[] = {
+    [OA_FAIL_FAST] = "fail_fast", [OA_COLLECT] = "collect", NULL};
+
 static const oa__key_rule node_rules[] = {
-    {"error_policy", OA__TEXT}, {"errors_field", OA__FIELD}, {0}};
+    {"error_policy", OA__TEXT,
+     .help = "`fail_fast` (the default) stops at the first failure; `collect` goes on.",
+     .choices = oa__error_policies},
+    {"errors_field", OA__FIELD,
+     .help = "With `collect`, the parent's field for the list of failures."},
+    {0},
+};
 
 static oa_status is_wanted(const oa_value *state, void *data, bool *out, oa_error **err) {
     return oa__templated_test(data, state, oa_step_metadata(oa_step_current()), out, err);
 }
 
+static const oa__key_rule branch_rules[] = {
+    {"graph", OA__TEXT, OA__REQUIRED, .help = "An entry of `graphs`."},
+    {"inputs", OA__TEXT_MAP,
+     .help = "Maps the graph's fields to the parent's fields that fill them."},
+    {"outputs", OA__TEXT_MAP,
+     .help = "Maps the parent's fields to the graph's fields that fill them."},
+    {"when", OA__ANY,
+     .help = "An expression over the state, without braces. The branch runs only if it holds.",
+     .keywords = "{type: [string, number, boolean]}"},
+    {0},
+};
+const oa__key_map oa__branches_map = {"branches", node_rules,
+                                      .others = OA__KEYS("branch", branch_rules)};
+
 static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_entry branch,
                             oa_error **err) {
-    static const oa__key_rule rules[] = {{"graph", OA__TEXT, OA__REQUIRED},
-                                         {"inputs", OA__TEXT_MAP},
-                                         {"outputs", OA__TEXT_MAP},
-                                         {"when", OA__ANY},
-                                         {0}};
     const oa_value *settings = NULL;
     const oa__part *child = NULL;
     const oa__templated *when = NULL;
-    OA_TRY(oa__read_keys(part, branch.node, rules, &settings, err));
+    OA_TRY(oa__read_keys(part, branch.node, branch_rules, &settings, err));
     OA_TRY(oa__part_find_concurrent(part->loader, oa__given(branch.node, "graph"), &child, err));
     OA_TRY(oa__check_projections(part, child, branch.node, "outputs", err));
     OA_TRY(oa__templated_load(part, oa__given(branch.node, "when"), OA__TEMPLATE_EXPRESSION, &when,
@@ -35,10 +53,8 @@ static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_ent
 
 oa_status oa__read_error_policy(const oa__part *part, oa__item *body, const oa_value *settings,
                                 oa_error_policy *out, oa_error **err) {
-    static const char *const choices[] = {
-        [OA_FAIL_FAST] = "fail_fast", [OA_COLLECT] = "collect", NULL};
     size_t policy = OA_FAIL_FAST;
-    OA_TRY(oa__read_choice(part, body, settings, "error_policy", choices, &policy, err));
+    OA_TRY(oa__read_choice(part, body, settings, "error_policy", oa__error_policies, &policy, err));
     *out = (oa_error_policy)policy;
     return oa__check_target(part, body, "errors_field", OA_KIND_LIST, err);
 }

@@ -4,7 +4,6 @@
 
 #include "llm/message.h"
 #include "pipeline/checks/checks.h"
-#include "pipeline/files/files.h"
 
 #include <string.h>
 
@@ -15,26 +14,51 @@ enum {
 #define DEFAULT_CORRECTION \
     "Your reply did not fit the JSON schema:\n%s\nReply again, with only the corrected JSON."
 
-static const oa__key_rule rules[] = {
-    {"model", OA__TEXT, OA__REQUIRED},
-    {"system", OA__TEMPLATE},
-    {"user", OA__ANY},
-    {"messages", OA__ANY},
-    {"prompt", OA__MAP},
-    {"schema", OA__SCHEMA},
-    {"stream", OA__BOOL},
-    {"prompt_cache", OA__BOOL},
-    {"allow_incomplete", OA__BOOL},
-    {"config", OA__ANY},
-    {"reask", OA__MAP},
-    {"into", OA__FIELD},
-    {"messages_into", OA__FIELD},
+static const oa__key_rule prompt_rules[] = {
+    {"name", OA__TEXT, OA__REQUIRED, .help = "The prompt's name."},
+    {"label", OA__TEXT, .help = "Which version to use."},
+    {"variables", OA__ANY, .help = "The template's variables. By default the state.",
+     .keywords = "{type: [object, string]}"},
+    {0},
+};
+
+static const oa__key_rule reask_rules[] = {
+    {"max_attempts", OA__COUNTING,
+     .help = "The number of calls, the first included: 3 by default."},
+    {"user", OA__TEMPLATE,
+     .help = "The correction. It also sees `error.message` and `output_content`."},
+    {0},
+};
+
+const oa__key_rule oa__chat_rules[] = {
+    {"model", OA__TEXT, OA__REQUIRED, .help = "An entry of `models`."},
+    {"system", OA__TEMPLATE, .help = "The system message: a template, or `{file: PATH}`."},
+    {"user", OA__MESSAGE,
+     .help = "The user's message: a template, `{file: PATH}`, or a list of content blocks."},
+    {"messages", OA__ANY,
+     .help = "Earlier messages, such as \"{{ messages }}\". They go between `system` and `user`.",
+     .keywords = "{type: [array, string]}"},
+    {"prompt", OA__MAP, .help = "A stored prompt, in place of `system`, `messages` and `user`.",
+     .map = OA__KEYS("prompt", prompt_rules)},
+    {"schema", OA__SCHEMA,
+     .help = "The JSON Schema of an object that the reply must fit, or the path of one."},
+    {"stream", OA__BOOL, .help = "Ask for the reply token by token."},
+    {"prompt_cache", OA__BOOL,
+     .help = "Ask Claude to cache the prompt. On by default for an agent."},
+    {"allow_incomplete", OA__BOOL,
+     .help = "Accept the text of a reply that was cut off, filtered, refused or empty."},
+    {"config", OA__ANY, .help = "`temperature`, `max_tokens` and so on.",
+     .keywords = "{type: [object, string]}"},
+    {"reask", OA__MAP, .help = "Answer a reply that does not fit `schema` with a correction.",
+     .map = OA__KEYS("reask", reask_rules)},
+    {"into", OA__FIELD,
+     .help = "The field for the text or, with `schema`, the object. Needed unless there is "
+             "`messages_into` or `stream: true`."},
+    {"messages_into", OA__FIELD, .help = "The field for a list of the new messages."},
     {0},
 };
 
 static oa_status load_prompt(const oa__part *part, oa__item *body, oa__chat *chat, oa_error **err) {
-    static const oa__key_rule prompt_rules[] = {
-        {"name", OA__TEXT, OA__REQUIRED}, {"label", OA__TEXT}, {"variables", OA__ANY}, {0}};
     oa__loader *loader = part->loader;
     oa__item *item = oa__given(body, "prompt");
     OA_TRY(oa__read_keys(part, item, prompt_rules, NULL, err));
@@ -80,9 +104,6 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
     if (!messages && !user)
         return oa__refuse(part->loader, body, err,
                           "\"user\", \"messages\" or \"prompt\" is missing here");
-    if (oa__is(user, OA_KIND_MAP) && !oa__file_reference(user))
-        return oa__refuse(part->loader, user, err,
-                          "\"user\" must be text, {file: PATH} or a list of content blocks");
     OA_TRY(oa__templated_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
     OA_TRY(oa__templated_load_messages(part, messages, &chat->messages, err));
     if (is_lone_expression(user))
@@ -94,8 +115,6 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
 
 /* Corrections and the model's own retries draw on one count of attempts (llm-provider §7.1). */
 static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat, oa_error **err) {
-    static const oa__key_rule reask_rules[] = {
-        {"max_attempts", OA__COUNTING}, {"user", OA__TEMPLATE}, {0}};
     static const char *const names[] = {"error", "error_message", "output_content", NULL};
     const oa_value *settings = NULL;
     OA_TRY(oa__read_keys(part, item, reask_rules, &settings, err));
@@ -111,7 +130,7 @@ static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat
 oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
                         const oa__chat **out, const oa_value **settings, oa_error **err) {
     const oa_value *given = NULL;
-    OA_TRY(oa__read_more_keys(part, body, rules, more, &given, err));
+    OA_TRY(oa__read_more_keys(part, body, oa__chat_rules, more, &given, err));
     oa__chat *chat = OA__ARENA_NEW(part->loader->arena, oa__chat);
     OA_TRY(oa__made(chat, err));
     *chat = (oa__chat){.schema = oa_value_get(given, "schema"),

@@ -21,6 +21,8 @@ typedef struct oa__chat {
     const char *into, *messages_into;
 } oa__chat;
 
+extern const oa__key_rule oa__chat_rules[];
+
 /* `more`, which may be NULL, has the node's other keys. `settings` may be NULL. */
 OA_CHECKED oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
                                    const oa__chat **out, const oa_value **settings, oa_error **err);

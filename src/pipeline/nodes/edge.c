@@ -29,9 +29,17 @@ static oa_status check_target(const oa__part *part, oa__item *to, oa_error **err
     return oa__look_up(part->loader, to, "node", known, NULL, err);
 }
 
+static const oa__key_rule rules[] = {
+    {"if", OA__ANY,
+     .help = "An expression over the state, without braces. The last choice has none.",
+     .keywords = "{type: [string, number, boolean]}"},
+    {"to", OA__TEXT, OA__REQUIRED, .help = "A node, or `END`."},
+    {0},
+};
+const oa__key_map oa__choice_map = {"choice", rules};
+
 static oa_status load_choice(const oa__part *part, oa__item *item, bool is_last, choice *out,
                              oa_error **err) {
-    static const oa__key_rule rules[] = {{"if", OA__ANY}, {"to", OA__TEXT, OA__REQUIRED}, {0}};
     const oa_value *settings = NULL;
     OA_TRY(oa__read_keys(part, item, rules, &settings, err));
     OA_TRY(check_target(part, oa__given(item, "to"), err));

@@ -8,24 +8,41 @@ typedef struct figures {
     const oa__templated *concurrency;
 } figures;
 
+static const char *const on_empty_choices[] = {
+    [OA_ON_EMPTY_RAISE] = "raise", [OA_ON_EMPTY_NOOP] = "noop", NULL};
+
 static const oa__key_rule rules[] = {
-    {"graph", OA__TEXT, OA__REQUIRED},
-    {"items_field", OA__FIELD},
-    {"item_field", OA__TEXT},
-    {"count", OA__ANY},
-    {"collect_field", OA__TEXT, OA__REQUIRED},
-    {"target_field", OA__FIELD, OA__REQUIRED},
-    {"concurrency", OA__ANY},
-    {"error_policy", OA__TEXT},
-    {"errors_field", OA__FIELD},
-    {"on_empty", OA__TEXT},
-    {"count_field", OA__FIELD},
-    {"inputs", OA__TEXT_MAP},
-    {"extra_outputs", OA__TEXT_MAP},
-    {"instance_middleware", OA__MAP},
-    {"detached", OA__BOOL},
+    {"graph", OA__TEXT, OA__REQUIRED, .help = "An entry of `graphs`."},
+    {"items_field", OA__FIELD,
+     .help = "The parent's list, for each item of which an instance runs."},
+    {"item_field", OA__TEXT, .help = "The graph's field that gets the item."},
+    {"count", OA__ANY, .help = "A number of instances, in place of `items_field`.",
+     .keywords = "{type: [integer, string]}"},
+    {"collect_field", OA__TEXT, OA__REQUIRED,
+     .help = "The graph's field that holds an instance's result."},
+    {"target_field", OA__FIELD, OA__REQUIRED,
+     .help = "The parent's field for the list of results, in order."},
+    {"concurrency", OA__ANY, .help = "How many run at once: 10 by default, or `null` for all.",
+     .keywords = "{type: [integer, string, 'null']}"},
+    {"error_policy", OA__TEXT,
+     .help = "`fail_fast` (the default) stops at the first failure; `collect` goes on.",
+     .choices = oa__error_policies},
+    {"errors_field", OA__FIELD,
+     .help = "With `collect`, the parent's field for the list of failures."},
+    {"on_empty", OA__TEXT,
+     .help = "What no items means: a failure (`raise`, the default) or nothing to do.",
+     .choices = on_empty_choices},
+    {"count_field", OA__FIELD, .help = "The parent's field for the number of instances."},
+    {"inputs", OA__TEXT_MAP,
+     .help = "Maps the graph's fields to the parent's fields that fill them."},
+    {"extra_outputs", OA__TEXT_MAP,
+     .help = "Maps more of the parent's fields to the graph's fields."},
+    {"instance_middleware", OA__MAP, .help = "Applies to each instance, over its own fields.",
+     .map = OA__KEYS("instance_middleware", oa__wrapper_rules)},
+    {"detached", OA__BOOL, .help = "Give it a trace of its own."},
     {0},
 };
+const oa__key_map oa__fan_out_map = {"fan_out", rules};
 
 static oa_status work_out(const oa__templated *templated, const oa_value *state, int64_t *out,
                           oa_error **err) {
@@ -68,10 +85,8 @@ static oa_status load_figures(const oa__part *part, oa__item *body, oa_fan_out_o
 
 static oa_status load_policies(const oa__part *part, oa__item *body, const oa_value *settings,
                                oa_fan_out_options *options, oa_error **err) {
-    static const char *const choices[] = {
-        [OA_ON_EMPTY_RAISE] = "raise", [OA_ON_EMPTY_NOOP] = "noop", NULL};
     size_t on_empty = OA_ON_EMPTY_RAISE;
-    OA_TRY(oa__read_choice(part, body, settings, "on_empty", choices, &on_empty, err));
+    OA_TRY(oa__read_choice(part, body, settings, "on_empty", on_empty_choices, &on_empty, err));
     options->on_empty = (oa_on_empty)on_empty;
     return oa__read_error_policy(part, body, settings, &options->error_policy, err);
 }

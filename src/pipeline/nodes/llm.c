@@ -16,6 +16,8 @@ static oa_status run(oa_step *step, oa_error **err) {
     return oa__write_result(step, chat->messages_into, turn.new_messages, err);
 }
 
+const oa__key_map oa__llm_map = {"llm", oa__chat_rules};
+
 oa_status oa__add_llm_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
     const oa__chat *chat = NULL;
     OA_TRY(oa__chat_load(part, body, NULL, &chat, NULL, err));

@@ -1,13 +1,10 @@
-/* The kinds of node. Each has a file with one function, and a row in the table in node.c. */
+/* The kinds of node. Each has a file with its keys and one function, and a row in the table in
+ * node.c. */
 #ifndef OA_PIPELINE_NODES_NODE_H
 #define OA_PIPELINE_NODES_NODE_H
 
 #include "pipeline/keys.h"
 #include "pipeline/templated.h"
-
-/* Adds the node `name` to the part's builder. `body` is what stands under the kind's key. */
-typedef oa_status oa__node_kind_fn(oa__part *part, const char *name, oa__item *body,
-                                   oa_error **err);
 
 oa__node_kind_fn oa__add_set_node;
 oa__node_kind_fn oa__add_llm_node;
@@ -21,6 +18,10 @@ oa__node_kind_fn oa__add_branches_node;
 oa__node_kind_fn oa__add_suspend_node;
 oa__node_kind_fn oa__add_call_node;
 
+extern const oa__key_map oa__llm_map, oa__agent_map, oa__tool_node_map, oa__embed_map,
+    oa__rerank_map, oa__subgraph_map, oa__fan_out_map, oa__branches_map, oa__suspend_map,
+    oa__choice_map, oa__retry_map;
+
 /* Adds an entry of `nodes`, with its middleware and its edge. */
 OA_CHECKED oa_status oa__load_node(oa__part *part, oa__yaml_entry node, oa_error **err);
 /* `next` may be NULL. */
@@ -28,6 +29,7 @@ OA_CHECKED oa_status oa__load_edge(const oa__part *part, const char *from, oa__i
                                    oa_error **err);
 
 /* The `error_policy` of a fan-out or of branches. */
+extern const char *const oa__error_policies[];
 OA_CHECKED oa_status oa__read_error_policy(const oa__part *part, oa__item *body,
                                            const oa_value *settings, oa_error_policy *out,
                                            oa_error **err);

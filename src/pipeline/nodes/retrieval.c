@@ -13,7 +13,13 @@ typedef struct retrieval_node {
 } retrieval_node;
 
 static const oa__key_rule common_rules[] = {
-    {"model", OA__TEXT, OA__REQUIRED}, {"config", OA__ANY}, {"into", OA__FIELD}, {0}};
+    {"model", OA__TEXT, OA__REQUIRED, .help = "An entry of `models`."},
+    {"config", OA__ANY, .help = "Settings for the call.", .keywords = "{type: [object, string]}"},
+    {"into", OA__FIELD,
+     .help = "The field for the vectors, or for the list of `{index, relevance_score, document}`, "
+             "best first."},
+    {0},
+};
 
 static oa_status load(const oa__part *part, oa__item *body, const oa__key_rule *own_rules,
                       const char *texts_key, retrieval_node **out, oa_error **err) {
@@ -52,10 +58,16 @@ static oa_status embed(oa_step *step, oa_error **err) {
     return oa__write_result(step, node->into, oa_value_get(response, "vectors"), err);
 }
 
+static const oa__key_rule embed_rules[] = {
+    {"input", OA__ANY, OA__REQUIRED, .help = "A list of strings.",
+     .keywords = "{type: [array, string]}"},
+    {0},
+};
+const oa__key_map oa__embed_map = {"embed", common_rules, embed_rules};
+
 oa_status oa__add_embed_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {{"input", OA__ANY, OA__REQUIRED}, {0}};
     retrieval_node *node = NULL;
-    OA_TRY(load(part, body, rules, "input", &node, err));
+    OA_TRY(load(part, body, embed_rules, "input", &node, err));
     OA_TRY(oa__find_embedder(part->loader, oa__given(body, "model"), &node->model, err));
     oa_builder_add_node(part->builder, name, embed, node);
     return OA_OK;
@@ -98,14 +110,20 @@ static oa_status rerank(oa_step *step, oa_error **err) {
     return oa__write_result(step, node->into, results, err);
 }
 
+static const oa__key_rule rerank_rules[] = {
+    {"query", OA__TEMPLATE, OA__REQUIRED, .help = "The query, a template."},
+    {"documents", OA__ANY, OA__REQUIRED, .help = "A list of strings.",
+     .keywords = "{type: [array, string]}"},
+    {"top_k", OA__ANY, .help = "How many results to keep. By default all.",
+     .keywords = "{type: [integer, string]}"},
+    {0},
+};
+const oa__key_map oa__rerank_map = {"rerank", common_rules, rerank_rules};
+
 oa_status oa__add_rerank_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {{"query", OA__TEMPLATE, OA__REQUIRED},
-                                         {"documents", OA__ANY, OA__REQUIRED},
-                                         {"top_k", OA__ANY},
-                                         {0}};
     oa__item *top_k = oa__given(body, "top_k");
     retrieval_node *node = NULL;
-    OA_TRY(load(part, body, rules, "documents", &node, err));
+    OA_TRY(load(part, body, rerank_rules, "documents", &node, err));
     OA_TRY(
         oa__templated_load(part, oa__given(body, "query"), OA__TEMPLATE_TEXT, &node->query, err));
     OA_TRY(oa__templated_load_as(part, top_k, OA_KIND_INT, &node->top_k, err));

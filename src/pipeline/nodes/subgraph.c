@@ -2,12 +2,18 @@
  * graph can suspend, so can the one that holds the node. */
 #include "pipeline/nodes/node.h"
 
+static const oa__key_rule rules[] = {
+    {"graph", OA__TEXT, OA__REQUIRED, .help = "An entry of `graphs`."},
+    {"inputs", OA__TEXT_MAP,
+     .help = "Maps the graph's fields to the parent's fields that fill them."},
+    {"outputs", OA__TEXT_MAP,
+     .help = "Maps the parent's fields to the graph's fields that fill them."},
+    {"detached", OA__BOOL, .help = "Give it a trace of its own."},
+    {0},
+};
+const oa__key_map oa__subgraph_map = {"subgraph", rules};
+
 oa_status oa__add_subgraph_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {{"graph", OA__TEXT, OA__REQUIRED},
-                                         {"inputs", OA__TEXT_MAP},
-                                         {"outputs", OA__TEXT_MAP},
-                                         {"detached", OA__BOOL},
-                                         {0}};
     const oa_value *settings = NULL;
     const oa__part *child = NULL;
     OA_TRY(oa__read_keys(part, body, rules, &settings, err));

@@ -33,9 +33,17 @@ static oa_status load_schema(oa__part *part, oa__item *accept, oa_value **out, o
     return oa__arena_keep_value(part->loader->arena, *out, err);
 }
 
+static const oa__key_rule rules[] = {
+    {"signal_id", OA__TEXT, .help = "What the run waits for. By default the node's name."},
+    {"metadata", OA__ANY, .help = "Shown to whoever answers.",
+     .keywords = "{type: [object, string]}"},
+    {"accept", OA__LIST, .help = "The fields that the signal may set.",
+     .keywords = "{items: {type: string}}"},
+    {0},
+};
+const oa__key_map oa__suspend_map = {"suspend", rules, .keywords = "{type: [object, 'null']}"};
+
 oa_status oa__add_suspend_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"signal_id", OA__TEXT}, {"metadata", OA__ANY}, {"accept", OA__LIST}, {0}};
     OA_TRY(oa__read_keys(part, body, rules, NULL, err));
     suspend_node *node = OA__ARENA_NEW(part->loader->arena, suspend_node);
     OA_TRY(oa__made(node, err));

@@ -27,9 +27,16 @@ static oa_status run(oa_step *step, oa_error **err) {
     return oa__write_result(step, node->into, result, err);
 }
 
+static const oa__key_rule rules[] = {
+    {"name", OA__TEXT, OA__REQUIRED, .help = "An entry of `tools`."},
+    {"arguments", OA__ANY, .help = "The arguments, whose strings are templates.",
+     .keywords = "{type: [object, string]}"},
+    {"into", OA__FIELD, .help = "The field for the result."},
+    {0},
+};
+const oa__key_map oa__tool_node_map = {"tool_call", rules};
+
 oa_status oa__add_tool_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
-    static const oa__key_rule rules[] = {
-        {"name", OA__TEXT, OA__REQUIRED}, {"arguments", OA__ANY}, {"into", OA__FIELD}, {0}};
     const oa_value *settings = NULL;
     OA_TRY(oa__read_keys(part, body, rules, &settings, err));
     tool_node *node = OA__ARENA_NEW(part->loader->arena, tool_node);

@@ -7,11 +7,25 @@
 
 #include <string.h>
 
-const oa__key_rule oa__wrapper_rules[] = {{"metadata", OA__MAP},
-                                          {"on_failure", OA__MAP},
-                                          {"retry", OA__MAP},
-                                          {"timeout_s", OA__POSITIVE},
-                                          {0}};
+static const oa__key_rule on_failure_rules[] = {
+    {"set", OA__MAP,
+     .help = "The fields to write. Templates also see `error.category`, `.type`, `.message` and "
+             "`.node`."},
+    {0},
+};
+
+const oa__key_rule oa__wrapper_rules[] = {
+    {"metadata", OA__MAP,
+     .help = "Entries added to the caller's metadata from here on. They are exported whatever the "
+             "privacy flags say."},
+    {"on_failure", OA__MAP, .help = "What to write after the last attempt fails, before going on.",
+     .map = OA__KEYS("on_failure", on_failure_rules)},
+    {"retry", OA__MAP,
+     .help = "Try again after a transient failure, a timeout or a failed command.",
+     .map = &oa__retry_map},
+    {"timeout_s", OA__POSITIVE, .help = "Seconds for each attempt."},
+    {0},
+};
 
 OA__DEFINE_RELEASE(oa_middleware);
 
@@ -63,10 +77,9 @@ static oa_status recover(oa_step *step, const oa_error *error, oa_error **err) {
 
 static oa_status add_on_failure(const oa__part *part, const char *name, oa__item *item,
                                 oa__wrappers *wrappers, oa_error **err) {
-    static const oa__key_rule rules[] = {{"set", OA__MAP}, {0}};
     static const char *const names[] = {"error", NULL};
     const oa__templated *update = NULL;
-    OA_TRY(oa__read_keys(part, item, rules, NULL, err));
+    OA_TRY(oa__read_keys(part, item, on_failure_rules, NULL, err));
     OA_TRY(oa__update_load(part, oa__given(item, "set"),
                            &(oa__templated_options){.extra_names = names}, &update, err));
     oa_isolation_options options = {.event_name = name,
@@ -80,10 +93,20 @@ static uint64_t fixed_backoff_ms(const oa_step *step) {
     return oa__setting_ms(oa_step_data(step), "backoff_s");
 }
 
+static const oa__key_rule retry_rules[] = {
+    {"max_attempts", OA__COUNTING, OA__EXPANDED,
+     .help = "The number of attempts, the first included: 3 by default."},
+    {"backoff_s", OA__AMOUNT, OA__EXPANDED,
+     .help =
+         "Seconds between attempts. By default random, up to a bound that doubles from 1 to 30."},
+    {0},
+};
+const oa__key_map oa__retry_map = {"retry", retry_rules};
+
 oa_status oa__load_retry(const oa__part *part, oa__item *item, unsigned flags,
                          oa_retry_options *out, oa_error **err) {
-    const oa__key_rule rules[] = {
-        {"max_attempts", OA__COUNTING, flags}, {"backoff_s", OA__AMOUNT, flags}, {0}};
+    oa__key_rule rules[] = {retry_rules[0], retry_rules[1], {0}};
+    rules[0].flags = rules[1].flags = flags;
     const oa_value *settings = NULL;
     OA_TRY(oa__read_keys(part, item, rules, &settings, err));
     *out = (oa_retry_options){.max_attempts = oa__setting_count(settings, "max_attempts"),
