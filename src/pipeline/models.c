@@ -3,6 +3,7 @@
  * and so does each node that names a model. It runs only while the file loads, on one thread. */
 #include "pipeline/models.h"
 
+#include "pipeline/checks/checks.h"
 #include "pipeline/dry_run.h"
 #include "pipeline/nodes/node.h"
 #include "provider/fallback.h"
@@ -192,6 +193,7 @@ static oa_status load_model(const oa__part *part, oa__model *model, oa_error **e
                               &settings, err));
     if (!model->host)
         OA_TRY(load_provider(part, settings, model, err));
+    OA_TRY(oa__check_config_overrides(part->loader, oa__given(model->item, "config"), err));
     model->config = oa_value_get(settings, "config");
     OA_TRY(load_limits(part, model, err));
     return oa__load_retry(part, oa__given(model->item, "retry"), OA__EXPANDED, &model->retry, err);

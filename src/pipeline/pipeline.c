@@ -180,8 +180,13 @@ oa_status oa__pipeline_load(const char *path, const oa_pipeline_options *options
     if (!pipeline || !loader.arena)
         return oa__nomem(err);
     OA_AUTO(oa_error) failure = NULL;
-    if (load(&loader, pipeline, &failure) != OA_OK)
-        return oa__fail_again(err, failure);
+    if (load(&loader, pipeline, &failure) != OA_OK) {
+        /* An override can make a line of the file wrong, as when it replaces what that names. */
+        bool may_be_theirs =
+            oa_value_count(options->overrides) && oa_value_get(oa_error_fields(failure), "line");
+        oa_status status = oa__fail_again(err, failure);
+        return may_be_theirs ? oa_error_wrap(err, status, "with the overrides applied") : status;
+    }
     *out = OA_MOVE(pipeline);
     return OA_OK;
 }

@@ -36,19 +36,32 @@ static oa_status check_names(const oa__part *part, oa__item *item, const oa__tem
     return OA_OK;
 }
 
+/* Like a prompt of a folder, the file loses the blank lines at its end, and may not be empty. */
+static oa_status read_file(oa__loader *loader, oa__item *name, oa_value **path, oa_value **out,
+                           oa_error **err) {
+    const oa_value *whole = NULL;
+    OA_TRY(oa__find_named_file(loader, name, path, err));
+    oa_status status =
+        oa__template_files_get(&loader->template_files, oa_value_string(*path), &whole, err);
+    OA_TRY(oa__locate_error(loader, name, status, err));
+    const char *text = oa_value_string(whole);
+    if (!text)
+        return oa__refuse(loader, name, err, "a template's path cannot have a * in it");
+    size_t length = oa_value_count(whole);
+    while (length > 0 && text[length - 1] == '\n')
+        length--;
+    if (length == 0)
+        return oa__refuse(loader, name, err, "the file \"%.120s\" is empty", oa__text_of(name));
+    *out = oa_value_new_text(text, length);
+    return oa__made(*out, err);
+}
+
 static oa_status compile(oa__loader *loader, oa__item *item, oa__template_form form,
                          oa__template **out, oa_error **err) {
-    oa__item *name = oa__file_reference(item);
     OA_AUTO(oa_value) path = NULL;
-    const oa_value *source = item->text;
-    if (name) {
-        OA_TRY(oa__find_named_file(loader, name, &path, err));
-        oa_status status =
-            oa__template_files_get(&loader->template_files, oa_value_string(path), &source, err);
-        OA_TRY(oa__locate_error(loader, name, status, err));
-        if (!oa_value_string(source))
-            return oa__refuse(loader, name, err, "this file cannot be read as a template");
-    }
+    OA_AUTO(oa_value) source = oa_value_ref(item->text);
+    if (!source)
+        OA_TRY(read_file(loader, oa__file_reference(item), &path, &source, err));
     oa_status status =
         oa__template_compile_with(source, form, path, &loader->template_files, out, err);
     return status == OA_OK ? OA_OK

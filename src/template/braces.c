@@ -27,7 +27,7 @@ static oa_status search(const oa__template *compiled, const oa__syntax *node, co
         OA_AUTO(oa_value) name = oa_value_new_text(start, length);
         OA_TRY(oa__made(name, err));
         if (!length || !oa_value_find(known, name) || oa_value_find(*found, name) ||
-            oa_value_find(compiled->variables, name))
+            oa_value_find(compiled->outermost->variables, name))
             continue;
         oa__source_place place = OA__SOURCE_START;
         oa__jinja_locate(compiled, node->offset + (size_t)(brace - text), &place);
@@ -43,9 +43,12 @@ static oa_status search(const oa__template *compiled, const oa__syntax *node, co
 oa_status oa__template_braced_names(const oa__template *compiled, const oa_value *known,
                                     oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) found = NULL;
-    for (const oa__syntax *node = compiled->newest; node; node = node->older)
-        if (node->is_plain_text)
-            OA_TRY(search(compiled, node, known, &found, err));
+    for (size_t i = 0; i <= oa_value_count(compiled->included_names); i++) {
+        const oa__template *part = i ? compiled->included[i - 1] : compiled;
+        for (const oa__syntax *node = part->newest; node; node = node->older)
+            if (node->is_plain_text)
+                OA_TRY(search(part, node, known, &found, err));
+    }
     *out = OA_MOVE(found);
     return OA_OK;
 }

@@ -132,6 +132,8 @@ class FromFiles(FilesTest):
         self.check_fails('p.yaml:4:42: there is no file "u.md"')
         self.write("u.md", "Hi\n{{ nmae }}")
         self.check_fails('u.md:2:4: unknown name "nmae"; did you mean "name"?')
+        self.write("u.md", "\n\n\n")
+        self.check_fails('p.yaml:4:42: the file "u.md" is empty')
         (self.folder / "u.md").write_bytes(b"Hi\ncaf\xe9")
         self.check_fails("p.yaml:4:42: u.md: line 2 is not UTF-8 text")
 
@@ -177,7 +179,8 @@ class TemplateInclude(FilesTest):
         self.check_fails('parts/a.j2:2:12: there is no file "parts/b.j2"')
         for text, message in (
                 ("{% include 'parts/a.j2' %}", '4: "parts/a.j2" would include itself'),
-                ("{{ 1 + }}", "8: "), ("{{ m }}", '4: unknown name "m"')):
+                ("{{ 1 + }}", "8: "), ("Say {n}", "5: single braces"),
+                ("{{ m }}", '4: unknown name "m"')):
             self.write("parts/b.j2", f"B\n\n{text}")
             self.check_fails(f"parts/b.j2:3:{message}")
         self.write("parts/b.j2", "B\n{{ n / 0 }}")

@@ -34,8 +34,10 @@ class Override(TryingTest):
     def test_values_take_their_types_and_missing_maps_are_made(self):
         self.state({}, "--override", "models.main.config.temperature=0.5",
                    "--override", "models.main.model=first", "--override", "models.main.model=4.10",
-                   "--override", "models.main.config.stop_sequences=[a, b]")
+                   "--override", "models.main.config.stop_sequences=[a, b]",
+                   "--override", "models.main.config.top_k=3")
         body = json.loads(self.server.requests[0].body)
+        self.assertEqual(body["top_k"], 3)
         self.assertEqual((body["model"], body["temperature"], body["stop"]),
                          ("4.10", 0.5, ["a", "b"]))
 
@@ -63,6 +65,8 @@ class Override(TryingTest):
                 ("modles.main.model=x", 'unknown key "modles"'),
                 ("nodes.a.llm.user={{ nmae }}", 'unknown name "nmae"'),
                 ("models.main.timeout_s=SECRET", '"timeout_s" must be a number above 0'),
+                ("models.main.config.temprature=1", 'unknown setting "temprature"; did you mean'),
+                ("nodes.a.llm.config.seed=SECRET", "config: seed must be an integer"),
                 ("models.main.model.x=1", 'what stands before "x" is a single value'),
                 ("nodes.a.next.2.to=a", '"2" is no place in this list of 2'),
                 ("nodes..a=1", "the path has an empty key"), ("nodes.a.llm.user=[SECRET] x", "")):
@@ -70,6 +74,8 @@ class Override(TryingTest):
                 result = self.refused(f"the override of {override.partition('=')[0]}: {message}",
                                       "run", FILE, "--override", override)
                 self.assertNotIn("SECRET", result.err)
+        self.refused('with the overrides applied: p.yaml:1:9: field "name"',
+                     "run", FILE, "--override", "state.name.default=3")
         self.refused("an override is KEY.PATH=VALUE", "run", FILE, "--override", "models")
         self.assertFalse((self.folder / ".oa").exists())
 

@@ -171,6 +171,41 @@ static void survives_allocation_failures(void **state) {
     sweep_allocations(load_and_run, (void *)temp_file("p.yaml", everything));
 }
 
+static oa_status try_several_files(void *path, oa_error **err) {
+    OA_AUTO(oa_value) overrides =
+        json("['models.m.config={seed: 1}', 'nodes.a.llm.messages.0.role=user']");
+    OA_AUTO(oa_value) metadata = json("{'tone': 'dry'}");
+    OA_AUTO(oa_value) request = NULL;
+    OA_TRY(oa_pipeline_dry_run(path, &(oa_pipeline_options){.overrides = overrides}, NULL, metadata,
+                               &request, err));
+    const oa_value *body = oa_value_get(request, "body");
+    assert_json(oa_value_get(body, "messages"), "[{'content': 'Be dry.', 'role': 'user'}]");
+    assert_json(oa_value_get(body, "seed"), "1");
+    return OA_OK;
+}
+
+static void several_files_and_a_dry_run_survive_allocation_failures(void **state) {
+    temp_file("common.yaml", "models: {m: {base_url: 'http://127.0.0.1:9', model: m}}");
+    temp_file("schema.json", "{\"type\": \"object\"}");
+    temp_file("user.md", "Be {% include ['none', 'tone-' ~ meta.tone] %}.");
+    temp_file("tone-dry", "dry");
+    const char *path =
+        temp_file("p.yaml", "include: common.yaml\nstate: {out: {type: dict, default: {}}}\n"
+                            "entry: a\nnodes: {a: {llm: {model: m, schema: schema.json, into: out, "
+                            "messages: [{role: x, content: {file: user.md}}]}}}");
+    sweep_allocations(try_several_files, (void *)path);
+}
+
+static void a_dry_run_calls_nothing_of_the_hosts(void **state) {
+    /* With no data, the function would crash. */
+    oa_pipeline_options options = {.functions = &(oa_pipeline_function){"count", count},
+                                   .function_count = 1};
+    OA_AUTO(oa_value) request = NULL;
+    assert_ok(oa_pipeline_dry_run(temp_file("p.yaml", "entry: a\nnodes: {a: {call: count}}"),
+                                  &options, NULL, NULL, &request, ERR));
+    assert_json(request, "{'node': 'a', 'function': true}");
+}
+
 static void a_tool_runs_outside_a_graph_and_checks_its_arguments(void **state) {
     OA_AUTO(oa_value) schema = json("{'type': 'object', 'required': ['n']}");
     OA_AUTO(oa_value) arguments = json("{'n': 4}");
@@ -192,5 +227,7 @@ int main(void) {
         TEST(the_description_has_what_a_host_needs),
         TEST(the_fingerprint_follows_content_and_not_layout), TEST(pins_keep_a_prompt_across_loads),
         TEST(a_budget_needs_prices_and_its_end_is_not_caught), TEST(survives_allocation_failures),
+        TEST(several_files_and_a_dry_run_survive_allocation_failures),
+        TEST(a_dry_run_calls_nothing_of_the_hosts),
         TEST(a_tool_runs_outside_a_graph_and_checks_its_arguments));
 }

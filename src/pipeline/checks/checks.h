@@ -6,6 +6,12 @@
 #include "pipeline/loader.h"
 #include "template/template.h"
 
+/* config_overrides.c */
+
+/* Refuses an override that misspells a setting in a `config`, or gives one the wrong type. */
+OA_CHECKED oa_status oa__check_config_overrides(const oa__loader *loader, oa__item *config,
+                                                oa_error **err);
+
 /* nodes.c */
 
 /* Refuses the body of an `llm`, `embed` or `rerank` node whose result goes nowhere. */

@@ -9,9 +9,11 @@ static const char *const shared_sections[] = {"models", "tools", "graphs", NULL}
 
 static oa_status add_entries(const oa__loader *loader, const char *section, oa__item *from,
                              oa__item *own, oa__yaml_node *merged, oa_error **err) {
-    if (from && !oa__is(from, OA_KIND_MAP))
+    if (!from)
+        return OA_OK;
+    if (!oa__is(from, OA_KIND_MAP))
         return oa__refuse(loader, from, err, "\"%s\" must be a map", section);
-    for (size_t i = 0; i < oa__count_of(from); i++) {
+    for (size_t i = 0; i < from->count; i++) {
         oa__yaml_entry entry = from->entries[i];
         const char *name = oa__text_of(entry.key);
         oa__item *earlier = oa__yaml_key(merged, name);

@@ -147,6 +147,7 @@ oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule
     OA_TRY(load_messages(part, body, chat, err));
     OA_TRY(oa__check_target(part, body, "into", chat->schema ? OA_KIND_MAP : OA_KIND_STRING, err));
     OA_TRY(oa__check_target(part, body, "messages_into", OA_KIND_LIST, err));
+    OA_TRY(oa__check_config_overrides(part->loader, oa__given(body, "config"), err));
     OA_TRY(oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
     return oa__given(body, "reask") ? load_reask(part, oa__given(body, "reask"), chat, err) : OA_OK;
 }
