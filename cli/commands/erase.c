@@ -82,7 +82,7 @@ static oa_status erase(const cli_arguments *arguments, int *exit_status, oa_erro
         return status;
     *exit_status = CLI_EXIT_FAILED;
     if (cli_value(arguments, "json")) {
-        OA_TRY(oa_value_print(receipt, stdout, err));
+        OA_TRY(cli_print_json(receipt, err));
     } else {
         print_removed(receipt);
         print_traces(oa_value_get(receipt, "traces"));

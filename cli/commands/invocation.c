@@ -1,5 +1,5 @@
 /* Invokes a pipeline once with its telemetry, asks for any approvals, and prints the result and the
- * command that would continue it. `oa run` and `oa resume` call it, with the pipeline already
+ * command that would continue it. `oa run`, `resume` and `fork` call it, with the pipeline already
  * loaded. */
 #include "commands/invocation.h"
 
@@ -23,17 +23,35 @@ static int exit_status_of(const oa_outcome *outcome) {
     return oa_outcome_ending(outcome) == OA_SUSPENDED ? CLI_EXIT_PAUSED : CLI_EXIT_FAILED;
 }
 
-/* An id is URL-safe, so it needs no quotes. */
-static void print_resume_command(const cli_arguments *arguments, const oa_outcome *outcome) {
+/* These two put the run's id and the store into a command, before and after its other options. An
+ * id is URL-safe, so it needs no quotes. */
+static void put_run(const cli_arguments *arguments, const char *id) {
     const char *store = cli_value(arguments, "store");
-    const char *id = oa_outcome_run_id(outcome);
-    fputs("  oa resume ", stderr);
-    cli_put_quoted(cli_operand(arguments, 0), stderr);
-    fprintf(stderr, " %s", *id == '-' ? "" : id);
+    if (*id != '-')
+        fprintf(stderr, " %s", id);
     if (store) {
         fputs(" --store ", stderr);
         cli_put_quoted(cli_without_secrets(store), stderr);
     }
+}
+
+static void end_command(const char *id) {
+    if (*id == '-')
+        fprintf(stderr, " -- %s", id);
+    fputc('\n', stderr);
+}
+
+static void print_show_command(const cli_arguments *arguments, const oa_outcome *outcome) {
+    fputs("oa: to see why, with what was sent and what came back:\n  oa show", stderr);
+    put_run(arguments, oa_outcome_run_id(outcome));
+    end_command(oa_outcome_run_id(outcome));
+}
+
+static void print_resume_command(const cli_arguments *arguments, const oa_outcome *outcome) {
+    const char *id = oa_outcome_run_id(outcome);
+    fputs("  oa resume ", stderr);
+    cli_put_quoted(cli_operand(arguments, 0), stderr);
+    put_run(arguments, id);
     cli_put_overrides(arguments, stderr);
     if (cli_awaits_approval(outcome)) {
         char answer[APPROVAL_BYTES];
@@ -44,9 +62,7 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
     } else if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
         fputs(" --signal '{}'", stderr);
     }
-    if (*id == '-')
-        fprintf(stderr, " -- %s", id);
-    fputc('\n', stderr);
+    end_command(id);
 }
 
 static void explain(const cli_arguments *arguments, const oa_graph *graph,
@@ -66,8 +82,10 @@ static void explain(const cli_arguments *arguments, const oa_graph *graph,
                        : "oa: stopped, with no store to continue from");
     } else {
         cli_report(oa_outcome_error(outcome));
-        if (stored)
+        if (stored) {
+            print_show_command(arguments, outcome);
             cli_say("oa: to try again from the last saved step:");
+        }
     }
     if (stored)
         print_resume_command(arguments, outcome);
@@ -80,14 +98,13 @@ static oa_status print_trace(oa_store *store, const oa_outcome *outcome, oa_erro
     return OA_OK;
 }
 
-/* main() reports a standard output that cannot be written. */
 static oa_status print_result(const oa_pipeline *pipeline, const oa_outcome *outcome,
                               oa_error **err) {
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(oa_pipeline_result(pipeline, outcome, &result, err));
-    oa_status status = oa_value_print(result, stdout, err);
+    OA_TRY(cli_print_json(result, err));
     (void)fflush(stdout);
-    return ferror(stdout) ? OA_OK : status;
+    return OA_OK;
 }
 
 /* Goes on for as long as the run asks for approval and the person at the terminal answers. */
@@ -100,6 +117,7 @@ static oa_status settle_approvals(oa_graph *graph, const oa_invoke_options *firs
             break;
         oa_invoke_options options = *first;
         options.resume = oa_outcome_run_id(*outcome);
+        options.fork = options.fork_from = NULL;
         options.signal = answer;
         options.signal_id = cli_text_at(answer, "signal_id");
         options.metadata = NULL; /* the run has it, and its nodes may have changed it since */
@@ -151,6 +169,21 @@ static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipel
     oa_telemetry_finish(telemetry, NULL);
     OA_TRY(status);
     return cli_value(arguments, "trace") ? print_trace(span_store, outcome, err) : OA_OK;
+}
+
+oa_status cli_load_for_stored_run(const cli_arguments *arguments, oa_pipeline **out,
+                                  oa_error **err) {
+    OA_AUTO(oa_store) store = NULL;
+    OA_TRY(cli_open_existing_store(arguments, &store, err));
+    if (!store)
+        return oa_fail(err, OA_ERR_NOT_FOUND,
+                       "there is no run \"%.200s\": this folder has no store; see --store",
+                       cli_operand(arguments, 1));
+    OA_AUTO(oa_value) overrides = NULL;
+    OA_TRY(cli_read_overrides(arguments, &overrides, err));
+    return oa_pipeline_load(cli_operand(arguments, 0),
+                            &(oa_pipeline_options){.store = store, .overrides = overrides}, out,
+                            err);
 }
 
 oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,

@@ -1,4 +1,4 @@
-/* What `oa run` and `oa resume` share: one invocation, its result and its exit status. */
+/* What `oa run`, `resume` and `fork` share: one invocation, its result and its exit status. */
 #ifndef CLI_INVOCATION_H
 #define CLI_INVOCATION_H
 
@@ -13,6 +13,10 @@
     {"trace", NULL, "Also print the span tree, on standard error"}, \
     CLI_STORE_OPTION
 /* clang-format on */
+
+/* For the operands FILE ID: loads the file with the store, which must exist already. */
+OA_CHECKED oa_status cli_load_for_stored_run(const cli_arguments *arguments, oa_pipeline **out,
+                                             oa_error **err);
 
 /* `options` has what is particular to the command. The rest comes from the options above. */
 OA_CHECKED oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,

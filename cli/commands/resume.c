@@ -5,18 +5,9 @@
 static oa_status resume(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     const char *id = cli_operand(arguments, 1);
     OA_AUTO(oa_value) signal = NULL;
-    OA_AUTO(oa_store) store = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
     OA_TRY(cli_read_object(arguments, "signal", &signal, err));
-    OA_TRY(cli_open_existing_store(arguments, &store, err));
-    if (!store)
-        return oa_fail(err, OA_ERR_NOT_FOUND,
-                       "there is no run \"%.200s\": this folder has no store; see --store", id);
-    OA_AUTO(oa_value) overrides = NULL;
-    OA_TRY(cli_read_overrides(arguments, &overrides, err));
-    OA_TRY(oa_pipeline_load(cli_operand(arguments, 0),
-                            &(oa_pipeline_options){.store = store, .overrides = overrides},
-                            &pipeline, err));
+    OA_TRY(cli_load_for_stored_run(arguments, &pipeline, err));
     oa_invoke_options options = {
         .resume = id, .signal = signal, .signal_id = cli_value(arguments, "signal-id")};
     if (options.signal_id && !signal)

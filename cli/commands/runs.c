@@ -51,7 +51,7 @@ static oa_status print_json(const oa_value *summary, void *data, oa_error **err)
     all->count++;
     cli_warn_if_scripted(oa_value_get(record, "usage"));
     OA_TRY(oa_pipeline_stored_result(NULL, record, &result, err));
-    return oa_value_print(result, stdout, err);
+    return cli_print_json(result, err);
 }
 
 static void print_columns(const char *id, const char *status, const char *graph, const char *time) {

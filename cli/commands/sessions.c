@@ -78,7 +78,7 @@ static oa_status print_session(const oa_value *found, void *data, oa_error **err
     }
     all->count++;
     if (all->json)
-        return oa_value_print(session, stdout, err);
+        return cli_print_json(session, err);
     OA_TRY(print_row(all, session, err));
     return all->whole ? print_fields(session, err) : OA_OK;
 }

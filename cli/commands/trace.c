@@ -5,28 +5,6 @@
 #include "terminal/trace_page.h"
 #include "terminal/waterfall.h"
 
-static oa_status keep_id(const oa_value *summary, void *id, oa_error **err) {
-    (void)err;
-    *(oa_value **)id = oa_value_ref(oa_value_get(summary, "run_id"));
-    return OA_OK;
-}
-
-/* @param id NULL for the run that began last. */
-static oa_status load_run(oa_store *store, const char *id, oa_value **record, oa_error **err) {
-    OA_AUTO(oa_value) latest = NULL;
-    oa_run_filter newest = {.flags = OA_LIST_NEWEST_FIRST, .limit = 1};
-    if (store && !id)
-        OA_TRY(oa_store_list(store, &newest, keep_id, &latest, err));
-    if (store && (id || latest))
-        OA_TRY(oa_store_load_run(store, id ? id : oa_value_string(latest), record, err));
-    if (*record)
-        return OA_OK;
-    const char *hint = store ? "see `oa runs`" : "this folder has no store; see --store";
-    return id ? oa_fail(err, OA_ERR_NOT_FOUND, "there is no run \"%.200s\": %s", id, hint)
-              : oa_fail(err, OA_ERR_NOT_FOUND, "there is no run yet%s%s", store ? "" : ": ",
-                        store ? "" : hint);
-}
-
 /* The run's result without its state, and without a pause's metadata, which may be a tool's
  * arguments: a trace is made to be passed on. */
 static oa_status summarise(const oa_value *record, oa_value **out, oa_error **err) {
@@ -75,7 +53,7 @@ static oa_status trace(const cli_arguments *arguments, int *exit_status, oa_erro
     OA_AUTO(oa_value) run = NULL;
     OA_AUTO(oa_value) rows = NULL;
     OA_TRY(cli_open_existing_store(arguments, &store, err));
-    OA_TRY(load_run(store, cli_operand(arguments, 0), &record, err));
+    OA_TRY(cli_load_run(store, cli_operand(arguments, 0), &record, err));
     OA_TRY(summarise(record, &run, err));
     OA_TRY(oa_trace_load(store, cli_text_at(run, "run_id"), &rows, err));
     *exit_status = CLI_EXIT_FAILED;

@@ -74,3 +74,24 @@ oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options 
     options.store = store;
     return oa_pipeline_load(cli_operand(arguments, 0), &options, out, err);
 }
+
+static oa_status keep_id(const oa_value *summary, void *id, oa_error **err) {
+    (void)err;
+    *(oa_value **)id = oa_value_ref(oa_value_get(summary, "run_id"));
+    return OA_OK;
+}
+
+oa_status cli_load_run(oa_store *store, const char *id, oa_value **record, oa_error **err) {
+    OA_AUTO(oa_value) latest = NULL;
+    oa_run_filter newest = {.flags = OA_LIST_NEWEST_FIRST, .limit = 1};
+    if (store && !id)
+        OA_TRY(oa_store_list(store, &newest, keep_id, &latest, err));
+    if (store && (id || latest))
+        OA_TRY(oa_store_load_run(store, id ? id : oa_value_string(latest), record, err));
+    if (*record)
+        return OA_OK;
+    const char *hint = store ? "see `oa runs`" : "this folder has no store; see --store";
+    return id ? oa_fail(err, OA_ERR_NOT_FOUND, "there is no run \"%.200s\": %s", id, hint)
+              : oa_fail(err, OA_ERR_NOT_FOUND, "there is no run yet%s%s", store ? "" : ": ",
+                        store ? "" : hint);
+}

@@ -25,18 +25,43 @@ static size_t control_length(const unsigned char *text) {
     return reorders ? 3 : 0;
 }
 
-size_t cli_put_safe(const char *text, FILE *stream) {
+size_t cli_put_safe_bytes(const char *text, size_t length, FILE *stream) {
     size_t characters = 0;
-    for (const unsigned char *at = (const unsigned char *)(text ? text : ""); *at;) {
-        size_t length = control_length(at);
-        if (length == 0) {
+    const unsigned char *end = (const unsigned char *)text + length;
+    for (const unsigned char *at = (const unsigned char *)text; at < end;) {
+        size_t control = control_length(at);
+        if (control == 0) {
             characters += (*at & 0xC0) != 0x80;
             fputc(*at++, stream);
         }
-        for (; length > 0; length--, characters += strlen("\\x00"))
+        for (; control > 0; control--, characters += strlen("\\x00"))
             fprintf(stream, "\\x%02x", *at++);
     }
     return characters;
+}
+
+size_t cli_put_safe(const char *text, FILE *stream) {
+    return text ? cli_put_safe_bytes(text, strlen(text), stream) : 0;
+}
+
+oa_status cli_print_json(const oa_value *value, oa_error **err) {
+    OA_AUTO(oa_value) json = NULL;
+    OA_TRY(oa_value_to_json(value, 0, &json, err));
+    for (const unsigned char *at = (const unsigned char *)oa_value_string(json); *at;) {
+        size_t plain = 0;
+        while (control_length(at + plain) == 0)
+            plain++;
+        at += fwrite(at, 1, plain, stdout) == plain ? plain : strlen((const char *)at);
+        size_t length = *at ? control_length(at) : 0;
+        unsigned code = length == 3   ? 0x2000U | (at[1] & 0x3FU) << 6 | (at[2] & 0x3FU)
+                        : length == 2 ? at[1]
+                                      : at[0];
+        if (length > 0)
+            printf("\\u%04x", code);
+        at += length;
+    }
+    putchar('\n');
+    return OA_OK;
 }
 
 void cli_put_padded(const char *text, size_t width, FILE *stream) {

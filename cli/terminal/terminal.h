@@ -7,6 +7,8 @@
 
 /* Writes control characters as escapes such as \x1b. Gives the number of characters written. */
 size_t cli_put_safe(const char *text, FILE *stream);
+/* The same, for whole characters that may include NUL. */
+size_t cli_put_safe_bytes(const char *text, size_t length, FILE *stream);
 /* The same, padded with spaces to at least `width` characters. */
 void cli_put_padded(const char *text, size_t width, FILE *stream);
 /* Writes a word as a shell would need it. */
@@ -15,6 +17,9 @@ void cli_put_quoted(const char *word, FILE *stream);
 void cli_put_overrides(const cli_arguments *arguments, FILE *stream);
 /* A path or a URL as it is, or "URL" for one that may hold a password. */
 const char *cli_without_secrets(const char *location);
+/* Prints a line of JSON on standard output, with those characters as \u escapes. main() reports an
+ * output that cannot be written. */
+OA_CHECKED oa_status cli_print_json(const oa_value *value, oa_error **err);
 
 /* Prints one safe line on standard error. Threads: any. */
 void cli_say(const char *format, ...) OA_PRINTF(1, 2);

@@ -72,6 +72,14 @@ typedef struct oa_invoke_options {
      * five times in a row at the same step fails with `run_crashed`. */
     oa_switch take_over;
     uint32_t reserved;
+    /** The id of a saved run, which is left as it is. A new run begins with the state and the
+     *  metadata that this one had just before it last ran `fork_from`, and the input then sets
+     *  fields in every open graph that has them. See docs/developing.md. */
+    const char *fork;
+    /** With `fork`: a node's name, or a path such as "review/check". For one inside a fan-out, a
+     *  branch or an agent, all of that runs again. A run that never came to the node is
+     *  OA_ERR_NOT_FOUND, with the category `node_not_reached`. */
+    const char *fork_from;
 } oa_invoke_options;
 
 OA_API OA_CHECKED oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,

@@ -16,6 +16,7 @@
 #include <openarmature/exporter.h>
 #include <openarmature/graph.h>
 #include <openarmature/harness.h>
+#include <openarmature/history.h>
 #include <openarmature/http.h>
 #include <openarmature/llm.h>
 #include <openarmature/log.h>

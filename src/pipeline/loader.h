@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/format/yaml.h"
 #include "base/memory.h"
+#include "base/suggest.h"
 #include "base/value/value.h"
 #include "pipeline/arena.h"
 #include "template/template.h"
@@ -104,12 +105,7 @@ OA_CHECKED oa_status oa__locate_error_in(const oa__loader *loader, oa__item *ite
  * for another machine, or make the program itself. */
 OA_CHECKED oa_status oa__note_missing(oa__loader *loader, oa__item *item, const char *problem,
                                       oa_error **err);
-/* The insertions, deletions, replacements and swaps between two names, ignoring case. */
-size_t oa__edit_distance(const char *left, const char *right);
-/* Fails with `unknown WHAT "NAME"` and the nearest of `known`, a list of names or a map's keys. */
-OA_CHECKED oa_status oa__fail_unknown(const char *what, const char *name, const oa_value *known,
-                                      oa_error **err);
-/* Finds the item's text among `known`, or refuses it as above. `index` may be NULL. */
+/* Finds the item's text among `known`, or refuses it with a suggestion. `index` may be NULL. */
 OA_CHECKED oa_status oa__look_up(const oa__loader *loader, oa__item *item, const char *what,
                                  const oa_value *known, size_t *index, oa_error **err);
 

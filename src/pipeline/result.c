@@ -29,11 +29,6 @@ static oa_value *figures_of(const oa_value *usage) {
     return OA_MOVE(figures);
 }
 
-static oa_value *signal_of(const oa_value *suspension) {
-    return oa_value_pack("{s:v, s:v}", "signal_id", oa_value_get(suspension, "signal_id"),
-                         "metadata", oa_value_get(suspension, "metadata"));
-}
-
 oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value *record,
                                     oa_value **out, oa_error **err) {
     static const char *const copied[] = {"run_id", "invocation_id", "correlation_id", "trace_id",
@@ -60,8 +55,9 @@ oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value 
     OA_TRY(oa__made(rest, err));
     OA_TRY(oa_value_extend(&result, rest, err));
     if (oa__value_is(status, "suspended"))
-        OA_TRY(oa_value_set_take(&result, "signal",
-                                 OA_TEMP(signal_of(oa_value_get(record, "suspension"))), err));
+        OA_TRY(oa_value_set_take(
+            &result, "signal",
+            OA_TEMP(oa__record_awaited_signal(oa_value_get(record, "suspension"))), err));
     *out = OA_MOVE(result);
     return OA_OK;
 }

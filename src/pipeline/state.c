@@ -93,7 +93,7 @@ oa_status oa__check_target(const oa__part *part, oa__item *body, const char *key
     if (!name || !oa__builder_is_open(part->builder))
         return OA_OK;
     const oa__fields *fields = &part->builder->graph->fields;
-    const oa__field *field = &fields->items[oa__fields_find(fields, name->text)];
+    const oa__state_field *field = &fields->items[oa__fields_find(fields, name->text)];
     const oa_reducer *reducer = field->reduction.reducer;
     if (reducer->update_kind != OA_KIND_NULL && reducer->update_kind != kind)
         return oa__refuse(

@@ -15,13 +15,20 @@ enum {
 
 typedef struct run {
     char serial[SERIAL_SIZE];
-    const oa_value *latest;   /* borrowed from `invocations` */
+    const oa_value *latest;   /* the last of `saves` */
     oa_value *invocation_ids; /* as the keys of a map, oldest first */
+    oa_value **saves;         /* every record, oldest first */
+    size_t save_count;
+    size_t save_capacity;
 } run;
 
 static void free_run(void *item) {
-    oa_value_free(((run *)item)->invocation_ids);
-    oa__free(item);
+    run *doomed = item;
+    for (size_t i = 0; i < doomed->save_count; i++)
+        oa_value_free(doomed->saves[i]);
+    oa__free((void *)doomed->saves);
+    oa_value_free(doomed->invocation_ids);
+    oa__free(doomed);
 }
 
 static void free_value(void *item) {
@@ -60,7 +67,10 @@ static oa_status begin_run(oa__memory_store *store, const oa_value *record, run 
     if (!by_id || !by_serial)
         return oa__nomem(err);
     fresh->invocation_ids = oa_value_pack("{s:n}", oa__record_text(record, "invocation_id"));
-    OA_TRY(oa__made(fresh->invocation_ids, err));
+    if (!fresh->invocation_ids || OA__RESERVE(fresh->saves, fresh->save_capacity, 1, NULL)) {
+        free_run(OA_MOVE(fresh));
+        return oa__nomem(err);
+    }
     by_id->item = by_serial->item = *out = OA_MOVE(fresh);
     return OA_OK;
 }
@@ -78,12 +88,14 @@ static oa_status save(void *data, const oa_value *record, oa_save_reason reason,
                                         oa__record_text(owner->latest, "status"), err));
     oa__index_entry *entry = oa__index_slot(&store->invocations, id);
     OA_TRY(oa__made(entry, err));
+    if (owner)
+        OA_TRY(OA__RESERVE(owner->saves, owner->save_capacity, owner->save_count + 1, err));
     if (!owner)
         OA_TRY(begin_run(store, record, &owner, err));
     else if (!previous)
         OA_TRY(oa_value_set_take(&owner->invocation_ids, id, OA_TEMP(oa_value_new_null()), err));
     replace(entry, record);
-    owner->latest = record;
+    owner->latest = owner->saves[owner->save_count++] = oa_value_ref(record);
     return OA_OK;
 }
 
@@ -111,6 +123,33 @@ static oa_status load_run(void *data, const char *id, oa_value **out, oa_error *
     return OA_OK;
 }
 
+static oa_value *save_at(oa__memory_store *store, const char *run_id, size_t index) {
+    OA__LOCKED(&store->mutex);
+    const run *found = oa__index_get(&store->runs, run_id);
+    return found && index < found->save_count ? oa_value_ref(found->saves[index]) : NULL;
+}
+
+static oa_status history(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
+                         oa_error **err) {
+    for (size_t i = 0;; i++) {
+        OA_AUTO(oa_value) record = save_at(data, run_id, i);
+        if (!record)
+            return OA_OK;
+        OA_TRY(visit(record, visit_data, err));
+    }
+}
+
+static void forget_saves(run *owner, const char *invocation_id) {
+    size_t kept = 0;
+    for (size_t i = 0; i < owner->save_count; i++) {
+        if (oa__value_is(oa_value_get(owner->saves[i], "invocation_id"), invocation_id))
+            oa_value_free(owner->saves[i]);
+        else
+            owner->saves[kept++] = owner->saves[i];
+    }
+    owner->save_count = kept;
+}
+
 static const char *invocation_id_at(const run *owner, size_t index) {
     return oa_value_string(oa_value_key_at(owner->invocation_ids, index));
 }
@@ -135,6 +174,7 @@ static oa_status remove_invocations(void *data, const oa_value *ids, oa_error **
             remove_run(store, owner);
         } else if (owner) {
             OA_TRY(oa_value_remove(&owner->invocation_ids, id, err));
+            forget_saves(owner, id);
             oa_value_free(oa__index_take(&store->invocations, id));
         }
     }
@@ -258,6 +298,7 @@ oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,
         .get = oa__memory_get,
         .scan = oa__memory_scan,
         .add = oa__memory_add,
+        .history = history,
     };
     return oa_store_new(&backend, options, out, err);
 }

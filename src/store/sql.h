@@ -180,6 +180,8 @@ oa_status oa__sql_rewrite(void *data, uint64_t max_bytes, oa_error **err);
 
 oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err);
 oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error **err);
+oa_status oa__sql_history(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
+                          oa_error **err);
 oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn visit,
                        void *visit_data, oa_error **err);
 

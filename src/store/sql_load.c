@@ -29,6 +29,12 @@ static const oa__statement RECORDS_OF_RUN = {
     RECORDS_WHERE "i.number = COALESCE((SELECT invocation FROM oa_runs WHERE run_id = $1),"
     " (SELECT r.invocation FROM oa_invocations j JOIN oa_runs r ON r.run_id = j.run_id"
     " WHERE j.invocation_id = $1)) ORDER BY t.id"};
+static const oa__statement INVOCATIONS_OF_RUN = {
+    "SELECT number, invocation_id FROM oa_invocations WHERE run_id = $1 ORDER BY number"};
+/* A page has more rows than are ever packed into one, so packing cannot fall between two pages. */
+static const oa__statement PAGE_OF_RECORDS = {
+    "SELECT id, checksum, data, is_snapshot FROM oa_records WHERE id >= $1 AND id < $2"
+    " ORDER BY id LIMIT " OA__SQL_NUMBER(OA__SQL_PAGE_ROWS)};
 
 #define SUMMARIES(cursor, summary, tables)                                                      \
     "SELECT " cursor ", i.invocation_id, i.checksum, " summary ", t.saved_at, t.node_count"     \
@@ -59,20 +65,33 @@ static const oa__statement ONE_SUMMARY = {
     SUMMARIES("i.number", "i.summary", "oa_invocations i") " WHERE i.invocation_id = $1"};
 // clang-format on
 
+/* Hears each record that a line gives. */
+typedef struct listener {
+    oa_summary_fn visit;
+    void *data;
+    bool failed;
+} listener;
+
 /* The first line of all is the snapshot, or a list that names a session's record to stand for one.
  * Each other line is a delta. */
 static oa_status apply_lines(oa__sql_store *store, oa__sql_query_fn query, const oa__buffer *lines,
-                             oa_value **record, oa_error **err) {
+                             oa_value **record, listener *saves, oa_error **err) {
     for (const char *at = lines->bytes; at < lines->bytes + lines->length;) {
         size_t length = strcspn(at, "\n");
         OA_AUTO(oa_value) line = NULL;
         OA_TRY(oa_value_parse_json(at, length, &line, err));
+        bool is_save = *record || oa_value_kind(line) != OA_KIND_LIST;
         if (*record)
             OA_TRY(oa__delta_apply(record, line, err));
-        else if (oa_value_kind(line) == OA_KIND_LIST)
+        else if (!is_save)
             OA_TRY(oa__history_read_base(store, query, line, record, err));
         else
             *record = OA_MOVE(line);
+        oa_status status = saves && is_save ? saves->visit(*record, saves->data, err) : OA_OK;
+        if (status) {
+            saves->failed = true;
+            return status;
+        }
         at += length + 1;
     }
     return OA_OK;
@@ -86,7 +105,7 @@ oa_status oa__sql_replay(oa__sql_store *store, oa__sql_query_fn query, const oa_
     for (size_t i = 0; i < oa_value_count(rows); i++) {
         OA__BUFFER(lines);
         OA_TRY(oa__body_to_lines(store, oa_value_at(rows, i), 1, seed, &lines, err));
-        OA_TRY(apply_lines(store, query, &lines, &record, err));
+        OA_TRY(apply_lines(store, query, &lines, &record, NULL, err));
         seed = oa_value_int(oa__sql_cell(rows, i, 1));
         *json_bytes += lines.length;
     }
@@ -113,6 +132,52 @@ oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa
 
 oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error **err) {
     return load(data, &RECORDS_OF_RUN, id, out, err);
+}
+
+static oa_status replay_row(oa__sql_store *store, const oa_value *row, const char *invocation_id,
+                            int64_t seed, oa_value **record, listener *saves, oa_error **err) {
+    OA__BUFFER(lines);
+    if (oa_value_int(oa_value_at(row, 3))) {
+        oa_value_free(OA_MOVE(*record));
+        seed = oa__body_seed(invocation_id);
+    }
+    oa_status status = oa__body_to_lines(store, row, 1, seed, &lines, err);
+    if (status == OA_OK)
+        status = apply_lines(store, oa__sql_read, &lines, record, saves, err);
+    return saves->failed
+               ? status
+               : oa__sql_damaged(store, status, "the history of invocation", invocation_id, err);
+}
+
+static oa_status replay_invocation(oa__sql_store *store, int64_t number, const char *invocation_id,
+                                   listener *saves, oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    int64_t seed = 0;
+    for (int64_t next = number * OA__SQL_RECORD_IDS;;) {
+        OA_AUTO(oa_value) rows = NULL;
+        OA_TRY(oa__sql_read(store, &PAGE_OF_RECORDS,
+                            oa_value_pack("[I, I]", next, (number + 1) * OA__SQL_RECORD_IDS), &rows,
+                            err));
+        for (size_t i = 0; i < oa_value_count(rows); i++) {
+            OA_TRY(
+                replay_row(store, oa_value_at(rows, i), invocation_id, seed, &record, saves, err));
+            next = oa_value_int(oa__sql_cell(rows, i, 0)) + 1;
+            seed = oa_value_int(oa__sql_cell(rows, i, 1));
+        }
+        if (oa_value_count(rows) < OA__SQL_PAGE_ROWS)
+            return OA_OK;
+    }
+}
+
+oa_status oa__sql_history(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
+                          oa_error **err) {
+    OA_AUTO(oa_value) rows = NULL;
+    listener saves = {visit, visit_data};
+    OA_TRY(oa__sql_read(data, &INVOCATIONS_OF_RUN, oa_value_pack("[s]", run_id), &rows, err));
+    for (size_t i = 0; i < oa_value_count(rows); i++)
+        OA_TRY(replay_invocation(data, oa_value_int(oa__sql_cell(rows, i, 0)),
+                                 oa_value_string(oa__sql_cell(rows, i, 1)), &saves, err));
+    return OA_OK;
 }
 
 /* Gives NULL if the invocation has been removed since its page was read. */

@@ -44,6 +44,7 @@ static const oa_store_backend BACKEND = {
     .take_lease = oa__sql_take_lease,
     .end_lease = oa__sql_end_lease,
     .rewrite = oa__sql_rewrite,
+    .history = oa__sql_history,
 };
 
 static oa_status read_format(oa__sql_store *store, int64_t *format, oa_error **err) {

@@ -66,6 +66,11 @@ typedef struct oa_store_backend {
     /** Rewrites the store's files, so that they keep no trace of what was removed. Pruning ends
      *  with it. OA_ERR_LIMIT, with nothing done, if that would copy more than `max_bytes`. */
     oa_status (*rewrite)(void *data, uint64_t max_bytes, oa_error **err);
+
+    /** Visits every record that was saved for a run, oldest first, as `list` does summaries.
+     *  Without it, a run's history has only the names of its steps, and cannot be forked. */
+    oa_status (*history)(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
+                         oa_error **err);
 } oa_store_backend;
 
 OA_API OA_CHECKED oa_status oa_store_new_sized(const oa_store_backend *backend, size_t backend_size,

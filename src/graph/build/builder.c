@@ -75,8 +75,8 @@ static oa_status read_reduction(const oa_field_options *options, oa__reduction *
     return oa__reduction_check(how, err);
 }
 
-static oa_status read_default(const oa_field_options *options, oa__field *field, oa_value **out,
-                              oa_error **err) {
+static oa_status read_default(const oa_field_options *options, oa__state_field *field,
+                              oa_value **out, oa_error **err) {
     if (options->default_value && options->default_json)
         return oa_fail(err, OA_ERR_INVALID, "it has two defaults");
     field->required = !options->default_value && !options->default_json;
@@ -91,7 +91,7 @@ static oa_status read_default(const oa_field_options *options, oa__field *field,
     return oa__type_check(field->type, *out, NULL, err);
 }
 
-static oa_status refuse_repeated_field(const oa__field *first, const oa__field *second,
+static oa_status refuse_repeated_field(const oa__state_field *first, const oa__state_field *second,
                                        oa_error **err) {
     if (first->reduction.reducer == second->reduction.reducer)
         return oa_fail(err, OA_ERR_INVALID, "it is declared twice");
@@ -105,7 +105,7 @@ static oa_status add_field(oa__fields *fields, const char *name, const char *typ
     OA_TRY(OA__READ_OPTIONS(options, given, size, err));
     if (!name || !type)
         return oa_fail(err, OA_ERR_INVALID, "a field needs a name and a type");
-    __attribute__((cleanup(oa__field_clear))) oa__field field = {0};
+    __attribute__((cleanup(oa__field_clear))) oa__state_field field = {0};
     OA_TRY(read_reduction(&options, &field.reduction, err));
     size_t earlier = oa__value_index_of(fields->defaults, name, strlen(name));
     if (earlier != OA__NOT_FOUND)
@@ -120,7 +120,7 @@ static oa_status add_field(oa__fields *fields, const char *name, const char *typ
     OA_TRY(OA__RESERVE(fields->items, fields->capacity, fields->count + 1, err));
     OA_TRY(oa_value_set(&fields->defaults, name, initial, err));
     fields->items[fields->count++] = field;
-    field = (oa__field){0};
+    field = (oa__state_field){0};
     return OA_OK;
 }
 

@@ -19,7 +19,7 @@ static const char *kind_name(oa_scope_kind kind) {
 static oa_status describe_fields(const oa__fields *fields, oa_value **out, oa__buffer *shape,
                                  oa_error **err) {
     for (size_t i = 0; i < fields->count; i++) {
-        const oa__field *field = &fields->items[i];
+        const oa__state_field *field = &fields->items[i];
         const oa_value *name = oa__fields_name(fields, i);
         OA_AUTO(oa_value) entry = oa_value_pack(
             "{s:v, s:s, s:v?}", "type", field->spelling, "reducer", field->reduction.reducer->name,

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "graph/durable/progress.h"
 #include "graph/durable/record.h"
+#include "graph/durable/store_handle.h"
 #include "graph/run/task.h"
 
 static oa_value *usage_of(oa__invocation *invocation) {
@@ -62,6 +63,9 @@ oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error *
 static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_error **err) {
     OA_TRY(stamp(journal, err));
     OA_AUTO(oa_value) record = oa_value_ref(journal->record);
+    /* The store may hold this save back, and the next must then bring its steps again. */
+    if (reason != OA_SAVE_INSTANCE_STEP || journal->store->fan_out_flush_every <= 1)
+        OA_TRY(oa__record_clear_recent_steps(&journal->record, err));
     OA_AUTO(oa_error) cause = NULL;
     pthread_mutex_unlock(&journal->lock);
     oa_status status = oa_store_save(journal->store, record, reason, &cause);
@@ -128,9 +132,12 @@ oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool a
 static oa_status position_of(const oa__dispatch *dispatch, oa_value **out, oa_error **err) {
     if (dispatch->number < 0)
         return OA_OK;
-    *out = oa_value_pack("{s:t, s:v, s:I, s:I}", "namespace", oa__frame_namespace(dispatch->frame),
-                         "node_name", dispatch->node_name, "step", dispatch->number,
-                         "attempt_index", (int64_t)dispatch->last_attempt);
+    *out = oa_value_pack(
+        "{s:t, s:v, s:I, s:I, s:v?}", "namespace", oa__frame_namespace(dispatch->frame),
+        "node_name", dispatch->node_name, "step", dispatch->number, "attempt_index",
+        (int64_t)dispatch->last_attempt, "in_agent",
+        dispatch->frame->graph->is_agent && !dispatch->task->parent ? oa_value_new_bool(true)
+                                                                    : NULL);
     return oa__made(*out, err);
 }
 

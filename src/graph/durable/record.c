@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/value/value.h"
+#include "base/value/builders.h"
 
 /* Far above any real counter, and far enough below INT64_MAX that counting on is safe. */
 #define MAX_STORED_COUNT (INT64_C(1) << 53)
@@ -101,6 +101,11 @@ oa_value *oa__record_error(const oa_error *error) {
                  : oa_value_new_null();
 }
 
+oa_value *oa__record_awaited_signal(const oa_value *suspension) {
+    return oa_value_pack("{s:v, s:v}", "signal_id", oa_value_get(suspension, "signal_id"),
+                         "metadata", oa_value_get(suspension, "metadata"));
+}
+
 /* The owner's changes. */
 
 /* Takes `value`, which is NULL if memory ran out. */
@@ -142,6 +147,27 @@ oa_status oa__record_new(const oa_value *run_id, const oa_value *entry_node, con
     return oa__made(*out, err);
 }
 
+static oa_value *frame_before(const oa_value *node, const void *unused) {
+    (void)unused;
+    return oa__record_frame(node, false, 0);
+}
+
+oa_status oa__record_fork_origin(const oa_value *save, const oa_value *path, const oa_value *states,
+                                 const oa_value *metadata, const oa_value *labels, oa_value **out,
+                                 oa_error **err) {
+    OA_AUTO(oa_value) frames = oa__list_convert(path, frame_before, NULL);
+    *out =
+        oa_value_pack("{s:v?, s:v?, s:v?, s:v?, s:v}", "graph", oa_value_get(save, "graph"),
+                      "fingerprint", oa_value_get(save, "fingerprint"), "schema_version",
+                      oa_value_get(save, "schema_version"), "metadata", metadata, "labels", labels);
+    OA_TRY(oa__made(frames ? *out : NULL, err));
+    return oa__record_set_place(out, frames, states, err);
+}
+
+oa_status oa__record_link_fork(oa_value **record, const oa_value *origin, oa_error **err) {
+    return oa_value_set(record, "labels", oa_value_get(origin, "labels"), err);
+}
+
 static oa_status add_labels(oa_value **record, const oa_value *given, oa_error **err) {
     const oa_value *stored = oa_value_get(*record, "labels");
     if (oa_value_kind(stored) != OA_KIND_MAP)
@@ -153,6 +179,8 @@ static oa_status add_labels(oa_value **record, const oa_value *given, oa_error *
 
 oa_status oa__record_claim(oa_value **record, const oa__record_owner *owner, oa_error **err) {
     OA_TRY(set_tries(record, oa__record_tries(*record) + 1, err));
+    OA_TRY(oa__record_clear_recent_steps(record, err));
+    OA_TRY(oa__record_set_prior_states(record, NULL, err));
     if (owner->labels)
         OA_TRY(add_labels(record, owner->labels, err));
     OA_AUTO(oa_value) sent = oa__record_sent(*record);
@@ -207,6 +235,26 @@ oa_status oa__record_leave_node(oa_value **record, const oa_value *position, oa_
     OA_TRY(oa__record_advance(record, err));
     OA_TRY(oa__record_set_fan_outs(record, NULL, err));
     return oa__record_set_signal(record, NULL, err);
+}
+
+/* Most runs never have these fields, so they are not added only to be null. */
+static oa_status clear(oa_value **record, const char *field, oa_error **err) {
+    return oa__field(*record, field) ? set_or_null(record, field, NULL, err) : OA_OK;
+}
+
+oa_status oa__record_set_prior_states(oa_value **record, const oa_value *states, oa_error **err) {
+    return states ? oa_value_set(record, "prior_states", states, err)
+                  : clear(record, "prior_states", err);
+}
+
+oa_status oa__record_add_recent_step(oa_value **record, const oa_value *step, oa_error **err) {
+    OA_AUTO(oa_value) steps = oa_value_ref(oa__field(*record, "recent_steps"));
+    OA_TRY(oa_value_append(&steps, step, err));
+    return oa_value_set(record, "recent_steps", steps, err);
+}
+
+oa_status oa__record_clear_recent_steps(oa_value **record, oa_error **err) {
+    return clear(record, "recent_steps", err);
 }
 
 oa_status oa__record_advance(oa_value **record, oa_error **err) {

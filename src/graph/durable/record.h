@@ -41,6 +41,8 @@ bool oa__record_has_outcome(const oa_value *record);
 OA_CHECKED oa_status oa__record_check(const oa_value *record, oa_error **err);
 /* A failure as a record's `error`, or null for NULL. NULL if memory ran out. */
 oa_value *oa__record_error(const oa_error *error);
+/* A `suspension` as users see it: `{signal_id, metadata}`. NULL if memory ran out. */
+oa_value *oa__record_awaited_signal(const oa_value *suspension);
 
 /* Changes that the owner of a run makes to its copy of the record, and then saves (journal.h). One
  * that fails may be half made. */
@@ -49,6 +51,15 @@ oa_value *oa__record_error(const oa_error *error);
 OA_CHECKED oa_status oa__record_new(const oa_value *run_id, const oa_value *entry_node,
                                     const oa_value *state, double started_at, oa_value **out,
                                     oa_error **err);
+
+/* What a fork of the run that saved `save` goes on from, in place of a stored record. It stands
+ * before the nodes of `path`, and has a state for each. */
+OA_CHECKED oa_status oa__record_fork_origin(const oa_value *save, const oa_value *path,
+                                            const oa_value *states, const oa_value *metadata,
+                                            const oa_value *labels, oa_value **out, oa_error **err);
+/* Links a new record to the run that such an origin is from. */
+OA_CHECKED oa_status oa__record_link_fork(oa_value **record, const oa_value *origin,
+                                          oa_error **err);
 
 /* The invocation that takes a run. */
 typedef struct oa__record_owner {
@@ -89,6 +100,12 @@ OA_CHECKED oa_status oa__record_set_fan_outs(oa_value **record, const oa_value *
  * step and completed. */
 OA_CHECKED oa_status oa__record_leave_node(oa_value **record, const oa_value *position,
                                            oa_error **err);
+/* For history/step_log.h. `states` may be NULL. */
+OA_CHECKED oa_status oa__record_set_prior_states(oa_value **record, const oa_value *states,
+                                                 oa_error **err);
+OA_CHECKED oa_status oa__record_add_recent_step(oa_value **record, const oa_value *step,
+                                                oa_error **err);
+OA_CHECKED oa_status oa__record_clear_recent_steps(oa_value **record, oa_error **err);
 /* Notes that the run has finished work which a resume would not repeat. */
 OA_CHECKED oa_status oa__record_advance(oa_value **record, oa_error **err);
 /* Sets what every save brings up to date. */

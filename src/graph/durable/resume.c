@@ -1,9 +1,10 @@
 /* Turns a stored record into a place to go on from: checks it, migrates its states, and takes in a
- * signal. admit.c calls it for every resume. It assumes nothing of the record, which may come from
- * any store. */
+ * signal. admit.c calls it for every resume and fork. It assumes nothing of the record, which may
+ * come from any store. */
 #include "graph/durable/resume.h"
 
 #include "base/error.h"
+#include "base/suggest.h"
 #include "graph/durable/record.h"
 #include "schema/schema.h"
 
@@ -107,6 +108,41 @@ static oa_status read_levels(const oa_value *record, const oa_value *frames, lev
     return OA_OK;
 }
 
+/* The graph's fields of a state, with a fork's changes. */
+static oa_status change_state(const oa_graph *graph, const oa_value *changes, oa_value **state,
+                              oa_error **err) {
+    OA_AUTO(oa_value) changed = oa_value_new_map();
+    for (size_t i = 0; i < graph->fields.count; i++) {
+        const oa_value *name = oa__fields_name(&graph->fields, i);
+        const oa_value *value =
+            oa_value_find(oa_value_find(changes, name) ? changes : *state, name);
+        if (value)
+            OA_TRY(oa_value_put(&changed, name, value, err));
+    }
+    oa__value_assign(state, changed);
+    return OA_OK;
+}
+
+/* It stops at a level that is not in the graph, which fit_levels() then refuses. */
+static oa_status change_levels(const oa_graph *graph, const oa_value *changes, levels *saved,
+                               oa_error **err) {
+    if (oa_value_kind(changes) != OA_KIND_MAP)
+        return oa_fail(err, OA_ERR_INVALID, "the fields to set must be a map, not %s",
+                       oa_kind_name(oa_value_kind(changes)));
+    OA_AUTO(oa_value) known = NULL;
+    for (size_t i = 0; graph && i < saved->count; i++) {
+        OA_TRY(change_state(graph, changes, &saved->items[i].state, err));
+        OA_TRY(oa_value_extend(&known, graph->fields.defaults, err));
+        const oa__node *node = oa__graph_node(graph, oa_value_string(saved->items[i].node));
+        graph = node && node->kind == OA_SCOPE_SUBGRAPH ? node->child_defs[0].graph : NULL;
+    }
+    for (size_t i = 0; i < oa_value_count(changes); i++)
+        if (!oa_value_find(known, oa_value_key_at(changes, i)))
+            return oa__fail_unknown("field", oa_value_string(oa_value_key_at(changes, i)), known,
+                                    err);
+    return OA_OK;
+}
+
 static oa_status fit_levels(oa__resume_point *point, const oa_graph *graph, const levels *saved,
                             oa_error **err) {
     for (size_t i = 0; i < saved->count; i++) {
@@ -129,7 +165,8 @@ static oa_status fit_levels(oa__resume_point *point, const oa_graph *graph, cons
 }
 
 oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
-                                const oa_value *record, size_t *migrations_run, oa_error **err) {
+                                const oa_value *record, const oa_value *changes,
+                                size_t *migrations_run, oa_error **err) {
     const oa_value *frames = oa_value_get(record, "frames");
     if (oa_value_count(frames) > 0)
         point->frames = oa_value_ref(frames);
@@ -144,6 +181,11 @@ oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
                               graph->schema_version, saved.items, saved.count, migrations_run,
                               err));
     point->outdated_results = saved.items[saved.count - 1].outdates_results;
+    if (changes) {
+        OA_TRY(change_levels(graph, changes, &saved, err));
+        return refuse(fit_levels(point, graph, &saved, err), "state_validation_error",
+                      "the fork's state does not fit the graph", err);
+    }
     const oa_value *fingerprint = oa_value_get(record, "fingerprint");
     bool changed = fingerprint &&
                    !oa_value_equal(fingerprint, oa_value_get(graph->description, "fingerprint"));
@@ -158,7 +200,7 @@ oa_status oa_graph_check_record(const oa_graph *graph, const oa_value *record, o
     OA_AUTO(oa_error) error = NULL;
     size_t migrations_run = 0;
     if (refuse_damage(oa__record_check(record, &error), &error) ||
-        oa__resume_point_read(&point, graph, record, &migrations_run, &error))
+        oa__resume_point_read(&point, graph, record, NULL, &migrations_run, &error))
         return oa__fail_again(err, error);
     return OA_OK;
 }

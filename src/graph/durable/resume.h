@@ -11,10 +11,12 @@ void oa__resume_point_clear(oa__resume_point *point);
 OA_CHECKED oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *options,
                                      oa_value **record, oa_error **err);
 
-/* Migrates the record's states and checks them and its frames against the graph. */
+/* Migrates the record's states and checks them and its frames against the graph.
+ * @param changes NULL for a resume. For a fork, a map of fields to set in every state that has
+ * them. A fork also drops the fields that are gone, since its original keeps them. */
 OA_CHECKED oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
-                                           const oa_value *record, size_t *migrations_run,
-                                           oa_error **err);
+                                           const oa_value *record, const oa_value *changes,
+                                           size_t *migrations_run, oa_error **err);
 
 /* Checks a signal against what the record waits for, and takes it in. */
 OA_CHECKED oa_status oa__resume_point_signal(oa__resume_point *point, const oa_graph *graph,

@@ -186,7 +186,7 @@ static oa_status merge_input(const oa__fields *fields, oa_value **entries, const
     OA_AUTO(oa_value) value = oa_value_ref(oa_value_find(*entries, name));
     if (oa_value_kind(value) == OA_KIND_NULL)
         return oa_value_put(entries, name, given, err);
-    const oa__field *field = &fields->items[oa__fields_find(fields, name)];
+    const oa__state_field *field = &fields->items[oa__fields_find(fields, name)];
     oa_status status = oa__reduction_combine(&field->reduction, &value, given, err);
     if (status)
         return oa_error_wrap(err, status, "adding the input \"%s\" to the session's",

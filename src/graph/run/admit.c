@@ -62,7 +62,7 @@ static oa_status choose_session(const oa__invoke_call *self, oa_value **out, oa_
     const oa_value *stored = oa_value_get(self->stored, "session_id");
     if (oa_value_string(stored))
         *out = oa_value_ref(stored);
-    if (self->stored || !given)
+    if (self->options.resume || !given)
         return OA_OK;
     OA_TRY(oa__session_id_check(given, err));
     return oa__made(*out = oa_value_new_string(given), err);
@@ -80,7 +80,7 @@ static oa_status choose_ids(const oa__invoke_call *self, oa__identity *identity,
     const oa_invoke_options *options = &self->options;
     /* A signal continues the invocation that paused. Any other resume is a new one. */
     const oa_value *paused = options->signal ? oa_value_get(self->stored, "invocation_id") : NULL;
-    OA_TRY(choose_id("invocation id", paused, self->stored ? NULL : options->invocation_id,
+    OA_TRY(choose_id("invocation id", paused, options->resume ? NULL : options->invocation_id,
                      oa__random_bytes, &identity->invocation_id, err));
     OA_TRY(choose_id("correlation id", oa_value_get(self->stored, "correlation_id"),
                      options->correlation_id, oa__unique_bytes, &identity->correlation_id, err));
@@ -149,11 +149,15 @@ const oa_value *oa__invoke_first_span_id(const oa__invoke_call *self) {
 static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa_error **err) {
     const oa_scope *scope = self->invocation.scope;
     const oa_graph *graph = self->graph;
-    *record = oa_value_ref(self->stored);
-    OA_TRY(self->stored
-               ? oa__resume_point_write(&self->point, record, err)
-               : oa__record_new(scope->identity->run_id, graph->entry->name, self->frame.state,
-                                (double)scope->start_ns / (double)OA__NS_PER_S, record, err));
+    if (self->options.resume)
+        *record = oa_value_ref(self->stored);
+    else
+        OA_TRY(oa__record_new(scope->identity->run_id, graph->entry->name, self->frame.state,
+                              (double)scope->start_ns / (double)OA__NS_PER_S, record, err));
+    if (self->options.fork)
+        OA_TRY(oa__record_link_fork(record, self->stored, err));
+    if (self->stored)
+        OA_TRY(oa__resume_point_write(&self->point, record, err));
     char trace_id[2 * OA_TRACE_ID_BYTES + 1];
     char span_id[2 * OA_SPAN_ID_BYTES + 1];
     oa__hex_encode(scope->trace_id, OA_TRACE_ID_BYTES, trace_id);
@@ -189,8 +193,9 @@ static oa_status refuse_run(const oa__invoke_call *self, const oa_value *run_id,
     }
     options.category = self->options.signal ? "suspension_record_invalid" : NULL;
     return oa_fail_with(err, status, &options, "run \"%s\" %s", oa_value_string(run_id),
-                        self->stored ? "is being continued by someone else"
-                                     : "is already in the store: resume it, or choose another id");
+                        self->options.resume
+                            ? "is being continued by someone else"
+                            : "is already in the store: resume it, or choose another id");
 }
 
 static oa_status take_lease(oa__invoke_call *self, const oa_value *run_id, oa_error **err) {
@@ -249,9 +254,10 @@ static void warn_of_other_graph(const oa__invoke_call *self) {
                 oa_value_string(self->graph->name));
 }
 
-static oa_status start_from_record(oa__invoke_call *self, oa_error **err) {
-    OA_TRY(
-        oa__resume_point_read(&self->point, self->graph, self->stored, &self->migrations_run, err));
+static oa_status start_from_record(oa__invoke_call *self, const oa_value *input, oa_error **err) {
+    const oa_value *changes = !self->options.fork ? NULL : input ? input : oa_value_new_map();
+    OA_TRY(oa__resume_point_read(&self->point, self->graph, self->stored, changes,
+                                 &self->migrations_run, err));
     if (self->options.signal)
         OA_TRY(oa__resume_point_signal(&self->point, self->graph, self->stored,
                                        self->options.signal, err));
@@ -270,7 +276,7 @@ static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, 
 }
 
 oa_status oa__invoke_admit(oa__invoke_call *self, const oa_value *input, oa_error **err) {
-    OA_TRY(self->stored ? start_from_record(self, err) : start_from_input(self, input, err));
+    OA_TRY(self->stored ? start_from_record(self, input, err) : start_from_input(self, input, err));
     return self->graph->checkpointer ? claim(self, err) : OA_OK;
 }
 

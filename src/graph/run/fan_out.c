@@ -125,7 +125,7 @@ static oa_status gather(const fan_out *self, bool errors, oa_value **list, oa_er
 
 /* Whether each instance's value is itself a write that appends, and not one item of such a write.
  */
-static bool appends_items(const oa__field *to, const oa__field *from) {
+static bool appends_items(const oa__state_field *to, const oa__state_field *from) {
     const oa_reducer *reducer = to->reduction.reducer;
     return reducer->update_kind == OA_KIND_LIST && !reducer->combiner &&
            oa__type_is(from->type, OA_KIND_LIST) && !oa__type_holds(to->type, OA_KIND_LIST);
@@ -134,7 +134,7 @@ static bool appends_items(const oa__field *to, const oa__field *from) {
 static oa_status write_extra(oa_step *step, const fan_out *self, struct oa__field_mapping mapping,
                              oa_error **err) {
     const oa__fields *fields = step->dispatch->fields;
-    const oa__field *field = &fields->items[mapping.to];
+    const oa__state_field *field = &fields->items[mapping.to];
     bool as_list = field->reduction.reducer->update_kind == OA_KIND_LIST;
     bool spliced =
         appends_items(field, &self->node->child_defs[0].graph->fields.items[mapping.from]);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/durable/journal.h"
 #include "graph/durable/session.h"
+#include "graph/history/step_log.h"
 #include "graph/run/metadata.h"
 #include "graph/run/task.h"
 
@@ -113,6 +114,7 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
                               .cancel = frame->cancel,
                               .signal = signal};
     OA__WRITES(writes);
+    OA__STEP_START(start) = oa__step_log_begin(&dispatch);
     oa_status status = oa__dispatch_run(&dispatch, frame->state, frame->attempt, &writes, err);
     if (status)
         status = oa__dispatch_carry(&dispatch, frame->state, err);
@@ -121,6 +123,7 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
     if (status == OA_OK)
         status = follow_edge(frame, next, err);
     oa__attempt_end(&dispatch, frame->state, *err);
+    oa__step_log_end(&dispatch, &start, frame->state, *err);
     if (frame->task->suspension)
         OA_TRY(note_pause(frame, &dispatch, err));
     if (status)

@@ -9,6 +9,7 @@
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
+#include "graph/history/fork.h"
 #include "graph/run/outcome.h"
 #include "graph/run/task.h"
 
@@ -174,6 +175,10 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
         return oa_fail(err, OA_ERR_INVALID, "a signal needs the id of a run to resume");
     if (options->take_over == OA_ON && (!options->resume || options->signal))
         return oa_fail(err, OA_ERR_INVALID, "take_over needs the id of a run, and no signal");
+    if (!options->fork != !options->fork_from || (options->fork && options->resume))
+        return oa_fail(err, OA_ERR_INVALID, "a fork needs a run and a node, and no resume");
+    if (options->fork)
+        OA_TRY(oa__fork_origin(self->graph, options, &self->stored, err));
     if (options->resume) {
         OA_TRY(oa__invoke_hold_run(self, err));
         if (!options->signal && oa__record_has_outcome(self->stored))

@@ -8,7 +8,7 @@
 typedef struct oa__invoke_call {
     oa_graph *graph;
     oa_invoke_options options;
-    oa_value *stored;       /* the record that it resumes, or NULL */
+    oa_value *stored;       /* the record that it resumes, a fork's origin, or NULL */
     oa_value **first_state; /* where to put the state that it begins from, or NULL */
     size_t migrations_run;
     oa__resume_point point;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "graph/history/step_log.h"
 #include "graph/run/attempt.h"
 #include "graph/run/child.h"
 #include "graph/run/task.h"
@@ -216,15 +217,17 @@ static oa_status dispatch_child(oa__child *child, const oa__child_def *child_def
                               .chain = &child_def->chain,
                               .body = child_def->graph ? run_graph : oa__run_function,
                               .cancel = &child->group->cancel};
+    OA__STEP_START(start) = oa__step_log_begin(&dispatch);
     oa_status status = oa__dispatch_run(&dispatch, state, step->attempt, out, err);
     if (status == OA_OK && out->undeclared)
         status = oa__state_undeclared(out->undeclared, err);
-    if (dispatch.open.scope) {
-        /* An inline branch is merged later, so its event shows the state as if it were alone. */
+    if (dispatch.open.scope || start.state) {
+        /* An inline branch is merged later, so it is shown with the state as if it were alone. */
         OA_AUTO(oa_value) alone = oa_value_ref(frame->state);
         bool fits =
             status == OA_OK && oa__writes_merge(out, dispatch.fields, &alone, NULL) == OA_OK;
         oa__attempt_end(&dispatch, fits ? alone : state, *err);
+        oa__step_log_end(&dispatch, &start, fits ? alone : frame->state, *err);
     }
     return status;
 }

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/value/value.h"
 
-void oa__field_clear(oa__field *field) {
+void oa__field_clear(oa__state_field *field) {
     oa_value_free(field->spelling);
     oa__type_free(field->type);
     oa_value_free(field->reduction.key);

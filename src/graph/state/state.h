@@ -9,21 +9,21 @@
 /* How deep a field's value may nest. The rest of a value's depth is for the records around it. */
 #define OA__STATE_MAX_DEPTH 500
 
-typedef struct oa__field {
+typedef struct oa__state_field {
     oa_value *spelling; /* of the type */
     oa__type *type;
     oa__reduction reduction;
     bool required;
-} oa__field;
+} oa__state_field;
 
 typedef struct oa__fields {
-    oa__field *items;
+    oa__state_field *items;
     size_t count;
     size_t capacity;
     oa_value *defaults; /* a state, with null for each required field */
 } oa__fields;
 
-void oa__field_clear(oa__field *field);
+void oa__field_clear(oa__state_field *field);
 void oa__fields_clear(oa__fields *fields);
 /* The index of the field that a string value names, or OA__NOT_FOUND. */
 size_t oa__fields_find(const oa__fields *fields, const oa_value *name);

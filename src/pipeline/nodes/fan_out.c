@@ -112,7 +112,7 @@ static oa_status check_degraded_outputs(const oa__part *part, oa__item *body, oa
     const oa__fields *fields = &part->builder->graph->fields;
     for (size_t i = 0; i < oa__count_of(outputs); i++) {
         oa__yaml_entry output = outputs->entries[i];
-        const oa__field *field = &fields->items[oa__fields_find(fields, output.key->text)];
+        const oa__state_field *field = &fields->items[oa__fields_find(fields, output.key->text)];
         if (field->reduction.reducer->update_kind != OA_KIND_LIST &&
             !oa__yaml_key(oa__given(on_failure, "set"), oa__text_of(output.node)))
             return oa__refuse(

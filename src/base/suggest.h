@@ -1,0 +1,13 @@
+/* Suggesting the name that was meant. */
+#ifndef OA_BASE_SUGGEST_H
+#define OA_BASE_SUGGEST_H
+
+#include <openarmature/value.h>
+
+/* The insertions, deletions, replacements and swaps between two names, ignoring case. */
+size_t oa__edit_distance(const char *left, const char *right);
+/* Fails with `unknown WHAT "NAME"` and the nearest of `known`, a list of names or a map's keys. */
+OA_CHECKED oa_status oa__fail_unknown(const char *what, const char *name, const oa_value *known,
+                                      oa_error **err);
+
+#endif
