@@ -143,11 +143,13 @@ static void put_path(const oa_value *step) {
     put_after("", cli_text_at(step, "node"));
 }
 
-static void print_step_heading(const cli_page *page, const oa_value *step) {
+static void print_step_heading(const cli_page *page, const oa_value *step, const oa_value *above) {
+    size_t depth = oa_value_count(oa_value_get(step, "place"));
+    const oa_value *enclosing = oa_value_at(oa_value_get(above, "place"), depth);
     cli_page_style(page, CLI_BOLD);
     if (oa_value_get(step, "step"))
         printf("step %" PRId64 "  ", cli_int_at(step, "step"));
-    else if (is(step, "kind", "subgraph"))
+    if (oa_value_equal(oa_value_get(enclosing, "node"), oa_value_get(step, "node")))
         fputs("end of ", stdout);
     put_path(step);
     cli_page_style(page, CLI_PLAIN);
@@ -159,10 +161,10 @@ static void print_step_heading(const cli_page *page, const oa_value *step) {
     putchar('\n');
 }
 
-static void print_step(cli_page *page, const oa_value *step) {
+static void print_step(cli_page *page, const oa_value *step, const oa_value *above) {
     const oa_value *calls = oa_value_get(step, "calls");
     const oa_value *signal = oa_value_get(step, "signal");
-    print_step_heading(page, step);
+    print_step_heading(page, step, above);
     for (size_t i = 0; i < oa_value_count(calls); i++)
         cli_print_call(page, oa_value_at(calls, i));
     if (page->detail == CLI_WHOLE || !calls || !oa_value_get(step, "in_agent"))
@@ -211,7 +213,7 @@ oa_status cli_print_transcript(const oa_value *history, cli_detail detail, oa_er
         if (i > 0 || detail == CLI_FOLDED)
             putchar('\n');
         if (oa_value_get(step, "node"))
-            print_step(&page, step);
+            print_step(&page, step, oa_value_at(steps, i - 1));
         else
             print_event(&page, step);
     }

@@ -1,0 +1,111 @@
+"""`oa show`: every step with its change and its calls, printed safely."""
+import json
+import shlex
+import sqlite3
+from contextlib import closing
+
+import servers
+import support
+from histories import NESTED, HistoryTest, path_of
+from support import FILE
+
+HOSTILE = "a\x1b[2Jb\x9bc\u202ed\x00e\x7ff\rg\nstep 9  forged"
+
+
+class Steps(HistoryTest):
+    def test_each_step_has_its_place_and_its_change(self):
+        self.serve(NESTED)
+        self.state({"text": "t", "words": ["a", "b"], "notes": ["old"]}, "--id", "r")
+        start, *steps = self.history()["steps"]
+        self.assertEqual((start["kind"], start["writes"]["text"]), ("start", "t"))
+        checked = "<check <write <begin t>>>"
+        self.assertEqual([(path_of(step), step.get("writes", step.get("additions"))) for step in steps], [
+            ("begin", {"first": "<begin t>"}),
+            ("review/write", {"draft": "<write <begin t>>"}),
+            ("review/check", {"checked": checked}),
+            ("review", {"checked": checked}),
+            ("each[0]/double", {"twice": "aa"}),
+            ("each[0]/note", {"note": "<note aa>"}),
+            ("each[1]/double", {"twice": "bb"}),
+            ("each[1]/note", {"note": "<note bb>"}),
+            ("each", {"notes": ["<note aa>", "<note bb>"]}),
+            ("both[one]/aside", {"side": "L"}),
+            ("both", {"left": "L"}),
+            ("finish", {"last": f"<finish {checked}>"}),
+        ])
+        self.assertEqual(sorted(step["step"] for step in steps if "step" in step), list(range(11)))
+        shown = self.oa("show").out
+        for line in "each[1]/note  ", "end of review  ", '  notes += ["<note aa>","<note bb>"]\n':
+            self.assertIn(line, shown)
+        self.refused("no step 11; its last is 10", "show", "r", "--step", 11)
+        self.refused("takes a step's number", "show", "r", "--step", "begin")
+        self.refused('there is no run "q"', "show", "q")
+
+    def test_a_failure_names_the_command_and_stays_on_record_after_a_resume(self):
+        failing = {"note bb"}
+        self.serve(NESTED, answer=lambda text: servers.failure(400) if text in failing else text)
+        self.edit("target_field: notes", "target_field: notes, concurrency: 1")
+        result = self.run_file({"text": "t"}, "--id", "r", "--store", "my.db", status=1)
+        command = next(line for line in result.err.splitlines() if line.startswith("  oa show"))
+        self.assertIn("each[1]/note  failed", self.oa(*shlex.split(command)[1:]).out)
+        failing.clear()
+        self.env["OA_STORE"] = "my.db"
+        self.oa("resume", FILE, "r")
+        steps = self.history()["steps"][7:13]
+        self.assertEqual([(path_of(step), step["status"]) if "node" in step else step["kind"] for step in steps], [
+            ("each[1]/double", "completed"), ("each[1]/note", "failed"), ("each", "failed"), "resume",
+            ("each[1]/double", "completed"), ("each[1]/note", "completed")])
+        self.assertEqual(steps[1]["error"]["category"], "provider_invalid_request")
+
+    def test_a_wait_and_its_signal_are_shown(self):
+        self.pipeline("""
+            state: {ok: {type: bool, default: false}}
+            entry: wait
+            nodes: {wait: {suspend: {signal_id: verdict, accept: [ok], metadata: {why: money}}}}""")
+        self.run_file({}, "--id", "r", status=3)
+        self.assertIn("suspended, waits for verdict", self.oa("show").out)
+        self.oa("resume", FILE, "r", "--signal", '{"ok": true}')
+        _, wait, signal = self.history()["steps"]
+        self.assertEqual((wait["status"], wait["signal"]),
+                         ("suspended", {"signal_id": "verdict", "metadata": {"why": "money"}}))
+        self.assertEqual((signal["signal"], signal["writes"]),
+                         ({"signal_id": "verdict", "answer": {"ok": True}}, {"ok": True}))
+
+    def test_long_texts_are_folded_unless_a_step_is_asked_for(self):
+        long = " ".join(f"word{i}" for i in range(2000))
+        self.serve(NESTED, answer=lambda text: long if text == "begin t" else "short")
+        self.state({"text": "t"}, "--id", "r")
+        shown = self.oa("show", "r").out
+        self.assertNotIn("word1999", shown)
+        self.assertIn("more characters", shown)
+        self.assertLessEqual(max(map(len, shown.splitlines())), 100)
+        self.assertIn(f"first = {long}\n", self.oa("show", "r", "--step", 0).out)
+        self.assertEqual(len(self.oa("show", "r", "--step", 0, "--json").json["steps"]), 1)
+
+    def test_no_control_character_reaches_the_terminal(self):
+        self.serve(NESTED, answer=lambda text: servers.failure(400, HOSTILE) if "finish" in text else HOSTILE)
+        meta = json.dumps({"who": HOSTILE.replace("\0", "")})
+        ran = self.run_file({"text": HOSTILE}, "--id", "r", "--meta-json", meta, status=1)
+        shown = [self.oa("show", "r", *words).out for words in ((), ("--step", 0), ("--json",))]
+        for text in ran.out, *shown:
+            self.assertNotRegex(text, "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]|\nstep 9  forged")
+        self.assertIn(r"a\x1b[2Jb\xc2\x9bc\xe2\x80\xaed\x00e\x7ff\x0dg", shown[1])
+        self.assertEqual(json.loads(shown[2])["state"]["first"], HOSTILE)
+
+
+class Released(HistoryTest):
+    def test_every_run_of_1_0_0_shows_what_it_has(self):
+        project = support.ROOT / "tests/cli/stores/1.0.0"
+        (self.folder / ".oa").mkdir(mode=0o700)
+        with closing(sqlite3.connect(self.folder / ".oa/store.db")) as store:
+            store.executescript((project / "store.sql").read_text())
+        runs = self.oa("runs", "--json").lines
+        self.assertGreater(len(runs), 4)
+        changes = 0
+        for run in runs:
+            history = self.history(run["run_id"])
+            steps = [step for step in history["steps"] if "node" in step]
+            self.assertEqual([step["step"] for step in steps], list(range(len(steps))))
+            self.assertIn(run["status"], self.oa("show", run["run_id"]).out)
+            changes += sum("writes" in step for step in steps)
+        self.assertGreater(changes, 0)
