@@ -22,7 +22,7 @@ static const cli_option options[] = {
     {"set", "JSON|@PATH|-", "An object of the fields to change first"},
     {"id", "NEW", "The new run's id (default: a UUID)"},
     {"correlation-id", "ID", "Ties the run to a request of yours (default: a UUID)"},
-    {"session", "ID", "Save its fields to this session (default: to none)"},
+    {"session", "ID", "Begin a new session with it (default: it has none)"},
     CLI_INVOCATION_OPTIONS,
     {0},
 };

@@ -74,7 +74,8 @@ typedef struct oa_invoke_options {
     uint32_t reserved;
     /** The id of a saved run, which is left as it is. A new run begins with the state and the
      *  metadata that this one had just before it last ran `fork_from`, and the input then sets
-     *  fields in every open graph that has them. See docs/developing.md. */
+     *  fields in every open graph that has them. It has no session unless `session_id` names a new
+     * one. See docs/developing.md. */
     const char *fork;
     /** With `fork`: a node's name, or a path such as "review/check". For one inside a fan-out, a
      *  branch or an agent, all of that runs again. A run that never came to the node is

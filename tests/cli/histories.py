@@ -55,8 +55,8 @@ NESTED = """
 
 def path_of(step):
     """Such as each[2]/note."""
-    levels = [level["node"] + (f"[{level.get('branch', level['index'])}]" if "index" in level else "")
-              for level in step["place"]]
+    levels = [at["node"] + (f"[{at.get('branch', at['index'])}]" if "index" in at else "")
+              for at in step["place"]]
     return "/".join([*levels, step["node"]])
 
 

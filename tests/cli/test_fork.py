@@ -8,7 +8,9 @@ from support import FILE
 
 NOTES = ["note aa", "note bb", "note cc"]
 LOOP = """
-    state: {n: {type: int, default: 0}, log: {type: list, default: [], reducer: append}}
+    state:
+      n: {type: int, default: 0, session: true}
+      log: {type: list, default: [], reducer: append, session: true}
     entry: count
     nodes:
       count:
@@ -22,7 +24,7 @@ REVIEW = """
       paid: {type: int, default: 0}
     graphs:
       asking:
-        state: {asked: {type: bool, default: false}}
+        state: {asked: {type: bool, default: false}, approved: {type: bool, default: false}}
         entry: ask
         nodes:
           ask: {set: {asked: true}, next: wait}
@@ -76,7 +78,8 @@ class Nested(HistoryTest):
                 self.assertEqual(result.err, "")
 
     def test_a_fan_out_or_a_branch_runs_again_as_a_whole(self):
-        for node, whole, calls in ("note", "each", 4), ("each/note", "each", 4), ("aside", "both", 1):
+        for node, whole, calls in (("note", "each", 4), ("each/note", "each", 4),
+                                   ("aside", "both", 1)):
             result = self.fork(node)
             self.assertIn(f'"{node}" is inside "{whole}", which runs again as a whole', result.err)
             self.assertEqual(result.json["state"], self.first["state"])
@@ -159,7 +162,7 @@ class Stopped(HistoryTest):
         self.edit("n + 1", "n + 10")
         self.assertEqual(self.fork("count").json["state"], {"n": 12, "log": [0, 1, 2]})
 
-    def test_a_signal_is_asked_for_again_even_if_it_wrote_an_outer_field(self):
+    def test_a_signal_is_asked_for_again(self):
         self.pipeline(REVIEW)
         self.run_file({"amount": 5}, "--id", "r", status=3)
         self.assertIn('never came to "pay"', self.fork("pay", status=2).err)
@@ -168,7 +171,8 @@ class Stopped(HistoryTest):
         for node in "wait", "review":
             fork = self.fork(node, "--set", '{"amount": 500}', "--id", node, status=3).json
             self.assertEqual(fork["state"], {"amount": 500, "approved": False, "paid": 0})
-            self.assertEqual(self.oa("resume", FILE, node, "--signal", "{}").json["state"]["paid"], 0)
+            refused = self.oa("resume", FILE, node, "--signal", "{}").json
+            self.assertEqual(refused["state"]["paid"], 0)
 
     def test_a_fork_does_not_inherit_what_its_original_did_after_they_parted(self):
         self.pipeline(REVIEW)
@@ -177,13 +181,14 @@ class Stopped(HistoryTest):
         self.fork("wait", "--id", "f", status=3)
         self.assertIn('never came to "pay"', self.fork("pay", run="f", status=2).err)
 
-    def test_a_session_changes_only_if_it_is_named(self):
+    def test_a_session_is_left_alone_and_a_fork_may_begin_a_new_one(self):
         self.pipeline(LOOP)
         self.state({}, "--id", "r", "--session", "s")
         session = self.oa("sessions", "s", "--json").json
         self.edit("n + 1", "n + 10")
         self.fork("count", "--id", "f")
         self.assertIsNone(self.history("f")["session_id"])
+        self.assertIn("choose a new session", self.fork("count", "--session", "s", status=2).err)
         self.fork("count", "--session", "other")
         self.assertEqual(self.oa("sessions", "s", "--json").json, session)
         self.assertEqual(self.oa("sessions", "other", "--json").json["state"],
@@ -192,7 +197,8 @@ class Stopped(HistoryTest):
 
 class Agents(AgentTest):
     def test_an_agent_starts_over_and_needs_a_new_approval_and_key(self):
-        self.agent(lambda body: "done" if len(body["messages"]) > 2 else pay(5), tool="approval: true")
+        self.agent(lambda body: "done" if len(body["messages"]) > 2 else pay(5),
+                   tool="approval: true")
         first = self.pause()
         self.answer(first)
         self.edit_file("Be careful.", "Be quick.")

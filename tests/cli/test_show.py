@@ -19,7 +19,8 @@ class Steps(HistoryTest):
         start, *steps = self.history()["steps"]
         self.assertEqual((start["kind"], start["writes"]["text"]), ("start", "t"))
         checked = "<check <write <begin t>>>"
-        self.assertEqual([(path_of(step), step.get("writes", step.get("additions"))) for step in steps], [
+        changes = [(path_of(step), step.get("writes", step.get("additions"))) for step in steps]
+        self.assertEqual(changes, [
             ("begin", {"first": "<begin t>"}),
             ("review/write", {"draft": "<write <begin t>>"}),
             ("review/check", {"checked": checked}),
@@ -52,9 +53,10 @@ class Steps(HistoryTest):
         self.env["OA_STORE"] = "my.db"
         self.oa("resume", FILE, "r")
         steps = self.history()["steps"][7:13]
-        self.assertEqual([(path_of(step), step["status"]) if "node" in step else step["kind"] for step in steps], [
-            ("each[1]/double", "completed"), ("each[1]/note", "failed"), ("each", "failed"), "resume",
-            ("each[1]/double", "completed"), ("each[1]/note", "completed")])
+        told = [(path_of(each), each["status"]) if "node" in each else "resume" for each in steps]
+        self.assertEqual(told, [
+            ("each[1]/double", "completed"), ("each[1]/note", "failed"), ("each", "failed"),
+            "resume", ("each[1]/double", "completed"), ("each[1]/note", "completed")])
         self.assertEqual(steps[1]["error"]["category"], "provider_invalid_request")
 
     def test_a_wait_and_its_signal_are_shown(self):
@@ -83,7 +85,8 @@ class Steps(HistoryTest):
         self.assertEqual(len(self.oa("show", "r", "--step", 0, "--json").json["steps"]), 1)
 
     def test_no_control_character_reaches_the_terminal(self):
-        self.serve(NESTED, answer=lambda text: servers.failure(400, HOSTILE) if "finish" in text else HOSTILE)
+        self.serve(NESTED, answer=lambda text:
+                   servers.failure(400, HOSTILE) if "finish" in text else HOSTILE)
         meta = json.dumps({"who": HOSTILE.replace("\0", "")})
         ran = self.run_file({"text": HOSTILE}, "--id", "r", "--meta-json", meta, status=1)
         shown = [self.oa("show", "r", *words).out for words in ((), ("--step", 0), ("--json",))]

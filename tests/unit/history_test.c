@@ -40,15 +40,15 @@ static oa_graph *nested_graph(oa_store *store) {
     return compiled(builder);
 }
 
-#define NESTED_NODES                                                                           \
+#define NESTED_NODES                                                                              \
     "['work', 'work', 'again', 'work', 'again', 'each', 'work', 'again', 'sub', 'adds', 'fails'," \
     " 'split']"
 
 static oa_graph *run_nested(oa_store *store) {
     oa_graph *graph = nested_graph(store);
     OA_AUTO(oa_outcome) outcome = NULL;
-    assert_ok(
-        invoke_with(graph, "{'items': [1, 2]}", (oa_invoke_options){.invocation_id = "r"}, &outcome));
+    assert_ok(invoke_with(graph, "{'items': [1, 2]}", (oa_invoke_options){.invocation_id = "r"},
+                          &outcome));
     return graph;
 }
 
@@ -85,9 +85,9 @@ static void a_subgraph_that_loops_to_itself_ends_each_time(void **state) {
     assert_ok(invoke_with(graph, NULL, (oa_invoke_options){.invocation_id = "r"}, &outcome));
     OA_AUTO(oa_value) steps = steps_of(store, "r");
     assert_column(steps, "writes", "[{'n': 1}, {'n': 1}, {'n': 2}, {'n': 2}, {'n': 3}, {'n': 3}]");
-    assert_ok(invoke_with(graph, NULL,
-                          (oa_invoke_options){.fork = "r", .fork_from = "work", .invocation_id = "f"},
-                          &outcome));
+    assert_ok(invoke_with(
+        graph, NULL, (oa_invoke_options){.fork = "r", .fork_from = "work", .invocation_id = "f"},
+        &outcome));
     OA_AUTO(oa_value) forked = steps_of(store, "f");
     assert_column(forked, "writes", "[{'n': 3}, {'n': 3}]");
 }
@@ -150,7 +150,8 @@ static oa_status read_and_fork_afresh(void *data, oa_error **err) {
     resume_allocation_faults();
     OA_AUTO(oa_value) input = json("{'items': [1, 2]}");
     OA_AUTO(oa_outcome) outcome = NULL;
-    OA_TRY(oa_graph_invoke(graph, input, &(oa_invoke_options){.invocation_id = "r"}, &outcome, err));
+    OA_TRY(
+        oa_graph_invoke(graph, input, &(oa_invoke_options){.invocation_id = "r"}, &outcome, err));
     return read_and_fork(graph, err);
 }
 

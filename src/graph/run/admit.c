@@ -264,7 +264,14 @@ static oa_status start_from_record(oa__invoke_call *self, const oa_value *input,
     warn_of_other_graph(self);
     self->frame.state = oa_value_ref(oa_value_at(self->point.states, 0));
     self->frame.resume = &self->point;
-    return oa__session_open(&self->session, &self->frame, self->stored, err);
+    if (self->options.resume)
+        return oa__session_open(&self->session, &self->frame, self->stored, err);
+    OA_TRY(oa__session_open(&self->session, &self->frame, NULL, err));
+    if (self->session.stored)
+        return oa_fail(err, OA_ERR_CONFLICT,
+                       "a fork would replace the turns of session \"%.200s\": choose a new session",
+                       self->options.session_id);
+    return OA_OK;
 }
 
 static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, oa_error **err) {
