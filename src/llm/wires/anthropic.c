@@ -198,11 +198,14 @@ static oa_value *decode_tool_call(const oa_value *entry, const void *call) {
                          oa_value_kind(input) == OA_KIND_MAP ? input : NULL);
 }
 
-/* Anthropic's `input_tokens` leaves out what it read from the cache or wrote to it. */
+/* Anthropic's `input_tokens` leaves out what it read from the cache or wrote to it. A reply that
+ * did neither has no cache counts, as llm-provider §8.2.2 says. */
 static oa_value *decode_usage(const oa_value *usage) {
     const oa_value *reads = oa_value_get(usage, "cache_read_input_tokens");
     const oa_value *writes = oa_value_get(usage, "cache_creation_input_tokens");
     const oa_value *output = oa_value_get(usage, "output_tokens");
+    if (oa__token_count(reads) == 0 && oa__token_count(writes) == 0)
+        reads = writes = NULL;
     int64_t input = oa__token_count(oa_value_get(usage, "input_tokens"));
     input = oa__wire_add_tokens(oa__wire_add_tokens(input, reads), writes);
     int64_t total =
