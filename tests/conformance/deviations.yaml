@@ -2,7 +2,9 @@
 #
 # cases    Globs for the start of `file/case`, in quotes: "020", "005*/case_name".
 # reason   Required.
-# upstream The proposal and section that made this same change to the fixture, if one has.
+# upstream The proposal and section that made this same change to the fixture, if one has. Such an
+#          entry applies only to the file whose digest is under `uncorrected`, so a newer file runs
+#          as it is written. The summary gives the digest of each file that it was not applied to.
 #
 # A repair makes a fixture say what it means, and the case can still pass. In this order:
 # rename   {PATH: NEW_KEY}
@@ -16,6 +18,7 @@
 # A PATH is keys and indices joined by "/". A step may be a glob, and "**" is any number of steps.
 
 graph-engine:
+  uncorrected: {"020": "c14d5821"}
   repairs:
     - cases: ["020"]
       reason: Node b has no edge, and a conditional edge has a `to` that it never takes.
@@ -27,15 +30,16 @@ graph-engine:
       set: {state/fields/target_node_name: {type: string, default: ""}}
 
 pipeline-utilities:
+  uncorrected: {"019": "e6ade011", "026": "48ba4b53", "034": "81a020bd", "053": "d1ea6300"}
   repairs:
     - cases: ["019"]
       reason: &open_shape The shape of an error record is left to the implementation.
       upstream: 0127 §6.5
-      set: {state/fields/errors/type: list, expected/final_state/errors: [<any-record>]}
+      set: {state/fields/errors/type: list, expected/final_state/errors: [{}]}
     - cases: ["034"]
       reason: *open_shape
       upstream: 0127 §6.5
-      set: {state/fields/branch_errors/type: list, expected/final_state/branch_errors: [<any-record>]}
+      set: {state/fields/branch_errors/type: list, expected/final_state/branch_errors: [{}]}
     - cases: ["022*/concurrency_callable"]
       reason: Instances that take no time need not overlap, so they are made to sleep.
       set: {subgraph_with_idx/nodes/work/sleep_ms: 100}
@@ -102,10 +106,11 @@ suspension:
 # Providers and prompts.
 
 llm-provider:
+  uncorrected: {"021": "d8425d22", "026": "a4dc59e7", "033": "77e72bb0", "034": "c07e0b1d",
+                "035": "28a3fb26", "040": "bca955d7", "041": "48808842", "042": "c241f2ea",
+                "044": "acbefc06", "045": "5eac9c96", "046": "9ee60d08", "050": "287affbf",
+                "052": "41cd67b3", "055": "1f87f55d", "070": "8cc9d9ac"}
   repairs:
-    - cases: ["044", "045", "046", "047", "048", "050", "051", "052", "080"]
-      reason: Gemini takes the model in the URL, which these write as a key of the body.
-      flags: [model_in_url]
     - cases: ["021", "026"]
       reason: &star A "*" stands for any text.
       upstream: 0127 §6.6
@@ -123,7 +128,7 @@ llm-provider:
         calls/0/expected_wire_request/tools/0/name: <tool_name_1>
         calls/0/expected_wire_request/tools/0/description: <any-string>
         calls/0/expected_wire_request/tool_choice/name: <tool_name_1>
-    - cases: ["016", "035", "039*/content_block_rejected_400"]
+    - cases: ["016", "035", "039*/content_block_rejected_400", "049*/content_part_rejected_400"]
       reason: The capability describes the mock, whose canned reply already accepts or refuses the image.
       remove: [mock_provider/capabilities]
     - cases: ["033"]
@@ -203,6 +208,10 @@ prompt-management:
 # Telemetry.
 
 observability:
+  uncorrected: {"033": "b1c3c78b", "050": "2a91bacb", "058": "2ed57d36", "111": "a6b44fff",
+                "112": "c4b1dba0", "113": "66c0c223", "114": "66d972cb", "116": "6c17fe28",
+                "117": "7ba58a23", "118": "992c2baa", "119": "6a13cf12", "126": "b98aff15",
+                "127": "bbeab8a0", "128": "0ed267e4", "131": "54a8cf46"}
   repairs:
     - cases: ["003", "008*/detached_subgraph_raises"]
       reason: &fails the run fails, and only its spans say so
@@ -402,6 +411,9 @@ observability:
       reason: *undeclared
       set:
         inner_subgraphs/*/state: {fields: {score: *text}}
+    - cases: ["158*/locked_down"]
+      reason: the case expects the failure of a `mock_rerank` that it lacks
+      set: {mock_rerank: [{status: 503, raises: {error_type: ServiceUnavailableError, message: down}}]}
     - cases: ["119"]
       reason: a sibling may begin before the failure cancels it
       upstream: 0127 §6.3
@@ -410,6 +422,18 @@ observability:
     - cases: ["007*/three_attempts"]
       reason: a failed node's category is node_exception (§4.2 and fixture 119), not the provider's
       remove: [expected/span_tree/0/children/*/attributes/openarmature.error.category]
+    - cases: ["158*/*_raises"]
+      reason: &no_cache >-
+        It needs the cache of Langfuse's SDK to hand back the application's client. An exporter here
+        shares nothing, so nothing is raised or warned of. No payload may reach the global provider.
+      remove: [expected_construction_error]
+    - cases: ["158*/singleton_preexists_optout"]
+      reason: *no_cache
+      remove: [langfuse_client/accept_shared_provider]
+      set: {expected: {no_payload_bearing_langfuse_observations_on_global: true}}
+    - cases: ["158*/locked_down"]
+      reason: *no_cache
+      set: {expected/langfuse_observations_on_global: false}
 
 # Harnesses.
 

@@ -95,6 +95,8 @@ const oa_value *count_of(const oa_value *value);
 const oa_value *string(const char *text);
 const char *text_of(const char *format, ...) OA_PRINTF(1, 2);
 const char *json_of(const oa_value *value);
+/* The text with its first `placeholder`, if it has one, replaced by a string. */
+const char *fill_in(const char *text, const char *placeholder, const oa_value *string);
 /* NULL unless the text is JSON. */
 const oa_value *from_json(const char *text);
 /* Point the variable, which may hold NULL, at a longer value. A NULL item is null. */
@@ -124,8 +126,10 @@ const oa_value *recorded(const char *name);
  * absent key, numbers compare by value, and two strings of JSON are compared decoded.
  *
  * Tokens: <uuid>, <uuid-hex...>, <any-string>, <timestamp>, and <trace_id_...>, <span_id_...>,
- * <corr_id_...>, <invocation_id_...>, which bind where they first occur. {non_empty_string: true}.
+ * <corr_id_...>, <invocation_id_...>, <call_id_...>, <tool_name_...>, <path_...>, which bind where
+ * they first occur. {non_empty_string: true}. In an `errors_field`, {} is any record.
  *
+ * `absent_keys` lists keys that its own map lacks, and KEY_absent_keys those that KEY's does.
  * A key that the observed map lacks may be one of its keys plus _present, _absent (true, or a list
  * of its keys), _mentions, _contains, _min, _one_of, _includes or _list_length. */
 enum {
@@ -134,7 +138,8 @@ enum {
     MATCH_EXACT = MATCH_DOCUMENT | MATCH_CLOSED,
     MATCH_TYPED = 4,     /* 1 is not 1.0 */
     MATCH_UNORDERED = 8, /* this list, not those in it, pairs one to one in any order */
-    MATCH_SOME = 16      /* likewise, and it may have more items than expected */
+    MATCH_SOME = 16,     /* likewise, and it may have more items than expected */
+    MATCH_VERBATIM = 32  /* two spellings of the same JSON differ */
 };
 
 /* How the entry with this key, which may be a glob, is matched at any depth outside an exact value:

@@ -77,10 +77,48 @@ class RunnerTest(unittest.TestCase):
             self.assert_fails(case, "no global provider", capability="observability")
 
     def test_a_repaired_case_is_counted_apart(self):
-        _, output = run(NODE + EXPECTED, capability="pipeline-utilities", file="026")
+        _, output = run(NODE + EXPECTED, capability="pipeline-utilities", file="050")
         self.assertIn("which the case lacks", output)
         _, output = run(NODE + EXPECTED, capability="suspension", file="001")
         self.assertIn("passed: 1 as written, 0 with upstream's corrections, 1 with repairs", output)
+
+    def test_a_newer_file_gets_no_correction(self):
+        status, output = run(NODE + EXPECTED, capability="pipeline-utilities", file="026")
+        self.assertIn("not corrected, pipeline-utilities", output)
+        self.assertIn("passed: 2 as written", output)
+        self.assertEqual(status, 0)
+
+    def test_a_case_for_other_capabilities_is_skipped(self):
+        wrong = NODE + "expected: {final_state: {}}\nrequires_capability: "
+        status, output = run(wrong + "{llm_strict_native_schema: false}")
+        self.assertIn("skipped: 0 with an exception, 1 meant for other capabilities", output)
+        self.assertEqual(status, 0)
+        self.assert_fails(wrong + "{llm_strict_native_schema: true}", "expected/final_state")
+        self.assert_fails(wrong + "{telepathy: false}", "capabilities.yaml cannot say")
+
+    def test_absent_keys(self):
+        self.assert_fails(NODE + "expected: {final_state: {n: 1, m: 0, absent_keys: [m]}}",
+                          "expected/final_state/absent_keys")
+
+    def test_a_log_record_that_must_be_absent(self):
+        self.assert_fails("nodes: {a: {emits_log: {message: hi, level: INFO}}}\n"
+                          "expected: {log_records_absent: [{body: hi}]}", "a record fits",
+                          capability="observability")
+
+    def test_a_payload_on_the_global_provider_is_seen(self):
+        key = "no_payload_bearing_langfuse_observations_on_global"
+        self.assert_fails(f"{NODE}expected: {{{key}: true}}\ncaller_global_otel_active: true\n"
+                          "langfuse_client: {mode: supplied, provider: global}\n"
+                          "langfuse_observer: {disable_state_payload: false}",
+                          f"{key}: expected true", capability="observability")
+
+    def test_the_innermost_subgraph_wins(self):
+        def inner(n):
+            return ("{state: {fields: {n: {type: int, default: 0}}}, entry: a, name: inner, "
+                    f"nodes: {{a: {{update: {{n: {n}}}}}}}, edges: [{{from: a, to: END}}]}}")
+        status, output = run(f"nodes: {{a: {{subgraph: inner}}}}\n{EXPECTED}"
+                             f"subgraphs: {{inner: {inner(2)}}}\ncases: [{{subgraph: {inner(1)}}}]")
+        self.assertEqual(status, 0, output)
 
     def test_malformed_file(self):
         self.assert_fails("nodes: {", "line")

@@ -16,6 +16,8 @@ typedef struct corpus_case {
     const char *capability;
     const oa_value *spec; /* repaired; NULL if `problem` says why not */
     const char *problem;
+    const char *digest;    /* of its file's data */
+    bool applies;          /* false if it asks for other capabilities than the library's */
     const oa_value *flags; /* those that repairs gave it */
     wording wording;
     const struct corpus_case *waived; /* the same with its exception applied, or NULL */

@@ -36,22 +36,61 @@ static bool is_selected(const char *id, const oa_value *filters) {
     return oa_value_count(filters) == 0;
 }
 
+static bool has_capabilities(corpus_case *item) {
+    static const oa_value *declared;
+    if (!declared)
+        declared = load_yaml(CONFORMANCE_DIR "/capabilities.yaml");
+    const oa_value *required = oa_value_get(item->spec, "requires_capability");
+    bool met = true;
+    EACH (wanted, required) {
+        const oa_value *name = oa_value_key_at(required, wanted_index);
+        const oa_value *own = oa_value_find(declared, name);
+        if (!own || oa_value_kind(wanted) != OA_KIND_BOOL)
+            item->problem = text_of("capabilities.yaml cannot say whether %s is %s\n",
+                                    json_of(name), json_of(wanted));
+        met &= oa_value_equal(own, wanted);
+    }
+    return met;
+}
+
 static void add_case(corpus *all, const oa_value *filters, corpus_case item) {
     if (!is_selected(item.id, filters))
         return;
     if (all->count == MAX_CASES)
         give_up(NULL, "there are more than %d cases", MAX_CASES);
-    if (item.spec)
+    item.applies = has_capabilities(&item);
+    if (item.spec && item.applies)
         apply_deviations(&item);
     all->cases[all->count++] = item;
 }
 
-/* A case has the keys of its file too, unless it has its own. */
+/* A case has the keys of its file too, unless it has its own. If it declares subgraphs, which rank
+ * above the file's, those of the file move to `file_level`. */
 static const oa_value *merge(const oa_value *file, const oa_value *own) {
+    static const char *const forms[] = {"subgraph", "subgraphs"};
+    bool declares = oa_value_get(own, forms[0]) || oa_value_get(own, forms[1]);
+    const oa_value *outer = NULL;
     oa_value *spec = oa_value_ref(file);
     MUST(oa_value_remove(&spec, "cases", WHY));
+    for (size_t i = 0; declares && i < COUNT(forms); i++) {
+        if (!oa_value_get(file, forms[i]))
+            continue;
+        put(&outer, forms[i], oa_value_get(file, forms[i]));
+        MUST(oa_value_remove(&spec, forms[i], WHY));
+    }
     MUST(oa_value_extend(&spec, own, WHY));
-    return keep(spec);
+    const oa_value *merged = keep(spec);
+    if (outer)
+        put(&merged, "file_level", outer);
+    return merged;
+}
+
+/* FNV-1a, which is enough to tell two versions of a file apart. */
+static const char *digest_of(const oa_value *file) {
+    uint32_t hash = 2166136261U;
+    for (const char *byte = json_of(file); *byte; byte++)
+        hash = (hash ^ (uint8_t)*byte) * 16777619U;
+    return text_of("%08x", hash);
 }
 
 /* `relative` is CAPABILITY/FILE.yaml or CAPABILITY/conformance/FILE.yaml. */
@@ -65,6 +104,7 @@ static void add_file(corpus *all, const oa_value *filters, const char *path, con
     OA_AUTO(oa_error) err = NULL;
     if (read_yaml(path, &file, &err) != OA_OK)
         item.problem = text_of("%s\n", oa_error_summary(err));
+    item.digest = digest_of(file);
     const oa_value *cases = oa_value_get(file, "cases");
     if (oa_value_count(cases) == 0) {
         item.spec = file;

@@ -80,27 +80,42 @@ static void apply_each(corpus_case *item, const oa_value *paths, edit_kind kind)
     }
 }
 
-/* Says whether the deviation names the case, and if so notes that for the summary. */
+static void note(const char *heading, const char *file) {
+    const oa_value *files = oa_value_get(used, heading);
+    push(&files, string(file));
+    put(&used, heading, files);
+}
+
+static bool names(const oa_value *deviation, const char *name) {
+    EACH (glob, oa_value_get(deviation, "cases")) {
+        if (!oa_value_string(glob))
+            give_up(NULL, "deviations.yaml: the case %s needs quotes", json_of(glob));
+        if (fnmatch(text_of("%s*", oa_value_string(glob)), name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Says whether the deviation is for the case, and if so notes that for the summary. */
 static bool use(const oa_value *deviation, const char *kind, const corpus_case *item) {
     const char *reason = oa_value_string(oa_value_get(deviation, "reason"));
     if (!reason)
         give_up(NULL, "deviations.yaml: %s has no reason", json_of(deviation));
     const char *name = strchr(item->id, '/') + 1;
-    EACH (glob, oa_value_get(deviation, "cases")) {
-        if (!oa_value_string(glob))
-            give_up(NULL, "deviations.yaml: the case %s needs quotes", json_of(glob));
-        if (fnmatch(text_of("%s*", oa_value_string(glob)), name, 0) != 0)
-            continue;
-        const char *source = oa_value_string(oa_value_get(deviation, "upstream"));
-        const char *heading =
-            source ? text_of("correction %s, %s: %s", source, item->capability, reason)
-                   : text_of("%s, %s: %s", kind, item->capability, reason);
-        const oa_value *files = oa_value_get(used, heading);
-        push(&files, string(text_of("%.*s", (int)strcspn(name, "-"), name)));
-        put(&used, heading, files);
-        return true;
+    if (!names(deviation, name))
+        return false;
+    const char *number = text_of("%.*s", (int)strcspn(name, "-"), name);
+    const char *source = oa_value_string(oa_value_get(deviation, "upstream"));
+    const oa_value *digest = oa_value_get(deviations(item->capability, "uncorrected"), number);
+    if (source && !same(oa_value_string(digest), item->digest)) {
+        note(text_of("not corrected, %s: the file is not the uncorrected one", item->capability),
+             text_of("%s is %s", number, item->digest));
+        return false;
     }
-    return false;
+    note(source ? text_of("correction %s, %s: %s", source, item->capability, reason)
+                : text_of("%s, %s: %s", kind, item->capability, reason),
+         number);
+    return true;
 }
 
 static void apply_all(corpus_case *item, const oa_value *deviation) {

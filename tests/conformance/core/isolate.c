@@ -81,6 +81,7 @@ static _Noreturn void run_case(const oa_value *spec, verdict *result) {
     fx_open(spec);
     fx_string(fx_get(fx_case(), "name"));
     fx_string(fx_get(fx_case(), "description"));
+    fx_value(fx_get(fx_case(), "requires_capability")); /* corpus.c has found it to be met */
     const driver *found = FIND(driver, current->capability);
     if (!found)
         give_up(NULL, "no driver runs this capability");

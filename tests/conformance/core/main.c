@@ -36,6 +36,7 @@ static struct {
         size_t cases[3], unrepaired;
     } rows[MAX_CAPABILITIES];
     size_t row_count, cases[3], wordings[3], checked, restated, altered, survivors, broken;
+    size_t inapplicable;
     const oa_value *passed; /* a map whose keys are ids */
 } totals;
 
@@ -86,6 +87,8 @@ static ending report_failure(const corpus_case *item, const char *why) {
 static ending run(const corpus_case *item) {
     if (item->problem)
         return report_failure(item, item->problem);
+    if (!item->applies)
+        return SKIPPED;
     if (item->waived && run_isolated(item, item->spec, &options.run).passed)
         return report_failure(item, "passes as written, so its exception must go");
     const corpus_case *chosen = item->waived ? item->waived : item;
@@ -114,6 +117,7 @@ static void tally(const corpus_case *item, ending end) {
     totals.cases[end]++;
     totals.rows[row].unrepaired += end == PASSED && item->wording == AS_WRITTEN;
     totals.wordings[item->wording] += end == PASSED;
+    totals.inapplicable += end == SKIPPED && !item->applies;
     totals.broken += end == FAILED && (!options.hold || item->waived);
     put(&totals.passed, item->id, boolean(end == PASSED));
 }
@@ -175,6 +179,8 @@ static void print_summary(void) {
                totals.survivors);
     printf("passed: %zu as written, %zu with upstream's corrections, %zu with repairs of ours\n",
            totals.wordings[AS_WRITTEN], totals.wordings[CORRECTED], totals.wordings[REPAIRED]);
+    printf("skipped: %zu with an exception, %zu meant for other capabilities\n",
+           totals.cases[SKIPPED] - totals.inapplicable, totals.inapplicable);
     printf("conformance: %zu passed, %zu failed, %zu skipped\n", totals.cases[PASSED],
            totals.cases[FAILED], totals.cases[SKIPPED]);
 }

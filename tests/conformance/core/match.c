@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#define ABSENT_KEYS "absent_keys"
 #define LIST_FLAGS (MATCH_UNORDERED | MATCH_SOME)
 
 /* Tokens and their values. It is persistent, so a failed attempt undoes itself by restoring it. */
@@ -31,7 +32,8 @@ static bool fits(const char *text, const char *glob) {
 
 static bool is_binding_token(const char *text) {
     return fits(text, "<trace_id_*>") || fits(text, "<span_id_*>") || fits(text, "<corr_id_*>") ||
-           fits(text, "<invocation_id_*>") || fits(text, "<tool_name_*>");
+           fits(text, "<invocation_id_*>") || fits(text, "<tool_name_*>") ||
+           fits(text, "<call_id_*>") || fits(text, "<path_*>");
 }
 
 static bool same_decoded(const char *left, const char *right) {
@@ -39,7 +41,7 @@ static bool same_decoded(const char *left, const char *right) {
     return decoded && oa_value_equal(decoded, from_json(right));
 }
 
-static bool string_matches(const oa_value *expected, const oa_value *actual) {
+static bool string_matches(const oa_value *expected, const oa_value *actual, unsigned flags) {
     const char *wanted = oa_value_string(expected);
     const char *text = oa_value_string(actual);
     if (same(wanted, "<uuid>"))
@@ -48,12 +50,11 @@ static bool string_matches(const oa_value *expected, const oa_value *actual) {
         return text && strlen(text) == 32 && strspn(text, "0123456789abcdef") == 32;
     if (same(wanted, "<any-string>"))
         return text && *text;
-    if (same(wanted, "<any-record>"))
-        return oa_value_kind(actual) == OA_KIND_MAP;
     if (same(wanted, "<timestamp>"))
         return oa_value_float(actual) > 0;
     if (!is_binding_token(wanted))
-        return oa_value_equal(expected, actual) || same_decoded(wanted, text);
+        return oa_value_equal(expected, actual) ||
+               (!(flags & MATCH_VERBATIM) && same_decoded(wanted, text));
     if (!bound(wanted) && text && *text)
         put(&bindings, wanted, keep(oa_value_ref(actual)));
     return text && oa_value_equal(bound(wanted), actual);
@@ -63,7 +64,7 @@ static bool scalar_matches(const oa_value *expected, const oa_value *actual, uns
     if (is_null(expected))
         return is_null(actual) && (actual || !(flags & MATCH_DOCUMENT));
     if (oa_value_kind(expected) == OA_KIND_STRING)
-        return string_matches(expected, actual);
+        return string_matches(expected, actual, flags);
     return oa_value_equal(expected, actual) &&
            (!(flags & MATCH_TYPED) || oa_value_kind(expected) == oa_value_kind(actual));
 }
@@ -112,10 +113,25 @@ static const match_rule suffixes[] = {{"_present", 0, is_present}, {"_absent", 0
                                       {"_min", 0, is_at_least},    {"_one_of", 0, is_one_of},
                                       {"_includes", 0, includes},  {"_list_length", 0, has_length}};
 
+static bool lacks_keys(const fx *keys, const oa_value *map, unsigned flags) {
+    FX_EACH (key, keys) {
+        const oa_value *value = oa_value_get(map, fx_string(key));
+        if (flags & MATCH_DOCUMENT ? value != NULL : !is_null(value))
+            return mismatch(keys, map);
+    }
+    return fx_kind(keys) == OA_KIND_LIST || mismatch(keys, map);
+}
+
 /* Sets `*key` to the key of `holder` that the entry speaks of. */
 static bool entry_matches(const fx *entry, const oa_value *holder, unsigned flags,
                           const match_rule *rules, const char **key) {
     *key = fx_key(entry);
+    if (same(*key, ABSENT_KEYS))
+        return lacks_keys(entry, holder, flags);
+    if (fits(*key, "?*_" ABSENT_KEYS)) {
+        const char *name = text_of("%.*s", (int)(strlen(*key) - strlen("_" ABSENT_KEYS)), *key);
+        return lacks_keys(entry, oa_value_get(holder, name), flags);
+    }
     const oa_value *actual = oa_value_get(holder, *key);
     for (const match_rule *rule = flags & MATCH_CLOSED ? NULL : rules; rule && rule->key; rule++) {
         if (!fits(*key, rule->key))
@@ -133,12 +149,20 @@ static bool entry_matches(const fx *entry, const oa_value *holder, unsigned flag
     return matches(entry, actual, flags, rules);
 }
 
+/* The shape of an entry of an `errors_field` is the implementation's, so {} stands for any. */
+static bool is_any_error_record(const fx *expected) {
+    const fx *field = fx_count(expected) ? NULL : fx_search(fx_case(), "errors_field");
+    return same(oa_value_string(fx_peek(field)), fx_key(fx_parent(expected)));
+}
+
 static bool map_matches(const fx *expected, const oa_value *actual, unsigned flags,
                         const match_rule *rules) {
     const fx *non_empty = fx_count(expected) == 1 ? fx_get(expected, "non_empty_string") : NULL;
     if (non_empty)
         return fx_bool(non_empty) == (oa_value_string(actual) && oa_value_count(actual)) ||
                mismatch(expected, actual);
+    if (is_any_error_record(expected))
+        return !is_null(actual) || mismatch(expected, actual);
     if (oa_value_kind(actual) != OA_KIND_MAP)
         return mismatch(expected, actual);
     size_t named = 0;

@@ -107,3 +107,11 @@ bool is_uuid(const char *text) {
 bool same(const char *left, const char *right) {
     return left && right && strcmp(left, right) == 0;
 }
+
+const char *fill_in(const char *text, const char *placeholder, const oa_value *string) {
+    const char *at = strstr(text, placeholder);
+    if (!at || !oa_value_string(string))
+        return text;
+    return text_of("%.*s%s%s", (int)(at - text), text, oa_value_string(string),
+                   at + strlen(placeholder));
+}

@@ -5,6 +5,7 @@
 
 static struct {
     const char *name;
+    const fx *declaration;
     oa_graph *graph;
 } subgraphs[MAX_SUBGRAPHS];
 static size_t subgraph_count;
@@ -41,11 +42,16 @@ oa_status compile_graph(oa_builder *builder, oa_graph **out, oa_error **err) {
     return OA_OK;
 }
 
-/* Compiles the declaration if it has the wanted name, or if none is wanted. */
+/* Compiles the declaration if it has the wanted name, or if none is wanted. The first of a name
+ * hides the others. */
 static void offer(const fx *declaration, const char *name, const char *wanted) {
-    for (size_t i = 0; i < subgraph_count; i++)
-        if (same(subgraphs[i].name, name))
-            return;
+    for (size_t i = 0; i < subgraph_count; i++) {
+        if (!same(subgraphs[i].name, name))
+            continue;
+        if (subgraphs[i].declaration != declaration)
+            fx_value(declaration);
+        return;
+    }
     if (!declaration || (wanted && !same(name, wanted)))
         return;
     oa_graph *graph = NULL;
@@ -53,26 +59,33 @@ static void offer(const fx *declaration, const char *name, const char *wanted) {
     if (subgraph_count == MAX_SUBGRAPHS)
         give_up(declaration, "there are more than %d subgraphs", MAX_SUBGRAPHS);
     subgraphs[subgraph_count].name = name;
+    subgraphs[subgraph_count].declaration = declaration;
     subgraphs[subgraph_count++].graph = graph;
 }
 
-static void compile_subgraphs(const fx *holder, const char *wanted) {
-    static const char *const singles[] = {"subgraph", "subgraph_with_idx"};
+static void compile_subgraphs_at(const fx *site, const char *wanted) {
     static const char *const maps[] = {"subgraphs", "inner_subgraphs"};
-    for (size_t i = 0; i < COUNT(singles); i++) {
-        const fx *single = fx_get(holder, singles[i]);
-        offer(single, fx_string(fx_get(single, "name")), wanted);
-    }
+    static const char *const singles[] = {"subgraph", "subgraph_with_idx"};
     for (size_t i = 0; i < COUNT(maps); i++)
-        FX_EACH (entry, fx_get(holder, maps[i])) {
+        FX_EACH (entry, fx_get(site, maps[i])) {
             fx_is(fx_get(entry, "name"), fx_key(entry));
             offer(entry, fx_key(entry), wanted);
         }
+    for (size_t i = 0; i < COUNT(singles); i++) {
+        const fx *single = fx_get(site, singles[i]);
+        offer(single, fx_string(fx_get(single, "name")), wanted);
+    }
+}
+
+/* The innermost site wins, and within one the map does. */
+static void compile_subgraphs(const char *wanted) {
+    compile_subgraphs_at(outer_graph(), wanted);
+    compile_subgraphs_at(fx_case(), wanted);
+    compile_subgraphs_at(fx_get(fx_case(), "file_level"), wanted);
 }
 
 oa_graph *case_subgraph(const char *name) {
-    compile_subgraphs(outer_graph(), name ? name : "");
-    compile_subgraphs(fx_case(), name ? name : "");
+    compile_subgraphs(name ? name : "");
     for (size_t i = 0; i < subgraph_count; i++)
         if (same(subgraphs[i].name, name))
             return subgraphs[i].graph;
@@ -80,5 +93,5 @@ oa_graph *case_subgraph(const char *name) {
 }
 
 void compile_unused_subgraphs(void) {
-    compile_subgraphs(fx_case(), NULL);
+    compile_subgraphs(NULL);
 }

@@ -112,6 +112,11 @@ struct mock_server *serve_replies(const fx *replies);
  * messages, a prompt or a group. Each call is recorded in "llm_responses" if it succeeds. */
 oa_llm *case_llm(const char *model);
 oa_status call_llm(oa_step *step, const fx *call, oa_llm_request request, oa_error **err);
+/* Sets what a call's `retry` asks for: the policy, `per_attempt_override` and `reask`. */
+void read_call_retry(const fx *retry, oa_llm_request *request);
+/* What `llm_spans` asserts on: the LLM spans among these, with `attempt_index` and `error_category`
+ * beside their `attributes`. */
+const oa_value *llm_span_entries(const oa_value *spans);
 /* A key of a node that has a say in its `calls_llm`, such as `renders_prompt`. */
 typedef struct llm_directive {
     const char *name;

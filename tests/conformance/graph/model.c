@@ -50,7 +50,8 @@ static void queue_stream(const fx *chunks) {
 }
 
 static void start_server(void) {
-    server = serve_replies(fx_get(fx_case(), "mock_llm"));
+    const fx *mock = fx_get(fx_case(), "mock_llm");
+    server = serve_replies(fx_kind(mock) == OA_KIND_MAP ? fx_get(mock, "responses") : mock);
     FX_EACH (call, fx_get(fx_case(), "mock_llm_stream")) {
         if (fx_kind(call) == OA_KIND_LIST)
             queue_stream(call);
@@ -72,9 +73,12 @@ oa_llm *case_llm(const char *model) {
     prepare_server(NULL);
     const fx *provider = fx_get(fx_case(), "provider");
     fx_choice(fx_get(provider, "type"), "openai_compatible");
-    oa_provider_options options = {.model = model ? model : DEFAULT_MODEL,
-                                   .base_url = mock_server_url(server),
-                                   .system = fx_string(fx_get(provider, "genai_system"))};
+    const fx *abilities = fx_get(fx_get(fx_case(), "mock_llm"), "capabilities");
+    oa_provider_options options = {
+        .native_structured_output = fx_switch(fx_get(abilities, "supports_native_response_format")),
+        .model = model ? model : DEFAULT_MODEL,
+        .base_url = mock_server_url(server),
+        .system = fx_string(fx_get(provider, "genai_system"))};
     oa_llm *llm = NULL;
     MUST(oa_llm_open(&options, &llm, WHY));
     defer(free_llm, llm);
@@ -106,6 +110,24 @@ static const oa_value *spelled_out(const fx *place) {
     return value;
 }
 
+static oa_status reask(const oa_error *failure, void *data, oa_value **out, oa_error **err) {
+    (void)err;
+    const oa_value *fields = oa_error_fields(failure);
+    const char *text = oa_value_string(fx_peek(data));
+    text = fill_in(text, "{error_message}", oa_value_get(fields, "error_message"));
+    *out = oa_value_new_string(
+        fill_in(text, "{output_content}", oa_value_get(fields, "output_content")));
+    return OA_OK;
+}
+
+void read_call_retry(const fx *retry, oa_llm_request *request) {
+    const fx *correction = fx_get(fx_get(retry, "reask"), "template");
+    request->retry = retry ? make_retry(retry) : NULL;
+    request->per_attempt_override = fx_value(fx_get(retry, "per_attempt_override"));
+    request->reask = fx_string(correction) ? reask : NULL;
+    request->data = (void *)correction;
+}
+
 /* A call that names its own `response` needs no `mock_llm`. */
 static void queue_own_response(const fx *response) {
     const oa_value *body = PACK("{s:s, s:[{s:i, s:{s:s, s:v}, s:s}]}", "model", DEFAULT_MODEL,
@@ -127,7 +149,7 @@ oa_status call_llm(oa_step *step, const fx *call, oa_llm_request request, oa_err
         request.config = fx_value(fx_get(call, "config"));
     request.tools = fx_value(fx_get(call, "tools"));
     request.response_schema = fx_value(fx_get(call, "response_schema"));
-    request.retry = fx_get(call, "retry") ? make_retry(fx_get(call, "retry")) : NULL;
+    read_call_retry(fx_get(call, "retry"), &request);
     request.stream = fx_switch(fx_get(call, "stream"));
     request.step = step;
     OA_AUTO(oa_value) response = NULL;
@@ -146,13 +168,32 @@ static oa_status calls_llm(oa_step *step, const fx *call, oa_error **err) {
     return call_llm(step, call, request, err);
 }
 
+static oa_status call_from_wrapper(oa_step *step, const fx *call, oa_error **err) {
+    OA_TRY(call_llm(step, call, (oa_llm_request){0}, err));
+    if (!fx_bool(fx_get(call, "await_event_delivery")))
+        return OA_OK;
+    return oa_graph_drain_events_for(case_graph(), oa_step_invocation_id(step), OA_UNLIMITED, NULL,
+                                     err);
+}
+
 static oa_status call_around(oa_step *step, oa_error **err) {
     const fx *call = oa_step_data(step);
     bool after = fx_choice(fx_get(call, "phase"), "pre|post");
     if (!after)
-        OA_TRY(call_llm(step, call, (oa_llm_request){0}, err));
+        OA_TRY(call_from_wrapper(step, call, err));
     OA_TRY(oa_step_next(step, NULL, err));
-    return after ? call_llm(step, call, (oa_llm_request){0}, err) : OA_OK;
+    return after ? call_from_wrapper(step, call, err) : OA_OK;
+}
+
+const oa_value *llm_span_entries(const oa_value *spans) {
+    const oa_value *entries = PACK("[]");
+    EACH (attributes,
+          pluck(where(spans, "name", string("openarmature.llm.complete")), "attributes"))
+        push(&entries,
+             PACK("{s:v, s:v, s:v}", "attributes", attributes, "attempt_index",
+                  oa_value_get(attributes, "openarmature.llm.attempt_index"), "error_category",
+                  oa_value_get(attributes, "openarmature.error.category")));
+    return entries;
 }
 
 static void wrap_with_call(oa_builder *builder, const char *node, const fx *call) {

@@ -258,8 +258,9 @@ void run_graph_case(const fx *spec) {
     if (!compile_case(spec))
         return;
     fx_get(spec, "initial_state");
-    /* A case that wraps its graph in `graph` is only compiled. */
-    if (fx_get(spec, "graph"))
+    /* A case that wraps its graph in `graph` is only compiled, unless it expects something of a
+     * run. */
+    if (fx_get(spec, "graph") && !fx_get(spec, "expected"))
         check_run(spec);
     else if (!fx_get(spec, "seeded_record"))
         run_invocations(spec);
@@ -268,4 +269,5 @@ void run_graph_case(const fx *spec) {
 }
 
 REGISTER(driver, NULL, {"graph-engine", run_graph_case}, {"pipeline-utilities", run_graph_case},
-         {"sessions", run_graph_case}, {"suspension", run_graph_case});
+         {"sessions", run_graph_case}, {"suspension", run_graph_case},
+         {"conformance-adapter", run_graph_case});

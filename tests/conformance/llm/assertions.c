@@ -1,23 +1,27 @@
 /* The assertions and invariants of llm-provider cases. */
+#include "graph/graph.h"
 #include "llm/provider.h"
 
 /* ---- What came back. ---- */
 
-static bool has_raw_keys(const fx *expected, const oa_value *response) {
-    FX_EACH (key, fx_get(expected, "required_keys"))
-        if (!oa_value_get(oa_value_get(response, "raw"), fx_string(key)))
-            return mismatch(key, oa_value_get(response, "raw"));
+/* `required_keys` must be there, as the server sent them if it sent one body, and `equals` as
+ * written. */
+static bool has_raw(const fx *expected, const oa_value *response) {
+    const oa_value *raw = oa_value_get(response, "raw");
+    const oa_value *served = last_served_body();
+    FX_EACH (key, fx_get(expected, "required_keys")) {
+        const oa_value *value = oa_value_get(raw, fx_string(key));
+        if (!value || (served && !oa_value_equal(value, oa_value_get(served, fx_string(key)))))
+            return mismatch(key, raw);
+    }
+    FX_EACH (entry, fx_get(expected, "equals"))
+        if (!matches(entry, oa_value_get(raw, fx_key(entry)), MATCH_EXACT | MATCH_VERBATIM, NULL))
+            return false;
     return true;
 }
 
-/* The content is promised verbatim, so two spellings of the same JSON do not match. */
-static bool has_content(const fx *expected, const oa_value *message) {
-    const oa_value *content = oa_value_get(message, "content");
-    return oa_value_equal(fx_value(expected), content) || mismatch(expected, content);
-}
-
-static const match_rule response_rules[] = {{"raw_check", .test = has_raw_keys},
-                                            {"content", .test = has_content},
+static const match_rule response_rules[] = {{"raw_check", .test = has_raw},
+                                            {"content", MATCH_CLOSED | MATCH_VERBATIM},
                                             {"tool_calls", MATCH_CLOSED},
                                             {"parsed", MATCH_CLOSED},
                                             {NULL}};
@@ -42,14 +46,16 @@ static const oa_value *succeeded(const fx *expected) {
 
 static const oa_value *llm_spans(const fx *expected) {
     (void)expected;
-    const oa_value *spans = PACK("[]");
-    EACH (attributes, pluck(where(recorded("spans"), "name", string("openarmature.llm.complete")),
-                            "attributes"))
-        push(&spans,
-             PACK("{s:v, s:v, s:v}", "attributes", attributes, "attempt_index",
-                  oa_value_get(attributes, "openarmature.llm.attempt_index"), "error_category",
-                  oa_value_get(attributes, "openarmature.error.category")));
-    return spans;
+    return llm_span_entries(recorded("spans"));
+}
+
+static const oa_value *token_events(const fx *expected) {
+    const oa_value *events = PACK("[]");
+    (void)expected;
+    EACH (event, recorded("tokens"))
+        if (event_index >= latest_call()->first_token)
+            push(&events, event);
+    return events;
 }
 
 static const oa_value *no_tokens(const fx *expected) {
@@ -64,21 +70,37 @@ static const oa_value *inputs_unchanged(const fx *expected) {
 
 /* ---- What was sent. ---- */
 
+static const char *only_target(const fx *expected) {
+    if (oa_value_count(sent_bodies()) != 1)
+        give_up(expected, "the call made %zu requests", oa_value_count(sent_bodies()));
+    return mock_server_request(provider_server(), latest_call()->first_request)->target;
+}
+
+/* Gemini takes the model in the URL, and the format has a fixture write it as a key of the body. */
 static const oa_value *wire_request(const fx *expected) {
-    const oa_value *bodies = sent_bodies();
-    if (oa_value_count(bodies) != 1)
-        give_up(expected, "the call made %zu requests", oa_value_count(bodies));
-    const oa_value *body = oa_value_at(bodies, 0);
-    const char *target =
-        mock_server_request(provider_server(), latest_call()->first_request)->target;
+    const char *target = only_target(expected);
     const char *prefix = "/v1beta/models/";
-    if (repaired("model_in_url") && !oa_value_get(body, "model") &&
-        strncmp(target, prefix, strlen(prefix)) == 0) {
-        const char *name = target + strlen(prefix);
-        put(&body, "model", string(text_of("%.*s", (int)strcspn(name, ":"), name)));
-    }
+    const oa_value *body = last_of(sent_bodies());
+    if (!fx_is(fx_get(fx_case(), "mapping"), "gemini"))
+        return body;
+    if (oa_value_get(body, "model") || strncmp(target, prefix, strlen(prefix)) != 0)
+        give_up(expected, "the model is not in the URL alone: %s", target);
+    const char *name = target + strlen(prefix);
+    put(&body, "model", string(text_of("%.*s", (int)strcspn(name, ":"), name)));
     return body;
 }
+
+/* The path and the query, since the host is the mock's. */
+static const oa_value *wire_url(const fx *expected) {
+    return string(only_target(expected));
+}
+
+/* The copies of a caller's schema are exact even where the rest of a request is not. */
+static const match_rule schema_rules[] = {{"schema", MATCH_EXACT},
+                                          {"input_schema", MATCH_EXACT},
+                                          {"responseJsonSchema", MATCH_EXACT},
+                                          {"parameters", MATCH_EXACT},
+                                          {NULL}};
 
 static bool system_quotes_schema(const fx *expected, const oa_value *body) {
     const char *text = oa_value_string(dig(body, "messages/0/content"));
@@ -131,6 +153,9 @@ REGISTER(assertion, "llm-provider", {"response", response, 0, response_rules},
          {"no_token_events_emitted", no_tokens}, {"caller_messages_unmodified", inputs_unchanged},
          {"provider_call_count", request_count}, {"wire_requests", wire_requests},
          {"expected_wire_request", wire_request, MATCH_EXACT},
+         {"expected_wire_request_includes", wire_request, MATCH_DOCUMENT, schema_rules},
+         {"expected_wire_request_count", request_count}, {"expected_wire_url", wire_url},
+         {"token_events", token_events, MATCH_VERBATIM},
          {"expected_wire_request_checks", wire_request, 0, check_rules},
          {"expected_wire_request_absent_keys", .check = absent_keys},
          {"expected_wire_bytes_identical", .check = identical_bytes});

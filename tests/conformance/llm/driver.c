@@ -6,7 +6,11 @@
 #include <openarmature/sys/llm_provider.h>
 #include <openarmature/sys/sink.h>
 
+#define FORCED_TOOL "<request_tool_choice_name>"
+
 static mock_server *server;
+static mock_reply *replies;
+static size_t reply_count, answered;
 static oa_llm *model;
 static provider_call latest;
 
@@ -25,17 +29,27 @@ const oa_value *sent_bodies(void) {
     return bodies;
 }
 
+const oa_value *last_served_body(void) {
+    size_t count = mock_server_count(server);
+    const char *body = count && count <= reply_count ? replies[count - 1].body : NULL;
+    return body ? from_json(body) : NULL;
+}
+
 /* ---- The server and the model. ---- */
 
-static const char *event_stream(const oa_value *events) {
+/* An entry is the data of one event, or {event, data}. */
+static const char *event_stream(const oa_value *entries) {
     const char *text = "";
-    EACH (event, events)
-        text = text_of("%sdata: %s\n\n", text,
-                       oa_value_string(event) ? oa_value_string(event) : json_of(event));
+    EACH (entry, entries) {
+        const char *name = oa_value_string(oa_value_get(entry, "event"));
+        const oa_value *data = name ? oa_value_get(entry, "data") : entry;
+        text = text_of("%s%sdata: %s\n\n", text, name ? text_of("event: %s\n", name) : "",
+                       oa_value_string(data) ? oa_value_string(data) : json_of(data));
+    }
     return text;
 }
 
-static void queue_reply(const fx *spec) {
+static void add_reply(const fx *spec) {
     mock_reply reply = {.status = (int)fx_int(fx_get(spec, "status")), .headers = ""};
     if (fx_get(spec, "stream_body")) {
         reply.headers = MOCK_EVENT_STREAM;
@@ -47,7 +61,17 @@ static void queue_reply(const fx *spec) {
         reply.headers = text_of("%s: %s\n%s", fx_key(header), fx_string(header), reply.headers);
     if (fx_bool(fx_get(spec, "connection_failure")))
         reply.ending = MOCK_HANG_UP;
-    mock_server_queue(server, &reply);
+    replies[reply_count++] = reply;
+}
+
+/* A reply may repeat the name of the tool that the request forces. */
+static void answer(mock_call *call, const mock_request *request, void *data) {
+    (void)data;
+    mock_reply reply = answered < reply_count ? replies[answered++] : (mock_reply){.status = 501};
+    if (reply.body && strstr(reply.body, FORCED_TOOL))
+        reply.body =
+            fill_in(reply.body, FORCED_TOOL, dig(from_json(request->body), "tool_choice/name"));
+    mock_call_reply(call, &reply);
 }
 
 static void free_server(void *data) {
@@ -96,24 +120,6 @@ static oa_llm *open_model(const fx *spec, const char *url) {
 
 /* ---- One call. ---- */
 
-static const char *replace(const char *text, const char *name, const oa_value *fields) {
-    const char *placeholder = text_of("{%s}", name);
-    const char *at = strstr(text, placeholder);
-    if (!at)
-        return text;
-    return text_of("%.*s%s%s", (int)(at - text), text, oa_value_string(oa_value_get(fields, name)),
-                   at + strlen(placeholder));
-}
-
-static oa_status reask(const oa_error *failure, void *data, oa_value **out, oa_error **err) {
-    (void)err;
-    const oa_value *fields = oa_error_fields(failure);
-    const char *text = oa_value_string(fx_peek(data));
-    *out = oa_value_new_string(
-        replace(replace(text, "error_message", fields), "output_content", fields));
-    return OA_OK;
-}
-
 static oa_status note_retry(oa_step *step, const oa_error *error, oa_error **err) {
     (void)error;
     (void)err;
@@ -122,23 +128,20 @@ static oa_status note_retry(oa_step *step, const oa_error *error, oa_error **err
 }
 
 static oa_llm_request read_request(const fx *call) {
-    const fx *retry = fx_get(call, "retry");
-    const fx *correction = fx_get(fx_get(retry, "reask"), "template");
-    oa_retry_options *policy = retry ? scratch(sizeof *policy) : NULL;
-    if (policy) {
-        *policy = *make_retry(retry);
+    oa_llm_request request = {.messages = fx_value(fx_get(call, "messages")),
+                              .tools = fx_value(fx_get(call, "tools")),
+                              .tool_choice = fx_value(fx_get(call, "tool_choice")),
+                              .config = fx_value(fx_get(call, "config")),
+                              .response_schema = fx_value(fx_get(call, "response_schema")),
+                              .stream = fx_switch(fx_get(call, "stream"))};
+    read_call_retry(fx_get(call, "retry"), &request);
+    if (request.retry) {
+        oa_retry_options *policy = scratch(sizeof *policy);
+        *policy = *request.retry;
         policy->on_retry = note_retry;
+        request.retry = policy;
     }
-    return (oa_llm_request){.messages = fx_value(fx_get(call, "messages")),
-                            .tools = fx_value(fx_get(call, "tools")),
-                            .tool_choice = fx_value(fx_get(call, "tool_choice")),
-                            .config = fx_value(fx_get(call, "config")),
-                            .response_schema = fx_value(fx_get(call, "response_schema")),
-                            .retry = policy,
-                            .per_attempt_override = fx_value(fx_get(retry, "per_attempt_override")),
-                            .reask = fx_string(correction) ? reask : NULL,
-                            .data = (void *)correction,
-                            .stream = fx_switch(fx_get(call, "stream"))};
+    return request;
 }
 
 const oa_value *answer_whole(const oa_value *body) {
@@ -206,10 +209,12 @@ static void run_in_graph(const fx *call) {
 static void make_call(const fx *call, const fx *expectations) {
     latest = (provider_call){.spec = call,
                              .first_request = mock_server_count(server),
+                             .first_token = oa_value_count(recorded("tokens")),
                              .inputs_before = json_of(fx_peek(call))};
     run_in_graph(call);
     FX_EACH (entry, expectations)
-        if (strncmp(fx_key(entry), "expected_wire_request", strlen("expected_wire_request")) == 0)
+        if (strncmp(fx_key(entry), "expected_wire_request", strlen("expected_wire_request")) == 0 ||
+            same(fx_key(entry), "expected_wire_url"))
             check_assertion(entry);
     check_assertions(fx_get(expectations, "expected"));
     if (latest.error && !latest.error_expected)
@@ -219,14 +224,13 @@ static void make_call(const fx *call, const fx *expectations) {
 static void run_provider_case(const fx *spec) {
     const fx *mock = fx_get(spec, "mock_provider");
     const fx *health = fx_get(mock, "health_endpoint");
-    server = mock_server_new(NULL);
-    defer(free_server, server);
+    replies = scratch((fx_count(fx_get(mock, "responses")) + 1) * sizeof *replies);
     FX_EACH (reply, fx_get(mock, "responses"))
-        queue_reply(reply);
-    if (fx_count(fx_get(mock, "responses")) == 0)
-        fx_value(fx_get(mock, "responses"));
+        add_reply(reply);
     if (health)
-        queue_reply(health);
+        add_reply(health);
+    server = mock_server_new(&(mock_server_options){.handler = answer});
+    defer(free_server, server);
     model = open_model(spec, mock_server_url(server));
 
     FX_EACH (call, fx_get(spec, "calls"))
@@ -237,7 +241,7 @@ static void run_provider_case(const fx *spec) {
         check_assertion(fx_get(spec, "expected_wire_bytes_identical"));
 
     size_t requests = mock_server_count(server);
-    if (requests > fx_count(fx_get(mock, "responses")) + (health ? 1 : 0))
+    if (requests > reply_count)
         complain(mock, "the server had %zu requests, more than it has replies for", requests);
     if (health)
         expect(fx_get(health, "path"),

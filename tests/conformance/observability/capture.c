@@ -23,13 +23,36 @@ static const oa_value *hex(const uint8_t *bytes, size_t count) {
     return string(text);
 }
 
+static void add_log_record(oa_log_level level, const char *body, const char *event_name,
+                           const oa_value *attributes) {
+    static const char *const levels[OA_LOG_ERROR + 1] = {[OA_LOG_DEBUG] = "DEBUG",
+                                                         [OA_LOG_INFO] = "INFO",
+                                                         [OA_LOG_WARNING] = "WARNING",
+                                                         [OA_LOG_ERROR] = "ERROR"};
+    record(LOG_RECORDS, PACK("{s:s, s:s, s:s, s:v}", "level", levels[level], "body", body,
+                             "event_name", event_name, "attributes", attributes));
+}
+
 static oa_status record_log(const oa_log_record *log, void *data, oa_error **err) {
     (void)data, (void)err;
     const oa_value *attributes = described(log->attributes, log->attribute_count);
     put(&attributes, "trace_id", hex(log->trace_id, OA_TRACE_ID_BYTES));
     put(&attributes, "span_id", hex(log->span_id, OA_SPAN_ID_BYTES));
-    record(LOG_RECORDS, PACK("{s:s, s:s, s:v}", "body", log->body, "event_name", log->event_name,
-                             "attributes", attributes));
+    add_log_record(log->level, log->body, log->event_name, attributes);
+    return OA_OK;
+}
+
+/* Without the OpenTelemetry observer, a record is the event that any observer can ask for. */
+static oa_status record_log_event(const oa_event *event, void *data, oa_error **err) {
+    (void)data, (void)err;
+    if (oa_event_get_kind(event) != OA_EVENT_LOG)
+        return OA_OK;
+    const oa_value *fields = keep(oa_value_ref(oa_event_fields(event)));
+    const oa_value *attributes = oa_value_get(fields, "attributes");
+    put(&attributes, OA "correlation_id", string(oa_event_correlation_id(event)));
+    add_log_record((oa_log_level)oa_value_int(oa_value_get(fields, "level")),
+                   oa_value_string(oa_value_get(fields, "text")),
+                   oa_value_string(oa_value_get(fields, "event_name")), attributes);
     return OA_OK;
 }
 
@@ -108,6 +131,10 @@ static oa_otel_options otel_options(const fx *spec) {
 static oa_sink *langfuse_sink(const fx *spec) {
     const fx *client = fx_get(spec, "langfuse_client");
     oa_sink *global = fx_bool(fx_get(spec, "caller_global_otel_active")) ? global_exporter() : NULL;
+    if (fx_bool(fx_get(client, "preexisting_same_key_client")))
+        open_applications_langfuse_client();
+    if (fx_switch(fx_get(client, "accept_shared_provider")) == OA_ON)
+        complain(client, "the library has no shared provider to accept");
     if (fx_is(fx_get(client, "mode"), "credentials"))
         return langfuse_client();
     bool shared = fx_is(fx_get(client, "mode"), "supplied") &&
@@ -128,7 +155,12 @@ static void observe(oa_graph *graph, oa_sink *otel_sink, const oa_otel_options *
 static void attach(oa_graph *graph, const fx *spec) {
     if (!same(case_capability(), "observability") && !fx_search(spec, "span_tree"))
         return;
-    oa_otel_options otel = otel_options(spec);
+    const fx *given = fx_get(spec, "otel_observer");
+    if (fx_switch(fx_get(given, "attached")) == OA_OFF) {
+        MUST(oa_graph_add_observer(graph, make_observer(record_log_event, NULL), WHY));
+        return;
+    }
+    oa_otel_options otel = otel_options(given ? given : spec);
     oa_langfuse_options langfuse = langfuse_options(spec);
     observe(graph, recording_sink(OTEL_SPANS), &otel, langfuse_sink(spec), &langfuse);
     if (!fx_search(spec, "prefix_of_full_serialization"))

@@ -15,6 +15,7 @@ typedef struct backend {
 
 static backend langfuse = {LANGFUSE_SPANS};
 static backend global = {"global_spans"};
+static oa_sink *applications_client;
 
 static void accept_all(mock_call *call, const mock_request *request, void *data) {
     (void)request, (void)data;
@@ -33,10 +34,15 @@ static const char *start(backend *self) {
     return mock_server_url(self->server);
 }
 
-oa_sink *langfuse_client(void) {
+static oa_sink *open_langfuse(const char *url) {
     oa_exporter_options readable = {.json = OA_ON, .gzip = OA_OFF};
-    MUST(oa_langfuse_exporter_open(start(&langfuse), "pk", "sk", &readable, &langfuse.exporter,
-                                   WHY));
+    oa_sink *exporter = NULL;
+    MUST(oa_langfuse_exporter_open(url, "pk", "sk", &readable, &exporter, WHY));
+    return exporter;
+}
+
+oa_sink *langfuse_client(void) {
+    langfuse.exporter = open_langfuse(start(&langfuse));
     return langfuse.exporter;
 }
 
@@ -48,6 +54,16 @@ oa_sink *global_exporter(void) {
     setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", 1);
     MUST(oa_otlp_exporter_from_environment(NULL, &global.exporter, WHY));
     return global.exporter;
+}
+
+static void free_sink(void *sink) {
+    oa_sink_free(sink);
+}
+
+void open_applications_langfuse_client(void) {
+    global_exporter();
+    applications_client = open_langfuse(mock_server_url(global.server));
+    defer(free_sink, applications_client);
 }
 
 static void record_wire_span(const backend *self, const oa_value *span) {
@@ -83,6 +99,7 @@ void collect_from_langfuse_client(void) {
 const oa_value *global_spans(void) {
     if (!global.server)
         give_up(NULL, "the case has no global provider: it needs caller_global_otel_active");
+    MUST(oa_sink_flush(applications_client, OA_UNLIMITED, WHY));
     collect(&global);
     return recorded(global.list);
 }

@@ -147,6 +147,15 @@ static const oa_value *none_on_global(const fx *expected) {
     return boolean(!holds_observations(global_spans()));
 }
 
+static const oa_value *no_payload_on_global(const fx *expected) {
+    (void)expected;
+    bool found = false;
+    EACH (span, global_spans())
+        found |= attribute(span, OBSERVATION "input") || attribute(span, OBSERVATION "output") ||
+                 oa_value_get(decoded(span, OBSERVATION "metadata"), "error_message");
+    return boolean(!found);
+}
+
 static const oa_value *none_on_private(const fx *expected) {
     (void)expected;
     return boolean(!holds_observations(recorded(OTEL_SPANS)));
@@ -160,6 +169,7 @@ REGISTER(assertion, "observability",
     {"no_langfuse_observations_emitted", none_emitted},
     {"langfuse_observations_on_global", some_on_global},
     {"no_langfuse_observations_on_global", none_on_global},
+    {"no_payload_bearing_langfuse_observations_on_global", no_payload_on_global},
     {"no_langfuse_observations_on_private", none_on_private});
 // clang-format on
 

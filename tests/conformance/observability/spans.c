@@ -253,9 +253,40 @@ static const oa_value *none_of_ours_on_global(const fx *expected) {
                    oa_value_count(where(spans, "span_id", string(EXTERNAL_SPAN_ID))));
 }
 
-static const oa_value *log_records(const fx *expected) {
+static bool is_left_to_caller(const fx *expected, const oa_value *holder) {
+    (void)expected, (void)holder;
+    return true;
+}
+
+/* A match binds tokens, so each record is tried against the entry until `enough` of them fit. */
+static int64_t count_log_records(const fx *entry, int64_t enough) {
+    static const match_rule rules[] = {{"count", .test = is_left_to_caller}, {0}};
+    int64_t count = 0;
+    fx_value(entry);
+    EACH (log, recorded(LOG_RECORDS))
+        count += count < enough && matches(entry, log, 0, rules);
+    return count;
+}
+
+/* Each entry says that some record fits it, or with `count` how many do. */
+static void log_records(const fx *expected) {
+    FX_EACH (entry, expected) {
+        if (fx_get(entry, "count"))
+            expect(fx_get(entry, "count"), integer(count_log_records(entry, INT64_MAX)));
+        else if (count_log_records(entry, 1) == 0)
+            complain(entry, "no record fits, of %.1200s", json_of(recorded(LOG_RECORDS)));
+    }
+}
+
+static void log_records_absent(const fx *expected) {
+    FX_EACH (entry, expected)
+        if (count_log_records(entry, 1) > 0)
+            complain(entry, "a record fits");
+}
+
+static const oa_value *llm_span_list(const fx *expected) {
     (void)expected;
-    return recorded(LOG_RECORDS);
+    return llm_span_entries(spans_now());
 }
 
 static const oa_value *metrics(const fx *expected) {
@@ -295,7 +326,8 @@ static void determinism(const fx *expected) {
 REGISTER(assertion, NULL,
     {"span_tree", span_tree, TREE, span_rules},
     {"otel_spans", .check = spans_by_observer},
-    {"log_records", log_records, MATCH_SOME});
+    {"log_records", .check = log_records},
+    {"log_records_absent", .check = log_records_absent});
 
 REGISTER(assertion, "observability",
     {"span_tree_private", span_tree, TREE, span_rules},
@@ -305,6 +337,7 @@ REGISTER(assertion, "observability",
     {"detached_trace_count", .check = detached_trace_count},
     {"invocation_count", invocation_count},
     {"invocation_id", invocation_id},
+    {"llm_spans", llm_span_list, MATCH_TYPED},
     {"llm_span_attributes", llm_span_attributes, MATCH_TYPED},
     {"llm_span_attributes_absent", .check = llm_span_attributes_absent},
     {"no_llm_provider_span", no_llm_span},

@@ -12,7 +12,7 @@
 #define LANGFUSE_SPANS "langfuse_spans"
 /* What observers with the same flags and no cap sent, if the case asks about truncation. */
 #define UNCAPPED_SPANS "uncapped_spans"
-/* {body, attributes}, the latter with `trace_id` and `span_id`. */
+/* {level, body, event_name, attributes}, the latter with `trace_id` and `span_id`. */
 #define LOG_RECORDS "log_records"
 /* {instrument, value, dimensions} */
 #define MEASUREMENTS "measurements"
@@ -26,6 +26,9 @@ void collect_from_langfuse_client(void);
 /* C has no global tracer provider. What a whole process shares is the collector that the OTEL_*
  * variables name. This starts one, sets them, and gives the application's own exporter to it. */
 oa_sink *global_exporter(void);
+/* The application's own client, with the keys of langfuse_client(), which sends to that collector.
+ */
+void open_applications_langfuse_client(void);
 /* Every span that the collector has got, from anyone. It fails a case that started none. */
 const oa_value *global_spans(void);
 /* The id of the span that the application sends itself. */

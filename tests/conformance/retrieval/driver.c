@@ -90,6 +90,7 @@ static const match_rule response_rules[] = {{"raw", MATCH_EXACT}, {"usage", MATC
 REGISTER(assertion, "retrieval-provider",
          {"final_state", final_state, MATCH_DOCUMENT, response_rules},
          {"expected_wire_request", wire_request, MATCH_EXACT},
+         {"expected_wire_request_includes", wire_request, MATCH_DOCUMENT},
          {"expected_wire_request_absent_keys", .check = check_absent_keys},
          {"expected_wire_request_count", requests_made},
          {"expected_wire_headers", .check = check_headers},
@@ -176,12 +177,38 @@ static const oa_value *raw_is_verbatim(const fx *expected) {
     return boolean(same(json_of(only_reply()), json_of(of_call("response/raw"))));
 }
 
+static const oa_value *given_extras(void) {
+    return fx_peek(fx_search(fx_case(), "extras"));
+}
+
+static const oa_value *extras_were_forwarded(const fx *expected) {
+    (void)expected;
+    bool forwarded = request_count() == 1 && oa_value_count(given_extras()) > 0;
+    EACH (value, given_extras())
+        forwarded =
+            forwarded &&
+            oa_value_equal(value, oa_value_find(from_json(request_at(0)->body),
+                                                oa_value_key_at(given_extras(), value_index)));
+    return boolean(forwarded);
+}
+
+static const oa_value *prompt_name_is_the_callers(const fx *expected) {
+    (void)expected;
+    return boolean(request_count() == 1 &&
+                   same(json_of(dig(given_extras(), "prompt_name")),
+                        json_of(dig(from_json(request_at(0)->body), "prompt_name"))));
+}
+
 REGISTER(invariant, "retrieval-provider", {"exactly_*_issued", as_many_requests_as_named},
          {"no_*_request_issued", as_many_requests_as_named}, {"no_retry_loop", one_request},
          {"response_id_from_top_level_id", id_is_the_servers},
          {"malformed_value_preserved_verbatim_on_raw", raw_is_verbatim},
          {"*_rejected_pre_send", refused_before_sending},
          {"*_neither_dropped_nor_forwarded", refused_before_sending},
+         {"always_managed_key_has_no_declared_absent_branch", refused_before_sending},
+         {"no_error_raised_when_declared_field_absent", call_succeeded},
+         {"mapping_produced_no_prompt_name", prompt_name_is_the_callers},
+         {"extras_*_forwarded_untouched", extras_were_forwarded},
          {"conflicting_value_not_*", refused_before_sending},
          {"not_silently_coerced_to_search_document_default", refused_before_sending},
          {"relied_upon_default_reject_no_wire_field_to_intercept", refused_before_sending},
