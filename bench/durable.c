@@ -1,6 +1,8 @@
 /* Workloads that save to SQLite, and the bare synced commit that they are compared with. */
 #include "workloads.h"
 
+#include <openarmature/sys/llm_provider.h>
+
 #include <sqlite3.h>
 
 #define SAVED_CONCURRENCY 100
@@ -41,6 +43,37 @@ static oa_status run_saved(trial *self, oa_builder *builder, const char *field, 
 
 oa_status saved_loop(trial *self, oa_error **err) {
     OA_AUTO(oa_builder) builder = loop_builder(self, count, NULL);
+    return run_saved(self, builder, "n", err);
+}
+
+/* It is no script, so its calls are indexed for the cache as a real model's are. */
+static oa_status answer_at_once(oa_llm_attempt *attempt, void *data, oa_value **out,
+                                oa_error **err) {
+    (void)attempt, (void)data;
+    *out = oa_value_pack("{s:{s:s, s:s}, s:s, s:{s:i, s:i, s:i}}", "message", "role", "assistant",
+                         "content", "It is on its way, and should arrive on Monday.",
+                         "finish_reason", "stop", "usage", "prompt_tokens", 30, "completion_tokens",
+                         12, "total_tokens", 42);
+    return *out ? OA_OK : oa_fail(err, OA_ERR_NOMEM, "out of memory");
+}
+
+static oa_status ask_about_order(oa_step *step, oa_error **err) {
+    char question[64];
+    (void)snprintf(question, sizeof question, "Where is order %lld?",
+                   (long long)oa_value_int(oa_step_get(step, "n")));
+    OA_AUTO(oa_value) messages =
+        oa_value_pack("[{s:s, s:s}, {s:s, s:s}]", "role", "system", "content",
+                      "You answer questions about orders.", "role", "user", "content", question);
+    OA_AUTO(oa_value) response = NULL;
+    OA_TRY(oa_llm_complete(oa_step_data(step), &(oa_llm_request){.messages = messages}, &response,
+                           err));
+    return count(step, err);
+}
+
+oa_status saved_calls(trial *self, oa_error **err) {
+    OA_AUTO(oa_llm) llm = NULL;
+    OA_TRY(oa_llm_new(&(oa_llm_provider){"bench", "instant", answer_at_once}, &llm, err));
+    OA_AUTO(oa_builder) builder = loop_builder(self, ask_about_order, llm);
     return run_saved(self, builder, "n", err);
 }
 

@@ -53,6 +53,8 @@ WITH_OURSELVES = [
                own("model_calls", 1_000), target=1 / 2),
     Comparison("a saved step, against a bare synced commit", own("saved_loop", 2_000),
                own("bare_commits", 2_000), "wall_s", 1 / 1.3),
+    Comparison("a saved step with its model call, against a bare synced commit",
+               own("saved_calls", 2_000), own("bare_commits", 2_000), "wall_s", 1 / 1.3),
     Comparison("a step of a pipeline file, against one in C", own("pipeline_loop"), own("loop"),
                target=1 / 3),
 ]

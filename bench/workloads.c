@@ -20,6 +20,7 @@ static const struct {
     {"model_calls", model_calls},
     {"bare_commits", bare_commits},
     {"saved_loop", saved_loop},
+    {"saved_calls", saved_calls},
     {"saved_history", saved_history},
     {"saved_fan_out", saved_fan_out},
 };

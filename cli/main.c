@@ -2,6 +2,7 @@
  * into a message and an exit status. Settings of the whole process are made here, never in the
  * library. */
 #include "options/arguments.h"
+#include "options/calls.h"
 #include "terminal/terminal.h"
 
 #include <signal.h>
@@ -106,6 +107,11 @@ int main(int count, char **words) {
     (void)signal(SIGXFSZ, SIG_IGN); /* so that a full quota is an error to report */
     setvbuf(stderr, NULL, _IOLBF, 0);
     int exit_status = dispatch(words + (count > 0));
+    OA_AUTO(oa_error) unsaved = NULL;
+    if (cli_finish_recording(&unsaved)) {
+        cli_report(unsaved);
+        exit_status = CLI_EXIT_FAILED;
+    }
     if (fflush(stdout) == 0 && !ferror(stdout))
         return exit_status;
     cli_say("oa: cannot write to standard output");

@@ -1,5 +1,6 @@
 /* `oa batch`: turns its arguments into the options of batch.h, runs the batch here or on a cluster,
  * and chooses the exit status from the summary. */
+#include "options/calls.h"
 #include "options/inputs.h"
 #include "options/stores.h"
 #include "signals.h"
@@ -56,6 +57,11 @@ static oa_status open_cluster(const cli_arguments *arguments, oa_cluster **out, 
                        OA_CLUSTER_MAX_LEASE_MS / 1000);
     if (cli_wants_no_store(arguments))
         return oa_fail(err, OA_ERR_INVALID, "--queue needs a store that the workers share");
+    if (cli_value(arguments, "cache") || cli_value(arguments, "record") ||
+        cli_value(arguments, "replay"))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "with --queue the workers make the calls, so give --cache, --record or "
+                       "--replay to each `oa worker`");
     OA_TRY(oa_cluster_open(cli_value(arguments, "queue"),
                            &(oa_cluster_options){.lease_ms = lease_s * 1000}, out, err));
     if (cli_value(arguments, "concurrency"))
@@ -66,7 +72,7 @@ static oa_status open_cluster(const cli_arguments *arguments, oa_cluster **out, 
 /* A dry run makes no store. Nor does a file that is refused, as one without prices is under a
  * budget. */
 static oa_status open_store(const cli_arguments *arguments, bool has_budget,
-                            const oa_value *overrides, oa_store **out, oa_error **err) {
+                            oa_pipeline_options loading, oa_store **out, oa_error **err) {
     if (cli_value(arguments, "dry-run") && !cli_wants_no_store(arguments)) {
         oa_status status = cli_open_existing_store(arguments, out, err);
         return status == OA_ERR_NOT_FOUND ? OA_OK : status;
@@ -74,8 +80,8 @@ static oa_status open_store(const cli_arguments *arguments, bool has_budget,
     OA_AUTO(oa_budget) budget = NULL;
     if (has_budget)
         OA_TRY(oa_budget_new(NULL, &budget, err));
-    return cli_open_pipeline_store(
-        arguments, (oa_pipeline_options){.budget = budget, .overrides = overrides}, out, err);
+    loading.budget = budget;
+    return cli_open_pipeline_store(arguments, loading, out, err);
 }
 
 static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *display,
@@ -109,8 +115,11 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
     OA_AUTO(oa_store) store = NULL;
     OA_AUTO(oa_value) overrides = NULL;
     OA_TRY(cli_read_overrides(arguments, &overrides, err));
-    OA_TRY(open_store(arguments, options.has_budget == OA_ON, overrides, &store, err));
-    options.pipeline = &(oa_pipeline_options){.store = store, .overrides = overrides};
+    oa_pipeline_options loading = {.overrides = overrides};
+    OA_TRY(cli_read_call_options(arguments, &loading, err));
+    OA_TRY(open_store(arguments, options.has_budget == OA_ON, loading, &store, err));
+    loading.store = store;
+    options.pipeline = &loading;
     return oa_batch_open(cli_operand(arguments, 0), cli_operand(arguments, 1),
                          cli_value(arguments, "output"), &options, batch, err);
 }
@@ -178,6 +187,7 @@ static const cli_option options[] = {
     {"allow-changes", NULL, "Continue although the pipeline or the rows have changed"},
     {"queue", "URL", "Have `oa worker`s run the rows, through this nats:// server"},
     {"lease", "SECONDS", "How long a silent worker keeps its rows (default: 30)"},
+    CLI_CALL_OPTIONS,
     CLI_STORE_OPTION,
     {0},
 };

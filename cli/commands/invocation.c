@@ -53,6 +53,7 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
     cli_put_quoted(cli_operand(arguments, 0), stderr);
     put_run(arguments, id);
     cli_put_overrides(arguments, stderr);
+    cli_put_call_options(arguments, stderr);
     if (cli_awaits_approval(outcome)) {
         char answer[APPROVAL_BYTES];
         (void)snprintf(answer, sizeof answer, "{\"signal_id\": \"%s\", \"decision\": \"approve\"}",
@@ -181,9 +182,9 @@ oa_status cli_load_for_stored_run(const cli_arguments *arguments, oa_pipeline **
                        cli_operand(arguments, 1));
     OA_AUTO(oa_value) overrides = NULL;
     OA_TRY(cli_read_overrides(arguments, &overrides, err));
-    return oa_pipeline_load(cli_operand(arguments, 0),
-                            &(oa_pipeline_options){.store = store, .overrides = overrides}, out,
-                            err);
+    oa_pipeline_options loading = {.store = store, .overrides = overrides};
+    OA_TRY(cli_read_call_options(arguments, &loading, err));
+    return oa_pipeline_load(cli_operand(arguments, 0), &loading, out, err);
 }
 
 oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,

@@ -2,6 +2,7 @@
 #ifndef CLI_INVOCATION_H
 #define CLI_INVOCATION_H
 
+#include "options/calls.h"
 #include "options/inputs.h"
 #include "options/stores.h"
 
@@ -11,6 +12,7 @@
     CLI_OVERRIDE_OPTION, \
     {"max-steps", "N", "Fail after this many steps in any one graph (default: 10000)"}, \
     {"trace", NULL, "Also print the span tree, on standard error"}, \
+    CLI_CALL_OPTIONS, \
     CLI_STORE_OPTION
 /* clang-format on */
 

@@ -61,12 +61,21 @@ static oa_status remove_old(const cli_arguments *arguments, pruning *all, double
                                   remove_session, all, err);
 }
 
+static oa_status prune_cache(oa_store *store, double cutoff, oa_error **err) {
+    uint64_t removed = 0;
+    OA_TRY(oa_store_prune_cache(store, cutoff, &removed, err));
+    printf("Dropped %" PRIu64 " cached repl%s.\n", removed, removed == 1 ? "y" : "ies");
+    return OA_OK;
+}
+
 static oa_status prune(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     double cutoff = 0;
     OA_AUTO(oa_store) store = NULL;
     OA_TRY(read_cutoff(cli_value(arguments, "older-than"), &cutoff, err));
     OA_TRY(cli_open_existing_store(arguments, &store, err));
     pruning all = {store};
+    if (cli_value(arguments, "cache-only"))
+        return prune_cache(store, cutoff, err);
     oa_status status = store ? remove_old(arguments, &all, cutoff, err) : OA_OK;
     printf("Removed %" PRIu64 " run%s and %" PRIu64 " session%s.\n", all.runs,
            all.runs == 1 ? "" : "s", all.sessions, all.sessions == 1 ? "" : "s");
@@ -79,6 +88,7 @@ static const cli_option options[] = {
     {"include-suspended", NULL, "Also remove runs that wait for a signal"},
     {"include-batches", NULL, "Also remove batches that have pending or suspended rows"},
     {"include-sessions", NULL, "Also remove sessions"},
+    {"cache-only", NULL, "Remove no run; only stop --cache from serving older replies"},
     CLI_STORE_OPTION,
     {0},
 };

@@ -37,6 +37,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
     oa_pipeline_options loading = {.overrides = overrides};
     if (cli_value(arguments, "dry-run"))
         return dry_run(arguments, &loading, input, err);
+    OA_TRY(cli_read_call_options(arguments, &loading, err));
     OA_TRY(cli_load_pipeline(arguments, loading, &pipeline, err));
     const oa_value *labels = oa_value_get(oa_pipeline_describe(pipeline), "labels");
     oa_invoke_options options = {.invocation_id = cli_value(arguments, "id"),

@@ -1,4 +1,5 @@
 /* `oa worker`: checks the pipeline file, connects, and serves batches until a signal arrives. */
+#include "options/calls.h"
 #include "options/inputs.h"
 #include "options/stores.h"
 #include "signals.h"
@@ -14,10 +15,13 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
     OA_AUTO(oa_cluster) cluster = NULL;
     OA_AUTO(oa_pipeline) checked = NULL;
     OA_TRY(oa_cluster_open(cli_value(arguments, "queue"), NULL, &cluster, err));
-    OA_TRY(cli_load_pipeline(arguments, (oa_pipeline_options){0}, &checked, err));
+    oa_pipeline_options loading = {0};
+    OA_TRY(cli_read_call_options(arguments, &loading, err));
+    OA_TRY(cli_load_pipeline(arguments, loading, &checked, err));
     OA_AUTO(oa_store) store = oa_store_ref(oa_graph_checkpointer(oa_pipeline_graph(checked)));
     oa_pipeline_free(OA_MOVE(checked));
-    options.pipeline = &(oa_pipeline_options){.store = store};
+    loading.store = store;
+    options.pipeline = &loading;
     OA_TRY(cli_catch_signals(&options.cancel, err));
     cli_say("Waiting for batches of %s in %s.", cli_operand(arguments, 0),
             cli_store_name(arguments));
@@ -29,6 +33,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
 static const cli_option options[] = {
     {"queue", "URL", "The nats:// server that `oa batch --queue` publishes to", CLI_REQUIRED},
     CLI_CONCURRENCY_OPTION,
+    CLI_CALL_OPTIONS,
     CLI_STORE_OPTION,
     {0},
 };

@@ -8,6 +8,7 @@
 #include <openarmature/agent.h>
 #include <openarmature/batch.h>
 #include <openarmature/builder.h>
+#include <openarmature/calls.h>
 #include <openarmature/cancel.h>
 #include <openarmature/cluster.h>
 #include <openarmature/common.h>

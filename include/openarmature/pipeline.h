@@ -12,6 +12,7 @@
 #ifndef OPENARMATURE_PIPELINE_H
 #define OPENARMATURE_PIPELINE_H
 
+#include <openarmature/calls.h>
 #include <openarmature/graph.h>
 #include <openarmature/llm.h>
 #include <openarmature/retrieval.h>
@@ -54,6 +55,11 @@ typedef struct oa_pipeline_options {
     /** A list of strings such as "models.main.config.temperature=0", each of which replaces one
      *  value of the file, in order (docs/pipeline-files.md). */
     const oa_value *overrides;
+    /** As in oa_call_options. A pipeline that replays needs no credentials to load, opens no
+     *  Langfuse prompt backend, and oa_telemetry_start() exports nothing for it. */
+    oa_recording *recording;
+    oa_switch cache; /**< As in oa_call_options. */
+    uint32_t reserved_2;
 } oa_pipeline_options;
 
 OA_API OA_CHECKED oa_status oa_pipeline_load_sized(const char *path,

@@ -82,6 +82,7 @@ static const oa__category categories[] = {
 
     /* Ours */
     {"node_timeout", OA_ERR_TIMEOUT, .transient = true},
+    {"replay_miss", OA_ERR_NOT_FOUND},
     {"step_limit_exceeded", OA_ERR_LIMIT},
     {"max_turns_exceeded", OA_ERR_LIMIT},
     {"budget_exceeded", OA_ERR_LIMIT},

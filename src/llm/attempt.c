@@ -78,6 +78,19 @@ oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call, oa_
     return OA_OK;
 }
 
+/* No model was waited for, so there is no time to a first token. */
+void oa__llm_stream_reply(oa__model_call *call) {
+    oa_llm_attempt *attempt = (oa_llm_attempt *)call;
+    if (!wants_stream(call->request))
+        return;
+    const oa_value *blocks = oa_value_get(oa_value_get(call->reply, "message"), "content");
+    for (size_t i = 0; oa_value_at(blocks, i); i++)
+        if (oa__field_is(oa_value_at(blocks, i), "type", "thinking"))
+            emit(attempt, OA_DELTA_REASONING, oa_value_get(oa_value_at(blocks, i), "text"));
+    emit(attempt, OA_DELTA_CONTENT, oa_value_get(call->reply, "text"));
+    attempt->first_token_time_ns = 0;
+}
+
 const oa_value *oa_llm_attempt_request(const oa_llm_attempt *attempt) {
     return attempt->call.request;
 }

@@ -51,7 +51,8 @@ oa_llm_attempt *oa__llm_outermost(oa_llm_attempt *attempt);
 /* Logs a warning if the server promised to enforce the schema and plainly did not. */
 void oa__llm_report_ignored_schema(oa_llm_attempt *attempt, const oa_error *failure);
 
-/* The `ask` and `describe` of oa__model_kind. */
+/* The `ask`, `stream` and `describe` of oa__model_kind. */
+void oa__llm_stream_reply(oa__model_call *call);
 OA_CHECKED oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call,
                                  oa_value **out, oa_error **err);
 oa_value *oa__llm_describe(const oa__model_call *call, bool whole);

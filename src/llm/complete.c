@@ -116,6 +116,7 @@ static const oa__model_kind chat = {.scope = OA_SCOPE_LLM,
                                     .measure = measure,
                                     .correct = correct,
                                     .amend = amend,
+                                    .stream = oa__llm_stream_reply,
                                     .describe = oa__llm_describe};
 
 static void attempt_clear(oa_llm_attempt *self) {

@@ -30,10 +30,22 @@ oa_status oa_llm_new_sized(const oa_llm_provider *provider, size_t size, oa_llm 
     return OA_OK;
 }
 
-oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size, oa_llm **out,
-                            oa_error **err) {
+static oa_status open_api(const oa_provider_options *options, oa_llm **out, oa_error **err) {
     static const oa__wire *const wires[] = {&oa__openai_wire, &oa__responses_wire,
                                             &oa__anthropic_wire, &oa__gemini_wire};
+    if (strcmp(options->api, "scripted") == 0)
+        return oa__scripted_open(options, out, err);
+    for (size_t i = 0; i < OA__COUNT(wires); i++)
+        if (strcmp(options->api, wires[i]->api) == 0)
+            return oa__wire_open(wires[i], options, out, err);
+    return oa_fail(
+        err, OA_ERR_INVALID,
+        "a chat model's api is openai, openai-responses, anthropic, gemini or scripted, not \"%s\"",
+        options->api);
+}
+
+oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size, oa_llm **out,
+                            oa_error **err) {
     *out = NULL;
     oa_provider_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
@@ -41,15 +53,11 @@ oa_status oa_llm_open_sized(const oa_provider_options *options, size_t size, oa_
         known.api = oa__openai_wire.api;
     if (!known.system)
         known.system = oa__site_system(&known);
-    if (strcmp(known.api, "scripted") == 0)
-        return oa__scripted_open(&known, out, err);
-    for (size_t i = 0; i < OA__COUNT(wires); i++)
-        if (strcmp(known.api, wires[i]->api) == 0)
-            return oa__wire_open(wires[i], &known, out, err);
-    return oa_fail(
-        err, OA_ERR_INVALID,
-        "a chat model's api is openai, openai-responses, anthropic, gemini or scripted, not \"%s\"",
-        known.api);
+    OA_AUTO(oa_llm) llm = NULL;
+    OA_TRY(open_api(&known, &llm, err));
+    OA_TRY(oa__provider_set_origin(OA__LAYER(llm), &known, err));
+    *out = OA_MOVE(llm);
+    return OA_OK;
 }
 
 oa_status oa_llm_ready(oa_llm *llm, const oa_cancel *cancel, oa_error **err) {

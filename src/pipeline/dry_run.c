@@ -106,6 +106,7 @@ oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options 
     OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &memory, err));
     loading.store = memory;
     loading.budget = NULL;
+    loading.recording = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
     OA_TRY(oa__pipeline_load(path, &loading, &dry_run, &pipeline, err));
     OA_AUTO(oa_outcome) outcome = NULL;

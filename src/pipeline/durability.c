@@ -1,4 +1,4 @@
-/* Loads what a file says about stored runs: `version`, `migrations` and the fields of a session.
+/* Loads what a file says about stored runs: `version`, `migrations`, `record` and sessions.
  * pipeline.c calls it, after the outermost graph's builder is made and before that is compiled. */
 #include "pipeline/keys.h"
 
@@ -25,6 +25,18 @@ static oa_status load_isolate_by(oa__loader *loader, oa_error **err) {
     return OA_OK;
 }
 
+static oa_status load_call_options(oa__loader *loader, oa_error **err) {
+    oa__item *record = oa__given(loader->root, "record");
+    oa_call_options options = {.record = !record || oa_value_bool(record->value) ? OA_ON : OA_OFF,
+                               .cache = loader->options.cache,
+                               .recording = loader->options.recording};
+    if (options.record == OA_OFF && options.cache == OA_ON)
+        return oa__refuse(loader, record, err,
+                          "the cache answers from the record of calls, and this keeps none");
+    oa_builder_set_call_options(loader->main.builder, &options);
+    return OA_OK;
+}
+
 oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err) {
     const oa__part *part = &loader->main;
     OA_AUTO(oa_value) field_list = oa_value_new_list();
@@ -40,5 +52,6 @@ oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error 
         oa_builder_set_session_store(part->builder, loader->options.store, &options);
     }
     OA_TRY(load_isolate_by(loader, err));
+    OA_TRY(load_call_options(loader, err));
     return oa__load_migrations(part, field_map, err);
 }

@@ -2,6 +2,7 @@
  * Most of the loader's files call it. What it gives lives in the arena. */
 #include "pipeline/keys.h"
 
+#include "graph/calls/replaying.h"
 #include "pipeline/files/files.h"
 
 #include <math.h>
@@ -49,6 +50,25 @@ static bool fits(const oa_value *value, oa__shape shape) {
     }
 }
 
+/* These keys say how to reach a server or a program, so a replay does without their variables. */
+static bool is_unused_in_replay(const oa__loader *loader, const oa__key_rule *rule) {
+    static const char *const names[] = {
+        "base_url",        "url",    "headers", "env",     "command",     "api_key_env",
+        "cloud",           "region", "project", "profile", "api_version", "api_key_command",
+        "credentials_file"};
+    for (size_t i = 0; i < OA__COUNT(names); i++)
+        if (strcmp(rule->name, names[i]) == 0)
+            return oa__recording_replays(loader->options.recording);
+    return false;
+}
+
+static oa_value *stand_in(const oa__key_rule *rule) {
+    if (rule->shape == OA__TEXT_MAP)
+        return oa_value_new_map();
+    return rule->shape == OA__TEXT_LIST ? oa_value_pack("[s]", "false")
+                                        : oa_value_new_string("http://" OA__NO_HOST);
+}
+
 /* The item's value as the rule's type, where it can be that. */
 static oa_status convert(const oa__loader *loader, oa__item *item, const oa__key_rule *rule,
                          oa_value **out, oa_error **err) {
@@ -63,7 +83,14 @@ static oa_status convert(const oa__loader *loader, oa__item *item, const oa__key
         return OA_OK;
     }
     OA_AUTO(oa_value) expanded = NULL;
-    OA_TRY(oa__expand(loader, item, &expanded, err));
+    oa_status status = oa__expand(loader, item, &expanded, err);
+    if (status == OA_ERR_INVALID && is_unused_in_replay(loader, rule)) {
+        if (err)
+            oa_error_free(OA_MOVE(*err));
+        *out = stand_in(rule);
+        return oa__made(*out, err);
+    }
+    OA_TRY(status);
     if (item->text && expanded != item->value && !wants_text && oa_value_count(expanded))
         return oa__locate_error(loader, item, oa__yaml_resolve(expanded, out, err), err);
     *out = OA_MOVE(expanded);

@@ -13,6 +13,9 @@
 #include "tool/toolbox.h"
 
 #include <openarmature/pipeline.h>
+
+/* A name that is reserved never to resolve, for the addresses that a replay does not use. */
+#define OA__NO_HOST "replay.invalid"
 #include <openarmature/prompt.h>
 
 /* A key or a value of the file. */

@@ -3,6 +3,7 @@
  * and so does each node that names a model. It runs only while the file loads, on one thread. */
 #include "pipeline/models.h"
 
+#include "graph/calls/replaying.h"
 #include "pipeline/checks/checks.h"
 #include "pipeline/dry_run.h"
 #include "pipeline/nodes/node.h"
@@ -150,6 +151,14 @@ static oa_status load_limits(const oa__part *part, oa__model *model, oa_error **
     return OA_OK;
 }
 
+/* A replay asks no server, so it needs neither the address of one nor credentials. */
+static void disconnect(oa_provider_options *provider) {
+    provider->base_url = "http://" OA__NO_HOST;
+    provider->api_key_command = provider->headers = NULL;
+    provider->cloud = provider->region = provider->project = provider->api_version = NULL;
+    provider->profile = provider->credentials_file = NULL;
+}
+
 static oa_status load_provider(const oa__part *part, const oa_value *settings, oa__model *model,
                                oa_error **err) {
     model->provider = (oa_provider_options){
@@ -175,6 +184,10 @@ static oa_status load_provider(const oa__part *part, const oa_value *settings, o
                      oa__setting_text(settings, "credentials_file"),
                      &model->provider.credentials_file, err));
     OA_TRY(load_api(part, settings, model, err));
+    if (oa__recording_replays(part->loader->options.recording)) {
+        disconnect(&model->provider);
+        return OA_OK;
+    }
     return load_key(part->loader, oa__setting_text(settings, "api_key_env"), model, err);
 }
 

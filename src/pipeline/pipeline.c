@@ -28,8 +28,9 @@ static const oa__key_rule rules[] = {
     {"sessions", OA__TEXT,
      .help = "Files with the same value share sessions: the pipeline's name by default."},
     {"isolate_by", OA__TEXT_LIST,
-     .help = "Metadata keys. Runs whose values differ share no session: [tenant, tenantId] by "
-             "default."},
+     .help = "Metadata keys. Runs whose values differ share no session or cached reply: "
+             "[tenant, tenantId] by default."},
+    {"record", OA__BOOL, .help = "Keep each model and tool call in the store: true by default."},
     {"include", OA__ANY, .help = "Files whose `models`, `tools` and `graphs` this one also has.",
      .keywords = "{type: [string, array], items: {type: string}}"},
     {"state", OA__MAP, .help = "The fields of the state, by name.",

@@ -1,5 +1,6 @@
 /* Loads the `prompts` key: opens its backends in the order in which to try them, under one manager.
  * pipeline.c calls it before any node is loaded. No prompt is fetched yet. */
+#include "graph/calls/replaying.h"
 #include "pipeline/dry_run.h"
 #include "pipeline/keys.h"
 
@@ -71,10 +72,18 @@ oa_status oa__load_prompts(oa__loader *loader, oa_error **err) {
     oa_prompt_backend **backends = (oa_prompt_backend **)oa__arena_calloc(
         loader->arena, list->count, sizeof(oa_prompt_backend *));
     OA_TRY(oa__made((void *)backends, err));
+    size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
-        OA_TRY(open_backend(&loader->main, list->entries[i].node, &backends[i], err));
-        OA_TRY(oa__arena_keep(loader->arena, backends[i], release_oa_prompt_backend, err));
+        oa__item *item = list->entries[i].node;
+        if (oa__yaml_get(item, "langfuse") && oa__recording_replays(loader->options.recording))
+            continue;
+        OA_TRY(open_backend(&loader->main, item, &backends[count], err));
+        OA_TRY(oa__arena_keep(loader->arena, backends[count++], release_oa_prompt_backend, err));
     }
-    OA_TRY(oa_prompt_manager_new(backends, list->count, NULL, &loader->prompts, err));
+    if (count == 0)
+        return oa__refuse(loader, list, err,
+                          "a replay reaches no server, so it needs the prompts in a folder too: "
+                          "add {dir: PATH} after Langfuse");
+    OA_TRY(oa_prompt_manager_new(backends, count, NULL, &loader->prompts, err));
     return oa__arena_keep(loader->arena, loader->prompts, release_oa_prompt_manager, err);
 }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "graph/calls/replaying.h"
 #include "pipeline/backends.h"
 #include "telemetry/export/exporter.h"
 #include "telemetry/span_log.h"
@@ -60,7 +61,7 @@ oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemet
     if (!telemetry->options.max_waiting_events)
         telemetry->options.max_waiting_events = MAX_WAITING_EVENTS;
     telemetry->graph = oa_graph_ref(oa_pipeline_graph(pipeline));
-    for (size_t i = 0; i < OA__BACKEND_COUNT; i++)
+    for (size_t i = 0; i < OA__BACKEND_COUNT && !oa__graph_replays(telemetry->graph); i++)
         OA_TRY(start_backend(telemetry, pipeline, i, err));
     oa_store *store = telemetry->options.span_store ? telemetry->options.span_store
                                                     : oa_graph_checkpointer(telemetry->graph);

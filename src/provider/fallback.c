@@ -57,6 +57,13 @@ static oa__fallback_choice *choice_of(fallback *self, oa__model_call *call) {
     return choice;
 }
 
+bool oa__fallback_chose_spare(const oa__model_call *call) {
+    const oa__fallback_choice *choice = call->choices;
+    while (choice && choice->index == 0)
+        choice = choice->next;
+    return choice != NULL;
+}
+
 void oa__fallback_choices_free(oa__fallback_choice *choices) {
     for (oa__fallback_choice *next; choices; choices = next) {
         next = choices->next;

@@ -23,4 +23,7 @@ void oa__fallback_choices_free(oa__fallback_choice *choices);
  * this marks it as down, points the call at the next, and returns true. */
 bool oa__fallback_move_on(oa__model_call *call, const oa_error *failure);
 
+/* Whether the call has gone to any model but the first. */
+bool oa__fallback_chose_spare(const oa__model_call *call);
+
 #endif

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "provider/model_call.h"
 
+#include <string.h>
+
 static oa_status allocate(const oa__model_layer *fields, oa__model_layer **out, oa_error **err) {
     *out = OA__NEW(oa__model_layer);
     if (!*out && fields->free_data)
@@ -25,6 +27,16 @@ oa_status oa__provider_new(const oa__model_layer *fields, const char *system, co
     OA_TRY(oa__made(layer->identity, err));
     *out = OA_MOVE(layer);
     return OA_OK;
+}
+
+oa_status oa__provider_set_origin(oa__model_layer *provider, const oa_provider_options *options,
+                                  oa_error **err) {
+    provider->is_canned = strcmp(options->api, "scripted") == 0;
+    provider->origin = oa_value_pack(
+        "[ss ssss ssv i]", options->api, options->base_url, options->cloud, options->region,
+        options->project, options->api_version, options->query_prefix, options->document_prefix,
+        options->prompt_names, (int)options->native_structured_output);
+    return oa__made(provider->origin, err);
 }
 
 oa_status oa__model_layer_wrap(oa__model_layer *next, oa__answer_fn answer, void *data,
@@ -49,6 +61,7 @@ void oa__model_layer_free(oa__model_layer *layer) {
     if (layer->free_data)
         layer->free_data(layer->data);
     oa_value_free(layer->identity);
+    oa_value_free(layer->origin);
     oa__model_layer_free(layer->next);
     oa__free(layer);
 }

@@ -36,11 +36,13 @@ struct oa__model_layer {
 
     /* The rest is set only in a provider. */
     oa_value *identity; /* {provider, model} */
+    oa_value *origin;   /* what else decides its replies, or NULL. It may hold a credential. */
     oa_status (*chat)(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err);
     oa_status (*retrieve)(const oa_value *request, const oa_cancel *cancel, void *data,
                           oa_value **out, oa_error **err);
     oa_status (*ready)(const oa_cancel *cancel, void *data, oa_error **err);
     bool streams, lenient;
+    bool is_canned;   /* a script answers for it */
     bool is_scripted; /* a pipeline file's canned replies, which mark the run */
 };
 
@@ -49,6 +51,9 @@ struct oa__model_layer {
 /* Makes the end of a chain from `fields`, whose `refs`, `answer` and `identity` it fills in. */
 OA_CHECKED oa_status oa__provider_new(const oa__model_layer *fields, const char *system,
                                       const char *model, oa__model_layer **out, oa_error **err);
+/* Notes what a provider was opened with, for the cache. */
+OA_CHECKED oa_status oa__provider_set_origin(oa__model_layer *provider,
+                                             const oa_provider_options *options, oa_error **err);
 /* Puts a layer before `next`, which it references. */
 OA_CHECKED oa_status oa__model_layer_wrap(oa__model_layer *next, oa__answer_fn answer, void *data,
                                           oa_free_fn free_data, oa__model_layer **out,

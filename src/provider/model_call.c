@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/value/builders.h"
 #include "provider/nesting.h"
+#include "provider/record.h"
 #include "provider/retry.h"
 
 #include <math.h>
@@ -59,6 +60,8 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
     if (call->answered_by != provider->identity)
         oa__value_assign(&call->answered_by, provider->identity);
     call->lenient = provider->lenient;
+    for (oa__model_call *answered = call; answered; answered = answered->outer)
+        answered->is_canned |= provider->is_canned;
     if (provider->is_scripted)
         OA_TRY(oa__step_mark_scripted(call->step, err));
     open_scope(call);
@@ -104,6 +107,7 @@ void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error) {
         return;
     call->attempt_ended = true;
     set_error(call, error);
+    oa__record_attempt(call);
     const oa__usage *used = &call->used;
     call->attempt_cost = used->cost;
     if (used->cost >= 0)
@@ -143,14 +147,28 @@ oa_status oa__model_call_next_attempt(oa__model_call *call, oa_error **err) {
     return OA_OK;
 }
 
+oa_status oa__model_call_check(oa__model_call *call, oa_error **err) {
+    if (call->checked)
+        return OA_OK;
+    call->checked = true;
+    return call->kind->check(call, err);
+}
+
+void oa__model_call_reuse(oa__model_call *call, const char *source) {
+    call->reused_from = call->asked_a_model ? NULL : source;
+    call->used.cost = 0;
+    open_scope(call);
+}
+
 oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
                               oa_retry_options *retry, oa_error **err) {
     reset_attempt(call);
     call->request = request;
     oa__model_layer retrying = oa__retry_layer(retry, call->model);
-    oa_status status = oa__model_layer_ask(&retrying, call, err);
-    if (status == OA_OK && !call->checked)
-        status = call->kind->check(call, err);
+    oa__model_layer recording = oa__record_layer(&retrying);
+    oa_status status = oa__model_layer_ask(&recording, call, err);
+    if (status == OA_OK)
+        status = oa__model_call_check(call, err);
     /* A bare one may name what ran out, such as threads. */
     if (status == OA_ERR_NOMEM && (oa_error_status(*err) != status || oa_error_category(*err)))
         oa__set_nomem(err);
@@ -193,6 +211,8 @@ void oa__model_call_clear(oa__model_call *call) {
 oa_value *oa__model_call_identity(const oa__model_call *call) {
     oa_value *identity = oa_value_ref(call->answered_by);
     oa__map_put(&identity, "call_id", oa_value_new_string(call->id));
+    if (call->reused_from)
+        oa__map_put(&identity, "reused_from", oa_value_new_string(call->reused_from));
     return identity;
 }
 

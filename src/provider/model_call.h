@@ -35,6 +35,8 @@ typedef struct oa__model_kind {
     oa_status (*correct)(oa__model_call *call, bool *corrected, oa_error **err);
     /* Optional. Sets `request` for the attempt after the one that has just failed. */
     oa_status (*amend)(oa__model_call *call, oa_error **err);
+    /* Optional. Gives observers the tokens of a `reply` that no provider has streamed. */
+    void (*stream)(oa__model_call *call);
     /* The fields for observers, of the latest attempt or the whole call. NULL if memory ran out. */
     oa_value *(*describe)(const oa__model_call *call, bool whole);
 } oa__model_kind;
@@ -61,7 +63,13 @@ struct oa__model_call {
     oa__fallback_choice *choice_with_spare; /* the innermost of this attempt, or NULL */
     uint32_t models_passed;
 
+    /* For record.c. */
+    struct oa__attempt_notes *notes; /* or NULL */
+    bool is_canned;                  /* a script has answered */
+    bool asked_a_model;              /* for any chunk */
+
     /* For the report. */
+    const char *reused_from; /* "cache" or "replay", if no model was asked at all */
     oa__model_layer *model;
     oa__model_call *outer; /* the call whose provider is making this one, which reports for both */
     oa_value *inner_usage; /* each `usage` that such calls gave, which is in `used` already */
@@ -89,6 +97,11 @@ void oa__model_call_clear(oa__model_call *call);
 void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error);
 OA_CHECKED oa_status oa__model_call_next_attempt(oa__model_call *call, oa_error **err);
 
+/* Checks `reply`, unless that has been done. */
+OA_CHECKED oa_status oa__model_call_check(oa__model_call *call, oa_error **err);
+/* Notes that the reply is an earlier call's, and so is free. `source` is a static string. */
+void oa__model_call_reuse(oa__model_call *call, const char *source);
+
 /* Notes that `used` has the tokens of a reply that the call's provider is handed. */
 void oa__model_call_note_inner(oa__model_call *call, const oa_value *reply);
 
@@ -98,7 +111,7 @@ OA_CHECKED oa_status oa__ask_provider(const oa__model_layer *provider, oa__model
 
 /* These give NULL if memory ran out. */
 
-/* {provider, model, call_id} */
+/* {provider, model, call_id, reused_from?} */
 oa_value *oa__model_call_identity(const oa__model_call *call);
 /* {traceparent?, tracestate?} */
 oa_value *oa__model_call_headers(const oa__model_call *call);

@@ -44,7 +44,12 @@ static oa_status open_named(oa__retrieval_kind kind, const oa_provider_options *
         oa__retrieval_script(kind, &provider);
     else
         OA_TRY(oa__retrieval_connect(kind, &known, &provider, &chunk_tokens, err));
-    return make(&provider, sizeof provider, chunk_tokens, out, err);
+    void *made = NULL;
+    OA_TRY(make(&provider, sizeof provider, chunk_tokens, &made, err));
+    OA_AUTO(oa__model_layer) layer = made;
+    OA_TRY(oa__provider_set_origin(layer, &known, err));
+    *out = OA_MOVE(layer);
+    return OA_OK;
 }
 
 /* The public functions of one kind of model. */

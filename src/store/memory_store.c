@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "base/value/value.h"
+#include "graph/durable/store_handle.h"
 #include "store/rules.h"
 
 #include <inttypes.h>
@@ -47,6 +48,8 @@ static void free_store(void *data) {
     oa__index_clear(&store->sessions, free_value);
     oa__index_clear(&store->documents, free_value);
     oa__index_clear(&store->owned, free_value);
+    oa__index_clear(&store->calls, free_value);
+    oa__index_clear(&store->replies, keep);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store);
 }
@@ -75,10 +78,9 @@ static oa_status begin_run(oa__memory_store *store, const oa_value *record, run 
     return OA_OK;
 }
 
-static oa_status save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
-    oa__memory_store *store = data;
+oa_status oa__memory_save_locked(oa__memory_store *store, const oa_value *record,
+                                 oa_save_reason reason, oa_error **err) {
     const char *id = oa__record_text(record, "invocation_id");
-    OA__LOCKED(&store->mutex);
     run *owner = oa__index_get(&store->runs, oa__record_text(record, "run_id"));
     const oa_value *previous = oa__index_get(&store->invocations, id);
     int64_t epoch = owner ? oa_value_int(oa_value_get(owner->latest, "epoch")) : 0;
@@ -97,6 +99,10 @@ static oa_status save(void *data, const oa_value *record, oa_save_reason reason,
     replace(entry, record);
     owner->latest = owner->saves[owner->save_count++] = oa_value_ref(record);
     return OA_OK;
+}
+
+static oa_status save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
+    return oa__memory_call_backend.save(data, record, reason, NULL, err);
 }
 
 static oa_status load(void *data, const char *invocation_id, oa_value **out, oa_error **err) {
@@ -157,6 +163,7 @@ static const char *invocation_id_at(const run *owner, size_t index) {
 static void remove_run(oa__memory_store *store, run *doomed) {
     const char *run_id = oa__record_text(doomed->latest, "run_id");
     oa__memory_remove_documents_of(store, run_id);
+    oa__memory_remove_calls_of(store, run_id, NULL);
     oa__index_take(&store->runs, run_id);
     oa__index_take(&store->run_order, doomed->serial);
     for (size_t i = 0; i < oa_value_count(doomed->invocation_ids); i++)
@@ -175,6 +182,7 @@ static oa_status remove_invocations(void *data, const oa_value *ids, oa_error **
         } else if (owner) {
             OA_TRY(oa_value_remove(&owner->invocation_ids, id, err));
             forget_saves(owner, id);
+            oa__memory_remove_calls_of(store, oa__record_text(owner->latest, "run_id"), id);
             oa_value_free(oa__index_take(&store->invocations, id));
         }
     }
@@ -300,5 +308,7 @@ oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,
         .add = oa__memory_add,
         .history = history,
     };
-    return oa_store_new(&backend, options, out, err);
+    OA_TRY(oa_store_new(&backend, options, out, err));
+    (*out)->calls = &oa__memory_call_backend;
+    return OA_OK;
 }

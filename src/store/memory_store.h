@@ -2,6 +2,7 @@
 #ifndef OA_STORE_MEMORY_STORE_H
 #define OA_STORE_MEMORY_STORE_H
 
+#include "graph/calls/call_store.h"
 #include "store/index.h"
 
 #include <openarmature/sys/store.h>
@@ -17,10 +18,20 @@ typedef struct oa__memory_store {
     oa__index sessions;    /* session id -> record */
     oa__index documents;   /* collection and key -> [document, run id or null] */
     oa__index owned;       /* run id, collection and key -> a mark that the run once owned it */
+    int64_t calls_saved;
+    oa__index calls;   /* run id and serial number -> a call (memory_calls.c) */
+    oa__index replies; /* a call's key and serial number -> the same, borrowed */
 } oa__memory_store;
 
 OA_CHECKED oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,
                                            oa_error **err);
+
+extern const oa__call_backend oa__memory_call_backend;
+/* The caller of these two holds the mutex. A NULL `invocation_id` stands for all of the run's. */
+OA_CHECKED oa_status oa__memory_save_locked(oa__memory_store *store, const oa_value *record,
+                                            oa_save_reason reason, oa_error **err);
+void oa__memory_remove_calls_of(oa__memory_store *store, const char *run_id,
+                                const char *invocation_id);
 
 /* The backend's functions for documents. */
 oa_status oa__memory_put(void *data, const char *collection, const oa_value *documents,

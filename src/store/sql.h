@@ -15,6 +15,8 @@
 #define OA__BODY_BUFFER(name) \
     OA__BUFFER(name);         \
     (name).max_bytes = OA__SQL_MAX_BODY_BYTES
+/* An invocation that ends with no more JSON is packed into one row, which compresses better. */
+#define OA__SQL_MAX_PACKED_BYTES 8192
 /* How many rows a listing reads at a time. */
 #define OA__SQL_PAGE_ROWS 256
 

@@ -31,6 +31,8 @@
     " data " blob " NOT NULL);"                                                                   \
     "CREATE TABLE oa_tags (tag BIGINT NOT NULL, run BIGINT NOT NULL,"                             \
     " PRIMARY KEY (tag, run))" index_only ";"                                                     \
+    "CREATE TABLE oa_replies (key BIGINT NOT NULL, record BIGINT NOT NULL,"                       \
+    " PRIMARY KEY (key, record))" index_only ";"                                                  \
     "CREATE TABLE oa_documents (collection " key " NOT NULL, key " key " NOT NULL,"               \
     " run_id " key ", checksum BIGINT NOT NULL, data " blob " NOT NULL,"                          \
     " PRIMARY KEY (collection, key));"                                                            \

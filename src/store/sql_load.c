@@ -2,6 +2,7 @@
  * by one statement, and so is seen as it was at one moment. */
 #include "store/sql.h"
 
+#include "store/calls/sql_calls.h"
 #include "store/delta.h"
 #include "store/rules.h"
 #include "store/sql_history.h"
@@ -65,19 +66,36 @@ static const oa__statement ONE_SUMMARY = {
     SUMMARIES("i.number", "i.summary", "oa_invocations i") " WHERE i.invocation_id = $1"};
 // clang-format on
 
-/* Hears each record that a line gives. */
+/* Hears each record that a line gives, or else each call. */
 typedef struct listener {
     oa_summary_fn visit;
+    oa__stored_call_fn visit_call;
     void *data;
     bool failed;
 } listener;
 
+static oa_status hear_call(const char *text, size_t length, const oa_value *record, listener *calls,
+                           oa_error **err) {
+    if (!calls || !calls->visit_call)
+        return OA_OK;
+    OA_AUTO(oa_value) call = NULL;
+    OA_TRY(oa_value_parse_json(text, length, &call, err));
+    oa_status status = calls->visit_call(record, call, calls->data, err);
+    calls->failed = status != OA_OK;
+    return status;
+}
+
 /* The first line of all is the snapshot, or a list that names a session's record to stand for one.
- * Each other line is a delta. */
+ * Each other line is a delta, or a call that was saved with the line before it. */
 static oa_status apply_lines(oa__sql_store *store, oa__sql_query_fn query, const oa__buffer *lines,
                              oa_value **record, listener *saves, oa_error **err) {
     for (const char *at = lines->bytes; at < lines->bytes + lines->length;) {
         size_t length = strcspn(at, "\n");
+        if (*at == OA__CALL_MARK) {
+            OA_TRY(hear_call(at + 1, length - 1, *record, saves, err));
+            at += length + 1;
+            continue;
+        }
         OA_AUTO(oa_value) line = NULL;
         OA_TRY(oa_value_parse_json(at, length, &line, err));
         bool is_save = *record || oa_value_kind(line) != OA_KIND_LIST;
@@ -87,7 +105,8 @@ static oa_status apply_lines(oa__sql_store *store, oa__sql_query_fn query, const
             OA_TRY(oa__history_read_base(store, query, line, record, err));
         else
             *record = OA_MOVE(line);
-        oa_status status = saves && is_save ? saves->visit(*record, saves->data, err) : OA_OK;
+        oa_status status =
+            saves && saves->visit && is_save ? saves->visit(*record, saves->data, err) : OA_OK;
         if (status) {
             saves->failed = true;
             return status;
@@ -169,15 +188,23 @@ static oa_status replay_invocation(oa__sql_store *store, int64_t number, const c
     }
 }
 
-oa_status oa__sql_history(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
-                          oa_error **err) {
+static oa_status replay_run(void *data, const char *run_id, listener saves, oa_error **err) {
     OA_AUTO(oa_value) rows = NULL;
-    listener saves = {visit, visit_data};
     OA_TRY(oa__sql_read(data, &INVOCATIONS_OF_RUN, oa_value_pack("[s]", run_id), &rows, err));
     for (size_t i = 0; i < oa_value_count(rows); i++)
         OA_TRY(replay_invocation(data, oa_value_int(oa__sql_cell(rows, i, 0)),
                                  oa_value_string(oa__sql_cell(rows, i, 1)), &saves, err));
     return OA_OK;
+}
+
+oa_status oa__sql_history(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
+                          oa_error **err) {
+    return replay_run(data, run_id, (listener){.visit = visit, .data = visit_data}, err);
+}
+
+oa_status oa__sql_list_calls(void *data, const char *run_id, oa__stored_call_fn visit,
+                             void *visit_data, oa_error **err) {
+    return replay_run(data, run_id, (listener){.visit_call = visit, .data = visit_data}, err);
 }
 
 /* Gives NULL if the invocation has been removed since its page was read. */

@@ -1,5 +1,6 @@
 /* Removes invocations and runs from the SQL store, with their histories, tags and documents. The
  * store handle calls it, and has decided by then that they may go. */
+#include "store/calls/sql_calls.h"
 #include "store/sql.h"
 #include "store/sql_history.h"
 
@@ -17,6 +18,7 @@ static const oa__statement DELETE_RUN = {"DELETE FROM oa_runs WHERE run_id = $1"
 
 static oa_status delete_invocation(oa__sql_store *store, const oa_value *number, oa_error **err) {
     OA_TRY(oa__history_leave(store, number, err));
+    OA_TRY(oa__sql_unindex_calls(store, number, err));
     OA_TRY(oa__sql_run(store, &DELETE_RECORDS, oa_value_pack("[v]", number), NULL, err));
     return oa__sql_run(store, &DELETE_INVOCATION, oa_value_pack("[v]", number), NULL, err);
 }

@@ -9,15 +9,13 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "store/calls/sql_calls.h"
 #include "store/delta.h"
 #include "store/rules.h"
 #include "store/sql_history.h"
 
 /* A new snapshot is not considered until loading has to read this much. */
 #define MIN_REPLAY_BYTES ((size_t)256 << 10)
-/* An invocation that ends with no more than this is packed into one row, which compresses better.
- */
-#define MAX_PACKED_BYTES ((size_t)8 << 10)
 
 static const oa__statement LOCK_RUN = {
     "SELECT number, epoch, invocation FROM oa_runs WHERE run_id = $1", .locks = true};
@@ -56,7 +54,8 @@ typedef struct saving {
     const oa_value *record;
     oa_save_reason reason;
     const char *invocation_id;
-    history_end *last; /* as this process left it, or NULL */
+    history_end *last;     /* as this process left it, or NULL */
+    const oa_value *calls; /* or NULL */
 
     /* The row to write. It follows `last`, if there is one. */
     oa__buffer line;
@@ -119,7 +118,7 @@ static bool write_snapshot_if_due(saving *save) {
 
 static bool fits_in_pack(const saving *save) {
     return !save->is_snapshot && save->last->lines.length > 0 && !save->last->lines.failed &&
-           save->last->lines.length + save->line.length <= MAX_PACKED_BYTES;
+           save->last->lines.length + save->line.length <= OA__SQL_MAX_PACKED_BYTES;
 }
 
 static void append_line(oa__buffer *lines, const oa__buffer *line) {
@@ -138,6 +137,7 @@ static oa_status encode(const oa__sql_store *store, saving *save, const oa_value
         start_line(save);
         oa__delta_write(&save->line, last->record, record);
     }
+    oa__sql_write_calls(&save->line, save->calls);
     save->packs = is_final(save) && !save->line.failed && fits_in_pack(save);
     if (!save->packs)
         return oa__body_from_lines(
@@ -155,6 +155,7 @@ static oa_status encode_first(oa__sql_store *store, saving *save, oa_error **err
     if (!save->history)
         return encode(store, save, save->record, err);
     save->is_snapshot = true;
+    oa__sql_write_calls(&save->line, save->calls);
     return oa__body_from_lines(store, &save->line, oa__body_seed(save->invocation_id), &save->body,
                                err);
 }
@@ -204,6 +205,7 @@ static oa_status update_summary(oa__sql_store *store, const saving *save, int64_
 
 static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id, oa_error **err) {
     save->id = id;
+    OA_TRY(oa__sql_index_calls(store, save->calls, id, err));
     return oa__sql_run(store, &oa__sql_insert_record,
                        oa_value_pack("[I, i, f, I, I, v]", id, save->is_snapshot || save->packs,
                                      oa__record_saved_at(save->record),
@@ -328,7 +330,8 @@ static history_end *take_last_save(oa__sql_store *store, const char *invocation_
 
 /* Running out of memory here is harmless: the next save then reads the history back. */
 static void keep_last_save(oa__sql_store *store, saving *save) {
-    bool keeps_lines = save->last ? fits_in_pack(save) : save->line.length <= MAX_PACKED_BYTES;
+    bool keeps_lines =
+        save->last ? fits_in_pack(save) : save->line.length <= OA__SQL_MAX_PACKED_BYTES;
     if (!save->last && !(save->last = OA__NEW(history_end)))
         return;
     history_end *last = save->last;
@@ -350,11 +353,12 @@ static void keep_last_save(oa__sql_store *store, saving *save) {
         entry->item = OA_MOVE(save->last);
 }
 
-oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
+oa_status oa__sql_save_with_calls(void *data, const oa_value *record, oa_save_reason reason,
+                                  const oa_value *calls, oa_error **err) {
     oa__sql_store *store = data;
     const char *id = oa__record_text(record, "invocation_id");
     __attribute__((cleanup(saving_free)))
-    saving save = {record, reason, id, take_last_save(store, id)};
+    saving save = {record, reason, id, take_last_save(store, id), calls};
     OA_TRY(save.last ? encode(store, &save, record, err) : encode_first(store, &save, err));
     if (!save.last || !oa__record_same_summary(save.last->record, record))
         OA_TRY(encode_summary(store, &save, err));
@@ -362,6 +366,10 @@ oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason
     if (!is_final(&save))
         keep_last_save(store, &save);
     return OA_OK;
+}
+
+oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
+    return oa__sql_save_with_calls(data, record, reason, NULL, err);
 }
 
 void oa__sql_forget_last_save(oa__sql_store *store, const char *invocation_id) {

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/random.h"
 #include "base/value/builders.h"
+#include "graph/calls/call_entry.h"
 #include "graph/events/call.h"
 #include "schema/schema.h"
 #include "tool/approval.h"
@@ -96,14 +97,30 @@ static oa_status check_arguments(const oa_tool *tool, const oa_value *arguments,
     return oa_fail_with(err, status, &options, "the arguments do not fit its parameters");
 }
 
-static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_value **result,
-                      oa_error **err) {
-    OA_TRY(oa_cancel_check(request->cancel, err));
+static oa_status perform(const oa_tool *tool, const oa_tool_request *request, oa_value **result,
+                         oa_error **err) {
     OA_TRY(check_arguments(tool, request->arguments, err));
     OA_TRY(oa__error_settle(err, tool->function(request, result, err)));
     if (!*result)
         *result = oa_value_new_null();
     return OA_OK;
+}
+
+static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_value **result,
+                      oa_error **err) {
+    OA_TRY(oa_cancel_check(request->cancel, err));
+    OA__CALL_ENTRY(entry);
+    OA_TRY(oa__call_entry_begin(&entry, request->step, "tool",
+                                oa_value_get(tool->description, "name"), request->arguments, err));
+    OA_AUTO(oa_error) failure = NULL;
+    if (oa__call_entry_replays(&entry))
+        OA_TRY(oa__call_entry_replay(&entry, request->cancel, result, &failure, err));
+    else if (perform(tool, request, result, &failure))
+        oa_value_free(OA_MOVE(*result));
+    if (entry.step && request->tool_call_id)
+        oa__map_put(&entry.facts, "tool_call_id", oa_value_new_string(request->tool_call_id));
+    OA_TRY(oa__call_entry_end(&entry, *result, failure, err));
+    return oa__fail_again(err, failure);
 }
 
 static oa_status show_call(const oa_tool *tool, oa_tool_request request, oa_value **out,

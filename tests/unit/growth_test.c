@@ -75,6 +75,7 @@ static void the_builder_refuses(void **state) {
     assert_builder_refuses(
         (oa_builder_add_branches(builder, "a", NULL),
          oa_builder_add_branch_sized(builder, "a", "b", LATER(oa_branch_options, 0))));
+    assert_builder_refuses(oa_builder_set_call_options_sized(builder, LATER(oa_call_options, 0)));
     assert_builder_refuses(
         oa_builder_set_session_store_sized(builder, store, LATER(oa_session_options, 0)));
     assert_builder_refuses(

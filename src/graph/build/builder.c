@@ -244,6 +244,16 @@ void oa_builder_set_checkpointer(oa_builder *builder, oa_store *store) {
         set_store(&builder->graph->checkpointer, store);
 }
 
+void oa_builder_set_call_options_sized(oa_builder *builder, const oa_call_options *options,
+                                       size_t size) {
+    oa_call_options known;
+    if (!oa__builder_is_open(builder) || OA__READ_OPTIONS(known, options, size, &builder->error))
+        return;
+    oa_recording_ref(known.recording);
+    oa_recording_free(builder->graph->calls.recording);
+    builder->graph->calls = known;
+}
+
 static oa_status set_version(oa_value **slot, const char *version, oa_error **err) {
     OA_AUTO(oa_value) value = oa_value_new_string(version ? version : "");
     OA_TRY(oa__made(value, err));

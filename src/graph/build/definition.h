@@ -10,6 +10,8 @@
 #include "graph/run/middleware.h"
 #include "graph/state/state.h"
 
+#include <openarmature/calls.h>
+
 #include <pthread.h>
 
 typedef struct oa__node oa__node;
@@ -113,6 +115,7 @@ struct oa_graph {
     bool (*is_uncollectable)(const oa_error *error); /* may be NULL */
 
     oa_store *checkpointer;
+    oa_call_options calls; /* it holds a reference to their recording */
     oa_value *schema_version;
     oa__migrations migrations;
     oa__session_setup session;

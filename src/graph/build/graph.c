@@ -83,6 +83,7 @@ void oa_graph_free(oa_graph *graph) {
     oa__free((void *)graph->nested);
     oa__fields_clear(&graph->fields);
     oa_store_free(graph->checkpointer);
+    oa_recording_free(graph->calls.recording);
     oa__migrations_clear(&graph->migrations);
     session_clear(&graph->session);
     oa_value_free(graph->isolate_by);

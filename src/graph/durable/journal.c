@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "graph/calls/call_store.h"
 #include "graph/durable/progress.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
@@ -51,6 +52,7 @@ void oa__journal_clear(oa__journal *journal) {
     pthread_cond_destroy(&journal->idle);
     oa_value_free(journal->record);
     oa_value_free(journal->unpaused);
+    oa__call_log_clear(&journal->calls);
     oa_error_free(journal->failure);
 }
 
@@ -67,9 +69,17 @@ static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_e
     if (reason != OA_SAVE_INSTANCE_STEP || journal->store->fan_out_flush_every <= 1)
         OA_TRY(oa__record_clear_recent_steps(&journal->record, err));
     OA_AUTO(oa_error) cause = NULL;
+    OA_AUTO(oa_value) waiting = OA_MOVE(journal->calls.waiting);
+    OA_AUTO(oa_value) calls = NULL;
     pthread_mutex_unlock(&journal->lock);
-    oa_status status = oa_store_save(journal->store, record, reason, &cause);
+    if (oa__call_log_encode(waiting, record, &calls, err)) {
+        pthread_mutex_lock(&journal->lock);
+        return oa_error_status(*err);
+    }
+    oa_status status = oa__store_save_with_calls(journal->store, record, reason, calls, &cause);
     pthread_mutex_lock(&journal->lock);
+    if (status == OA_OK)
+        journal->calls.saved += (int64_t)oa_value_count(calls);
     bool goes_on = status == OA_OK && reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END;
     oa__value_assign(&journal->unended, goes_on ? record : NULL);
     /* It has got past the step that it crashed at, so the next such run may be tried. */
@@ -182,8 +192,11 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, o
 oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err) {
     const oa__frame *frame = dispatch->frame;
     oa__task *task = frame->task;
-    /* A branch starts over after a crash, and an instance's last node is saved with its result. */
-    if (task->parent && (!task->progress || (last && frame->parent->task != task)))
+    /* A branch starts over after a crash, so only its calls are saved. */
+    if (task->parent && !task->progress)
+        return oa__call_log_flush(frame->invocation->journal, task, err);
+    /* An instance's last node is saved with its result. */
+    if (task->parent && last && frame->parent->task != task)
         return OA_OK;
     oa__task_start_next_sibling(task);
     return save_step(frame->invocation->journal, dispatch, err);

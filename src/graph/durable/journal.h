@@ -7,6 +7,7 @@
 
 #include <openarmature/store.h>
 
+#include "graph/calls/call_log.h"
 #include "graph/durable/ownership.h"
 #include "graph/run/invocation.h"
 
@@ -21,6 +22,7 @@ struct oa__journal {
     oa_value *unended;  /* the last record saved, while the store expects another */
     uint64_t changes;   /* that were to be saved */
     uint64_t saved;     /* how many of those are */
+    oa__call_log calls;
     bool saving;
     bool restored;     /* `fan_out_progress` is an earlier invocation's, for the next fan-out */
     oa_error *failure; /* after which the record is never saved again */
@@ -42,7 +44,7 @@ OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_err
 OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__task *task,
                                         const oa_error *error, oa_error **err);
 
-/* For progress.c. These need the lock. */
+/* For progress.c and the call log. These need the lock. */
 
 /* Sets `frames` and the states, with the frame before or after its node. */
 OA_CHECKED oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool after,

@@ -183,6 +183,8 @@ oa_status oa__record_claim(oa_value **record, const oa__record_owner *owner, oa_
     OA_TRY(oa__record_set_prior_states(record, NULL, err));
     if (owner->labels)
         OA_TRY(add_labels(record, owner->labels, err));
+    if (owner->recorded_as)
+        OA_TRY(oa_value_set(record, "recorded_as", owner->recorded_as, err));
     OA_AUTO(oa_value) sent = oa__record_sent(*record);
     OA_TRY(oa__made(sent, err));
     OA_TRY(oa_value_extend(&sent, owner->sent, err));

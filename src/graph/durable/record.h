@@ -77,6 +77,7 @@ typedef struct oa__record_owner {
     const char *trace_id;
     const char *span_id;
     const oa_value *first_span_id;
+    const oa_value *recorded_as; /* the run's name in a recording, or NULL */
 } oa__record_owner;
 
 /* Makes the run `running`, in the next epoch. */

@@ -73,7 +73,7 @@ static oa_status check_key_value(const oa_value *key, const char *what, oa_error
 
 /* Checkpoints. */
 
-static oa_status check_checkpoint(const oa_value *record, oa_error **err) {
+oa_status oa__store_check_record(const oa_value *record, oa_error **err) {
     OA_TRY(check_key_value(oa_value_get(record, "invocation_id"), "record's invocation_id", err));
     OA_TRY(check_key_value(oa_value_get(record, "run_id"), "record's run_id", err));
     if (oa_value_int(oa_value_get(record, "epoch")) < 1)
@@ -94,10 +94,15 @@ static bool hold_back(oa_store *store, const oa_value *record, oa_save_reason re
     return held && counted == OA_OK;
 }
 
+void oa__store_note_flush(oa_store *store, const oa_value *record) {
+    if (store->fan_out_flush_every > 1)
+        hold_back(store, record, OA_SAVE_STEP);
+}
+
 oa_status oa_store_save(oa_store *store, const oa_value *record, oa_save_reason reason,
                         oa_error **err) {
     OA_TRY(OA__STORE_HAS(store, save, err));
-    OA_TRY(check_checkpoint(record, err));
+    OA_TRY(oa__store_check_record(record, err));
     if (store->fan_out_flush_every > 1 && hold_back(store, record, reason))
         return OA_OK;
     return OA__STORE_CALL(store, save, err, record, reason);

@@ -11,12 +11,18 @@
 struct oa_store {
     oa__refs refs;
     oa_store_backend backend;
+    const struct oa__call_backend *calls; /* NULL in a store that keeps none */
     char *file; /* the absolute path of a store that is one file, or NULL */
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
     oa_value *unflushed; /* invocation id -> how many of its fan-out saves were held back */
     struct oa__lease *leases[256]; /* those that are held, in lists by the hash of their id */
 };
+
+/* Checks what a backend may assume of a record that it is to save. */
+OA_CHECKED oa_status oa__store_check_record(const oa_value *record, oa_error **err);
+/* Notes that a record is being written, so that none of its invocation is held back any more. */
+void oa__store_note_flush(oa_store *store, const oa_value *record);
 
 OA_CHECKED oa_status oa__store_lacks(const oa_store *store, const char *function, oa_error **err);
 /* Passes on a backend's result, with an error even if the backend set none. */

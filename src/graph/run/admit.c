@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "graph/calls/recording.h"
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
@@ -173,6 +174,7 @@ static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa
                               .schema_version = graph->schema_version,
                               .metadata = self->task.metadata.live,
                               .labels = self->options.labels,
+                              .recorded_as = self->invocation.recorded_as,
                               .trace_id = trace_id,
                               .span_id = span_id,
                               .first_span_id = oa__invoke_first_span_id(self)};
@@ -284,7 +286,14 @@ static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, 
 
 oa_status oa__invoke_admit(oa__invoke_call *self, const oa_value *input, oa_error **err) {
     OA_TRY(self->stored ? start_from_record(self, input, err) : start_from_input(self, input, err));
-    return self->graph->checkpointer ? claim(self, err) : OA_OK;
+    const oa_graph *graph = self->graph;
+    if (graph->calls.cache == OA_ON &&
+        (graph->calls.record == OA_OFF || !oa__store_keeps_calls(graph->checkpointer)))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "the cache is a view of the record of calls, so it needs a built-in store "
+                       "and `record` left on");
+    OA_TRY(oa__recording_begin_run(&self->frame, self->stored, &self->options, err));
+    return graph->checkpointer ? claim(self, err) : OA_OK;
 }
 
 oa_status oa_graph_check_input(const oa_graph *graph, const oa_value *input, oa_error **err) {

@@ -29,6 +29,11 @@ typedef struct oa__invocation {
     _Atomic int64_t next_step;
     pthread_mutex_t lock; /* guards `usage`, and keeps steps and their events in one order */
     oa_value *usage;
+    /* These are set only with a recording. */
+    oa_value *recorded_as; /* the run's name in it */
+    oa_value *replayed;    /* how many of each list of its lines are used, under `lock` */
+    bool resumed;
+
     _Atomic(oa_error *) fatal; /* the first failure that nothing may catch */
 } oa__invocation;
 
@@ -42,10 +47,17 @@ typedef struct oa__metadata {
     oa_value *below; /* what the tasks inside it added: shown on its enclosing spans, never read */
 } oa__metadata;
 
+/* What the call log knows of one task, under the journal's lock. */
+typedef struct oa__task_calls {
+    int64_t logged;   /* the log's count after the task's last call */
+    oa_value *latest; /* for each node and kind of call: [its last request, that call's number] */
+} oa__task_calls;
+
 typedef struct oa__task {
     const struct oa__task *parent;
     size_t index; /* among its siblings */
     oa__metadata metadata;
+    oa__task_calls calls;
     oa_scope *scope;        /* that encloses its steps */
     oa__child *starting;    /* set until its next sibling may start */
     oa_value *suspension;   /* set while one unwinds the task */
@@ -103,6 +115,7 @@ typedef struct oa__dispatch {
 
     int64_t number; /* of the step; negative until an attempt takes one */
     uint32_t last_attempt;
+    _Atomic uint32_t lines; /* how many of its calls a recording has been told of */
     oa__attempt open;
     oa_error *halt;         /* a cancellation, a suspension or a fatal error, latched */
     oa_error *finished;     /* an error of the body that needs no carrier */

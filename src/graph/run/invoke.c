@@ -19,6 +19,9 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa_value_free(self->frame.state);
     oa__metadata_clear(&self->task.metadata);
     oa_value_free(self->task.suspension);
+    oa_value_free(self->task.calls.latest);
+    oa_value_free(self->invocation.recorded_as);
+    oa_value_free(self->invocation.replayed);
     oa__journal_clear(&self->journal);
     oa__ownership_end(&self->ownership);
     oa__session_clear(&self->session);

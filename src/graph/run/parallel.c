@@ -125,6 +125,7 @@ static void run_child(child_group *group, size_t index) {
         fail_group(group, index, error, NULL);
     oa__metadata_clear(&child.task.metadata);
     oa_value_free(child.task.suspension);
+    oa_value_free(child.task.calls.latest);
 }
 
 /* A worker that finds a child still starting can leave, since that child will call another. */

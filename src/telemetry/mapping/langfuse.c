@@ -109,6 +109,7 @@ static const row generation_rows[] = {
     {OA__KEY_SYSTEM, OA__PROVIDER},
     {OA__KEY_RESPONSE_MODEL, OA__RESPONSE_MODEL},
     {OA__KEY_RESPONSE_ID, OA__RESPONSE_ID},
+    {OA__KEY_REUSED_FROM, OA__REUSED_FROM},
     {OA__KEY_PROMPT, .members = prompt_members},
     {OA__KEY_PROMPT_GROUP_NAME, OA__PROMPT_GROUP},
     {OA__KEY_TOKEN_BUDGET, .members = budget_members},
@@ -118,11 +119,9 @@ static const row generation_rows[] = {
 };
 
 static const row embedding_rows[] = {
-    {OA__KEY_INPUT_COUNT, OA__INPUT_COUNT},
-    {OA__KEY_DIMENSIONS, OA__DIMENSIONS},
-    {OA__KEY_PROVIDER_RESPONSE_ID, OA__RESPONSE_ID},
-    {OA__KEY_PROMPT_GROUP_NAME, OA__PROMPT_GROUP},
-    {0},
+    {OA__KEY_INPUT_COUNT, OA__INPUT_COUNT},          {OA__KEY_DIMENSIONS, OA__DIMENSIONS},
+    {OA__KEY_PROVIDER_RESPONSE_ID, OA__RESPONSE_ID}, {OA__KEY_REUSED_FROM, OA__REUSED_FROM},
+    {OA__KEY_PROMPT_GROUP_NAME, OA__PROMPT_GROUP},   {0},
 };
 
 static const row retriever_rows[] = {
@@ -131,6 +130,7 @@ static const row retriever_rows[] = {
     {OA__KEY_TOP_K, OA__TOP_K},
     {OA__KEY_RESULT_COUNT, OA__RESULT_COUNT},
     {OA__KEY_PROVIDER_RESPONSE_ID, OA__RESPONSE_ID},
+    {OA__KEY_REUSED_FROM, OA__REUSED_FROM},
     {OA__KEY_PROMPT_GROUP_NAME, OA__PROMPT_GROUP},
     {0},
 };

@@ -58,6 +58,8 @@ oa_status oa__measure_request(const oa_sink_backend *sink, const oa_event *event
     if (!operations[oa_scope_get_kind(scope)])
         return OA_OK;
     OA__ATTRIBUTES(attributes);
+    if (oa__safe_field_read(OA__REUSED_FROM, event, &attributes).kind != OA_KIND_NULL)
+        return OA_OK;
     for (size_t i = 0; i < OA__COUNT(token_types); i++) {
         oa_datum tokens = oa__safe_field_read(token_types[i].field, event, &attributes);
         if (tokens.kind == OA_KIND_INT)

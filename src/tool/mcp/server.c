@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "base/value/builders.h"
 #include "base/wait_queue.h"
+#include "graph/calls/recording.h"
 #include "net/http.h"
 #include "schema/schema.h"
 #include "tool/mcp/link.h"
@@ -220,8 +221,12 @@ static oa_status pay_visit(visit *self, const oa_value *call, oa_value **result,
 oa_status oa_mcp_list_tools(oa_mcp *server, const oa_cancel *cancel, oa_value **out,
                             oa_error **err) {
     *out = NULL;
+    OA_TRY(oa__replay_tools(oa_step_current(), server->options.name, out, err));
+    if (*out)
+        return OA_OK;
     VISIT(self) = {.server = server, .cancel = cancel};
     OA_TRY(pay_visit(&self, NULL, NULL, err));
+    OA_TRY(oa__recording_add_tools(oa_step_current(), server->options.name, self.tools, err));
     *out = OA_MOVE(self.tools);
     return OA_OK;
 }
