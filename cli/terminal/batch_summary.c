@@ -74,8 +74,8 @@ static void put_store(const cli_arguments *arguments) {
 
 /* The command as it was given, less the options that were for that one time. */
 static void print_command(const cli_arguments *arguments, const char *more) {
-    static const char *const omitted[] = {"limit", "where", "retry-failed", "allow-changes",
-                                          "override"};
+    static const char *const omitted[] = {"limit",        "where",         "rerun-from",
+                                          "retry-failed", "allow-changes", "override"};
     fputs("  oa batch", stderr);
     put_path(cli_operand(arguments, 0));
     put_path(cli_operand(arguments, 1));
@@ -151,12 +151,24 @@ static void print_origins(const oa_value *summary) {
                 cli_text_at(summary, "change"));
 }
 
+static void print_show_command(const cli_arguments *arguments, const oa_value *failures) {
+    const char *run_id = NULL;
+    for (size_t i = 0; !run_id && i < oa_value_count(failures); i++)
+        run_id = cli_text_at(oa_value_at(failures, i), "run_id");
+    if (!run_id)
+        return;
+    fputs("To see why the first failed:\n  oa show", stderr);
+    put_path(run_id);
+    put_store(arguments);
+    fputc('\n', stderr);
+}
+
 static void print_next_steps(const cli_arguments *arguments, const oa_value *summary) {
     if (cli_int_at(summary, "invalid") > 0)
         cli_say("Correct the invalid rows, which --dry-run lists, and add --allow-changes.");
     if (cli_int_at(summary, "failed") > cli_int_at(summary, "invalid")) {
-        fputs("To list the failed rows, whose ids `oa trace` takes:\n  oa runs --status failed",
-              stderr);
+        print_show_command(arguments, oa_value_get(summary, "failures"));
+        fputs("To list the failed rows:\n  oa runs --status failed", stderr);
         put_store(arguments);
         fputs("\nTo retry them:\n", stderr);
         print_command(arguments, " --retry-failed");

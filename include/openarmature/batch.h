@@ -75,6 +75,9 @@ typedef struct oa_batch_options {
     oa_switch dry_run; /**< OA_ON: calls nothing, writes nothing, and gives an estimate. */
     oa_switch no_bom;  /**< OA_ON: CSV output does not start with a byte order mark. */
     uint32_t reserved;
+    /** Runs the rows again from this node, as forks of their runs, even if the pipeline has
+     * changed. A row that never came to it stays as it is. See `fork_from` in oa_invoke_options. */
+    const char *rerun_from;
 } oa_batch_options;
 
 /** @param pipeline_size That of `*options->pipeline`. */

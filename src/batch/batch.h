@@ -48,6 +48,14 @@ struct oa_batch {
     oa_value *change; /* what has changed in the pipeline since the last execution, in words */
     oa_value *pins;   /* the prompts that the batch keeps */
 
+    struct {
+        char *name;     /* of the node, as it was given; NULL if this is no rerun */
+        oa_value *node; /* its whole path */
+        oa_value *mark; /* when the rerun began */
+        bool repeats;   /* that was in an earlier execution */
+        int64_t planned, unreached;
+    } rerun;
+
     int64_t position;     /* the row that was read last */
     uint64_t jobs;        /* how many have been handed out */
     int64_t last_job_row; /* a new row after this one has no run yet */
@@ -65,6 +73,7 @@ typedef struct oa__batch_row {
     oa__input_row content; /* its metadata includes the batch's */
     int64_t number;        /* 0 after the last */
     char run_id[OA__BATCH_KEY_SIZE];
+    oa__row_entry entry;
     oa_value *record;
     oa__row_status status;
 } oa__batch_row;
@@ -82,6 +91,22 @@ OA_CHECKED oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visi
 
 /* After the rows were counted, gives a job (runner.h) for each row that is due, and then NULL. */
 OA_CHECKED oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err);
+
+/* Whether a row with this metadata is one that `where` asks for. */
+OA_CHECKED oa_status oa__batch_selects(const oa_batch *batch, const oa_value *metadata,
+                                       bool *selects, oa_error **err);
+/* For a row that has no run: whether that, or the one that it is to be a fork of, was erased. */
+OA_CHECKED oa_status oa__batch_row_is_erased(const oa_batch *batch, const oa__row_entry *entry,
+                                             bool *is_erased, oa_error **err);
+
+/* rerun.c */
+
+/* Changes the row index, and nothing in the store. It does nothing unless this is a rerun. */
+OA_CHECKED oa_status oa__rerun_plan(oa_batch *batch, oa_error **err);
+/* Adds to the changes that are to be made to the batch's entry, before the row index is saved. */
+OA_CHECKED oa_status oa__rerun_describe(const oa_batch *batch, oa_value **changes, oa_error **err);
+/* The node from which a row with an origin is forked. */
+const oa_value *oa__rerun_node_of(const oa_batch *batch, const oa__row_entry *entry);
 
 /* open.c: lets other commands have the batch. */
 void oa__batch_unlock(oa_batch *batch);

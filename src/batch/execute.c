@@ -20,10 +20,11 @@ static oa_status check_changes(oa_batch *batch, oa_error **err) {
         return batch->change
                    ? oa__row_index_restart_scripted(index, &batch->saved, batch->cancel, err)
                    : OA_OK;
-    if (batch->change)
+    if (batch->change && !batch->rerun.name)
         return oa_fail(err, OA_ERR_CONFLICT,
                        "since this batch last ran, these have changed: %s. Add --allow-changes to "
                        "go on with the rows that are left and any that canned replies answered, or "
+                       "--rerun-from NODE to run every row again from a node, or "
                        "choose another --output to start again",
                        oa_value_string(batch->change));
     if (index->first_change)
@@ -54,7 +55,7 @@ static void warn_of_surprises(const oa_batch *batch) {
     if (batch->change && batch->before.due == 0)
         oa__log(OA_LOG_WARNING,
                 "no row is due, so every result is from before these changed: %s. To use the "
-                "changes, add --retry-failed or choose another --output",
+                "changes, add --retry-failed or --rerun-from NODE, or choose another --output",
                 oa_value_string(batch->change));
 }
 
@@ -62,6 +63,7 @@ static void warn_of_surprises(const oa_batch *batch) {
 static oa_status examine(oa_batch *batch, oa_error **err) {
     OA_TRY(oa__row_index_build(&batch->index, &batch->table, &batch->saved, batch->cancel, err));
     OA_TRY(check_changes(batch, err));
+    OA_TRY(oa__rerun_plan(batch, err));
     oa_value *columns = NULL;
     OA_TRY(oa__batch_input_describe(&batch->table, &columns, err));
     oa__send_event(&batch->listener, OA_BATCH_COLUMNS, columns, NULL);
@@ -108,10 +110,12 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
     OA_TRY(oa__spend_carry_over(saved, batch->spent_before, err));
     oa_value *budget =
         batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null();
-    oa_value *changes =
+    OA_AUTO(oa_value) changes =
         oa_value_pack("{s:s, s:s, s:t, s:b}", "output", batch->output.target, "from_store",
                       batch->output.from_store, "budget", budget, "finished", false);
-    OA_TRY(oa__batch_record_update(saved, changes, err));
+    OA_TRY(oa__made(changes, err));
+    OA_TRY(oa__rerun_describe(batch, &changes, err));
+    OA_TRY(oa__batch_record_update(saved, OA_MOVE(changes), err));
     OA_TRY(stop_earlier_workers(saved, err));
     char counts[OA__BATCH_KEY_SIZE];
     (void)snprintf(counts, sizeof counts, OA__FAILURE_COUNTS, saved->id);
@@ -128,7 +132,7 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
 
 /* Results that no longer count leave the output before anything else happens. */
 static oa_status withdraw_results(oa_batch *batch, oa_error **err) {
-    bool has_any = batch->index.first_change || batch->index.restarted;
+    bool has_any = batch->index.first_change || batch->index.restarted || batch->rerun.planned;
     return has_any && batch->before.due > 0 ? oa__batch_refresh_output(batch, 0, err) : OA_OK;
 }
 

@@ -43,6 +43,8 @@ static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, 
     batch->allows_changes = oa__switch_is_on(options->allow_changes, false);
     batch->is_dry_run = oa__switch_is_on(options->dry_run, false);
     batch->writes_bom = !oa__switch_is_on(options->no_bom, false);
+    if (options->rerun_from)
+        OA_TRY(oa__made(batch->rerun.name = oa__strdup(options->rerun_from), err));
     OA_TRY(check_strings(options->where, "where", err));
     OA_TRY(check_strings(options->columns, "columns", err));
     OA_TRY(check_strings(options->metadata_columns, "metadata_columns", err));
@@ -150,6 +152,9 @@ void oa_batch_free(oa_batch *batch) {
     oa_value_free(batch->where);
     oa_value_free(batch->change);
     oa_value_free(batch->pins);
+    oa__free(batch->rerun.name);
+    oa_value_free(batch->rerun.node);
+    oa_value_free(batch->rerun.mark);
     oa_store_free(batch->store);
     oa__free(batch->output_path);
     oa__free(batch);

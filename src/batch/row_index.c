@@ -49,6 +49,14 @@ void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *sav
                    entry->execution, entry->row);
 }
 
+bool oa__row_origin_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
+                       const oa__row_entry *entry) {
+    oa__row_entry origin = {.execution = entry->origin_execution, .row = entry->origin_row};
+    if (origin.row)
+        oa__row_run_id(run_id, saved, &origin);
+    return origin.row != 0;
+}
+
 static oa_status set_entry(oa__row_index *index, int64_t row, oa__row_entry entry, oa_error **err) {
     bool whole = pwrite(fileno(index->file), &entry, sizeof entry, offset_of(row)) == sizeof entry;
     return whole ? OA_OK : oa__temp_file_failed(err);
@@ -71,7 +79,8 @@ static oa_status read_saved(comparison *self, int64_t row, oa__row_entry *out, o
     }
     const oa_value *old = oa_value_at(self->page, position);
     *out = (oa__row_entry){oa_value_int(oa_value_at(old, 0)), oa_value_int(oa_value_at(old, 1)),
-                           oa_value_int(oa_value_at(old, 2))};
+                           oa_value_int(oa_value_at(old, 2)), oa_value_int(oa_value_at(old, 3)),
+                           oa_value_int(oa_value_at(old, 4))};
     return old ? OA_OK : oa_fail(err, OA_ERR_IO, "the store has lost this batch's list of rows");
 }
 
@@ -199,13 +208,27 @@ oa_status oa__row_index_restart_scripted(oa__row_index *index, const oa__batch_r
     return OA_OK;
 }
 
+oa_status oa__row_index_fork(oa__row_index *index, const oa__batch_record *saved, int64_t row,
+                             bool same_origin, oa_error **err) {
+    oa__row_entry old;
+    OA_TRY(oa__row_index_get(index, row, &old, err));
+    index->fresh++;
+    return set_entry(index, row,
+                     (oa__row_entry){old.digest, saved->execution, row,
+                                     same_origin ? old.origin_execution : old.execution,
+                                     same_origin ? old.origin_row : old.row},
+                     err);
+}
+
 static oa_status save_page(const oa__row_index *index, const oa__batch_record *saved, int64_t first,
                            oa_error **err) {
     OA_AUTO(oa_value) page = NULL;
     for (int64_t row = first; row < first + PAGE_ROWS && row <= index->rows; row++) {
         oa__row_entry entry;
         OA_TRY(oa__row_index_get(index, row, &entry, err));
-        oa_value *item = oa_value_pack("[I, I, I]", entry.digest, entry.execution, entry.row);
+        oa_value *item =
+            oa_value_pack(entry.origin_row ? "[I, I, I, I, I]" : "[I, I, I]", entry.digest,
+                          entry.execution, entry.row, entry.origin_execution, entry.origin_row);
         OA_TRY(oa_value_append_take(&page, &item, err));
     }
     char key[OA__BATCH_KEY_SIZE];

@@ -6,9 +6,11 @@
 #include "batch/batch_record.h"
 #include "batch/input.h"
 
-/* The run's id is BATCH-EXECUTION-ROW, from when the row was first seen. */
+/* The run's id is BATCH-EXECUTION-ROW, from when the row was first seen or was last given a new
+ * run. */
 typedef struct oa__row_entry {
     int64_t digest, execution, row;
+    int64_t origin_execution, origin_row; /* of the run that it is a fork of, or 0 */
 } oa__row_entry;
 
 typedef struct oa__row_index {
@@ -29,10 +31,17 @@ OA_CHECKED oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *
 OA_CHECKED oa_status oa__row_index_restart_scripted(oa__row_index *index,
                                                     const oa__batch_record *saved,
                                                     const oa_cancel *cancel, oa_error **err);
+/* Gives the row a new run, which is to be a fork of its present one or, with `same_origin`, of the
+ * run that that was to be a fork of. */
+OA_CHECKED oa_status oa__row_index_fork(oa__row_index *index, const oa__batch_record *saved,
+                                        int64_t row, bool same_origin, oa_error **err);
 OA_CHECKED oa_status oa__row_index_save(oa__row_index *index, oa__batch_record *saved,
                                         oa_error **err);
 void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
                     const oa__row_entry *entry);
+/* False, with nothing written, unless the row's run is a fork. */
+bool oa__row_origin_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
+                       const oa__row_entry *entry);
 void oa__row_index_close(oa__row_index *index);
 
 /* `row` counts from 1. */

@@ -20,12 +20,30 @@ void oa__batch_counts_clear(oa__batch_counts *counts) {
     *counts = (oa__batch_counts){0};
 }
 
-static oa_status refuse_if_erased(const oa_batch *batch, oa__batch_row *row, oa_error **err) {
+static oa_status was_erased(const oa_batch *batch, const char *run_id, bool *is_erased,
+                            oa_error **err) {
     char key[2 * OA__BATCH_KEY_SIZE];
-    (void)snprintf(key, sizeof key, OA__ERASED_ROW_KEY, batch->saved.id, row->run_id);
+    (void)snprintf(key, sizeof key, OA__ERASED_ROW_KEY, batch->saved.id, run_id);
     OA_AUTO(oa_value) mark = NULL;
     OA_TRY(oa_store_get(batch->saved.store, OA__BATCH_PARTS, key, &mark, err));
-    if (!mark)
+    *is_erased = mark != NULL;
+    return OA_OK;
+}
+
+oa_status oa__batch_row_is_erased(const oa_batch *batch, const oa__row_entry *entry,
+                                  bool *is_erased, oa_error **err) {
+    char run_id[OA__BATCH_KEY_SIZE];
+    oa__row_run_id(run_id, &batch->saved, entry);
+    OA_TRY(was_erased(batch, run_id, is_erased, err));
+    if (*is_erased || !oa__row_origin_id(run_id, &batch->saved, entry))
+        return OA_OK;
+    return was_erased(batch, run_id, is_erased, err);
+}
+
+static oa_status refuse_if_erased(const oa_batch *batch, oa__batch_row *row, oa_error **err) {
+    bool is_erased = false;
+    OA_TRY(oa__batch_row_is_erased(batch, &row->entry, &is_erased, err));
+    if (!is_erased)
         return OA_OK;
     row->status = OA__ROW_FAILED;
     oa_status status =
@@ -41,13 +59,12 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     row->status = OA__ROW_FAILED;
     if (row->content.raw.problem)
         return OA_OK;
-    oa__row_entry entry;
-    OA_TRY(oa__row_index_get(&batch->index, row->number, &entry, err));
-    oa__row_run_id(row->run_id, &batch->saved, &entry);
-    if (row->number <= batch->last_job_row || entry.execution < batch->saved.execution)
+    OA_TRY(oa__row_index_get(&batch->index, row->number, &row->entry, err));
+    oa__row_run_id(row->run_id, &batch->saved, &row->entry);
+    bool was_seen = row->entry.execution < batch->saved.execution;
+    if (row->number <= batch->last_job_row || was_seen)
         OA_TRY(oa_store_load_run(batch->saved.store, row->run_id, &row->record, err));
     row->status = oa__row_status_of(row->record);
-    bool was_seen = entry.execution < batch->saved.execution;
     return was_seen && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
 }
 
@@ -68,22 +85,30 @@ static oa_status start_over(oa_batch *batch, oa_error **err) {
     return oa__table_rewind(&batch->table.file, err);
 }
 
-/* A row is due if it is pending or is to be retried, and has the metadata that `where` asks for. */
-static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool *is_due,
-                           oa_error **err) {
+oa_status oa__batch_selects(const oa_batch *batch, const oa_value *metadata, bool *selects,
+                            oa_error **err) {
     const oa_value *where = batch->where;
-    const oa_value *metadata =
-        row->record ? oa_value_get(row->record, "metadata") : row->content.metadata;
-    bool is_retried = batch->retries_failed && row->status == OA__ROW_FAILED && row->record;
-    *is_due = row->status == OA__ROW_PENDING || is_retried;
-    for (size_t i = 0; *is_due && i < oa_value_count(where); i++) {
+    *selects = true;
+    for (size_t i = 0; *selects && i < oa_value_count(where); i++) {
         const oa_value *entry = oa_value_find(metadata, oa_value_key_at(where, i));
         OA_AUTO(oa_value) text = NULL;
         if (entry)
             OA_TRY(oa__cell_as_text(entry, &text, err));
-        *is_due = oa_value_equal(text, oa_value_at(where, i));
+        *selects = oa_value_equal(text, oa_value_at(where, i));
     }
     return OA_OK;
+}
+
+/* A row is due if it is pending or is to be retried, and has the metadata that `where` asks for. */
+static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool *is_due,
+                           oa_error **err) {
+    const oa_value *metadata =
+        row->record ? oa_value_get(row->record, "metadata") : row->content.metadata;
+    bool is_retried = batch->retries_failed && row->status == OA__ROW_FAILED && row->record;
+    *is_due = row->status == OA__ROW_PENDING || is_retried;
+    /* A fork that this execution planned was selected by the metadata of its original. */
+    bool is_selected = row->entry.origin_row && row->entry.execution == batch->saved.execution;
+    return *is_due && !is_selected ? oa__batch_selects(batch, metadata, is_due, err) : OA_OK;
 }
 
 static oa_status count_failure(oa__batch_counts *counts, const oa__batch_row *row, oa_error **err) {
@@ -165,8 +190,11 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
     }
     batch->jobs++;
     batch->last_job_row = row.number;
-    *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I}", "row", row.number, "run_id", row.run_id,
-                         "input", row.content.input, "metadata", row.content.metadata, "epoch",
-                         oa__record_epoch(row.record));
+    char origin[OA__BATCH_KEY_SIZE];
+    bool forks = oa__row_origin_id(origin, &batch->saved, &row.entry);
+    *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I, s:s?, s:v?}", "row", row.number, "run_id",
+                         row.run_id, "input", row.content.input, "metadata", row.content.metadata,
+                         "epoch", oa__record_epoch(row.record), "fork", forks ? origin : NULL,
+                         "fork_from", forks ? oa__rerun_node_of(batch, &row.entry) : NULL);
     return oa__made(*job, err);
 }

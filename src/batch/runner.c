@@ -10,6 +10,7 @@
 #include "batch/changes.h"
 #include "batch/worker_pool.h"
 #include "graph/durable/record.h"
+#include "graph/history/fork.h"
 #include "provider/failure.h"
 
 #include <inttypes.h>
@@ -159,6 +160,24 @@ static bool may_be_shortage(const oa_error *error) {
     return false;
 }
 
+static oa_status fork_if_possible(const oa__runner *runner, const oa_value *job,
+                                  oa_invoke_options *options, oa_error **err) {
+    oa_invoke_options fork = *options;
+    fork.fork = oa_value_string(oa_value_get(job, "fork"));
+    fork.fork_from = oa_value_string(oa_value_get(job, "fork_from"));
+    if (!fork.fork || !fork.fork_from)
+        return OA_OK;
+    OA_AUTO(oa_value) origin = NULL;
+    OA_AUTO(oa_error) refusal = NULL;
+    oa_status status = oa__fork_origin(runner->graph, &fork, &origin, &refusal);
+    if (status == OA_OK)
+        status = oa__fork_check(runner->graph, origin, &refusal);
+    if (status == OA_OK)
+        *options = fork;
+    bool is_trouble = status == OA_ERR_NOMEM || status == OA_ERR_IO || status == OA_ERR_TIMEOUT;
+    return is_trouble ? oa__fail_again(err, refusal) : OA_OK;
+}
+
 static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value *record,
                         oa__row_ending *ending, oa_error **err) {
     oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
@@ -168,10 +187,12 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
                                  .cancel = runner->options.cancel};
     *(record ? &options.resume : &options.invocation_id) =
         oa_value_string(oa_value_get(job, "run_id"));
+    if (!record)
+        OA_TRY(fork_if_possible(runner, job, &options, err));
+    const oa_value *input = options.fork ? NULL : oa_value_get(job, "input");
     OA_AUTO(oa_outcome) outcome = NULL;
     uint64_t shortages = oa__shortage_count();
-    oa_status status = oa_graph_invoke(runner->graph, oa_value_get(job, "input"), &options,
-                                       &outcome, &ending->error);
+    oa_status status = oa_graph_invoke(runner->graph, input, &options, &outcome, &ending->error);
     ending->is_postponed = oa__shortage_count() != shortages && may_be_shortage(ending->error);
     if (!outcome &&
         (status == OA_ERR_CONFLICT || status == OA_ERR_CANCELLED || ending->is_postponed))

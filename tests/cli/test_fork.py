@@ -211,3 +211,13 @@ class Agents(AgentTest):
         answer["signal_id"] = result.json["signal"]["signal_id"]
         self.oa("resume", FILE, "f", "--signal", json.dumps(answer))
         self.assertEqual(len({key for key, _ in self.logged()}), 2)
+
+
+class Canned(HistoryTest):
+    def test_a_fork_that_builds_on_a_canned_reply_says_so(self):
+        self.serve(NESTED)
+        self.write("replies.yaml", "- {text: canned}")
+        self.state({"text": "t"}, "--id", "r", "--override", "models.m.base_url=",
+                   "--override", "models.m.replies=replies.yaml")
+        self.assertTrue(self.fork("finish").json["scripted"])
+        self.assertNotIn("scripted", self.fork("begin").json)

@@ -153,14 +153,13 @@ static oa_value *frame_before(const oa_value *node, const void *unused) {
 }
 
 oa_status oa__record_fork_origin(const oa_value *save, const oa_value *path, const oa_value *states,
-                                 const oa_value *metadata, const oa_value *labels, oa_value **out,
-                                 oa_error **err) {
+                                 const oa_value *own, oa_value **out, oa_error **err) {
+    static const char *const copied[] = {"graph", "schema_version", "started_at", "last_saved_at",
+                                         NULL};
     OA_AUTO(oa_value) frames = oa__list_convert(path, frame_before, NULL);
-    *out =
-        oa_value_pack("{s:v?, s:v?, s:v?, s:v?, s:v}", "graph", oa_value_get(save, "graph"),
-                      "fingerprint", oa_value_get(save, "fingerprint"), "schema_version",
-                      oa_value_get(save, "schema_version"), "metadata", metadata, "labels", labels);
+    *out = oa__map_pick(save, copied);
     OA_TRY(oa__made(frames ? *out : NULL, err));
+    OA_TRY(oa_value_extend(out, own, err));
     return oa__record_set_place(out, frames, states, err);
 }
 

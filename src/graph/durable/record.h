@@ -53,10 +53,11 @@ OA_CHECKED oa_status oa__record_new(const oa_value *run_id, const oa_value *entr
                                     oa_error **err);
 
 /* What a fork of the run that saved `save` goes on from, in place of a stored record. It stands
- * before the nodes of `path`, and has a state for each. */
+ * before the nodes of `path`, and has a state for each. `own` has its `metadata`, `labels` and
+ * `usage`. */
 OA_CHECKED oa_status oa__record_fork_origin(const oa_value *save, const oa_value *path,
-                                            const oa_value *states, const oa_value *metadata,
-                                            const oa_value *labels, oa_value **out, oa_error **err);
+                                            const oa_value *states, const oa_value *own,
+                                            oa_value **out, oa_error **err);
 /* Links a new record to the run that such an origin is from. */
 OA_CHECKED oa_status oa__record_link_fork(oa_value **record, const oa_value *origin,
                                           oa_error **err);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
+#include "graph/durable/resume.h"
 #include "graph/history/change.h"
 #include "graph/history/node_path.h"
 #include "graph/history/walk.h"
@@ -34,10 +35,10 @@ static void search_clear(search *self) {
 
 /* `steps` is how many lead up to the place. */
 static oa_status keep(oa_value **place, int64_t steps, const oa_value *states, const oa_value *save,
-                      const oa_value *metadata, oa_error **err) {
+                      const oa_value *earlier, oa_error **err) {
     oa_value_free(*place);
     *place = oa_value_pack("{s:I, s:v, s:v, s:v}", "steps", steps, "states", states, "save", save,
-                           "metadata", metadata);
+                           "earlier", earlier);
     return oa__made(*place, err);
 }
 
@@ -59,19 +60,18 @@ static bool is_entry(const search *self) {
 static oa_status note_approach(search *self, const oa__past_step *step, oa_error **err) {
     if (oa__field_is(step->shown, "kind", "start") && is_entry(self) &&
         !oa_value_get(oa_value_get(step->save, "labels"), "forked_from"))
-        return keep(&self->approach, self->steps, step->after, step->save, step->metadata, err);
+        return keep(&self->approach, self->steps, step->after, step->save, step->earlier, err);
     if (self->left && step->before) {
         OA_AUTO(oa_value) left = OA_MOVE(self->left);
         /* The same node again is a pause that was cancelled, and so was never passed. */
         if (oa__common_items(left, step->path) + 1 == oa_value_count(left))
-            OA_TRY(keep(&self->approach, self->steps - 1, step->before, step->save, step->metadata,
+            OA_TRY(keep(&self->approach, self->steps - 1, step->before, step->save, step->earlier,
                         err));
     }
     if (!step->leaves_path || !leads_to_node(self, step->path))
         return OA_OK;
     if (step->after)
-        return keep(&self->approach, self->steps, step->after, step->save,
-                    oa_value_get(step->save, "metadata"), err);
+        return keep(&self->approach, self->steps, step->after, step->save, step->save, err);
     oa__value_assign(&self->left, step->path);
     return OA_OK;
 }
@@ -87,7 +87,7 @@ static oa_status note_step(const oa__past_step *step, void *data, oa_error **err
     size_t length = oa_value_count(self->path);
     bool inside = oa__common_items(self->path, step->path) == length;
     if (inside && step->before && !self->visiting) {
-        OA_TRY(keep(&self->visit, self->steps - 1, step->before, step->save, step->metadata, err));
+        OA_TRY(keep(&self->visit, self->steps - 1, step->before, step->save, step->earlier, err));
         self->visiting = oa_value_count(step->before) >= length;
     }
     if (!inside || (step->leaves_path && oa_value_count(step->path) == length))
@@ -109,9 +109,10 @@ static oa_status choose_node(search *self, const oa_graph *graph, const char *na
     return OA_OK;
 }
 
-static oa_status make_origin(const search *self, const oa_value *place, const oa_value *metadata,
-                             oa_value **out, oa_error **err) {
+static oa_status make_origin(const search *self, const oa_graph *graph, const oa_value *place,
+                             const oa_value *metadata, oa_value **out, oa_error **err) {
     const oa_value *save = oa_value_get(place, "save");
+    const oa_value *earlier = oa_value_get(place, "earlier");
     OA_AUTO(oa_value) node = oa__node_path_join(self->path);
     OA_AUTO(oa_value) states = oa_value_ref(oa_value_get(place, "states"));
     OA_TRY(oa__made(node, err));
@@ -121,13 +122,19 @@ static oa_status make_origin(const search *self, const oa_value *place, const oa
                        "no history, did not keep every step",
                        oa_value_string(node));
     OA_TRY(oa_value_slice(&states, 0, oa_value_count(self->path), err));
-    OA_AUTO(oa_value) all = oa_value_ref(oa__field(place, "metadata"));
+    OA_AUTO(oa_value) all = oa_value_ref(oa__field(earlier, "metadata"));
     OA_TRY(oa_value_extend(&all, metadata, err));
     OA_AUTO(oa_value) labels =
         oa_value_pack("{s:v, s:v, s:v}", "forked_from", oa_value_get(save, "run_id"), "forked_at",
                       node, "forked_after", oa_value_get(place, "steps"));
     OA_TRY(oa__made(labels, err));
-    return oa__record_fork_origin(save, self->path, states, all, labels, out, err);
+    /* The state may hold canned replies, which must not pass for a model's. */
+    OA_AUTO(oa_value) usage = oa_value_ref(graph->no_usage);
+    oa__map_put_ref(&usage, "scripted", oa_value_get(oa_value_get(earlier, "usage"), "scripted"));
+    OA_AUTO(oa_value) own = oa_value_pack("{s:v?, s:v, s:t}", "metadata", all, "labels", labels,
+                                          "usage", OA_MOVE(usage));
+    OA_TRY(oa__made(own, err));
+    return oa__record_fork_origin(save, self->path, states, own, out, err);
 }
 
 static oa_status search_run(search *self, oa_store *store, const char *id, oa_value **last,
@@ -140,7 +147,7 @@ static oa_status search_run(search *self, oa_store *store, const char *id, oa_va
         return OA_OK;
     OA_AUTO(oa_value) states = oa_value_pack("[v]", oa__record_outermost_state(*last));
     OA_TRY(oa__made(states, err));
-    return keep(&self->approach, self->steps, states, *last, oa_value_get(*last, "metadata"), err);
+    return keep(&self->approach, self->steps, states, *last, *last, err);
 }
 
 static double started_at(const oa_value *record) {
@@ -184,5 +191,23 @@ oa_status oa__fork_origin(const oa_graph *graph, const oa_invoke_options *option
         return oa_fail_with(
             err, OA_ERR_NOT_FOUND, &(oa_error_options){.category = OA__NODE_NOT_REACHED},
             "run \"%.200s\" never came to \"%.200s\"", options->fork, options->fork_from);
-    return make_origin(&self, place, options->metadata, out, err);
+    return make_origin(&self, graph, place, options->metadata, out, err);
+}
+
+oa_status oa__fork_check(const oa_graph *graph, const oa_value *origin, oa_error **err) {
+    __attribute__((cleanup(oa__resume_point_clear))) oa__resume_point point = {0};
+    OA_AUTO(oa_error) error = NULL;
+    size_t migrations_run = 0;
+    if (oa__resume_point_read(&point, graph, origin, oa_value_new_map(), &migrations_run, &error))
+        return oa__fail_again(err, error);
+    return OA_OK;
+}
+
+static int64_t steps_before(const oa_value *origin) {
+    return oa_value_int(oa_value_get(oa_value_get(origin, "labels"), "forked_after"));
+}
+
+bool oa__fork_precedes(const oa_value *origin, const oa_value *other) {
+    return started_at(origin) < started_at(other) ||
+           (started_at(origin) <= started_at(other) && steps_before(origin) < steps_before(other));
 }

@@ -11,5 +11,9 @@
  * original. It has none of the original's ids, usage, signals, progress or session. */
 OA_CHECKED oa_status oa__fork_origin(const oa_graph *graph, const oa_invoke_options *options,
                                      oa_value **out, oa_error **err);
+/* Fails as a fork would if the origin does not fit the graph. */
+OA_CHECKED oa_status oa__fork_check(const oa_graph *graph, const oa_value *origin, oa_error **err);
+/* Of two origins that were found for one run: whether the first lies earlier in its past. */
+bool oa__fork_precedes(const oa_value *origin, const oa_value *other);
 
 #endif

@@ -101,8 +101,7 @@ static oa_status tell_claim(walk *self, const oa_value *save, oa_error **err) {
     OA_TRY(oa__made(shown && states ? shown : NULL, err));
     OA_TRY(oa__change_describe(&shown, oa_value_get(previous, "state"), oa_value_get(save, "state"),
                                err));
-    oa__past_step step = {
-        .shown = shown, .save = save, .metadata = oa_value_get(save, "metadata"), .after = states};
+    oa__past_step step = {.shown = shown, .save = save, .earlier = save, .after = states};
     return self->visit(&step, self->data, err);
 }
 
@@ -127,7 +126,7 @@ static oa_status tell_step(const walk *self, oa__past_step step, oa_error **err)
     OA_AUTO(oa_value) path = path_of(step.shown);
     OA_TRY(oa__made(step.shown ? path : NULL, err));
     step.path = path;
-    step.metadata = oa_value_get(self->previous ? self->previous : step.save, "metadata");
+    step.earlier = self->previous ? self->previous : step.save;
     return self->visit(&step, self->data, err);
 }
 

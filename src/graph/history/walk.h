@@ -15,8 +15,9 @@ typedef struct oa__past_step {
     /* The states with which the run came to them. If they are not on record, as after release
      * 1.0.0, the list is short. NULL for a subgraph's end, and a step that another has replaced. */
     const oa_value *before;
-    const oa_value *metadata; /* the run's at that time */
-    const oa_value *after;    /* the states that it left, if they were saved */
+    const oa_value
+        *earlier;          /* the save before, which has the metadata and the usage of that time */
+    const oa_value *after; /* the states that it left, if they were saved */
 } oa__past_step;
 
 typedef oa_status (*oa__past_step_fn)(const oa__past_step *step, void *data, oa_error **err);
