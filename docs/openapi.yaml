@@ -331,6 +331,9 @@ components:
           properties:
             input_tokens: {type: [integer, "null"]}
             output_tokens: {type: [integer, "null"]}
+            cached_input_tokens: {type: integer, description: Part of the input.}
+            cache_write_tokens: {type: integer, description: Part of the input.}
+            reasoning_tokens: {type: integer, description: Part of the output.}
             cost: {type: [number, "null"]}
         error: {$ref: "#/components/schemas/Error"}
         signal: {$ref: "#/components/schemas/Signal"}

@@ -59,7 +59,7 @@ static const oa_value *last_assistant_message(const oa_value *replies) {
     return NULL;
 }
 
-/* A message has one only if its node accepted it as incomplete. */
+/* A message has one only if a node accepted its text as incomplete. */
 static const char *finish_reason_of(const oa_value *message) {
     const char *reason = cli_text_at(message, "finish_reason");
     if (!reason || !strcmp(reason, "stop"))
@@ -84,6 +84,13 @@ static oa_status describe_pause(const oa_outcome *outcome, completion *reply, oa
     return cli_made(reply->extra, err);
 }
 
+static oa_status add_detail(oa_value **usage, const char *group, const char *name,
+                            const oa_value *count, oa_error **err) {
+    if (!count)
+        return OA_OK;
+    return oa_value_set_take(usage, group, OA_TEMP(oa_value_pack("{s:v}", name, count)), err);
+}
+
 static oa_status compose(const oa_turn *turn, completion *reply, oa_error **err) {
     const oa_value *usage = oa_outcome_usage(oa_turn_outcome(turn));
     int64_t in = oa_value_int(oa_value_get(usage, "input_tokens"));
@@ -91,6 +98,10 @@ static oa_status compose(const oa_turn *turn, completion *reply, oa_error **err)
     reply->usage = oa_value_pack("{s:I, s:I, s:I}", "prompt_tokens", in, "completion_tokens", out,
                                  "total_tokens", (int64_t)((uint64_t)in + (uint64_t)out));
     OA_TRY(cli_made(reply->usage, err));
+    OA_TRY(add_detail(&reply->usage, "prompt_tokens_details", "cached_tokens",
+                      oa_value_get(usage, "cached_input_tokens"), err));
+    OA_TRY(add_detail(&reply->usage, "completion_tokens_details", "reasoning_tokens",
+                      oa_value_get(usage, "reasoning_tokens"), err));
     const oa_value *message = last_assistant_message(oa_turn_replies(turn));
     reply->finish_reason = finish_reason_of(message);
     OA_TRY(cli_made(reply->text = serve_text_of(oa_value_get(message, "content")), err));

@@ -136,7 +136,9 @@ OA_API const char *oa_outcome_trace_id(const oa_outcome *outcome);
 /** The caller's metadata, with what the run added outside its instances and branches. */
 OA_API const oa_value *oa_outcome_metadata(const oa_outcome *outcome);
 /** `{input_tokens, output_tokens, cost}` over the whole run, earlier invocations included. A figure
- *  that no call reported is null. A pipeline file's canned reply adds `scripted: true`. */
+ *  that no call reported is null. `cached_input_tokens`, `cache_write_tokens` and
+ *  `reasoning_tokens` are parts of those counts, and are present if above 0. A pipeline file's
+ *  canned reply adds `scripted: true`. */
 OA_API const oa_value *oa_outcome_usage(const oa_outcome *outcome);
 /** NULL unless the run failed. */
 OA_API const oa_error *oa_outcome_error(const oa_outcome *outcome);

@@ -57,7 +57,7 @@ static oa_status take_turn(oa_step *step, oa_error **err) {
     }
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(ask(step, context, news, &response, err));
-    OA_TRY(oa__answer_accept(&response, plan->allow_incomplete, plan->has_schema, err));
+    OA_TRY(oa__answer_accept(step, &response, plan->allow_incomplete, plan->has_schema, err));
     int64_t turns = oa_value_int(oa_step_get(step, "turns")) + 1;
     OA_TRY(oa_step_write_take(step, "turns", OA_TEMP(oa_value_new_int(turns)), err));
     OA_AUTO(oa_value) reply = oa_value_new_list();

@@ -5,6 +5,10 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/value/builders.h"
+#include "graph/run/outcome.h"
+#include "llm/message.h"
+
+#include <string.h>
 
 /* By position, never by content (harness-chat §7). A reducer that drops old messages moves the end
  * of the history towards the front, where it is still the very same value. */
@@ -14,6 +18,35 @@ static size_t first_new_index(const oa_value *before, const oa_value *after) {
     while (index > 0 && oa_value_at(after, index - 1) != last)
         index--;
     return index;
+}
+
+/* The text without the blanks around it, which a template may have trimmed. */
+static const char *trimmed(const oa_value *text, size_t *length) {
+    const char *start = oa_value_string(text) + strspn(oa_value_string(text), " \t\r\n");
+    *length = strlen(start);
+    while (*length > 0 && strchr(" \t\r\n", start[*length - 1]))
+        --*length;
+    return start;
+}
+
+static bool ends_with(const oa_value *text, const oa_value *ending) {
+    size_t length = 0;
+    size_t wanted = 0;
+    const char *whole = trimmed(text, &length);
+    const char *part = trimmed(ending, &wanted);
+    return wanted ? length >= wanted && !memcmp(whole + length - wanted, part, wanted) : !length;
+}
+
+/* A message that a node has built from a model's incomplete text is incomplete too. */
+static oa_value *with_finish_reason(const oa_value *message, const void *incomplete) {
+    OA_AUTO(oa_value) text = oa__message_text(message);
+    oa_value *marked = text ? oa_value_ref(message) : NULL;
+    if (!oa__field_is(marked, "role", "assistant") || oa__field(marked, "finish_reason"))
+        return marked;
+    for (size_t i = 0; i < oa_value_count(incomplete); i++)
+        if (ends_with(text, oa_value_key_at(incomplete, i)))
+            oa__map_put_ref(&marked, "finish_reason", oa_value_at(incomplete, i));
+    return marked;
 }
 
 static oa_status extract_replies(oa_turn *turn, oa_error **err) {
@@ -26,7 +59,12 @@ static oa_status extract_replies(oa_turn *turn, oa_error **err) {
     }
     size_t start = first_new_index(oa_value_get(turn->first_state, "messages"), after);
     turn->replies = oa_value_ref(after);
-    return oa_value_slice(&turn->replies, start, SIZE_MAX, err);
+    OA_TRY(oa_value_slice(&turn->replies, start, SIZE_MAX, err));
+    if (!turn->outcome->incomplete)
+        return OA_OK;
+    OA_AUTO(oa_value) plain = OA_MOVE(turn->replies);
+    turn->replies = oa__list_convert(plain, with_finish_reason, turn->outcome->incomplete);
+    return oa__made(turn->replies, err);
 }
 
 static oa_value *reply_text(const oa_harness *harness, const oa_turn *turn) {

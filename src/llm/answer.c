@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/value/builders.h"
+#include "graph/events/call.h"
 
 #include <string.h>
 
@@ -51,8 +52,8 @@ static oa_status reject(const oa_value *response, shortfall found, bool has_sche
                        has_text ? "; allow_incomplete accepts such text" : "");
 }
 
-oa_status oa__answer_accept(oa_value **response, bool allow_incomplete, bool has_schema,
-                            oa_error **err) {
+oa_status oa__answer_accept(oa_step *step, oa_value **response, bool allow_incomplete,
+                            bool has_schema, oa_error **err) {
     shortfall found = find_shortfall(*response);
     if (!found.type)
         return OA_OK;
@@ -64,7 +65,10 @@ oa_status oa__answer_accept(oa_value **response, bool allow_incomplete, bool has
         oa__map_put(&message, "finish_reason", oa_value_new_string("content_filter"));
     else
         oa__map_put_ref(&message, "finish_reason", oa_value_get(*response, "finish_reason"));
-    return oa_value_set_take(response, "message", &message, err);
+    OA_TRY(oa_value_set_take(response, "message", &message, err));
+    return oa__step_note_incomplete(
+        step, oa_value_get(*response, "text"),
+        oa_value_get(oa_value_get(*response, "message"), "finish_reason"), err);
 }
 
 const oa_value *oa__answer_of(const oa_value *response) {

@@ -2,13 +2,13 @@
 #ifndef OA_LLM_ANSWER_H
 #define OA_LLM_ANSWER_H
 
-#include <openarmature/value.h>
+#include <openarmature/step.h>
 
 /* Fails, saying which, if the reply was cut off, filtered, refused or empty. With
  * `allow_incomplete` it keeps the text instead: the message loses its tool calls, and gains the
  * key `finish_reason`. Text is no answer where a schema was given, so that needs `parsed`. */
-OA_CHECKED oa_status oa__answer_accept(oa_value **response, bool allow_incomplete, bool has_schema,
-                                       oa_error **err);
+OA_CHECKED oa_status oa__answer_accept(oa_step *step, oa_value **response, bool allow_incomplete,
+                                       bool has_schema, oa_error **err);
 
 /* `parsed`, or else `text`. */
 const oa_value *oa__answer_of(const oa_value *response);

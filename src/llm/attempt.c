@@ -70,7 +70,7 @@ oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call, oa_
     if (!attempt->headers)
         attempt->headers = oa__model_call_headers(call);
     OA_TRY(oa__made(attempt->headers, err));
-    oa__llm_note_sent(attempt, NULL, OA__PATH_NONE);
+    oa__llm_note_sent(attempt, call->request, OA__PATH_NONE);
     attempt->splitter = (oa__think_splitter){0};
     OA_TRY(provider->chat(attempt, provider->data, out, err));
     if (attempt->splitter.held_length > 0)

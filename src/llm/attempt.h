@@ -30,7 +30,7 @@ struct oa_llm_attempt {
     unsigned remedies;
 
     /* Of the latest attempt. */
-    oa_value *sent; /* the request, once a wire has adapted it and is about to send it */
+    oa_value *sent; /* the request as its provider got it, or as a wire then adapted it */
     oa__output_path output_path;
     oa__think_splitter splitter;
     const char *retry_reason;

@@ -1,6 +1,8 @@
 /* oa_llm_complete(), and what the layers need to know of a chat call: its size, how its reply is
  * checked, and how a retry differs from the first attempt (llm-provider §7.1). Users, agents and
  * pipeline nodes call it, and it blocks their thread. */
+#include "llm/complete.h"
+
 #include "base/error.h"
 #include "base/options.h"
 #include "llm/attempt.h"
@@ -42,6 +44,7 @@ static oa__usage measure(const oa__model_call *call) {
                        .output_tokens = oa__reply_tokens(call->reply, "completion_tokens"),
                        .cache_read_tokens = oa__reply_tokens(call->reply, "cached_tokens"),
                        .cache_write_tokens = oa__reply_tokens(call->reply, "cache_creation_tokens"),
+                       .reasoning_tokens = oa__reply_tokens(call->reply, "reasoning_tokens"),
                        .cost = -1,
                        .answered = call->reply || streamed > 0};
     /* Gemini bills reasoning as output, but counts it only in the total. */
@@ -139,18 +142,16 @@ static oa_status run(oa_llm_attempt *self, oa_retry_options *retry, oa_error **e
     return oa__model_call_send(&self->call, self->original, retry, err);
 }
 
-oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request, size_t size,
-                                size_t retry_size, oa_value **out, oa_error **err) {
-    *out = NULL;
+static oa_status complete(oa_llm *llm, const oa_llm_request *request,
+                          const oa_value *callers_config, oa_value **out, oa_error **err) {
     __attribute__((cleanup(oa__expectations_clear))) oa__expectations expectations = {0};
     __attribute__((cleanup(attempt_clear))) oa_llm_attempt self = {.expectations = &expectations};
-    oa_retry_options retry;
-    OA_TRY(OA__READ_OPTIONS(self.given, request, size, err));
-    OA_TRY(OA__READ_OPTIONS(retry, self.given.retry, retry_size, err));
+    self.given = *request;
+    self.call.callers_config = callers_config;
     oa__model_call *call = &self.call;
     oa__model_call_begin(call, &chat, OA__LAYER(llm), self.given.step, self.given.cancel);
     OA_AUTO(oa_error) failure = NULL;
-    oa_status status = run(&self, self.given.retry ? &retry : NULL, &failure);
+    oa_status status = run(&self, (oa_retry_options *)request->retry, &failure);
     oa__model_call_end(call, call->reply, failure);
     if (status)
         return oa__fail_again(err, failure);
@@ -159,4 +160,26 @@ oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request, size
             oa_value_set_take(&call->reply, "cost", OA_TEMP(oa_value_new_float(call->cost)), err));
     *out = OA_MOVE(call->reply);
     return OA_OK;
+}
+
+oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request, size_t size,
+                                size_t retry_size, oa_value **out, oa_error **err) {
+    *out = NULL;
+    oa_llm_request known;
+    oa_retry_options retry;
+    OA_TRY(OA__READ_OPTIONS(known, request, size, err));
+    OA_TRY(OA__READ_OPTIONS(retry, known.retry, retry_size, err));
+    known.retry = known.retry ? &retry : NULL;
+    return complete(llm, &known, NULL, out, err);
+}
+
+oa_status oa__llm_complete_over(oa_llm *llm, const oa_value *model_config,
+                                const oa_llm_request *request, oa_value **out, oa_error **err) {
+    *out = NULL;
+    OA_AUTO(oa_value) config = oa_value_ref(model_config);
+    if (oa__present(request->config))
+        OA_TRY(oa_value_extend(&config, request->config, err));
+    oa_llm_request whole = *request;
+    whole.config = config;
+    return complete(llm, &whole, request->config, out, err);
 }

@@ -9,8 +9,8 @@
 #include "pipeline/nodes/node.h"
 #include "provider/fallback.h"
 #include "provider/limiter.h"
-#include "provider/reconfigure.h"
 #include "provider/site.h"
+#include "provider/spare.h"
 
 #include <string.h>
 
@@ -347,14 +347,18 @@ static oa_status open_alone(oa__loader *loader, oa__item *name, model_kind kind,
                              OA_TEMP(describe(model, bare)), err);
 }
 
-/* A spare is asked with its own `config`, and without its own `fallback`. */
+/* A spare is asked with its own `config` and `retry`, and without its own `fallback`. */
 static oa_status open_spare(oa__loader *loader, const oa__model *first, oa__item *name,
                             model_kind kind, oa__model_layer **out, oa_error **err) {
     oa__model *spare = NULL;
     OA_TRY(open_alone(loader, name, kind, &spare, err));
     if (spare == first)
         return oa__refuse(loader, name, err, "a model cannot be its own fallback");
-    OA_TRY(oa__reconfigure(spare->alone[kind], first->config, spare->config, out, err));
+    bool same_api = first->provider.api && spare->provider.api &&
+                    strcmp(first->provider.api, spare->provider.api) == 0;
+    OA_TRY(oa__spare_wrap(spare->alone[kind],
+                          &(oa__spare){first->config, spare->config, &spare->retry, same_api}, out,
+                          err));
     return oa__arena_keep(loader->arena, *out, release_oa__model_layer, err);
 }
 

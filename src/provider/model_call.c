@@ -46,11 +46,9 @@ void oa__model_call_note_inner(oa__model_call *call, const oa_value *reply) {
 }
 
 /* Whether a provider that asked other models has no figures of its own beside theirs. */
-static bool only_passes_on(const oa__model_call *call, const oa_value *usage) {
-    for (size_t i = 0; i < oa_value_count(call->inner_usage); i++)
-        if (oa_value_at(call->inner_usage, i) == usage)
-            return true;
-    return call->used.answered && !oa__present(usage);
+static bool only_passes_on(const oa__model_call *call, const oa_value *usage,
+                           const oa_value *inner_usage) {
+    return oa__present(usage) ? oa__usage_repeats(usage, inner_usage) : call->used.answered;
 }
 
 /* The scope opens here, after the limits, so that its time is the server's and not the queue's. */
@@ -68,8 +66,11 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
 
     OA_AUTO(oa_value) reply = NULL;
     oa__running_provider running;
+    oa_value *enclosing_usage = OA_MOVE(call->inner_usage); /* of a provider that forwards here */
     oa__nesting_enter(&running, call);
     oa_status status = oa__error_settle(err, call->kind->ask(provider, call, &reply, err));
+    OA_AUTO(oa_value) inner_usage = call->inner_usage;
+    call->inner_usage = enclosing_usage;
     const oa_value *usage = oa_value_get(reply, "usage");
     double counted_cost = -1;
     bool counted = oa__nesting_leave(&running, usage, &counted_cost);
@@ -78,7 +79,7 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
         call->checked = true;
         status = call->kind->check(call, err);
     }
-    if (only_passes_on(call, usage))
+    if (only_passes_on(call, usage, inner_usage))
         return status;
     oa__usage own = call->kind->measure(call);
     oa__usage_add(&call->used, &own);
@@ -91,9 +92,13 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
 static void add_to_run(const oa__model_call *call) {
     const oa__usage *used = &call->used;
     const oa__usage *counted = &call->counted;
-    oa__step_add_usage(call->step, used->input_tokens - MAX(counted->input_tokens, 0),
-                       used->output_tokens - MAX(counted->output_tokens, 0),
-                       used->cost - fmax(counted->cost, 0));
+    oa__step_add_usage(
+        call->step, &(oa__run_usage){used->input_tokens - MAX(counted->input_tokens, 0),
+                                     used->output_tokens - MAX(counted->output_tokens, 0),
+                                     used->cache_read_tokens - MAX(counted->cache_read_tokens, 0),
+                                     used->cache_write_tokens - MAX(counted->cache_write_tokens, 0),
+                                     used->reasoning_tokens - MAX(counted->reasoning_tokens, 0),
+                                     used->cost - fmax(counted->cost, 0)});
 }
 
 static void set_error(oa__model_call *call, const oa_error *error) {
@@ -132,6 +137,7 @@ static void reset_attempt(oa__model_call *call) {
     oa_value_free(OA_MOVE(call->reply));
     oa_value_free(OA_MOVE(call->inner_usage));
     call->choice_with_spare = NULL;
+    call->spares_retry = NULL;
     call->checked = call->attempt_ended = false;
     if (call->kind->scope_per_attempt) {
         oa__call_free(OA_MOVE(call->scope));

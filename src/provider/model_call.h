@@ -68,6 +68,10 @@ struct oa__model_call {
     bool is_canned;                  /* a script has answered */
     bool asked_a_model;              /* for any chunk */
 
+    /* For spare.c. Each may be NULL. */
+    const oa_value *callers_config;       /* what the caller set over its model's config */
+    const oa_retry_options *spares_retry; /* of the spare that this attempt has asked */
+
     /* For the report. */
     const char *reused_from; /* "cache" or "replay", if no model was asked at all */
     oa__model_layer *model;

@@ -1,8 +1,8 @@
 /* The providers that are running, so that a call which one of them makes is not counted twice.
  *
- * The rule: a reply's `usage` counts, unless it is the very value that another call of the same
- * step gave while the provider ran. Values are immutable, so comparing pointers tells that for
- * certain. */
+ * The rule: a reply's `usage` counts, unless its token counts are those that a call on the
+ * provider's own thread gave, or the sum of all such calls. A call of the same step on another
+ * thread may be a sibling that asked the same, so there it must be the very value. */
 #ifndef OA_PROVIDER_NESTING_H
 #define OA_PROVIDER_NESTING_H
 

@@ -53,6 +53,13 @@ static oa_status prepare_retry(const oa_retry_options *policy, uint32_t index, o
     return *again ? back_off(policy, index, view, failure, call->cancel, err) : OA_OK;
 }
 
+/* How often to ask for a corrected output is the caller's choice, whichever model answers. */
+static const oa_retry_options *policy_for(const oa__model_layer *self, const oa__model_call *call,
+                                          const oa_error *failure) {
+    bool is_callers = !call->spares_retry || oa__error_is(failure, "structured_output_invalid");
+    return is_callers ? self->data : call->spares_retry;
+}
+
 static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
     for (uint32_t index = 0;;) {
         OA_AUTO(oa_error) failure = NULL;
@@ -61,7 +68,7 @@ static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_er
         if (!is_possible(failure, call->cancel))
             return oa__fail_again(err, failure);
         bool again = false;
-        OA_TRY(prepare_retry(self->data, index, call, failure, &again, err));
+        OA_TRY(prepare_retry(policy_for(self, call, failure), index, call, failure, &again, err));
         if (!again && !oa__fallback_move_on(call, failure))
             return oa__fail_again(err, failure);
         index = again ? index + 1 : 0;

@@ -4,6 +4,10 @@
 
 #include <math.h>
 
+#include "base/memory.h"
+
+#include <string.h>
+
 #define BYTES_PER_TOKEN 4
 #define IMAGE_TOKENS 1000
 
@@ -23,6 +27,7 @@ void oa__usage_add(oa__usage *total, const oa__usage *part) {
     add_tokens(&total->cache_read_tokens, part->cache_read_tokens);
     add_tokens(&total->cache_write_tokens, part->cache_write_tokens);
     add_tokens(&total->output_tokens, part->output_tokens);
+    add_tokens(&total->reasoning_tokens, part->reasoning_tokens);
     add_tokens(&total->estimated_output_tokens, part->estimated_output_tokens);
     total->answered = true;
 }
@@ -34,6 +39,26 @@ int64_t oa__reply_tokens(const oa_value *reply, const char *name) {
 int64_t oa__token_count(const oa_value *counter) {
     bool sound = oa_value_kind(counter) == OA_KIND_INT && oa_value_int(counter) >= 0;
     return sound ? oa_value_int(counter) : OA__UNKNOWN_TOKENS;
+}
+
+bool oa__usage_repeats(const oa_value *usage, const oa_value *others) {
+    static const char *const names[] = {"prompt_tokens", "completion_tokens", "input_tokens"};
+    int64_t own[OA__COUNT(names)];
+    int64_t sums[OA__COUNT(names)];
+    for (size_t k = 0; k < OA__COUNT(names); k++) {
+        own[k] = oa__token_count(oa_value_get(usage, names[k]));
+        sums[k] = OA__UNKNOWN_TOKENS;
+    }
+    for (size_t i = 0; i < oa_value_count(others); i++) {
+        int64_t other[OA__COUNT(names)];
+        for (size_t k = 0; k < OA__COUNT(names); k++) {
+            other[k] = oa__token_count(oa_value_get(oa_value_at(others, i), names[k]));
+            add_tokens(&sums[k], other[k]);
+        }
+        if (memcmp(own, other, sizeof own) == 0)
+            return true;
+    }
+    return oa_value_count(others) > 0 && memcmp(own, sums, sizeof own) == 0;
 }
 
 static size_t text_bytes(const oa_value *value) {

@@ -13,11 +13,12 @@ typedef struct oa__usage {
     int64_t output_tokens;           /* reasoning included */
     int64_t estimated_output_tokens; /* from what arrived, if `output_tokens` is unknown */
     int64_t cache_read_tokens, cache_write_tokens; /* parts of the input */
+    int64_t reasoning_tokens;                      /* a part of the output */
     double cost;
     bool answered; /* whether a provider sent anything back */
 } oa__usage;
 
-#define OA__NO_USAGE ((oa__usage){-1, -1, -1, -1, -1, -1, false})
+#define OA__NO_USAGE ((oa__usage){-1, -1, -1, -1, -1, -1, -1, false})
 
 /* A sum is unknown only if both of its parts are. */
 void oa__usage_add(oa__usage *total, const oa__usage *part);
@@ -26,6 +27,8 @@ void oa__usage_add(oa__usage *total, const oa__usage *part);
 int64_t oa__token_count(const oa_value *counter);
 /* The same for a figure in a reply's `usage`. */
 int64_t oa__reply_tokens(const oa_value *reply, const char *name);
+/* Whether a reply's `usage` has the token counts of one of a list of others, or of all together. */
+bool oa__usage_repeats(const oa_value *usage, const oa_value *others);
 /* About how many tokens the text in a value makes. */
 int64_t oa__estimate_tokens(const oa_value *value);
 

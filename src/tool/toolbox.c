@@ -22,6 +22,10 @@ bool oa__source_needs_approval(const oa__tool_source *source) {
                         : oa__mcp_needs_approval(source->server, source->name);
 }
 
+oa_status oa__source_check_program(const oa__tool_source *source, oa_error **err) {
+    return source->program ? oa__program_check(source->program, source->directory, err) : OA_OK;
+}
+
 oa_status oa__source_tool(const oa__tool_source *source, const oa_cancel *cancel, oa_tool **out,
                           oa_error **err) {
     if (!source->tool)
@@ -84,8 +88,7 @@ oa_status oa__toolbox_offer(const oa__toolbox *box, const oa_cancel *cancel, oa_
     OA_AUTO(oa_value) list = NULL;
     for (size_t i = 0; i < box->count; i++) {
         OA_AUTO(oa_value) descriptions = NULL;
-        if (box->sources[i].program)
-            OA_TRY(oa__program_check(box->sources[i].program, box->sources[i].directory, err));
+        OA_TRY(oa__source_check_program(&box->sources[i], err));
         OA_TRY(describe(&box->sources[i], cancel, &descriptions, err));
         for (size_t k = 0; k < oa_value_count(descriptions); k++)
             OA_TRY(offer(oa_value_at(descriptions, k), &taken, &list, err));

@@ -19,6 +19,8 @@ typedef struct oa__toolbox {
 
 /* Whether any of its tools does. This needs no connection. */
 bool oa__source_needs_approval(const oa__tool_source *source);
+/* Fails if it is a command whose program is not there. */
+OA_CHECKED oa_status oa__source_check_program(const oa__tool_source *source, oa_error **err);
 /* For a source of one tool. */
 OA_CHECKED oa_status oa__source_tool(const oa__tool_source *source, const oa_cancel *cancel,
                                      oa_tool **out, oa_error **err);

@@ -29,7 +29,8 @@ class Case(support.CliTest):
             models:
               main: {{base_url: "{self.main.url}", model: big, fallback: [spare],
                      retry: {{max_attempts: 2, backoff_s: 0}}, {main_keys}}}
-              spare: {{base_url: "{self.spare.url}", model: small, fallback: main, {spare_keys}}}
+              spare: {{base_url: "{self.spare.url}", model: small, fallback: main,
+                      retry: {{max_attempts: 3, backoff_s: 0}}, {spare_keys}}}
             entry: a
             nodes: {{a: {{llm: {{model: main, user: "{{{{ text }}}}", into: out, {node}}}}}}}
         """)
@@ -70,10 +71,24 @@ class Fallback(Case):
                          {"input_tokens": 10, "output_tokens": 5, "cost": 0.01})
         self.assertIn('the model "big" is down, so calls go to "small"', result.err)
         self.assertEqual(self.spare.bodies, [{
-            "model": "small", "messages": [{"role": "user", "content": "hi"}], "seed": 1,
+            "model": "small", "messages": [{"role": "user", "content": "hi"}],
             "max_tokens": 99, "top_p": 0.25, "min_p": 0.1, "user": "me"}])
         self.assertEqual([seen["langfuse.observation.model.name"]
                           for seen in self.generations(langfuse)], ["small"])
+
+    def test_another_vendors_spare_gets_nothing_that_only_the_first_knows(self):
+        claude = Response(200, json.dumps({"content": [{"type": "text", "text": "spare"}],
+                                           "stop_reason": "end_turn"}).encode())
+        for kind in ("llm", "agent"):
+            self.models([failure(503)], [claude], "config: {seed: 1, top_p: 0.5, temperature: 0}",
+                        "api: anthropic, config: {max_tokens: 99, temperature: 1}",
+                        "config: {temperature: 0, reasoning_effort: low, presence_penalty: 1}")
+            text = (self.folder / support.FILE).read_text()
+            self.pipeline(text.replace("{llm:", "{" + kind + ":"))
+            self.assertEqual(self.state()["out"], "spare")
+            self.assertEqual(self.spare.bodies, [{
+                "model": "small", "messages": [{"role": "user", "content": "hi"}],
+                "max_tokens": 99, "temperature": 0}])
 
     def test_a_batch_does_not_try_a_model_that_is_down_for_every_row(self):
         self.models([failure(503)], ["spare"])
@@ -84,7 +99,7 @@ class Fallback(Case):
     def test_the_last_failure_is_the_calls_and_a_spares_own_fallback_is_not_followed(self):
         self.models([failure(503)], [failure(502)])
         self.assertIn("502", json.dumps(self.error()))
-        self.assertEqual((len(self.main.requests), len(self.spare.requests)), (2, 2))
+        self.assertEqual((len(self.main.requests), len(self.spare.requests)), (2, 3))
 
     def test_a_mistaken_name_is_refused(self):
         self.models(["main"], ["spare"])
@@ -107,7 +122,11 @@ class Cost(Case):
             langfuse = self.enterContext(Collector())
             self.env.update(langfuse.as_langfuse())
             self.models([self.REPLY], ["spare"], f"price: {{input: 1000, output: 10000, {more}}}")
-            self.assertAlmostEqual(self.run_file().json["usage"]["cost"], cost)
+            usage = self.run_file().json["usage"]
+            self.assertAlmostEqual(usage.pop("cost"), cost)
+            self.assertEqual(usage, {
+                "input_tokens": 1000, "cached_input_tokens": 600, "cache_write_tokens": 300,
+                "output_tokens": 50, "reasoning_tokens": 40})
             [seen] = self.generations(langfuse)
             self.assertAlmostEqual(json.loads(seen["langfuse.observation.cost_details"])["total"],
                                    cost)

@@ -197,6 +197,24 @@ class Mistakes(support.CliTest):
         self.pipeline(text.replace("ENTRY", "make") + "      make: {tool: {name: make}, next: ask}")
         self.assertEqual(self.run_file({}).json["status"], "completed")
 
+    def test_no_reply_is_paid_for_that_leads_straight_to_a_missing_program(self):
+        text = """
+            models: {main: {replies: [Done]}}
+            state: {out: {type: string, default: ""}}
+            tools: {late: {command: [./late]}}
+            entry: ask
+            nodes:
+              ask: {llm: {model: main, user: hi, into: out}, next: pass}
+              pass: {set: {}, next: use}
+              use: {tool: {name: late}, MORE}
+        """
+        self.pipeline(text.replace("MORE", ""))
+        result = self.run_file(status=1).json
+        self.assertIn('the program "./late" was not found', result["error"]["message"])
+        self.assertIsNone(result["usage"]["input_tokens"])
+        self.pipeline(text.replace("MORE", "on_failure: {set: {}}"))
+        self.assertEqual(self.state()["out"], "Done")
+
     def test_in_the_file_as_a_whole(self):
         self.assert_refused_at_mark("‸", "a pipeline file is a map")
         self.assert_refused_at_mark("‸name: a\n", '"entry" is missing')

@@ -53,6 +53,23 @@ class Chat(serving.ServeTest):
         _, last = server.chat("rude", stream=True).events[-2]
         self.assertEqual(last["choices"][0]["finish_reason"], "content_filter")
 
+    def test_a_message_that_ends_with_incomplete_text_has_its_finish_reason(self):
+        server = self.serve_text("""
+            state:
+              messages: {type: list, default: [], reducer: append}
+              draft: {type: string, default: ""}
+            models: {m: {replies: [{text: "Once ", finish_reason: length}]}}
+            entry: write
+            nodes:
+              write: {llm: {model: m, user: hi, into: draft, allow_incomplete: true}, next: say}
+              say:
+                set:
+                  messages:
+                    - {role: assistant, content: "So: {{ draft | trim }}{{ messages[0].content }}"}
+        """)
+        for ending, reason in [(" ", "length"), (" upon a time.", "stop")]:
+            self.assertEqual(server.chat(ending).json["choices"][0]["finish_reason"], reason)
+
     def test_the_example_reviews_a_reply_whose_content_is_a_list(self):
         self.model({"reasoning_content": "Hm", "content": "I will ask a colleague."})
         self.assertEqual(self.serve(CHAT).chat("Refund me").text, PAUSE)

@@ -173,13 +173,34 @@ static oa_status screen_then_answer(oa_llm_attempt *attempt, void *guard, oa_val
     OA_AUTO(oa_value) verdict = NULL;
     OA_TRY(call_inner(attempt, guard, &verdict, err));
     *out = json("{'message': {'role': 'assistant', 'content': 'Own'}, 'finish_reason': 'stop',"
-                " " USAGE "}");
+                " 'usage': {'prompt_tokens': 10, 'completion_tokens': 6}}");
     return OA_OK;
 }
 
 static void a_providers_own_request_counts_beside_the_one_that_it_asked_for(void **state) {
     TRIAL(t) = {wrapped(screen_then_answer, scripted("guard", "[" HELLO "]"))};
-    run(&t, "{'input_tokens': 20, 'output_tokens': 10, 'cost': null}");
+    run(&t, "{'input_tokens': 20, 'output_tokens': 11, 'cost': null}");
+}
+
+static oa_status rebuild(oa_llm_attempt *attempt, void *inner, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) reply = NULL;
+    OA_TRY(call_inner(attempt, inner, &reply, err));
+    *out = json("{'message': {'role': 'assistant', 'content': 'Own'}, 'finish_reason': 'stop',"
+                " " USAGE "}");
+    return OA_OK;
+}
+
+static oa_status add_up(oa_llm_attempt *attempt, void *inner, oa_value **out, oa_error **err) {
+    OA_TRY(twice(attempt, inner, out, err));
+    return oa_value_set_take(out, "usage",
+                             OA_TEMP(json("{'prompt_tokens': 20, 'completion_tokens': 10}")), err);
+}
+
+static void a_usage_that_is_rebuilt_or_added_up_counts_once(void **state) {
+    TRIAL(t) = {priced(wrapped(rebuild, wrapped(rebuild, scripted("real", "[" HELLO "]"))))};
+    run(&t, "{'input_tokens': 10, 'output_tokens': 5, 'cost': 15.0}");
+    TRIAL(sum) = {priced(wrapped(add_up, scripted("real", "[" HELLO "]")))};
+    run(&sum, "{'input_tokens': 20, 'output_tokens': 10, 'cost': 30.0}");
 }
 
 typedef struct errand {
@@ -511,9 +532,10 @@ int main(void) {
         TEST(each_attempt_through_a_layer_has_its_scope_and_its_cost),
         TEST(every_request_of_a_layer_counts_and_its_stream_starts_again),
         TEST(a_providers_own_request_counts_beside_the_one_that_it_asked_for),
-        TEST(a_layer_may_change_the_request), TEST(a_layer_that_answers_by_itself_uses_nothing),
-        TEST(a_wrapped_embedder_counts_once), TEST(a_wrapped_reranker_counts_once),
-        TEST(a_call_of_another_kind_is_reported_on_its_own), TEST(layers_survive_a_lack_of_memory),
+        TEST(a_usage_that_is_rebuilt_or_added_up_counts_once), TEST(a_layer_may_change_the_request),
+        TEST(a_layer_that_answers_by_itself_uses_nothing), TEST(a_wrapped_embedder_counts_once),
+        TEST(a_wrapped_reranker_counts_once), TEST(a_call_of_another_kind_is_reported_on_its_own),
+        TEST(layers_survive_a_lack_of_memory),
         TEST(a_host_replaces_and_adds_models_under_the_files_retry_price_and_budget),
         TEST(a_call_on_another_thread_counts_once_and_is_charged_to_the_outer_budget),
         TEST(each_model_of_a_fallback_has_its_retries_at_any_depth),

@@ -56,7 +56,7 @@ typedef struct oa_llm_provider {
     /** Required. Fail with a category of llm-provider §7, and the fields of provider.h if you have
      *  them.
      *  @param[out] out {message, finish_reason, usage?, raw?, response_id?, response_model?}.
-     *      Its `usage` counts in the run, unless it is the very value that another model gave you.
+     *      Its `usage` counts in the run, unless it repeats the counts that other models gave you.
      */
     oa_status (*complete)(oa_llm_attempt *attempt, void *data, oa_value **out, oa_error **err);
     /** NULL: always ready. */

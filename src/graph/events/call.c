@@ -77,28 +77,44 @@ void oa__call_traceparent(const oa__call *call, const oa_step *step,
         oa_step_traceparent(step, traceparent);
 }
 
-static oa_value *add_tokens(const oa_value *total, int64_t tokens) {
+/* A key that the totals do not start with appears only once there is something to count. */
+static oa_status add_tokens(oa_value **usage, const char *key, int64_t tokens) {
+    const oa_value *total = oa_value_get(*usage, key);
     int64_t sum = 0;
-    if (tokens < 0)
-        return oa_value_ref(total);
-    return oa_value_new_int(__builtin_add_overflow(oa_value_int(total), tokens, &sum) ? INT64_MAX
-                                                                                      : sum);
+    if (tokens < 0 || (tokens == 0 && !total))
+        return OA_OK;
+    bool overflows = __builtin_add_overflow(oa_value_int(total), tokens, &sum);
+    return oa_value_set_take(usage, key, OA_TEMP(oa_value_new_int(overflows ? INT64_MAX : sum)),
+                             NULL);
 }
 
-void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost) {
+static oa_status add_usage(oa_value **usage, const oa__run_usage *more) {
+    OA_TRY(add_tokens(usage, "input_tokens", more->input_tokens));
+    OA_TRY(add_tokens(usage, "output_tokens", more->output_tokens));
+    OA_TRY(add_tokens(usage, "cached_input_tokens", more->cached_input_tokens));
+    OA_TRY(add_tokens(usage, "cache_write_tokens", more->cache_write_tokens));
+    OA_TRY(add_tokens(usage, "reasoning_tokens", more->reasoning_tokens));
+    if (more->cost < 0)
+        return OA_OK;
+    double cost = oa_value_float(oa_value_get(*usage, "cost")) + more->cost;
+    return oa_value_set_take(usage, "cost", OA_TEMP(oa_value_new_float(cost)), NULL);
+}
+
+void oa__step_add_usage(oa_step *step, const oa__run_usage *more) {
     if (!step || !step->dispatch)
         return;
     oa__invocation *invocation = step->dispatch->frame->invocation;
     OA__LOCKED(&invocation->lock);
-    const oa_value *spent = oa_value_get(invocation->usage, "cost");
-    OA_AUTO(oa_value) usage = oa_value_pack(
-        "{s:t, s:t, s:t, s:v?}", "input_tokens",
-        add_tokens(oa_value_get(invocation->usage, "input_tokens"), input_tokens), "output_tokens",
-        add_tokens(oa_value_get(invocation->usage, "output_tokens"), output_tokens), "cost",
-        cost < 0 ? oa_value_ref(spent) : oa_value_new_float(oa_value_float(spent) + cost),
-        "scripted", oa_value_get(invocation->usage, "scripted"));
-    if (usage)
+    OA_AUTO(oa_value) usage = oa_value_ref(invocation->usage);
+    if (add_usage(&usage, more) == OA_OK)
         oa__value_assign(&invocation->usage, usage);
+}
+
+oa_status oa__step_note_incomplete(oa_step *step, const oa_value *text,
+                                   const oa_value *finish_reason, oa_error **err) {
+    oa__invocation *invocation = step->dispatch->frame->invocation;
+    OA__LOCKED(&invocation->lock);
+    return oa_value_put(&invocation->incomplete, text, finish_reason, err);
 }
 
 oa_status oa__step_mark_scripted(oa_step *step, oa_error **err) {

@@ -63,8 +63,18 @@ void oa__step_view_free(oa_step *view);
 typedef oa_step oa__step_view;
 OA_DEFINE_AUTO(oa__step_view);
 
-/* Adds to the run's totals. A negative figure is unknown. */
-void oa__step_add_usage(oa_step *step, int64_t input_tokens, int64_t output_tokens, double cost);
+/* A negative figure is unknown. */
+typedef struct oa__run_usage {
+    int64_t input_tokens, output_tokens;
+    int64_t cached_input_tokens, cache_write_tokens, reasoning_tokens; /* parts of those two */
+    double cost;
+} oa__run_usage;
+
+/* Adds to the run's totals. */
+void oa__step_add_usage(oa_step *step, const oa__run_usage *more);
+/* Notes that the step has accepted a reply with this text although it is not whole. */
+OA_CHECKED oa_status oa__step_note_incomplete(oa_step *step, const oa_value *text,
+                                              const oa_value *finish_reason, oa_error **err);
 /* Notes in the totals that a canned reply stood in for a model's. */
 OA_CHECKED oa_status oa__step_mark_scripted(oa_step *step, oa_error **err);
 

@@ -27,8 +27,9 @@ typedef struct oa__invocation {
     atomic_bool ran_tool; /* since the session was last saved */
     uint64_t max_steps;
     _Atomic int64_t next_step;
-    pthread_mutex_t lock; /* guards `usage`, and keeps steps and their events in one order */
+    pthread_mutex_t lock; /* guards the next two, and keeps steps and their events in one order */
     oa_value *usage;
+    oa_value *incomplete; /* from the text of each such reply to its finish reason, or NULL */
     /* These are set only with a recording. */
     oa_value *recorded_as; /* the run's name in it */
     oa_value *replayed;    /* how many of each list of its lines are used, under `lock` */

@@ -30,6 +30,7 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa__queue_free(self->invocation.queue);
     oa_scope_free(self->invocation.scope);
     oa_value_free(self->invocation.usage);
+    oa_value_free(self->invocation.incomplete);
     oa_error_free(self->invocation.fatal);
     pthread_mutex_destroy(&self->invocation.lock);
     oa__resume_point_clear(&self->point);
@@ -129,6 +130,7 @@ static void fill_outcome(oa__invoke_call *self, const oa_error *error, oa_outcom
     outcome->state = OA_MOVE(self->frame.state);
     outcome->metadata = OA_MOVE(self->task.metadata.live);
     outcome->usage = OA_MOVE(self->invocation.usage);
+    outcome->incomplete = OA_MOVE(self->invocation.incomplete);
     if (outcome->ending == OA_FAILED)
         outcome->error = oa_error_ref(error);
     if (outcome->ending != OA_SUSPENDED)

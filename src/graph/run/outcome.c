@@ -44,6 +44,7 @@ void oa_outcome_free(oa_outcome *outcome) {
     oa_value_free(outcome->state);
     oa_value_free(outcome->metadata);
     oa_value_free(outcome->usage);
+    oa_value_free(outcome->incomplete);
     oa_value_free(outcome->suspension);
     oa_error_free(outcome->error);
     oa__free(outcome);

@@ -26,8 +26,7 @@ static oa_status complete(const void *chat, oa_llm_request *request, oa_value **
                           oa_error **err) {
     oa__chat_turn turn = {
         .request = *request, .chat = chat, .state = oa__step_outer_state(request->step)};
-    oa__chat_finish_request(&turn);
-    return oa_llm_complete(turn.chat->model->llm, &turn.request, response, err);
+    return oa__chat_complete(&turn, response, err);
 }
 
 static oa_status load_tools(oa__part *part, const char *node, oa__item *names, oa__toolbox *box,

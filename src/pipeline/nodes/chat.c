@@ -2,6 +2,7 @@
  * request. llm.c and agent.c call it. What is loaded never changes, so runs can share it. */
 #include "pipeline/nodes/chat.h"
 
+#include "llm/complete.h"
 #include "llm/message.h"
 #include "pipeline/checks/checks.h"
 
@@ -239,7 +240,6 @@ oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *st
                          oa__chat_turn *turn, oa_error **err) {
     turn->chat = chat;
     turn->state = state;
-    turn->config = oa_value_ref(chat->model->config);
     OA_TRY(chat->prompts ? fetch_messages(turn, step, err) : write_messages(turn, state, err));
     OA_AUTO(oa_value) config = NULL;
     OA_TRY(oa__templated_render_as(chat->config, state, OA_KIND_MAP, &config, err));
@@ -250,16 +250,17 @@ oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *st
                                      .step = step,
                                      .prompt = turn->prompt,
                                      .prompt_cache = chat->prompt_cache};
-    oa__chat_finish_request(turn);
     return OA_OK;
 }
 
-void oa__chat_finish_request(oa__chat_turn *turn) {
+oa_status oa__chat_complete(oa__chat_turn *turn, oa_value **response, oa_error **err) {
+    const oa__model *model = turn->chat->model;
     turn->request.response_schema = turn->chat->schema;
     turn->request.retry = &turn->chat->retry;
     turn->request.reask = turn->chat->reasks ? correct : NULL;
     turn->request.data = turn;
     turn->request.stream = turn->chat->stream;
+    return oa__llm_complete_over(model->llm, model->config, &turn->request, response, err);
 }
 
 void oa__chat_turn_free(oa__chat_turn *turn) {

@@ -34,7 +34,7 @@ typedef struct oa__chat_turn {
     const oa_value *state; /* what its templates read */
     oa_value *messages;
     oa_value *new_messages; /* a list with the `user` message, if there is one */
-    oa_value *config;
+    oa_value *config;       /* the prompt's and the node's */
     oa_value *prompt;
 } oa__chat_turn;
 
@@ -44,7 +44,8 @@ typedef struct oa__chat_turn {
 void oa__chat_turn_free(oa__chat_turn *turn);
 OA_CHECKED oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *state,
                                     oa__chat_turn *turn, oa_error **err);
-/* Gives the request what is the same for every turn: the schema, retries and streaming. */
-void oa__chat_finish_request(oa__chat_turn *turn);
+/* Asks the model, with what is the same for every turn: its config, the schema, retries and
+ * streaming. */
+OA_CHECKED oa_status oa__chat_complete(oa__chat_turn *turn, oa_value **response, oa_error **err);
 
 #endif
