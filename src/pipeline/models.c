@@ -354,6 +354,9 @@ static oa_status open_spare(oa__loader *loader, const oa__model *first, oa__item
     OA_TRY(open_alone(loader, name, kind, &spare, err));
     if (spare == first)
         return oa__refuse(loader, name, err, "a model cannot be its own fallback");
+    if (kind == CHAT)
+        OA_TRY(oa__check_chat_config(loader, name, (oa_llm *)spare->alone[CHAT], spare->config,
+                                     false, err));
     bool same_api = first->provider.api && spare->provider.api &&
                     strcmp(first->provider.api, spare->provider.api) == 0;
     OA_TRY(oa__spare_wrap(spare->alone[kind],

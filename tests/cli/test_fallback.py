@@ -101,6 +101,17 @@ class Fallback(Case):
         self.assertIn("502", json.dumps(self.error()))
         self.assertEqual((len(self.main.requests), len(self.spare.requests)), (2, 3))
 
+    def test_a_setting_that_a_model_could_never_be_sent_is_refused_before_the_run(self):
+        for main, spare, message in [
+                ("", "api: anthropic, config: {seed: 1}", "does not support seed"),
+                ("api: openai-responses, config: {stop_sequences: [x]}", "", "stop_sequences"),
+                ("api: anthropic, lenient: false", "", "requires max_tokens")]:
+            self.models(["main"], ["spare"], main, spare)
+            self.refused(message, "check", support.FILE)
+        self.models(["main"], ["spare"], "api: anthropic, lenient: false, config: {seed: 1}",
+                    "api: anthropic, lenient: false", "config: {seed: null, max_tokens: 9}")
+        self.oa("check", support.FILE)
+
     def test_a_mistaken_name_is_refused(self):
         self.models(["main"], ["spare"])
         text = (self.folder / support.FILE).read_text()

@@ -72,6 +72,7 @@ NODES = [
      'put it under "properties"'),
     ("llm: {model: main, user: hi, schema: {type: object, properties: {title: {}}, "
      "required: [‸titel]}}", 'did you mean "title"?'),
+    ("llm: {model: main, user: hi, into: text, config: ‸{top_p: high}}", "must be a number"),
     ("tool: {name: ‸pager}", 'did you mean "page"?'),
     ("tool: {name: page, arguments: ‸[1]}", "dict"),
     ("subgraph: {graph: ‸outer}", "the choices are inner"),

@@ -15,6 +15,10 @@ def claude(text, reason="end_turn"):
     return reply({"content": [{"type": "text", "text": text}], "stop_reason": reason})
 
 
+def gemini(text):
+    return reply({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}]})
+
+
 class Refusals(support.CliTest):
     def model(self, api, node, *answers):
         waiting = list(answers)
@@ -30,13 +34,13 @@ class Refusals(support.CliTest):
         return [word in request.body.decode() for request in self.server.requests]
 
     def test_a_schema_that_is_too_much_for_the_server_goes_in_the_prompt(self):
-        gemini = reply({"candidates": [{"content": {"parts": [{"text": '{"n": 1}'}]},
-                                        "finishReason": "STOP"}]})
         for api, words, answer, field in [
                 ("anthropic", "Schemas contains too many optional parameters (27)",
                  claude('{"n": 1}'), "output_config"),
+                ("anthropic", "Circular reference detected in schema definitions: Node -> Node",
+                 claude('{"n": 1}'), "output_config"),
                 ("gemini", "The specified schema produces a constraint that has too many states",
-                 gemini, "responseJsonSchema")]:
+                 gemini('{"n": 1}'), "responseJsonSchema")]:
             self.model(api, f"user: hi, {SCHEMA}", reply({"error": {"message": words}}, 400),
                        answer)
             self.assertEqual(self.state()["out"], {"n": 1})
@@ -48,6 +52,17 @@ class Refusals(support.CliTest):
                    reply({"message": words}, 403), claude("ok"))
         self.assertEqual(self.state()["out"], "ok")
         self.assertEqual(self.sent("cache_control"), [True, False])
+
+    def test_vertex_is_sent_no_call_ids_once_it_has_refused_them(self):
+        words = """Unknown name "id" at 'contents[1].parts[0].function_call': Cannot find field."""
+        history = [
+            {"role": "user", "content": "Ring"},
+            {"role": "assistant", "tool_calls": [{"id": "c1", "name": "ring", "arguments": {}}]},
+            {"role": "tool", "tool_call_id": "c1", "content": "Rung"}]
+        self.model("gemini", 'messages: "{{ history }}"', reply({"error": {"message": words}}, 400),
+                   gemini("ok"))
+        self.assertEqual(self.state({"history": history})["out"], "ok")
+        self.assertEqual((self.sent("c1"), self.sent("Rung")), ([True, False], [True, True]))
 
     def test_a_paused_turn_is_no_answer(self):
         self.model("anthropic", "user: hi", claude("Let me search.", "pause_turn"))

@@ -247,6 +247,7 @@ static const oa__refusal_rule refusals[] = {
     {{"output format"}, OA__NO_NATIVE_SCHEMA},
     {{"schema", "too complex"}, OA__NO_NATIVE_SCHEMA},
     {{"schema", "too many"}, OA__NO_NATIVE_SCHEMA},
+    {{"schema", "circular"}, OA__NO_NATIVE_SCHEMA},
     {{"grammar"}, OA__NO_NATIVE_SCHEMA},
     {{"tool_choice"}, OA__NO_FORCED_TOOL},
     {{"cache_control"}, OA__NO_CACHE_MARKS},

@@ -61,11 +61,16 @@ static oa_value *encode_block(const oa_value *block, const void *call) {
     return part;
 }
 
+/* Vertex may refuse ids. Results then pair with calls by their order. */
+static const oa_value *id_to_send(const oa__wire_call *call, const oa_value *id) {
+    return call->remedies & OA__NO_CALL_IDS ? NULL : id;
+}
+
 static oa_value *encode_tool_call(const oa_value *tool_call, const void *call) {
-    return oa_value_pack("{s:{s:v, s:v, s:t}, s:v?}", "functionCall", "name",
-                         oa_value_get(tool_call, "name"), "id", oa_value_get(tool_call, "id"),
-                         "args", oa__wire_arguments(tool_call), "thoughtSignature",
-                         signature_of(call, tool_call));
+    return oa_value_pack(
+        "{s:{s:v, s:v?, s:t}, s:v?}", "functionCall", "name", oa_value_get(tool_call, "name"), "id",
+        id_to_send(call, oa_value_get(tool_call, "id")), "args", oa__wire_arguments(tool_call),
+        "thoughtSignature", signature_of(call, tool_call));
 }
 
 /* Gemini signs only the first call of a turn, and refuses the turn if that has no signature. */
@@ -81,11 +86,17 @@ static void waive_signature(oa_value **parts) {
         oa__value_assign(parts, NULL);
 }
 
-/* `names` maps the id of each earlier call to its tool. */
-static oa_value *encode_tool_result(const oa_value *message, const void *names) {
+typedef struct result_context {
+    const oa__wire_call *call;
+    const oa_value *names; /* from the id of each earlier call to its tool */
+} result_context;
+
+static oa_value *encode_tool_result(const oa_value *message, const void *data) {
+    const result_context *context = data;
     const oa_value *id = oa_value_get(message, "tool_call_id");
-    return oa_value_pack("{s:{s:v, s:v, s:{s:v}}}", "functionResponse", "name",
-                         oa_value_find(names, id), "id", id, "response",
+    return oa_value_pack("{s:{s:v, s:v?, s:{s:v}}}", "functionResponse", "name",
+                         oa_value_find(context->names, id), "id", id_to_send(context->call, id),
+                         "response",
                          oa_value_bool(oa_value_get(message, "is_error")) ? "error" : "result",
                          oa_value_get(message, "content"));
 }
@@ -115,7 +126,8 @@ static oa_value *encode_contents(const oa__wire_call *call) {
         const char *role = oa__field_is(message, "role", "assistant") ? "model" : "user";
         OA_AUTO(oa_value) parts =
             oa__field_is(message, "role", "tool")
-                ? oa__wire_tool_results(call->messages, &i, encode_tool_result, names)
+                ? oa__wire_tool_results(call->messages, &i, encode_tool_result,
+                                        &(result_context){call, names})
                 : encode_parts(call, oa_value_at(call->messages, i++), &names);
         oa__list_push(&list, oa_value_pack("{s:s, s:t}", "role", role, "parts", OA_MOVE(parts)));
     }
@@ -278,6 +290,7 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
 static const oa__refusal_rule refusals[] = {{{"JSON mode"}, OA__NO_NATIVE_SCHEMA},
                                             {{"response mime type"}, OA__NO_NATIVE_SCHEMA},
                                             {{"schema", "too many states"}, OA__NO_NATIVE_SCHEMA},
+                                            {{"Unknown name \"id\"", "function_"}, OA__NO_CALL_IDS},
                                             {{"missing", "signature"}, OA__WAIVE_SIGNATURES},
                                             {{"thought", "signature"}, OA__NO_OLD_REASONING},
                                             {{"penalty", "not enabled"}, OA__NO_PENALTIES},

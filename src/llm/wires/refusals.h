@@ -22,16 +22,17 @@ typedef enum oa__remedy {
     OA__NO_ENCRYPTED_REASONING = 1 << 5,
     OA__RENAME_MAX_TOKENS = 1 << 6,
     OA__WAIVE_SIGNATURES = 1 << 7,
+    OA__NO_CALL_IDS = 1 << 8,
     /* These change what the caller asked for, so they need lenient mode. */
-    OA__ALTERNATE_ROLES = 1 << 8,
-    OA__NO_TEMPERATURE = 1 << 9,
-    OA__NO_TOP_P = 1 << 10,
-    OA__NO_TOP_K = 1 << 11,
-    OA__NO_PENALTIES = 1 << 12,
-    OA__NO_TOP_P_WITH_TEMPERATURE = 1 << 13,
-    OA__NO_TEMPERATURE_WITH_THINKING = 1 << 14,
-    OA__NO_TOP_P_WITH_THINKING = 1 << 15,
-    OA__NO_TOP_K_WITH_THINKING = 1 << 16
+    OA__ALTERNATE_ROLES = 1 << 9,
+    OA__NO_TEMPERATURE = 1 << 10,
+    OA__NO_TOP_P = 1 << 11,
+    OA__NO_TOP_K = 1 << 12,
+    OA__NO_PENALTIES = 1 << 13,
+    OA__NO_TOP_P_WITH_TEMPERATURE = 1 << 14,
+    OA__NO_TEMPERATURE_WITH_THINKING = 1 << 15,
+    OA__NO_TOP_P_WITH_THINKING = 1 << 16,
+    OA__NO_TOP_K_WITH_THINKING = 1 << 17
 } oa__remedy;
 
 /* A table of these ends with an empty row. */

@@ -178,6 +178,22 @@ static oa_status complete(oa_llm_attempt *attempt, void *data, oa_value **out, o
     return OA_OK;
 }
 
+oa_status oa__wire_check_settings(const oa_llm *llm, const oa_value *request, bool is_whole,
+                                  oa_error **err) {
+    const oa__model_layer *provider = oa__model_layer_provider(OA__LAYER(llm));
+    if (provider->chat != complete)
+        return OA_OK;
+    const connection *self = provider->data;
+    oa__wire_call call = call_on(self);
+    call.messages = oa_value_get(request, "messages");
+    call.config = oa_value_get(request, "config");
+    call.extras = oa_value_get(request, "extras");
+    call.stream = oa_value_bool(oa_value_get(call.extras, "stream")); /* which only a call knows */
+    call.lenient = call.lenient || !is_whole;
+    OA_AUTO(oa_value) body = NULL;
+    return self->wire->encode(&call, &body, err);
+}
+
 static oa_status ready(const oa_cancel *cancel, void *data, oa_error **err) {
     const connection *self = data;
     oa__wire_call call = call_on(self);

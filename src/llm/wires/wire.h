@@ -54,6 +54,11 @@ extern const oa__wire oa__openai_wire, oa__responses_wire, oa__anthropic_wire, o
 OA_CHECKED oa_status oa__wire_open(const oa__wire *wire, const oa_provider_options *options,
                                    oa_llm **out, oa_error **err);
 
+/* Fails as encoding a request with these {messages, config, extras} would. It passes a model that
+ * is no wire, and unless `is_whole` it passes a required setting that is absent. */
+OA_CHECKED oa_status oa__wire_check_settings(const oa_llm *llm, const oa_value *request,
+                                             bool is_whole, oa_error **err);
+
 /* For the mappings. */
 
 typedef struct oa__wire_settings {

@@ -6,6 +6,13 @@
 #include "pipeline/loader.h"
 #include "template/template.h"
 
+/* chat_config.c */
+
+/* `is_whole` says that no call adds to `config`, so that it must have what the api requires. */
+OA_CHECKED oa_status oa__check_chat_config(const oa__loader *loader, oa__item *place,
+                                           const oa_llm *llm, const oa_value *config, bool is_whole,
+                                           oa_error **err);
+
 /* config_overrides.c */
 
 /* Refuses an override that misspells a setting in a `config`, or gives one the wrong type. */

@@ -128,6 +128,19 @@ static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat
     return oa__templated_load_with(part, oa__given(item, "user"), &options, &chat->reask, err);
 }
 
+/* What a template gives, or takes away, shows only in a run. */
+static oa_status check_config(const oa__part *part, oa__item *body, const oa__chat *chat,
+                              oa_error **err) {
+    const oa_value *own = oa__templated_constant(chat->config);
+    if (chat->config && !own)
+        return OA_OK;
+    OA_AUTO(oa_value) config = oa_value_ref(chat->model->config);
+    if (own)
+        OA_TRY(oa_value_extend(&config, own, err));
+    return oa__check_chat_config(part->loader, oa__given(body, own ? "config" : "model"),
+                                 chat->model->llm, config, !chat->prompts, err);
+}
+
 oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
                         const oa__chat **out, const oa_value **settings, oa_error **err) {
     const oa_value *given = NULL;
@@ -150,6 +163,7 @@ oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule
     OA_TRY(oa__check_target(part, body, "messages_into", OA_KIND_LIST, err));
     OA_TRY(oa__check_config_overrides(part->loader, oa__given(body, "config"), err));
     OA_TRY(oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
+    OA_TRY(check_config(part, body, chat, err));
     return oa__given(body, "reask") ? load_reask(part, oa__given(body, "reask"), chat, err) : OA_OK;
 }
 
