@@ -11,6 +11,8 @@
 
 /* For a file whose quotes are text. UTF-8 never has this byte. */
 #define NO_QUOTE 0xFF
+/* Nor this, which stands for Markdown's `\|` while libcsv reads the line. */
+#define HIDDEN_BAR '\xFE'
 
 enum {
     CELL_GROWTH_BYTES = 16384
@@ -21,7 +23,7 @@ typedef struct record {
     oa_value *cells;
     size_t count;
     oa_status status;
-    bool ended;
+    bool ended, has_hidden_bars;
 } record;
 
 static void record_clear(record *self) {
@@ -31,6 +33,9 @@ static void record_clear(record *self) {
 
 static void on_cell(void *bytes, size_t length, void *data) {
     record *self = data;
+    for (size_t i = 0; self->has_hidden_bars && i < length; i++)
+        if (((char *)bytes)[i] == HIDDEN_BAR)
+            ((char *)bytes)[i] = '|';
     if (self->status == OA_OK && ++self->count <= OA__TABLE_MAX_COLUMNS)
         self->status = oa_value_append_take(
             &self->cells, OA_TEMP(oa_value_new_text(bytes ? bytes : "", length)), NULL);
@@ -77,6 +82,20 @@ static bool is_whole_row(const oa__table *file) {
     return cells == oa_value_count(file->columns);
 }
 
+static bool is_markdown(const oa__table *file) {
+    return file->delimiter == '|' && *file->text.line == '|';
+}
+
+static void hide_escaped_bars(oa__text_copy *text) {
+    size_t kept = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        bool is_escape = text->line[i] == '\\' && text->line[i + 1] == '|';
+        text->line[kept++] = (char)(is_escape ? HIDDEN_BAR : text->line[i]);
+        i += is_escape;
+    }
+    text->line[text->length = kept] = '\0';
+}
+
 static oa_status parse_lines(oa__table *file, record *self, oa__table_row *row, oa_error **err) {
     oa__text_copy *text = &file->text;
     bool are_whole_rows = true;
@@ -115,8 +134,10 @@ oa_status oa__delimited_read(oa__table *file, oa__table_row *row, oa_error **err
     if (file->text.length == 0)
         return OA_OK;
     row->line = file->text.place.line;
-    __attribute__((cleanup(record_clear))) record self = {.cells = oa_value_new_list()};
-
+    __attribute__((cleanup(record_clear)))
+    record self = {.cells = oa_value_new_list(), .has_hidden_bars = is_markdown(file)};
+    if (self.has_hidden_bars)
+        hide_escaped_bars(&file->text);
     csv_init(&self.parser, 0);
     csv_set_realloc_func(&self.parser, resize_cell);
     csv_set_free_func(&self.parser, oa__free);
@@ -151,14 +172,28 @@ static bool is_markdown_rule(const oa__table *file, const oa__table_row *row) {
 /* Files that were joined repeat their header. */
 static bool is_filler(const oa__table *file, const oa__table_row *row) {
     size_t width = oa__filled_width(row->cells);
-    return !row->problem && (width == 0 || is_markdown_rule(file, row) ||
+    bool is_stray_fence = file->text.place.line == row->line && !strcmp(file->text.line, "```\n");
+    return !row->problem && (width == 0 || is_markdown_rule(file, row) || is_stray_fence ||
                              (width > 1 && oa_value_equal(row->cells, file->columns)));
 }
 
-/* In CSV such a cell is right by the standard, so it is read that way, but not in silence. */
+/* A cell of a TSV that has both tabs and line ends is more often several rows than one text. */
+static bool has_joined_short_rows(const oa__table *file, const oa__table_row *row) {
+    if (file->delimiter != '\t' || file->text.place.line == row->line)
+        return false;
+    for (size_t i = 0; i < oa_value_count(row->cells); i++) {
+        const char *cell = oa_value_string(oa_value_at(row->cells, i));
+        if (strchr(cell, '\t') && strchr(cell, '\n'))
+            return true;
+    }
+    return false;
+}
+
+/* Such a cell is right by the standard, so it is read that way, but not in silence. */
 static void warn_of_joined_lines(oa__table *file, const oa__table_row *row) {
-    if (!row->has_doubtful_quotes || row->problem || file->has_warned_of_quotes ||
-        oa_value_count(file->columns) < 2)
+    if (!row->cells || row->problem || file->has_warned_of_quotes ||
+        oa_value_count(file->columns) < 2 ||
+        !(row->has_doubtful_quotes || has_joined_short_rows(file, row)))
         return;
     file->has_warned_of_quotes = true;
     oa__log(OA_LOG_WARNING,

@@ -3,7 +3,8 @@
  *
  * The header is the first row that has every needed name. Failing that, it is the one with the most
  * of the expected names, and then the most cells. Whatever is above it is dropped as a title, so a
- * row is considered only if the rows above it do not look like a table of its own shape. */
+ * row is considered only if the rows above it do not look like a table that it belongs to, under
+ * any delimiter. */
 #include "table/header.h"
 
 #include "base/memory.h"
@@ -11,6 +12,8 @@
 
 #include <string.h>
 #include <strings.h>
+
+#define DELIMITERS ",;\t|"
 
 enum {
     /* How many rows of a table's shape, such as `Printed by,Ann`, may be a title if an empty row
@@ -25,6 +28,12 @@ typedef struct candidate {
     char delimiter;
     bool is_padded, is_enough;
 } candidate;
+
+/* The file's first rows, under one delimiter. */
+typedef struct reading {
+    candidate rows[OA__TABLE_MAX_TITLE_ROWS + 2];
+    size_t count;
+} reading;
 
 static void count_matches(const oa_value *cells, const oa_value *names, candidate *row) {
     size_t needed = 0;
@@ -66,35 +75,69 @@ static candidate describe(const oa__table *file, const oa__table_row *row, oa__t
     return found;
 }
 
-/* Whether the rows above this one can be a title. One with a space after each comma is prose. */
-static bool is_under_title(const candidate *rows, size_t index) {
-    const candidate *row = &rows[index];
-    size_t alike = 0;
-    bool is_parted = true;
-    for (size_t i = 0; i < index; i++) {
-        bool is_alike = rows[i].filled >= row->filled && (row->is_padded || !rows[i].is_padded);
-        alike += is_alike;
-        is_parted = rows[i].filled == 0 || (is_parted && !is_alike);
+/* The rows above one that have its shape. One with a space after each comma is prose. */
+typedef struct likeness {
+    size_t rows;
+    bool is_parted; /* by an empty row, or there are none */
+} likeness;
+
+static likeness compare_above(const reading *self, size_t index) {
+    const candidate *row = &self->rows[index];
+    likeness above = {.is_parted = true};
+    for (const candidate *other = self->rows; other < row; other++) {
+        bool is_alike = other->filled >= row->filled && (row->is_padded || !other->is_padded);
+        above.rows += is_alike;
+        above.is_parted = other->filled == 0 || (above.is_parted && !is_alike);
     }
-    return is_parted && alike <= MAX_TITLE_PAIRS;
+    return above;
 }
 
-/* In a file of one column, a row with commas is wider than those above it, and those below. */
-static bool is_above_rows(const candidate *rows, size_t index, size_t count) {
-    for (size_t i = index + 1; i < count; i++)
-        if (rows[i].filled > 0)
-            return rows[i].width > 1 || rows[index].width == 1;
+static bool is_under_title(const reading *self, size_t index) {
+    likeness above = compare_above(self, index);
+    return above.is_parted && above.rows <= MAX_TITLE_PAIRS;
+}
+
+/* In a file of one column, a row with commas is wider than most of those below it. If it is prose,
+ * few of them have just as many. */
+static bool is_above_rows(const reading *self, size_t index) {
+    const candidate *row = &self->rows[index];
+    size_t below = 0;
+    size_t fitting = 0;
+    for (const candidate *other = row + 1; other < self->rows + self->count; other++) {
+        bool fits =
+            row->width == 1 || (row->is_padded ? other->width == row->width : other->width > 1);
+        below += other->filled > 0;
+        fitting += other->filled > 0 && fits;
+    }
+    return fitting > 0 && 2 * fitting >= below;
+}
+
+/* Whether a line goes on with a table above it. Under another delimiter, such a line is one cell
+ * that happens to list some words. */
+static bool continues_table(const reading *self, int64_t line) {
+    for (size_t i = 0; i < self->count; i++) {
+        const candidate *row = &self->rows[i];
+        if (row->place.line == line)
+            return row->filled > 1 && (!row->is_padded || row->delimiter == '|') &&
+                   !is_under_title(self, i);
+    }
     return false;
 }
 
-static bool may_be_header(const candidate *rows, size_t index, size_t count) {
+static bool may_be_header(const reading *readings, size_t count, const reading *self,
+                          size_t index) {
     size_t first = 0;
-    while (first < index && rows[first].filled == 0)
+    while (first < index && self->rows[first].filled == 0)
         first++;
-    const candidate *row = &rows[index];
-    bool is_all_names = row->matches > 1 && row->matches == row->filled;
-    return row->filled > 0 && (index == first || is_all_names ||
-                               (is_under_title(rows, index) && is_above_rows(rows, index, count)));
+    const candidate *row = &self->rows[index];
+    if (row->filled == 0 || index == first)
+        return row->filled > 0;
+    for (const reading *other = readings; other < readings + count; other++)
+        if (other != self && continues_table(other, row->place.line))
+            return false;
+    if (row->matches > 1 && row->matches == row->filled)
+        return compare_above(self, index).rows <= MAX_TITLE_PAIRS;
+    return is_under_title(self, index) && is_above_rows(self, index);
 }
 
 static bool is_better(const candidate *found, const candidate *best) {
@@ -110,26 +153,27 @@ static bool is_better(const candidate *found, const candidate *best) {
 
 /* What cannot be read under this delimiter may be readable under another, but a first row that is
  * too wide is the header. */
-static oa_status consider_rows(oa__table *file, const oa_value *names, candidate *best,
-                               oa_error **err) {
+static oa_status read_top(oa__table *file, const oa_value *names, reading *out, oa_error **err) {
     __attribute__((cleanup(oa__table_row_clear))) oa__table_row row = {0};
-    candidate rows[OA__TABLE_MAX_TITLE_ROWS + 2];
-    size_t count = 0;
-    for (; count < OA__COUNT(rows); count++) {
+    for (out->count = 0; out->count < OA__COUNT(out->rows); out->count++) {
         oa__text_place place = file->text.place;
         oa_status status = oa__delimited_read(file, &row, NULL);
-        if (status == OA_ERR_LIMIT && count == 0)
+        if (status == OA_ERR_LIMIT && out->count == 0)
             return oa__delimited_too_wide(&row, err);
         if (status == OA_ERR_NOMEM)
             return oa__nomem(err);
         if (status != OA_OK || !row.cells)
             break;
-        rows[count] = describe(file, &row, place, names);
+        out->rows[out->count] = describe(file, &row, place, names);
     }
-    for (size_t i = 0; i < count && i <= OA__TABLE_MAX_TITLE_ROWS; i++)
-        if (may_be_header(rows, i, count) && is_better(&rows[i], best))
-            *best = rows[i];
     return OA_OK;
+}
+
+static void choose(const reading *readings, size_t count, candidate *best) {
+    for (const reading *self = readings; self < readings + count; self++)
+        for (size_t i = 0; i < self->count && i <= OA__TABLE_MAX_TITLE_ROWS; i++)
+            if (may_be_header(readings, count, self, i) && is_better(&self->rows[i], best))
+                *best = self->rows[i];
 }
 
 /* Excel's `sep=;` on the first line, which it may put in quotes. */
@@ -145,11 +189,14 @@ oa_status oa__header_find(oa__table *file, const oa_value *names, oa_error **err
     char declared[] = {declared_delimiter(&file->text), '\0'};
     oa__text_place top = *declared ? file->text.place : file->first_row;
     candidate best = {.delimiter = ',', .place = top};
-    for (const char *delimiter = *declared ? declared : ",;\t|"; *delimiter; delimiter++) {
-        file->delimiter = *delimiter;
+    const char *delimiters = *declared ? declared : DELIMITERS;
+    reading readings[sizeof DELIMITERS - 1];
+    for (size_t i = 0; delimiters[i]; i++) {
+        file->delimiter = delimiters[i];
         OA_TRY(oa__text_copy_seek(&file->text, top, err));
-        OA_TRY(consider_rows(file, names, &best, err));
+        OA_TRY(read_top(file, names, &readings[i], err));
     }
+    choose(readings, strlen(delimiters), &best);
     file->delimiter = best.delimiter;
     if (best.width == 1 && !*declared)
         file->delimiter = OA__NO_DELIMITER;

@@ -15,17 +15,25 @@
 /* A spreadsheet shows each amount rounded, and adds up the unrounded ones. */
 #define ROUNDING 0.005
 
-/* Whether the first cell that is not empty begins with a word for "total". */
+/* Whether the first cell that is not empty is a word for "total", with at most one more after it,
+ * as in `Total (EUR)`. */
 static bool is_labelled_total(const oa_value *cells) {
-    static const char *const words[] = {"total", "totaal", "totaux", "grand total",
-                                        "sum",   "gesamt", "somm",   "soma"};
+    static const char *const words[] = {"total",  "totals",      "totale",      "totaal",
+                                        "totaux", "grand total", "sum",         "summe",
+                                        "summa",  "suma",        "somme",       "somma",
+                                        "soma",   "gesamt",      "gesamtsumme", "gesamtergebnis"};
     size_t length = 0;
     const char *label = "";
     for (size_t i = 0; i < oa_value_count(cells) && length == 0; i++)
         label = oa__cell_trim(oa_value_at(cells, i), &length);
-    for (size_t i = 0; i < OA__COUNT(words); i++)
-        if (!strncasecmp(label, words[i], strlen(words[i])))
+    for (size_t i = 0; i < OA__COUNT(words); i++) {
+        size_t end = strlen(words[i]);
+        if (length < end || strncasecmp(label, words[i], end) != 0)
+            continue;
+        size_t gap = strspn(label + end, " :(");
+        if (end + gap >= length || (gap > 0 && !memchr(label + end + gap, ' ', length - end - gap)))
             return true;
+    }
     return false;
 }
 

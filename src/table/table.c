@@ -206,17 +206,29 @@ static bool is_json(const char *path, char first) {
 }
 
 static bool is_fence(const oa__text_copy *text) {
-    return text->length > 0 && !strncmp(text->line + strspn(text->line, " "), "```", 3);
+    const char *start = text->length ? text->line + strspn(text->line, " ") : "";
+    return !strncmp(start, "```", 3) || !strncmp(start, "~~~", 3);
 }
 
-/* A table that was pasted from a chat comes in a Markdown code fence, perhaps after a line that
- * ends with a colon. This narrows the text to what is inside. */
+/* Whether the line is a sentence or a heading, which no header is. A quote that it leaves open may
+ * begin a cell with a fence of its own. */
+static bool is_prose(const oa__text_copy *text) {
+    size_t quotes = 0;
+    for (size_t i = 0; i < text->length; i++)
+        quotes += text->line[i] == '"';
+    return text->length > 1 && quotes % 2 == 0 &&
+           (strchr(":.!?*", text->line[text->length - 2]) || !strncmp(text->line, "# ", 2) ||
+            !strncmp(text->line, "##", 2));
+}
+
+/* A table that was pasted from a chat comes in a Markdown code fence, perhaps after some
+ * prose. This narrows the text to what is inside. */
 static oa_status enter_fence(oa__table *file, oa_error **err) {
     oa__text_copy *text = &file->text;
     char first = '\0';
-    OA_TRY(read_filled_line(text, &first, err));
-    if (text->length > 1 && text->line[text->length - 2] == ':' && !strchr(text->line, '"'))
+    do
         OA_TRY(read_filled_line(text, &first, err));
+    while (is_prose(text) && text->place.line <= OA__TABLE_MAX_TITLE_ROWS);
     if (!is_fence(text))
         return oa__table_rewind(file, err);
     file->first_row = text->place;

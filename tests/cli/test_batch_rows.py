@@ -125,6 +125,8 @@ class Forms(RowsTest):
         rows = self.read("| Customer name | Quantity |\n|---|--:|\n| Al B | 2 |\n| Cy | 3 |\n")
         self.assertEqual([(row["customer_name"], row["quantity"]) for row in rows],
                          [("Al B", 2), ("Cy", 3)])
+        rows = self.read("| Customer name | Quantity |\n|---|---|\n| Al \\| Bo | 2 |\n")
+        self.assertEqual((rows[0]["customer_name"], rows[0]["quantity"]), ("Al | Bo", 2))
 
     def test_characters_that_straddle_a_read(self):
         name = "€" * 40_000
@@ -179,6 +181,10 @@ class Texts(RowsTest):
                         "message,channel\n" + "".join(rows) + "\nm60,text\nm61,mail\n",
                         "message,channel\nm0,text\nm1,mail\n",
                         "message,channel\nm0,\nm1,text\nm2,mail\n",
+                        "message,channel\n" + "".join(rows) + "n,text\n1,mail\n",
+                        "message,channel\nm0,mail\ncall;text;write,mail\nhi;bye,mail\n",
+                        "message\tchannel\nm0\tmail\ncall,text,write\tmail\nhi, you\tmail\n",
+                        "message\nhello\ncall, text, write\nhi, you\nbye\n",
                         "message\nhello\ntext\nbye\n",
                         "message\nhello\ncall, text, write\nbye\n"):
             with self.subTest(content[-30:]):
@@ -200,9 +206,13 @@ class Texts(RowsTest):
     def test_lines_of_a_csv_are_not_joined_in_silence(self):
         self.assertEqual(self.read_texts('n,text\n1,"so\n2,5"\n'), ["so\n2,5"])
         self.assertEqual(self.err.count("lines 2 to 3 each look like a row"), 1)
+        self.read_texts('text\tn\tx\n"so\t1\n5"\t2\n', name="rows.tsv")
+        self.assertIn("lines 2 to 3 each look like a row", self.err)
 
     def test_a_fence_is_no_row_but_may_be_in_a_cell(self):
-        self.assertEqual(self.read_texts("```\ntext\na\n```\n"), ["a"])
+        for content in ("```\ntext\na\n```\n", "~~~\ntext\na\n~~~\n", "text\na\n```\n",
+                        'Sure!\n\nHere is the "clean" table.\n```csv\ntext,n\na,1\n```\nEnjoy!\n'):
+            self.assertEqual(self.read_texts(content), ["a"])
         self.assertEqual(self.read_texts('text\n"see:\n```\nx\n```\n"\n'), ["see:\n```\nx\n```\n"])
 
     def test_a_last_row_that_is_cut_off(self):
@@ -219,6 +229,8 @@ class Texts(RowsTest):
             self.assertEqual((first, second), ("a", "b"))
             self.assertIn('line 4: it is the total of the column "n"', total)
         self.assertEqual(self.read_texts("text,n\na,1\nb,2\nTotal loss,4\n")[2], "Total loss")
+        for text in ("Summer sale", "Totally broken", "Total outage in Berlin"):
+            self.assertEqual(self.read_texts(f"text,n\na,1\nb,2\n{text},3\n")[2], text)
         self.assertEqual(self.read_texts("text,n\na,1\nTotal,1\nc,2\n"), ["a", "Total", "c"])
 
     def test_a_json_number_keeps_its_digits_as_text(self):
