@@ -24,6 +24,7 @@
  *    `output_tool_calls` [{id, name, arguments}]: after a success or `structured_output_invalid`.
  *  - `cost`, if the model has a price: the whole call's, or on a scope that request's.
  *  - `first_token_time_ns`, since the Unix epoch, if the reply was streamed.
+ *  - `streamed_text`: only if a stream failed, the reasoning and the text that it had given.
  *  - `llm_attempt_index` from 0, and `retry_reason` ("transient" or "reask") from 1.
  *  - `error_category`, `error_type`, `error_message`: only on a failure.
  *

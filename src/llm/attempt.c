@@ -34,6 +34,8 @@ static void emit(oa_llm_attempt *attempt, oa_delta_kind kind, const oa_value *de
     if (!shown->first_token_time_ns)
         shown->first_token_time_ns = oa__wall_clock_ns();
     const oa__model_call *call = &shown->call;
+    if (call->scope)
+        oa__buffer_append(&shown->streamed, oa_value_string(delta), oa_value_count(delta));
     if (!oa__call_wants(call->scope, OA_EVENT_LLM_TOKEN))
         return;
     OA_AUTO(oa_value) fields = oa_value_pack(
@@ -66,6 +68,7 @@ oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call, oa_
     oa_llm_attempt *shown = oa__llm_outermost(attempt);
     shown->restarts += shown->streamed_tokens > 0;
     shown->streamed_tokens = attempt->streamed_tokens = 0;
+    oa__buffer_free(&shown->streamed);
     /* A provider that forwards may still hold the headers, which last as long as the scope. */
     if (!attempt->headers)
         attempt->headers = oa__model_call_headers(call);

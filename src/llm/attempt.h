@@ -37,6 +37,7 @@ struct oa_llm_attempt {
     oa_value *headers;
     uint64_t first_token_time_ns;
     int64_t streamed_tokens; /* an estimate */
+    oa__buffer streamed;     /* the text so far, which an error that ends the stream may quote */
 };
 
 /* Refuses a request to stream if the model's provider cannot. */

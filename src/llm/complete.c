@@ -129,6 +129,7 @@ static void attempt_clear(oa_llm_attempt *self) {
     oa_value_free(self->amended);
     oa_value_free(self->sent);
     oa_value_free(self->headers);
+    oa__buffer_free(&self->streamed);
 }
 
 static oa_status run(oa_llm_attempt *self, oa_retry_options *retry, oa_error **err) {

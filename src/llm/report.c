@@ -64,6 +64,8 @@ oa_value *oa__llm_describe(const oa__model_call *call, bool whole) {
     oa__map_put(&fields, "first_token_time_ns",
                 self->first_token_time_ns ? oa_value_new_int((int64_t)self->first_token_time_ns)
                                           : oa_value_new_null());
+    if (!answered && (self->streamed.length > 0 || self->streamed.failed))
+        oa__map_put(&fields, "streamed_text", oa__buffer_value(&self->streamed));
     oa__map_put(&fields, "llm_attempt_index", oa_value_new_int(call->attempt_index));
     oa__map_put(&fields, "retry_reason", oa_value_new_string(self->retry_reason));
     oa__map_put(&fields, "structured_output_path", oa_value_new_string(paths[self->output_path]));

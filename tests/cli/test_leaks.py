@@ -136,6 +136,14 @@ class Leaks(support.CliTest):
         self.assert_kept("structured_output_invalid", 0,
                          asking % "" + ', on_failure: {set: {out: "{{ error.message }}"}}')
 
+    def test_an_error_that_quotes_the_stream_that_it_ends(self):
+        events = [{"choices": [{"index": 0, "delta": {"content": piece}}]}
+                  for piece in (SECRET[:4], SECRET[4:])]
+        events.append({"error": {"code": 400, "message": f"flagged: {SECRET}"}})
+        body = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+        self.assert_kept("provider_invalid_request", 1, "llm: {model: m, user: hi, stream: true}",
+                         Response(200, body, "text/event-stream"))
+
     def test_mistakes_that_data_causes(self):
         self.assert_kept("node_exception", 1, 'set: {out: "{{ {}[text] + 1 }}"}')
         self.assert_kept("state_validation_error", 1, 'set: {text: ["{{ text }}"]}')

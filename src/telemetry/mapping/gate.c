@@ -239,6 +239,7 @@ static void add_withheld(const oa__gate *gate, const oa__quotable *item, oa__mas
     /* A reply that was refused as invalid is only in the error. */
     const oa_value *refused = oa_value_get(oa_error_fields(item->error), "response");
     oa__mask_add_messages(mask, oa_value_get(refused, "message"));
+    oa__mask_add_data(mask, oa_value_get(item->fields, "streamed_text"));
     oa__mask_add_data(mask, item->state);
 }
 
