@@ -10,6 +10,7 @@
 #define OA__BATCH_PARTS "oa.batch_parts" /* each key begins with its batch's id and a slash */
 #define OA__BATCH_ANNOUNCEMENTS "oa.batch_announcements"
 #define OA__FAILURE_COUNTS "%s/failures/" /* among the parts, before an execution's number */
+#define OA__LEASE_BATCH "batch" /* the kind of lease that a batch's command holds on its id */
 /* The key under which a batch's entry and its announcement store the execution's number. */
 #define OA__EXECUTION_KEY "execution"
 

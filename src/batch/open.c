@@ -78,8 +78,8 @@ static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
         return OA_OK;
     OA_AUTO(oa_value) id = oa_value_new_string(batch->saved.id);
     OA_TRY(oa__made(id, err));
-    oa_status status =
-        oa__lease_take(&batch->lease, batch->store, "batch", id, LEASE_WAIT_MS, batch->cancel, err);
+    oa_status status = oa__lease_take(&batch->lease, batch->store, OA__LEASE_BATCH, id,
+                                      LEASE_WAIT_MS, batch->cancel, err);
     if (status == OA_ERR_CONFLICT)
         return oa_fail(err, status, "another `oa batch` is running the batch of %s",
                        batch->output.target);

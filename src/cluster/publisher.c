@@ -33,6 +33,7 @@ typedef struct publisher {
     oa__queue_depth depth;
     uint64_t started_ms, looked_ms, answered_ms;
     bool has_asked_for_workers;
+    bool was_cleared; /* by a worker, while this command was silent and had lost its lease */
 } publisher;
 
 static void publisher_clear(publisher *self) {
@@ -42,7 +43,7 @@ static void publisher_clear(publisher *self) {
 }
 
 static bool is_stopped(const publisher *self) {
-    return self->halt || oa_cancel_check(self->batch->cancel, NULL) != OA_OK;
+    return self->halt || self->was_cleared || oa_cancel_check(self->batch->cancel, NULL) != OA_OK;
 }
 
 /* Passes over a failure of the server's, unless it has lasted too long. */
@@ -87,6 +88,11 @@ static void ask_for_workers(publisher *self) {
 
 static oa_status look(publisher *self, oa_error **err) {
     oa_status status = oa__queue_measure(&self->queue, &self->depth, err);
+    if (status == OA_ERR_NOT_FOUND && oa__announcement_is_withdrawn(&self->batch->saved)) {
+        self->was_cleared = true;
+        self->depth = (oa__queue_depth){0};
+        return OA_OK;
+    }
     if (status == OA_OK && self->published - self->depth.left > self->progress.done)
         self->progress.done = self->published - self->depth.left;
     read_notices(self);

@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "batch/changes.h"
 #include "batch/spend.h"
+#include "cluster/abandoned.h"
 #include "cluster/announcement.h"
 #include "cluster/consumer.h"
 #include "cluster/sigpipe.h"
@@ -26,10 +27,18 @@ typedef struct worker {
     const oa_cancel *cancel;
     uint64_t concurrency;
     oa_value *refusals; /* {BATCH: {execution, reason, until_ms}} */
+    oa_value *seen;     /* {BATCH: execution}, for as long as its stream may exist */
 } worker;
 
 static void worker_clear(worker *self) {
     oa_value_free(self->refusals);
+    oa_value_free(self->seen);
+}
+
+static oa__batch_record record_of(const worker *self, const char *id, const oa_value *execution) {
+    oa__batch_record saved = {self->loading.store, .execution = oa_value_int(execution)};
+    (void)snprintf(saved.id, sizeof saved.id, "%s", id);
+    return saved;
 }
 
 /* The file is read again for each batch, whose budget and prompts are its own. */
@@ -115,10 +124,10 @@ static oa_status refuse(worker *self, const oa__queue *queue, const oa__batch_re
 static oa_status consider(const char *id, const oa_value *announcement, void *data,
                           oa_error **err) {
     worker *self = data;
-    oa__batch_record saved = {self->loading.store,
-                              .execution =
-                                  oa_value_int(oa_value_get(announcement, OA__EXECUTION_KEY))};
-    (void)snprintf(saved.id, sizeof saved.id, "%s", id);
+    const oa_value *execution = oa_value_get(announcement, OA__EXECUTION_KEY);
+    oa__batch_record saved = record_of(self, id, execution);
+    if (execution)
+        OA_TRY(oa_value_set(&self->seen, id, execution, err));
     const oa_value *refusal = oa_value_get(self->refusals, saved.id);
     if (oa_value_int(oa_value_get(refusal, "execution")) != saved.execution)
         refusal = NULL;
@@ -133,12 +142,26 @@ static oa_status consider(const char *id, const oa_value *announcement, void *da
     return refuse(self, &queue, &saved, refusal, oa_error_summary(problem), err);
 }
 
+static oa_status clear_abandoned(worker *self, oa_error **err) {
+    OA_AUTO(oa_value) seen = oa_value_ref(self->seen);
+    for (size_t i = 0; i < oa_value_count(seen); i++) {
+        const char *id = oa_value_string(oa_value_key_at(seen, i));
+        oa__batch_record saved = record_of(self, id, oa_value_at(seen, i));
+        if (oa_cancel_check(self->cancel, NULL) == OA_OK &&
+            oa__abandoned_queue_clear(self->server, &saved))
+            OA_TRY(oa_value_remove(&self->seen, id, err));
+    }
+    return OA_OK;
+}
+
 static oa_status watch(worker *self, oa_error **err) {
     for (uint64_t wait_ms = 0; oa_cancel_sleep(self->cancel, wait_ms, NULL) == OA_OK;) {
         OA_TRY(oa__queue_check(self->server, err));
         OA_AUTO(oa_error) problem = NULL;
         oa_status status = oa__documents_visit(self->loading.store, OA__BATCH_ANNOUNCEMENTS, NULL,
                                                consider, self, &problem);
+        if (status == OA_OK)
+            status = clear_abandoned(self, &problem);
         if (status != OA_OK)
             oa__log(OA_LOG_WARNING, "%s", oa_error_summary(problem));
         wait_ms = status == OA_OK ? WATCH_MS : AFTER_TROUBLE_MS;

@@ -5,7 +5,7 @@ import time
 
 import cluster_support
 import stored
-from support import wait_until
+from support import FILE, wait_until
 
 LONG_LEASE = ("--lease", 3600)
 
@@ -136,10 +136,28 @@ class Faults(cluster_support.ClusterTest):
         batch.kill()
         batch.wait()
         self.worker().wait_for("Rows done here: 5.")
+        wait_until(lambda: not self.nats.streams())
         self.ends(self.batch())
         self.assert_all_done(5)
         self.assertEqual(set(self.calls.values()), {1})
-        self.assertEqual(self.nats.streams(), [])
+
+    def test_a_killed_commands_stream_goes_when_the_batch_ends_on_one_machine(self):
+        _, batch, _ = self.hold_the_only_row(*LONG_LEASE)
+        batch.kill()
+        batch.wait()
+        self.daemon("batch", FILE, "rows.csv", "--output", cluster_support.OUTPUT,
+                    "--store", self.store)
+        wait_until(lambda: not self.nats.streams())
+
+    def test_a_frozen_command_finds_its_batch_done_and_its_stream_gone(self):
+        self.env["PGOPTIONS"] = "-c idle_session_timeout=3s"  # how long the store's leases last
+        _, batch, call = self.hold_the_only_row(*LONG_LEASE)
+        batch.send_signal(signal.SIGSTOP)
+        call.release()
+        wait_until(lambda: not self.nats.streams())
+        batch.send_signal(signal.SIGCONT)
+        self.ends(batch)
+        self.assert_all_done(1)
 
     def test_a_row_that_ends_while_nats_is_away_is_not_run_again(self):
         worker, batch, call = self.hold_the_only_row("--lease", 3)
