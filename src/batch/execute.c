@@ -8,14 +8,29 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "batch/changes.h"
+#include "batch/scripted_rows.h"
 #include "graph/durable/record.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* 1.0.0 stored no model, so only its rows can show that the model was once canned replies. */
+static oa_status check_unmarked_runs(oa_batch *batch, oa_error **err) {
+    if (batch->change || !oa__batch_has_unmarked_runs(&batch->saved) ||
+        oa__has_scripted_model(batch->pipeline))
+        return OA_OK;
+    OA_TRY(oa__row_index_restart_scripted(&batch->index, &batch->saved, batch->cancel, err));
+    if (batch->index.restarted == 0)
+        return OA_OK;
+    batch->change = oa_value_new_string("the model (from canned replies to a server)");
+    return oa__made(batch->change, err);
+}
 
 static oa_status check_changes(oa_batch *batch, oa_error **err) {
     oa__row_index *index = &batch->index;
     OA_TRY(oa__batch_changes(&batch->saved, batch->pipeline, batch->cancel, &batch->change,
                              &batch->pins, err));
+    OA_TRY(check_unmarked_runs(batch, err));
     if (batch->allows_changes)
         return batch->change
                    ? oa__row_index_restart_scripted(index, &batch->saved, batch->cancel, err)
@@ -136,20 +151,25 @@ static oa_status withdraw_results(oa_batch *batch, oa_error **err) {
     return has_any && batch->before.due > 0 ? oa__batch_refresh_output(batch, 0, err) : OA_OK;
 }
 
-/* A batch too small for a streak of failures has no other rows to tell by. So if the server has
- * forbidden every one, the key gets the blame, the first time. */
-static bool is_all_forbidden(const oa_batch *batch, const oa__batch_counts *counts) {
-    const oa_value *group = oa_value_get(counts->failures, "provider_authentication");
-    return group && batch->jobs > 0 && !batch->max_failures &&
-           counts->rows[OA__ROW_COMPLETED] + counts->rows[OA__ROW_SUSPENDED] == 0 &&
-           oa_value_int(oa_value_get(group, "count")) ==
-               counts->rows[OA__ROW_FAILED] - counts->invalid;
+/* A batch too small for a streak of failures has no other rows to tell by. So if the model's server
+ * has failed every one in the same way, it gets the blame, the first time. */
+static oa__pause pause_for_all(const oa_batch *batch, const oa__batch_counts *counts) {
+    if (batch->jobs == 0 || batch->max_failures ||
+        counts->rows[OA__ROW_COMPLETED] + counts->rows[OA__ROW_SUSPENDED] > 0)
+        return OA__PAUSE_NONE;
+    int64_t rows = counts->rows[OA__ROW_FAILED] - counts->invalid;
+    for (size_t i = 0; i < oa_value_count(counts->failures); i++) {
+        const char *category = oa_value_string(oa_value_key_at(counts->failures, i));
+        if (strcmp(category, OA__INVALID_ROW) != 0 &&
+            oa_value_int(oa_value_get(oa_value_at(counts->failures, i), "count")) == rows)
+            return oa__pause_for_every_row(category, rows);
+    }
+    return OA__PAUSE_NONE;
 }
 
 static oa_status put_back_if_new(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
     if (row->status != OA__ROW_FAILED || oa__record_epoch(row->record) != 1)
         return OA_OK;
-    batch->pause = OA__PAUSE_CREDENTIALS;
     return oa__row_put_back(batch->store, row->record, err);
 }
 
@@ -159,12 +179,17 @@ static oa_status write_results(oa_batch *batch, oa__batch_counts *counts, oa_err
     /* What was spent counts even if it could not be shown. */
     if (!batch->spend && (written == OA_OK || !oa__is_store_outage(*err)))
         OA_TRY(oa__spend_add(&batch->saved, counts->cost - batch->before.cost, err));
-    if (written != OA_OK || !is_all_forbidden(batch, counts))
+    oa__pause pause = pause_for_all(batch, counts);
+    if (written != OA_OK || !pause)
         return written;
+    int64_t failed = counts->rows[OA__ROW_FAILED];
     oa__batch_counts_clear(counts);
     OA_TRY(oa__batch_count_rows(batch, put_back_if_new, counts, err));
     oa__batch_counts_clear(counts);
-    return oa__batch_write_output(batch, counts, err);
+    OA_TRY(oa__batch_write_output(batch, counts, err));
+    if (counts->rows[OA__ROW_FAILED] < failed)
+        batch->pause = pause;
+    return OA_OK;
 }
 
 static oa_status finish(oa_batch *batch, const oa_error *trouble, oa_value **summary,

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "batch/batch.h"
+#include "batch/scripted_rows.h"
 #include "table/csv_writer.h"
 
 enum {
@@ -69,8 +70,14 @@ static oa_status prepend_names(const oa_value *names, const char *prefix, oa_val
     return oa_value_extend(header, later, err);
 }
 
+static bool has_scripted_column(const oa_batch *batch) {
+    return batch->before.scripted > 0 || oa__has_scripted_model(batch->pipeline);
+}
+
 static oa_status write_header(const oa_batch *batch, oa_error **err) {
-    OA_AUTO(oa_value) header = oa_value_pack("[s, s]", "status", "error");
+    OA_AUTO(oa_value) header = has_scripted_column(batch)
+                                   ? oa_value_pack("[s, s, s]", "status", "error", "scripted")
+                                   : oa_value_pack("[s, s]", "status", "error");
     OA_TRY(oa__made(header, err));
     OA_TRY(prepend_names(output_fields(batch), "output.", &header, err));
     OA_TRY(prepend_names(batch->table.file.columns, "input.", &header, err));
@@ -105,6 +112,8 @@ static oa_status write_csv(oa_batch *batch, const oa__batch_row *row, oa_error *
         OA_TRY(add_cell(&cells, oa_value_find(state, oa_value_at(output_fields(batch), i)), err));
     OA_TRY(add_cell(&cells, oa_value_get(result, "status"), err));
     OA_TRY(oa_value_append_take(&cells, OA_TEMP(error_cell(oa_value_get(result, "error"))), err));
+    if (has_scripted_column(batch))
+        OA_TRY(add_cell(&cells, oa_value_get(result, "scripted"), err));
     return oa__csv_write_row(cells, batch->output.file, err);
 }
 

@@ -5,6 +5,8 @@
 
 #include <openarmature/provider.h>
 
+#include <string.h>
+
 enum {
     HTTP_FORBIDDEN = 403
 };
@@ -34,6 +36,18 @@ oa__pause oa__pause_for(const oa_error *error) {
     case OA_STOP_BUDGET: return OA__PAUSE_BUDGET;
     default: return OA__PAUSE_NONE;
     }
+}
+
+oa__pause oa__pause_for_every_row(const char *category, int64_t rows) {
+    if (!strcmp(category, "provider_authentication"))
+        return OA__PAUSE_CREDENTIALS;
+    if (!strcmp(category, "provider_invalid_model"))
+        return OA__PAUSE_FAILING;
+    /* One text alone may be too slow or too large for a server that is up. */
+    bool is_outage = !strcmp(category, "provider_model_not_loaded") ||
+                     !strcmp(category, "provider_unavailable") ||
+                     !strcmp(category, "provider_rate_limit");
+    return is_outage && rows > 1 ? OA__PAUSE_FAILING : OA__PAUSE_NONE;
 }
 
 bool oa__is_store_outage(const oa_error *error) {

@@ -21,6 +21,8 @@ typedef enum oa__pause {
 const char *oa__pause_name(oa__pause pause);
 /* The pause that a row's error calls for by itself. The error may be NULL. */
 oa__pause oa__pause_for(const oa_error *error);
+/* The same for a category that all of a batch's `rows` have failed with. */
+oa__pause oa__pause_for_every_row(const char *category, int64_t rows);
 /* Whether a store's error says that it stayed away for as long as a call waits. */
 bool oa__is_store_outage(const oa_error *error);
 

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "batch/digest.h"
 #include "batch/runner.h"
+#include "batch/scripted_rows.h"
 #include "table/temp_file.h"
 
 #include <inttypes.h>
@@ -197,7 +198,7 @@ oa_status oa__row_index_restart_scripted(oa__row_index *index, const oa__batch_r
         oa__row_run_id(run_id, saved, &entry);
         OA_AUTO(oa_value) record = NULL;
         if (entry.execution < saved->execution)
-            OA_TRY(oa_store_load_run(saved->store, run_id, &record, err));
+            OA_TRY(oa__row_load_run(saved, run_id, &record, err));
         if (!oa__row_is_scripted(record))
             continue;
         OA_TRY(set_entry(index, row, (oa__row_entry){entry.digest, saved->execution, row}, err));

@@ -4,6 +4,7 @@
 #include "batch/batch.h"
 
 #include "base/memory.h"
+#include "batch/scripted_rows.h"
 #include "graph/durable/erase.h"
 #include "graph/durable/record.h"
 #include "table/cells.h"
@@ -63,7 +64,7 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     oa__row_run_id(row->run_id, &batch->saved, &row->entry);
     bool was_seen = row->entry.execution < batch->saved.execution;
     if (row->number <= batch->last_job_row || was_seen)
-        OA_TRY(oa_store_load_run(batch->saved.store, row->run_id, &row->record, err));
+        OA_TRY(oa__row_load_run(&batch->saved, row->run_id, &row->record, err));
     row->status = oa__row_status_of(row->record);
     return was_seen && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
 }

@@ -38,10 +38,6 @@ double oa__row_cost_of(const oa_value *record) {
     return oa_value_float(oa_value_get(oa_value_get(record, "usage"), "cost"));
 }
 
-bool oa__row_is_scripted(const oa_value *record) {
-    return oa_value_bool(oa_value_get(oa_value_get(record, "usage"), "scripted"));
-}
-
 void oa__row_ending_clear(oa__row_ending *ending) {
     oa_error_free(ending->error);
 }

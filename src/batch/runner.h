@@ -54,7 +54,6 @@ typedef struct oa__row_ending {
 /* `record` is the run's, or NULL. One that was interrupted is pending. */
 oa__row_status oa__row_status_of(const oa_value *record);
 double oa__row_cost_of(const oa_value *record);
-bool oa__row_is_scripted(const oa_value *record);
 void oa__row_ending_clear(oa__row_ending *ending);
 
 /* Checks how many rows are to run at once, and gives the default for 0. */

@@ -151,6 +151,7 @@ static oa_status convert_batch(const oa__sql_store *store, const oa_value *row, 
         oa_value_pack("{s:{s:v}}", "the pipeline file", "hash", oa_value_get(batch, "fingerprint"));
     OA_TRY(oa_value_set_take(&batch, "sources", &sources, err));
     OA_TRY(oa_value_remove(&batch, "fingerprint", err));
+    OA_TRY(oa_value_set(&batch, "has_unmarked_runs", oa_value_new_bool(true), err));
     return oa__body_encode(store, batch, seed, out, err);
 }
 

@@ -358,6 +358,6 @@ class Example(BatchTest):
         del self.env["REPLIES"]
         self.oa(*command, "--retry-failed")
         header, *rows = self.table("sorted.csv")
-        self.assertEqual(header[4:], ["team", "urgent", "status", "error"])
+        self.assertEqual(header[4:], ["team", "urgent", "status", "error", "scripted"])
         self.assertEqual([row[0] for row in rows if row[5] == "true"], ["1001", "1007"])
         self.assertEqual([row[0] for row in rows if row[4] == "billing"], ["1002", "1006"])

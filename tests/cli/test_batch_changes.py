@@ -75,6 +75,17 @@ class Changes(BatchTest):
         self.assertEqual(self.replies(), ["A", "B"])
         self.assertNotIn("scripted", (self.folder / OUT).read_text())
 
+    def test_canned_results_are_marked_in_a_table(self):
+        self.serve(more="replies: [canned]", pipeline=VARIABLE)
+        url = self.env.pop("URL")
+        self.texts("a", "b")
+        self.batch("--limit", 1, output="out.csv", status=3)
+        self.assertEqual([row[-1] for row in self.table("out.csv")], ["scripted", "true", ""])
+        self.env["URL"] = url
+        self.batch("--allow-changes", output="out.csv")
+        self.assertEqual(self.table("out.csv")[:2], [["text", "reply", "status", "error"],
+                                                     ["a", "A", "completed", ""]])
+
 
 class Refreshing(BatchTest):
     def kill_once(self, condition, *words):

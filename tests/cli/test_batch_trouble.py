@@ -46,6 +46,16 @@ class Failures(BatchTest):
         self.assertEqual(set(self.statuses()), {"pending"})
         self.batch(status=1)
 
+    def test_a_small_batch_with_a_wrong_model_or_no_server_pauses(self):
+        for answer in (servers.failure(404, code="model_not_found"), servers.failure(503)):
+            self.setUp()
+            self.fail_rows(3, lambda n: True, answer)
+            result = self.batch(status=3)
+            self.assertIn(f"HTTP {answer.status}", result.err)
+            self.assertEqual(set(self.statuses()), {"pending"})
+            self.answer(shout)
+            self.follow(result, "batch")
+
     def test_bad_rows_that_stand_together_cannot_block_it(self):
         self.fail_rows(30, lambda n: n < 25, servers.failure(400))
         self.batch("--concurrency", 1, status=3)
@@ -100,6 +110,20 @@ class Shortages(BatchTest):
         self.texts(*range(12))
         self.launcher = ("prlimit", "--nofile=48")
         self.assertIn("at once", self.batch("--concurrency", 12).err)
+
+    def test_no_room_for_even_one_row_is_a_pause(self):
+        # The tool leaves `oa` no file to open, as another thread of a host might.
+        self.write("tool.sh", """
+            #!/bin/sh
+            if [ ! -e cured ]; then prlimit --pid $PPID --nofile=$(ls /proc/$PPID/fd | wc -l):; fi
+        """)
+        self.pipeline(TOOL)
+        self.texts(*range(10))
+        result = self.batch("--concurrency", 1, status=3)
+        self.assertIn("too few threads or open files for even one row", result.err)
+        self.assertEqual(set(self.statuses()), {"completed", "pending"})
+        self.write("cured", "")
+        self.follow(result, "batch")
 
     @unittest.skipUnless(os.geteuid() == 0, "the limit counts all of a user's threads")
     def test_few_threads(self):

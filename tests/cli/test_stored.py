@@ -153,6 +153,27 @@ class Finishing(Project):
         self.finish_all()
 
 
+class CannedReplies(Project):
+    """1.0.0 ran the row "a" on canned replies and "b" on a server, and marked neither."""
+
+    def load_batch(self):
+        self.load(STORES[0] / "canned")
+        shutil.copy(STORES[0] / "canned" / support.FILE, self.folder)
+
+    def test_they_give_way_to_a_server(self):
+        self.load_batch()
+        self.refused("from canned replies to a server", *self.command())
+        self.batch("--allow-changes")
+        self.assertEqual((self.replies(), self.asked()), (["A", "B", "C"], ["a", "c"]))
+        self.batch()
+
+    def test_they_are_marked_meanwhile(self):
+        self.load_batch()
+        del self.env["URL"]
+        self.batch()
+        self.assertEqual([line.get("scripted") for line in self.lines()], [True, None, True])
+
+
 class OnPostgres(Finishing):
     def setUp(self):
         super().setUp()
