@@ -1,4 +1,5 @@
-/* `oa schema`: prints oa_pipeline_schema(). main.c calls it. */
+/* `oa schema`: prints the JSON Schema of pipeline files, from oa_pipeline_schema(), for editors.
+ * main.c calls it. */
 #include "options/arguments.h"
 
 static oa_status print(const cli_arguments *arguments, int *exit_status, oa_error **err) {

@@ -16,28 +16,28 @@
 #include <unistd.h>
 
 /* libcurl walks all of a multi handle's connections for each transfer, so one handle takes
- * quadratic time. Transfers are spread over lanes, each with a handle and connections of its own.
+ * quadratic time. Transfers are spread over groups, each with a handle and connections of its own.
  */
 enum {
-    LANE_TRANSFERS = 100,
-    LANE_CONNECTIONS = 128,
-    LANE_IDLE_S = 60
+    GROUP_TRANSFERS = 100,
+    GROUP_CONNECTIONS = 128,
+    GROUP_IDLE_S = 60
 };
 
-typedef struct oa__lane {
+typedef struct oa__transfer_group {
     oa__loop *loop;
     CURLM *multi;
     struct event *timer;  /* libcurl's */
-    struct event *expiry; /* closes the lane once it has been idle */
+    struct event *expiry; /* closes the group once it has been idle */
     size_t transfers;
-    TAILQ_ENTRY(oa__lane) link;
-} oa__lane;
+    TAILQ_ENTRY(oa__transfer_group) link;
+} oa__transfer_group;
 
 struct oa__loop {
     struct event_base *base;
     struct event *wake;
     int wake_fd;
-    TAILQ_HEAD(, oa__lane) lanes;
+    TAILQ_HEAD(, oa__transfer_group) groups;
     oa__latch stopped;
 
     pthread_mutex_t mutex; /* guards what follows, and the flags of every job */
@@ -50,10 +50,10 @@ static oa__loop *shared_loop;
 static size_t shared_users;
 
 static void finish(oa__loop *loop, oa__loop_job *job, CURLcode result) {
-    if (job->lane) {
-        curl_multi_remove_handle(job->lane->multi, job->easy);
-        if (--job->lane->transfers == 0)
-            event_add(job->lane->expiry, &(struct timeval){.tv_sec = LANE_IDLE_S});
+    if (job->group) {
+        curl_multi_remove_handle(job->group->multi, job->easy);
+        if (--job->group->transfers == 0)
+            event_add(job->group->expiry, &(struct timeval){.tv_sec = GROUP_IDLE_S});
     }
     pthread_mutex_lock(&loop->mutex);
     job->finished = true;
@@ -63,108 +63,109 @@ static void finish(oa__loop *loop, oa__loop_job *job, CURLcode result) {
     job->on_done(job, result);
 }
 
-static void drive(oa__lane *lane, curl_socket_t socket, int ready) {
+static void drive(oa__transfer_group *group, curl_socket_t socket, int ready) {
     int count = 0;
-    curl_multi_socket_action(lane->multi, socket, ready, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(lane->multi, &count));) {
+    curl_multi_socket_action(group->multi, socket, ready, &count);
+    for (CURLMsg *message; (message = curl_multi_info_read(group->multi, &count));) {
         void *job = NULL;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &job);
-        finish(lane->loop, job, message->data.result);
+        finish(group->loop, job, message->data.result);
     }
 }
 
-static void on_socket_ready(evutil_socket_t socket, short events, void *lane) {
-    drive(lane, socket,
+static void on_socket_ready(evutil_socket_t socket, short events, void *group) {
+    drive(group, socket,
           (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
-static void on_timer(evutil_socket_t socket, short events, void *lane) {
+static void on_timer(evutil_socket_t socket, short events, void *group) {
     (void)socket, (void)events;
-    drive(lane, CURL_SOCKET_TIMEOUT, 0);
+    drive(group, CURL_SOCKET_TIMEOUT, 0);
 }
 
-/* Reporting a failure would end every transfer of the lane. Left unwatched, only the one that
+/* Reporting a failure would end every transfer of the group. Left unwatched, only the one that
  * owns this socket times out. */
 static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *data, void *watcher) {
     (void)easy;
-    oa__lane *lane = data;
+    oa__transfer_group *group = data;
     if (watcher)
         event_free(watcher);
     if (wanted == CURL_POLL_REMOVE)
         return 0;
     int events = (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0);
     watcher =
-        event_new(lane->loop->base, socket, (short)(events | EV_PERSIST), on_socket_ready, lane);
+        event_new(group->loop->base, socket, (short)(events | EV_PERSIST), on_socket_ready, group);
     if (watcher)
         event_add(watcher, NULL);
-    curl_multi_assign(lane->multi, socket, watcher);
+    curl_multi_assign(group->multi, socket, watcher);
     return 0;
 }
 
 static int set_timer(CURLM *multi, long ms, void *data) {
     (void)multi;
-    oa__lane *lane = data;
+    oa__transfer_group *group = data;
     if (ms < 0)
-        evtimer_del(lane->timer);
+        evtimer_del(group->timer);
     else
-        event_add(lane->timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
+        event_add(group->timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
     return 0;
 }
 
-static void lane_free(oa__lane *lane) {
-    TAILQ_REMOVE(&lane->loop->lanes, lane, link);
-    curl_multi_cleanup(lane->multi);
-    if (lane->timer)
-        event_free(lane->timer);
-    if (lane->expiry)
-        event_free(lane->expiry);
-    oa__free(lane);
+static void group_free(oa__transfer_group *group) {
+    TAILQ_REMOVE(&group->loop->groups, group, link);
+    curl_multi_cleanup(group->multi);
+    if (group->timer)
+        event_free(group->timer);
+    if (group->expiry)
+        event_free(group->expiry);
+    oa__free(group);
 }
 
 static void on_expiry(evutil_socket_t socket, short events, void *data) {
     (void)socket, (void)events;
-    oa__lane *lane = data;
-    if (lane->transfers == 0)
-        lane_free(lane);
+    oa__transfer_group *group = data;
+    if (group->transfers == 0)
+        group_free(group);
 }
 
-static oa__lane *lane_new(oa__loop *loop) {
-    oa__lane *made = OA__NEW(oa__lane);
+static oa__transfer_group *group_new(oa__loop *loop) {
+    oa__transfer_group *made = OA__NEW(oa__transfer_group);
     if (!made)
         return NULL;
     made->loop = loop;
-    TAILQ_INSERT_TAIL(&loop->lanes, made, link);
+    TAILQ_INSERT_TAIL(&loop->groups, made, link);
     made->multi = curl_multi_init();
     made->timer = evtimer_new(loop->base, on_timer, made);
     made->expiry = evtimer_new(loop->base, on_expiry, made);
     if (!made->multi || !made->timer || !made->expiry) {
-        lane_free(made);
+        group_free(made);
         return NULL;
     }
     curl_multi_setopt(made->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(made->multi, CURLMOPT_SOCKETDATA, made);
     curl_multi_setopt(made->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(made->multi, CURLMOPT_TIMERDATA, made);
-    curl_multi_setopt(made->multi, CURLMOPT_MAXCONNECTS, (long)LANE_CONNECTIONS);
+    curl_multi_setopt(made->multi, CURLMOPT_MAXCONNECTS, (long)GROUP_CONNECTIONS);
     return made;
 }
 
 /* The earliest with room, so that light traffic keeps to one set of warm connections. */
-static oa__lane *choose_lane(oa__loop *loop) {
-    for (oa__lane *lane = TAILQ_FIRST(&loop->lanes); lane; lane = TAILQ_NEXT(lane, link))
-        if (lane->transfers < LANE_TRANSFERS)
-            return lane;
-    return lane_new(loop);
+static oa__transfer_group *choose_group(oa__loop *loop) {
+    for (oa__transfer_group *group = TAILQ_FIRST(&loop->groups); group;
+         group = TAILQ_NEXT(group, link))
+        if (group->transfers < GROUP_TRANSFERS)
+            return group;
+    return group_new(loop);
 }
 
 static void begin(oa__loop *loop, oa__loop_job *job) {
-    oa__lane *lane = choose_lane(loop);
-    if (!lane || curl_multi_add_handle(lane->multi, job->easy) != CURLM_OK) {
+    oa__transfer_group *group = choose_group(loop);
+    if (!group || curl_multi_add_handle(group->multi, job->easy) != CURLM_OK) {
         finish(loop, job, CURLE_OUT_OF_MEMORY);
         return;
     }
-    job->lane = lane;
-    lane->transfers++;
+    job->group = group;
+    group->transfers++;
 }
 
 static oa__loop_job *take_job(oa__loop *loop, bool *abandoned) {
@@ -218,9 +219,9 @@ void oa__loop_abandon(oa__loop *loop, oa__loop_job *job) {
 static void run(void *data) {
     oa__loop *loop = data;
     event_base_dispatch(loop->base);
-    for (oa__lane *lane = TAILQ_FIRST(&loop->lanes), *next; lane; lane = next) {
-        next = TAILQ_NEXT(lane, link);
-        lane_free(lane);
+    for (oa__transfer_group *group = TAILQ_FIRST(&loop->groups), *next; group; group = next) {
+        next = TAILQ_NEXT(group, link);
+        group_free(group);
     }
     oa__latch_open(&loop->stopped);
 }
@@ -243,7 +244,7 @@ static oa_status loop_new(oa__loop **out, oa_error **err) {
     OA_AUTO(oa__loop) loop = OA__NEW(oa__loop);
     OA_TRY(oa__made(loop, err));
     pthread_mutex_init(&loop->mutex, NULL);
-    TAILQ_INIT(&loop->lanes);
+    TAILQ_INIT(&loop->groups);
     TAILQ_INIT(&loop->inbox);
     loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (loop->wake_fd < 0 || !(loop->base = event_base_new()))

@@ -14,7 +14,7 @@ typedef struct oa__loop_job {
     CURL *easy;
     /* Runs once, on the loop's thread, which never touches the job again. */
     void (*on_done)(struct oa__loop_job *job, CURLcode result);
-    struct oa__lane *lane;
+    struct oa__transfer_group *group;
     TAILQ_ENTRY(oa__loop_job) link;
     bool queued, abandoned, finished;
 } oa__loop_job;

@@ -21,6 +21,7 @@ LINES = [
     ["cluster"],
 ]
 MAX_SOURCES_IN_A_FOLDER = 25
+MIN_WORDS_OF_OPENING = 12  # fewer cannot say what a file does and who calls it
 LEVEL = {folder: level for level, line in enumerate(LINES) for folder in line}
 OUTSIDERS = ["include", "cli", "examples", "bench", "tests/conformance"]
 
@@ -37,6 +38,11 @@ def private_includes(top):
             header = next((place for place in places if place.is_file()), None)
             if header and SRC in header.parents:
                 yield file, header.relative_to(SRC).parts[0]
+
+
+def opening_comment(file):
+    found = re.match(r"/\*(.*?)\*/", file.read_text("utf-8"), re.S)
+    return found[1].replace("\n *", " ") if found else ""
 
 
 def symbols(folder, which):
@@ -75,6 +81,12 @@ class Layers(unittest.TestCase):
     def test_outsiders_see_only_public_headers(self):
         self.assertEqual([], [f"{file.relative_to(ROOT)} includes src/{used}/"
                               for top in OUTSIDERS for file, used in private_includes(ROOT / top)])
+
+    def test_each_source_begins_by_saying_what_it_does(self):
+        sources = [file for top in ("src", "cli") for file in (ROOT / top).rglob("*.c")]
+        self.assertTrue(sources)
+        self.assertEqual([], [str(file.relative_to(ROOT)) for file in sorted(sources)
+                              if len(opening_comment(file).split()) < MIN_WORDS_OF_OPENING])
 
     def test_a_folder_fits_on_one_screen(self):
         counts = Counter(file.parent for top in ("src", "cli")
