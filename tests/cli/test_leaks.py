@@ -136,6 +136,14 @@ class Leaks(support.CliTest):
         self.assert_kept("structured_output_invalid", 0,
                          asking % "" + ', on_failure: {set: {out: "{{ error.message }}"}}')
 
+    def test_a_violation_names_the_schemas_keys_but_not_the_models(self):
+        self.model.replies = ['```json\n{"age": "old", "hepatitis": true}\n```']
+        self.top("llm: {model: m, user: hi, into: out, schema: {type: object, "
+                 "additionalProperties: false, properties: {age: {type: integer}}}}", "")
+        self.run_file({"text": ""}, status=1)
+        self.assertIn(b"#/age: has the type string", self.otel.bytes)
+        self.assertNotIn(b"hepatitis", self.otel.bytes)
+
     def test_an_error_that_quotes_the_stream_that_it_ends(self):
         events = [{"choices": [{"index": 0, "delta": {"content": piece}}]}
                   for piece in (SECRET[:4], SECRET[4:])]

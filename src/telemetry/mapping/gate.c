@@ -237,8 +237,10 @@ static void add_withheld(const oa__gate *gate, const oa__quotable *item, oa__mas
             oa__mask_add_data(mask, oa_value_get(item->fields, field));
     }
     /* A reply that was refused as invalid is only in the error. */
-    const oa_value *refused = oa_value_get(oa_error_fields(item->error), "response");
-    oa__mask_add_messages(mask, oa_value_get(refused, "message"));
+    const oa_value *facts = oa_error_fields(item->error);
+    oa__mask_add_messages(mask, oa_value_get(oa_value_get(facts, "response"), "message"));
+    oa__mask_add_misfit_reply(mask, oa_value_get(facts, "output_content"),
+                              oa_value_get(facts, "response_schema"));
     oa__mask_add_data(mask, oa_value_get(item->fields, "streamed_text"));
     oa__mask_add_data(mask, item->state);
 }

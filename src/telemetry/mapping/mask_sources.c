@@ -75,3 +75,33 @@ void oa__mask_add_messages(oa__mask *mask, const oa_value *messages) {
             oa__mask_add_messages(mask, oa_value_at(messages, i));
     }
 }
+
+static void gather_keys(oa__mask *mask, const oa_value *data, oa_value **keys) {
+    for (size_t i = 0; oa_value_at(data, i); i++) {
+        if (oa_value_key_at(data, i))
+            mask->failed |=
+                oa_value_put(keys, oa_value_key_at(data, i), oa_value_new_null(), NULL) != OA_OK;
+        gather_keys(mask, oa_value_at(data, i), keys);
+    }
+}
+
+void oa__mask_add_misfit_reply(oa__mask *mask, const oa_value *text, const oa_value *schema) {
+    if (!schema || !oa_value_string(text))
+        return;
+    /* It may stand in a code fence, or among other words. */
+    const char *first = strchr(oa_value_string(text), '{');
+    const char *last = strrchr(oa_value_string(text), '}');
+    if (!first || !last || last < first)
+        return;
+    OA_AUTO(oa_value) reply = NULL;
+    mask->failed |=
+        oa_value_parse_json(first, (size_t)(last + 1 - first), &reply, NULL) == OA_ERR_NOMEM;
+    OA_AUTO(oa_value) declared = NULL;
+    OA_AUTO(oa_value) written = NULL;
+    gather_keys(mask, schema, &declared);
+    gather_keys(mask, reply, &written);
+    for (size_t i = 0; i < oa_value_count(written); i++)
+        if (!oa_value_find(declared, oa_value_key_at(written, i)))
+            add_string(mask, oa_value_key_at(written, i), false);
+    add_data(mask, reply, false);
+}
