@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -21,7 +22,8 @@
 enum {
     GROUP_TRANSFERS = 100,
     GROUP_CONNECTIONS = 128,
-    GROUP_IDLE_S = 60
+    GROUP_IDLE_S = 60,
+    BASE_DESCRIPTORS = 3 /* libevent's: one for epoll, and a pipe */
 };
 
 typedef struct oa__transfer_group {
@@ -238,6 +240,18 @@ static void oa__loop_free(oa__loop *loop) {
 }
 OA_DEFINE_AUTO(oa__loop);
 
+/* libevent ends the process if it cannot make its pipe, so this looks first. It sets errno. */
+static bool has_room_for_base(int any_descriptor) {
+    int spares[BASE_DESCRIPTORS];
+    size_t count = 0;
+    while (count < BASE_DESCRIPTORS &&
+           (spares[count] = fcntl(any_descriptor, F_DUPFD_CLOEXEC, 0)) >= 0)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        close(spares[i]);
+    return count == BASE_DESCRIPTORS;
+}
+
 /* Other threads reach the loop through an eventfd, which spares the host program libevent's
  * process-wide locking. */
 static oa_status loop_new(oa__loop **out, oa_error **err) {
@@ -247,7 +261,7 @@ static oa_status loop_new(oa__loop **out, oa_error **err) {
     TAILQ_INIT(&loop->groups);
     TAILQ_INIT(&loop->inbox);
     loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (loop->wake_fd < 0 || !(loop->base = event_base_new()))
+    if (loop->wake_fd < 0 || !has_room_for_base(loop->wake_fd) || !(loop->base = event_base_new()))
         return oa__fail_errno(err, OA_ERR_IO, errno, "cannot start the HTTP thread");
     loop->wake = event_new(loop->base, loop->wake_fd, EV_READ | EV_PERSIST, on_wake, loop);
     if (!loop->wake || event_add(loop->wake, NULL) != 0)

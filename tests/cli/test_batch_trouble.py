@@ -104,6 +104,16 @@ class Shortages(BatchTest):
         self.launcher = ("prlimit", "--nofile=32")
         self.assertIn("going on with 4 rows at once", self.batch("--concurrency", 60).err)
 
+    def test_no_limit_on_open_files_lets_a_library_end_the_process(self):
+        self.serve()
+        ended = []
+        for limit in range(5, 14):
+            self.launcher = ("prlimit", f"--nofile={limit}")
+            process = self.start("run", support.FILE, "--store", "none", "--input", '{"text": "a"}')
+            ended.append(process.communicate(timeout=support.PATIENCE_S)[1])
+        self.assertIn("cannot start the HTTP thread: Too many open files", "".join(ended))
+        self.assertNotIn("[err]", "".join(ended))
+
     def test_few_open_files_for_tools(self):
         self.write("tool.sh", "#!/bin/sh\nsleep 0.3\n")
         self.pipeline(TOOL)
