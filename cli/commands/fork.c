@@ -6,7 +6,7 @@ static oa_status fork_run(const cli_arguments *arguments, int *exit_status, oa_e
     OA_AUTO(oa_value) changes = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
     OA_TRY(cli_read_object(arguments, "set", &changes, err));
-    OA_TRY(cli_load_for_stored_run(arguments, &pipeline, err));
+    OA_TRY(cli_load_for_stored_run(arguments, CLI_COPY_RUN, &pipeline, err));
     oa_invoke_options options = {.fork = cli_operand(arguments, 1),
                                  .fork_from = cli_value(arguments, "from"),
                                  .invocation_id = cli_value(arguments, "id"),

@@ -172,8 +172,8 @@ static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipel
     return cli_value(arguments, "trace") ? print_trace(span_store, outcome, err) : OA_OK;
 }
 
-oa_status cli_load_for_stored_run(const cli_arguments *arguments, oa_pipeline **out,
-                                  oa_error **err) {
+oa_status cli_load_for_stored_run(const cli_arguments *arguments, cli_run_use use,
+                                  oa_pipeline **out, oa_error **err) {
     OA_AUTO(oa_store) store = NULL;
     OA_TRY(cli_open_existing_store(arguments, &store, err));
     if (!store)
@@ -182,7 +182,12 @@ oa_status cli_load_for_stored_run(const cli_arguments *arguments, oa_pipeline **
                        cli_operand(arguments, 1));
     OA_AUTO(oa_value) overrides = NULL;
     OA_TRY(cli_read_overrides(arguments, &overrides, err));
-    oa_pipeline_options loading = {.store = store, .overrides = overrides};
+    const oa_cancel *cancel = NULL;
+    OA_AUTO(oa_budget) budget = NULL;
+    OA_TRY(cli_stop_token(&cancel, err));
+    if (use == CLI_CONTINUE_RUN)
+        OA_TRY(oa_batch_find_budget(store, cli_operand(arguments, 1), cancel, &budget, err));
+    oa_pipeline_options loading = {.store = store, .overrides = overrides, .budget = budget};
     OA_TRY(cli_read_call_options(arguments, &loading, err));
     return oa_pipeline_load(cli_operand(arguments, 0), &loading, out, err);
 }

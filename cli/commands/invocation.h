@@ -16,9 +16,14 @@
     CLI_STORE_OPTION
 /* clang-format on */
 
-/* For the operands FILE ID: loads the file with the store, which must exist already. */
-OA_CHECKED oa_status cli_load_for_stored_run(const cli_arguments *arguments, oa_pipeline **out,
-                                             oa_error **err);
+/* For the operands FILE ID: loads the file with the store, which must exist already. A run
+ * that is continued keeps to the budget of its batch. */
+typedef enum cli_run_use {
+    CLI_CONTINUE_RUN,
+    CLI_COPY_RUN
+} cli_run_use;
+OA_CHECKED oa_status cli_load_for_stored_run(const cli_arguments *arguments, cli_run_use use,
+                                             oa_pipeline **out, oa_error **err);
 
 /* `options` has what is particular to the command. The rest comes from the options above. */
 OA_CHECKED oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,

@@ -7,7 +7,7 @@ static oa_status resume(const cli_arguments *arguments, int *exit_status, oa_err
     OA_AUTO(oa_value) signal = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
     OA_TRY(cli_read_object(arguments, "signal", &signal, err));
-    OA_TRY(cli_load_for_stored_run(arguments, &pipeline, err));
+    OA_TRY(cli_load_for_stored_run(arguments, CLI_CONTINUE_RUN, &pipeline, err));
     oa_invoke_options options = {
         .resume = id, .signal = signal, .signal_id = cli_value(arguments, "signal-id")};
     if (options.signal_id && !signal)

@@ -127,6 +127,13 @@ OA_DEFINE_AUTO(oa_batch);
  *          for a change without `allow_changes`. */
 OA_API OA_CHECKED oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa_error **err);
 
+/** Gives the budget of the batch that a run is a row of, for the pipeline that continues the run
+ *  by itself, as `oa resume` does. The store and `cancel`, if any, must outlive its calls.
+ *  @param[out] out Yours. NULL if there is no such run, batch or budget. */
+OA_API OA_CHECKED oa_status oa_batch_find_budget(oa_store *store, const char *run_id,
+                                                 const oa_cancel *cancel, oa_budget **out,
+                                                 oa_error **err);
+
 /** Forgets the batches that were last saved before this time, in seconds since the Unix epoch.
  *  Their runs stay, for oa_store_prune().
  *  @param include_unfinished OA_ON: also those with pending or suspended rows. */

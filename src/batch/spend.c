@@ -1,6 +1,6 @@
-/* Gives an oa_budget the two callbacks that keep its total in the store's counters. open.c and a
- * cluster's workers make one for a batch that has a budget, and model calls then reach it from any
- * thread. */
+/* Gives an oa_budget the two callbacks that keep its total in the store's counters. open.c, a
+ * cluster's workers and whoever resumes a row make one for a batch that has a budget, and model
+ * calls then reach it from any thread. */
 #include "batch/spend.h"
 
 #include "base/memory.h"
@@ -139,6 +139,27 @@ void oa__spend_attach(oa__spend *spend, const oa__batch_record *saved, const oa_
     spend->store = saved->store;
     spend->cancel = cancel;
     spend->keys = keys_of(saved->id, saved->execution);
+}
+
+oa_status oa_batch_find_budget(oa_store *store, const char *run_id, const oa_cancel *cancel,
+                               oa_budget **out, oa_error **err) {
+    *out = NULL;
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(oa_store_load_run(store, run_id, &record, err));
+    const char *id = oa_value_string(oa_value_get(oa_value_get(record, "labels"), "batch"));
+    OA_AUTO(oa_value) entry = NULL;
+    if (id)
+        OA_TRY(oa_store_get(store, OA__BATCHES, id, &entry, err));
+    const oa_value *limit = oa_value_get(entry, "budget");
+    if (oa_value_kind(limit) == OA_KIND_NULL)
+        return OA_OK;
+    oa__batch_record saved = {store,
+                              .execution = oa_value_int(oa_value_get(entry, OA__EXECUTION_KEY))};
+    (void)snprintf(saved.id, sizeof saved.id, "%s", id);
+    oa__spend *spend = NULL;
+    OA_TRY(oa__spend_new(oa_value_float(limit), &spend, out, err));
+    oa__spend_attach(spend, &saved, cancel);
+    return OA_OK;
 }
 
 oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, double *out,

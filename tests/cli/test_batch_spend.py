@@ -20,6 +20,19 @@ class Budget(BatchTest):
     def assert_calls(self, fewest, most):
         self.assertIn(len(self.server.requests), range(fewest, most + 1))
 
+    def test_a_row_that_is_resumed_by_itself_keeps_to_it(self):
+        text = (self.folder / support.FILE).read_text()
+        self.pipeline(text.replace("entry: ask", "entry: wait")
+                      .replace("nodes:", "nodes:\n  wait: {suspend: {}, next: ask}"))
+        self.texts(*(f"{i:040}" for i in range(2)))
+        self.batch("--budget", 1.5, status=3)
+        first, second = (("resume", support.FILE, line["run_id"], "--signal", "{}")
+                         for line in self.lines())
+        self.oa(*first)
+        self.assertEqual(self.oa(*second, status=1).json["error"]["category"], "budget_exceeded")
+        self.assertIn("Spent 2.00 of 5.00", self.batch("--retry-failed", "--budget", 5).err)
+        self.assert_calls(2, 2)
+
     def test_it_is_the_total_across_executions(self):
         result = self.batch("--budget", 10.5, "--concurrency", 32, status=3)
         self.assertIn("the budget has run out", result.err)
