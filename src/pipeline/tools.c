@@ -1,6 +1,7 @@
 /* Loads the entries of `tools`, after those of the host program, and finds a tool by name.
  * pipeline.c loads them before the `agent` and `tool` nodes look them up. No command or MCP server
  * is started yet. */
+#include "graph/calls/replaying.h"
 #include "pipeline/checks/checks.h"
 #include "pipeline/keys.h"
 
@@ -64,7 +65,8 @@ static oa_status load_command(oa__loader *loader, oa__yaml_entry entry, oa_error
     oa__tool_source *added = &loader->tools[oa_value_count(loader->tool_names) - 1];
     char *directory = oa__strdup(options.directory);
     OA_TRY(oa__arena_keep(loader->arena, directory, oa__free, err));
-    added->program = oa_value_string(oa_value_at(options.command, 0));
+    if (!oa__recording_replays(loader->options.recording)) /* which starts no program */
+        added->program = oa_value_string(oa_value_at(options.command, 0));
     added->directory = directory;
     return oa__check_tool(loader, entry.node, settings, err);
 }

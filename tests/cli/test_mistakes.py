@@ -216,6 +216,22 @@ class Mistakes(support.CliTest):
         self.pipeline(text.replace("MORE", "on_failure: {set: {}}"))
         self.assertEqual(self.state()["out"], "Done")
 
+    def test_a_replay_needs_no_program(self):
+        self.pipeline("""
+            models: {main: {replies: [Done]}}
+            state: {out: {type: string, default: ""}}
+            tools: {once: {command: [./once.sh]}}
+            entry: ask
+            nodes:
+              ask: {llm: {model: main, user: hi, into: out}, next: use}
+              use: {tool: {name: once}, next: help}
+              help: {agent: {model: main, user: hi, tools: [once]}}
+        """)
+        program = self.write("once.sh", "#!/bin/sh\necho ran")
+        self.run_file({}, "--record", "calls.jsonl")
+        program.unlink()
+        self.assertEqual(self.state({}, "--replay", "calls.jsonl"), {"out": "Done"})
+
     def test_in_the_file_as_a_whole(self):
         self.assert_refused_at_mark("‸", "a pipeline file is a map")
         self.assert_refused_at_mark("‸name: a\n", '"entry" is missing')
