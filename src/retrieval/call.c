@@ -14,6 +14,7 @@ typedef struct progress {
     oa__retrieval_call given;
     oa_retry_options retry;
     oa_value *request; /* with all of the texts */
+    oa_value *asked;   /* the latest chunk's, as its provider got it */
     size_t start;      /* of the chunk that is being sent */
     oa_value *items;   /* the vectors or results of the earlier chunks */
     oa_value *checked; /* those, and this chunk's */
@@ -28,6 +29,7 @@ typedef struct progress {
 static void progress_clear(progress *self) {
     oa__model_call_clear(&self->call);
     oa_value_free(self->request);
+    oa_value_free(self->asked);
     oa_value_free(self->items);
     oa_value_free(self->checked);
     oa_value_free(self->replies);
@@ -62,6 +64,7 @@ static oa_status prepare(progress *self, oa_error **err) {
 
 static oa_status ask(const oa__model_layer *provider, oa__model_call *call, oa_value **out,
                      oa_error **err) {
+    oa__value_assign(&((progress *)call)->asked, call->request);
     return provider->retrieve(call->request, call->cancel, provider->data, out, err);
 }
 
@@ -209,7 +212,7 @@ static oa_value *describe(const oa__model_call *call, bool whole) {
     oa_value *fields = self->given.operation->describe(self->given.arguments, response);
     if (fields && oa_value_extend(&fields, identity, NULL) != OA_OK)
         oa_value_free(OA_MOVE(fields));
-    oa__call_put_request(&fields, self->request);
+    oa__call_put_request(&fields, self->asked ? self->asked : self->request);
     oa__call_put_prompt(&fields, self->given.prompt);
     if (response) {
         oa__map_put(&fields, "response_model", oa_value_pack("v", first_said(self, "model")));

@@ -90,6 +90,26 @@ class Fallback(Case):
                 "model": "small", "messages": [{"role": "user", "content": "hi"}],
                 "max_tokens": 99, "temperature": 0}])
 
+    def test_an_embedders_spare_keeps_the_dimensions_and_its_span_has_its_own_settings(self):
+        otel = self.enterContext(Collector())
+        self.env.update(otel.as_otel())
+        vectors = Response(200, json.dumps({"data": [{"index": 0, "embedding": [1, 2]}]}).encode())
+        main, spare = (self.enterContext(ModelServer(each)) for each in (failure(503), vectors))
+        self.pipeline(f"""
+            state: {{out: {{type: list, default: []}}}}
+            models:
+              main: {{base_url: "{main.url}", model: e, retry: {{max_attempts: 1}},
+                     config: {{dimensions: 2, route: first}}, fallback: spare}}
+              spare: {{base_url: "{spare.url}", model: e, config: {{lane: second}}}}
+            telemetry: {{otel: {{disable_provider_payload: false}}}}
+            entry: a
+            nodes: {{a: {{embed: {{model: main, input: [hi], into: out}}}}}}
+        """)
+        self.run_file()
+        self.assertEqual(spare.bodies,
+                         [{"model": "e", "input": ["hi"], "dimensions": 2, "lane": "second"}])
+        self.assertIn("second", json.dumps([span["attributes"] for span in otel.spans]))
+
     def test_a_batch_does_not_try_a_model_that_is_down_for_every_row(self):
         self.models([failure(503)], ["spare"])
         self.write("rows.csv", "text\n" + "hi\n" * 20)
