@@ -5,7 +5,7 @@ find_package(PkgConfig REQUIRED)
 set(OA_MODULES libcurl libevent_core yajl yaml-0.1 sqlite3 libpcre2-8 libcrypto
                libutf8proc libzstd zlib)
 if(OA_WITH_POSTGRES)
-  list(APPEND OA_MODULES libpq)
+  list(APPEND OA_MODULES libpq>=14)
 endif()
 if(OA_WITH_NATS)
   list(APPEND OA_MODULES libnats)

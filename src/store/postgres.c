@@ -1,11 +1,16 @@
 /* The PostgreSQL driver, which the SQL store calls. It connects again whenever it finds its
- * connection gone. */
+ * connection gone.
+ *
+ * Inside a transaction, a statement whose rows nobody wants is queued in libpq's pipeline, and goes
+ * with the next one that needs an answer. So a transaction waits for the server only when it reads,
+ * and when it commits. */
 #include "store/sql_driver.h"
 
 #if OA_WITH_POSTGRES
 
 #include "base/cancel.h"
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/random.h"
@@ -48,6 +53,8 @@ typedef struct connection {
     const oa_cancel *cancel;
     char writer_id[OA__UUID_SIZE];
     int64_t transaction; /* the number that this writer's open or last transaction has */
+    bool in_transaction; /* from begin() until commit() or roll_back() */
+    bool has_begun; /* the server has answered in that transaction, and so has its row locked */
     const oa__statement *statements[OA__SQL_MAX_STATEMENTS];
     bool prepared[OA__SQL_MAX_STATEMENTS];
 
@@ -122,18 +129,25 @@ static bool wait_for_result(const connection *c, uint64_t deadline_ns) {
     return true;
 }
 
-/* Gives the first failure among the results of a request, or else its last result. */
+static bool is_queueing(const connection *c) {
+    return PQpipelineStatus(c->server) != PQ_PIPELINE_OFF;
+}
+
+/* Gives the first failure among the results of a request and of what was queued before it, or else
+ * the last result. */
 static oa_status finish_request(connection *c, int sent, PGresult **out, oa_error **err) {
-    if (!sent)
+    if (!sent || (is_queueing(c) && !PQpipelineSync(c->server)))
         return lose(c, PQerrorMessage(c->server), err);
-    uint64_t deadline_ns = oa__deadline_after(c->timeout_ms + ANSWER_GRACE_MS);
     OA_AUTO(PGresult) kept = NULL;
     bool failed = false;
     for (;;) {
-        if (!wait_for_result(c, deadline_ns))
+        if (!wait_for_result(c, oa__deadline_after(c->timeout_ms + ANSWER_GRACE_MS)))
             return lose(c, "the server does not answer", err);
         OA_AUTO(PGresult) next = PQgetResult(c->server);
-        if (!next)
+        /* In a pipeline, NULL only ends the results of one statement. */
+        if (!next && is_queueing(c) && PQstatus(c->server) == CONNECTION_OK)
+            continue;
+        if (!next || PQresultStatus(next) == PGRES_PIPELINE_SYNC)
             break;
         if (!failed) {
             PQclear(kept);
@@ -141,11 +155,24 @@ static oa_status finish_request(connection *c, int sent, PGresult **out, oa_erro
             failed = PQresultStatus(kept) == PGRES_FATAL_ERROR;
         }
     }
-    if (failed || !kept)
-        return fail(c, kept, err);
-    if (out)
+    if (!failed && PQstatus(c->server) != CONNECTION_OK)
+        return lose(c, PQerrorMessage(c->server), err);
+    bool is_idle = PQexitPipelineMode(c->server);
+    oa_status status = failed || !kept ? fail(c, kept, err) : OA_OK;
+    if (!is_idle && c->server)
+        return lose(c, PQerrorMessage(c->server), err);
+    c->has_begun = status == OA_OK || c->has_begun;
+    if (out && status == OA_OK)
         *out = OA_MOVE(kept);
-    return OA_OK;
+    return status;
+}
+
+static oa_status finish_queue(connection *c, oa_error **err) {
+    return is_queueing(c) ? finish_request(c, true, NULL, err) : OA_OK;
+}
+
+static int send_statement(const connection *c, const char *text) {
+    return PQsendQueryParams(c->server, text, 0, NULL, NULL, NULL, NULL, 0);
 }
 
 static void ignore_notice(void *data, const char *text) {
@@ -158,6 +185,7 @@ static oa_status execute(connection *c, char *script, int64_t *number, oa_error 
     OA__AUTO(char) text = script;
     OA_AUTO(PGresult) result = NULL;
     OA_TRY(oa__made(text, err));
+    OA_TRY(finish_queue(c, err));
     OA_TRY(finish_request(c, PQsendQuery(c->server, text), &result, err));
     if (number &&
         !oa__text_parse_int(PQgetvalue(result, 0, 0), (size_t)PQgetlength(result, 0, 0), number))
@@ -168,6 +196,9 @@ static oa_status execute(connection *c, char *script, int64_t *number, oa_error 
 static oa_status connect_if_needed(connection *c, oa_error **err) {
     if (c->server)
         return OA_OK;
+    /* The rest of the transaction would take effect without its start. */
+    if (c->in_transaction)
+        return fail_with_line(OA_ERR_IO, OA_ON, "the connection broke", err);
     /* The URL overrides what comes before it, and is overridden by what follows. */
     const char *keys[] = {"connect_timeout", "fallback_application_name", "dbname",
                           "client_encoding", NULL};
@@ -207,6 +238,7 @@ static oa_status prepare(connection *c, const oa__statement *statement, const ch
     return finish_request(c, PQsendPrepare(c->server, name, text, (int)count, types), NULL, err);
 }
 
+/* Without `out`, the statement is only queued. */
 static oa_status send_prepared(connection *c, const char *name, const oa_value *parameters,
                                size_t blob, PGresult **out, oa_error **err) {
     OA_AUTO(oa_value) numerals = NULL;
@@ -228,8 +260,9 @@ static oa_status send_prepared(connection *c, const char *name, const oa_value *
         lengths[blob - 1] = (int)oa_value_count(oa_value_at(parameters, blob - 1));
         is_binary[blob - 1] = 1;
     }
-    int sent = PQsendQueryPrepared(c->server, name, (int)count, texts, lengths, is_binary, 1);
-    return finish_request(c, sent, out, err);
+    int sent = (out || PQenterPipelineMode(c->server)) &&
+               PQsendQueryPrepared(c->server, name, (int)count, texts, lengths, is_binary, 1);
+    return sent && !out ? OA_OK : finish_request(c, sent, out, err);
 }
 
 /* Results come in binary, where a number is 8 bytes with the most significant first. */
@@ -263,8 +296,9 @@ static oa_status run(void *data, const oa__statement *statement, const oa_value 
         OA_TRY(prepare(c, statement, name, parameters, err));
     c->prepared[slot] = true;
     OA_AUTO(PGresult) result = NULL;
-    OA_TRY(send_prepared(c, name, parameters, statement->blob, &result, err));
-    for (int i = 0; i < PQntuples(result); i++) {
+    bool may_queue = !rows && (is_queueing(c) || PQtransactionStatus(c->server) == PQTRANS_INTRANS);
+    OA_TRY(send_prepared(c, name, parameters, statement->blob, may_queue ? NULL : &result, err));
+    for (int i = 0; rows && i < PQntuples(result); i++) {
         OA_AUTO(oa_value) row = NULL;
         for (int column = 0; column < PQnfields(result); column++)
             OA_TRY(oa_value_append_take(&row, OA_TEMP(read_cell(result, i, column)), err));
@@ -273,48 +307,65 @@ static oa_status run(void *data, const oa__statement *statement, const oa_value 
     return OA_OK;
 }
 
-/* Each transaction counts itself in this writer's row of oa_writers. If the connection breaks
+/* Each transaction puts its number in this writer's row of oa_writers. If the connection breaks
  * during a commit, that row tells whether it took effect, so a claim or an addition is never made
  * twice. */
-static oa_status count_transaction(connection *c, const char *before, int step, int64_t *count,
-                                   oa_error **err) {
+static oa_status begin(void *data, oa_error **err) {
+    static const oa__statement NUMBER = {
+        "INSERT INTO oa_writers VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET commits = $2"};
+    connection *c = data;
+    OA_AUTO(oa_value) row = oa_value_pack("[s, I]", c->writer_id, ++c->transaction);
+    OA_TRY(oa__made(row, err));
     OA_TRY(connect_if_needed(c, err));
-    return execute(c,
-                   oa__format("%sINSERT INTO oa_writers AS w VALUES ('%s', %d) ON CONFLICT (id)"
-                              " DO UPDATE SET commits = w.commits + %d RETURNING commits",
-                              before, c->writer_id, step, step),
-                   count, err);
+    if (!PQenterPipelineMode(c->server) || !send_statement(c, "BEGIN"))
+        return lose(c, PQerrorMessage(c->server), err);
+    OA_TRY(run(c, &NUMBER, row, NULL, err));
+    c->in_transaction = true;
+    c->has_begun = false;
+    return OA_OK;
 }
 
-static oa_status begin(void *data, oa_error **err) {
-    connection *c = data;
-    return count_transaction(c, "BEGIN;", 1, &c->transaction, err);
+static oa_status read_last_commit(connection *c, int64_t *number, oa_error **err) {
+    OA_TRY(connect_if_needed(c, err));
+    return execute(c,
+                   oa__format("INSERT INTO oa_writers AS w VALUES ('%s', 0) ON CONFLICT (id)"
+                              " DO UPDATE SET commits = w.commits RETURNING commits",
+                              c->writer_id),
+                   number, err);
 }
 
 /* Asking takes the row's lock, and so waits until the broken transaction has ended. */
-static oa_status learn_outcome(connection *c, oa_error **err) {
+static oa_status learn_outcome(connection *c, const oa_error *cause, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(c->timeout_ms);
     int64_t committed = 0;
-    while (count_transaction(c, "", 0, &committed, NULL) != OA_OK) {
+    while (read_last_commit(c, &committed, NULL) != OA_OK) {
         deadline_ns = oa__sql_hurry(c->cancel, deadline_ns);
         if (oa__monotonic_ns() >= deadline_ns)
             return oa_fail(err, OA_ERR_IO,
                            "the server went away during a commit, which may have taken effect");
         poll(NULL, 0, MAX_RETRY_PAUSE_MS);
     }
-    if (committed == c->transaction)
-        return OA_OK;
-    return fail_with_line(OA_ERR_IO, OA_ON, "the connection broke before the commit", err);
+    return committed == c->transaction ? OA_OK : oa__fail_again(err, cause);
 }
 
 static oa_status commit(void *data, oa_error **err) {
     connection *c = data;
-    oa_status status = finish_request(c, PQsendQuery(c->server, "COMMIT"), NULL, err);
-    return status == OA_OK || c->server ? status : learn_outcome(c, err);
+    OA_TRY(connect_if_needed(c, err));
+    c->in_transaction = false;
+    /* Or the whole transaction could still be on its way when learn_outcome() asks. */
+    if (!c->has_begun)
+        OA_TRY(finish_queue(c, err));
+    OA_AUTO(oa_error) failure = NULL;
+    if (finish_request(c, send_statement(c, "COMMIT"), NULL, &failure) == OA_OK || c->server)
+        return oa__fail_again(err, failure);
+    return learn_outcome(c, failure, err);
 }
 
 static void roll_back(void *data) {
     connection *c = data;
+    c->in_transaction = false;
+    if (c->server && finish_queue(c, NULL) != OA_OK)
+        oa__log(OA_LOG_DEBUG, "a statement of an abandoned transaction failed");
     if (c->server && PQtransactionStatus(c->server) != PQTRANS_IDLE &&
         finish_request(c, PQsendQuery(c->server, "ROLLBACK"), NULL, NULL) != OA_OK)
         hang_up(c);

@@ -75,7 +75,8 @@ typedef struct oa__sql_driver {
     /* Runs statements that have no parameters. */
     oa_status (*execute)(void *connection, const char *script, oa_error **err);
     oa_status (*begin)(void *connection, oa_error **err);
-    /* Appends each row to `*rows` as a list. `parameters` lists strings, numbers and nulls. */
+    /* Appends each row to `*rows` as a list. `parameters` lists strings, numbers and nulls.
+     * If `rows` is NULL, a failure may be reported by a later call in the same transaction. */
     oa_status (*run)(void *connection, const oa__statement *statement, const oa_value *parameters,
                      oa_value **rows, oa_error **err);
     oa_status (*commit)(void *connection, oa_error **err);

@@ -48,7 +48,8 @@ static oa_status run_on(oa__sql_store *store, const oa__sql_connection *connecti
                         oa_error **err) {
     OA_AUTO(oa_value) found = NULL;
     OA_TRY(oa__made(parameters, err));
-    OA_TRY(store->driver->run(connection->handle, statement, parameters, &found, err));
+    OA_TRY(
+        store->driver->run(connection->handle, statement, parameters, rows ? &found : NULL, err));
     if (rows)
         *rows = OA_MOVE(found);
     return OA_OK;

@@ -104,6 +104,8 @@ static oa_value *read_column(sqlite3_stmt *prepared, int column) {
 static oa_status read_rows(connection *c, sqlite3_stmt *prepared, oa_value **rows, oa_error **err) {
     int code = SQLITE_OK;
     while ((code = sqlite3_step(prepared)) == SQLITE_ROW) {
+        if (!rows)
+            continue;
         OA_AUTO(oa_value) row = NULL;
         for (int column = 0; column < sqlite3_column_count(prepared); column++)
             OA_TRY(oa_value_append_take(&row, OA_TEMP(read_column(prepared, column)), err));

@@ -171,6 +171,7 @@ typedef struct relay {
     int stalled;
     struct sockaddr_in server;
     _Atomic breakage next;
+    _Atomic int requests; /* how often the store has written to the server */
     pthread_t thread;
     char url[URL_SIZE];
 } relay;
@@ -196,8 +197,10 @@ static void *serve(void *data) {
         int server = socket(AF_INET, SOCK_STREAM, 0);
         bool open = connect(server, (struct sockaddr *)&self->server, sizeof self->server) == 0;
         struct pollfd sides[] = {{client, POLLIN}, {server, POLLIN}};
-        while (open && poll(sides, 2, -1) > 0)
+        while (open && poll(sides, 2, -1) > 0) {
+            self->requests += sides[0].revents != 0;
             open = sides[0].revents ? forward(self, client, server) : forward(self, server, client);
+        }
         close(client);
         close(server);
     }
@@ -217,6 +220,33 @@ static void start_relay(relay *self, const char *url) {
     assert_int_equal(pthread_create(&self->thread, NULL, serve, self), 0);
 }
 
+static void stop_relay(relay *self) {
+    shutdown(self->listener, SHUT_RDWR);
+    pthread_join(self->thread, NULL);
+    close(self->listener);
+    close(self->stalled);
+}
+
+static void writes_share_a_round_trip_and_still_fail_together(void **state) {
+    static relay between;
+    const char *where = postgres_new_database();
+    start_relay(&between, where);
+    oa_store *store = open_store(between.url, NULL);
+    OA_AUTO(oa_value) first = json("{'a': 1, 'b': 1, 'c': 1, 'd': 1}");
+    OA_AUTO(oa_value) second = json("{'a': 2, 'refused': 2, 'z': 2}");
+    assert_ok(oa_store_put(store, "c", first, NULL, ERR));
+    between.requests = 0;
+    assert_ok(oa_store_put(store, "c", first, NULL, ERR));
+    assert_int_equal(between.requests, 2);
+    PQfinish(connect_and_run(where, "ALTER TABLE oa_documents ADD CHECK (key <> 'refused')"));
+    assert_fails(oa_store_put(store, "c", second, NULL, ERR), OA_ERR_IO, NULL, "check constraint");
+    int64_t total = 0;
+    assert_ok(oa_store_add(store, "c", "a", 0, INT64_MAX, &total, ERR));
+    assert_int_equal(total, 1);
+    oa_store_free(store);
+    stop_relay(&between);
+}
+
 static void a_broken_commit_takes_effect_exactly_once(void **state) {
     static relay between;
     start_relay(&between, postgres_new_database());
@@ -232,10 +262,7 @@ static void a_broken_commit_takes_effect_exactly_once(void **state) {
     between.next = LOSE_THE_ANSWER;
     assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
     oa_store_free(store);
-    shutdown(between.listener, SHUT_RDWR);
-    pthread_join(between.thread, NULL);
-    close(between.listener);
-    close(between.stalled);
+    stop_relay(&between);
 }
 
 static void a_cancelled_store_saves_but_does_not_outwait_a_lock(void **state) {
@@ -295,6 +322,7 @@ int main(void) {
                      TEST(no_error_shows_a_password), TEST(an_absent_or_newer_store_is_refused),
                      TEST(a_locked_or_read_only_store_can_still_be_read),
                      TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),
+                     TEST(writes_share_a_round_trip_and_still_fail_together),
                      TEST(a_broken_commit_takes_effect_exactly_once));
 }
 
