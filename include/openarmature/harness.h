@@ -105,9 +105,15 @@ static inline OA_CHECKED oa_status oa_harness_send(oa_harness *harness, const ch
  *  Threads: the one that resumed the run, and calls may overlap. */
 typedef void (*oa_listener_fn)(const oa_turn *turn, void *data);
 
-/** Listens to the turns of a session that this harness resumes. It hears every tenant that uses
- *  the id; the metadata of the turn's outcome tells them apart.
+/** Listens to the turns of a session that this harness resumes.
+ *  @param metadata  What the session's turns are sent with, since it says whose session this is.
  *  @param free_data Releases `data` after the last call, or at once on failure. May be NULL. */
+OA_API OA_CHECKED oa_status oa_harness_subscribe_as(oa_harness *harness, const char *session_id,
+                                                    const oa_value *metadata,
+                                                    oa_listener_fn listener, void *data,
+                                                    oa_free_fn free_data, oa_subscription **out,
+                                                    oa_error **err);
+/** The same, for a session whose turns name no tenant. */
 OA_API OA_CHECKED oa_status oa_harness_subscribe(oa_harness *harness, const char *session_id,
                                                  oa_listener_fn listener, void *data,
                                                  oa_free_fn free_data, oa_subscription **out,

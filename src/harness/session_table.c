@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "base/value/value.h"
+#include "graph/durable/session_owner.h"
 
 enum {
     SLOT_COUNT = 256
@@ -18,7 +19,7 @@ struct oa_subscription {
     size_t holders; /* its owner and the calls under way; it stays in its slot while it has any */
     bool ended;
     uint64_t number;
-    oa_value *session_id;
+    oa_value *key;
     oa_listener_fn listener;
     void *data;
     oa_free_fn free_data;
@@ -57,28 +58,28 @@ void oa__session_table_free(oa__session_table *table) {
     oa__free(table);
 }
 
-static hash_slot *slot_of(oa__session_table *table, const oa_value *session_id) {
-    return &table->slots[oa__value_hash(session_id) % SLOT_COUNT];
+static hash_slot *slot_of(oa__session_table *table, const oa_value *key) {
+    return &table->slots[oa__value_hash(key) % SLOT_COUNT];
 }
 
-static void admit_first(hash_slot *line, const oa_value *session_id) {
+static void admit_first(hash_slot *line, const oa_value *key) {
     oa__session_lock *lock = TAILQ_FIRST(&line->locks);
-    while (lock && !oa_value_equal(lock->session_id, session_id))
+    while (lock && !oa_value_equal(lock->key, key))
         lock = TAILQ_NEXT(lock, link);
     if (lock)
         oa__latch_open(&lock->first);
 }
 
 static void join(oa__session_lock *lock) {
-    hash_slot *line = slot_of(lock->table, lock->session_id);
+    hash_slot *line = slot_of(lock->table, lock->key);
     OA__LOCKED(&lock->table->mutex);
     TAILQ_INSERT_TAIL(&line->locks, lock, link);
-    admit_first(line, lock->session_id);
+    admit_first(line, lock->key);
 }
 
-oa_status oa__session_table_lock(oa__session_table *table, const oa_value *session_id,
+oa_status oa__session_table_lock(oa__session_table *table, const oa_value *key,
                                  oa__session_lock *lock, const oa_cancel *cancel, oa_error **err) {
-    *lock = (oa__session_lock){.table = table, .session_id = session_id};
+    *lock = (oa__session_lock){.table = table, .key = key};
     join(lock);
     return oa__latch_wait(&lock->first, cancel, OA__NO_DEADLINE, err);
 }
@@ -86,16 +87,16 @@ oa_status oa__session_table_lock(oa__session_table *table, const oa_value *sessi
 void oa__session_lock_release(oa__session_lock *lock) {
     if (!lock->table)
         return;
-    hash_slot *line = slot_of(lock->table, lock->session_id);
+    hash_slot *line = slot_of(lock->table, lock->key);
     OA__LOCKED(&lock->table->mutex);
     TAILQ_REMOVE(&line->locks, lock, link);
-    admit_first(line, lock->session_id);
+    admit_first(line, lock->key);
 }
 
 static void destroy(oa_subscription *subscription) {
     if (subscription->free_data)
         subscription->free_data(subscription->data);
-    oa_value_free(subscription->session_id);
+    oa_value_free(subscription->key);
     oa__session_table_free(subscription->table);
     oa__free(subscription);
 }
@@ -103,29 +104,46 @@ static void destroy(oa_subscription *subscription) {
 static void enrol(oa__session_table *table, oa_subscription *subscription) {
     oa__retain(&table->refs);
     subscription->table = table;
-    hash_slot *line = slot_of(table, subscription->session_id);
+    hash_slot *line = slot_of(table, subscription->key);
     OA__LOCKED(&table->mutex);
     subscription->number = ++table->subscriptions_made;
     TAILQ_INSERT_TAIL(&line->subscriptions, subscription, link);
 }
 
+static oa_status key_to_hear(const oa_harness *harness, const char *session_id,
+                             const oa_value *metadata, oa_listener_fn listener, oa_value **key,
+                             oa_error **err) {
+    if (!session_id || !*session_id || !listener || oa__harness_is_stateless(harness))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "subscribing needs a session id, a listener and a harness that is "
+                       "not stateless");
+    OA_AUTO(oa_value) id = oa_value_new_string(session_id);
+    OA_AUTO(oa_value) owner = NULL;
+    OA_TRY(oa__made(id, err));
+    OA_TRY(oa__session_owner(harness->graph, id, NULL, metadata, &owner, err));
+    return oa__session_own_key(owner, key, err);
+}
+
 oa_status oa_harness_subscribe(oa_harness *harness, const char *session_id, oa_listener_fn listener,
                                void *data, oa_free_fn free_data, oa_subscription **out,
                                oa_error **err) {
+    return oa_harness_subscribe_as(harness, session_id, NULL, listener, data, free_data, out, err);
+}
+
+oa_status oa_harness_subscribe_as(oa_harness *harness, const char *session_id,
+                                  const oa_value *metadata, oa_listener_fn listener, void *data,
+                                  oa_free_fn free_data, oa_subscription **out, oa_error **err) {
     *out = NULL;
-    bool valid = session_id && *session_id && listener && !oa__harness_is_stateless(harness);
-    OA_AUTO(oa_value) id = valid ? oa_value_new_string(session_id) : NULL;
-    oa_subscription *made = id ? OA__NEW(oa_subscription) : NULL;
+    OA_AUTO(oa_value) key = NULL;
+    oa_status status = key_to_hear(harness, session_id, metadata, listener, &key, err);
+    oa_subscription *made = status ? NULL : OA__NEW(oa_subscription);
     if (!made) {
         if (free_data)
             free_data(data);
-        return valid ? oa__nomem(err)
-                     : oa_fail(err, OA_ERR_INVALID,
-                               "subscribing needs a session id, a listener and a harness that is "
-                               "not stateless");
+        return status ? status : oa__nomem(err);
     }
     *made = (oa_subscription){.holders = 1,
-                              .session_id = OA_MOVE(id),
+                              .key = OA_MOVE(key),
                               .listener = listener,
                               .data = data,
                               .free_data = free_data};
@@ -136,7 +154,7 @@ oa_status oa_harness_subscribe(oa_harness *harness, const char *session_id, oa_l
 
 static void let_go(oa_subscription *subscription, bool by_owner) {
     oa__session_table *table = subscription->table;
-    hash_slot *line = slot_of(table, subscription->session_id);
+    hash_slot *line = slot_of(table, subscription->key);
     pthread_mutex_lock(&table->mutex);
     subscription->ended |= by_owner;
     bool last = --subscription->holders == 0;
@@ -153,13 +171,11 @@ void oa_subscription_free(oa_subscription *subscription) {
 }
 
 /* Holds the session's first live subscription whose number is above `after`. */
-static oa_subscription *hold_next(oa__session_table *table, const oa_value *session_id,
-                                  uint64_t after) {
-    hash_slot *line = slot_of(table, session_id);
+static oa_subscription *hold_next(oa__session_table *table, const oa_value *key, uint64_t after) {
+    hash_slot *line = slot_of(table, key);
     OA__LOCKED(&table->mutex);
     oa_subscription *next = TAILQ_FIRST(&line->subscriptions);
-    while (next &&
-           (next->number <= after || next->ended || !oa_value_equal(next->session_id, session_id)))
+    while (next && (next->number <= after || next->ended || !oa_value_equal(next->key, key)))
         next = TAILQ_NEXT(next, link);
     if (next)
         next->holders++;
@@ -170,7 +186,7 @@ void oa__session_table_notify(oa__session_table *table, const oa_turn *turn) {
     /* One that a listener makes is for later turns. */
     uint64_t last = table->subscriptions_made;
     for (uint64_t number = 0; number < last;) {
-        oa_subscription *subscription = hold_next(table, turn->session_id, number);
+        oa_subscription *subscription = hold_next(table, turn->session_key, number);
         if (!subscription)
             return;
         number = subscription->number;

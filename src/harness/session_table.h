@@ -18,7 +18,7 @@ void oa__session_table_free(oa__session_table *table);
 typedef struct oa__session_lock {
     TAILQ_ENTRY(oa__session_lock) link;
     oa__session_table *table;
-    const oa_value *session_id;
+    const oa_value *key;
     oa__latch first;
 } oa__session_lock;
 
@@ -26,8 +26,8 @@ typedef struct oa__session_lock {
 #define OA__SESSION_LOCK(name) \
     __attribute__((cleanup(oa__session_lock_release))) oa__session_lock name = {0}
 void oa__session_lock_release(oa__session_lock *lock);
-/* Waits until the session's earlier turns have ended. The id must outlive the lock. */
-OA_CHECKED oa_status oa__session_table_lock(oa__session_table *table, const oa_value *session_id,
+/* Waits until the session's earlier turns have ended. The key must outlive the lock. */
+OA_CHECKED oa_status oa__session_table_lock(oa__session_table *table, const oa_value *key,
                                             oa__session_lock *lock, const oa_cancel *cancel,
                                             oa_error **err);
 

@@ -86,6 +86,28 @@ static void a_signal_finds_its_one_run_and_tells_that_sessions_listeners(void **
     oa_harness_free(OA_MOVE(harness)); /* before the subscription that is left */
 }
 
+static void a_listener_hears_no_other_tenant(void **state) {
+    OA_AUTO(oa_harness) harness = new_harness((oa_harness_options){0});
+    OA_AUTO(oa_value) acme = json("{'tenant': 'acme', 'user': 'ada'}");
+    OA_AUTO(oa_value) globex = json("{'tenant': 'globex'}");
+    OA_AUTO(oa_value) wait = json("{'role': 'user', 'content': 'wait'}");
+    const oa_value *owners[] = {acme, globex, NULL};
+    oa_subscription *subscriptions[3];
+    int heard[3] = {0};
+    for (size_t i = 0; i < 3; i++)
+        assert_ok(oa_harness_subscribe_as(harness, "s", owners[i], count_turn, &heard[i], NULL,
+                                          &subscriptions[i], ERR));
+    OA_AUTO(oa_turn) turn = NULL;
+    assert_int_equal(
+        oa_harness_send(harness, "s", wait, &(oa_invoke_options){.metadata = acme}, &turn, ERR),
+        OA_ERR_SUSPENDED);
+    assert_ok(signal_go(harness, "s", &turn));
+    for (size_t i = 0; i < 3; i++) {
+        assert_int_equal(heard[i], i == 0);
+        oa_subscription_free(subscriptions[i]);
+    }
+}
+
 static void cancelling_frees_a_paused_session_and_keeps_the_wait(void **state) {
     OA_AUTO(oa_harness) harness = new_harness((oa_harness_options){0});
     OA_AUTO(oa_turn) turn = NULL;
@@ -188,6 +210,7 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(a_signal_finds_its_one_run_and_tells_that_sessions_listeners),
+                     TEST(a_listener_hears_no_other_tenant),
                      TEST(cancelling_frees_a_paused_session_and_keeps_the_wait),
                      TEST(a_pause_that_nobody_will_answer_fails_the_run),
                      TEST(a_failure_is_sorted_and_its_own_text_withheld_unless_asked_for),
