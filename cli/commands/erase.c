@@ -49,11 +49,6 @@ static void print_what_is_left(const oa_value *receipt) {
         print_line("", cli_text_at(oa_value_at(batches, i), "output"), " went.");
         puts("  Its files are as they were. Remove the rows from its input, and repeat it.");
     }
-    const oa_value *kept = oa_value_get(receipt, "kept_sessions");
-    for (size_t i = 0; i < oa_value_count(kept); i++)
-        print_line("What the run added to session ",
-                   cli_text_at(oa_value_at(kept, i), "session_id"),
-                   " is still there. --session erases that.");
     const oa_value *live = oa_value_get(receipt, "live");
     for (size_t i = 0; i < oa_value_count(live); i++) {
         const char *run_id = cli_text_at(oa_value_at(live, i), "run_id");
@@ -96,7 +91,7 @@ static oa_status erase(const cli_arguments *arguments, int *exit_status, oa_erro
 static const cli_option options[] = {
     {"where", "KEY=TEXT", "The runs with this metadata, and their sessions", CLI_REPEATED},
     {"session", "ID", "A session and all its turns; add --where to name its tenant"},
-    {"run", "ID", "One run"},
+    {"run", "ID", "One run, unless it is in a session that has other turns"},
     {"json", NULL, "Print the receipt as JSON"},
     CLI_STORE_OPTION,
     {0},

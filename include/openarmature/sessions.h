@@ -23,7 +23,8 @@ typedef struct oa_erase_options {
     /** The sessions with this id, or the one with this `key` (see oa_store_find_sessions()). If
      *  they are of several tenants, the call is OA_ERR_INVALID and erases nothing. */
     const char *session_id;
-    /** One run. If it was a turn, its session and the later turns keep what it added. */
+    /** One run, with its session if it was the only turn. If it added to a session that has other
+     *  turns, the call is OA_ERR_INVALID and erases nothing. */
     const char *run_id;
 } oa_erase_options;
 
@@ -41,7 +42,6 @@ OA_API OA_CHECKED oa_status oa_store_erase_sized(oa_store *store, const oa_erase
  *  | `spans` | how many stored spans went |
  *  | `batches` | `{output, rows}` for each batch that lost rows. Its files are left alone |
  *  | `traces` | `{run_id, backend, trace_id}` for each trace that was handed to an exporter |
- *  | `kept_sessions` | the session that a run given by `run_id` had added to, if any |
  *  | `live` | `{run_id}` or `{session_id}` for each that was spared, since it is in use |
  *
  *  `backend` is `otel` or `langfuse`, or null for a run of 1.0.0, which kept no such note.

@@ -9,6 +9,7 @@
 #include "base/shortage.h"
 #include "batch/changes.h"
 #include "batch/worker_pool.h"
+#include "graph/durable/ownership.h"
 #include "graph/durable/record.h"
 #include "graph/history/fork.h"
 #include "provider/failure.h"
@@ -138,14 +139,31 @@ static oa_status confirm(oa__runner *runner, const oa_value *job, const oa_value
                : oa__failure_streak_add(&runner->streak, before, record, err);
 }
 
-/* A checkpoint that a changed pipeline cannot continue makes way for a new start. */
-static oa_status drop_incompatible(const oa__runner *runner, oa_value **record, oa_error **err) {
-    oa_status status = *record ? oa_graph_check_record(runner->graph, *record, err) : OA_OK;
-    if (status == OA_OK || status == OA_ERR_NOMEM)
-        return status;
-    OA_AUTO(oa_value) incompatible = OA_MOVE(*record);
+static oa_status is_incompatible(const oa__runner *runner, const oa_value *record, bool *answer,
+                                 oa_error **err) {
+    oa_status status = record ? oa_graph_check_record(runner->graph, record, NULL) : OA_OK;
+    *answer = status != OA_OK;
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
+/* A checkpoint that a changed pipeline cannot continue makes way for a new start. It is
+ * OA_ERR_CONFLICT if someone else is running it, or has since it was loaded. */
+static oa_status drop_incompatible(const oa__runner *runner, const oa_value *job, oa_value **record,
+                                   oa_error **err) {
+    bool incompatible = false;
+    OA_TRY(is_incompatible(runner, *record, &incompatible, err));
+    if (!incompatible)
+        return OA_OK;
+    OA_AUTO(oa_value) dropped = OA_MOVE(*record);
+    OA_AUTO(oa_value) latest = NULL;
+    __attribute__((cleanup(oa__ownership_end))) oa__ownership ownership = {0};
+    OA_TRY(oa__ownership_take(&ownership, store_of(runner), oa_value_get(job, "run_id"), dropped,
+                              NULL, err));
+    OA_TRY(load(runner, job, &latest, err));
+    if (!oa_value_equal(latest, dropped))
+        return oa_fail(err, OA_ERR_CONFLICT, "someone else has run the row meanwhile");
     return oa_store_delete(store_of(runner),
-                           oa_value_string(oa_value_get(incompatible, "invocation_id")), err);
+                           oa_value_string(oa_value_get(dropped, "invocation_id")), err);
 }
 
 /* Whether an error may be the result of the system's refusing something. */
@@ -253,11 +271,13 @@ oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending
         ending->status = oa__row_status_of(record);
         return OA_OK;
     }
-    OA_TRY(drop_incompatible(runner, &record, err));
+    oa_status status = drop_incompatible(runner, job, &record, &ending->error);
+    if (status)
+        return status == OA_ERR_CONFLICT ? OA_OK : oa__fail_again(err, ending->error);
     bool is_suspect = oa__record_status(record) == OA__RUN_RUNNING &&
                       oa__record_tries(record) >= CRASHES_UNTIL_ALONE;
     (is_suspect ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&runner->running);
-    oa_status status = invoke(runner, job, record, ending, err);
+    status = invoke(runner, job, record, ending, err);
     pthread_rwlock_unlock(&runner->running);
     if (ending->is_postponed)
         make_room(runner, concurrency, ending);

@@ -15,6 +15,9 @@
 /* Enough to copy a full write-ahead log (4 MiB) into the database, and then to log a removal. */
 #define RESERVED_BYTES ((off_t)6 << 20)
 
+/* The byte that is locked during a rewrite. No lease's key is this high. */
+#define REWRITE_KEY ((int64_t)1 << 62)
+
 /* As SQLite does for its own files, so that whoever may write to the store may take leases. */
 static void copy_access(int fd, const struct stat *store) {
     if (fchmod(fd, store->st_mode & ACCESSPERMS) != 0 ||
@@ -47,9 +50,13 @@ oa_status oa__lock_file_open(const char *store_path, int *fd, oa_error **err) {
     return OA_OK;
 }
 
-void oa__lock_file_give_up_space(const char *store_path, size_t bytes) {
+static int open_existing(const char *store_path) {
     OA__AUTO(char) path = oa__format("%s-lock", store_path);
-    int fd = path ? open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    return path ? open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC) : -1;
+}
+
+void oa__lock_file_give_up_space(const char *store_path, size_t bytes) {
+    int fd = open_existing(store_path);
     if (fd < 0)
         return;
     struct stat facts;
@@ -74,4 +81,22 @@ oa_status oa__lock_file_try_lock(int fd, int64_t key, bool *taken, oa_error **er
 void oa__lock_file_unlock(int fd, int64_t key) {
     if (set_lock(fd, key, F_UNLCK) != 0)
         oa__log(OA_LOG_WARNING, "a lease lasts until the store is closed: %s", strerror(errno));
+}
+
+int oa__lock_file_mark_rewrite(const char *store_path) {
+    int fd = open_existing(store_path);
+    if (fd >= 0 && set_lock(fd, REWRITE_KEY, F_RDLCK) != 0)
+        oa__log(OA_LOG_DEBUG, "writers cannot see the rewrite: %s", strerror(errno));
+    return fd;
+}
+
+bool oa__lock_file_shows_rewrite(const char *store_path) {
+    int fd = open_existing(store_path);
+    if (fd < 0)
+        return false;
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = REWRITE_KEY, .l_len = 1};
+    bool is_marked = fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    close(fd);
+    return is_marked;
 }

@@ -17,4 +17,9 @@ void oa__lock_file_give_up_space(const char *store_path, size_t bytes);
 OA_CHECKED oa_status oa__lock_file_try_lock(int fd, int64_t key, bool *taken, oa_error **err);
 void oa__lock_file_unlock(int fd, int64_t key);
 
+/* Tells other processes that the store is being rewritten, until the descriptor that it gives is
+ * closed. That is -1 if there is no lock file, and so no process that has run anything. */
+int oa__lock_file_mark_rewrite(const char *store_path);
+bool oa__lock_file_shows_rewrite(const char *store_path);
+
 #endif

@@ -76,6 +76,8 @@ oa_status oa__memory_put(void *data, const char *collection, const oa_value *doc
                          const char *run_id, oa_error **err) {
     oa__memory_store *store = data;
     OA__LOCKED(&store->mutex);
+    if (oa__document_needs_run(collection, run_id) && !oa__index_get(&store->runs, run_id))
+        return OA_OK;
     return put_locked(store, collection, documents, run_id, err);
 }
 

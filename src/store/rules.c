@@ -128,3 +128,7 @@ oa_status oa__counter_add(const oa_value *counter, int64_t amount, int64_t ceili
                        count, amount);
     return OA_OK;
 }
+
+bool oa__document_needs_run(const char *collection, const char *run_id) {
+    return run_id && strncmp(collection, "oa.", strlen("oa.")) == 0;
+}

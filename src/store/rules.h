@@ -37,4 +37,8 @@ OA_CHECKED oa_status oa__session_summary(const oa_value *record, oa_value **out,
 OA_CHECKED oa_status oa__counter_add(const oa_value *counter, int64_t amount, int64_t ceiling,
                                      int64_t *total, oa_error **err);
 
+/* Whether a document of this collection is dropped if its run is not in the store. The library
+ * writes its own after the run's last save, by when the run may have been erased. */
+bool oa__document_needs_run(const char *collection, const char *run_id);
+
 #endif

@@ -79,6 +79,8 @@ OA_CHECKED oa_status oa__sql_write_shared(oa__sql_store *store, const char *coll
  * what it removed is then wiped from the store's files. */
 OA_CHECKED oa_status oa__sql_delete(oa__sql_store *store, oa__sql_work_fn work, void *data,
                                     oa_error **err);
+/* The last step of that, alone. */
+OA_CHECKED oa_status oa__sql_wipe(oa__sql_store *store, oa_error **err);
 /* After a write has failed: if the disk is full, frees that space, and says to try again. */
 bool oa__sql_make_room(oa__sql_store *store);
 /* Does the work outside a transaction, with the connection's mutex held. */
@@ -178,7 +180,7 @@ void oa__sql_stop_renewing(oa__sql_store *store);
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err);
 void oa__sql_last_save_free(void *item);
 oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **err);
-oa_status oa__sql_rewrite(void *data, uint64_t max_bytes, oa_error **err);
+oa_status oa__sql_rewrite(void *data, oa_error **err);
 
 oa_status oa__sql_load(void *data, const char *invocation_id, oa_value **out, oa_error **err);
 oa_status oa__sql_load_run(void *data, const char *id, oa_value **out, oa_error **err);

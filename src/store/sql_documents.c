@@ -8,17 +8,20 @@
 #include "store/rules.h"
 
 #define SELECT_DOCUMENTS "SELECT key, checksum, data FROM oa_documents WHERE collection = $1 AND "
-#define INSERT_DOCUMENT                                                                           \
-    "INSERT INTO oa_documents (collection, key, checksum, data, run_id) VALUES ($1, $2, $3, $4, " \
-    "$5)"
+#define INSERT_INTO "INSERT INTO oa_documents (collection, key, checksum, data, run_id)"
+#define INSERT_DOCUMENT INSERT_INTO " VALUES ($1, $2, $3, $4, $5)"
+#define OR_REPLACE \
+    " ON CONFLICT (collection, key) DO UPDATE SET checksum = $3, data = $4, run_id = $5"
 
 static const oa__statement GET = {SELECT_DOCUMENTS "key = $2"};
 static const oa__statement LOCK = {SELECT_DOCUMENTS "key = $2", .locks = true};
 static const oa__statement SCAN = {SELECT_DOCUMENTS "key >= $2 AND key < $3 ORDER BY key LIMIT $4"};
 static const oa__statement INSERT = {INSERT_DOCUMENT, .blob = 4};
-static const oa__statement PUT = {INSERT_DOCUMENT " ON CONFLICT (collection, key) DO UPDATE"
-                                                  " SET checksum = $3, data = $4, run_id = $5",
-                                  .blob = 4};
+static const oa__statement PUT = {INSERT_DOCUMENT OR_REPLACE, .blob = 4};
+static const oa__statement LOCK_RUN = {"SELECT 1 FROM oa_runs WHERE run_id = $1", .locks = true};
+static const oa__statement PUT_WITH_RUN = {
+    INSERT_INTO " SELECT $1, $2, $3, $4, run_id FROM oa_runs WHERE run_id = $5" OR_REPLACE,
+    .blob = 4};
 static const oa__statement REWRITE = {
     "UPDATE oa_documents SET checksum = $3, data = $4 WHERE collection = $1 AND key = $2",
     .blob = 4};
@@ -80,7 +83,14 @@ static oa_status plan(const oa__sql_store *store, oa_value **changes, const char
 static oa_status apply(oa__sql_store *store, void *changes, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(changes); i++) {
         const oa_value *change = oa_value_at(changes, i);
-        const oa__statement *statement = oa_value_count(change) == 2 ? &DELETE : &PUT;
+        const char *run_id = oa_value_string(oa_value_at(change, 4));
+        bool needs_run = oa__document_needs_run(oa_value_string(oa_value_at(change, 0)), run_id);
+        /* So that a removal which is under way either sees the document or has ended. */
+        if (needs_run)
+            OA_TRY(oa__sql_run(store, &LOCK_RUN, oa_value_pack("[s]", run_id), NULL, err));
+        const oa__statement *statement = oa_value_count(change) == 2 ? &DELETE
+                                         : needs_run                 ? &PUT_WITH_RUN
+                                                                     : &PUT;
         OA_TRY(oa__sql_run(store, statement, oa_value_ref(change), NULL, err));
     }
     return OA_OK;

@@ -88,8 +88,10 @@ typedef struct oa__sql_driver {
     bool (*make_room)(void *connection);
     /* Empties the log, which still holds what was removed. May be NULL. */
     oa_status (*wipe)(void *connection, oa_error **err);
-    /* As in oa_store_backend. May be NULL. */
-    oa_status (*rewrite)(void *connection, uint64_t max_bytes, oa_error **err);
+    /* As in oa_store_backend, but the log may still need wiping. May be NULL. */
+    oa_status (*rewrite)(void *connection, oa_error **err);
+    /* Whether any process is doing that now. It may be called from any thread. May be NULL. */
+    bool (*is_being_rewritten)(void *connection);
 
     /* Locks that end with the process. A connection is never asked for a key that it holds. */
     oa_status (*try_lock)(void *connection, int64_t key, bool *taken, oa_error **err);

@@ -61,13 +61,15 @@ oa_status oa__sql_remove(void *data, const oa_value *invocation_ids, oa_error **
     return oa__sql_delete(data, delete_all, ids, err);
 }
 
-static oa_status rewrite(oa__sql_store *store, void *max_bytes, oa_error **err) {
-    return store->driver->rewrite(store->writer.handle, *(uint64_t *)max_bytes, err);
+static oa_status rewrite(oa__sql_store *store, void *data, oa_error **err) {
+    (void)data;
+    return store->driver->rewrite(store->writer.handle, err);
 }
 
-oa_status oa__sql_rewrite(void *data, uint64_t max_bytes, oa_error **err) {
+oa_status oa__sql_rewrite(void *data, oa_error **err) {
     oa__sql_store *store = data;
     oa__history_forget_all(store);
-    return store->driver->rewrite ? oa__sql_perform(store, &store->writer, rewrite, &max_bytes, err)
-                                  : OA_OK;
+    if (store->driver->rewrite)
+        OA_TRY(oa__sql_perform(store, &store->writer, rewrite, NULL, err));
+    return oa__sql_wipe(store, err);
 }

@@ -78,6 +78,12 @@ static bool may_wait(oa__sql_store *store, uint64_t deadline_ns) {
     return false;
 }
 
+/* A rewrite takes as long as the store is large, and no run should fail for that. */
+static bool waits_for_rewrite(const oa__sql_store *store, const oa__sql_connection *connection) {
+    return store->driver->is_being_rewritten && oa_cancel_check(store->cancel, NULL) == OA_OK &&
+           store->driver->is_being_rewritten(connection->handle);
+}
+
 oa_status oa__sql_perform(oa__sql_store *store, oa__sql_connection *connection,
                           oa__sql_work_fn work, void *data, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(store->timeout_ms);
@@ -86,6 +92,8 @@ oa_status oa__sql_perform(oa__sql_store *store, oa__sql_connection *connection,
         OA_AUTO(oa_error) failure = NULL;
         if (attempt(store, connection, work, data, &failure) == OA_OK)
             return OA_OK;
+        if (oa_error_is_transient(failure) && waits_for_rewrite(store, connection))
+            deadline_ns = oa__deadline_after(store->timeout_ms);
         if (!oa_error_is_transient(failure) || !may_wait(store, deadline_ns))
             return oa_error_wrap(err, oa__fail_again(err, failure), "store \"%s\"", store->name);
         poll(NULL, 0, (int)oa__backoff_ms(attempts, 1, store->driver->max_retry_pause_ms));
@@ -222,11 +230,14 @@ oa_status oa__sql_delete(oa__sql_store *store, oa__sql_work_fn work, void *data,
     oa_status status = oa__sql_write(store, work, data, &failure);
     if (status == OA_ERR_IO && oa__sql_make_room(store))
         status = oa__sql_write(store, work, data, &failure);
-    if (status)
-        return oa__fail_again(err, failure);
+    return status ? oa__fail_again(err, failure) : oa__sql_wipe(store, err);
+}
+
+oa_status oa__sql_wipe(oa__sql_store *store, oa_error **err) {
     if (!store->driver->wipe)
         return OA_OK;
-    status = oa__sql_perform(store, &store->writer, wipe, NULL, &failure);
+    OA_AUTO(oa_error) failure = NULL;
+    oa_status status = oa__sql_perform(store, &store->writer, wipe, NULL, &failure);
     if (status == OA_ERR_IO && oa__sql_make_room(store))
         status = oa__sql_perform(store, &store->writer, wipe, NULL, &failure);
     return status ? oa_error_wrap(err, oa__fail_again(err, failure),

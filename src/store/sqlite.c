@@ -244,18 +244,19 @@ static oa_status wipe(void *data, oa_error **err) {
 
 /* secure_delete clears a row where it is, but not the copy that may have stayed in the unused part
  * of a page when the row was moved. */
-static oa_status rewrite(void *data, uint64_t max_bytes, oa_error **err) {
-    static const oa__statement USED_BYTES = {
-        "SELECT (page_count - freelist_count) * page_size"
-        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"};
-    OA_AUTO(oa_value) rows = NULL;
-    OA_TRY(run(data, &USED_BYTES, NULL, &rows, err));
-    if ((uint64_t)oa_value_int(oa_value_at(oa_value_at(rows, 0), 0)) > max_bytes)
-        return oa_fail(err, OA_ERR_LIMIT, "it is so large that its writers would wait too long");
-    /* One that ran out of space has filled the log, so that is emptied either way. */
+static oa_status rewrite(void *data, oa_error **err) {
+    int mark = oa__lock_file_mark_rewrite(path_of(data));
     oa_status status = execute(data, "VACUUM", err);
-    oa_status wiped = wipe(data, status ? NULL : err);
-    return status ? status : wiped;
+    /* One that ran out of space has filled the log, so that is emptied either way. */
+    sqlite3_wal_checkpoint_v2(((connection *)data)->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                              NULL);
+    if (mark >= 0)
+        close(mark);
+    return status;
+}
+
+static bool is_being_rewritten(void *data) {
+    return oa__lock_file_shows_rewrite(path_of(data));
 }
 
 static bool make_room(void *data) {
@@ -298,6 +299,7 @@ static const oa__sql_driver DRIVER = {
     .make_room = make_room,
     .wipe = wipe,
     .rewrite = rewrite,
+    .is_being_rewritten = is_being_rewritten,
     .try_lock = try_lock,
     .unlock = unlock,
 };

@@ -1,5 +1,6 @@
 """A batch notices when its results would no longer come from the same model or prompts."""
 import signal
+import threading
 
 import servers
 import stored
@@ -60,6 +61,26 @@ class Changes(BatchTest):
         self.refused('the model "m"', *self.command())
         del self.env["MODEL"]
         self.assertNotIn("changed", self.batch().err)
+
+    def test_a_row_that_someone_is_running_is_not_dropped(self):
+        self.serve(lambda body: servers.failure(500))
+        self.texts("a", "b")
+        self.batch(status=1)
+        text = (self.folder / support.FILE).read_text()
+        self.write("old.yaml", text)
+        self.pipeline(text.replace("entry: ask", "entry: new").replace("ask: {", "new: {"))
+        asked, passed = threading.Event(), threading.Event()
+
+        def reply(body):
+            (asked if text_of(body) == "a" else passed).set()
+            passed.wait()
+            return shout(body)
+        self.answer(reply)
+        resumed = self.start("resume", "old.yaml", self.lines()[0]["run_id"])
+        asked.wait()
+        batch = self.start(*self.command("--allow-changes", "--retry-failed", "--concurrency", 1))
+        self.assertEqual(self.finish(resumed).json["state"]["reply"], "A")
+        batch.communicate()
 
     def test_canned_results_give_way_to_a_servers(self):
         self.serve(more="replies: [canned]", pipeline=VARIABLE)

@@ -1,6 +1,7 @@
 /* The SQLite store's file: what it costs, and what happens when it is full, locked or damaged. */
 #include "support/stores.h"
 
+#include "store/lock_file.h"
 #include "store/sql.h"
 
 #include <errno.h>
@@ -342,6 +343,28 @@ static void a_locked_store_times_out_and_can_still_be_read(void **state) {
     assert_ok(save_record(store, "r", "r", 1, OA_SAVE_STEP, "{}"));
 }
 
+static void *end_rewrite_late(void *holder) {
+    usleep(200000);
+    sqlite3_close(holder);
+    return NULL;
+}
+
+static void a_save_outwaits_a_rewrite_whatever_its_timeout(void **state) {
+    const char *path = new_store_location();
+    OA_AUTO(oa_store) store = open_store(path, &(oa_store_options){.timeout_ms = 30});
+    bool live = false;
+    assert_ok(oa_store_run_is_live(store, "r", &live, ERR));
+    int mark = oa__lock_file_mark_rewrite(path);
+    pthread_t rewriter;
+    assert_int_equal(
+        pthread_create(&rewriter, NULL, end_rewrite_late, open_and_run(path, "BEGIN IMMEDIATE")),
+        0);
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{}"));
+    pthread_join(rewriter, NULL);
+    close(mark);
+    assert_false(oa__lock_file_shows_rewrite(path));
+}
+
 static void a_read_only_store_can_be_read_but_not_written(void **state) {
     enum {
         NOBODY = 65534
@@ -421,6 +444,7 @@ int main(void) {
         TEST(the_files_are_for_their_owner_alone), TEST(bad_locations_are_refused),
         TEST(files_that_are_not_ours_are_refused_untouched),
         TEST(a_full_disk_at_any_write_leaves_the_last_record),
+        TEST(a_save_outwaits_a_rewrite_whatever_its_timeout),
         TEST(a_locked_store_times_out_and_can_still_be_read),
         TEST(a_cancelled_store_saves_but_does_not_outwait_a_lock),
         TEST(a_read_only_store_can_be_read_but_not_written),

@@ -237,14 +237,10 @@ static void a_run_opens_whole_whatever_else_has_gone(void **state) {
     const char *location = new_store_location();
     OA_AUTO(oa_store) store = open_store(location, NULL);
     OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
-    OA_AUTO(oa_value) receipt = NULL;
     for (const char *const *word = (const char *[]){"a", "b", "c", "d", NULL}; *word; word++)
         assert_ok(chat_turn(graph, "s", NULL, *word, *word, ERR));
     assert_ok(oa_store_prune(store, &(oa_run_filter){.limit = 1}, NULL, ERR));
-    assert_ok(erase(store, NULL, (oa_erase_options){.run_id = "b"}, &receipt));
-    assert_json(oa_value_get(receipt, "runs"), "['b']");
-    assert_json(oa_value_get(receipt, "kept_sessions"),
-                "[{'session_id': 's', 'name': 'chat', 'isolation': {}}]");
+    assert_ok(oa_store_delete(store, "b", ERR));
     assert_ok(oa_store_delete_session(store, "s", ERR));
     assert_ok(chat_turn(graph, "s", NULL, "e", "e", ERR));
     OA_AUTO(oa_store) fresh =
@@ -253,6 +249,45 @@ static void a_run_opens_whole_whatever_else_has_gone(void **state) {
     assert_run_log(fresh, "d", "['a', 'a!', 'b', 'b!', 'c', 'c!', 'd', 'd!']");
     assert_run_log(fresh, "c", "['a', 'a!', 'b', 'b!', 'c', 'c!']");
     assert_run_log(fresh, "e", "['e', 'e!']");
+}
+
+static void erasing_a_turn_leaves_none_of_its_text_and_takes_no_other_turn(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
+    OA_AUTO(oa_value) receipt = NULL;
+    assert_ok(chat_turn(graph, "s", NULL, "first", "a", ERR));
+    assert_int_equal(chat_turn(graph, "s", NULL, "failed", "fail", ERR), OA_ERR_FAILED);
+    assert_int_equal(chat_turn(graph, "s", NULL, "paid", "pay", ERR), OA_ERR_FAILED);
+    assert_ok(chat_turn(graph, "s", ACME, "only", "b", ERR));
+    for (const char *const *id = (const char *[]){"first", "paid", NULL}; *id; id++)
+        assert_fails(erase(store, NULL, (oa_erase_options){.run_id = *id}, &receipt),
+                     OA_ERR_INVALID, NULL, "erase the session \"s~");
+    assert_ok(erase(store, NULL, (oa_erase_options){.run_id = "failed"}, &receipt));
+    assert_json(oa_value_get(receipt, "runs"), "['failed']");
+    assert_ok(erase(store, NULL, (oa_erase_options){.run_id = "only"}, &receipt));
+    assert_json(oa_value_get(receipt, "runs"), "['only']");
+    assert_json(oa_value_get(receipt, "sessions"),
+                "[{'session_id': 's', 'name': 'chat', 'isolation': " ACME "}]");
+    assert_ok(oa_store_delete(store, "paid", ERR));
+    assert_fails(erase(store, NULL, (oa_erase_options){.run_id = "first"}, &receipt),
+                 OA_ERR_INVALID, NULL, "other turns");
+    assert_session_log(store, "s", "['a', 'a!', 'pay', 'paid']");
+}
+
+static void spans_that_come_after_an_erasure_are_dropped(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
+    OA_AUTO(oa_value) receipt = NULL;
+    assert_ok(chat_turn(graph, NULL, NULL, "gone", "a", ERR));
+    assert_ok(chat_turn(graph, NULL, NULL, "kept", "a", ERR));
+    assert_ok(erase(store, NULL, (oa_erase_options){.run_id = "gone"}, &receipt));
+    for (const char *const *id = (const char *[]){"gone", "kept", NULL}; *id; id++) {
+        OA_AUTO(oa_value) spans = oa_value_pack("{s:i}", *id, 1);
+        assert_ok(oa_store_put(store, "oa.spans", spans, *id, ERR));
+    }
+    OA_AUTO(oa_value) left = NULL;
+    assert_ok(oa_store_scan(store, "oa.spans", "", NULL, 10, &left, ERR));
+    assert_json(left, "{'kept': 1}");
 }
 
 static void erasing_a_person_takes_their_sessions_with_every_turn(void **state) {
@@ -270,11 +305,10 @@ static void erasing_a_person_takes_their_sessions_with_every_turn(void **state) 
     assert_fails(erase(store, NULL, (oa_erase_options){.session_id = "s"}, &receipt),
                  OA_ERR_INVALID, NULL, "several tenants");
     assert_ok(erase(store, "{'user': 'ada'}", (oa_erase_options){0}, &receipt));
-    assert_json(receipt,
-                "{'runs': ['hers', 'after', 'alone'], 'sessions': ["
-                " {'session_id': 's', 'name': 'chat', 'isolation': " ACME "},"
-                " {'session_id': 'pruned', 'name': 'chat', 'isolation': {}}],"
-                " 'spans': 0, 'batches': [], 'traces': [], 'kept_sessions': [], 'live': []}");
+    assert_json(receipt, "{'runs': ['hers', 'after', 'alone'], 'sessions': ["
+                         " {'session_id': 's', 'name': 'chat', 'isolation': " ACME "},"
+                         " {'session_id': 'pruned', 'name': 'chat', 'isolation': {}}],"
+                         " 'spans': 0, 'batches': [], 'traces': [], 'live': []}");
     assert_session_log(store, "s", "['b', 'b!']");
     assert_ok(erase(store, NULL, (oa_erase_options){.session_id = "s"}, &receipt));
     assert_json(oa_value_get(receipt, "runs"), "['other']");
@@ -311,7 +345,7 @@ static void what_is_live_is_spared_and_named(void **state) {
     assert_true(first == OA_ERR_CONFLICT && second == OA_ERR_CONFLICT && holder.status == OA_OK);
     assert_json(oa_value_get(by_tenant, "runs"), "['done']");
     assert_json(oa_value_get(by_tenant, "live"), "[{'session_id': 's'}]");
-    assert_json(oa_value_get(by_run, "live"), "[{'run_id': 'hold'}]");
+    assert_json(oa_value_get(by_run, "live"), "[{'session_id': 's'}]");
     assert_session_log(store, "s", "['hold', 'hold!']");
 }
 
@@ -325,6 +359,8 @@ int main(void) {
         TEST(a_tool_call_is_in_the_session_once_however_its_turn_ends),
         TEST(a_backend_that_keeps_four_fields_still_isolates_and_merges),
         TEST(a_run_opens_whole_whatever_else_has_gone),
+        TEST(erasing_a_turn_leaves_none_of_its_text_and_takes_no_other_turn),
+        TEST(spans_that_come_after_an_erasure_are_dropped),
         TEST(erasing_a_person_takes_their_sessions_with_every_turn),
         TEST(an_old_run_does_not_take_a_later_session_with_its_id),
         TEST(what_is_live_is_spared_and_named));

@@ -63,9 +63,9 @@ typedef struct oa_store_backend {
                             oa_error **err);
     void (*end_lease)(void *data, const char *kind, const char *id);
 
-    /** Rewrites the store's files, so that they keep no trace of what was removed. Pruning ends
-     *  with it. OA_ERR_LIMIT, with nothing done, if that would copy more than `max_bytes`. */
-    oa_status (*rewrite)(void *data, uint64_t max_bytes, oa_error **err);
+    /** Rewrites the store's files, so that they keep no trace of what was removed. Pruning and
+     *  erasing end with it. */
+    oa_status (*rewrite)(void *data, oa_error **err);
 
     /** Visits every record that was saved for a run, oldest first, as `list` does summaries.
      *  Without it, a run's history has only the names of its steps, and cannot be forked. */

@@ -27,7 +27,7 @@ enum {
 
 typedef struct erasure {
     oa_store *store;
-    oa_value *runs, *sessions, *traces, *kept_sessions, *live;
+    oa_value *runs, *sessions, *traces, *live;
     oa_value *batches; /* by id */
     int64_t spans;
 } erasure;
@@ -36,7 +36,6 @@ static void erasure_clear(erasure *self) {
     oa_value_free(self->runs);
     oa_value_free(self->sessions);
     oa_value_free(self->traces);
-    oa_value_free(self->kept_sessions);
     oa_value_free(self->live);
     oa_value_free(self->batches);
 }
@@ -179,11 +178,6 @@ static oa_status remove_runs(erasure *self, const oa_value *runs, oa_error **err
     return OA_OK;
 }
 
-static oa_status note_session(oa_value **list, const oa_value *session, oa_error **err) {
-    static const char *const shown[] = {"session_id", "name", "isolation", NULL};
-    return oa_value_append_take(list, OA_TEMP(oa__map_pick(session, shown)), err);
-}
-
 /* The turns go first, so that the session is still there to be found if this is cut short. */
 static oa_status remove_session(erasure *self, const oa_value *session, oa_error **err) {
     OA__LEASE(lease);
@@ -198,27 +192,16 @@ static oa_status remove_session(erasure *self, const oa_value *session, oa_error
     if (!stored_as)
         return OA_OK;
     OA_TRY(oa_store_delete_session(self->store, stored_as, err));
-    return note_session(&self->sessions, session, err);
-}
-
-static oa_status note_kept_session(erasure *self, const oa_value *run, oa_error **err) {
-    const oa_value *id = oa__field_text(run, "session_id");
-    if (!id || !self->runs)
-        return OA_OK;
-    OA_AUTO(oa_value) session = NULL;
-    OA_TRY(oa__session_describe(id, oa__field(run, "session_owner"), &session, err));
-    return note_session(&self->kept_sessions, session, err);
+    static const char *const shown[] = {"session_id", "name", "isolation", NULL};
+    return oa_value_append_take(&self->sessions, OA_TEMP(oa__map_pick(session, shown)), err);
 }
 
 static oa_status erase(erasure *self, const oa__erase_choice *choice, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(choice->sessions); i++)
         OA_TRY(remove_session(self, oa_value_at(choice->sessions, i), err));
     OA_TRY(remove_runs(self, choice->runs, err));
-    OA_TRY(note_kept_session(self, oa_value_at(choice->runs, 0), err));
     /* Even if nothing went now: an earlier erasure may have been cut short just here. */
-    oa_status status = self->store->backend.rewrite
-                           ? OA__STORE_CALL(self->store, rewrite, err, UINT64_MAX)
-                           : OA_OK;
+    oa_status status = oa__store_rewrite(self->store, err);
     if (status)
         return oa_error_wrap(err, status,
                              "copies of what was erased may remain until you erase again");
@@ -248,10 +231,9 @@ oa_status oa_store_erase_sized(oa_store *store, const oa_erase_options *options,
     __attribute__((cleanup(erasure_clear))) erasure self = {store};
     OA_TRY(oa__erase_choose(store, &known, &choice, err));
     oa_status status = erase(&self, &choice, err);
-    *receipt =
-        oa_value_pack("{s:t, s:t, s:I, s:t, s:t, s:t, s:t}", "runs", items_of(self.runs),
-                      "sessions", items_of(self.sessions), "spans", self.spans, "batches",
-                      items_of(self.batches), "traces", items_of(self.traces), "kept_sessions",
-                      items_of(self.kept_sessions), "live", items_of(self.live));
+    *receipt = oa_value_pack("{s:t, s:t, s:I, s:t, s:t, s:t}", "runs", items_of(self.runs),
+                             "sessions", items_of(self.sessions), "spans", self.spans, "batches",
+                             items_of(self.batches), "traces", items_of(self.traces), "live",
+                             items_of(self.live));
     return status ? status : oa__made(*receipt, err);
 }

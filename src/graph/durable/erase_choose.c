@@ -4,6 +4,8 @@
 
 #include "base/value/builders.h"
 #include "base/value/value.h"
+#include "graph/durable/record.h"
+#include "graph/durable/session.h"
 #include "graph/durable/store_handle.h"
 #include "graph/durable/store_sessions.h"
 
@@ -71,10 +73,65 @@ static oa_status check_one_tenant(const choosing *self, oa_error **err) {
     return OA_OK;
 }
 
-static oa_status choose_one_run(const choosing *self, oa_error **err) {
+/* Its session's record lists each turn that has added to it, unless that record is of 1.0.0. */
+static oa_status added_nothing(oa_store *store, const oa_value *run, const oa_value *session,
+                               bool *nothing, oa_error **err) {
+    const char *stored_as = oa_value_string(oa_value_get(session, "stored_as"));
+    if (oa__record_status(run) == OA__RUN_COMPLETED || !oa__field(run, "session_owner") ||
+        !stored_as)
+        return OA_OK;
     OA_AUTO(oa_value) record = NULL;
-    OA_TRY(oa_store_load_run(self->store, self->options->run_id, &record, err));
-    return record ? oa_value_append(&self->choice->runs, record, err) : OA_OK;
+    OA_TRY(oa_store_load_session(store, stored_as, &record, err));
+    *nothing = oa__session_lacks_turn(record, oa_value_get(run, "run_id"));
+    return OA_OK;
+}
+
+static oa_status match_session(const oa_value *session, void *data, oa_error **err) {
+    oa_value **found = data;
+    const oa_value *run = oa_value_get(*found, "last_turn");
+    bool matches = oa_value_equal(oa_value_get(session, "key"), oa_value_get(*found, "key")) &&
+                   oa__field(run, "session_owner");
+    return matches || was_early_turn(run, session) ? oa_value_extend(found, session, err) : OA_OK;
+}
+
+/* Turns that were pruned are still in the session, and show in its times. */
+static bool is_only_turn(const oa_value *run, const oa_value *session, const oa_value *turns) {
+    const oa_value *earlier = oa_value_get(oa_value_get(run, "session_base"), "key");
+    bool outlasts_run = oa_value_float(oa_value_get(session, "updated_at")) >
+                        oa_value_float(oa_value_get(run, "last_saved_at"));
+    bool began_with_run = oa__field(run, "session_owner")
+                              ? !earlier
+                              : oa_value_int(oa_value_get(session, "version")) <= 1;
+    return oa_value_count(turns) <= 1 &&
+           (!oa_value_get(session, "stored_as") || (began_with_run && !outlasts_run));
+}
+
+/* A turn's text cannot be taken out of its session, and other turns were not asked for. */
+static oa_status choose_one_run(const choosing *self, oa_error **err) {
+    OA_AUTO(oa_value) run = NULL;
+    OA_TRY(oa_store_load_run(self->store, self->options->run_id, &run, err));
+    const char *id = oa_value_string(oa_value_get(run, "session_id"));
+    if (!id)
+        return run ? oa_value_append(&self->choice->runs, run, err) : OA_OK;
+    OA_AUTO(oa_value) session = NULL;
+    OA_TRY(session_of(run, &session, err));
+    OA_TRY(oa_value_set(&session, "last_turn", run, err));
+    if (self->store->backend.list_sessions)
+        OA_TRY(oa_store_find_sessions(self->store, id, NULL, match_session, (void *)&session, err));
+    bool goes_alone = !oa_value_get(session, "stored_as") && !oa__field(run, "session_owner");
+    OA_TRY(added_nothing(self->store, run, session, &goes_alone, err));
+    if (goes_alone)
+        return oa_value_append(&self->choice->runs, run, err);
+    OA_AUTO(oa_value) turns = NULL;
+    OA_TRY(oa__erase_list_turns(self->store, session, &turns, err));
+    const oa_value *key = oa_value_get(session, "key");
+    if (is_only_turn(run, session, turns))
+        return oa_value_put(&self->choice->sessions, key, session, err);
+    return oa_fail(err, OA_ERR_INVALID,
+                   "nothing was erased, since the text of run \"%.200s\" is also in its session, "
+                   "which has other turns: erase the session \"%s\" to remove them all",
+                   self->options->run_id,
+                   oa_value_get(session, "stored_as") ? oa_value_string(key) : id);
 }
 
 static oa_status check_options(const oa_erase_options *options, oa_error **err) {

@@ -205,18 +205,6 @@ oa_status oa_graph_check_record(const oa_graph *graph, const oa_value *record, o
     return OA_OK;
 }
 
-oa_status oa_graph_check_session(const oa_graph *graph, const oa_value *record, oa_error **err) {
-    oa_migration subject = {.state = oa_value_ref(oa_value_get(record, "state"))};
-    size_t migrations_run = 0;
-    oa_status status =
-        oa__migrations_run(&graph->session.migrations, oa_value_get(record, "schema_version"),
-                           graph->session.schema_version, &subject, 1, &migrations_run, err);
-    OA_AUTO(oa_value) migrated = subject.state;
-    OA_TRY(status);
-    OA_AUTO(oa_value) trial = oa_value_ref(graph->fields.defaults);
-    return oa__state_overlay(&graph->fields, &trial, migrated, err);
-}
-
 /* Sets a field in the innermost state that declares it. */
 static oa_status merge_entry(oa__resume_point *point, const oa_graph *graph, const oa_value *name,
                              const oa_value *value, oa_error **err) {

@@ -75,8 +75,7 @@ static oa_value *stamp_of(const oa_value *record) {
 /* Loading. */
 
 /* Brings the `state` of a session's record, or of a run's base, to the graph's version. */
-static oa_status migrate(const oa__session *session, oa_value **holder, oa_error **err) {
-    const oa__session_setup *setup = setup_of(session);
+static oa_status migrate(const oa__session_setup *setup, oa_value **holder, oa_error **err) {
     oa_migration subject = {.state = oa_value_ref(oa_value_get(*holder, "state"))};
     size_t migrations_run = 0;
     oa_status status =
@@ -89,8 +88,18 @@ static oa_status migrate(const oa__session *session, oa_value **holder, oa_error
     return oa_value_set(holder, "state", state, err);
 }
 
+static oa_status check_state(const oa_graph *graph, const oa_value *record, oa_error **err) {
+    OA_AUTO(oa_value) trial = oa_value_ref(graph->fields.defaults);
+    return oa__state_overlay(&graph->fields, &trial, oa_value_get(record, "state"), err);
+}
+
+oa_status oa_graph_check_session(const oa_graph *graph, const oa_value *record, oa_error **err) {
+    OA_AUTO(oa_value) migrated = oa_value_ref(record);
+    OA_TRY(migrate(&graph->session, &migrated, err));
+    return check_state(graph, migrated, err);
+}
+
 static oa_status load(oa__session *session, oa_error **err) {
-    const oa__fields *fields = &session->frame->graph->fields;
     OA_AUTO(oa_error) cause = NULL;
     oa_value_free(OA_MOVE(session->stored));
     if (oa__session_find(setup_of(session)->store, session->owner, &session->stored,
@@ -98,9 +107,8 @@ static oa_status load(oa__session *session, oa_error **err) {
         return blame(session, "session_load_failed", "loaded", cause, err);
     if (!session->stored)
         return OA_OK;
-    OA_TRY(migrate(session, &session->stored, err));
-    OA_AUTO(oa_value) trial = oa_value_ref(fields->defaults);
-    if (oa__state_overlay(fields, &trial, oa_value_get(session->stored, "state"), &cause))
+    OA_TRY(migrate(setup_of(session), &session->stored, err));
+    if (check_state(session->frame->graph, session->stored, &cause))
         return blame(session, "session_load_failed", "loaded", cause, err);
     return OA_OK;
 }
@@ -140,7 +148,7 @@ static oa_status restore_base(oa__session *session, const oa_value *run, oa_erro
     if (oa_value_kind(oa_value_get(base, "state")) == OA_KIND_MAP) {
         session->base = oa_value_ref(base);
         OA_AUTO(oa_error) failure = NULL;
-        oa_status status = migrate(session, &session->base, &failure);
+        oa_status status = migrate(setup_of(session), &session->base, &failure);
         if (status == OA_OK || status == OA_ERR_NOMEM)
             return oa__fail_again(err, failure);
         oa_value_free(OA_MOVE(session->base));
@@ -219,12 +227,17 @@ static const oa_value *open_turn(const oa__session *session) {
     return oa_value_find(oa_value_get(session->stored, "open_turns"), run_id_of(session));
 }
 
-static bool has_finished(const oa__session *session) {
-    const oa_value *finished = oa_value_get(session->stored, "finished_turns");
-    for (size_t i = 0; session->resumes && i < oa_value_count(finished); i++)
-        if (oa_value_equal(oa_value_at(finished, i), run_id_of(session)))
+static bool lists_as_finished(const oa_value *record, const oa_value *run_id) {
+    const oa_value *finished = oa_value_get(record, "finished_turns");
+    for (size_t i = 0; i < oa_value_count(finished); i++)
+        if (oa_value_equal(oa_value_at(finished, i), run_id))
             return true;
     return false;
+}
+
+bool oa__session_lacks_turn(const oa_value *record, const oa_value *run_id) {
+    const oa_value *open = oa_value_get(record, "open_turns");
+    return open && !oa_value_find(open, run_id) && !lists_as_finished(record, run_id);
 }
 
 /* Gives the session's fields with the run's added. If nobody else has saved it since the run
@@ -308,7 +321,7 @@ static oa_status next_record(const oa__session *session, const oa_value *fields,
 static oa_status try_to_save(oa__session *session, const oa_value *fields, save_reason reason,
                              oa_error **err) {
     oa_store *store = setup_of(session)->store;
-    if (has_finished(session))
+    if (session->resumes && lists_as_finished(session->stored, run_id_of(session)))
         return OA_OK;
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(next_record(session, fields, reason, &record, err));

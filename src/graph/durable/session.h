@@ -39,4 +39,7 @@ OA_CHECKED oa_status oa__session_after_step(oa__session *session, const oa__fram
 /* Saves the session of a run that has completed, or that is suspending. */
 OA_CHECKED oa_status oa__session_finish(oa__session *session, oa_error **err);
 
+/* Whether a session's record shows that a run which has not completed has added nothing to it. */
+bool oa__session_lacks_turn(const oa_value *record, const oa_value *run_id);
+
 #endif

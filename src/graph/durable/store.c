@@ -131,6 +131,13 @@ oa_status oa_store_delete(oa_store *store, const char *invocation_id, oa_error *
     return OA__STORE_CALL(store, remove, err, ids);
 }
 
+oa_status oa__store_rewrite(oa_store *store, oa_error **err) {
+    if (!store->backend.rewrite)
+        return OA_OK;
+    OA_AUTO(oa_error) raised = NULL;
+    return oa__store_settle(store->backend.rewrite(store->backend.data, &raised), &raised, err);
+}
+
 /* Sessions. */
 
 oa_status oa_store_save_session(oa_store *store, const oa_value *record, oa_error **err) {

@@ -28,6 +28,9 @@ OA_CHECKED oa_status oa__store_lacks(const oa_store *store, const char *function
 /* Passes on a backend's result, with an error even if the backend set none. */
 OA_CHECKED oa_status oa__store_settle(oa_status status, oa_error **raised, oa_error **err);
 
+/* Calls the backend's `rewrite`, if it has one. */
+OA_CHECKED oa_status oa__store_rewrite(oa_store *store, oa_error **err);
+
 /* Whether a summary's `metadata` has the wanted entries, as a filter of runs would judge. */
 OA_CHECKED oa_status oa__store_has_metadata(const oa_value *summary, const oa_value *wanted,
                                             bool *matches, oa_error **err);

@@ -14,9 +14,6 @@ enum {
     RUNS_PER_COMMIT = 256
 };
 
-/* Writers wait while a store is rewritten, and this much takes a few seconds. */
-#define MAX_REWRITTEN_BYTES ((uint64_t)512 << 20)
-
 typedef struct pruning {
     oa_store *store;
     oa_run_filter filter; /* the caller's */
@@ -133,7 +130,7 @@ static oa_status visit_run(const oa_value *summary, void *data, oa_error **err) 
 /* The runs are gone by now, so this cannot fail the call. */
 static void rewrite(oa_store *store) {
     OA_AUTO(oa_error) failure = NULL;
-    if (store->backend.rewrite && OA__STORE_CALL(store, rewrite, &failure, MAX_REWRITTEN_BYTES))
+    if (oa__store_rewrite(store, &failure))
         oa__log(OA_LOG_WARNING, "pieces of pruned runs may stay in the store until a VACUUM: %s",
                 oa_error_summary(failure));
 }
