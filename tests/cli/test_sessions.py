@@ -1,7 +1,9 @@
 """Sessions and erasing, as users of `oa` meet them."""
 import json
+import re
 import signal
 import sqlite3
+import textwrap
 from contextlib import closing
 
 import servers
@@ -86,6 +88,44 @@ class Agents(AgentTest, SessionTest):
         self.assertEqual(self.roles(),
                          ["user", "assistant", "tool", "user", "assistant", "assistant"])
         self.assertEqual(len(self.logged()), 1)
+
+    def test_a_refund_outlives_a_failure_that_is_caught(self):
+        self.agent(pay(5), servers.failure(500),
+                   node="on_failure: {set: {messages: [{role: assistant, content: Sorry}]}}")
+        self.run_file({}, "--session", "s")
+        self.assertEqual(self.roles(), ["user", "assistant", "tool", "assistant"])
+
+    def nest(self, node):
+        """Makes the agent's pipeline a graph that this node runs."""
+        text = textwrap.dedent((self.folder / FILE).read_text())
+        state, shared, nodes = re.split(r"(?m)^(?=models:|entry:)", text)
+        graph = textwrap.indent(state + nodes, "    ")
+        (self.folder / FILE).write_text(
+            f"{state}  answers: {{type: list, default: [], reducer: append}}\n{shared}"
+            f"graphs:\n  inner:\n{graph}\nentry: outer\nnodes:\n  outer: {node}\n")
+
+    def test_a_refund_outlives_its_branch(self):
+        branch = "{graph: inner, inputs: {task: task}, outputs: {messages: messages}}"
+        for policy, status in ("fail_fast", 1), ("collect", 0):
+            with self.subTest(policy):
+                self.setUp()
+                self.agent(pay(5), servers.failure(500))
+                self.nest(f"{{branches: {{only: {branch}, error_policy: {policy}}}}}")
+                self.run_file({}, "--session", "s", status=status)
+                self.assertEqual(self.roles(), ["user", "assistant", "tool"])
+
+    def test_each_instances_refund_is_in_the_session_once(self):
+        self.agent(pay(5), "Paid.", pay(6), servers.failure(500), pay(7), "Paid too.")
+        self.nest("{fan_out: {graph: inner, count: 2, concurrency: 1, collect_field: answer,"
+                  " target_field: answers, extra_outputs: {messages: messages}}}")
+        self.run_file({}, "--session", "s", "--id", "r", status=1)
+        self.assertEqual(self.roles().count("tool"), 2)
+        self.oa("resume", FILE, "r")
+        messages = self.oa("sessions", "s", "--json").json["state"]["messages"]
+        amounts = [call["arguments"]["amount"]
+                   for message in messages for call in message.get("tool_calls", [])]
+        self.assertEqual((amounts, self.paid()), ([5, 6, 7], [5, 6, 7]))
+        self.assertEqual(self.roles().count("tool"), 3)
 
     def test_a_refund_outlives_a_kill(self):
         self.agent(pay(5), pay(99), "Paid.")

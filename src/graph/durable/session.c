@@ -9,6 +9,7 @@
 #include "base/value/value.h"
 #include "graph/durable/record.h"
 #include "graph/durable/session_merge.h"
+#include "graph/durable/session_midway.h"
 #include "graph/durable/session_owner.h"
 #include "graph/events/call.h"
 
@@ -53,23 +54,27 @@ static oa_status blame(const oa__session *session, const char *category, const c
                         oa_error_summary(cause));
 }
 
-/* The fields of a state that the session keeps. */
-static oa_status kept_fields(const oa__session *session, const oa_value *state, oa_value **out,
-                             oa_error **err) {
-    const oa_value *names = setup_of(session)->fields;
-    *out = names ? oa_value_new_map() : oa_value_ref(state);
-    for (size_t i = 0; i < oa_value_count(names); i++) {
-        const oa_value *value = oa_value_find(state, oa_value_at(names, i));
-        if (value)
-            OA_TRY(oa_value_put(out, oa_value_at(names, i), value, err));
-    }
-    return OA_OK;
-}
-
 /* What tells one save of a session from another. NULL if memory ran out. */
 static oa_value *stamp_of(const oa_value *record) {
     return oa_value_pack("[I, f]", oa_value_int(oa_value_get(record, "version")),
                          oa_value_float(oa_value_get(record, "updated_at")));
+}
+
+/* What the session knows of this run, if that has saved it and not finished:
+ *
+ *     change  what it has added so far
+ *     stamp   the session's after that save, if no other turn had come in between
+ *     ahead   the outermost graph's count of steps, if the save was made from inside a node
+ *     joins   whether that had what instances or branches had added */
+static const oa_value *open_turn(const oa__session *session) {
+    return oa_value_find(oa_value_get(session->stored, "open_turns"), run_id_of(session));
+}
+
+/* Whether the session has what the run saved inside a node that it then did not write. The run's
+ * state cannot replace the session's any more, or a tool call would vanish from it. */
+static bool has_more_than_run(const oa__session *session) {
+    return session->failed_at >= 0 && open_turn(session) &&
+           oa_value_int(oa_value_get(open_turn(session), "ahead")) == session->failed_at;
 }
 
 /* Loading. */
@@ -137,7 +142,8 @@ static oa_status set_base(oa__session *session, const oa_value *state, oa_value 
 
 static oa_status begin_base(oa__session *session, oa_error **err) {
     OA_AUTO(oa_value) state = NULL;
-    OA_TRY(kept_fields(session, session->frame->graph->fields.defaults, &state, err));
+    OA_TRY(oa__session_fields(setup_of(session)->fields, session->frame->graph->fields.defaults,
+                              &state, err));
     if (oa_value_count(oa_value_get(session->stored, "state")) > 0)
         OA_TRY(oa_value_extend(&state, oa_value_get(session->stored, "state"), err));
     return set_base(session, state, stamp_of(session->stored), err);
@@ -164,13 +170,16 @@ oa_status oa__session_open(oa__session *session, const oa__frame *frame, const o
     const oa_value *id = frame->invocation->scope->identity->session_id;
     if (!id || !frame->graph->session.store)
         return OA_OK;
-    *session =
-        (oa__session){.frame = frame, .resumes = run != NULL, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *session = (oa__session){
+        .frame = frame, .resumes = run != NULL, .failed_at = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     OA_TRY(
         oa__session_owner(frame->graph, id, run, frame->task->metadata.live, &session->owner, err));
     OA_TRY(wait_for_turn(session, err));
     OA_TRY(load(session, err));
     OA_TRY(run ? restore_base(session, run, err) : begin_base(session, err));
+    /* Instances and branches that had not completed begin again. */
+    if (run && oa_value_bool(oa_value_get(open_turn(session), "joins")))
+        session->failed_at = oa_value_int(oa_value_get(open_turn(session), "ahead"));
     const oa_value *earlier = oa_value_get(session->stored, "metadata");
     session->metadata = oa_value_kind(earlier) == OA_KIND_MAP ? oa_value_ref(earlier) : NULL;
     OA_TRY(oa_value_extend(&session->metadata, frame->task->metadata.live, err));
@@ -187,6 +196,7 @@ void oa__session_clear(oa__session *session) {
     oa_value_free(session->metadata);
     oa_value_free(session->base);
     oa_value_free(session->stored);
+    oa_value_free(session->gains);
 }
 
 static oa_status merge_input(const oa__fields *fields, oa_value **entries, const oa_value *name,
@@ -218,15 +228,6 @@ oa_status oa__session_input(const oa__session *session, const oa_value *input, o
 
 /* Saving. */
 
-/* What the session knows of this run, if that has saved it and not finished:
- *
- *     change  what it has added so far
- *     stamp   the session's after that save, if no other turn had come in between
- *     ahead   the outermost graph's count of steps, if the save was made from inside a node */
-static const oa_value *open_turn(const oa__session *session) {
-    return oa_value_find(oa_value_get(session->stored, "open_turns"), run_id_of(session));
-}
-
 static bool lists_as_finished(const oa_value *record, const oa_value *run_id) {
     const oa_value *finished = oa_value_get(record, "finished_turns");
     for (size_t i = 0; i < oa_value_count(finished); i++)
@@ -241,9 +242,9 @@ bool oa__session_lacks_turn(const oa_value *record, const oa_value *run_id) {
 }
 
 /* Gives the session's fields with the run's added. If nobody else has saved it since the run
- * began, those are simply the run's. */
+ * began, those are simply the run's. `change` becomes all that the session has of the run. */
 static oa_status combine(const oa__session *session, const oa_value *fields, bool alone,
-                         const oa_value *change, oa_value **out, oa_error **err) {
+                         oa_value **change, oa_value **out, oa_error **err) {
     const oa_value *theirs = oa_value_get(session->stored, "state");
     *out = alone                    ? oa_value_ref(fields)
            : oa_value_count(theirs) ? oa_value_ref(theirs)
@@ -256,10 +257,12 @@ static oa_status combine(const oa__session *session, const oa_value *fields, boo
     if (session->stored && !oa_value_get(session->stored, "open_turns")) {
         OA_AUTO(oa_value) since = NULL;
         OA_TRY(oa__session_change(oa_value_get(session->base, "state"), theirs, &since, err));
-        OA_TRY(oa__session_common(change, since, &added, err));
+        OA_TRY(oa__session_common(*change, since, &added, err));
     }
     OA_AUTO(oa_value) rest = NULL;
-    OA_TRY(oa__session_change(added, change, &rest, err));
+    OA_TRY(oa__session_rest(added, *change, &rest, err));
+    OA_TRY(oa__session_extend(&added, rest, err));
+    oa__value_assign(change, added);
     return oa__session_apply(&session->frame->graph->fields, out, rest, err);
 }
 
@@ -285,10 +288,10 @@ static oa_status note_turn(const oa__session *session, save_reason reason, bool 
             OA_TRY(note_finished(session, record, err));
     } else {
         int64_t version = oa_value_int(oa_value_get(*record, "version")) + 1;
-        oa_value *turn =
-            oa_value_pack("{s:v, s:[I, v], s:I}", "change", change, "stamp", alone ? version : 0,
-                          oa_value_get(*record, "updated_at"), "ahead",
-                          reason == AHEAD ? (int64_t)session->frame->steps : -1);
+        oa_value *turn = oa_value_pack(
+            "{s:v, s:[I, v], s:I, s:b}", "change", change, "stamp", alone ? version : 0,
+            oa_value_get(*record, "updated_at"), "ahead",
+            reason == AHEAD ? (int64_t)session->frame->steps : -1, "joins", session->gains != NULL);
         OA_TRY(oa_value_set_take(&turns, run_id, &turn, err));
     }
     return oa_value_set(record, "open_turns", turns, err);
@@ -299,12 +302,12 @@ static oa_status next_record(const oa__session *session, const oa_value *fields,
     const oa_value *last = open_turn(session) ? open_turn(session) : session->base;
     OA_AUTO(oa_value) stamp = stamp_of(session->stored);
     OA_TRY(oa__made(stamp, err));
-    bool alone = oa_value_equal(stamp, oa_value_get(last, "stamp"));
+    bool alone = oa_value_equal(stamp, oa_value_get(last, "stamp")) && !has_more_than_run(session);
     OA_AUTO(oa_value) change = NULL;
     OA_AUTO(oa_value) state = NULL;
     if (!alone || reason != FINAL)
         OA_TRY(oa__session_change(oa_value_get(session->base, "state"), fields, &change, err));
-    OA_TRY(combine(session, fields, alone, change, &state, err));
+    OA_TRY(combine(session, fields, alone, &change, &state, err));
     OA_AUTO(oa_value) news = oa_value_pack(
         "{s:v, s:v, s:v, s:f, s:v}", "session_id",
         session->stored ? oa_value_get(session->stored, "session_id")
@@ -331,11 +334,11 @@ static oa_status try_to_save(oa__session *session, const oa_value *fields, save_
     return OA_OK;
 }
 
-static oa_status save(oa__session *session, const oa_value *state, save_reason reason,
-                      oa_error **err) {
+/* With the lock held. */
+static oa_status save_locked(oa__session *session, const oa_value *state, save_reason reason,
+                             oa_error **err) {
     OA_AUTO(oa_value) fields = NULL;
-    OA_TRY(kept_fields(session, state, &fields, err));
-    OA__LOCKED(&session->lock);
+    OA_TRY(oa__session_fields(setup_of(session)->fields, state, &fields, err));
     for (int tries = 1;; tries++) {
         OA_AUTO(oa_error) cause = NULL;
         if (try_to_save(session, fields, reason, &cause) == OA_OK)
@@ -346,37 +349,71 @@ static oa_status save(oa__session *session, const oa_value *state, save_reason r
     }
 }
 
-/* The outermost state as it would be if the open subgraphs handed their lists back now. That is how
- * an agent's messages reach the session before it has answered. */
-static oa_status state_so_far(const oa__frame *frame, oa_value **state, oa_error **err) {
-    *state = oa_value_ref(frame->state);
-    for (; frame->parent; frame = frame->parent) {
-        const oa__projection *outputs = &frame->parent->node->child_defs[0].outputs;
-        OA_AUTO(oa_value) inner = OA_MOVE(*state);
-        *state = oa_value_ref(frame->parent->state);
-        for (size_t i = 0; i < outputs->count; i++) {
-            const oa_value *value = oa_value_at(inner, outputs->items[i].from);
-            /* A list that does not fit yet is the subgraph's to finish. */
-            if (oa_value_kind(value) == OA_KIND_LIST &&
-                oa__state_reduce(&frame->parent->graph->fields, state, outputs->items[i].to, value,
-                                 NULL) == OA_ERR_NOMEM)
-                return oa__nomem(err);
-        }
-    }
-    return OA_OK;
+static oa_status save(oa__session *session, const oa_value *state, save_reason reason,
+                      oa_error **err) {
+    OA__LOCKED(&session->lock);
+    return save_locked(session, state, reason, err);
 }
 
 void oa__step_note_tool(const oa_step *step) {
-    if (step)
-        step->dispatch->frame->invocation->ran_tool = true;
+    for (oa__task *task = step ? step->dispatch->task : NULL; task; task = task->parent)
+        task->ran_tool = true;
 }
 
-oa_status oa__session_after_step(oa__session *session, const oa__frame *frame, oa_error **err) {
-    if (!setup_of(session)->auto_save || !atomic_exchange(&frame->invocation->ran_tool, false))
+void oa__session_note_failure(oa__session *session) {
+    if (!session)
+        return;
+    OA__LOCKED(&session->lock);
+    session->failed_at = (int64_t)session->frame->steps;
+}
+
+static oa_status save_outermost_task(oa__session *session, const oa__frame *frame, oa_error **err) {
+    OA_AUTO(oa_value) state = NULL;
+    OA__LOCKED(&session->lock);
+    oa_value_free(OA_MOVE(session->gains));
+    if (!atomic_exchange(&frame->task->ran_tool, false) && !has_more_than_run(session))
+        return OA_OK;
+    OA_TRY(oa__midway_state(frame, frame->state, &state, err));
+    return save_locked(session, state, frame->parent ? AHEAD : MIDWAY, err);
+}
+
+static oa_status save_inner_task(oa__session *session, const oa__frame *frame, oa__task *task,
+                                 const oa_value *own, oa_error **err) {
+    /* That stays set, since it is often a later step that writes what the task hands back. */
+    if (!task->ran_tool)
         return OA_OK;
     OA_AUTO(oa_value) state = NULL;
-    OA_TRY(state_so_far(frame, &state, err));
-    return save(session, state, frame->parent ? AHEAD : MIDWAY, err);
+    OA__LOCKED(&session->lock);
+    OA_AUTO(oa_value) before = oa_value_ref(session->gains);
+    OA_TRY(oa__midway_note(&session->gains, frame, task, own, setup_of(session)->fields, err));
+    if (session->gains == before)
+        return OA_OK;
+    OA_TRY(oa__midway_join(session->gains, frame, &state, err));
+    return save_locked(session, state, AHEAD, err);
+}
+
+oa_status oa__session_after_step(const oa__frame *frame, oa__task *task, const oa_value *state,
+                                 oa_error **err) {
+    oa__session *session = frame->invocation->session;
+    if (!setup_of(session)->auto_save)
+        return OA_OK;
+    oa_status status = task->parent ? save_inner_task(session, frame, task, state, err)
+                                    : save_outermost_task(session, frame, err);
+    return oa__invocation_fail(frame->invocation, status, err);
+}
+
+oa_status oa__session_after_branch(const oa__frame *frame, oa__task *task, const oa__writes *writes,
+                                   oa_status status, oa_error **err) {
+    if (status && !task->suspension)
+        oa__session_note_failure(frame->invocation->session);
+    if (status || !frame->invocation->session || !task->ran_tool)
+        return status;
+    OA_AUTO(oa_value) state = oa_value_ref(frame->state);
+    /* Writes that do not fit fail their node when it joins them. */
+    status = oa__writes_merge(writes, &frame->graph->fields, &state, NULL);
+    if (status)
+        return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+    return oa__session_after_step(frame, task, state, err);
 }
 
 oa_status oa__session_finish(oa__session *session, oa_error **err) {

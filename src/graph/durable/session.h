@@ -21,6 +21,9 @@ struct oa__session {
     pthread_mutex_t lock; /* for the rest, since any step may ask for a save */
     oa_value *stored;     /* the session's record as last loaded or saved, or NULL */
     bool id_is_free;
+    oa_value *gains;   /* of the open instances and branches (session_midway.h) */
+    int64_t failed_at; /* the outermost graph's count of steps at the last failure inside a node, or
+                          -1 */
 };
 
 /* Waits for the session, and loads it. The frame's identity and metadata must be set.
@@ -32,10 +35,17 @@ void oa__session_clear(oa__session *session);
 /* Gives what a new run starts from: the session's fields, and the caller's input merged in. */
 OA_CHECKED oa_status oa__session_input(const oa__session *session, const oa_value *input,
                                        oa_value **out, oa_error **err);
-/* Called after each step of the outermost task. If the step ran a tool, the session is saved, so
- * that the next turn knows of the call however this one ends. */
-OA_CHECKED oa_status oa__session_after_step(oa__session *session, const oa__frame *frame,
-                                            oa_error **err);
+/* Called after each step of a run that has a session, with the state that `task` now has for the
+ * frame's graph. If the step ran a tool, the session is saved, so that the next turn knows of the
+ * call however this one ends. A failure ends the invocation. */
+OA_CHECKED oa_status oa__session_after_step(const oa__frame *frame, oa__task *task,
+                                            const oa_value *state, oa_error **err);
+/* The same for a branch that is a function, which ended with `status`. That is passed on. */
+OA_CHECKED oa_status oa__session_after_branch(const oa__frame *frame, oa__task *task,
+                                              const oa__writes *writes, oa_status status,
+                                              oa_error **err);
+/* Called when a subgraph, an instance or a branch fails. `session` may be NULL. */
+void oa__session_note_failure(oa__session *session);
 /* Saves the session of a run that has completed, or that is suspending. */
 OA_CHECKED oa_status oa__session_finish(oa__session *session, oa_error **err);
 

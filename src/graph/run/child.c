@@ -4,6 +4,7 @@
 #include "graph/run/child.h"
 
 #include "base/log.h"
+#include "graph/durable/session.h"
 #include "graph/run/task.h"
 
 oa_status oa__child_project_in(const oa__child_def *child_def, const oa_value *parent_state,
@@ -43,6 +44,8 @@ oa_status oa__child_run_graph(const oa_step *step, const oa__child_def *child_de
                        .resume = resume};
     oa_status status = oa__frame_run(&frame, err);
     *state = frame.state;
+    if (status && !frame.task->suspension)
+        oa__session_note_failure(frame.invocation->session);
     if (child_def->detached && frame.invocation->queue && frame.node)
         scope->final_node = frame.node->name;
     return status;

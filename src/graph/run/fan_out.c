@@ -131,6 +131,13 @@ static bool appends_items(const oa__state_field *to, const oa__state_field *from
            oa__type_is(from->type, OA_KIND_LIST) && !oa__type_holds(to->type, OA_KIND_LIST);
 }
 
+bool oa__fan_out_gives_item(const oa_graph *graph, const oa__node *node,
+                            struct oa__field_mapping mapping) {
+    return graph->fields.items[mapping.to].reduction.reducer->update_kind == OA_KIND_LIST &&
+           !appends_items(&graph->fields.items[mapping.to],
+                          &node->child_defs[0].graph->fields.items[mapping.from]);
+}
+
 static oa_status write_extra(oa_step *step, const fan_out *self, struct oa__field_mapping mapping,
                              oa_error **err) {
     const oa__fields *fields = step->dispatch->fields;

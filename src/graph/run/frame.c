@@ -132,10 +132,9 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
     oa__invocation *invocation = frame->invocation;
     if (invocation->journal)
         OA_TRY(oa__journal_step(&dispatch, *next == NULL, err));
-    if (!invocation->session || frame->task->parent || (!*next && !frame->parent))
+    if (!invocation->session || (!*next && !frame->parent))
         return OA_OK;
-    return oa__invocation_fail(invocation, oa__session_after_step(invocation->session, frame, err),
-                               err);
+    return oa__session_after_step(frame, frame->task, frame->state, err);
 }
 
 /* Finds the node to begin with. A frame that holds a subgraph to resume keeps `resume` for it. */

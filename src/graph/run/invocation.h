@@ -24,7 +24,6 @@ typedef struct oa__invocation {
     oa__queue *queue;     /* NULL if nobody observes; then `scope` is the only one */
     oa__journal *journal; /* NULL without a checkpointer */
     oa__session *session; /* NULL without a session that is stored */
-    atomic_bool ran_tool; /* since the session was last saved */
     uint64_t max_steps;
     _Atomic int64_t next_step;
     pthread_mutex_t lock; /* guards the next two, and keeps steps and their events in one order */
@@ -55,7 +54,7 @@ typedef struct oa__task_calls {
 } oa__task_calls;
 
 typedef struct oa__task {
-    const struct oa__task *parent;
+    struct oa__task *parent;
     size_t index; /* among its siblings */
     oa__metadata metadata;
     oa__task_calls calls;
@@ -65,6 +64,7 @@ typedef struct oa__task {
     oa__progress *progress; /* of the fan-out that this task is an instance of, if that is saved */
     uint64_t fan_outs;      /* how many have begun in it */
     bool collecting;        /* some enclosing node has the `collect` policy */
+    atomic_bool ran_tool;   /* here or in a task inside; the outermost's ends with a save */
 } oa__task;
 
 /* Where a saved run goes on: lists with an item for each frame, outermost first. */

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "graph/durable/session.h"
 #include "graph/history/step_log.h"
 #include "graph/run/attempt.h"
 #include "graph/run/child.h"
@@ -241,6 +242,9 @@ oa_status oa__child_run(oa__child *child, const oa__child_def *child_def, const 
     child->task.scope = scopes.innermost;
     if (status == OA_OK)
         status = dispatch_child(child, child_def, state, out, err);
+    if (!child_def->graph)
+        status = oa__session_after_branch(child->group->plan->step->dispatch->frame, &child->task,
+                                          out, status, err);
     OA_AUTO(oa_value) result = NULL;
     if (status == OA_OK && scopes.count > 0 && child_def->graph)
         status = oa__writes_to_map(out, &child_def->graph->fields, &result, err);

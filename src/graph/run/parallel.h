@@ -42,6 +42,10 @@ void oa__parallel_warn_of_unlisted(const oa__node *node, const oa_value *errors)
 OA_CHECKED oa_status oa__parallel_suspended(oa_step *step, const char *key, oa_value *which,
                                             oa_error **err);
 
+/* Whether an extra output of a fan-out in `graph` becomes one item of its field's list. */
+bool oa__fan_out_gives_item(const oa_graph *graph, const oa__node *node,
+                            struct oa__field_mapping mapping);
+
 const char *oa__error_policy_name(oa_error_policy policy);
 
 #endif
