@@ -52,7 +52,8 @@ typedef struct invocation {
 struct oa__span_log {
     oa__refs references;
     oa_store *store;
-    oa_graph *graph;                 /* borrowed until the log is closed */
+    bool has_runs;   /* the store is the graph's own, and takes no span of a run that has gone */
+    oa_graph *graph; /* borrowed until the log is closed */
     oa_observer *openings, *endings; /* held until then */
     _Atomic uint64_t unstored;
 
@@ -200,9 +201,8 @@ static oa_value *take_unwritten(oa__span_log *log, invocation *owner) {
 static void write_taken(oa__span_log *log, oa_value *taken) {
     OA_AUTO(oa_error) problem = NULL;
     const oa_value *documents = oa_value_get(taken, "documents");
-    if (taken &&
-        oa_store_put(log->store, COLLECTION, documents,
-                     oa_value_string(oa_value_get(taken, "run_id")), &problem) != OA_OK &&
+    const char *run_id = log->has_runs ? oa_value_string(oa_value_get(taken, "run_id")) : NULL;
+    if (taken && oa_store_put(log->store, COLLECTION, documents, run_id, &problem) != OA_OK &&
         atomic_fetch_add(&log->unstored, oa_value_count(oa_value_at(documents, 0))) == 0)
         oa__log(OA_LOG_WARNING, "`oa trace` will lack some spans: %s", oa_error_summary(problem));
     oa_value_free(taken);
@@ -365,6 +365,7 @@ oa_status oa__span_log_open(oa_graph *graph, oa_store *store, oa__span_log **out
     OA_TRY(oa__made(log, err));
     *log = (oa__span_log){.references = 1,
                           .store = oa_store_ref(store),
+                          .has_runs = oa_graph_checkpointer(graph) == store,
                           .graph = graph,
                           .mutex = PTHREAD_MUTEX_INITIALIZER,
                           .changed = PTHREAD_COND_INITIALIZER,
