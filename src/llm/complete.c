@@ -15,7 +15,7 @@ static oa__permit estimate(const oa_value *request) {
     if (!max_tokens)
         max_tokens = oa_value_get(oa_value_get(request, "extras"), "max_completion_tokens");
     return (oa__permit){.input_tokens =
-                            oa__estimate_tokens(oa_value_get(request, "messages")) +
+                            oa__messages_tokens(oa_value_get(request, "messages")) +
                             oa__estimate_tokens(oa_value_get(request, "tools")) +
                             oa__estimate_tokens(oa_value_get(request, "response_schema")),
                         .max_output_tokens = oa__token_count(max_tokens)};

@@ -177,7 +177,19 @@ static oa_status take_result(repair *self, const oa_value *message, bool at_end,
         err);
 }
 
+/* Most of a long conversation is text that was checked before, and follows no call. */
+static bool needs_no_repair(const repair *self, const oa_value *message) {
+    oa__message_form form = oa__message_form_of(message);
+    return (form == OA__MESSAGE_USER_TEXT || form == OA__MESSAGE_ASSISTANT_TEXT) &&
+           !self->results && self->shape == OA__HISTORY_ANY && oa_value_count(self->turns) > 0;
+}
+
 static oa_status take(repair *self, const oa_value *given, bool at_end, oa_error **err) {
+    if (needs_no_repair(self, given)) {
+        if (self->turn || self->later)
+            OA_TRY(close_turn(self, err));
+        return oa_value_append(&self->turns, given, err);
+    }
     OA_AUTO(oa_value) message = without_empty_blocks(given);
     OA_TRY(oa__made(message, err));
     if (says_nothing(message) && !(at_end && has_role(message, "user")))

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/value/value.h"
+#include "provider/usage.h"
 
 #include <string.h>
 
@@ -78,7 +80,7 @@ static oa_status check_tool_calls(const oa_value *calls, oa_error **err) {
     return OA_OK;
 }
 
-oa_status oa__message_check(const oa_value *message, oa_error **err) {
+static oa_status check_message(const oa_value *message, oa_error **err) {
     const oa_value *content = oa__field(message, "content");
     const oa_value *calls = oa__field(message, "tool_calls");
     bool assistant = oa__field_is(message, "role", "assistant");
@@ -101,10 +103,53 @@ oa_status oa__message_check(const oa_value *message, oa_error **err) {
     return check_content(content, false, err);
 }
 
+/* A valid message's memo is its form, and above that its bytes of text, or 0 if they do not fit. */
+enum {
+    FORMS = 4,
+    MAX_MEMO_BYTES = UINT16_MAX / FORMS
+};
+
+static oa__message_form find_form(const oa_value *message) {
+    if (!oa__field_text(message, "content") || oa_value_get(message, "tool_calls"))
+        return OA__MESSAGE_OTHER;
+    if (oa__field_is(message, "role", "user"))
+        return OA__MESSAGE_USER_TEXT;
+    return oa__field_is(message, "role", "assistant") ? OA__MESSAGE_ASSISTANT_TEXT
+                                                      : OA__MESSAGE_OTHER;
+}
+
+oa_status oa__message_check(const oa_value *message, oa_error **err) {
+    if (oa__value_memo(message))
+        return OA_OK;
+    OA_TRY(check_message(message, err));
+    size_t bytes = oa__text_bytes(message);
+    oa__value_set_memo(
+        message, (uint16_t)(find_form(message) + (bytes <= MAX_MEMO_BYTES ? bytes * FORMS : 0)));
+    return OA_OK;
+}
+
+oa__message_form oa__message_form_of(const oa_value *message) {
+    return oa__value_memo(message) % FORMS;
+}
+
+int64_t oa__messages_tokens(const oa_value *messages) {
+    size_t total = 0;
+    for (size_t i = 0, count = oa_value_count(messages); i < count; i++) {
+        const oa_value *message = oa_value_at(messages, i);
+        size_t bytes = oa__value_memo(message) / FORMS;
+        total += bytes ? bytes : oa__text_bytes(message);
+    }
+    return oa__tokens_in(total);
+}
+
 /* `asked` gathers the ids of the tool calls so far. */
 static oa_status check_in_place(const oa_value *messages, size_t index, oa_value **asked,
                                 oa_error **err) {
     const oa_value *message = oa_value_at(messages, index);
+    oa__message_form form = oa__message_form_of(message);
+    bool fits_anywhere_inside = form == OA__MESSAGE_USER_TEXT || form == OA__MESSAGE_ASSISTANT_TEXT;
+    if (fits_anywhere_inside && index > 0 && index + 1 < oa_value_count(messages))
+        return OA_OK;
     OA_TRY(oa__message_check(message, err));
     bool assistant = oa__field_is(message, "role", "assistant");
     bool system = oa__field_is(message, "role", "system");

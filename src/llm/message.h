@@ -8,6 +8,18 @@
 OA_CHECKED oa_status oa__message_check(const oa_value *message, oa_error **err);
 /* Each message, their order, and that every tool result answers an earlier call. */
 OA_CHECKED oa_status oa__messages_check(const oa_value *messages, oa_error **err);
+
+/* Each call of a conversation has all its messages again, so a message that has passed its
+ * check remembers that, its form and its size. */
+typedef enum oa__message_form {
+    OA__MESSAGE_UNCHECKED,
+    OA__MESSAGE_USER_TEXT,      /* its content is a string */
+    OA__MESSAGE_ASSISTANT_TEXT, /* likewise, and it calls no tool */
+    OA__MESSAGE_OTHER
+} oa__message_form;
+oa__message_form oa__message_form_of(const oa_value *message);
+/* oa__estimate_tokens() for a list of messages. */
+int64_t oa__messages_tokens(const oa_value *messages);
 /* Adds a history to `*messages`, which is empty or has one system message. Only the first may be a
  * system message, so if the history begins with its own, that text is joined to the other. */
 OA_CHECKED oa_status oa__messages_add_history(oa_value **messages, const oa_value *history,

@@ -26,11 +26,18 @@ typedef struct cue {
     const char *text; /* of the last message */
     const char *system;
     const oa_value *role;
-    int64_t turn;
+    const oa_value *messages;
 } cue;
 
 static bool holds(const char *text, const oa_value *wanted) {
     return !wanted || (text && strcasestr(text, oa_value_string(wanted)));
+}
+
+static bool is_turn(const oa_value *messages, int64_t wanted) {
+    int64_t turn = 1;
+    for (size_t i = 0; turn <= wanted && i < oa_value_count(messages); i++)
+        turn += oa__field_is(oa_value_at(messages, i), "role", "assistant");
+    return turn == wanted;
 }
 
 static bool fits(const oa_value *when, const cue *asked) {
@@ -39,7 +46,7 @@ static bool fits(const oa_value *when, const cue *asked) {
     return holds(asked->text, oa_value_get(when, "contains")) &&
            holds(asked->system, oa_value_get(when, "system")) &&
            (!role || oa_value_equal(role, asked->role)) &&
-           (!turn || oa_value_int(turn) == asked->turn);
+           (!turn || is_turn(asked->messages, oa_value_int(turn)));
 }
 
 static oa_status choose(script *self, const oa_value *messages, const oa_value **out,
@@ -48,11 +55,10 @@ static oa_status choose(script *self, const oa_value *messages, const oa_value *
     const oa_value *last = oa_value_at(messages, oa_value_count(messages) - 1);
     OA_AUTO(oa_value) text = oa__message_text(last);
     OA_TRY(oa__made(text, err));
-    cue asked = {.text = oa_value_string(text), .role = oa_value_get(last, "role"), .turn = 1};
+    cue asked = {
+        .text = oa_value_string(text), .role = oa_value_get(last, "role"), .messages = messages};
     if (oa__field_is(first, "role", "system"))
         asked.system = oa_value_string(oa_value_get(first, "content"));
-    for (size_t i = 0; i < oa_value_count(messages); i++)
-        asked.turn += oa__field_is(oa_value_at(messages, i), "role", "assistant");
 
     for (size_t i = 0; i < oa_value_count(self->replies); i++) {
         *out = oa_value_at(self->replies, i);
@@ -100,7 +106,7 @@ static oa_value *make_usage(const oa_value *given, const oa_value *request,
                             const oa_value *message) {
     oa_value *usage = given ? oa_value_ref(given)
                             : oa_value_pack("{s:I, s:I}", "prompt_tokens",
-                                            oa__estimate_tokens(oa_value_get(request, "messages")),
+                                            oa__messages_tokens(oa_value_get(request, "messages")),
                                             "completion_tokens", oa__estimate_tokens(message));
     const oa_value *input = oa__field(usage, "prompt_tokens");
     const oa_value *output = oa__field(usage, "completion_tokens");

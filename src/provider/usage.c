@@ -61,7 +61,7 @@ bool oa__usage_repeats(const oa_value *usage, const oa_value *others) {
     return oa_value_count(others) > 0 && memcmp(own, sums, sizeof own) == 0;
 }
 
-static size_t text_bytes(const oa_value *value) {
+size_t oa__text_bytes(const oa_value *value) {
     if (oa_value_kind(value) == OA_KIND_STRING)
         return oa_value_count(value);
     const char *url = oa_value_string(oa_value_get(value, "url"));
@@ -69,10 +69,14 @@ static size_t text_bytes(const oa_value *value) {
         return (size_t)IMAGE_TOKENS * BYTES_PER_TOKEN;
     size_t bytes = 0;
     for (size_t i = 0; i < oa_value_count(value); i++)
-        bytes += oa_value_count(oa_value_key_at(value, i)) + text_bytes(oa_value_at(value, i));
+        bytes += oa_value_count(oa_value_key_at(value, i)) + oa__text_bytes(oa_value_at(value, i));
     return bytes;
 }
 
+int64_t oa__tokens_in(size_t text_bytes) {
+    return (int64_t)((text_bytes + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
+}
+
 int64_t oa__estimate_tokens(const oa_value *value) {
-    return (int64_t)((text_bytes(value) + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
+    return oa__tokens_in(oa__text_bytes(value));
 }

@@ -31,5 +31,8 @@ int64_t oa__reply_tokens(const oa_value *reply, const char *name);
 bool oa__usage_repeats(const oa_value *usage, const oa_value *others);
 /* About how many tokens the text in a value makes. */
 int64_t oa__estimate_tokens(const oa_value *value);
+/* Its two halves. An image counts as the text that would cost as much. */
+size_t oa__text_bytes(const oa_value *value);
+int64_t oa__tokens_in(size_t text_bytes);
 
 #endif

@@ -20,6 +20,7 @@ struct oa_value {
     uint8_t used;     /* slots of a vector */
     uint8_t capacity; /* likewise */
     uint16_t depth;
+    _Atomic uint16_t memo; /* see oa__value_memo() */
     union {
         int64_t integer; /* or a boolean */
         double number;

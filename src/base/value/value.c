@@ -163,6 +163,18 @@ const oa_value *oa_value_find(const oa_value *map, const oa_value *key) {
     return oa_value_at(map, oa__value_index_of(map, oa_value_string(key), oa_value_count(key)));
 }
 
+uint16_t oa__value_memo(const oa_value *value) {
+    return value && value->kind == OA_KIND_MAP
+               ? atomic_load_explicit(&value->memo, memory_order_relaxed)
+               : 0;
+}
+
+void oa__value_set_memo(const oa_value *value, uint16_t memo) {
+    if (oa_value_kind(value) == OA_KIND_MAP &&
+        atomic_load_explicit(&value->refs, memory_order_relaxed))
+        atomic_store_explicit(&((oa_value *)value)->memo, memo, memory_order_relaxed);
+}
+
 bool oa__value_is(const oa_value *value, const char *text) {
     const char *bytes = oa_value_string(value);
     return bytes && text && strlen(text) == value->count && memcmp(bytes, text, value->count) == 0;

@@ -20,6 +20,12 @@ uint64_t oa__value_hash(const oa_value *value);
 /* How many lists and maps enclose one another in the value, at most: 0 for a scalar. */
 size_t oa__value_depth(const oa_value *value);
 
+/* A map keeps 16 bits of what has been worked out from it, until it changes. They are 0 at first,
+ * and in anything else. Any thread may set them, since all would set the same. llm/message.c is
+ * their one user. */
+uint16_t oa__value_memo(const oa_value *value);
+void oa__value_set_memo(const oa_value *value, uint16_t memo);
+
 /* A string that need not be UTF-8, to carry a blob to or from a database. It must reach no user. */
 oa_value *oa__value_new_bytes(const void *bytes, size_t length);
 /* Whether the value is a string with exactly this text. */

@@ -198,6 +198,7 @@ bool oa__vector_reserve(oa_value **vector) {
 void oa__vector_push(oa_value *vector, oa_value *item) {
     oa__as_vector(vector)->slots[vector->used++] = item;
     vector->count++;
+    atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
     raise_depth(vector, item->depth + 1U);
 }
 
@@ -225,6 +226,7 @@ static bool replace_below(oa_value *parent, oa_value **child, size_t index, oa_v
 }
 
 static bool replace_in_place(oa_value *vector, size_t index, oa_value *item) {
+    atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
     if (index < tree_count(vector))
         return replace_below(vector, &oa__as_vector(vector)->tree, index, item);
     replace_slot(vector, index, item);
