@@ -95,14 +95,14 @@ static void print_store(const char *name, const oa_value *channels) {
     putchar('\n');
     if (!name)
         return;
-    fputs("  Runs and sessions hold WHOLE STATES, and so any prompt, reply or tool result that is\n"
-          "  written to one, whatever the flags say. Of the channels, the spans for `oa trace` "
-          "hold\n  only:",
+    fputs("  Runs and sessions hold WHOLE STATES, whatever the flags say. Unless the file has\n"
+          "  `record: false`, runs also hold EVERY CALL's request, reply and error text. Of the\n"
+          "  channels, the spans for `oa trace` hold only:",
           stdout);
     for (size_t i = 0; i < oa_value_count(channels); i++)
         if (is_sent(oa_value_at(channels, i)))
             printf(" %s", cli_text_at(oa_value_at(channels, i), "channel"));
-    puts("\n  `oa prune` removes both.");
+    puts("\n  `oa prune` and `oa erase` remove them.");
 }
 
 static oa_status probe(const oa_pipeline *pipeline, bool *failed, oa_error **err) {
