@@ -231,6 +231,8 @@ static void write_waiting(void *data) {
 
 static invocation *invocation_new(const oa_event *event, uint64_t root_id) {
     const oa_value *run_id = oa_value_get(oa_event_fields(event), "run_id");
+    if (!run_id) /* memory ran out as the event was made */
+        return NULL;
     invocation *made = oa__calloc(1, sizeof *made + oa_value_count(run_id) + 1);
     if (made) {
         made->root_id = root_id;

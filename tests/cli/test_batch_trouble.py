@@ -1,8 +1,6 @@
 """Trouble outside a row is not the row's fault, and a row's own does not stop the others."""
-import os
 import signal
 import threading
-import unittest
 
 import servers
 import support
@@ -134,13 +132,3 @@ class Shortages(BatchTest):
         self.assertEqual(set(self.statuses()), {"completed", "pending"})
         self.write("cured", "")
         self.follow(result, "batch")
-
-    @unittest.skipUnless(os.geteuid() == 0, "the limit counts all of a user's threads")
-    def test_few_threads(self):
-        self.serve()
-        self.texts(*range(60))
-        user = 1_000_000 + os.getpid()
-        os.chown(self.folder, user, user)
-        self.launcher = ("prlimit", "--nproc=16", "setpriv", f"--reuid={user}", f"--regid={user}",
-                         "--clear-groups")
-        self.assertIn("rows at once", self.batch("--concurrency", 60).err)

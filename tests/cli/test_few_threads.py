@@ -1,9 +1,10 @@
-"""Fan-outs, branches and observers under a low `ulimit -u`."""
+"""Fan-outs, branches, observers and batches under a low `ulimit -u`."""
 import os
 import shutil
 import unittest
 
 import support
+from batches import BatchTest
 from capped import SANITIZED
 from servers import Collector, ModelServer
 
@@ -28,17 +29,20 @@ OFFLINE = WIDE.replace("llm: {model: m, user: hi, into: answer}", "set: {answer:
 
 @unittest.skipIf(SANITIZED, "a sanitizer needs threads of its own")
 @unittest.skipIf(os.getuid(), "the limit counts all of a user's threads, so it takes a spare user")
-class FewThreads(support.CliTest):
+class FewThreads(BatchTest):
     def setUp(self):
         super().setUp()
         self.folder.chmod(0o777)
         self.env["URL"] = self.enterContext(ModelServer("done")).url
         self.oa_copy = shutil.copy(support.OA, self.folder)  # where that user can reach it
 
-    def run_with(self, threads, *words, status=0):
+    def allow(self, threads):
         self.launcher = ("prlimit", f"--nproc={threads}", "setpriv", "--clear-groups",
                          f"--reuid={(1 << 30) + os.getpid()}", "--regid=65534",
                          "sh", "-c", 'shift; exec "$0" "$@"', self.oa_copy)
+
+    def run_with(self, threads, *words, status=0):
+        self.allow(threads)
         return self.run_file({}, *words, status=status)
 
     def test_a_wide_fan_out_goes_on_with_fewer_and_loses_no_span(self):
@@ -66,3 +70,9 @@ class FewThreads(support.CliTest):
         self.pipeline(WIDE)
         error = self.run_with(1, "--store", "none", status=1).json["error"]
         self.assertIn("ulimit -u", error["message"])
+
+    def test_a_batch_runs_fewer_rows_at_once(self):
+        self.serve()
+        self.texts(*range(60))
+        self.allow(16)
+        self.assertIn("rows at once", self.batch("--concurrency", 60).err)
