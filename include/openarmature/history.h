@@ -43,6 +43,8 @@ OA_BEGIN_DECLS
  *  | `ms`, `attempts`, `error` | `error` is as a run's |
  *  | `signal` | `{signal_id, metadata}` that a step waits for; a signal's `{signal_id, answer}` |
  *  | `at` | of a start, a signal or a resume, in seconds since the Unix epoch |
+ *  | `calls` | as in calls.h. A model call's `repeated` counts the messages that it begins with |
+ *  | | and that were shown with earlier calls, such as an agent's history |
  *  | `in_agent` | true for an agent's own steps, whose writes repeat their calls |
  *
  *  @param id That of a run, or of any of its invocations.

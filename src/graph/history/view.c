@@ -4,6 +4,7 @@
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
+#include "graph/history/join.h"
 #include "graph/history/walk.h"
 
 #include <openarmature/history.h>
@@ -104,7 +105,9 @@ oa_status oa_history_load(oa_store *store, const char *id, oa_value **out, oa_er
     OA_AUTO(oa_value) steps = NULL;
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(oa__history_walk(store, id, add_step, &steps, &record, err));
+    OA_TRY(oa__history_join_calls(store, id, &steps, err));
     OA_TRY(group_steps(&steps, err));
+    OA_TRY(oa__history_mark_repeats(&steps, err));
     OA_AUTO(oa_value) history = oa__map_pick(record, copied);
     const oa_value *suspension = oa__field(record, "suspension");
     oa__map_put(&history, "signal",
