@@ -172,14 +172,40 @@ static oa_status invoke(const cli_arguments *arguments, const oa_pipeline *pipel
     return cli_value(arguments, "trace") ? print_trace(span_store, outcome, err) : OA_OK;
 }
 
+static void explain_request(const oa_value *request) {
+    if (oa_value_kind(request) == OA_KIND_NULL)
+        cli_say("oa: with this input, the run makes no request");
+    else if (oa_value_get(request, "scripted"))
+        cli_say("oa: this model has canned replies, so there is no URL or wire body to show");
+    else if (!oa_value_get(request, "model"))
+        cli_say("oa: this comes before any model's request, and a dry run does not make it");
+    if (oa_value_get(request, "tools_left_out"))
+        cli_say("oa: the real request also has the MCP tools, which only their server can list");
+}
+
+oa_status cli_dry_run(const cli_arguments *arguments, const oa_pipeline_options *loading,
+                      const oa_value *input, oa_invoke_options options, oa_error **err) {
+    OA_AUTO(oa_value) metadata = NULL;
+    OA_AUTO(oa_value) request = NULL;
+    OA_TRY(cli_read_metadata(arguments, &metadata, err));
+    options.metadata = metadata;
+    OA_TRY(oa_pipeline_dry_run(cli_operand(arguments, 0), loading, input, &options, &request, err));
+    explain_request(request);
+    return cli_print_json(request, err);
+}
+
+oa_status cli_open_store_of_run(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+    OA_TRY(cli_open_existing_store(arguments, out, err));
+    return *out ? OA_OK
+                : oa_fail(err, OA_ERR_NOT_FOUND,
+                          "there is no run \"%.200s\": this folder has no store; see --store",
+                          cli_operand(arguments, 1));
+}
+
 oa_status cli_load_for_stored_run(const cli_arguments *arguments, cli_run_use use,
                                   oa_pipeline **out, oa_error **err) {
     OA_AUTO(oa_store) store = NULL;
-    OA_TRY(cli_open_existing_store(arguments, &store, err));
-    if (!store)
-        return oa_fail(err, OA_ERR_NOT_FOUND,
-                       "there is no run \"%.200s\": this folder has no store; see --store",
-                       cli_operand(arguments, 1));
+    OA_TRY(cli_open_store_of_run(arguments, &store, err));
     OA_AUTO(oa_value) overrides = NULL;
     OA_TRY(cli_read_overrides(arguments, &overrides, err));
     const oa_cancel *cancel = NULL;

@@ -14,10 +14,14 @@
     {"trace", NULL, "Also print the span tree, on standard error"}, \
     CLI_CALL_OPTIONS, \
     CLI_STORE_OPTION
+#define CLI_DRY_RUN_OPTION \
+    {"dry-run", NULL, "Call nothing; print the first request as it would be sent"}
 /* clang-format on */
 
-/* For the operands FILE ID: loads the file with the store, which must exist already. A run
- * that is continued keeps to the budget of its batch. */
+/* For the operands FILE ID: opens the store, which must exist already. */
+OA_CHECKED oa_status cli_open_store_of_run(const cli_arguments *arguments, oa_store **out,
+                                           oa_error **err);
+/* Also loads the file. A run that is continued keeps to the budget of its batch. */
 typedef enum cli_run_use {
     CLI_CONTINUE_RUN,
     CLI_COPY_RUN
@@ -29,5 +33,8 @@ OA_CHECKED oa_status cli_load_for_stored_run(const cli_arguments *arguments, cli
 OA_CHECKED oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
                                 const oa_value *input, oa_invoke_options options, int *exit_status,
                                 oa_error **err);
+/* Prints the first request that such an invocation would make. */
+OA_CHECKED oa_status cli_dry_run(const cli_arguments *arguments, const oa_pipeline_options *loading,
+                                 const oa_value *input, oa_invoke_options options, oa_error **err);
 
 #endif

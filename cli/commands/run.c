@@ -1,18 +1,6 @@
 /* `oa run`: reads the input, loads the file and starts a new run. main.c calls it, and invocation.c
  * does the rest. The store is made if it does not exist. */
 #include "commands/invocation.h"
-#include "terminal/terminal.h"
-
-static void explain(const oa_value *request) {
-    if (oa_value_kind(request) == OA_KIND_NULL)
-        cli_say("oa: with this input, the run makes no request");
-    else if (oa_value_get(request, "scripted"))
-        cli_say("oa: this model has canned replies, so there is no URL or wire body to show");
-    else if (!oa_value_get(request, "model"))
-        cli_say("oa: this comes before any model's request, and a dry run does not make it");
-    if (oa_value_get(request, "tools_left_out"))
-        cli_say("oa: the real request also has the MCP tools, which only their server can list");
-}
 
 static oa_status dry_run(const cli_arguments *arguments, const oa_pipeline_options *loading,
                          const oa_value *input, oa_error **err) {
@@ -20,12 +8,7 @@ static oa_status dry_run(const cli_arguments *arguments, const oa_pipeline_optio
         return oa_fail(err, OA_ERR_INVALID,
                        "--dry-run opens no store, so it cannot read a --session; give the "
                        "session's fields in --input");
-    OA_AUTO(oa_value) metadata = NULL;
-    OA_AUTO(oa_value) request = NULL;
-    OA_TRY(cli_read_metadata(arguments, &metadata, err));
-    OA_TRY(oa_pipeline_dry_run(cli_operand(arguments, 0), loading, input, metadata, &request, err));
-    explain(request);
-    return oa_value_print(request, stdout, err);
+    return cli_dry_run(arguments, loading, input, (oa_invoke_options){0}, err);
 }
 
 static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error **err) {
@@ -58,7 +41,7 @@ static const cli_option options[] = {
     {"id", "ID", "The run's id, new to the store (default: a UUID)"},
     {"correlation-id", "ID", "Ties the run to a request of yours (default: a UUID)"},
     {"session", "ID", "Start from this session's fields, and save them back"},
-    {"dry-run", NULL, "Call nothing; print the first request as it would be sent"},
+    CLI_DRY_RUN_OPTION,
     CLI_INVOCATION_OPTIONS,
     {0},
 };

@@ -91,14 +91,34 @@ static void put_text(cli_page *page, size_t column, const char *text, size_t len
     putchar('\n');
 }
 
+/* Puts indented JSON on one line, which keeps a space after each comma and colon for it to wrap at.
+ * No string in it holds a line break. Gives the new length. */
+static size_t join_lines(char *json) {
+    size_t length = 0;
+    for (const char *at = json; *at;) {
+        if (*at != '\n') {
+            json[length++] = *at++;
+            continue;
+        }
+        at += strspn(at, "\n ");
+        if (json[length - 1] == ',')
+            json[length++] = ' ';
+    }
+    return length;
+}
+
 static void put_json(cli_page *page, size_t column, const oa_value *value) {
     OA_AUTO(oa_value) json = NULL;
-    page->out_of_memory |= oa_value_to_json(value, 0, &json, NULL) != OA_OK;
-    if (page->detail == CLI_WHOLE && column + oa_value_count(json) > page->width) {
-        oa_value_free(OA_MOVE(json));
-        page->out_of_memory |= oa_value_to_json(value, OA_JSON_INDENTED, &json, NULL) != OA_OK;
-    }
-    put_text(page, column, oa_value_string(json), oa_value_count(json));
+    char *line = oa_value_to_json(value, OA_JSON_INDENTED, &json, NULL) == OA_OK
+                     ? strdup(oa_value_string(json))
+                     : NULL;
+    size_t length = line ? join_lines(line) : 0;
+    page->out_of_memory |= !line;
+    if (page->detail == CLI_WHOLE && column + length > page->width)
+        put_text(page, column, oa_value_string(json), oa_value_count(json));
+    else
+        put_text(page, column, line, length);
+    free(line);
 }
 
 void cli_page_value(cli_page *page, size_t column, const oa_value *value) {

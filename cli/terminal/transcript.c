@@ -79,6 +79,8 @@ static void print_heading(cli_page *page, const oa_value *history) {
     putchar('\n');
     put_label(page, "status");
     put_status(page, history);
+    if (is(history, "status", "running") && !oa_value_bool(oa_value_get(history, "live")))
+        fputs(", but interrupted", stdout);
     put_after(" at ", cli_text_at(oa_value_get(history, "error"), "node"));
     put_after(", waits for ", cli_text_at(oa_value_get(history, "signal"), "signal_id"));
     cli_print_figures(page, oa_value_get(history, "usage"));
@@ -95,22 +97,34 @@ static bool is_blank(const oa_value *value) {
     return kind == OA_KIND_NULL || (kind >= OA_KIND_STRING && oa_value_count(value) == 0);
 }
 
-static void print_fields(cli_page *page, const oa_value *fields, const char *sign, bool blanks) {
+/* Which fields are not worth their space. */
+typedef enum omission {
+    OMIT_NOTHING,
+    OMIT_BLANKS,
+    OMIT_MESSAGES /* an agent's conversation, which has just been shown */
+} omission;
+
+static void print_fields(cli_page *page, const oa_value *fields, const char *sign, omission omit) {
     for (size_t i = 0; oa_value_key_at(fields, i); i++) {
-        if (!blanks && is_blank(oa_value_at(fields, i)))
+        const oa_value *value = oa_value_at(fields, i);
+        if (omit == OMIT_BLANKS && is_blank(value))
             continue;
         printf("%*s", CLI_STEP_INDENT, "");
         cli_page_style(page, CLI_CYAN);
         size_t width = cli_put_safe(oa_value_string(oa_value_key_at(fields, i)), stdout);
         cli_page_style(page, CLI_PLAIN);
         fputs(sign, stdout);
-        cli_page_field(page, CLI_STEP_INDENT + width + strlen(sign), oa_value_at(fields, i));
+        if (omit == OMIT_MESSAGES &&
+            is(oa_value_at(value, oa_value_count(value) - 1), "role", "assistant"))
+            printf("(%zu messages from above)\n", oa_value_count(value));
+        else
+            cli_page_field(page, CLI_STEP_INDENT + width + strlen(sign), value);
     }
 }
 
-static void print_change(cli_page *page, const oa_value *step) {
-    print_fields(page, oa_value_get(step, "writes"), " = ", !is(step, "kind", "start"));
-    print_fields(page, oa_value_get(step, "additions"), " += ", true);
+static void print_change(cli_page *page, const oa_value *step, omission omit) {
+    print_fields(page, oa_value_get(step, "writes"), " = ", omit);
+    print_fields(page, oa_value_get(step, "additions"), " += ", omit);
 }
 
 /* The start of the run, a signal or a resume. */
@@ -126,7 +140,7 @@ static void print_event(cli_page *page, const oa_value *event) {
     putchar('\n');
     if (signal)
         cli_print_labelled(page, CLI_STEP_INDENT, "answer", oa_value_get(signal, "answer"));
-    print_change(page, event);
+    print_change(page, event, is(event, "kind", "start") ? OMIT_BLANKS : OMIT_NOTHING);
 }
 
 static void put_path(const oa_value *step) {
@@ -164,11 +178,13 @@ static void print_step_heading(const cli_page *page, const oa_value *step, const
 static void print_step(cli_page *page, const oa_value *step, const oa_value *above) {
     const oa_value *calls = oa_value_get(step, "calls");
     const oa_value *signal = oa_value_get(step, "signal");
+    bool ends_agent = is(step, "kind", "subgraph") && oa_value_get(above, "in_agent") &&
+                      oa_value_get(above, "calls");
     print_step_heading(page, step, above);
     for (size_t i = 0; i < oa_value_count(calls); i++)
         cli_print_call(page, oa_value_at(calls, i));
     if (page->detail == CLI_WHOLE || !calls || !oa_value_get(step, "in_agent"))
-        print_change(page, step);
+        print_change(page, step, ends_agent ? OMIT_MESSAGES : OMIT_NOTHING);
     if (oa_value_get(step, "unrecorded"))
         printf("%*s(its change is not on record)\n", CLI_STEP_INDENT, "");
     if (signal)
@@ -190,7 +206,7 @@ static void print_ending(cli_page *page, const oa_value *history) {
         has_gaps |= oa_value_get(oa_value_at(steps, i), "unrecorded") != NULL;
     if (has_gaps) {
         puts("\nstate");
-        print_fields(page, oa_value_get(history, "state"), " = ", true);
+        print_fields(page, oa_value_get(history, "state"), " = ", OMIT_NOTHING);
     }
     if (message && !is(last, "status", "failed")) {
         putchar('\n');

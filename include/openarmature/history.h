@@ -23,6 +23,7 @@ OA_BEGIN_DECLS
  *  | key | meaning |
  *  |---|---|
  *  | `signal` | `{signal_id, metadata}` while the run waits, or null |
+ *  | `live` | whether it is being run now. If it is `running` and not live, it was interrupted |
  *  | `forked_from` | `{run_id, node}` for a fork, or null |
  *  | `forks` | `{run_id, node, status}` for each fork of this run |
  *  | `state` | the outermost graph's, as last saved |

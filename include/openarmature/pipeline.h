@@ -77,13 +77,11 @@ static inline OA_CHECKED oa_status oa_pipeline_load(const char *path,
 OA_API void oa_pipeline_free(oa_pipeline *pipeline);
 OA_DEFINE_AUTO(oa_pipeline);
 
-OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(const char *path,
-                                                      const oa_pipeline_options *options,
-                                                      size_t size, const oa_value *input,
-                                                      const oa_value *metadata, oa_value **out,
-                                                      oa_error **err);
+OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(
+    const char *path, const oa_pipeline_options *options, size_t size, const oa_value *input,
+    const oa_invoke_options *invoking, size_t invoking_size, oa_value **out, oa_error **err);
 /** Loads a file and runs it up to the first thing that would reach outside, which it gives and does
- *  not do. It uses neither the options' store nor their budget, and asks for no credential.
+ *  not do. It writes to no store, uses no budget, and asks for no credential.
  *
  *  | `*out` has `node`, and | for |
  *  |---|---|
@@ -95,14 +93,16 @@ OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(const char *path,
  *
  *  `tools_left_out` lists an agent's MCP tools, which only their server could describe. `*out` is
  *  null if the run completes without any request.
- *  @param input, metadata  As for oa_graph_invoke(). Either may be NULL.
+ *  @param input, invoking As for oa_graph_invoke(), and either may be NULL. Only `metadata`,
+ *                         `fork` and `fork_from` apply. A fork reads the options' store.
  *  @return The load's failure, or that of a run which fails or suspends before any request. */
 static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
                                                        const oa_pipeline_options *options,
                                                        const oa_value *input,
-                                                       const oa_value *metadata, oa_value **out,
-                                                       oa_error **err) {
-    return oa_pipeline_dry_run_sized(path, options, sizeof *options, input, metadata, out, err);
+                                                       const oa_invoke_options *invoking,
+                                                       oa_value **out, oa_error **err) {
+    return oa_pipeline_dry_run_sized(path, options, sizeof *options, input, invoking,
+                                     sizeof *invoking, out, err);
 }
 
 /** The JSON Schema of pipeline files. It knows keys and types, but not names or templates. */

@@ -27,6 +27,7 @@
  *  | `error` | `{category, message, node}` once failed or cancelled, with the safe summary |
  *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal}` |
  *  | `signal` | a signal that was accepted and that its node has yet to finish with |
+ *  | `recent_steps`, `prior_states` | for history.h: what the saves alone would not tell |
  *
  *  Inside a subgraph or an instance, `state` is the innermost state and `parent_states[0]` the
  *  outermost. A session record is `{session_id, schema_version, state, updated_at}`, and the

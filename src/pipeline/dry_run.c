@@ -1,5 +1,5 @@
 /* Runs a pipeline up to the first thing that would reach outside, and gives that request. Hosts and
- * `oa run --dry-run` call it. It ends the run by cancelling it, which no `retry`, `fallback` or
+ * `--dry-run` call it. It ends the run by cancelling it, which no `retry`, `fallback` or
  * `on_failure` can absorb. */
 #include "pipeline/dry_run.h"
 
@@ -7,11 +7,10 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/thread.h"
+#include "graph/durable/store_handle.h"
 #include "graph/run/invocation.h"
 #include "provider/model_call.h"
 #include "provider/preview.h"
-
-#include <openarmature/store.h>
 
 struct oa__dry_run {
     pthread_mutex_t lock;
@@ -93,27 +92,54 @@ static void close_dry_run(oa__dry_run *dry_run) {
     pthread_mutex_destroy(&dry_run->lock);
 }
 
+/* A store that saves nothing, and finds its runs in another, which may be NULL. */
+
+static oa_status save_nothing(void *real, const oa_value *record, oa_save_reason reason,
+                              oa_error **err) {
+    (void)real, (void)record, (void)reason, (void)err;
+    return OA_OK;
+}
+
+static oa_status load_run(void *real, const char *id, oa_value **out, oa_error **err) {
+    return real ? oa_store_load_run(real, id, out, err) : OA_OK;
+}
+
+static oa_status read_history(void *data, const char *run_id, oa_summary_fn visit, void *visit_data,
+                              oa_error **err) {
+    const oa_store *real = data;
+    OA_TRY(OA__STORE_HAS(real, history, err));
+    return OA__STORE_CALL(real, history, err, run_id, visit, visit_data);
+}
+
 oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options *options,
-                                    size_t size, const oa_value *input, const oa_value *metadata,
+                                    size_t size, const oa_value *input,
+                                    const oa_invoke_options *invoking, size_t invoking_size,
                                     oa_value **out, oa_error **err) {
     *out = NULL;
     oa_pipeline_options loading;
     OA_TRY(OA__READ_OPTIONS(loading, options, size, err));
+    oa_invoke_options given;
+    OA_TRY(OA__READ_OPTIONS(given, invoking, invoking_size, err));
     __attribute__((cleanup(close_dry_run))) oa__dry_run dry_run = {
         .lock = PTHREAD_MUTEX_INITIALIZER, .cancel = oa_cancel_new(NULL, OA_UNLIMITED)};
     OA_TRY(oa__made(dry_run.cancel, err));
-    OA_AUTO(oa_store) memory = NULL;
-    OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &memory, err));
-    loading.store = memory;
+    oa_store_backend reading = {
+        .data = loading.store, .save = save_nothing, .load_run = load_run, .history = read_history};
+    OA_AUTO(oa_store) store = NULL;
+    OA_TRY(oa_store_new(&reading, NULL, &store, err));
+    loading.store = store;
     loading.budget = NULL;
     loading.recording = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
     OA_TRY(oa__pipeline_load(path, &loading, &dry_run, &pipeline, err));
     OA_AUTO(oa_outcome) outcome = NULL;
     OA_AUTO(oa_error) failure = NULL;
-    oa_invoke_options invoking = {.metadata = metadata, .cancel = dry_run.cancel};
+    oa_invoke_options dry = {.metadata = given.metadata,
+                             .fork = given.fork,
+                             .fork_from = given.fork_from,
+                             .cancel = dry_run.cancel};
     oa_status status =
-        oa_graph_invoke(oa_pipeline_graph(pipeline), input, &invoking, &outcome, &failure);
+        oa_graph_invoke(oa_pipeline_graph(pipeline), input, &dry, &outcome, &failure);
     if (status != OA_OK && !dry_run.request)
         return oa__fail_again(err, failure);
     *out = dry_run.request ? OA_MOVE(dry_run.request) : oa_value_new_null();

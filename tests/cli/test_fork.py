@@ -91,6 +91,17 @@ class Nested(HistoryTest):
         self.assertEqual((state["first"], state["checked"], state["notes"]),
                          ("F", "<check D>", ["mine", "<note xx>"]))
 
+    def test_a_dry_run_a_cache_and_a_replay_work_as_for_a_run(self):
+        dry = self.fork("check", "--dry-run", "--set", '{"draft": "D"}').json
+        self.assertEqual((dry["node"], dry["body"]["messages"][0]["content"]), ("check", "check D"))
+        self.assertEqual((self.asked(), self.history()["forks"]), ([], []))
+        self.fork("each", "--cache", "--id", "cached")
+        self.assertIn("  cache hit\n", self.oa("show", "cached").out)
+        self.fork("each", "--record", "calls.jsonl")
+        self.assertEqual(len(self.asked()), 4)
+        replayed = self.fork("each", "--replay", "calls.jsonl").json
+        self.assertEqual((self.asked(), replayed["state"]), ([], self.first["state"]))
+
     def test_mistakes_are_named_and_start_nothing(self):
         for words, message in {
             ("chek",): 'unknown node "chek"; did you mean "check"?',

@@ -1,11 +1,13 @@
 """`oa show`: every step with its change and its calls, printed safely."""
 import json
 import shlex
+import signal
 import sqlite3
 from contextlib import closing
 
 import servers
 import support
+from agents import AgentTest, pay
 from histories import NESTED, HistoryTest, path_of
 from support import FILE
 
@@ -36,7 +38,7 @@ class Steps(HistoryTest):
         ])
         self.assertEqual(sorted(step["step"] for step in steps if "step" in step), list(range(11)))
         shown = self.oa("show").out
-        for line in "each[1]/note  ", "end of review  ", '  notes += ["<note aa>","<note bb>"]\n':
+        for line in "each[1]/note  ", "end of review  ", '  notes += ["<note aa>", "<note bb>"]\n':
             self.assertIn(line, shown)
         self.refused("no step 11; its last is 10", "show", "r", "--step", 11)
         self.refused("takes a step's number", "show", "r", "--step", "begin")
@@ -67,10 +69,10 @@ class Steps(HistoryTest):
         self.run_file({}, "--id", "r", status=3)
         self.assertIn("suspended, waits for verdict", self.oa("show").out)
         self.oa("resume", FILE, "r", "--signal", '{"ok": true}')
-        _, wait, signal = self.history()["steps"]
+        _, wait, answer = self.history()["steps"]
         self.assertEqual((wait["status"], wait["signal"]),
                          ("suspended", {"signal_id": "verdict", "metadata": {"why": "money"}}))
-        self.assertEqual((signal["signal"], signal["writes"]),
+        self.assertEqual((answer["signal"], answer["writes"]),
                          ({"signal_id": "verdict", "answer": {"ok": True}}, {"ok": True}))
 
     def test_long_texts_are_folded_unless_a_step_is_asked_for(self):
@@ -94,6 +96,57 @@ class Steps(HistoryTest):
             self.assertNotRegex(text, "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]|\nstep 9  forged")
         self.assertIn(r"a\x1b[2Jb\xc2\x9bc\xe2\x80\xaed\x00e\x7ff\x0dg", shown[1])
         self.assertEqual(json.loads(shown[2])["state"]["first"], HOSTILE)
+
+
+class Calls(HistoryTest):
+    def test_each_call_stands_with_its_step(self):
+        self.serve(NESTED)
+        self.state({"text": "t"}, "--id", "r")
+        sent = {path: [call["request"]["messages"][0]["content"] for call in step["calls"]]
+                for path, step in self.steps().items() if "calls" in step}
+        self.assertEqual(sent, {
+            "begin": ["begin t"], "review/write": ["write <begin t>"],
+            "review/check": ["check <write <begin t>>"], "each[0]/note": ["note aa"],
+            "each[1]/note": ["note bb"], "each[2]/note": ["note cc"],
+            "finish": ["finish <check <write <begin t>>>"]})
+        self.assertRegex(self.oa("show", "r", "--step", 0).out,
+                         r"\n  llm x  .*s  10 in, 5 out  cost 0.015000\n"
+                         r"    user       begin t\n    reply      <begin t>\n  first = <begin t>\n$")
+
+    def test_each_attempt_shows_its_error_text(self):
+        replies = [servers.failure(503, "busy"), servers.failure(400, "too long")]
+        self.serve(NESTED, answer=lambda text: replies.pop(0))
+        self.edit("max_attempts: 1", "max_attempts: 2")
+        self.error({"text": "t"})
+        self.assertRegex(self.oa("show").out,
+                         r"(?s)2 attempts.*attempt 1.*503\n +busy\n.*attempt 2.*400.*\n +too long\n")
+
+    def test_without_a_record_there_is_no_call_and_no_inner_state(self):
+        self.serve("record: false", NESTED)
+        self.state({"text": "t"}, "--id", "r")
+        self.assertTrue(self.steps()["each[0]/double"]["unrecorded"])
+        self.assertNotRegex(self.oa("show", "--json").out, '"calls"|"twice"')
+
+
+class Agents(AgentTest):
+    def test_the_history_is_not_repeated_at_each_turn(self):
+        self.agent(pay(1), pay(13), pay(3), "All done")
+        self.state()
+        shown = self.oa("show").out
+        for text in "Be careful.", "user       Pay them", "asks for   pay {\"amount\": 1}":
+            self.assertEqual(shown.count(text), 1)
+        self.assertIn("the bank says no", shown)
+        self.assertIn("(8 messages from above)\n    reply      All done", shown)
+        self.assertEqual(self.oa("show", "--step", 6).out.count("asks for"), 3)
+
+    def test_a_killed_run_says_so_and_its_calls_keep_to_their_invocation(self):
+        self.agent(pay(99), "Done")
+        self.run_file({}, "--id", "r", status=-signal.SIGKILL)
+        self.assertIn("running, but interrupted", self.oa("show").out)
+        self.oa("resume", FILE, "r")
+        steps = self.oa("show", "--json").json["steps"]
+        self.assertEqual([(step["kind"], len(step.get("calls", ()))) for step in steps], [
+            ("start", 0), ("step", 1), ("resume", 0), ("step", 1), ("step", 1), ("subgraph", 0)])
 
 
 class Released(HistoryTest):

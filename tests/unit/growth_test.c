@@ -98,7 +98,7 @@ static void runs_refuse(void **state) {
     assert_refused(oa_step_suspend_sized(NULL, "a", LATER(oa_suspend_options, 0), ERR));
     assert_refused(oa_pipeline_load_sized("a.yaml", LATER(oa_pipeline_options, 0), &pipeline, ERR));
     OA_AUTO(oa_value) request = NULL;
-    assert_refused(oa_pipeline_dry_run_sized("a.yaml", LATER(oa_pipeline_options, 0), NULL, NULL,
+    assert_refused(oa_pipeline_dry_run_sized("a.yaml", LATER(oa_pipeline_options, 0), NULL, NULL, 0,
                                              &request, ERR));
     OA_AUTO(oa_telemetry) telemetry = NULL;
     assert_refused(oa_telemetry_start_sized(NULL, LATER(oa_telemetry_options, 0), &telemetry, ERR));

@@ -176,8 +176,8 @@ static oa_status try_several_files(void *path, oa_error **err) {
         json("['models.m.config={seed: 1}', 'nodes.a.llm.messages.0.role=user']");
     OA_AUTO(oa_value) metadata = json("{'tone': 'dry'}");
     OA_AUTO(oa_value) request = NULL;
-    OA_TRY(oa_pipeline_dry_run(path, &(oa_pipeline_options){.overrides = overrides}, NULL, metadata,
-                               &request, err));
+    OA_TRY(oa_pipeline_dry_run(path, &(oa_pipeline_options){.overrides = overrides}, NULL,
+                               &(oa_invoke_options){.metadata = metadata}, &request, err));
     const oa_value *body = oa_value_get(request, "body");
     assert_json(oa_value_get(body, "messages"), "[{'content': 'Be dry.', 'role': 'user'}]");
     assert_json(oa_value_get(body, "seed"), "1");

@@ -106,8 +106,13 @@ static oa_status describe(const oa__dispatch *dispatch, const oa__step_start *st
         oa__map_put(out, "status", oa_value_new_string(cancelled ? "cancelled" : "failed"));
         oa__map_put(out, "error", oa__record_error(error));
     }
+    /* Without a record, the store gets no more of a state than it needs for a resume. */
+    bool withheld =
+        !error && dispatch->task->parent && frame->invocation->graph->calls.record == OA_OFF;
+    if (withheld)
+        oa__map_put(out, "unrecorded", oa_value_new_bool(true));
     OA_TRY(oa__made(*out, err));
-    return error ? OA_OK : oa__change_describe(out, start->state, state, err);
+    return error || withheld ? OA_OK : oa__change_describe(out, start->state, state, err);
 }
 
 /* Whether the journal gives the step a position in `completed_positions`. */

@@ -112,6 +112,11 @@ oa_status oa_history_load(oa_store *store, const char *id, oa_value **out, oa_er
     const oa_value *suspension = oa__field(record, "suspension");
     oa__map_put(&history, "signal",
                 suspension ? oa__record_awaited_signal(suspension) : oa_value_new_null());
+    bool live = false;
+    const char *run_id = oa_value_string(oa_value_get(record, "run_id"));
+    if (run_id && oa__record_status(record) == OA__RUN_RUNNING)
+        OA_TRY(oa_store_run_is_live(store, run_id, &live, err));
+    oa__map_put(&history, "live", oa_value_new_bool(live));
     OA_TRY(add_links(store, record, &history, err));
     oa__map_put_ref(&history, "state", oa__record_outermost_state(record));
     oa__map_put_ref(&history, "steps", steps);
