@@ -325,6 +325,7 @@ components:
         trace_id: {type: string, description: OpenTelemetry's.}
         metadata: {$ref: "#/components/schemas/Metadata"}
         state: {type: object, description: The pipeline's `output` fields.}
+        forked_from: {type: string, description: "For a fork, the id of its original."}
         scripted: {const: true, description: Present if a canned reply was used.}
         usage:
           type: object

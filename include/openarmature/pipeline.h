@@ -159,7 +159,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_pin_prompts(const oa_pipeline *pipeline,
 /** The object that `oa run` prints: {status, run_id, invocation_id, correlation_id, trace_id,
  *  metadata, state, usage, error?: {category, message, node}, signal?: {signal_id, metadata}}.
  *  `status` is "completed", "failed" or "suspended"; a cancelled run has failed with the category
- *  "cancelled". It has `scripted: true` if a canned reply was used.
+ *  "cancelled". It has `scripted: true` if a canned reply was used, and a fork has its
+ *  original's id as `forked_from`.
  *  `state` has the `output` fields, and `message` is the error's safe summary. */
 OA_API OA_CHECKED oa_status oa_pipeline_result(const oa_pipeline *pipeline,
                                                const oa_outcome *outcome, oa_value **out,

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/value/value.h"
 #include "graph/durable/record.h"
+#include "graph/run/outcome.h"
 
 #include <openarmature/pipeline.h>
 
@@ -50,7 +51,8 @@ oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value 
         select_fields(oa__record_outermost_state(record), oa_value_get(owner, "output"));
     const oa_value *usage = oa_value_get(record, "usage");
     OA_AUTO(oa_value) rest = oa_value_pack(
-        "{s:t, s:t, s:v?, s:v?}", "state", state, "usage", figures_of(usage), "scripted",
+        "{s:t, s:t, s:v?, s:v?, s:v?}", "state", state, "usage", figures_of(usage), "forked_from",
+        oa_value_get(oa_value_get(record, "labels"), "forked_from"), "scripted",
         oa_value_get(usage, "scripted"), "error", failed ? oa_value_get(record, "error") : NULL);
     OA_TRY(oa__made(rest, err));
     OA_TRY(oa_value_extend(&result, rest, err));
@@ -70,12 +72,13 @@ oa_status oa_pipeline_result(const oa_pipeline *pipeline, const oa_outcome *outc
     if (!outcome)
         return oa_fail(err, OA_ERR_INVALID, "a run that was refused has no result");
     OA_AUTO(oa_value) record = oa_value_pack(
-        "{s:s, s:s, s:s, s:s, s:s, s:v, s:v, s:v, s:t, s:v}", "status",
+        "{s:s, s:s, s:s, s:s, s:s, s:v, s:v, s:v, s:t, s:v, s:v}", "status",
         statuses[oa_outcome_ending(outcome)], "run_id", oa_outcome_run_id(outcome), "invocation_id",
         oa_outcome_invocation_id(outcome), "correlation_id", oa_outcome_correlation_id(outcome),
         "trace_id", oa_outcome_trace_id(outcome), "metadata", oa_outcome_metadata(outcome), "state",
         oa_outcome_state(outcome), "usage", oa_outcome_usage(outcome), "error",
-        oa__record_error(oa_outcome_error(outcome)), "suspension", oa_outcome_suspension(outcome));
+        oa__record_error(oa_outcome_error(outcome)), "suspension", oa_outcome_suspension(outcome),
+        "labels", outcome->labels);
     OA_TRY(oa__made(record, err));
     return oa_pipeline_stored_result(pipeline, record, out, err);
 }

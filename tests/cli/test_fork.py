@@ -50,6 +50,7 @@ class Nested(HistoryTest):
         self.assertEqual(self.asked(), ["close <check <write <begin t>>>"])
         self.assertEqual({**fork["state"], "last": ""}, {**self.first["state"], "last": ""})
         self.assertEqual((fork["run_id"], fork["metadata"]), ("f", {"tenant": "acme"}))
+        self.assertEqual((fork["forked_from"], self.oa("runs", "--json").lines[1]), ("r", fork))
         self.assertEqual(fork["usage"]["input_tokens"], 10)
         self.assertNotEqual(fork["correlation_id"], self.first["correlation_id"])
         link = {"run_id": "f", "node": "finish", "status": "completed"}

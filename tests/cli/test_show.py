@@ -111,7 +111,8 @@ class Calls(HistoryTest):
             "finish": ["finish <check <write <begin t>>>"]})
         self.assertRegex(self.oa("show", "r", "--step", 0).out,
                          r"\n  llm x  .*s  10 in, 5 out  cost 0.015000\n"
-                         r"    user       begin t\n    reply      <begin t>\n  first = <begin t>\n$")
+                         r"    user       begin t\n    reply      <begin t>\n"
+                         r"  first = <begin t>\n$")
 
     def test_each_attempt_shows_its_error_text(self):
         replies = [servers.failure(503, "busy"), servers.failure(400, "too long")]
@@ -119,7 +120,8 @@ class Calls(HistoryTest):
         self.edit("max_attempts: 1", "max_attempts: 2")
         self.error({"text": "t"})
         self.assertRegex(self.oa("show").out,
-                         r"(?s)2 attempts.*attempt 1.*503\n +busy\n.*attempt 2.*400.*\n +too long\n")
+                         r"(?s)2 attempts.*attempt 1.*503\n +busy\n"
+                         r".*attempt 2.*400.*\n +too long\n")
 
     def test_without_a_record_there_is_no_call_and_no_inner_state(self):
         self.serve("record: false", NESTED)

@@ -129,6 +129,7 @@ static void fill_outcome(oa__invoke_call *self, const oa_error *error, oa_outcom
     outcome->correlation_id = oa_value_ref(identity->correlation_id);
     outcome->state = OA_MOVE(self->frame.state);
     outcome->metadata = OA_MOVE(self->task.metadata.live);
+    outcome->labels = oa_value_ref(oa_value_get(self->journal.record, "labels"));
     outcome->usage = OA_MOVE(self->invocation.usage);
     outcome->incomplete = OA_MOVE(self->invocation.incomplete);
     if (outcome->ending == OA_FAILED)

@@ -21,6 +21,7 @@ oa_status oa__outcome_from_record(const oa_value *record, oa_outcome **out, oa_e
                             .correlation_id = oa_value_ref(oa_value_get(record, "correlation_id")),
                             .state = oa_value_ref(oa__record_outermost_state(record)),
                             .metadata = oa_value_ref(oa_value_get(record, "metadata")),
+                            .labels = oa_value_ref(oa_value_get(record, "labels")),
                             .usage = oa_value_ref(oa_value_get(record, "usage"))};
     const char *trace_id = oa_value_string(oa_value_get(record, "trace_id"));
     (void)snprintf(outcome->trace_id, sizeof outcome->trace_id, "%s", trace_id ? trace_id : "");
@@ -44,6 +45,7 @@ void oa_outcome_free(oa_outcome *outcome) {
     oa_value_free(outcome->state);
     oa_value_free(outcome->metadata);
     oa_value_free(outcome->usage);
+    oa_value_free(outcome->labels);
     oa_value_free(outcome->incomplete);
     oa_value_free(outcome->suspension);
     oa_error_free(outcome->error);

@@ -13,6 +13,7 @@ struct oa_outcome {
     oa_value *state;
     oa_value *metadata;
     oa_value *usage;
+    oa_value *labels;     /* the stored run's, or NULL */
     oa_value *incomplete; /* as in oa__invocation */
     oa_value *suspension;
     oa_error *error;
