@@ -80,6 +80,11 @@ static oa_status load_figures(const oa__part *part, oa__item *body, oa_fan_out_o
     options->concurrency_fn = made->concurrency ? concurrency : NULL;
     if (!made->concurrency && oa__yaml_get(body, "concurrency"))
         options->concurrency = OA_UNBOUNDED;
+    /* Otherwise a later instance might be the first to make its request. */
+    if (part->loader->dry_run) {
+        options->concurrency_fn = NULL;
+        options->concurrency = 1;
+    }
     return OA_OK;
 }
 
