@@ -41,13 +41,6 @@ static oa_status remove_runs(pruning *all, const char *status, double cutoff, oa
     return result;
 }
 
-static oa_status remove_session(const oa_value *summary, void *data, oa_error **err) {
-    pruning *all = data;
-    OA_TRY(oa_store_delete_session(all->store, cli_text_at(summary, "session_id"), err));
-    all->sessions++;
-    return OA_OK;
-}
-
 static oa_status remove_old(const cli_arguments *arguments, pruning *all, double cutoff,
                             oa_error **err) {
     oa_switch unfinished = cli_value(arguments, "include-batches") ? OA_ON : OA_OFF;
@@ -57,8 +50,7 @@ static oa_status remove_old(const cli_arguments *arguments, pruning *all, double
         OA_TRY(remove_runs(all, "suspended", cutoff, err));
     if (!cli_value(arguments, "include-sessions"))
         return OA_OK;
-    return oa_store_list_sessions(all->store, &(oa_session_filter){.updated_before = cutoff},
-                                  remove_session, all, err);
+    return oa_store_prune_sessions(all->store, cutoff, &all->sessions, err);
 }
 
 static oa_status prune_cache(oa_store *store, double cutoff, oa_error **err) {

@@ -1,5 +1,5 @@
 /** @file
- *  Finding the sessions in a store, and erasing what it holds of a person, a session or a run.
+ *  Finding and pruning the sessions in a store, and erasing a person, a session or a run.
  *
  *      OA_AUTO(oa_value) ada = oa_value_pack("{s:s}", "user", "ada");
  *      OA_AUTO(oa_value) receipt = NULL;
@@ -61,6 +61,12 @@ static inline OA_CHECKED oa_status oa_store_erase(oa_store *store, const oa_eras
 OA_API OA_CHECKED oa_status oa_store_find_sessions(oa_store *store, const char *session_id,
                                                    const oa_value *metadata, oa_summary_fn visit,
                                                    void *data, oa_error **err);
+
+/** Removes the sessions that were last saved before a time, in seconds since the Unix epoch. It
+ *  spares one that a turn is using. Their turns stay.
+ *  @param[out] removed How many went, even if the call fails. May be NULL. */
+OA_API OA_CHECKED oa_status oa_store_prune_sessions(oa_store *store, double saved_before,
+                                                    uint64_t *removed, oa_error **err);
 
 OA_END_DECLS
 

@@ -4,6 +4,7 @@
 #include "harness/harness.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "base/value/value.h"
@@ -182,7 +183,26 @@ static oa_subscription *hold_next(oa__session_table *table, const oa_value *key,
     return next;
 }
 
+/* Someone who listens by the id alone would otherwise wait for a tenant's turn in silence. */
+static void warn_if_unheard(oa__session_table *table, const oa_turn *turn) {
+    OA_AUTO(oa_value) owner = oa_value_ref(turn->owner);
+    OA_AUTO(oa_value) key = NULL;
+    if (oa_value_set(&owner, "metadata", oa_value_new_map(), NULL) ||
+        oa__session_own_key(owner, &key, NULL) || oa_value_equal(key, turn->session_key))
+        return;
+    oa_subscription *subscription = hold_next(table, key, 0);
+    if (!subscription)
+        return;
+    oa__log(OA_LOG_WARNING,
+            "a listener to session \"%.200s\" did not hear a turn, since that has a tenant: see "
+            "oa_harness_subscribe_as()",
+            oa_turn_session_id(turn));
+    let_go(subscription, false);
+}
+
 void oa__session_table_notify(oa__session_table *table, const oa_turn *turn) {
+    if (table->subscriptions_made)
+        warn_if_unheard(table, turn);
     /* One that a listener makes is for later turns. */
     uint64_t last = table->subscriptions_made;
     for (uint64_t number = 0; number < last;) {

@@ -73,16 +73,19 @@ typedef struct speaker {
     oa_graph *graph;
     const char *word;
     oa_status status;
+    bool has_no_tenant;
 } speaker;
 
 static void *speak(void *data) {
     speaker *self = data;
-    self->status = chat_turn(self->graph, "s", ACME, self->word, self->word, NULL);
+    self->status = chat_turn(self->graph, "s", self->has_no_tenant ? NULL : ACME, self->word,
+                             self->word, NULL);
     return NULL;
 }
 
 static void start_holding(speaker *holder, oa_graph *graph) {
-    *holder = (speaker){.graph = graph, .word = "hold"};
+    holder->graph = graph;
+    holder->word = "hold";
     assert_int_equal(pthread_create(&holder->thread, NULL, speak, holder), 0);
     while (!chat_holding)
         usleep(1000);
@@ -336,7 +339,7 @@ static void what_is_live_is_spared_and_named(void **state) {
     OA_AUTO(oa_value) by_tenant = NULL;
     OA_AUTO(oa_value) by_run = NULL;
     assert_ok(chat_turn(graph, NULL, ACME, "done", "a", ERR));
-    speaker holder;
+    speaker holder = {0};
     start_holding(&holder, graph);
     oa_status first = erase(store, ACME, (oa_erase_options){0}, &by_tenant);
     oa_status second = erase(store, NULL, (oa_erase_options){.run_id = "hold"}, &by_run);
@@ -347,6 +350,28 @@ static void what_is_live_is_spared_and_named(void **state) {
     assert_json(oa_value_get(by_tenant, "live"), "[{'session_id': 's'}]");
     assert_json(oa_value_get(by_run, "live"), "[{'session_id': 's'}]");
     assert_session_log(store, "s", "['hold', 'hold!']");
+}
+
+static void pruning_spares_a_session_that_a_turn_is_using(void **state) {
+    for (int has_owner = 0; has_owner < 2; has_owner++) {
+        OA_AUTO(oa_store) store = new_store();
+        OA_AUTO(oa_graph) graph = session_graph("chat", store, NULL);
+        seed(store);
+        if (has_owner)
+            assert_ok(chat_turn(graph, "s", NULL, NULL, "a", ERR));
+        assert_ok(chat_turn(graph, "idle", NULL, NULL, "a", ERR));
+        speaker holder = {.has_no_tenant = true};
+        start_holding(&holder, graph);
+        uint64_t removed = 0;
+        oa_status status = oa_store_prune_sessions(store, 1e12, &removed, ERR);
+        chat_holding = false;
+        pthread_join(holder.thread, NULL);
+        assert_true(status == OA_OK && removed == 1 && holder.status == OA_OK);
+        assert_session_log(store, "idle", "null");
+        assert_session_log(store, "s",
+                           has_owner ? "['old', 'a', 'a!', 'hold', 'hold!']"
+                                     : "['old', 'hold', 'hold!']");
+    }
 }
 
 int main(void) {
@@ -363,5 +388,6 @@ int main(void) {
         TEST(spans_that_come_after_an_erasure_are_dropped),
         TEST(erasing_a_person_takes_their_sessions_with_every_turn),
         TEST(an_old_run_does_not_take_a_later_session_with_its_id),
-        TEST(what_is_live_is_spared_and_named));
+        TEST(what_is_live_is_spared_and_named),
+        TEST(pruning_spares_a_session_that_a_turn_is_using));
 }

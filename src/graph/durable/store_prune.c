@@ -1,5 +1,5 @@
-/* oa_store_prune(), over any backend. A listing may be out of date by the time a run is removed, so
- * each run's lease is taken first, and its record is looked at again under that lease. */
+/* Prunes runs and sessions, over any backend. Hosts and `oa prune` call it. A listing may be out of
+ * date by the time one is removed, so its lease is taken first, and it is looked at again. */
 #include "graph/durable/store_handle.h"
 
 #include "base/error.h"
@@ -7,6 +7,9 @@
 #include "base/options.h"
 #include "graph/durable/lease.h"
 #include "graph/durable/record.h"
+#include "graph/durable/session_owner.h"
+
+#include <openarmature/sessions.h>
 
 #include <string.h>
 
@@ -127,11 +130,12 @@ static oa_status visit_run(const oa_value *summary, void *data, oa_error **err) 
     return full ? remove_chosen(prune, err) : OA_OK;
 }
 
-/* The runs are gone by now, so this cannot fail the call. */
+/* They are gone by now, so this cannot fail the call. */
 static void rewrite(oa_store *store) {
     OA_AUTO(oa_error) failure = NULL;
     if (oa__store_rewrite(store, &failure))
-        oa__log(OA_LOG_WARNING, "pieces of pruned runs may stay in the store until a VACUUM: %s",
+        oa__log(OA_LOG_WARNING,
+                "pieces of what was pruned may stay in the store until a VACUUM: %s",
                 oa_error_summary(failure));
 }
 
@@ -157,6 +161,65 @@ oa_status oa_store_prune_sized(oa_store *store, const oa_run_filter *filter, siz
     oa_status status = prune_runs(&prune, filter, size, err);
     end_leases(&prune);
     oa_error_free(prune.failure);
+    if (prune.removed > 0)
+        rewrite(store);
+    if (removed)
+        *removed = prune.removed;
+    return status;
+}
+
+typedef struct session_pruning {
+    oa_store *store;
+    double saved_before;
+    uint64_t removed;
+} session_pruning;
+
+static oa_status note_running(const oa_value *run, void *in_use, oa_error **err) {
+    (void)run;
+    (void)err;
+    *(bool *)in_use = true;
+    return OA_OK;
+}
+
+static oa_status is_in_use(oa_store *store, const oa_value *session, bool *in_use, oa_error **err) {
+    const char *stored_as = oa_value_string(oa_value_get(session, "stored_as"));
+    OA_AUTO(oa_value) record = NULL;
+    /* Nobody can have saved one that is damaged, and pruning is how it is got rid of. */
+    if (oa_store_load_session(store, stored_as, &record, NULL) == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    *in_use = oa_value_float(oa_value_get(record, "updated_at")) >
+              oa_value_float(oa_value_get(session, "updated_at"));
+    /* The first turn to open one without an owner holds the lease of the owner to be. */
+    if (oa_value_get(record, "owner") || !store->backend.list)
+        return OA_OK;
+    oa_run_filter running = {.status = "running", .session_id = stored_as, .limit = 1};
+    return oa_store_list(store, &running, note_running, in_use, err);
+}
+
+static oa_status visit_session(const oa_value *session, void *data, oa_error **err) {
+    session_pruning *prune = data;
+    if (oa_value_float(oa_value_get(session, "updated_at")) >= prune->saved_before)
+        return OA_OK;
+    OA__LEASE(lease);
+    OA_AUTO(oa_error) failure = NULL;
+    oa_status status = oa__lease_take(&lease, prune->store, OA__LEASE_SESSION,
+                                      oa_value_get(session, "key"), 0, NULL, &failure);
+    if (status)
+        return status == OA_ERR_CONFLICT ? OA_OK : oa__fail_again(err, failure);
+    bool in_use = false;
+    OA_TRY(is_in_use(prune->store, session, &in_use, err));
+    if (in_use)
+        return OA_OK;
+    OA_TRY(oa_store_delete_session(prune->store,
+                                   oa_value_string(oa_value_get(session, "stored_as")), err));
+    prune->removed++;
+    return OA_OK;
+}
+
+oa_status oa_store_prune_sessions(oa_store *store, double saved_before, uint64_t *removed,
+                                  oa_error **err) {
+    session_pruning prune = {store, saved_before};
+    oa_status status = oa_store_find_sessions(store, NULL, NULL, visit_session, &prune, err);
     if (prune.removed > 0)
         rewrite(store);
     if (removed)
