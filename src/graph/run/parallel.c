@@ -1,6 +1,7 @@
 /* Runs the children of one node on worker threads, and joins them. fan_out.c and branches.c call
  * it. All of its state is on the caller's stack, so it never returns while a child runs. */
 #include "graph/run/parallel.h"
+#include "graph/calls/call_log.h"
 
 #include "base/cancel.h"
 #include "base/clock.h"
@@ -249,6 +250,10 @@ oa_status oa__child_run(oa__child *child, const oa__child_def *child_def, const 
     if (status == OA_OK && scopes.count > 0 && child_def->graph)
         status = oa__writes_to_map(out, &child_def->graph->fields, &result, err);
     oa__child_scopes_close(&scopes, &child->task, result, *err);
+    /* A branch's result is saved only once the slowest has ended, and its calls do not wait. */
+    oa__journal *journal = child->group->plan->step->dispatch->frame->invocation->journal;
+    if (journal && !child->task.progress)
+        OA_TRY(oa__call_log_flush(journal, &child->task, err));
     return status;
 }
 
