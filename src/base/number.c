@@ -37,10 +37,10 @@ void oa__text_append_int(oa__buffer *out, int64_t integer) {
 }
 
 /* Most numbers have few digits. Dividing two exact doubles rounds just as reading the text would,
- * so this finds them without printing anything. */
+ * so this finds them without printing anything. Below 2^52, no two such decimals read the same. */
 static bool find_short_decimal(double number, decimal *found) {
     double scale = 1;
-    for (int places = 0; places <= 22 && number * scale < 1e15; places++) {
+    for (int places = 0; places <= 22 && number * scale < 0x1p52; places++) {
         uint64_t digits = (uint64_t)llround(number * scale);
         if ((double)digits / scale == number) {
             *found = (decimal){digits, -places};

@@ -13,25 +13,23 @@ struct oa__attempt_notes {
     oa__usage used;
 };
 
+/* Leaves out the keys, which end with NULL, and any empty map. NULL if memory ran out. */
 static oa_value *without(const oa_value *map, const char *const *keys) {
-    oa_value *kept = oa_value_ref(map);
-    for (; *keys; keys++)
-        oa__map_drop(&kept, *keys);
-    return kept;
+    OA_AUTO(oa_value) kept = oa_value_new_map();
+    for (size_t i = 0; oa_value_key_at(map, i); i++) {
+        const oa_value *part = oa_value_at(map, i);
+        bool dropped = oa_value_kind(part) == OA_KIND_MAP && oa_value_count(part) == 0;
+        for (const char *const *key = keys; *key && !dropped; key++)
+            dropped = oa__value_is(oa_value_key_at(map, i), *key);
+        if (!dropped && oa_value_put(&kept, oa_value_key_at(map, i), part, NULL) != OA_OK)
+            return NULL;
+    }
+    return OA_MOVE(kept);
 }
 
 /* What decides the reply. The rest says only how to send it. */
 static oa_value *essential_request(const oa_value *request) {
-    oa_value *kept = oa_value_new_map();
-    for (size_t i = 0; i < oa_value_count(request); i++) {
-        const oa_value *key = oa_value_key_at(request, i);
-        const oa_value *part = oa_value_at(request, i);
-        bool is_empty = oa_value_kind(part) == OA_KIND_MAP && oa_value_count(part) == 0;
-        if (!is_empty && !oa__value_is(key, "stream") && !oa__value_is(key, "headers") &&
-            !oa__value_is(key, "prompt_cache"))
-            oa__map_put_ref(&kept, oa_value_string(key), part);
-    }
-    return kept;
+    return without(request, (const char *const[]){"stream", "headers", "prompt_cache", NULL});
 }
 
 /* Checking a reply makes its `text` and `parsed` again, and `raw` would double its size. */

@@ -4,9 +4,11 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/value/value.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const char *const SUMMARY_FIELDS[] = {
     "run_id", "invocation_id", "correlation_id", "session_id",     "trace_id",      "epoch",
@@ -67,13 +69,29 @@ oa_status oa__record_summary(const oa_value *record, oa_value **out, oa_error **
     return pick(record, SUMMARY_FIELDS, OA__COUNT(SUMMARY_FIELDS), out, err);
 }
 
-bool oa__record_same_summary(const oa_value *left, const oa_value *right) {
-    for (size_t i = 0; i < OA__COUNT(SUMMARY_FIELDS); i++) {
-        const char *field = SUMMARY_FIELDS[i];
-        if (!oa_value_equal(oa_value_get(left, field), oa_value_get(right, field)))
-            return false;
+/* `key` may be NULL. */
+static oa__summary_change compare_field(const oa_value *left, const oa_value *right,
+                                        const oa_value *key) {
+    for (size_t i = 0; key && i < OA__COUNT(SUMMARY_FIELDS); i++)
+        if (strcmp(oa_value_string(key), SUMMARY_FIELDS[i]) == 0 &&
+            !oa_value_equal(oa_value_find(left, key), oa_value_find(right, key)))
+            return oa__value_is(key, "usage") ? OA__SUMMARY_NEW_USAGE : OA__SUMMARY_CHANGED;
+    return OA__SUMMARY_SAME;
+}
+
+oa__summary_change oa__record_compare_summaries(const oa_value *left, const oa_value *right) {
+    oa__summary_change most = OA__SUMMARY_SAME;
+    size_t common = MIN(oa_value_count(left), oa_value_count(right));
+    for (size_t i = 0; i < MAX(oa_value_count(left), oa_value_count(right)); i++) {
+        if (i < common)
+            i = oa__value_next_difference(left, right, i);
+        const oa_value *key = oa_value_key_at(left, i);
+        const oa_value *other_key = oa_value_key_at(right, i);
+        oa__summary_change one = compare_field(left, right, key);
+        oa__summary_change other = other_key == key ? one : compare_field(left, right, other_key);
+        most = MAX(most, MAX(one, other));
     }
-    return true;
+    return most;
 }
 
 double oa__record_saved_at(const oa_value *record) {

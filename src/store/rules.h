@@ -21,7 +21,13 @@ OA_CHECKED oa_status oa__record_check_current(const oa_value *claim, int64_t sto
 
 /* Most of a summary seldom changes. Its progress changes at every step, and is added last. */
 OA_CHECKED oa_status oa__record_summary(const oa_value *record, oa_value **out, oa_error **err);
-bool oa__record_same_summary(const oa_value *left, const oa_value *right);
+typedef enum oa__summary_change {
+    OA__SUMMARY_SAME,
+    OA__SUMMARY_NEW_USAGE, /* and nothing else */
+    OA__SUMMARY_CHANGED
+} oa__summary_change;
+/* It costs what the two records do not share. */
+oa__summary_change oa__record_compare_summaries(const oa_value *left, const oa_value *right);
 double oa__record_saved_at(const oa_value *record);
 int64_t oa__record_node_count(const oa_value *record);
 OA_CHECKED oa_status oa__summary_add_progress(oa_value **summary, double saved_at,

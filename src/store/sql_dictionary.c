@@ -55,6 +55,22 @@ static const char *const SAMPLES[] = {
     "'usage':{'input_tokens':<206>,'output_tokens':<39>,'cost':<5.43e-05>},"
     "'started_at':<1799305142.7860913>,'error':null,'suspension':null}",
 
+    "\n+{'kind':'tool','name':'<find_order>','request':{},'reply':'<shipped>','tool_call_id':'',"
+    "'step':<3>,'node':'tool','namespace':['<help>'],'instances':[<12>],'source':'cache'}"
+    "\n+{'key':'<6be1f03a94c7d258e0a71f5c3b8d9642>','kind':'llm','name':'<gpt-4.1>','request':{"
+    "'messages':[{'role':'system','content':'<You sort letters by their subject.>'},"
+    "{'role':'user','content':'<My card was charged twice this month.>'}],'tools':null,"
+    "'response_schema':{'type':'object','properties':{'<topic>':{'enum':['<money','other>']},"
+    "'<reason>':{'type':'string'},'<open>':{'type':'boolean'}},'required':['<topic>'],"
+    "'additionalProperties':false},'config':{'temperature':0,'max_tokens':<400>}},"
+    "'reply':{'message':{'role':'assistant','content':'<It was refunded today.>'},"
+    "'finish_reason':'stop','usage':{'prompt_tokens':<74>,'completion_tokens':<19>,"
+    "'total_tokens':<93>,'cached_tokens':0,'reasoning_tokens':0},'response_id':'chatcmpl-<Bq7Lx>',"
+    "'response_model':'','stop_reason':'stop'},'input_tokens':<74>,'output_tokens':<19>,"
+    "'cost':<2.25e-05>,'step':0,'node':'<sort>','started_at':<1799468023.155>,'ms':<612.4>,"
+    "'shared':{'messages':[[[],0,1],[[3,1],0,<8>],[{'role':'user','content':''}]],'tools':true},"
+    "'earlier':1}",
+
     "{'run_id':'<c28e5a90f6d4-2-731>','labels':{'output':['<reply>'],'batch':''},"
     "'started_at':<1799468023.1547296>,'state':{'<title':'Late delivery','text':'The box came "
     "three days after the promised date, and nobody wrote to explain why.','reply>':''},"

@@ -28,7 +28,7 @@
     "CREATE INDEX oa_invocations_run ON oa_invocations (run_id);"                                 \
     "CREATE TABLE oa_records (id " rowid ", is_snapshot BIGINT NOT NULL,"                         \
     " saved_at DOUBLE PRECISION NOT NULL, node_count BIGINT NOT NULL, checksum BIGINT NOT NULL,"  \
-    " data " blob " NOT NULL);"                                                                   \
+    " data " blob " NOT NULL, usage TEXT);"                                                       \
     "CREATE TABLE oa_tags (tag BIGINT NOT NULL, run BIGINT NOT NULL,"                             \
     " PRIMARY KEY (tag, run))" index_only ";"                                                     \
     "CREATE TABLE oa_replies (key BIGINT NOT NULL, record BIGINT NOT NULL,"                       \
@@ -54,7 +54,7 @@ typedef struct oa__statement {
 
 /* At least as many as the SQL store has. */
 #define OA__SQL_MAX_STATEMENTS 96
-#define OA__SQL_MAX_PARAMETERS 6
+#define OA__SQL_MAX_PARAMETERS 7
 
 /* How often a store that has taken a lease renews its leases, if its driver needs that. */
 #define OA__SQL_RENEW_MS 1000

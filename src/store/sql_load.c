@@ -38,8 +38,8 @@ static const oa__statement PAGE_OF_RECORDS = {
     " ORDER BY id LIMIT " OA__SQL_NUMBER(OA__SQL_PAGE_ROWS)};
 
 #define SUMMARIES(cursor, summary, tables)                                                      \
-    "SELECT " cursor ", i.invocation_id, i.checksum, " summary ", t.saved_at, t.node_count"     \
-    " FROM " tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "  \
+    "SELECT " cursor ", i.invocation_id, i.checksum, " summary ", t.saved_at, t.node_count,"    \
+    " t.usage FROM " tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "  \
     OA__SQL_RECORDS_OF("id", "i.number") ")"
 /* The page after the cursor $1, of the runs or invocations with the status $2, or with any. */
 #define PAGE(cursor, tables, beyond, direction, condition)                                      \
@@ -207,6 +207,14 @@ oa_status oa__sql_list_calls(void *data, const char *run_id, oa__stored_call_fn 
     return replay_run(data, run_id, (listener){.visit_call = visit, .data = visit_data}, err);
 }
 
+static oa_status update_usage(oa_value **summary, const oa_value *json, oa_error **err) {
+    if (!oa_value_string(json))
+        return OA_OK;
+    oa_value *usage = NULL;
+    OA_TRY(oa_value_parse_json(oa_value_string(json), oa_value_count(json), &usage, err));
+    return oa_value_set_take(summary, "usage", &usage, err);
+}
+
 /* Gives NULL if the invocation has been removed since its page was read. */
 static oa_status summarise(oa__sql_store *store, const oa_value *row, oa_value **out,
                            oa_error **err) {
@@ -220,6 +228,8 @@ static oa_status summarise(oa__sql_store *store, const oa_value *row, oa_value *
         return OA_OK;
     OA_TRY(oa__sql_damaged(store, oa__body_decode(store, row, 2, oa__body_seed(id), out, err),
                            "the summary of invocation", id, err));
+    OA_TRY(oa__sql_damaged(store, update_usage(out, oa_value_at(row, 6), err),
+                           "the usage of invocation", id, err));
     return oa__summary_add_progress(out, oa_value_float(oa_value_at(row, 4)),
                                     oa_value_int(oa_value_at(row, 5)), err);
 }

@@ -62,11 +62,11 @@ static oa_status copy_record(oa__sql_store *store, const oa_value *row, int64_t 
     int64_t place = oa_value_int(oa_value_at(row, 0)) % OLD_RECORD_IDS;
     OA__BODY(body);
     OA_TRY(compress(store, oa_value_at(row, 4), &body, err));
-    return oa__sql_run(store, &oa__sql_insert_record,
-                       oa_value_pack("[I, i, v, v, v, v]", invocation * OA__SQL_RECORD_IDS + place,
-                                     place == 0, oa_value_at(row, 1), oa_value_at(row, 2),
-                                     oa_value_at(row, 3), body.blob),
-                       NULL, err);
+    return oa__sql_run(
+        store, &oa__sql_insert_record,
+        oa_value_pack("[I, i, v, v, v, v, n]", invocation * OA__SQL_RECORD_IDS + place, place == 0,
+                      oa_value_at(row, 1), oa_value_at(row, 2), oa_value_at(row, 3), body.blob),
+        NULL, err);
 }
 
 static oa_status copy_records(oa__sql_store *store, int64_t old_number, int64_t invocation,

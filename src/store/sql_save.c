@@ -37,7 +37,7 @@ static const oa__statement LAST_RECORD = {
     "SELECT id, checksum, node_count FROM oa_records"
     " WHERE " OA__SQL_RECORDS_OF("id", "$1") " ORDER BY id DESC LIMIT 1"};
 const oa__statement oa__sql_insert_record = {
-    "INSERT INTO oa_records VALUES ($1, $2, $3, $4, $5, $6)", .blob = 6};
+    "INSERT INTO oa_records VALUES ($1, $2, $3, $4, $5, $6, $7)", .blob = 6};
 static const oa__statement DELETE_RECORDS = {"DELETE FROM oa_records WHERE id >= $1 AND id <= $2"};
 
 /* Where an invocation's history ends. */
@@ -48,6 +48,7 @@ typedef struct history_end {
     size_t replay_bytes;  /* in the lines from the last snapshot on */
     size_t weighed_bytes; /* in those that there were when a snapshot was last considered */
     oa__buffer lines;     /* all of its lines, while they are few enough to pack */
+    bool usage_is_newer;  /* than the stored summary's */
 } history_end;
 
 typedef struct saving {
@@ -64,6 +65,7 @@ typedef struct saving {
     bool packs;      /* it holds the earlier lines too, and replaces their rows */
     oa__body body;
     oa__body summary; /* empty if it has not changed */
+    oa_value *usage;  /* as JSON, if the summary lacks it */
     int64_t id;
 } saving;
 
@@ -81,6 +83,7 @@ static void saving_free(saving *save) {
     oa__buffer_free(&save->line);
     oa__body_free(&save->body);
     oa__body_free(&save->summary);
+    oa_value_free(save->usage);
 }
 
 static bool is_final(const saving *save) {
@@ -93,6 +96,19 @@ static oa_status encode_summary(const oa__sql_store *store, saving *save, oa_err
     OA_AUTO(oa_value) summary = NULL;
     OA_TRY(oa__record_summary(save->record, &summary, err));
     return oa__body_encode(store, summary, oa__body_seed(save->invocation_id), &save->summary, err);
+}
+
+/* Each model call changes the usage. That goes in the new row, so the commit spares the summary. */
+static oa_status encode_summary_change(const oa__sql_store *store, saving *save, oa_error **err) {
+    const oa_value *usage = oa_value_get(save->record, "usage");
+    oa__summary_change change = save->last
+                                    ? oa__record_compare_summaries(save->last->record, save->record)
+                                    : OA__SUMMARY_CHANGED;
+    if (change == OA__SUMMARY_SAME && !save->last->usage_is_newer)
+        return OA_OK;
+    if (change == OA__SUMMARY_CHANGED || !usage)
+        return encode_summary(store, save, err);
+    return oa_value_to_json(usage, 0, &save->usage, err);
 }
 
 static void start_line(saving *save) {
@@ -207,10 +223,10 @@ static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id, o
     save->id = id;
     OA_TRY(oa__sql_index_calls(store, save->calls, id, err));
     return oa__sql_run(store, &oa__sql_insert_record,
-                       oa_value_pack("[I, i, f, I, I, v]", id, save->is_snapshot || save->packs,
+                       oa_value_pack("[I, i, f, I, I, v, v]", id, save->is_snapshot || save->packs,
                                      oa__record_saved_at(save->record),
                                      oa__record_node_count(save->record), save->body.checksum,
-                                     save->body.blob),
+                                     save->body.blob, save->summary.blob ? NULL : save->usage),
                        NULL, err);
 }
 
@@ -342,6 +358,7 @@ static void keep_last_save(oa__sql_store *store, saving *save) {
     oa_value_free(last->record);
     last->record = oa_value_ref(save->record);
     last->id = save->id;
+    last->usage_is_newer = save->usage && !save->summary.blob;
     last->checksum = save->body.checksum;
     if (save->is_snapshot)
         last->replay_bytes = last->weighed_bytes = save->line.length;
@@ -360,8 +377,7 @@ oa_status oa__sql_save_with_calls(void *data, const oa_value *record, oa_save_re
     __attribute__((cleanup(saving_free)))
     saving save = {record, reason, id, take_last_save(store, id), calls};
     OA_TRY(save.last ? encode(store, &save, record, err) : encode_first(store, &save, err));
-    if (!save.last || !oa__record_same_summary(save.last->record, record))
-        OA_TRY(encode_summary(store, &save, err));
+    OA_TRY(encode_summary_change(store, &save, err));
     OA_TRY(oa__sql_write(store, write_record, &save, err));
     if (!is_final(&save))
         keep_last_save(store, &save);

@@ -246,6 +246,32 @@ static void saves_that_are_held_back_lose_no_call(void **state) {
     assert_int_equal(oa_value_count(calls), 24);
 }
 
+static oa_status ask_and_list(oa_step *step, oa_error **err) {
+    world *self = oa_step_data(step);
+    OA_TRY(oa_store_list(self->store, NULL, collect, &self->history, err));
+    OA_AUTO(oa_value) messages = json("[{'role': 'user', 'content': 'Hi'}]");
+    OA_AUTO(oa_value) response = NULL;
+    if (oa_value_int(oa_step_get(step, "n")) % 2 == 0)
+        OA_TRY(ask_with(step, messages, &response, err));
+    return increment(step, err);
+}
+
+static void a_listing_has_the_usage_of_a_run_that_is_under_way(void **state) {
+    (void)state;
+    WORLD(self, new_store());
+    int64_t steps = 4;
+    oa_builder *builder = one_node(ask_and_list, &self);
+    loop_until(builder, &steps);
+    OA_AUTO(oa_graph) graph = finish(&self, builder, (oa_call_options){0});
+    answer_of(graph, "{}");
+    assert_ok(oa_store_list(self.store, NULL, collect, &self.history, ERR));
+    const char *expected[] = {"null", "10", "10", "20", "20"};
+    for (size_t i = 0; i < 5; i++)
+        assert_json(
+            oa_value_get(oa_value_get(oa_value_at(self.history, i), "usage"), "input_tokens"),
+            expected[i]);
+}
+
 static void record_off_keeps_none_and_refuses_the_cache(void **state) {
     (void)state;
     WORLD(self, new_store());
@@ -420,6 +446,7 @@ int main(void) {
                            TEST(a_failed_call_is_kept_and_so_are_earlier_invocations),
                            TEST(requests_that_share_parts_come_back_whole),
                            TEST(saves_that_are_held_back_lose_no_call),
+                           TEST(a_listing_has_the_usage_of_a_run_that_is_under_way),
                            TEST(record_off_keeps_none_and_refuses_the_cache),
                            TEST(the_cache_serves_models_and_never_tools),
                            TEST(tenants_share_nothing_and_entries_go_with_their_runs),

@@ -19,7 +19,9 @@ static oa_value *usage_of(oa__invocation *invocation) {
 }
 
 static oa_status stamp(oa__journal *journal, oa_error **err) {
-    double seconds = (double)oa__scope_now_ns(journal->invocation->scope) / (double)OA__NS_PER_S;
+    /* Whole microseconds are ten times quicker to write as text than an arbitrary fraction. */
+    uint64_t microseconds = oa__scope_now_ns(journal->invocation->scope) / 1000;
+    double seconds = (double)microseconds / 1e6;
     OA_AUTO(oa_value) usage = usage_of(journal->invocation);
     return oa__record_stamp(&journal->record, seconds, journal->invocation->next_step, usage, err);
 }
