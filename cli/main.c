@@ -108,6 +108,8 @@ int main(int count, char **words) {
     setvbuf(stderr, NULL, _IOLBF, 0);
     int exit_status = dispatch(words + (count > 0));
     OA_AUTO(oa_error) unsaved = NULL;
+    if (exit_status == CLI_EXIT_REFUSED) /* so it is no news that nothing was recorded */
+        oa_set_log_handler(NULL, NULL);
     if (cli_finish_recording(&unsaved)) {
         cli_report(unsaved);
         exit_status = CLI_EXIT_FAILED;

@@ -265,6 +265,12 @@ class Replay(BatchTest):
         self.assertEqual([line["at"] for line in self.lines(TAPE)[:12]],
                          [f"each[{index}]/ask" for index in range(12)])
 
+    def test_a_finished_batch_says_that_it_recorded_nothing(self):
+        self.serve()
+        self.texts("a")
+        self.batch()
+        self.assertIn(f"no call was made, so {TAPE} stays", self.batch("--record", TAPE).err)
+
     def test_recording_again_replaces_that_input_alone(self):
         self.serve(counting())
         for text in "aba":
@@ -294,9 +300,10 @@ class Replay(BatchTest):
         self.assertFalse((self.folder / "asked").exists())
 
     def test_a_file_as_people_save_it_is_read_and_a_fault_names_its_line(self):
-        self.serve()
+        self.serve(more="config: {temperature: 1.0}")
         self.state({"text": "hi"}, "--record", TAPE)
-        line = self.tape().strip()
+        line = json.dumps(json.loads(self.tape()), sort_keys=True).replace(": 1.0", ": 1")
+        self.assertIn('"temperature": 1}', line)
         (self.folder / TAPE).write_bytes(f"\ufeff\r\n{line}\r\n \r\n".encode())
         self.assertEqual(self.state({"text": "hi"}, "--replay", TAPE)["reply"], "HI")
         for fault, words in ((line[:-9], ""), ("[1]", "expected a recorded call"),

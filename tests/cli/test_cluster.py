@@ -29,6 +29,21 @@ class Batches(cluster_support.ClusterTest):
             worker.wait_for("Rows done here")
         self.assertEqual(sum(int(re.search(r"here: (\d+)", w.log)[1]) for w in workers), 30)
 
+    def test_workers_cache_record_into_one_file_and_replay(self):
+        self.rows(6)
+        workers = [self.worker("--cache", "--record", "calls.jsonl") for _ in range(2)]
+        for output in ("first.jsonl", "second.jsonl"):
+            self.ends(self.batch(output=output))
+            self.assert_all_done(6, output)
+        for worker in workers:
+            worker.send_signal(signal.SIGTERM)
+            self.ends(worker, 143)
+        self.assertEqual(len((self.folder / "calls.jsonl").read_text().splitlines()), 12)
+        self.worker("--replay", "calls.jsonl")
+        self.ends(self.batch())
+        self.assert_all_done(6)
+        self.assertEqual(set(self.calls.values()), {1})
+
     def test_nothing_is_left_in_the_queue_and_no_password_in_the_store(self):
         self.rows(2)
         self.worker()

@@ -4,6 +4,7 @@
 #include "graph/calls/recording.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "base/value/builders.h"
 #include "graph/run/isolation.h"
@@ -39,8 +40,10 @@ oa_status oa_recording_save(oa_recording *recording, oa_error **err) {
     if (!recording || recording->mode != OA_RECORD)
         return OA_OK;
     OA__LOCKED(&recording->lock);
-    if (!recording->collected && !recording->restarted)
+    if (!recording->collected && !recording->restarted) {
+        oa__log(OA_LOG_WARNING, "no call was made, so %s stays as it was", recording->path);
         return OA_OK;
+    }
     return oa__recording_write(recording->path, recording->collected, recording->restarted, err);
 }
 

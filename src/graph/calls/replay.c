@@ -8,6 +8,7 @@
 #include "base/value/builders.h"
 #include "graph/calls/difference.h"
 
+#include <math.h>
 #include <string.h>
 
 /* How many lines are compared with a request that is missing. */
@@ -35,8 +36,24 @@ static char *list_name(const char *what, const oa_value *line, int scope) {
                       scope <= SAME_PLACE ? text_of(line, "at") : "");
 }
 
+/* Makes 1.0 into 1, as tools that rewrite JSON do. NULL if memory ran out. */
+static oa_value *with_whole_numbers(const oa_value *value) {
+    double number = oa_value_float(value);
+    if (oa_value_kind(value) == OA_KIND_FLOAT && fabs(number) < 0x1p53 && number == trunc(number))
+        return oa_value_new_int((int64_t)number);
+    OA_AUTO(oa_value) whole = oa_value_ref(value);
+    for (size_t i = 0; oa_value_at(value, i); i++) {
+        OA_AUTO(oa_value) item = with_whole_numbers(oa_value_at(value, i));
+        if (item != oa_value_at(value, i) && oa_value_set_at(&whole, i, item, NULL) != OA_OK)
+            return NULL;
+    }
+    return OA_MOVE(whole);
+}
+
 static oa_value *asked_in(const oa_value *line) {
-    return oa__map_pick(line, (const char *const[]){"kind", "name", "request", NULL});
+    OA_AUTO(oa_value) asked =
+        oa__map_pick(line, (const char *const[]){"kind", "name", "request", NULL});
+    return asked ? with_whole_numbers(asked) : NULL;
 }
 
 static oa_status key_of(const oa_value *line, char key[OA__CALL_KEY_SIZE], oa_error **err) {
