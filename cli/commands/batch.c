@@ -1,5 +1,6 @@
 /* `oa batch`: turns its arguments into the options of batch.h, runs the batch here or on a cluster,
  * and chooses the exit status from the summary. */
+#include "options/batches.h"
 #include "options/calls.h"
 #include "options/inputs.h"
 #include "options/stores.h"
@@ -7,67 +8,6 @@
 #include "terminal/batch_progress.h"
 #include "terminal/batch_summary.h"
 #include "terminal/terminal.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-static oa_switch read_switch(const cli_arguments *arguments, const char *option) {
-    return cli_value(arguments, option) ? OA_ON : OA_OFF;
-}
-
-static oa_status read_budget(const char *text, oa_batch_options *options, oa_error **err) {
-    if (!text || !strcmp(text, "none")) {
-        options->has_budget = text ? OA_OFF : OA_DEFAULT;
-        return OA_OK;
-    }
-    char *end = NULL;
-    options->has_budget = OA_ON;
-    options->budget = strtod(text, &end);
-    if (*end || text[strspn(text, "0123456789.eE-")] || options->budget < 0 ||
-        options->budget > OA_BATCH_MAX_BUDGET)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "--budget must be `none`, or an amount such as 12.50, with no currency, of "
-                       "at most %.0f",
-                       OA_BATCH_MAX_BUDGET);
-    return OA_OK;
-}
-
-/* Reads each COLUMN=TARGET, or COLUMN alone for both, into a map from the target to the column. */
-static oa_status read_columns(const cli_arguments *arguments, const char *option,
-                              oa_value **columns, oa_error **err) {
-    for (size_t i = 0; cli_value_at(arguments, option, i); i++) {
-        const char *pair = cli_value_at(arguments, option, i);
-        const char *equals = strrchr(pair, '=');
-        const char *target = equals ? equals + 1 : pair;
-        if (equals == pair || !*target || oa_value_get(*columns, target))
-            return oa_fail(err, OA_ERR_INVALID,
-                           "--%s %.80s: give a column, then \"=\" and a name that no other has",
-                           option, pair);
-        oa_value *column = oa_value_new_text(pair, equals ? (size_t)(equals - pair) : strlen(pair));
-        OA_TRY(oa_value_set_take(columns, target, &column, err));
-    }
-    return OA_OK;
-}
-
-static oa_status open_cluster(const cli_arguments *arguments, oa_cluster **out, oa_error **err) {
-    uint64_t lease_s = 0;
-    OA_TRY(cli_read_count(arguments, "lease", &lease_s, err));
-    if (lease_s > OA_CLUSTER_MAX_LEASE_MS / 1000)
-        return oa_fail(err, OA_ERR_LIMIT, "--lease can be at most %d",
-                       OA_CLUSTER_MAX_LEASE_MS / 1000);
-    if (cli_wants_no_store(arguments))
-        return oa_fail(err, OA_ERR_INVALID, "--queue needs a store that the workers share");
-    if (cli_value(arguments, "cache") || cli_value(arguments, "record") ||
-        cli_value(arguments, "replay"))
-        return oa_fail(err, OA_ERR_INVALID,
-                       "with --queue the workers make the calls, so give --cache, --record or "
-                       "--replay to each `oa worker`");
-    OA_TRY(oa_cluster_open(cli_value(arguments, "queue"),
-                           &(oa_cluster_options){.lease_ms = lease_s * 1000}, out, err));
-    if (cli_value(arguments, "concurrency"))
-        cli_say("oa: warning: with --queue, it is each worker's own --concurrency that counts");
-    return OA_OK;
-}
 
 /* A dry run makes no store. Nor does a file that is refused, as one without prices is under a
  * budget. */
@@ -92,8 +32,8 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
     OA_AUTO(oa_value) metadata_columns = NULL;
     OA_TRY(cli_read_metadata(arguments, &metadata, err));
     OA_TRY(cli_read_pairs(arguments, "where", &where, err));
-    OA_TRY(read_columns(arguments, "column", &columns, err));
-    OA_TRY(read_columns(arguments, "meta-column", &metadata_columns, err));
+    OA_TRY(cli_read_columns(arguments, "column", &columns, err));
+    OA_TRY(cli_read_columns(arguments, "meta-column", &metadata_columns, err));
     oa_batch_options options = {.encoding = cli_value(arguments, "encoding"),
                                 .columns = columns,
                                 .metadata_columns = metadata_columns,
@@ -102,17 +42,17 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
                                 .rerun_from = cli_value(arguments, "rerun-from"),
                                 .on_event = cli_show_batch_event,
                                 .data = display,
-                                .retry_failed = read_switch(arguments, "retry-failed"),
-                                .allow_changes = read_switch(arguments, "allow-changes"),
-                                .no_bom = read_switch(arguments, "no-bom"),
-                                .dry_run = read_switch(arguments, "dry-run")};
+                                .retry_failed = cli_read_switch(arguments, "retry-failed"),
+                                .allow_changes = cli_read_switch(arguments, "allow-changes"),
+                                .no_bom = cli_read_switch(arguments, "no-bom"),
+                                .dry_run = cli_read_switch(arguments, "dry-run")};
     OA_TRY(cli_read_concurrency(arguments, &options.concurrency, err));
     OA_TRY(cli_read_count(arguments, "limit", &options.limit, err));
-    OA_TRY(read_budget(cli_value(arguments, "budget"), &options, err));
+    OA_TRY(cli_read_budget(arguments, &options, err));
     OA_TRY(cli_read_count(arguments, "max-failures", &options.max_failures, err));
     OA_TRY(cli_stop_token(&options.cancel, err));
     if (cli_value(arguments, "queue") && options.dry_run != OA_ON)
-        OA_TRY(open_cluster(arguments, cluster, err));
+        OA_TRY(cli_open_cluster(arguments, cluster, err));
     OA_AUTO(oa_store) store = NULL;
     OA_AUTO(oa_value) overrides = NULL;
     OA_TRY(cli_read_overrides(arguments, &overrides, err));
@@ -173,8 +113,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
 static const cli_option options[] = {
     {"output", "OUT", "JSON Lines, or CSV if the name ends in .csv", CLI_REQUIRED},
     {"no-bom", NULL, "Start CSV output without the byte order mark that Excel needs"},
-    {"column", "COLUMN=FIELD", "Fill a field from a column of another name", CLI_REPEATED},
-    {"meta-column", "COLUMN[=KEY]", "Give each row metadata from a column", CLI_REPEATED},
+    CLI_COLUMN_OPTIONS,
     CLI_META_OPTIONS,
     CLI_OVERRIDE_OPTION,
     {"encoding", "NAME", "That of ROWS, such as windows-1252 (default: UTF-8)"},
@@ -187,8 +126,7 @@ static const cli_option options[] = {
     {"rerun-from", "NODE", "Run the rows again from this node, under FILE as it is now"},
     CLI_WHERE_OPTION,
     {"allow-changes", NULL, "Continue although the pipeline or the rows have changed"},
-    {"queue", "URL", "Have `oa worker`s run the rows, through this nats:// server"},
-    {"lease", "SECONDS", "How long a silent worker keeps its rows (default: 30)"},
+    CLI_QUEUE_OPTIONS,
     CLI_CALL_OPTIONS,
     CLI_STORE_OPTION,
     {0},

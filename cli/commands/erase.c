@@ -45,6 +45,12 @@ static void print_what_is_left(const oa_value *receipt) {
     const oa_value *batches = oa_value_get(receipt, "batches");
     for (size_t i = 0; i < oa_value_count(batches); i++) {
         int64_t rows = oa_value_int(oa_value_get(oa_value_at(batches, i), "rows"));
+        const char *evaluation = cli_text_at(oa_value_at(batches, i), "evaluation");
+        if (evaluation) {
+            printf("%" PRId64 " run%s of the evaluation ", rows, plural((uint64_t)rows));
+            print_line("", evaluation, " went. Remove them from its cases and reports too.");
+            continue;
+        }
         printf("%" PRId64 " row%s of the batch that writes ", rows, plural((uint64_t)rows));
         print_line("", cli_text_at(oa_value_at(batches, i), "output"), " went.");
         puts("  Its files are as they were. Remove the rows from its input, and repeat it.");

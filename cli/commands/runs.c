@@ -9,7 +9,7 @@
 
 typedef struct listing {
     oa_store *store;
-    size_t count;
+    size_t count, left_out;
 } listing;
 
 static const char *const statuses[] = {"running", "suspended", "completed", "failed"};
@@ -52,6 +52,15 @@ static oa_status print_json(const oa_value *summary, void *data, oa_error **err)
     cli_warn_if_scripted(oa_value_get(record, "usage"));
     OA_TRY(oa_pipeline_stored_result(NULL, record, &result, err));
     return cli_print_json(result, err);
+}
+
+static oa_status print_case(const oa_value *summary, void *data, oa_error **err) {
+    listing *all = data;
+    OA_AUTO(oa_value) made = NULL;
+    OA_TRY(oa_eval_case_from_run(all->store, cli_text_at(summary, "run_id"), &made, err));
+    all->count += made != NULL;
+    all->left_out += made == NULL;
+    return made ? oa_value_print(made, stdout, err) : OA_OK;
 }
 
 static void print_columns(const char *id, const char *status, const char *graph, const char *time) {
@@ -97,13 +106,19 @@ static oa_status list(const cli_arguments *arguments, int *exit_status, oa_error
     OA_AUTO(oa_store) store = NULL;
     OA_TRY(cli_read_pairs(arguments, "where", &where, err));
     oa_run_filter filter = {.metadata = where};
+    filter.graph = cli_value(arguments, "pipeline");
     OA_TRY(read_status(cli_value(arguments, "status"), &filter, err));
     OA_TRY(cli_open_existing_store(arguments, &store, err));
     listing all = {store};
+    oa_summary_fn print = cli_value(arguments, "json") ? print_json : print_row;
     if (store)
-        OA_TRY(oa_store_list(store, &filter, cli_value(arguments, "json") ? print_json : print_row,
+        OA_TRY(oa_store_list(store, &filter, cli_value(arguments, "cases") ? print_case : print,
                              &all, err));
-    if (all.count == 0)
+    if (all.left_out > 0)
+        cli_say("oa: note: %zu left out: evaluations' own runs, forks, and runs whose start or end "
+                "is not in the store",
+                all.left_out);
+    else if (all.count == 0)
         cli_say("oa: no runs found");
     *exit_status = CLI_EXIT_OK;
     return OA_OK;
@@ -112,7 +127,9 @@ static oa_status list(const cli_arguments *arguments, int *exit_status, oa_error
 static const cli_option options[] = {
     CLI_WHERE_OPTION,
     {"status", "STATUS", "Only those running, suspended, completed or failed"},
+    {"pipeline", "NAME", "Only those of the pipeline that has this name"},
     {"json", NULL, "Print each run's result, one JSON object a line"},
+    {"cases", NULL, "Print each run's inputs and outputs, as a case for `oa eval`"},
     CLI_STORE_OPTION,
     {0},
 };

@@ -34,7 +34,7 @@ static oa_status parse_stream(FILE *stream, oa_value **out, oa_error **err) {
     return oa_value_parse_json(bytes ? bytes : "", length, out, err);
 }
 
-static oa_status parse_file(const char *path, oa_value **out, oa_error **err) {
+oa_status cli_read_json_file(const char *path, oa_value **out, oa_error **err) {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return oa_fail(err, OA_ERR_IO, "cannot read %s: %s", path, strerror(errno));
@@ -47,7 +47,7 @@ static oa_status parse_object(const char *text, oa_value **out, oa_error **err) 
     if (!strcmp(text, "-"))
         OA_TRY(parse_stream(stdin, out, err));
     else if (*text == '@')
-        OA_TRY(parse_file(text + 1, out, err));
+        OA_TRY(cli_read_json_file(text + 1, out, err));
     else if (strchr(text, '{'))
         OA_TRY(oa_value_parse_json(text, OA_TERMINATED, out, err));
     if (oa_value_kind(*out) == OA_KIND_MAP)

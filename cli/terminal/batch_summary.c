@@ -76,7 +76,7 @@ static void put_store(const cli_arguments *arguments) {
 static void print_command(const cli_arguments *arguments, const char *more) {
     static const char *const omitted[] = {"limit",        "where",         "rerun-from",
                                           "retry-failed", "allow-changes", "override"};
-    fputs("  oa batch", stderr);
+    fprintf(stderr, "  oa %s", arguments->command->name);
     put_path(cli_operand(arguments, 0));
     put_path(cli_operand(arguments, 1));
     for (const cli_option *option = arguments->command->options; option->name; option++) {

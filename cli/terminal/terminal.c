@@ -44,6 +44,16 @@ size_t cli_put_safe(const char *text, FILE *stream) {
     return text ? cli_put_safe_bytes(text, strlen(text), stream) : 0;
 }
 
+size_t cli_safe_width(const char *text) {
+    size_t characters = 0;
+    for (const unsigned char *at = (const unsigned char *)text; at && *at;) {
+        size_t control = control_length(at);
+        characters += control ? control * strlen("\\x00") : (*at & 0xC0) != 0x80;
+        at += control ? control : 1;
+    }
+    return characters;
+}
+
 oa_status cli_print_json(const oa_value *value, oa_error **err) {
     OA_AUTO(oa_value) json = NULL;
     OA_TRY(oa_value_to_json(value, 0, &json, err));

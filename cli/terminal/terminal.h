@@ -11,6 +11,8 @@ size_t cli_put_safe(const char *text, FILE *stream);
 size_t cli_put_safe_bytes(const char *text, size_t length, FILE *stream);
 /* The same, padded with spaces to at least `width` characters. */
 void cli_put_padded(const char *text, size_t width, FILE *stream);
+/* How many characters cli_put_safe() would write. */
+size_t cli_safe_width(const char *text);
 /* Writes a word as a shell would need it. */
 void cli_put_quoted(const char *word, FILE *stream);
 /* Writes the command's own --override options, for one that continues its work. */

@@ -37,6 +37,7 @@ static const char *source_in_words(const oa_value *holder) {
     if (!source)
         return NULL;
     return !strcmp(source, "cache")    ? "cache hit"
+           : !strcmp(source, "record") ? "answered from the recorded run"
            : !strcmp(source, "replay") ? "replayed"
            : !strcmp(source, "script") ? "canned"
                                        : source;

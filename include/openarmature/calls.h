@@ -31,7 +31,8 @@ OA_BEGIN_DECLS
  *  | `attempts` | the failed ones before the last, each `{name, error, reply}` |
  *  | `input_tokens`, `output_tokens`, `cost` | of all attempts |
  *  | `started_at`, `ms` | seconds since the Unix epoch, and how long it took |
- *  | `source` | `cache`, `replay` or `script`, if nobody was asked |
+ *  | `source` | `cache`, `replay`, `script` or, for a tool, `record`, if nobody was asked |
+ *  | `original` | the tokens, `cost` and `ms` of the call that `cache` or `record` repeats |
  *  | `tool_call_id` | the model's id for a tool call |
  *
  *  @param id That of a run, or of any of its invocations. An unknown one has no calls. */

@@ -13,6 +13,7 @@
 #include <openarmature/cluster.h>
 #include <openarmature/common.h>
 #include <openarmature/error.h>
+#include <openarmature/eval.h>
 #include <openarmature/event.h>
 #include <openarmature/exporter.h>
 #include <openarmature/graph.h>

@@ -118,7 +118,7 @@ static inline OA_CHECKED oa_status oa_langfuse_options_read(const oa_value *sett
  * `masked` says that quotations of withheld content are taken out. `cap` is null for what is
  * withheld or sent whole, and `setting` where no setting decides. The channels are prompts,
  * replies, documents, vectors, tool_arguments, tool_results, state, state_hooks, error_text,
- * caller_metadata, logs and suspensions. Later versions may add more. */
+ * score_reasons, caller_metadata, logs, suspensions and scores. Later versions may add more. */
 
 OA_API OA_CHECKED oa_status oa_otel_options_describe_sized(const oa_otel_options *options,
                                                            size_t size, oa_value **out,

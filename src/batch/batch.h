@@ -25,7 +25,7 @@ typedef struct oa__batch_counts {
 
 struct oa_batch {
     /* From the options, with their defaults filled in. */
-    char *output_path;
+    char *output_path; /* NULL if its rows were given, and it writes nothing */
     const oa_cancel *cancel;
     oa__batch_listener listener;
     oa_value *metadata, *where;
@@ -108,7 +108,17 @@ OA_CHECKED oa_status oa__rerun_describe(const oa_batch *batch, oa_value **change
 /* The node from which a row with an origin is forked. */
 const oa_value *oa__rerun_node_of(const oa_batch *batch, const oa__row_entry *entry);
 
-/* open.c: lets other commands have the batch. */
+/* open.c */
+
+/* Opens a batch that has no files, for an evaluation. `rows` is as `given` in input.h, and
+ * `loading` has a store, in which the batch has an entry under `id`. */
+OA_CHECKED oa_status oa__batch_open_given(const char *pipeline_path, const oa_value *rows,
+                                          const char *id, const oa_batch_options *options,
+                                          oa_pipeline_options loading, oa_batch **out,
+                                          oa_error **err);
+/* Takes the batch's lease, which opening does too. */
+OA_CHECKED oa_status oa__batch_lock(oa_batch *batch, oa_error **err);
+/* Lets other commands have the batch. */
 void oa__batch_unlock(oa_batch *batch);
 
 /* execute.c */

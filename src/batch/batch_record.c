@@ -103,12 +103,15 @@ oa_status oa__batch_record_find(oa__batch_record *saved, oa_store *store, const 
                        "%s has changed since this batch wrote it: move it away, and it will be "
                        "written again from the store",
                        output);
-    if (saved->entry)
-        return OA_OK;
+    if (!saved->entry)
+        oa__batch_new_id(saved->id);
+    return OA_OK;
+}
+
+void oa__batch_new_id(char id[OA__BATCH_ID_SIZE]) {
     uint8_t bits[OA__BATCH_ID_SIZE / 2];
     oa__random_bytes(bits, sizeof bits);
-    oa__hex_encode(bits, sizeof bits, saved->id);
-    return OA_OK;
+    oa__hex_encode(bits, sizeof bits, id);
 }
 
 oa_status oa__batch_record_update(oa__batch_record *saved, oa_value *changes, oa_error **err) {

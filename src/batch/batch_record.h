@@ -32,6 +32,7 @@ typedef struct oa__batch_record {
 OA_CHECKED oa_status oa__batch_record_find(oa__batch_record *saved, oa_store *store,
                                            const char *output, const char *from_store,
                                            const oa_value *digest, oa_error **err);
+void oa__batch_new_id(char id[OA__BATCH_ID_SIZE]);
 /* Takes a map of changes to the entry, and saves it. */
 OA_CHECKED oa_status oa__batch_record_update(oa__batch_record *saved, oa_value *changes,
                                              oa_error **err);

@@ -49,7 +49,7 @@ oa_status oa__changed_sources(const oa_value *earlier, const oa_pipeline *pipeli
     return finish_words(&words, out, err);
 }
 
-static bool is_managed(const oa_value *prompt) {
+bool oa__prompt_is_managed(const oa_value *prompt) {
     return oa_value_count(oa_value_get(prompt, "observability_entities")) > 0;
 }
 
@@ -58,7 +58,7 @@ static oa_status check_prompt(const oa_value *pin, const oa_pipeline *pipeline,
                               const oa_cancel *cancel, bool *has_changed, oa_error **err) {
     static const char *const keys[] = {"template_hash", "sampling", "token_budget"};
     oa_prompt_manager *manager = oa__pipeline_prompts(pipeline);
-    if (is_managed(pin) || !manager)
+    if (oa__prompt_is_managed(pin) || !manager)
         return OA_OK;
     OA_AUTO(oa_prompt) prompt = NULL;
     OA_AUTO(oa_error) failure = NULL;

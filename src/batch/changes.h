@@ -24,4 +24,7 @@ OA_CHECKED oa_status oa__late_pins_save(const oa__batch_record *saved, const oa_
 /* Call it once the batch's entry has them. */
 OA_CHECKED oa_status oa__late_pins_remove(const oa__batch_record *saved, oa_error **err);
 
+/* Whether a pinned prompt is a server's, whose later versions are no change. */
+bool oa__prompt_is_managed(const oa_value *prompt);
+
 #endif

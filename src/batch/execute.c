@@ -80,7 +80,8 @@ static oa_status examine(oa_batch *batch, oa_error **err) {
     OA_TRY(check_changes(batch, err));
     OA_TRY(oa__rerun_plan(batch, err));
     oa_value *columns = NULL;
-    OA_TRY(oa__batch_input_describe(&batch->table, &columns, err));
+    if (!batch->table.given)
+        OA_TRY(oa__batch_input_describe(&batch->table, &columns, err));
     oa__send_event(&batch->listener, OA_BATCH_COLUMNS, columns, NULL);
     uint64_t began_ns = oa__monotonic_ns();
     OA_TRY(oa__batch_count_rows(batch, batch->is_dry_run ? send_if_invalid : NULL, &batch->before,

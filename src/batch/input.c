@@ -197,6 +197,7 @@ void oa__batch_input_close(oa__batch_input *table) {
     oa__table_close(&table->file);
     oa_value_free(table->fields);
     oa_value_free(table->keys);
+    oa_value_free(table->given);
     oa__free(table->path);
 }
 
@@ -286,8 +287,24 @@ static oa_status convert(const oa__batch_input *table, oa__input_row *row, oa_er
     return oa_graph_check_input(table->graph, row->input, err);
 }
 
+oa_status oa__batch_input_rewind(oa__batch_input *table, oa_error **err) {
+    table->next_given = 0;
+    return table->given ? OA_OK : oa__table_rewind(&table->file, err);
+}
+
+static oa_status take_given(oa__batch_input *table, oa__input_row *row) {
+    const oa_value *given = oa_value_at(table->given, table->next_given++);
+    row->raw.cells = oa_value_ref(given);
+    row->input = oa_value_ref(oa_value_get(given, "input"));
+    row->metadata = oa_value_ref(oa_value_get(given, "metadata"));
+    row->labels = oa_value_get(given, "labels");
+    return OA_OK;
+}
+
 oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row, oa_error **err) {
     oa__input_row_clear(row);
+    if (table->given)
+        return take_given(table, row);
     oa_status status = oa__table_next(&table->file, &row->raw, err);
     if (status != OA_OK)
         return oa_error_wrap(err, status, "%s", table->path);

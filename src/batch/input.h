@@ -13,12 +13,16 @@ typedef struct oa__batch_input {
     oa_value *fields; /* a map from each field that is filled to its column's index */
     oa_value *keys;   /* the same for keys of metadata */
     unsigned marks;   /* the decimal marks that its numbers show */
+    /* In place of a file: a list of {input, metadata, labels}, and the index of the next. */
+    oa_value *given;
+    size_t next_given;
 } oa__batch_input;
 
 typedef struct oa__input_row {
     oa__table_row raw; /* its problem may also be one of conversion */
     oa_value *input;
     oa_value *metadata;
+    const oa_value *labels; /* for its run; NULL for a row of a file */
 } oa__input_row;
 
 /* Reads `encoding` from the options, and `columns` and `metadata_columns`, which are maps of
@@ -31,6 +35,7 @@ void oa__batch_input_close(oa__batch_input *table);
 OA_CHECKED oa_status oa__batch_input_describe(const oa__batch_input *table, oa_value **out,
                                               oa_error **err);
 
+OA_CHECKED oa_status oa__batch_input_rewind(oa__batch_input *table, oa_error **err);
 /* Replaces `*row` with the next. After the last, `raw.cells` is NULL. */
 OA_CHECKED oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row,
                                           oa_error **err);

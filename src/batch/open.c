@@ -68,6 +68,19 @@ static oa_status find_record(oa_batch *batch, oa_error **err) {
                                  output->digest, err);
 }
 
+oa_status oa__batch_lock(oa_batch *batch, oa_error **err) {
+    OA_AUTO(oa_value) id = oa_value_new_string(batch->saved.id);
+    OA_TRY(oa__made(id, err));
+    oa_status status = oa__lease_take(&batch->lease, batch->store, OA__LEASE_BATCH, id,
+                                      LEASE_WAIT_MS, batch->cancel, err);
+    if (status != OA_ERR_CONFLICT)
+        return status;
+    if (!batch->output_path)
+        return oa_fail(err, status, "another `oa eval` is running this evaluation");
+    return oa_fail(err, status, "another `oa batch` is running the batch of %s",
+                   batch->output.target);
+}
+
 static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
     OA_TRY(oa__output_file_locate(&batch->output, batch->output_path, batch->store->file, err));
     if (!batch->is_dry_run)
@@ -76,15 +89,9 @@ static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
     OA_TRY(find_record(batch, err));
     if (batch->is_dry_run)
         return OA_OK;
-    OA_AUTO(oa_value) id = oa_value_new_string(batch->saved.id);
-    OA_TRY(oa__made(id, err));
-    oa_status status = oa__lease_take(&batch->lease, batch->store, OA__LEASE_BATCH, id,
-                                      LEASE_WAIT_MS, batch->cancel, err);
-    if (status == OA_ERR_CONFLICT)
-        return oa_fail(err, status, "another `oa batch` is running the batch of %s",
-                       batch->output.target);
+    OA_TRY(oa__batch_lock(batch, err));
     /* Its last holder may have changed the record until just now. */
-    return status == OA_OK && batch->saved.entry ? find_record(batch, err) : status;
+    return batch->saved.entry ? find_record(batch, err) : OA_OK;
 }
 
 void oa__batch_unlock(oa_batch *batch) {
@@ -133,6 +140,26 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
     OA_TRY(oa__batch_input_open(&batch->table, rows_path, &known,
                                 oa_pipeline_graph(batch->pipeline), err));
+    *out = OA_MOVE(batch);
+    return OA_OK;
+}
+
+oa_status oa__batch_open_given(const char *pipeline_path, const oa_value *rows, const char *id,
+                               const oa_batch_options *options, oa_pipeline_options loading,
+                               oa_batch **out, oa_error **err) {
+    OA_AUTO(oa_batch) batch = OA__NEW(oa_batch);
+    OA_TRY(oa__made(batch, err));
+    oa__batch_record *saved = &batch->saved;
+    batch->table.given = oa_value_ref(rows);
+    OA_TRY(keep_options(batch, options, err));
+    OA_TRY(open_store(batch, &loading, err));
+    saved->store = batch->store;
+    (void)snprintf(saved->id, sizeof saved->id, "%s", id);
+    OA_TRY(oa__batch_lock(batch, err));
+    OA_TRY(oa_store_get(saved->store, OA__BATCHES, id, &saved->entry, err));
+    saved->execution = oa_value_int(oa_value_get(saved->entry, OA__EXECUTION_KEY)) + 1;
+    OA_TRY(open_budget(batch, options, &loading, err));
+    OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
     *out = OA_MOVE(batch);
     return OA_OK;
 }

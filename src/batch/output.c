@@ -129,6 +129,8 @@ static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error *
 }
 
 oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    if (!batch->output_path)
+        return oa__batch_count_rows(batch, NULL, counts, err);
     oa_status status = write_all(batch, counts, err);
     oa__output_file_discard(&batch->output);
     return status;
@@ -140,7 +142,8 @@ void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns) {
 }
 
 bool oa__batch_refresh_is_due(const oa_batch *batch, int64_t done) {
-    return done != batch->refresh.done && oa__monotonic_ns() >= batch->refresh.due_ns;
+    return batch->output_path && done != batch->refresh.done &&
+           oa__monotonic_ns() >= batch->refresh.due_ns;
 }
 
 oa_status oa__batch_refresh_output(oa_batch *batch, int64_t done, oa_error **err) {

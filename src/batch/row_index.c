@@ -171,7 +171,7 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
     __attribute__((cleanup(comparison_clear)))
     comparison self = {saved, oa_value_int(oa_value_get(saved->entry, "rows"))};
     __attribute__((cleanup(oa__input_row_clear))) oa__input_row row = {0};
-    OA_TRY(oa__table_rewind(&table->file, err));
+    OA_TRY(oa__batch_input_rewind(table, err));
     OA_TRY(oa__batch_input_next(table, &row, err));
     while (row.raw.cells) {
         OA_TRY(oa_cancel_check(cancel, err));

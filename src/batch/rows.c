@@ -83,7 +83,7 @@ static oa_status read_row(oa_batch *batch, int64_t from, oa__batch_row *row, oa_
 
 static oa_status start_over(oa_batch *batch, oa_error **err) {
     batch->position = 0;
-    return oa__table_rewind(&batch->table.file, err);
+    return oa__batch_input_rewind(&batch->table, err);
 }
 
 oa_status oa__batch_selects(const oa_batch *batch, const oa_value *metadata, bool *selects,
@@ -193,9 +193,10 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
     batch->last_job_row = row.number;
     char origin[OA__BATCH_KEY_SIZE];
     bool forks = oa__row_origin_id(origin, &batch->saved, &row.entry);
-    *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I, s:s?, s:v?}", "row", row.number, "run_id",
+    *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I, s:s?, s:v?, s:v?}", "row", row.number, "run_id",
                          row.run_id, "input", row.content.input, "metadata", row.content.metadata,
                          "epoch", oa__record_epoch(row.record), "fork", forks ? origin : NULL,
-                         "fork_from", forks ? oa__rerun_node_of(batch, &row.entry) : NULL);
+                         "fork_from", forks ? oa__rerun_node_of(batch, &row.entry) : NULL, "labels",
+                         row.content.labels);
     return oa__made(*job, err);
 }

@@ -194,8 +194,10 @@ static oa_status fork_if_possible(const oa__runner *runner, const oa_value *job,
 
 static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value *record,
                         oa__row_ending *ending, oa_error **err) {
+    OA_AUTO(oa_value) labels = oa_value_ref(runner->labels);
+    OA_TRY(oa_value_extend(&labels, oa_value_get(job, "labels"), err));
     oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
-                                 .labels = runner->labels,
+                                 .labels = labels,
                                  .take_over =
                                      oa__record_status(record) == OA__RUN_RUNNING ? OA_ON : OA_OFF,
                                  .cancel = runner->options.cancel};

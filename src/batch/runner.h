@@ -1,7 +1,8 @@
 /* Runs rows, for a batch on this machine and for a cluster's worker. A job is the map {row, run_id,
- * input, metadata, epoch}, where `epoch` is that of the run when the job was made, or 0. With
- * `fork` and `fork_from`, the run begins as that fork if it can, and else from the input. Doing a
- * job again, here or in another process, continues or finds the same run. Threads: synchronised. */
+ * input, metadata, labels?, epoch}, where `epoch` is that of the run when the job was made, or 0.
+ * With `fork` and `fork_from`, the run begins as that fork if it can, and else from the input.
+ * Doing a job again, here or in another process, continues or finds the same run. Threads:
+ * synchronised. */
 #ifndef OA_BATCH_RUNNER_H
 #define OA_BATCH_RUNNER_H
 

@@ -9,6 +9,7 @@
 #include "batch/batch.h"
 #include "cluster/announcement.h"
 #include "cluster/sigpipe.h"
+#include "graph/build/definition.h"
 #include "pipeline/pipeline.h"
 
 #include <inttypes.h>
@@ -178,6 +179,10 @@ static oa_status announce(publisher *self, oa_error **err) {
     const oa_value *overrides = oa__pipeline_overrides(batch->pipeline);
     if (overrides)
         OA_TRY(oa_value_set(&announcement, "overrides", overrides, err));
+    /* An evaluation decides this for its workers. For any other batch, each does for itself. */
+    bool caches = oa_pipeline_graph(batch->pipeline)->calls.cache == OA_ON;
+    if (batch->table.given)
+        OA_TRY(oa_value_set(&announcement, "cache", oa_value_new_bool(caches), err));
     OA_TRY(oa__queue_create(&self->queue, self->lease_ms, err));
     OA_TRY(oa__queue_listen(&self->queue, &self->notices, err));
     return oa__document_put(saved->store, OA__BATCH_ANNOUNCEMENTS, saved->id, announcement, err);

@@ -57,6 +57,8 @@ static oa_status load(const worker *self, const oa__consumer_options *options,
     const oa_value *overrides = oa_value_get(announcement, "overrides");
     OA_TRY(oa__check_shared_overrides(overrides, err));
     loading.overrides = overrides ? overrides : loading.overrides;
+    if (oa_value_get(announcement, "cache"))
+        loading.cache = oa_value_bool(oa_value_get(announcement, "cache")) ? OA_ON : OA_OFF;
     OA_TRY(oa_pipeline_load(path, &loading, out, err));
     OA_AUTO(oa_value) difference = NULL;
     OA_TRY(oa__changed_sources(oa_value_get(announcement, "sources"), *out, &difference, err));

@@ -7,6 +7,7 @@
 #include <openarmature/pipeline.h>
 
 enum {
+    OA__LANGFUSE_BACKEND = 1,
     OA__BACKEND_COUNT = 2
 };
 

@@ -74,7 +74,7 @@ struct oa__key_map {
 /* The whole file, and the maps under its top-level keys. Each stands beside the code that reads it.
  */
 extern const oa__key_map oa__file_map, oa__field_map, oa__node_map, oa__graph_map, oa__model_map,
-    oa__tool_map, oa__prompt_backend_map, oa__telemetry_map, oa__migration_map;
+    oa__tool_map, oa__prompt_backend_map, oa__telemetry_map, oa__migration_map, oa__check_map;
 
 /* A NULL or blank `map` is an empty one, and a key left blank is absent.
  * `out`, which may be NULL, gets a map of what was given. It lives in the arena. */

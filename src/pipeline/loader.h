@@ -44,6 +44,7 @@ struct oa__loader {
     oa__template_files template_files;
     oa__arena *arena;
     struct oa__dry_run *dry_run; /* NULL unless the load is for one */
+    bool opens_judges;
 
     oa__part main;
     oa__part *parts;          /* in the order of `graphs` */

@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "pipeline/dry_run.h"
+#include "pipeline/eval/check_list.h"
 #include "pipeline/files/files.h"
 #include "pipeline/keys.h"
 
@@ -18,6 +19,7 @@ struct oa_pipeline {
     oa_prompt_manager *prompts; /* the graph's arena owns it */
     oa_value *named_prompts;
     oa_value *overrides;
+    const oa__check_list *checks; /* the graph's arena owns it */
 };
 
 static const oa__key_rule rules[] = {
@@ -31,7 +33,8 @@ static const oa__key_rule rules[] = {
      .help = "Metadata keys. Runs whose values differ share no session or cached reply: "
              "[tenant, tenantId] by default."},
     {"record", OA__BOOL, .help = "Keep each model and tool call in the store: true by default."},
-    {"include", OA__ANY, .help = "Files whose `models`, `tools` and `graphs` this one also has.",
+    {"include", OA__ANY,
+     .help = "Files whose `models`, `tools`, `graphs` and `checks` this one also has.",
      .keywords = "{type: [string, array], items: {type: string}}"},
     {"state", OA__MAP, .help = "The fields of the state, by name.",
      .map = OA__NAMED(oa__field_map)},
@@ -51,6 +54,9 @@ static const oa__key_rule rules[] = {
      .map = OA__NAMED(oa__graph_map)},
     {"migrations", OA__LIST, .help = "How stored state is carried from one version to the next.",
      .items = &oa__migration_map},
+    {"checks", OA__MAP,
+     .help = "What `oa eval` scores, by name: an expression, a judge or a command.",
+     .map = OA__NAMED(oa__check_map)},
     {"entry", OA__TEXT, OA__REQUIRED, .help = "The name of the first node."},
     {"nodes", OA__MAP, OA__REQUIRED, .help = "The nodes, by name.", .map = OA__NAMED(oa__node_map)},
     {0},
@@ -160,11 +166,13 @@ static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err)
     pipeline->overrides = oa_value_ref(loader->options.overrides);
     pipeline->prompts = loader->prompts;
     pipeline->named_prompts = OA_MOVE(loader->named_prompts);
-    return describe(loader, own_name, version, &pipeline->description, err);
+    OA_TRY(describe(loader, own_name, version, &pipeline->description, err));
+    return oa__load_checks(loader, &pipeline->checks, err);
 }
 
-oa_status oa__pipeline_load(const char *path, const oa_pipeline_options *options,
-                            oa__dry_run *dry_run, oa_pipeline **out, oa_error **err) {
+static oa_status load_file(const char *path, const oa_pipeline_options *options,
+                           oa__dry_run *dry_run, bool opens_judges, oa_pipeline **out,
+                           oa_error **err) {
     *out = NULL;
     if (!path)
         return oa_fail(err, OA_ERR_INVALID, "a pipeline needs the path of its file");
@@ -172,6 +180,7 @@ oa_status oa__pipeline_load(const char *path, const oa_pipeline_options *options
     oa__loader loader = {.options = *options,
                          .path = path,
                          .dry_run = dry_run,
+                         .opens_judges = opens_judges,
                          .arena = oa__arena_new(),
                          .models_in_use = oa_value_new_map(),
                          .missing_functions = oa_value_new_list(),
@@ -190,6 +199,20 @@ oa_status oa__pipeline_load(const char *path, const oa_pipeline_options *options
     }
     *out = OA_MOVE(pipeline);
     return OA_OK;
+}
+
+oa_status oa__pipeline_load(const char *path, const oa_pipeline_options *options,
+                            oa__dry_run *dry_run, oa_pipeline **out, oa_error **err) {
+    return load_file(path, options, dry_run, false, out, err);
+}
+
+oa_status oa__pipeline_load_with_judges(const char *path, const oa_pipeline_options *options,
+                                        oa_pipeline **out, oa_error **err) {
+    return load_file(path, options, NULL, true, out, err);
+}
+
+const oa__check_list *oa__pipeline_checks(const oa_pipeline *pipeline) {
+    return pipeline->checks;
 }
 
 oa_status oa_pipeline_load_sized(const char *path, const oa_pipeline_options *options, size_t size,

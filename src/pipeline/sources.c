@@ -33,7 +33,10 @@ static oa_status add_hashed(oa__loader *loader, const char *what, const char *na
 
 oa_status oa__add_file_source(oa__loader *loader, const char *name, const oa_value *content,
                               oa_error **err) {
-    return add_hashed(loader, name ? "the file" : "the pipeline file", name, content, err);
+    OA_AUTO(oa_value) counted = oa_value_ref(content);
+    if (oa_value_get(content, "checks")) /* which change no run's result */
+        OA_TRY(oa_value_remove(&counted, "checks", err));
+    return add_hashed(loader, name ? "the file" : "the pipeline file", name, counted, err);
 }
 
 /* A URL without its user, its password, its query and any slash at its end. */

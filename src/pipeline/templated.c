@@ -74,6 +74,8 @@ static oa_status load_template(const oa__part *part, oa__item *item,
     oa__loader *loader = part->loader;
     OA_TRY(compile(loader, item, options->form, &made->template, err));
     OA_TRY(oa__arena_keep(loader->arena, made->template, release_oa__template, err));
+    if (options->compares_cells)
+        oa__template_compare_cells(made->template);
     if (!options->any_name)
         OA_TRY(check_names(part, item, made->template, options->extra_names, err));
     OA_TRY(oa__check_single_braces(part, item, made->template, err));
@@ -177,6 +179,19 @@ oa_status oa__templated_load_messages(const oa__part *part, oa__item *item,
 
 const oa_value *oa__templated_constant(const oa__templated *templated) {
     return templated && templated->is_constant ? templated->written : NULL;
+}
+
+const oa__template *oa__templated_template(const oa__templated *templated) {
+    return templated->template;
+}
+
+oa_status oa__templated_members(const oa__templated *templated, const char *variable,
+                                oa_value **keys, bool *reads_all, oa_error **err) {
+    if (templated->template)
+        return oa__template_members(templated->template, variable, keys, reads_all, err);
+    for (size_t i = 0; templated->inner && i < oa_value_count(templated->written); i++)
+        OA_TRY(oa__templated_members(&templated->inner[i], variable, keys, reads_all, err));
+    return OA_OK;
 }
 
 const oa__templated *oa__templated_at(const oa__templated *templated, size_t index) {

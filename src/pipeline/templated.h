@@ -16,6 +16,7 @@ typedef struct oa__templated_options {
     const char *const *extra_names; /* what it may read beside the fields; ends with NULL */
     bool any_name;                  /* the state that it will read is not the part's */
     bool holds_messages;            /* so a `content` or a `text` inside may be {file: PATH} */
+    bool compares_cells;            /* see oa__template_compare_cells() */
 } oa__templated_options;
 
 /* A NULL item gives NULL. In the form OA__TEMPLATE_TEXT, {file: PATH} is that file's template. */
@@ -28,6 +29,11 @@ OA_CHECKED oa_status oa__templated_load(const oa__part *part, oa__item *item,
 
 /* What it always gives, or NULL if that depends on the state. */
 const oa_value *oa__templated_constant(const oa__templated *templated);
+/* NULL unless it is a string. */
+const oa__template *oa__templated_template(const oa__templated *templated);
+/* oa__template_members(), for every template in it. */
+OA_CHECKED oa_status oa__templated_members(const oa__templated *templated, const char *variable,
+                                           oa_value **keys, bool *reads_all, oa_error **err);
 /* A list's item or a map's entry, in the order of the file. */
 const oa__templated *oa__templated_at(const oa__templated *templated, size_t index);
 

@@ -86,9 +86,10 @@ static oa_status consult_cache(oa__model_call *call, oa__call_entry *entry, oa__
     if (provider->is_canned)
         return OA_OK;
     OA_AUTO(oa_value) origin = oa_value_pack("[v, v]", provider->identity, provider->origin);
-    OA_AUTO(oa_value) reply = NULL;
+    OA_AUTO(oa_value) found = NULL;
     OA_TRY(oa__cache_set_key(entry, origin, err));
-    OA_TRY(oa__cache_find(entry, call->cancel, lease, &reply, err));
+    OA_TRY(oa__cache_find(entry, call->cancel, lease, &found, err));
+    const oa_value *reply = oa_value_get(found, "reply");
     if (!reply)
         return OA_OK;
     /* A reply that only a lenient model accepts is a miss for a strict one. */
@@ -97,7 +98,7 @@ static oa_status consult_cache(oa__model_call *call, oa__call_entry *entry, oa__
         oa_value_free(OA_MOVE(call->reply));
         return oa_error_status(refusal) == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
     }
-    entry->source = "cache";
+    oa__call_entry_repeat(entry, "cache", found);
     oa__model_call_reuse(call, "cache");
     return OA_OK;
 }

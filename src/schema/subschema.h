@@ -4,7 +4,7 @@
 #define OA_SCHEMA_SUBSCHEMA_H
 
 #include "base/buffer.h"
-#include "schema/pattern.h"
+#include "base/pattern.h"
 #include "schema/schema.h"
 
 typedef struct oa__subschema oa__subschema;

@@ -11,6 +11,7 @@ typedef enum oa__builtin_kind {
     OA__BUILTIN_METHOD = 2,
     OA__BUILTIN_FILTER_AND_METHOD = 3,
     OA__BUILTIN_TEST = 4,
+    OA__BUILTIN_FILTER_AND_TEST = 5,
     OA__BUILTIN_FUNCTION = 8
 } oa__builtin_kind;
 
@@ -51,6 +52,7 @@ extern const oa__builtin oa__jinja_text_builtins[];
 extern const oa__builtin oa__jinja_list_builtins[];
 extern const oa__builtin oa__jinja_value_builtins[];
 extern const oa__builtin oa__jinja_retrieval_builtins[];
+extern const oa__builtin oa__jinja_check_builtins[];
 extern const oa__builtin oa__jinja_test_builtins[];
 
 /* NULL if there is none. */

@@ -201,8 +201,8 @@ static oa_status evaluate_optional(oa__rendering *r, const oa__syntax *node, oa_
     }
 }
 
-static oa__rendering start(const oa__template *compiled, const oa_value *const *maps,
-                           size_t map_count, oa_error **err) {
+oa__rendering oa__jinja_start(const oa__template *compiled, const oa_value *const *maps,
+                              size_t map_count, oa_error **err) {
     return (oa__rendering){.compiled = compiled,
                            .maps = maps,
                            .map_count = map_count,
@@ -214,7 +214,7 @@ static oa__rendering start(const oa__template *compiled, const oa_value *const *
 oa_status oa__template_render(const oa__template *compiled, const oa_value *const *maps,
                               size_t map_count, oa_value **out, oa_error **err) {
     *out = NULL;
-    oa__rendering r = start(compiled, maps, map_count, err);
+    oa__rendering r = oa__jinja_start(compiled, maps, map_count, err);
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(oa__jinja_evaluate(&r, compiled->root, &result));
     *out = OA_MOVE(result);
@@ -224,6 +224,6 @@ oa_status oa__template_render(const oa__template *compiled, const oa_value *cons
 oa_status oa__template_test(const oa__template *compiled, const oa_value *const *maps,
                             size_t map_count, bool *out, oa_error **err) {
     *out = false;
-    oa__rendering r = start(compiled, maps, map_count, err);
+    oa__rendering r = oa__jinja_start(compiled, maps, map_count, err);
     return oa__jinja_holds(&r, compiled->root, out);
 }

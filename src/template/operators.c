@@ -219,8 +219,8 @@ static oa_status contains(oa__rendering *r, const oa_value *container, const oa_
     return oa__jinja_spend(r, count / ITEMS_SEARCHED_PER_STEP);
 }
 
-oa_status oa__jinja_compare(oa__rendering *r, oa__operator op, const oa_value *left,
-                            const oa_value *right, bool *out) {
+static oa_status compare(oa__rendering *r, oa__operator op, const oa_value *left,
+                         const oa_value *right, bool *out) {
     if (op == OA__OP_IN || op == OA__OP_NOT_IN) {
         OA_TRY(contains(r, right, left, out));
         *out = *out == (op == OA__OP_IN);
@@ -240,4 +240,15 @@ oa_status oa__jinja_compare(oa__rendering *r, oa__operator op, const oa_value *l
     else
         *out = op == OA__OP_NOT_EQUAL || op == OA__OP_GREATER || op == OA__OP_GREATER_OR_EQUAL;
     return OA_OK;
+}
+
+oa_status oa__jinja_compare(oa__rendering *r, oa__operator op, const oa_value *left,
+                            const oa_value *right, bool *out) {
+    if (!r->compiled->compares_cells || op == OA__OP_IN || op == OA__OP_NOT_IN)
+        return compare(r, op, left, right, out);
+    OA_AUTO(oa_value) first = oa_value_ref(left);
+    OA_AUTO(oa_value) second = oa_value_ref(right);
+    OA_TRY(oa__jinja_match_cell(r, &first, right));
+    OA_TRY(oa__jinja_match_cell(r, &second, left));
+    return compare(r, op, first, second, out);
 }

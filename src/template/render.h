@@ -38,6 +38,8 @@ OA_CHECKED oa_status oa__jinja_give(oa__rendering *r, oa_value *value, oa_value 
 
 /* evaluate.c. `*out` starts NULL, and is the caller's to free even on failure. */
 
+oa__rendering oa__jinja_start(const oa__template *compiled, const oa_value *const *maps,
+                              size_t map_count, oa_error **err);
 OA_CHECKED oa_status oa__jinja_evaluate(oa__rendering *r, const oa__syntax *node, oa_value **out);
 OA_CHECKED oa_status oa__jinja_holds(oa__rendering *r, const oa__syntax *node, bool *out);
 
@@ -73,6 +75,13 @@ OA_CHECKED oa_status oa__jinja_compare(oa__rendering *r, oa__operator op, const 
 /* Sets `*out` below, at or above 0. */
 OA_CHECKED oa_status oa__jinja_order(oa__rendering *r, const oa_value *left, const oa_value *right,
                                      int *out);
+
+/* cell_text.c */
+
+/* The number, boolean, list, map or none that a string spells, or else the value as it is. */
+OA_CHECKED oa_status oa__jinja_read_cell(oa__rendering *r, const oa_value *cell, oa_value **out);
+/* Does that to a string that is to be compared with what is none, if the template asks for it. */
+OA_CHECKED oa_status oa__jinja_match_cell(oa__rendering *r, oa_value **cell, const oa_value *other);
 
 /* format.c: Python's % on a string. `values` is a list. */
 OA_CHECKED oa_status oa__jinja_format(oa__rendering *r, const oa_value *format,

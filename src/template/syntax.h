@@ -78,6 +78,7 @@ struct oa__template {
     oa__syntax *newest;
     oa_value *variables;
     oa_value *name; /* of its file, or NULL */
+    bool compares_cells;
     unsigned depth; /* how deep its blocks and expressions nest, with those that it includes */
 
     oa__template *outermost; /* itself, unless it is included. The rest is set only there. */

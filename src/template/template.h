@@ -68,6 +68,19 @@ const oa_value *oa__template_variables(const oa__template *compiled);
 OA_CHECKED oa_status oa__template_braced_names(const oa__template *compiled, const oa_value *known,
                                                oa_value **out, oa_error **err);
 
+/* Adds to the map `*keys` those of a variable that the template spells out, as in `case.team`. Sets
+ * `*reads_all` if it uses the variable in any other way. */
+OA_CHECKED oa_status oa__template_members(const oa__template *compiled, const char *variable,
+                                          oa_value **keys, bool *reads_all, oa_error **err);
+/* If the template is `A == B` and just one side reads the variable, gives a list of that side's
+ * value and the other's. Otherwise NULL. */
+OA_CHECKED oa_status oa__template_sides(const oa__template *compiled, const char *variable,
+                                        const oa_value *const *maps, size_t map_count,
+                                        oa_value **out, oa_error **err);
+/* Makes its comparisons read a string as the value that it spells, if the other side is no string.
+ * Call it before the template is shared. */
+void oa__template_compare_cells(oa__template *compiled);
+
 /* What every rendering gives, if the template is plain text or a lone literal. Otherwise NULL. */
 const oa_value *oa__template_constant(const oa__template *compiled);
 

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/value/builders.h"
 #include "graph/calls/call_entry.h"
+#include "graph/calls/labels.h"
 #include "graph/events/call.h"
 #include "schema/schema.h"
 #include "tool/approval.h"
@@ -106,8 +107,18 @@ static oa_status perform(const oa_tool *tool, const oa_tool_request *request, oa
     return OA_OK;
 }
 
-static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_value **result,
-                      oa_error **err) {
+static oa_status repeat(oa__call_entry *entry, const oa_value *earlier, oa_value **result,
+                        oa_error **err) {
+    oa__call_entry_repeat(entry, "record", earlier);
+    if (oa__field(earlier, "error"))
+        return oa__call_error_raise(oa__field(earlier, "error"), err);
+    *result = oa_value_pack("v", oa_value_get(earlier, "reply"));
+    return OA_OK;
+}
+
+/* `earlier`, if there is one, is the call on record that answers this one. */
+static oa_status call(const oa_tool *tool, const oa_tool_request *request, const oa_value *earlier,
+                      oa_value **result, oa_error **err) {
     OA_TRY(oa_cancel_check(request->cancel, err));
     OA__CALL_ENTRY(entry);
     OA_TRY(oa__call_entry_begin(&entry, request->step, "tool",
@@ -115,7 +126,8 @@ static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_va
     OA_AUTO(oa_error) failure = NULL;
     if (oa__call_entry_replays(&entry))
         OA_TRY(oa__call_entry_replay(&entry, request->cancel, result, &failure, err));
-    else if (perform(tool, request, result, &failure))
+    else if (earlier ? repeat(&entry, earlier, result, &failure)
+                     : perform(tool, request, result, &failure))
         oa_value_free(OA_MOVE(*result));
     if (entry.step && request->tool_call_id)
         oa__map_put(&entry.facts, "tool_call_id", oa_value_new_string(request->tool_call_id));
@@ -123,8 +135,8 @@ static oa_status call(const oa_tool *tool, const oa_tool_request *request, oa_va
     return oa__fail_again(err, failure);
 }
 
-static oa_status show_call(const oa_tool *tool, oa_tool_request request, oa_value **out,
-                           oa_error **err) {
+static oa_status show_call(const oa_tool *tool, oa_tool_request request, const oa_value *earlier,
+                           oa_value **out, oa_error **err) {
     char traceparent[OA_TRACEPARENT_SIZE];
     OA_AUTO(oa_tool_call) shown =
         oa_tool_call_begin(request.step, name_of(tool), request.tool_call_id, request.arguments);
@@ -132,7 +144,7 @@ static oa_status show_call(const oa_tool *tool, oa_tool_request request, oa_valu
     request.traceparent = traceparent;
     OA_AUTO(oa_value) result = NULL;
     oa__step_note_tool(request.step);
-    oa_status status = call(tool, &request, &result, err);
+    oa_status status = call(tool, &request, earlier, &result, err);
     oa_tool_call_end(shown, result, *err);
     if (status == OA_OK)
         *out = OA_MOVE(result);
@@ -143,16 +155,20 @@ static oa_status show_call(const oa_tool *tool, oa_tool_request request, oa_valu
 static oa_status run(const oa_tool *tool, oa_tool_request *request, oa_value **out,
                      oa_error **err) {
     const oa_value *answer = NULL;
-    if (tool->needs_approval)
+    const oa_value *name = oa_value_get(tool->description, "name");
+    OA_AUTO(oa_value) earlier = NULL;
+    OA_TRY(oa__earlier_tool_call(request->step, name, request->arguments, &earlier, err));
+    bool asks = tool->needs_approval && !earlier && !oa__tool_is_approved(request->step, name);
+    if (asks)
         OA_TRY(check_arguments(tool, request->arguments, err));
-    OA_TRY(oa__approval_seek(tool->description, request, tool->needs_approval, &answer, err));
+    OA_TRY(oa__approval_seek(tool->description, request, asks, &answer, err));
     if (answer && !oa__field_is(answer, "decision", "approve")) {
         *out = oa_value_pack("{s:b, s:v?}", "denied", true, "reason", oa__field(answer, "reason"));
         return oa__made(*out, err);
     }
     if (oa__field(answer, "arguments"))
         request->arguments = oa__field(answer, "arguments");
-    return show_call(tool, *request, out, err);
+    return show_call(tool, *request, earlier, out, err);
 }
 
 /* A step that starts over may make another call than before, as when a model chooses it. That one

@@ -41,3 +41,8 @@ nodes:
       max_turns: 8
       into: reply
       messages_into: messages
+
+# `oa eval` scores each row of cases.csv by these.
+checks:
+  right_reply: case.expected_words in reply
+  looks_up_numbers: (request is matches('[0-9]')) == ('find_order' in run.tools)

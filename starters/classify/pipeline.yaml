@@ -34,3 +34,7 @@ nodes:
         additionalProperties: false
       reask: {max_attempts: 2}
       into: ticket
+
+# `oa eval` scores each row of cases.csv by these.
+checks:
+  right_team: ticket.team == case.expected_team

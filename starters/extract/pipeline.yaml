@@ -28,3 +28,7 @@ nodes:
       schema: invoice.json
       reask: {max_attempts: 2}
       into: invoice
+
+# `oa eval` scores each row of cases.csv by these.
+checks:
+  right_supplier: invoice.supplier == case.expected_supplier

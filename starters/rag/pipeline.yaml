@@ -62,3 +62,7 @@ nodes:
       system: {file: system.md}
       user: "{{ question }}"
       into: answer
+
+# `oa eval` scores each row of cases.csv by these.
+checks:
+  right_answer: case.expected_words in answer

@@ -9,7 +9,7 @@ from support import FILE
 
 # Each channel carries a marker of its own, followed by text that passes a small cap.
 CHANNELS = ["prompts", "replies", "documents", "vectors", "tool_arguments", "tool_results", "state",
-            "error_text", "caller_metadata", "suspensions"]
+            "error_text", "score_reasons", "caller_metadata", "suspensions", "scores"]
 MARKERS = {channel: f"marker-{channel}" for channel in CHANNELS} | {"vectors": "0.7265625"}
 TAIL = " filler" * 60 + " end-"
 PIPELINE = """
@@ -28,6 +28,9 @@ PIPELINE = """
         on_failure: {set: {out: null}}
         next: wait
       wait: {suspend: {metadata: {note: marker-suspensionsTAILsuspensions}}}
+    checks:
+      marker-scoresTAILscores:
+        command: [echo, '{"score": 1, "reason": "marker-score_reasonsTAILscore_reasons"}']
 """.replace("TAIL", TAIL)
 OPEN = {"disable_provider_payload": False}
 SETTINGS = [
@@ -84,6 +87,8 @@ class Audit(support.CliTest):
             self.pipeline(PIPELINE, f"telemetry: {json.dumps(telemetry)}")
             audit = self.audit()
             self.run_all_channels()
+            self.write("cases.csv", "first\nx\n")
+            self.oa("eval", FILE, "cases.csv", "--no-cache")
             for name, backend in (("OpenTelemetry", self.otel), ("Langfuse", self.langfuse)):
                 with self.subTest(name, telemetry=telemetry):
                     claims = sent_channels(section(audit, name))

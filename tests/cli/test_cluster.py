@@ -44,6 +44,16 @@ class Batches(cluster_support.ClusterTest):
         self.assert_all_done(6)
         self.assertEqual(set(self.calls.values()), {1})
 
+    def test_workers_run_an_evaluation_with_its_cache_and_repeats(self):
+        self.rows(3)
+        self.pipeline(TWO_STEPS, "checks: {last: log | last == 'SECOND ' ~ case.n}")
+        self.worker()
+        for name in ("paid", "cached"):
+            self.assertRegex(self.ends(self.daemon(
+                "eval", FILE, "rows.csv", "--name", name, "--repeat", 2, "--queue", self.nats.url,
+                "--store", self.store)), r"last +1.000")
+            self.assertEqual(set(self.calls.values()), {2})
+
     def test_nothing_is_left_in_the_queue_and_no_password_in_the_store(self):
         self.rows(2)
         self.worker()

@@ -33,6 +33,8 @@ class Init(support.CliTest):
                 self.assertEqual(len(rows), 3)
                 for _, _, expected, result, *_ in rows:
                     self.assertIn(expected or '"supplier":null', result)
+                evaluation, = self.oa("evals", "--json").lines
+                self.assertEqual({check["mean"] for check in evaluation["checks"].values()}, {1})
 
     def test_a_server_takes_over_from_the_canned_replies(self):
         self.oa("init")

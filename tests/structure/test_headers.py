@@ -16,7 +16,7 @@ WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wpadded", "-Werror"]
 LENT = {"oa_tool_request", "oa_log_record", "oa_instrument", "oa_measurement"}
 # These travel in arrays, and their comments say that they will not change.
 FIXED = {"oa_pipeline_function", "oa_pipeline_model", "oa_datum", "oa_attribute", "oa_span_event",
-         "oa_span_link"}
+         "oa_span_link", "oa_eval_check"}
 
 
 class Headers(unittest.TestCase):

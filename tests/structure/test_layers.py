@@ -19,6 +19,7 @@ LINES = [
     ["pipeline", "harness"],
     ["batch"],
     ["cluster"],
+    ["eval"],
 ]
 MAX_SOURCES_IN_A_FOLDER = 25
 MIN_WORDS_OF_OPENING = 12  # fewer cannot say what a file does and who calls it

@@ -118,6 +118,12 @@ static void batches_refuse(void **state) {
     assert_refused(oa_batch_open_sized("a", "b", "c", &options, sizeof options,
                                        sizeof(oa_pipeline_options) + sizeof(uint64_t), &batch,
                                        ERR));
+    OA_AUTO(oa_value) evaluation = NULL;
+    oa_eval_options evaluating = {.batch = &LATER_STRUCT(oa_batch_options, 0).known};
+    assert_refused(oa_eval_run_sized("a", "b", LATER(oa_eval_options, 0), 0, 0, &evaluation, ERR));
+    assert_refused(oa_eval_run_sized("a", "b", &evaluating, sizeof evaluating,
+                                     sizeof(oa_batch_options) + sizeof(uint64_t), 0, &evaluation,
+                                     ERR));
     /* A build without libnats refuses these in other words. */
     assert_fails(oa_cluster_open_sized("", LATER(oa_cluster_options, 0), &cluster, ERR),
                  OA_ERR_UNSUPPORTED, NULL, NULL);

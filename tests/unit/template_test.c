@@ -92,6 +92,18 @@ static void names_set_in_a_loop_stay_in_it(void **state) {
                  {"a {#- c -#} b {%- raw %} {{ {% endraw -%} !", "'ab {{ !'"});
 }
 
+static void filters_for_checks_compare(void **state) {
+    assert_gives(
+        OA__TEMPLATE_EXPRESSION, {"'order 1042'|matches('[0-9]{4}$')", "true"},
+        {"'order' is matches('^[0-9]')", "false"},
+        {"['a1', 'b']|select('matches', '[0-9]')|list", "['a1']"}, {"1.1|close_to(1, 0.1)", "true"},
+        {"1.11|close_to('1', 0.1)", "false"}, {"(0.1 + 0.2) is close_to(0.3)", "true"},
+        {"104|close_to(100, relative=0.05)", "true"}, {"[1, 2, 2, 3]|overlap([2, 3, 4])", "0.5"},
+        {"[]|overlap('')", "1.0"}, {"['a', 'b c', 7]|overlap('b c, a,7')", "1.0"},
+        {"'kitten'|edit_distance('sitting')", "3"}, {"'é'|edit_distance('')", "1"},
+        {"'café'|similarity('cafe')", "0.75"}, {"''|similarity('')", "1.0"}, {"1 == '1'", "false"});
+}
+
 static void chunks_overlap_and_cover_everything(void **state) {
     assert_gives(OA__TEMPLATE_EXPRESSION, {"'abcdéfg'|chunks(4, 1)", "['abcd', 'défg']"},
                  {"'abcde'|chunks(2)", "['ab', 'cd', 'e']"}, {"''|chunks(2)", "[]"},
@@ -229,7 +241,8 @@ int main(void) {
     return RUN_TESTS(TEST(a_lone_expression_keeps_its_type),
                      TEST(text_shows_containers_as_json_and_data_as_it_is),
                      TEST(operators_follow_python), TEST(keys_win_over_methods),
-                     TEST(filters_chain), TEST(names_set_in_a_loop_stay_in_it),
+                     TEST(filters_chain), TEST(filters_for_checks_compare),
+                     TEST(names_set_in_a_loop_stay_in_it),
                      TEST(chunks_overlap_and_cover_everything), TEST(nearest_ranks_by_cosine),
                      TEST(what_is_outside_the_subset_is_refused_even_if_never_reached),
                      TEST(failures_name_the_cause_and_the_place), TEST(free_variables_are_listed),

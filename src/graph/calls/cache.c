@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/format/json.h"
+#include "graph/calls/labels.h"
 #include "graph/durable/journal.h"
 #include "graph/run/isolation.h"
 
@@ -21,27 +22,25 @@ oa_status oa__cache_set_key(oa__call_entry *entry, const oa_value *origin, oa_er
     OA_AUTO(oa_value) isolation = NULL;
     OA_TRY(oa__made(origin, err));
     OA_TRY(oa__isolation_values(graph, oa_step_metadata(entry->step), &isolation, err));
-    OA_AUTO(oa_value) all =
-        oa_value_pack("[s, v, v, v]", entry->kind, origin, isolation, entry->request);
+    const oa_value *sample = oa_value_get(invocation_of(entry)->labels, OA__LABEL_SAMPLE);
+    OA_AUTO(oa_value) all = oa_value_pack("[s, v, v, v, v?]", entry->kind, origin, isolation,
+                                          entry->request, oa_value_int(sample) ? sample : NULL);
     /* A model fills in a schema's properties in their order. */
     return oa__call_key(all, OA_JSON_SORTED | OA__JSON_PROPERTIES_IN_ORDER, entry->key, err);
 }
 
-static oa_status look_up(const oa__call_entry *entry, oa_value **reply, oa_error **err) {
-    OA_AUTO(oa_value) call = NULL;
-    OA_TRY(oa__store_find_call(invocation_of(entry)->journal->store, entry->key, &call, err));
-    *reply = oa_value_ref(oa_value_get(call, "reply"));
-    return OA_OK;
+static oa_status look_up(const oa__call_entry *entry, oa_value **call, oa_error **err) {
+    return oa__store_find_call(invocation_of(entry)->journal->store, entry->key, call, err);
 }
 
 oa_status oa__cache_find(const oa__call_entry *entry, const oa_cancel *cancel, oa__lease *lease,
-                         oa_value **reply, oa_error **err) {
+                         oa_value **call, oa_error **err) {
     /* A node that is retried may have failed because of the very reply that is cached. */
     if (!*entry->key || invocation_of(entry)->graph->calls.cache != OA_ON ||
         entry->step->attempt > 0)
         return OA_OK;
-    OA_TRY(look_up(entry, reply, err));
-    if (*reply)
+    OA_TRY(look_up(entry, call, err));
+    if (*call)
         return OA_OK;
     oa_store *store = invocation_of(entry)->journal->store;
     OA_AUTO(oa_value) id = oa_value_new_string(entry->key);
@@ -55,7 +54,7 @@ oa_status oa__cache_find(const oa__call_entry *entry, const oa_cancel *cancel, o
     } else if (status) {
         return oa__fail_again(err, failure);
     }
-    return look_up(entry, reply, err);
+    return look_up(entry, call, err);
 }
 
 oa_status oa__cache_publish(const oa__call_entry *entry, oa__lease *lease, oa_error **err) {

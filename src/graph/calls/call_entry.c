@@ -135,6 +135,12 @@ oa_status oa__call_entry_begin(oa__call_entry *entry, oa_step *step, const char 
     return oa__invocation_fail(invocation_of(step), begin(entry, request, err), err);
 }
 
+void oa__call_entry_repeat(oa__call_entry *entry, const char *source, const oa_value *original) {
+    static const char *const keys[] = {"input_tokens", "output_tokens", "cost", "ms", NULL};
+    entry->source = source;
+    oa__map_put(&entry->facts, "original", oa__map_pick(original, keys));
+}
+
 /* Replay. */
 
 bool oa__call_entry_replays(const oa__call_entry *entry) {

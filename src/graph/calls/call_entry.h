@@ -44,6 +44,9 @@ OA_CHECKED oa_status oa__call_entry_begin(oa__call_entry *entry, oa_step *step, 
 OA_CHECKED oa_status oa__call_entry_end(oa__call_entry *entry, const oa_value *reply,
                                         const oa_error *error, oa_error **err);
 
+/* Notes that a call on record gives the answer, and what that one used. */
+void oa__call_entry_repeat(oa__call_entry *entry, const char *source, const oa_value *original);
+
 bool oa__call_entry_replays(const oa__call_entry *entry);
 /* Gives the recording's reply, or its error, or both. */
 OA_CHECKED oa_status oa__call_entry_replay(oa__call_entry *entry, const oa_cancel *cancel,

@@ -110,7 +110,8 @@ static oa_status note_batch_row(erasure *self, const oa_value *run, oa_value **m
     OA_TRY(oa_value_set(marks, key, oa_value_new_bool(true), err));
     int64_t rows = oa_value_int(oa_value_get(oa_value_get(self->batches, id), "rows")) + 1;
     oa_value *entry =
-        oa_value_pack("{s:v, s:I}", "output", oa_value_get(batch, "output"), "rows", rows);
+        oa_value_pack("{s:v, s:v?, s:I}", "output", oa_value_get(batch, "output"), "evaluation",
+                      oa_value_get(oa_value_get(batch, "evaluation"), "name"), "rows", rows);
     return oa_value_set_take(&self->batches, id, &entry, err);
 }
 

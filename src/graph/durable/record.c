@@ -163,6 +163,13 @@ oa_status oa__record_fork_origin(const oa_value *save, const oa_value *path, con
     return oa__record_set_place(out, frames, states, err);
 }
 
+oa_status oa__record_name_given(oa_value **record, const oa_value *given, oa_error **err) {
+    OA_AUTO(oa_value) names = oa_value_new_list();
+    for (size_t i = 0; oa_value_key_at(given, i); i++)
+        OA_TRY(oa_value_append(&names, oa_value_key_at(given, i), err));
+    return oa_value_set(record, "given", names, err);
+}
+
 oa_status oa__record_link_fork(oa_value **record, const oa_value *origin, oa_error **err) {
     return oa_value_set(record, "labels", oa_value_get(origin, "labels"), err);
 }

@@ -51,6 +51,9 @@ oa_value *oa__record_awaited_signal(const oa_value *suspension);
 OA_CHECKED oa_status oa__record_new(const oa_value *run_id, const oa_value *entry_node,
                                     const oa_value *state, double started_at, oa_value **out,
                                     oa_error **err);
+/* Notes which fields of a new run's state are not their defaults: the keys of `given`, or none. */
+OA_CHECKED oa_status oa__record_name_given(oa_value **record, const oa_value *given,
+                                           oa_error **err);
 
 /* What a fork of the run that saved `save` goes on from, in place of a stored record. It stands
  * before the nodes of `path`, and has a state for each. `own` has its `metadata`, `labels` and

@@ -111,6 +111,7 @@ oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
     OA_TRY(oa__made(invocation->scope = oa__scope_new_root(self->options.traceparent), err));
     OA_TRY(choose_ids(self, invocation->scope->identity, err));
     OA_TRY(choose_metadata(self, err));
+    invocation->labels = self->options.labels;
     const oa_value *usage = oa_value_get(self->stored, "usage");
     invocation->usage =
         oa_value_ref(oa_value_kind(usage) == OA_KIND_MAP ? usage : self->graph->no_usage);
@@ -155,6 +156,8 @@ static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa
     else
         OA_TRY(oa__record_new(scope->identity->run_id, graph->entry->name, self->frame.state,
                               (double)scope->start_ns / (double)OA__NS_PER_S, record, err));
+    if (!self->stored)
+        OA_TRY(oa__record_name_given(record, self->given, err));
     if (self->options.fork)
         OA_TRY(oa__record_link_fork(record, self->stored, err));
     if (self->stored)
@@ -277,10 +280,9 @@ static oa_status start_from_record(oa__invoke_call *self, const oa_value *input,
 }
 
 static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, oa_error **err) {
-    OA_AUTO(oa_value) entries = NULL;
     OA_TRY(oa__session_open(&self->session, &self->frame, NULL, err));
-    OA_TRY(oa__session_input(&self->session, input, &entries, err));
-    oa_status status = oa__state_new(&self->graph->fields, entries, &self->frame.state, err);
+    OA_TRY(oa__session_input(&self->session, input, &self->given, err));
+    oa_status status = oa__state_new(&self->graph->fields, self->given, &self->frame.state, err);
     return status ? oa_error_wrap(err, status, "the input") : OA_OK;
 }
 

@@ -33,6 +33,9 @@ typedef struct oa__invocation {
     oa_value *recorded_as; /* the run's name in it */
     oa_value *replayed;    /* how many of each list of its lines are used, under `lock` */
     bool resumed;
+    /* For calls/labels.h. */
+    const oa_value *labels;  /* those of its options */
+    oa_value *earlier_tools; /* the calls that have yet to answer one, under `lock` */
 
     _Atomic(oa_error *) fatal; /* the first failure that nothing may catch */
 } oa__invocation;

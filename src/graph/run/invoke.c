@@ -22,6 +22,8 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa_value_free(self->task.calls.latest);
     oa_value_free(self->invocation.recorded_as);
     oa_value_free(self->invocation.replayed);
+    oa_value_free(self->invocation.earlier_tools);
+    oa_value_free(self->given);
     oa__journal_clear(&self->journal);
     oa__ownership_end(&self->ownership);
     oa__session_clear(&self->session);

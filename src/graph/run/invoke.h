@@ -16,7 +16,8 @@ typedef struct oa__invoke_call {
     oa__ownership ownership;
     oa_error *verdict; /* set if the run has crashed too often, and is only claimed to be failed */
     oa__session session;
-    oa_value *sent; /* the traces that its observers export, or NULL */
+    oa_value *given; /* the map that a new run's input and session laid over the defaults */
+    oa_value *sent;  /* the traces that its observers export, or NULL */
     oa__journal journal;
     oa__task task;
     oa__frame frame;

@@ -25,13 +25,17 @@ OA_DEFINE_AUTO(exporter);
 
 /* The last 56 bits of a trace id are random, even when it is a UUID, so every span of a trace and
  * every process with the same ratio decide alike. */
+bool oa__trace_is_sampled(const oa__export_settings *settings, const uint8_t *trace_id) {
+    uint64_t randomness = 0;
+    for (size_t i = OA_TRACE_ID_BYTES - 7; i < OA_TRACE_ID_BYTES; i++)
+        randomness = randomness << 8 | trace_id[i];
+    return randomness >= (uint64_t)((1 - settings->sample_ratio) * 0x1p56);
+}
+
 static bool is_sampled(const oa__export_settings *settings, const oa_span *span) {
     if (settings->follow_parent && span->remote_trace)
         return span->trace_flags & OA__TRACE_SAMPLED;
-    uint64_t randomness = 0;
-    for (size_t i = OA_TRACE_ID_BYTES - 7; i < OA_TRACE_ID_BYTES; i++)
-        randomness = randomness << 8 | span->trace_id[i];
-    return randomness >= (uint64_t)((1 - settings->sample_ratio) * 0x1p56);
+    return oa__trace_is_sampled(settings, span->trace_id);
 }
 
 static void encode_span(oa__buffer *out, const void *span, const oa__route *route) {
@@ -142,6 +146,11 @@ oa_status oa_langfuse_exporter_open_sized(const char *base_url, const char *publ
 static const exporter *exporter_of(const oa_sink *sink) {
     const oa_sink_backend *backend = sink ? oa__sink_backend(sink) : NULL;
     return backend && backend->flush == on_flush ? backend->data : NULL;
+}
+
+const oa__export_settings *oa__exporter_settings(const oa_sink *sink) {
+    const exporter *self = exporter_of(sink);
+    return self ? &self->settings : NULL;
 }
 
 void oa__exporter_stop_logging(oa_sink *sink) {

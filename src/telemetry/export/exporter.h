@@ -6,6 +6,7 @@
  *     meter.c        adds measurements up, and queues the totals
  *     queue.c        one signal's batches, and the task that sends them
  *     send.c         one batch's requests: retries, splitting and cutting
+ *     scores.c       an evaluation's scores, which are no OTLP
  *     request.c      one request, and what its answer means
  */
 #ifndef OA_TELEMETRY_EXPORT_EXPORTER_H
@@ -41,6 +42,7 @@ typedef struct oa__route {
 
 typedef struct oa__export_settings {
     oa__route routes[OA__SIGNAL_COUNT];
+    char *scores_url; /* Langfuse's; NULL for any other backend */
     oa_value *resource;
     double sample_ratio;
     bool follow_parent; /* a remote caller's decision outranks the ratio */
@@ -79,6 +81,15 @@ OA_CHECKED oa_status oa__exporter_new(oa__export_settings *settings,
 
 /* exporter.c: logs no loss from now on, for a caller that reports them from the description. */
 void oa__exporter_stop_logging(oa_sink *sink);
+
+/* exporter.c: NULL for a sink that is no exporter. */
+const oa__export_settings *oa__exporter_settings(const oa_sink *sink);
+/* exporter.c: what the ratio says of a trace. */
+bool oa__trace_is_sampled(const oa__export_settings *settings, const uint8_t *trace_id);
+
+/* scores.c: sends a list of Langfuse's events, and logs what is lost. It fails only for memory. */
+OA_CHECKED oa_status oa__export_scores(const oa__export_settings *settings, const oa_value *events,
+                                       const oa_cancel *cancel, oa_error **err);
 
 /* request.c */
 

@@ -40,6 +40,7 @@ void oa__export_settings_free(oa__export_settings *settings) {
         oa_http_free(route->http);
         oa__buffer_free(&route->resource);
     }
+    oa__free_secret(settings->scores_url);
     oa_value_free(settings->resource);
 }
 
@@ -94,6 +95,10 @@ oa_status oa__export_set_langfuse_route(oa__export_settings *settings, const cha
         return oa_fail(err, OA_ERR_INVALID, "Langfuse needs a public key and a secret key");
     oa__route *route = &settings->routes[OA__TRACES];
     OA_TRY(oa__route_set_endpoint(route, base_url, path ? path : "api/public/otel/v1/traces", err));
+    OA__BUFFER(scores_url);
+    oa__url_join(&scores_url, base_url, "api/public/ingestion");
+    OA_TRY(oa__buffer_check(&scores_url, err));
+    settings->scores_url = OA_MOVE(scores_url.bytes);
     route->backend = "Langfuse";
     route->gzip = route->status_is_all = true;
     route->request_timeout_ms = 5000;

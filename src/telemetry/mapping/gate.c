@@ -28,10 +28,12 @@ typedef enum channel {
     STATE,
     STATE_HOOKS,
     ERROR_TEXT,
+    SCORE_REASONS,
     /* The rest are attached by the caller, and so never pass the gate. */
     CALLER_METADATA,
     LOGS,
     SUSPENSIONS,
+    SCORES,
     CHANNEL_COUNT
 } channel;
 
@@ -62,9 +64,13 @@ static const struct {
     [ERROR_TEXT] = {"error_text",
                     {EXCEPTION_FLAG, PAYLOAD_FLAG},
                     "an error's own words, which may quote a prompt or a reply"},
+    [SCORE_REASONS] = {"score_reasons",
+                       {NEVER, PAYLOAD_FLAG},
+                       "why a judge or a check gave its score"},
     [CALLER_METADATA] = {"caller_metadata", {ALWAYS, ALWAYS}, "the metadata that you attach"},
     [LOGS] = {"logs", {ALWAYS, NEVER}, "what your nodes log"},
     [SUSPENSIONS] = {"suspensions", {ALWAYS, NEVER}, "a pause's signal id and flat metadata"},
+    [SCORES] = {"scores", {NEVER, ALWAYS}, "the name and score of each check of `oa eval`"},
 };
 
 typedef struct verdict {
@@ -286,4 +292,12 @@ oa__passed oa__gate_pass(const oa__gate *gate, oa__harvest harvest, const oa_eve
     if (is_masked(gate, what))
         return (oa__passed){mask_quotations(gate, content, event, attributes)};
     return render(content, sources[harvest].verbatim, cap_of(gate, what), attributes);
+}
+
+oa_datum oa__gate_pass_reason(const oa__gate *gate, const oa_value *check,
+                              oa__attributes *attributes) {
+    const oa_value *reason = oa_value_get(check, "reason");
+    if (!reason || !judge(gate, SCORE_REASONS).sent)
+        return OA__ABSENT;
+    return render(reason, true, cap_of(gate, SCORE_REASONS), attributes).text;
 }

@@ -65,6 +65,10 @@ typedef struct oa__passed {
 oa__passed oa__gate_pass(const oa__gate *gate, oa__harvest harvest, const oa_event *event,
                          oa__attributes *attributes);
 
+/* The same for the reason in one check's {score, reason?}, which belongs to no event. */
+oa_datum oa__gate_pass_reason(const oa__gate *gate, const oa_value *check,
+                              oa__attributes *attributes);
+
 /* The list that telemetry.h describes. */
 OA_CHECKED oa_status oa__gate_describe(const oa__gate *gate, oa_value **out, oa_error **err);
 

@@ -1,6 +1,6 @@
-/* A schema's regular expressions: ECMA-262's dialect on PCRE2, with a bound on their work. */
-#ifndef OA_SCHEMA_PATTERN_H
-#define OA_SCHEMA_PATTERN_H
+/* Regular expressions: ECMA-262's dialect on PCRE2, with a bound on their work. */
+#ifndef OA_BASE_PATTERN_H
+#define OA_BASE_PATTERN_H
 
 #include <openarmature/value.h>
 

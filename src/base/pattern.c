@@ -1,6 +1,6 @@
-/* Compiles a schema's regular expressions with PCRE2, in ECMA-262's dialect, and searches with a
- * bound on the work. compile.c and validate.c call it. Patterns and subjects are valid UTF-8. */
-#include "schema/pattern.h"
+/* Compiles regular expressions with PCRE2, in ECMA-262's dialect, and searches with a bound on the
+ * work. Schemas and the `matches` filter call it. Patterns and subjects are valid UTF-8. */
+#include "base/pattern.h"
 
 #include "base/buffer.h"
 #include "base/memory.h"
