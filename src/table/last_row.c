@@ -23,12 +23,12 @@ static bool is_labelled_total(const oa_value *cells) {
                                         "summa",  "suma",        "somme",       "somma",
                                         "soma",   "gesamt",      "gesamtsumme", "gesamtergebnis"};
     size_t length = 0;
-    const char *label = "";
+    const char *label = NULL;
     for (size_t i = 0; i < oa_value_count(cells) && length == 0; i++)
         label = oa__cell_trim(oa_value_at(cells, i), &length);
     for (size_t i = 0; i < OA__COUNT(words); i++) {
         size_t end = strlen(words[i]);
-        if (length < end || strncasecmp(label, words[i], end) != 0)
+        if (!label || length < end || strncasecmp(label, words[i], end) != 0)
             continue;
         size_t gap = strspn(label + end, " :(");
         if (end + gap >= length || (gap > 0 && !memchr(label + end + gap, ' ', length - end - gap)))
