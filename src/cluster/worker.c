@@ -56,7 +56,9 @@ static oa_status load(const worker *self, const oa__consumer_options *options,
     }
     const oa_value *overrides = oa_value_get(announcement, "overrides");
     OA_TRY(oa__check_shared_overrides(overrides, err));
-    loading.overrides = overrides ? overrides : loading.overrides;
+    /* Nothing in the store takes away the worker's own. If they differ, so do the sources. */
+    if (oa_value_count(loading.overrides) == 0)
+        loading.overrides = overrides;
     if (oa_value_get(announcement, "cache"))
         loading.cache = oa_value_bool(oa_value_get(announcement, "cache")) ? OA_ON : OA_OFF;
     OA_TRY(oa_pipeline_load(path, &loading, out, err));

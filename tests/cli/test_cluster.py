@@ -2,6 +2,7 @@
 import re
 import signal
 import threading
+import zlib
 
 import cluster_support
 import stored
@@ -69,13 +70,35 @@ class Batches(cluster_support.ClusterTest):
         for text in ("oa.batch_announcements", "/queue/", *self.secrets):
             self.assertNotIn(text, kept)
 
-    def test_overrides_reach_the_workers_unless_they_could_be_secret(self):
+    def test_only_harmless_overrides_reach_the_workers(self):
         self.rows(2)
         self.worker()
-        for override in ("models.m.headers.X-Key=PRIVATE", "tools={t: {command: [PRIVATE]}}"):
+        for override in ("models.m.headers.X-Key=PRIVATE", "tools={t: {command: [PRIVATE]}}",
+                         "models.m.api_key_env=OTHER", "models.m.config.store=true",
+                         "telemetry.otel.disable_provider_payload=false",
+                         "models.m.model=${OTHER:-x}", "nodes.first.llm.user=[a, b]",
+                         "nodes.first.llm.user={% if false %}include{% endif %}"):
             self.assertIn("cannot go to workers", self.ends(self.batch("--override", override), 2))
-        self.ends(self.batch("--override", "nodes.first.llm.user=changed {{ n }}"))
+        self.ends(self.batch("--override", "nodes.first.llm.user=changed {{ n }}",
+                             "--override", "models.m.model=other",
+                             "--override", "models.m.config.temperature=0"))
         self.assertEqual([self.calls[f"{word} 2"] for word in ("first", "changed")], [0, 1])
+
+    def test_a_worker_refuses_an_override_that_was_written_into_the_store(self):
+        self.rows(1)
+        self.batch("--override", "models.m.model=other").wait_for("Columns of")
+        announced = "FROM oa_documents WHERE collection = 'oa.batch_announcements'"
+        wait_until(lambda: self.query(f"SELECT key {announced}").strip())
+        key = self.query(f"SELECT key {announced}").strip().encode()
+        text, = stored.postgres_texts(self.query, f"SELECT data {announced}")
+        text = text.replace("models.m.model=other", "models.m.api_key_env=OTHER").encode()
+        frame = (b"\x28\xb5\x2f\xfd\xa0" + len(text).to_bytes(4, "little")  # Zstandard, raw
+                 + (len(text) << 3 | 1).to_bytes(3, "little") + text)
+        self.query(f"UPDATE oa_documents SET data = '\\x{frame.hex()}', "
+                   f"checksum = {zlib.crc32(key + text.strip())} "
+                   "WHERE collection = 'oa.batch_announcements'")
+        self.worker().wait_for("models.m.api_key_env cannot go to workers")
+        self.assertEqual(sum(self.calls.values()), 0)
 
     def test_progress_counts_what_workers_have_done(self):
         self.rows(3)

@@ -162,45 +162,83 @@ oa_status oa__apply_overrides(oa__loader *loader, bool of_include, oa_error **er
     return OA_OK;
 }
 
-static bool is_local_key(const char *key, size_t length) {
-    static const char *const keys[] = {"command", "api_key_command", "env", "headers"};
-    for (size_t i = 0; i < OA__COUNT(keys); i++)
-        if (strlen(keys[i]) == length && !strncmp(keys[i], key, length))
+/* What workers take from the store, which others may be able to write. */
+
+/* A config's other keys go to the vendor, and some make it call out or keep what it is sent. */
+static bool is_plain_setting(const char *key) {
+    static const char *const names[] = {
+        "temperature=",       "max_tokens=",       "top_p=",           "top_k=", "seed=",
+        "frequency_penalty=", "presence_penalty=", "reasoning_effort="};
+    for (size_t i = 0; i < OA__COUNT(names); i++)
+        if (!strncmp(key, names[i], strlen(names[i])))
             return true;
     return false;
 }
 
-/* `key` is the one that the value stands under, or NULL in a list. */
-static bool must_stay_local(const char *key, size_t length, const oa_value *value) {
-    if (key && is_local_key(key, length))
-        return true;
-    bool is_url = key && length >= 3 && !strncmp(key + length - 3, "url", 3);
-    if (oa_value_string(value))
-        return is_url && strpbrk(oa_value_string(value), "@?");
-    for (size_t i = 0; i < oa_value_count(value); i++) {
-        const oa_value *inner = oa_value_key_at(value, i);
-        if (must_stay_local(oa_value_string(inner), oa_value_count(inner), oa_value_at(value, i)))
-            return true;
+/* Whether the path, which ends at `=`, has the pattern's keys. A `*` stands for any one key, and a
+ * last `#` for a plain setting. */
+static bool has_keys(const char *path, const char *pattern) {
+    for (; *pattern; pattern++) {
+        if (*pattern == '#')
+            return is_plain_setting(path);
+        if (*pattern == '*')
+            path += strcspn(path, ".=");
+        else if (*path++ != *pattern)
+            return false;
     }
+    return *path == '=';
+}
+
+/* None of these names a server, a credential, a command, a file or a setting of telemetry. */
+static bool is_shared_path(const char *path) {
+    static const char *const patterns[] = {"models.*.model",      "models.*.config.#",
+                                           "nodes.*.llm.model",   "nodes.*.llm.system",
+                                           "nodes.*.llm.user",    "nodes.*.llm.config.#",
+                                           "nodes.*.agent.model", "nodes.*.agent.system",
+                                           "nodes.*.agent.user",  "nodes.*.agent.config.#"};
+    while (!strncmp(path, "graphs.", strlen("graphs."))) {
+        path += strlen("graphs.");
+        path += strcspn(path, ".=");
+        path += *path == '.';
+    }
+    for (size_t i = 0; i < OA__COUNT(patterns); i++)
+        if (has_keys(path, patterns[i]))
+            return true;
     return false;
+}
+
+static bool holds(const oa_value *value, const char *part) {
+    return oa_value_string(value) &&
+           memmem(oa_value_string(value), oa_value_count(value), part, strlen(part));
+}
+
+/* Why the override may not go to workers, or NULL. */
+static const char *objection_to(const char *text, const oa_value *value) {
+    if (!is_shared_path(text))
+        return "they take only a model's name, a setting such as temperature, or a prompt's text";
+    if (oa_value_kind(value) == OA_KIND_LIST || oa_value_kind(value) == OA_KIND_MAP)
+        return "they take only a single value, not a list or a map";
+    if (holds(value, "${") && !strncmp(text, "models.", strlen("models.")))
+        return "it would read their environment";
+    if (holds(value, "{%") && holds(value, "include"))
+        return "it could include one of their files";
+    return NULL;
 }
 
 static oa_status check_shared(const char *text, oa_error **err) {
-    const char *end = text + strcspn(text, "=");
-    const char *written = *end ? end + 1 : end;
+    size_t length = strcspn(text, "=");
+    const char *written = text + length + (text[length] != '\0');
     OA_AUTO(oa_value) value = NULL;
     if (is_yaml(written))
         OA_TRY(oa_value_parse_yaml(written, OA_TERMINATED, &value, err));
     else
         OA_TRY(oa__made(value = oa_value_new_string(written), err));
-    for (const char *key = text; key < end; key += strcspn(key, ".=") + 1)
-        if (must_stay_local(key, strcspn(key, ".="), value))
-            return oa_fail(
-                err, OA_ERR_INVALID,
-                "the override of %.*s cannot go to workers, since it could hold a "
-                "credential or a command; put it in their file, with ${VAR} for a secret",
-                (int)(end - text), text);
-    return OA_OK;
+    const char *objection = objection_to(text, value);
+    if (!objection)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_INVALID,
+                   "the override of %.*s cannot go to workers, since %s; put it in their file",
+                   (int)length, text, objection);
 }
 
 oa_status oa__check_shared_overrides(const oa_value *overrides, oa_error **err) {
