@@ -4,25 +4,27 @@
  * The header is the first row that has every needed name. Failing that, it is the one with the most
  * of the expected names, and then the most cells. Whatever is above it is dropped as a title, so a
  * row is considered only if the rows above it do not look like a table that it belongs to, under
- * any delimiter. */
+ * any delimiter. If a few of them do, the file can be read in two ways, and is refused. */
 #include "table/header.h"
 
 #include "base/memory.h"
 #include "table/delimited.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #define DELIMITERS ",;\t|"
 
 enum {
-    /* How many rows of a table's shape, such as `Printed by,Ann`, may be a title if an empty row
-     * parts them from the header. */
+    /* How many rows of a table's shape, such as `Printed by,Ann`, could be a title if an empty row
+     * parts them from the header. Under more, a row is surely data. */
     MAX_TITLE_PAIRS = 6
 };
 
 typedef struct candidate {
     oa__text_place place;
+    int64_t line;
     size_t width, filled; /* all of its cells, and those that are not empty */
     size_t matches;
     char delimiter;
@@ -63,6 +65,7 @@ static bool has_padding(const oa_value *cells) {
 static candidate describe(const oa__table *file, const oa__table_row *row, oa__text_place place,
                           const oa_value *names) {
     candidate found = {.place = place,
+                       .line = row->line,
                        .width = oa_value_count(row->cells),
                        .delimiter = file->delimiter,
                        .is_padded = has_padding(row->cells)};
@@ -78,7 +81,8 @@ static candidate describe(const oa__table *file, const oa__table_row *row, oa__t
 /* The rows above one that have its shape. One with a space after each comma is prose. */
 typedef struct likeness {
     size_t rows;
-    bool is_parted; /* by an empty row, or there are none */
+    int64_t first_line; /* of those, or 0 */
+    bool is_parted;     /* by an empty row, or there are none */
 } likeness;
 
 static likeness compare_above(const reading *self, size_t index) {
@@ -86,7 +90,8 @@ static likeness compare_above(const reading *self, size_t index) {
     likeness above = {.is_parted = true};
     for (const candidate *other = self->rows; other < row; other++) {
         bool is_alike = other->filled >= row->filled && (row->is_padded || !other->is_padded);
-        above.rows += is_alike;
+        if (is_alike && above.rows++ == 0)
+            above.first_line = other->line;
         above.is_parted = other->filled == 0 || (above.is_parted && !is_alike);
     }
     return above;
@@ -112,14 +117,17 @@ static bool is_above_rows(const reading *self, size_t index) {
     return fitting > 0 && 2 * fitting >= below;
 }
 
+static bool has_cells(const candidate *row) {
+    return row->filled > 1 && (!row->is_padded || row->delimiter == '|');
+}
+
 /* Whether a line goes on with a table above it. Under another delimiter, such a line is one cell
  * that happens to list some words. */
 static bool continues_table(const reading *self, int64_t line) {
     for (size_t i = 0; i < self->count; i++) {
         const candidate *row = &self->rows[i];
         if (row->place.line == line)
-            return row->filled > 1 && (!row->is_padded || row->delimiter == '|') &&
-                   !is_under_title(self, i);
+            return has_cells(row) && !is_under_title(self, i);
     }
     return false;
 }
@@ -176,6 +184,27 @@ static void choose(const reading *readings, size_t count, candidate *best) {
                 *best = self->rows[i];
 }
 
+/* Rows above the header that are as wide as it, under any delimiter, may be data. */
+static oa_status check_title(const reading *readings, size_t count, const candidate *header,
+                             oa_error **err) {
+    for (const reading *self = readings; self < readings + count; self++) {
+        for (size_t i = 0; i < self->count; i++) {
+            const candidate *row = &self->rows[i];
+            if (row->line != header->line ||
+                (row->delimiter != header->delimiter && !has_cells(row)))
+                continue;
+            int64_t other = compare_above(self, i).first_line;
+            if (other)
+                return oa_fail(err, OA_ERR_INVALID,
+                               "its header could be line %" PRId64 " or line %" PRId64
+                               ": if it is the second, remove the lines above it; if it is the "
+                               "first, give its columns the fields' names, or use --column",
+                               other, row->line);
+        }
+    }
+    return OA_OK;
+}
+
 /* Excel's `sep=;` on the first line, which it may put in quotes. */
 static char declared_delimiter(const oa__text_copy *text) {
     const char *line = text->length ? text->line + (*text->line == '"') : "";
@@ -197,6 +226,7 @@ oa_status oa__header_find(oa__table *file, const oa_value *names, oa_error **err
         OA_TRY(read_top(file, names, &readings[i], err));
     }
     choose(readings, strlen(delimiters), &best);
+    OA_TRY(check_title(readings, strlen(delimiters), &best, err));
     file->delimiter = best.delimiter;
     if (best.width == 1 && !*declared)
         file->delimiter = OA__NO_DELIMITER;

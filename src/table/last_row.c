@@ -1,5 +1,6 @@
-/* Keeps a last row that was cut off, or that totals the others, from being run as data. table.c
- * calls it for each row. Only a row that is labelled as a total costs a second look at the file. */
+/* Keeps a last row that was cut off, or that totals the others, from being run as data, and
+ * likewise the notes under a total. table.c calls it for each row. Only a row that is labelled as a
+ * total costs a second look at the file. */
 #include "table/last_row.h"
 
 #include "base/memory.h"
@@ -14,6 +15,7 @@
 #define DIGITS "0123456789"
 /* A spreadsheet shows each amount rounded, and adds up the unrounded ones. */
 #define ROUNDING 0.005
+#define MAX_NOTES 20
 
 /* Whether the first cell that is not empty is a word for "total", with at most one more after it,
  * as in `Total (EUR)`. */
@@ -95,14 +97,48 @@ static oa_status find_total(oa__table *file, const oa__table_row *last, oa_error
     return OA_OK;
 }
 
-static oa_status check_total(oa__table *file, oa__table_row *row, oa_error **err) {
+/* A footnote has text in one cell, or is a sentence that its commas have split. */
+static bool is_note(const oa__table *file, const oa_value *cells) {
+    size_t filled = 0;
+    bool is_prose = !file->is_padded && !is_labelled_total(cells);
+    for (size_t i = 0, length = 0; i < oa_value_count(cells); i++) {
+        oa__cell_trim(oa_value_at(cells, i), &length);
+        if (length > 0 && filled++ > 0 && *oa_value_string(oa_value_at(cells, i)) != ' ')
+            is_prose = false;
+    }
+    return filled <= 1 || is_prose;
+}
+
+/* Whether nothing but notes is left to read. */
+static oa_status look_ahead(oa__table *file, bool *is_last, oa_error **err) {
     __attribute__((cleanup(oa__table_row_clear))) oa__table_row next = {0};
     oa__text_place place = file->text.place;
-    OA_TRY(oa__delimited_next(file, &next, err));
-    if (!next.cells && !file->has_sought_total)
+    size_t notes = 0;
+    do
+        OA_TRY(oa__delimited_next(file, &next, err));
+    while (next.cells && is_note(file, next.cells) && ++notes <= MAX_NOTES);
+    *is_last = !next.cells;
+    return oa__text_copy_seek(&file->text, place, err);
+}
+
+static oa_status check_note(oa__table *file, oa__table_row *row, oa_error **err) {
+    bool is_last = false;
+    OA_TRY(look_ahead(file, &is_last, err));
+    if (!is_last)
+        return OA_OK;
+    return oa__table_row_refuse(row, err,
+                                "it is a note under the total and not a row of data, so it was not "
+                                "run: remove it, or move it up if it is data");
+}
+
+static oa_status check_total(oa__table *file, oa__table_row *row, oa_error **err) {
+    oa__text_place place = file->text.place;
+    bool is_last = false;
+    OA_TRY(look_ahead(file, &is_last, err));
+    if (is_last && !file->has_sought_total)
         OA_TRY(find_total(file, row, err));
     OA_TRY(oa__text_copy_seek(&file->text, place, err));
-    if (next.cells || !file->total_column)
+    if (!is_last || !file->total_column)
         return OA_OK;
     return oa__table_row_refuse(row, err,
                                 "it is the total of the column \"%.80s\" and not a row of data, so "
@@ -111,6 +147,8 @@ static oa_status check_total(oa__table *file, oa__table_row *row, oa_error **err
 }
 
 oa_status oa__last_row_check(oa__table *file, oa__table_row *row, oa_error **err) {
+    if (row->cells && !row->problem && file->total_column && is_note(file, row->cells))
+        OA_TRY(check_note(file, row, err));
     if (!row->cells || row->problem)
         return OA_OK;
     size_t width = oa_value_count(row->cells);

@@ -191,6 +191,14 @@ class Texts(RowsTest):
                 self.will_not_read(content, 'no column fills the field "text": its columns are "me')
         self.assertEqual(self.read_texts("Orders, March\ntext,channel\na,b\n"), ["a"])
 
+    def test_rows_as_wide_as_the_table_are_not_dropped_as_a_title(self):
+        for content in ("message,channel\nm0,mail\n\nm1,text\nm2,mail\n",
+                        "message,channel\nm0,mail\nm1,mail\nn,text\n1,mail\n",
+                        "message\tchannel\nm0\tmail\n\ncall,text,write\tmail\nhi,you\tmail\n",
+                        "message\nhello\n\ntext\nbye\n"):
+            with self.subTest(content):
+                self.will_not_read(content, "its header could be line 1 or line 4: if it is")
+
     def test_plain_quotes_in_a_tsv_are_text(self):
         for cells in (['"so it begins', 'a nail of 5"'], ['"Hi" he said', '"ok"'],
                       ['"never closed', "next"]):
@@ -232,6 +240,13 @@ class Texts(RowsTest):
         for text in ("Summer sale", "Totally broken", "Total outage in Berlin"):
             self.assertEqual(self.read_texts(f"text,n\na,1\nb,2\n{text},3\n")[2], text)
         self.assertEqual(self.read_texts("text,n\na,1\nTotal,1\nc,2\n"), ["a", "Total", "c"])
+
+    def test_a_total_above_footnotes(self):
+        rows = self.read_texts("text,n\na,3\nb,\nTotal,3\n\n* estimated,\nBy Ann, Sales", status=1)
+        self.assertEqual(rows[:2], ["a", "b"])
+        self.assertIn('line 4: it is the total of the column "n"', rows[2])
+        self.assertIn("line 6: it is a note under the total", rows[3])
+        self.assertIn("line 7: it is a note under the total", rows[4])
 
     def test_a_json_number_keeps_its_digits_as_text(self):
         numbers = ["1.10", "1e3", "12345678901234567890123", "7"]
