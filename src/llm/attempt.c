@@ -69,6 +69,7 @@ oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call, oa_
     shown->restarts += shown->streamed_tokens > 0;
     shown->streamed_tokens = attempt->streamed_tokens = 0;
     oa__buffer_free(&shown->streamed);
+    oa_value_free(OA_MOVE(attempt->reported));
     /* A provider that forwards may still hold the headers, which last as long as the scope. */
     if (!attempt->headers)
         attempt->headers = oa__model_call_headers(call);

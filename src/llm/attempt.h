@@ -35,6 +35,7 @@ struct oa_llm_attempt {
     oa__think_splitter splitter;
     const char *retry_reason;
     oa_value *headers;
+    oa_value *reported; /* {usage} as the server last gave it, which counts if there is no reply */
     uint64_t first_token_time_ns;
     int64_t streamed_tokens; /* an estimate */
     oa__buffer streamed;     /* the text so far, which an error that ends the stream may quote */

@@ -39,21 +39,24 @@ static oa_status check_reply(oa__model_call *call, oa_error **err) {
 }
 
 static oa__usage measure(const oa__model_call *call) {
-    int64_t streamed = ((const oa_llm_attempt *)call)->streamed_tokens;
-    oa__usage usage = {.input_tokens = oa__reply_tokens(call->reply, "prompt_tokens"),
-                       .output_tokens = oa__reply_tokens(call->reply, "completion_tokens"),
-                       .cache_read_tokens = oa__reply_tokens(call->reply, "cached_tokens"),
-                       .cache_write_tokens = oa__reply_tokens(call->reply, "cache_creation_tokens"),
-                       .reasoning_tokens = oa__reply_tokens(call->reply, "reasoning_tokens"),
+    const oa_llm_attempt *attempt = (const oa_llm_attempt *)call;
+    const oa_value *report = call->reply ? call->reply : attempt->reported;
+    int64_t streamed = attempt->streamed_tokens;
+    oa__usage usage = {.input_tokens = oa__reply_tokens(report, "prompt_tokens"),
+                       .output_tokens = oa__reply_tokens(report, "completion_tokens"),
+                       .cache_read_tokens = oa__reply_tokens(report, "cached_tokens"),
+                       .cache_write_tokens = oa__reply_tokens(report, "cache_creation_tokens"),
+                       .reasoning_tokens = oa__reply_tokens(report, "reasoning_tokens"),
                        .cost = -1,
-                       .answered = call->reply || streamed > 0};
+                       .answered = report || streamed > 0};
     /* Gemini bills reasoning as output, but counts it only in the total. */
-    int64_t total = oa__reply_tokens(call->reply, "total_tokens");
+    int64_t total = oa__reply_tokens(report, "total_tokens");
     if (usage.input_tokens >= 0 && total - usage.input_tokens > usage.output_tokens)
         usage.output_tokens = total - usage.input_tokens;
-    if (usage.output_tokens < 0)
-        usage.estimated_output_tokens =
-            call->reply ? oa__estimate_tokens(oa_value_get(call->reply, "message")) : streamed;
+    if (!call->reply) /* a stream may have gone on since its last report */
+        usage.estimated_output_tokens = streamed;
+    else if (usage.output_tokens < 0)
+        usage.estimated_output_tokens = oa__estimate_tokens(oa_value_get(call->reply, "message"));
     return usage;
 }
 
@@ -130,6 +133,7 @@ static void attempt_clear(oa_llm_attempt *self) {
     oa_value_free(self->sent);
     oa_value_free(self->headers);
     oa__buffer_free(&self->streamed);
+    oa_value_free(self->reported);
 }
 
 static oa_status run(oa_llm_attempt *self, oa_retry_options *retry, oa_error **err) {

@@ -224,6 +224,8 @@ static oa_switch should_retry(const oa__http_response *response) {
 
 static oa_status refuse(const transaction *self, const oa_value *body, oa_error **err) {
     const oa__http_response *response = self->response;
+    if (self->exchange->refusal)
+        oa__value_assign(self->exchange->refusal, body);
     OA_AUTO(oa_value) secrets = oa_value_ref(self->endpoint->secrets);
     for (size_t i = 0; i < oa_value_count(self->credential); i++) {
         const oa_value *part = oa_value_at(self->credential, i);

@@ -43,6 +43,8 @@ typedef struct oa__exchange {
     const oa_value *trace; /* {traceparent?, tracestate?}, or NULL */
     const oa_cancel *cancel;
     unsigned json_flags; /* more flags for writing the body */
+    oa_value *
+        *refusal; /* optional: gets the body or the event in which the server reports an error */
 } oa__exchange;
 
 /* Gives the JSON of a successful answer. */

@@ -232,14 +232,13 @@ static double account(oa__limiter *limiter, const oa__permit *permit, const oa__
     if (usage) {
         input = usage->input_tokens >= 0 ? (double)usage->input_tokens
                                          : expected_input(limiter, permit);
-        output = (double)(usage->output_tokens >= 0 ? usage->output_tokens
-                                                    : usage->estimated_output_tokens);
+        output = fmax((double)usage->output_tokens, (double)usage->estimated_output_tokens);
     } else if (was_abandoned(error)) {
         input = expected_input(limiter, permit);
         output = expected_output(limiter, permit, false);
     }
     /* A reply that was free, such as one from a cache, says nothing about the next request. */
-    if (is_reported(usage) && input + output > 0)
+    if (is_reported(usage) && input + output > 0 && output == (double)usage->output_tokens)
         learn(limiter, permit, usage);
     if (has_rates(limiter) && permit->number >= limiter->shifted + limiter->first) {
         entry *own = &limiter->entries[permit->number - limiter->shifted];
@@ -255,7 +254,9 @@ double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const 
     oa__wait_queue_nudge(&limiter->wait_queue);
     if (limiter->options.budget)
         oa__budget_settle(limiter->options.budget, permit->reserved, cost);
-    return limiter->priced && is_reported(usage) ? cost : -1;
+    if (!limiter->priced || !is_reported(usage))
+        return -1;
+    return price(limiter, (double)usage->input_tokens, (double)usage->output_tokens, usage);
 }
 
 static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {

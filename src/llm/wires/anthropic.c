@@ -200,7 +200,9 @@ static oa_value *decode_tool_call(const oa_value *entry, const void *call) {
 
 /* Anthropic's `input_tokens` leaves out what it read from the cache or wrote to it. A reply that
  * did neither has no cache counts, as llm-provider §8.2.2 says. */
-static oa_value *decode_usage(const oa_value *usage) {
+static oa_value *decode_usage(const oa__wire_call *call, const oa_value *raw) {
+    (void)call;
+    const oa_value *usage = oa_value_get(raw, "usage");
     const oa_value *reads = oa_value_get(usage, "cache_read_input_tokens");
     const oa_value *writes = oa_value_get(usage, "cache_creation_input_tokens");
     const oa_value *output = oa_value_get(usage, "output_tokens");
@@ -236,8 +238,8 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     *out = oa_value_pack(
         "{s:t, s:t, s:v, s:v}", "message",
         oa__wire_decode_parts(&oa__anthropic_wire, content, decode_block, decode_tool_call),
-        "usage", decode_usage(oa_value_get(raw, "usage")), "response_id", oa_value_get(raw, "id"),
-        "response_model", oa_value_get(raw, "model"));
+        "usage", decode_usage(call, raw), "response_id", oa_value_get(raw, "id"), "response_model",
+        oa_value_get(raw, "model"));
     oa__wire_end(call, oa__field_text(raw, "stop_reason"), endings, out);
     return oa__made(*out, err);
 }
@@ -282,5 +284,6 @@ const oa__wire oa__anthropic_wire = {
     .encode = encode,
     .stream = oa__anthropic_stream,
     .decode = decode,
+    .usage = decode_usage,
     .ready = oa__wire_look_up_model,
 };

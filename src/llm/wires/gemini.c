@@ -256,7 +256,9 @@ static void decode_ending(const oa__wire_call *call, const oa_value *candidate, 
 }
 
 /* Gemini counts thinking and the prompts of its own tools apart, and leaves out a count of 0. */
-static oa_value *decode_usage(const oa_value *usage) {
+static oa_value *decode_usage(const oa__wire_call *call, const oa_value *raw) {
+    (void)call;
+    const oa_value *usage = oa_value_get(raw, "usageMetadata");
     const oa_value *thoughts = oa_value_get(usage, "thoughtsTokenCount");
     const oa_value *answer = oa_value_get(usage, "candidatesTokenCount");
     int64_t input = oa__wire_add_tokens(oa__token_count(oa_value_get(usage, "promptTokenCount")),
@@ -279,9 +281,9 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     *out = oa_value_pack(
         "{s:t, s:s, s:v, s:t, s:v, s:v}", "message",
         oa__wire_decode_parts(&oa__gemini_wire, parts, decode_block, decode_tool_call),
-        "finish_reason", "content_filter", "stop_reason", blocked, "usage",
-        decode_usage(oa_value_get(raw, "usageMetadata")), "response_id",
-        oa_value_get(raw, "responseId"), "response_model", oa_value_get(raw, "modelVersion"));
+        "finish_reason", "content_filter", "stop_reason", blocked, "usage", decode_usage(call, raw),
+        "response_id", oa_value_get(raw, "responseId"), "response_model",
+        oa_value_get(raw, "modelVersion"));
     if (candidate)
         decode_ending(call, candidate, out);
     return oa__made(*out, err);
@@ -308,5 +310,6 @@ const oa__wire oa__gemini_wire = {
     .encode = encode,
     .stream = oa__gemini_stream,
     .decode = decode,
+    .usage = decode_usage,
     .ready = oa__wire_look_up_model,
 };

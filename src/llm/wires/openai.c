@@ -210,13 +210,14 @@ static void decode_ending(const oa__wire_call *call, const oa_value *choice, oa_
 
 /* Some compatible servers leave reasoning out of `completion_tokens`, which only the total shows.
  */
-static oa_value *decode_usage(const oa_value *usage, bool lenient) {
+static oa_value *decode_usage(const oa__wire_call *call, const oa_value *raw) {
+    const oa_value *usage = oa_value_get(raw, "usage");
     const oa_value *prompt = oa_value_get(usage, "prompt_tokens_details");
     const oa_value *reads = oa__field(prompt, "cached_tokens");
     int64_t input = oa__token_count(oa_value_get(usage, "prompt_tokens"));
     int64_t output = oa__token_count(oa_value_get(usage, "completion_tokens"));
     int64_t total = oa__token_count(oa_value_get(usage, "total_tokens"));
-    if (lenient && input >= 0 && output >= 0 && total - input > output)
+    if (call->lenient && input >= 0 && output >= 0 && total - input > output)
         output = total - input;
     return oa_value_pack(
         "{s:I, s:I, s:I, s:v, s:v, s:v}", "prompt_tokens", input, "completion_tokens", output,
@@ -236,8 +237,8 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     if (calls && oa_value_kind(calls) != OA_KIND_LIST)
         return oa__wire_malformed("has tool_calls that are not a list", err);
     *out = oa_value_pack("{s:t, s:t, s:v, s:v}", "message", decode_message(call, message), "usage",
-                         decode_usage(oa_value_get(raw, "usage"), call->lenient), "response_id",
-                         oa_value_get(raw, "id"), "response_model", oa_value_get(raw, "model"));
+                         decode_usage(call, raw), "response_id", oa_value_get(raw, "id"),
+                         "response_model", oa_value_get(raw, "model"));
     decode_ending(call, choice, out);
     return oa__made(*out, err);
 }
@@ -300,5 +301,6 @@ const oa__wire oa__openai_wire = {
     .encode = encode,
     .stream = oa__openai_stream,
     .decode = decode,
+    .usage = decode_usage,
     .ready = oa__openai_ready,
 };

@@ -76,7 +76,10 @@ static void decode_ending(const oa__wire_call *call, const oa_value *raw, oa_val
         oa__map_put(reply, "finish_reason", oa_value_new_string("tool_calls"));
 }
 
-static oa_value *decode_usage(const oa_value *usage) {
+static oa_value *decode_usage(const oa__wire_call *call, const oa_value *raw) {
+    (void)call;
+    const oa_value *inner = oa_value_get(raw, "response"); /* of the event `response.failed` */
+    const oa_value *usage = oa_value_get(inner ? inner : raw, "usage");
     const oa_value *input = oa_value_get(usage, "input_tokens_details");
     return oa_value_pack(
         "{s:v, s:v, s:v, s:v, s:v, s:v}", "prompt_tokens", oa_value_get(usage, "input_tokens"),
@@ -95,8 +98,8 @@ static oa_status decode(const oa__wire_call *call, const oa_value *raw, oa_value
     oa__map_put(&message, "replay",
                 oa_value_pack("{s:s, s:v}", "server", call->server, "items", items));
     *out = oa_value_pack("{s:t, s:t, s:v, s:v}", "message", message, "usage",
-                         decode_usage(oa_value_get(raw, "usage")), "response_id",
-                         oa_value_get(raw, "id"), "response_model", oa_value_get(raw, "model"));
+                         decode_usage(call, raw), "response_id", oa_value_get(raw, "id"),
+                         "response_model", oa_value_get(raw, "model"));
     decode_ending(call, raw, out);
     return oa__made(*out, err);
 }
@@ -282,5 +285,6 @@ const oa__wire oa__responses_wire = {
     .encode = encode,
     .stream = oa__responses_stream,
     .decode = decode,
+    .usage = decode_usage,
     .ready = oa__openai_ready,
 };

@@ -11,6 +11,8 @@ void oa__stream_assembler_clear(oa__stream_assembler *assembler) {
         oa__buffer_free(&assembler->pieces[i].text);
     }
     oa__free(assembler->pieces);
+    if (assembler->call->unfinished)
+        oa__value_assign(assembler->call->unfinished, assembler->outer);
     oa_value_free(assembler->outer);
     oa_value_free(assembler->choice);
 }

@@ -116,6 +116,32 @@ static oa_status prepare(const connection *self, oa_llm_attempt *attempt, unsign
     return self->wire->encode(call, &out->body, err);
 }
 
+/* A server bills the tokens that it reports, even if no reply comes of them. */
+static oa_status note_usage(const oa__wire *wire, const oa__wire_call *call, const oa_value *raw,
+                            oa_error **err) {
+    if (!raw)
+        return OA_OK;
+    OA_AUTO(oa_value) report = oa_value_pack("{s:t}", "usage", wire->usage(call, raw));
+    OA_TRY(oa__made(report, err));
+    if (oa__reply_tokens(report, "prompt_tokens") >= 0 ||
+        oa__reply_tokens(report, "completion_tokens") >= 0)
+        oa__value_assign(&call->attempt->reported, report);
+    return OA_OK;
+}
+
+static oa_status fetch(const oa__wire *wire, oa__wire_call call, oa__exchange request,
+                       oa_value **raw, oa_error **err) {
+    OA_AUTO(oa_value) unfinished = NULL;
+    OA_AUTO(oa_value) refusal = NULL;
+    call.unfinished = &unfinished;
+    request.refusal = &refusal;
+    oa_status status = call.stream ? wire->stream(&call, &request, raw, err)
+                                   : oa__endpoint_call(call.endpoint, &request, raw, err);
+    OA_TRY(note_usage(wire, &call, unfinished, err));
+    OA_TRY(note_usage(wire, &call, status ? refusal : *raw, err));
+    return status;
+}
+
 static oa_status exchange(const oa__wire *wire, const prepared *outgoing, oa_value **out,
                           oa_error **err) {
     const oa__wire_call *call = &outgoing->call;
@@ -127,8 +153,7 @@ static oa_status exchange(const oa__wire *wire, const prepared *outgoing, oa_val
     request.json_flags = oa__wire_json_flags(call);
     oa__llm_note_sent(call->attempt, outgoing->request, outgoing->path);
     OA_AUTO(oa_value) raw = NULL;
-    OA_TRY(call->stream ? wire->stream(call, &request, &raw, err)
-                        : oa__endpoint_call(call->endpoint, &request, &raw, err));
+    OA_TRY(fetch(wire, *call, request, &raw, err));
     if (oa__value_depth(raw) > OA__MESSAGE_MAX_DEPTH)
         return oa__wire_malformed("nests too deeply", err);
     OA_TRY(wire->decode(call, raw, out, err));

@@ -19,6 +19,7 @@ typedef struct oa__wire_call {
     const oa_value *messages, *tools, *tool_choice, *response_schema, *config, *extras;
     unsigned remedies; /* for what this server has refused */
     bool stream, lenient, prompt_cache;
+    oa_value **unfinished; /* optional: gets the outer fields of a stream that breaks off */
 } oa__wire_call;
 
 typedef struct oa__wire {
@@ -45,6 +46,8 @@ typedef struct oa__wire {
     /* Gives {message, usage, response_id, response_model} and what oa__wire_end() adds. */
     oa_status (*decode)(const oa__wire_call *call, const oa_value *raw, oa_value **out,
                         oa_error **err);
+    /* Only the `usage`, of an answer that may be unfinished or an error. */
+    oa_value *(*usage)(const oa__wire_call *call, const oa_value *raw);
     /* Only the endpoint, the model and `lenient` are set in the call. */
     oa_status (*ready)(const oa__wire_call *call, const oa_cancel *cancel, oa_error **err);
 } oa__wire;
