@@ -11,8 +11,10 @@
 #include "batch/scripted_rows.h"
 #include "graph/durable/record.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 /* 1.0.0 stored no model, so only its rows can show that the model was once canned replies. */
 static oa_status check_unmarked_runs(oa_batch *batch, oa_error **err) {
@@ -210,6 +212,20 @@ static oa_status finish(oa_batch *batch, const oa_error *trouble, oa_value **sum
     return oa__fail_again(err, cause);
 }
 
+/* Connections stay open after their rows, and could leave no descriptor for the output. So those
+ * that it takes, for the new file and the old one, are held while the rows run. */
+static oa_status run_with_reserve(oa_batch *batch, oa__run_rows_fn run_rows, void *data,
+                                  oa_error **err) {
+    int reserve[2];
+    for (size_t i = 0; i < OA__COUNT(reserve); i++)
+        reserve[i] = open("/", O_RDONLY | O_CLOEXEC);
+    oa_status status = run_rows(batch, data, err);
+    for (size_t i = 0; i < OA__COUNT(reserve); i++)
+        if (reserve[i] >= 0)
+            close(reserve[i]);
+    return status;
+}
+
 static oa_status execute(oa_batch *batch, oa__run_rows_fn run_rows, void *data, oa_value **summary,
                          oa_error **err) {
     OA_TRY(examine(batch, err));
@@ -219,7 +235,7 @@ static oa_status execute(oa_batch *batch, oa__run_rows_fn run_rows, void *data, 
     OA_AUTO(oa_error) trouble = NULL;
     oa_status status = withdraw_results(batch, &trouble);
     if (status == OA_OK)
-        status = run_rows(batch, data, &trouble);
+        status = run_with_reserve(batch, run_rows, data, &trouble);
     return finish(batch, status == OA_OK ? NULL : trouble, summary, err);
 }
 

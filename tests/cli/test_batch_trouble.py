@@ -102,6 +102,18 @@ class Shortages(BatchTest):
         self.launcher = ("prlimit", "--nofile=32")
         self.assertIn("going on with 4 rows at once", self.batch("--concurrency", 60).err)
 
+    def test_rows_leave_the_output_its_open_files(self):
+        self.serve()
+        self.texts(1, 2)
+        endings = set()
+        for limit in range(16, 25):
+            self.launcher = ("prlimit", f"--nofile={limit}")
+            process = self.start(*self.command(output=f"{limit}.jsonl"))
+            self.assertIn("Results are in", process.communicate(timeout=support.PATIENCE_S)[1])
+            endings.add((process.returncode, len(self.lines(f"{limit}.jsonl"))))
+        self.assertEqual({status for status, _ in endings}, {0, 3})
+        self.assertEqual({lines for status, lines in endings if status == 0}, {2})
+
     def test_no_limit_on_open_files_lets_a_library_end_the_process(self):
         self.serve()
         ended = []
