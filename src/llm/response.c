@@ -114,13 +114,20 @@ static oa_status fail_invalid(const oa_value *response, const char *category, co
                        oa_error_summary(fault));
 }
 
-static oa_status verify_message(const oa_value *response, const oa__expectations *expectations,
-                                oa_error **err) {
+static oa_value *parameters_of(const oa_value *tool, const void *context) {
+    (void)context;
+    return oa_value_pack("v", oa_value_get(tool, "parameters"));
+}
+
+static oa_status verify_message(const oa_value *response, const oa_value *request,
+                                const oa__expectations *expectations, oa_error **err) {
     OA_AUTO(oa_error) fault = NULL;
     oa_status status = check_message(oa_value_get(response, "message"), expectations, &fault);
     if (status == OA_OK)
         return OA_OK;
-    OA_AUTO(oa_value) fields = oa_value_pack("{s:v}", "response", response);
+    OA_AUTO(oa_value) fields =
+        oa_value_pack("{s:v, s:t}", "response", response, "parameters",
+                      oa__list_convert(oa_value_get(request, "tools"), parameters_of, NULL));
     if (status == OA_ERR_NOMEM || !fields)
         return oa__nomem(err);
     oa_error_options options = {.message = oa_value_string(oa_error_message(fault)),
@@ -176,12 +183,12 @@ oa_status oa__response_verify(oa_value **response, const oa_value *request,
     if (degraded && lenient)
         return fail_degraded(*response, request, err);
     if (oa_value_count(oa_value_get(message, "tool_calls")) > 0)
-        return degraded ? OA_OK : verify_message(*response, expectations, err);
+        return degraded ? OA_OK : verify_message(*response, request, expectations, err);
     /* A reply that was cut off or filtered may well be empty, and its finish reason says why. */
     bool empty = oa_value_count(oa_value_get(message, "content")) == 0;
     if (empty && !lenient && !degraded && !cut_off_by(*response))
-        return verify_message(*response, expectations, err);
+        return verify_message(*response, request, expectations, err);
     if (expectations->output)
         return verify_output(response, request, expectations->output, lenient, err);
-    return degraded || empty ? OA_OK : verify_message(*response, expectations, err);
+    return degraded || empty ? OA_OK : verify_message(*response, request, expectations, err);
 }

@@ -94,7 +94,10 @@ static oa_status check_arguments(const oa_tool *tool, const oa_value *arguments,
         return status;
     OA_AUTO(oa_error) violations = OA_MOVE(*err);
     options.message = oa__error_text(violations, &options.message_length);
-    options.fields = oa_error_fields(violations);
+    /* By the parameters, telemetry tells their keys from those that a model invented. */
+    OA_AUTO(oa_value) fields = oa_value_ref(oa_error_fields(violations));
+    OA_TRY(oa_value_set(&fields, "parameters", oa_value_get(tool->description, "parameters"), err));
+    options.fields = fields;
     return oa_fail_with(err, status, &options, "the arguments do not fit its parameters");
 }
 
@@ -151,7 +154,19 @@ static oa_status show_call(const oa_tool *tool, oa_tool_request request, const o
     return status;
 }
 
-/* Nobody is asked about a call that could not be made. */
+/* Nobody is asked about a call that could not be made. It is shown as a failed call, so that its
+ * error is masked as any other's is. */
+static oa_status check_before_approval(const oa_tool *tool, const oa_tool_request *request,
+                                       oa_error **err) {
+    oa_status status = check_arguments(tool, request->arguments, err);
+    if (status == OA_OK)
+        return OA_OK;
+    OA_AUTO(oa_tool_call) shown =
+        oa_tool_call_begin(request->step, name_of(tool), request->tool_call_id, request->arguments);
+    oa_tool_call_end(shown, NULL, *err);
+    return status;
+}
+
 static oa_status run(const oa_tool *tool, oa_tool_request *request, oa_value **out,
                      oa_error **err) {
     const oa_value *answer = NULL;
@@ -160,7 +175,7 @@ static oa_status run(const oa_tool *tool, oa_tool_request *request, oa_value **o
     OA_TRY(oa__earlier_tool_call(request->step, name, request->arguments, &earlier, err));
     bool asks = tool->needs_approval && !earlier && !oa__tool_is_approved(request->step, name);
     if (asks)
-        OA_TRY(check_arguments(tool, request->arguments, err));
+        OA_TRY(check_before_approval(tool, request, err));
     OA_TRY(oa__approval_seek(tool->description, request, asks, &answer, err));
     if (answer && !oa__field_is(answer, "decision", "approve")) {
         *out = oa_value_pack("{s:b, s:v?}", "denied", true, "reason", oa__field(answer, "reason"));

@@ -144,6 +144,24 @@ class Leaks(support.CliTest):
         self.assertIn(b"#/age: has the type string", self.otel.bytes)
         self.assertNotIn(b"hepatitis", self.otel.bytes)
 
+    def test_a_tools_violation_names_its_parameters_but_not_the_models_keys(self):
+        tool = ("{command: [cat], approval: %s, parameters: {type: object, "
+                "additionalProperties: false, properties: {age: {type: integer}}}}")
+        arguments = {"age": "old", "hepatitis": True}
+        for lenient, approval, node, status in (
+                ("true", "false", "agent: {model: m, user: hi, into: out, tools: [t]}", 0),
+                ("false", "false", "agent: {model: m, user: hi, into: out, tools: [t]}", 0),
+                ("true", "true", 'tool: {name: t, arguments: "{{ out }}"}', 1)):
+            with self.subTest(lenient=lenient, approval=approval):
+                self.otel.requests.clear()
+                self.model.replies = [calling("t", json.dumps(arguments)), "done"]
+                self.pipeline("state: {out: any}", "tools: {t: %s}" % (tool % approval),
+                              'models: {m: {base_url: "${MODEL_URL}", model: small, '
+                              f"lenient: {lenient}}}}}", "entry: a", f"nodes: {{a: {{{node}}}}}")
+                self.run_file({"out": arguments}, status=status)
+                self.assertIn(b"#/age: has the type string", self.otel.bytes)
+                self.assertFalse(b"hepatitis" in self.otel.bytes)
+
     def test_an_error_that_quotes_the_stream_that_it_ends(self):
         events = [{"choices": [{"index": 0, "delta": {"content": piece}}]}
                   for piece in (SECRET[:4], SECRET[4:])]

@@ -244,7 +244,14 @@ static void add_withheld(const oa__gate *gate, const oa__quotable *item, oa__mas
     }
     /* A reply that was refused as invalid is only in the error. */
     const oa_value *facts = oa_error_fields(item->error);
-    oa__mask_add_messages(mask, oa_value_get(oa_value_get(facts, "response"), "message"));
+    const oa_value *refused = oa_value_get(oa_value_get(facts, "response"), "message");
+    oa__mask_add_messages(mask, refused);
+    const oa_value *parameters = oa_value_get(facts, "parameters");
+    const oa_value *calls = oa_value_get(refused, "tool_calls");
+    for (size_t i = 0; i < oa_value_count(calls); i++)
+        oa__mask_add_undeclared_keys(mask, oa_value_get(oa_value_at(calls, i), "arguments"),
+                                     parameters);
+    oa__mask_add_undeclared_keys(mask, oa_value_get(item->fields, "arguments"), parameters);
     oa__mask_add_misfit_reply(mask, oa_value_get(facts, "output_content"),
                               oa_value_get(facts, "response_schema"));
     oa__mask_add_data(mask, oa_value_get(item->fields, "streamed_text"));

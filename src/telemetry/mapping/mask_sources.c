@@ -85,6 +85,18 @@ static void gather_keys(oa__mask *mask, const oa_value *data, oa_value **keys) {
     }
 }
 
+void oa__mask_add_undeclared_keys(oa__mask *mask, const oa_value *data, const oa_value *schema) {
+    if (!schema)
+        return;
+    OA_AUTO(oa_value) declared = NULL;
+    OA_AUTO(oa_value) written = NULL;
+    gather_keys(mask, schema, &declared);
+    gather_keys(mask, data, &written);
+    for (size_t i = 0; i < oa_value_count(written); i++)
+        if (!oa_value_find(declared, oa_value_key_at(written, i)))
+            add_string(mask, oa_value_key_at(written, i), false);
+}
+
 void oa__mask_add_misfit_reply(oa__mask *mask, const oa_value *text, const oa_value *schema) {
     if (!schema || !oa_value_string(text))
         return;
@@ -96,12 +108,6 @@ void oa__mask_add_misfit_reply(oa__mask *mask, const oa_value *text, const oa_va
     OA_AUTO(oa_value) reply = NULL;
     mask->failed |=
         oa_value_parse_json(first, (size_t)(last + 1 - first), &reply, NULL) == OA_ERR_NOMEM;
-    OA_AUTO(oa_value) declared = NULL;
-    OA_AUTO(oa_value) written = NULL;
-    gather_keys(mask, schema, &declared);
-    gather_keys(mask, reply, &written);
-    for (size_t i = 0; i < oa_value_count(written); i++)
-        if (!oa_value_find(declared, oa_value_key_at(written, i)))
-            add_string(mask, oa_value_key_at(written, i), false);
+    oa__mask_add_undeclared_keys(mask, reply, schema);
     add_data(mask, reply, false);
 }

@@ -8,8 +8,10 @@
 void oa__mask_add_data(oa__mask *mask, const oa_value *data);
 /* The same for messages or tool calls, without their roles, types and ids. */
 void oa__mask_add_messages(oa__mask *mask, const oa_value *messages);
-/* The JSON in the text of a reply that does not fit its schema. That includes each key that the
- * schema lacks, which is the model's own word however plain it looks. */
+/* Each key of the data that the schema lacks, which is the model's own word however plain it looks.
+ * It adds nothing if `schema` is NULL. */
+void oa__mask_add_undeclared_keys(oa__mask *mask, const oa_value *data, const oa_value *schema);
+/* The JSON in the text of a reply that does not fit its schema, with its undeclared keys. */
 void oa__mask_add_misfit_reply(oa__mask *mask, const oa_value *text, const oa_value *schema);
 
 #endif
