@@ -56,7 +56,7 @@ static void every_step_is_told_once_even_if_saves_are_held_back(void **state) {
     for (uint32_t every = 0; every <= 3; every++) {
         OA_AUTO(oa_store) store =
             open_store(new_store_location(), &(oa_store_options){.fan_out_flush_every = every});
-        OA_AUTO(oa_graph) graph = run_nested(store);
+        oa_graph_free(run_nested(store));
         OA_AUTO(oa_value) steps = steps_of(store, "r");
         assert_column(steps, "node", NESTED_NODES);
         assert_column(steps, "writes",
