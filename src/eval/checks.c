@@ -7,7 +7,12 @@
 #include "base/value/builders.h"
 #include "eval/evaluation.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
 enum {
+    MAX_NEAR_MISS_BYTES = 1000,
     MAX_QUOTED_BYTES = 500 /* of what a command wrote on standard error */
 };
 
@@ -60,6 +65,36 @@ static oa_status read_score(const oa_value *given, oa_value **out, oa_error **er
     return oa__made(*out, err);
 }
 
+/* Appends the text without its case, its spaces and the punctuation at its end. */
+static void append_plain(oa__buffer *out, const oa_value *text) {
+    char *folded = (char *)utf8proc_NFKC_Casefold((const utf8proc_uint8_t *)oa_value_string(text));
+    out->failed |= !folded;
+    for (const char *at = folded; at && *at; at++)
+        if (!strchr(" \t\r\n", *at) && at[strspn(at, ".!? \t\r\n")])
+            oa__buffer_append_byte(out, *at);
+    free(folded);
+}
+
+/* Such a miss is more often a slip in the table than in the run, and may not be visible. */
+static oa_status explain_near_miss(const oa_value *sides, oa_value **entry, oa_error **err) {
+    const oa_value *expected = oa_value_at(sides, 0);
+    const oa_value *actual = oa_value_at(sides, 1);
+    if (!oa_value_string(expected) || !oa_value_string(actual) ||
+        oa_value_equal(expected, actual) || oa_value_count(expected) > MAX_NEAR_MISS_BYTES ||
+        oa_value_count(actual) > MAX_NEAR_MISS_BYTES)
+        return OA_OK;
+    OA__BUFFER(left);
+    OA__BUFFER(right);
+    append_plain(&left, expected);
+    append_plain(&right, actual);
+    OA_TRY(oa__buffer_check(left.failed ? &left : &right, err));
+    if (strcmp(oa__buffer_text(&left), oa__buffer_text(&right)) != 0)
+        return OA_OK;
+    oa_value *reason = oa_value_new_string(
+        "they differ only in case, spaces, final punctuation or how a character is encoded");
+    return oa_value_set_take(entry, "reason", &reason, err);
+}
+
 /* `index` counts the file's checks, and then the host's. */
 static oa_status compute(const oa__evaluation *self, size_t index, oa__graded_run *run,
                          const oa_value *names, oa_value **out, oa_error **err) {
@@ -78,6 +113,7 @@ static oa_status compute(const oa__evaluation *self, size_t index, oa__graded_ru
     OA_TRY(read_score(given, out, err));
     if (!sides)
         return OA_OK;
+    OA_TRY(explain_near_miss(sides, out, err));
     OA_TRY(oa_value_set(out, "expected", oa_value_at(sides, 0), err));
     return oa_value_set(out, "actual", oa_value_at(sides, 1), err);
 }
@@ -110,6 +146,7 @@ static oa_status score(const oa__evaluation *self, size_t index, oa__graded_run 
     OA_AUTO(oa_error) failure = NULL;
     if (compute(self, index, run, names, out, &failure) == OA_OK)
         return OA_OK;
+    oa_value_free(OA_MOVE(*out));
     if (stops_everything(self, failure))
         return oa__fail_again(err, failure);
     return oa__made(*out = describe_error(failure), err);

@@ -11,7 +11,9 @@
 #include "pipeline/eval/send_scores.h"
 
 enum {
-    QUIET_MS = 500 /* scoring that ends sooner shows no progress */
+    QUIET_MS = 500, /* scoring that ends sooner shows no progress */
+    /* Where no check reaches outside, the time goes in saving, and threads share their commits. */
+    THREADS_FOR_EXPRESSIONS = 64
 };
 
 typedef struct scoring {
@@ -151,6 +153,15 @@ static oa_value *list_present(oa_value *const *items, size_t count) {
     return list;
 }
 
+static size_t count_threads(const oa__evaluation *self, size_t runs) {
+    bool is_local = self->options.check_count == 0;
+    for (size_t i = 0; i < self->checks->count; i++)
+        is_local &= self->checks->items[i].expression != NULL;
+    size_t wanted = is_local && !self->batch_options.concurrency ? THREADS_FOR_EXPRESSIONS
+                                                                 : self->batch->concurrency;
+    return runs < wanted ? runs : wanted;
+}
+
 oa_status oa__score_runs(const oa__evaluation *self, oa_value **out, oa_error **err) {
     size_t count = oa_value_count(self->rows);
     __attribute__((cleanup(scoring_clear))) scoring all = {self, count};
@@ -159,7 +170,7 @@ oa_status oa__score_runs(const oa__evaluation *self, oa_value **out, oa_error **
     all.traces = (oa_value **)oa__calloc(count, sizeof *all.traces);
     if (!all.results || !all.traces)
         return oa__nomem(err);
-    atomic_size_t threads = count < self->batch->concurrency ? count : self->batch->concurrency;
+    atomic_size_t threads = count_threads(self, count);
     OA_TRY(oa__worker_pool_run(&threads, work, tick, &all, err));
     if (all.shows_progress)
         send_progress(&all, true);

@@ -149,6 +149,12 @@ class Report(EvalTest):
         self.assertRegex(out, r'2  \(run \S+\)\n +reply = "Y"\n +right scores 0: expected X, got Y')
         self.assertIn("Y", self.oa(*out.partition("calls: oa ")[2].split()).out)
 
+    def test_a_miss_that_is_hard_to_see_is_explained(self):
+        self.write("cases.csv", "text,wanted\né,E\u0301\na b,A\u00a0B\nc,c.\n1.5,15\n")
+        checks = [result["checks"]["right"] for result in self.figures()["results"]]
+        self.assertEqual([(check["score"], "differ only in" in check.get("reason", ""))
+                          for check in checks], [(0, True)] * 3 + [(0, False)])
+
     def test_each_repeat_is_a_sample_and_the_case_is_the_unit(self):
         def wavers(body):
             text = body["messages"][-1]["content"]
