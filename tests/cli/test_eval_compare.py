@@ -158,3 +158,14 @@ class FromRuns(EvalTest):
         self.assertEqual(self.figures("--approve", "pay", cases="past.jsonl")["changed"],
                          ["a", "b"])
         self.assertEqual(self.log(), ["pay", "pay"])
+
+    def test_erasing_a_run_or_a_session_erases_its_copies(self):
+        self.pipeline(SHOUT)
+        self.run_file({"text": "alone"}, "--id", "d")
+        self.run_file({"text": "turn"}, "--id", "e", "--session", "s")
+        self.write("past.jsonl", self.oa("runs", "--pipeline", "shout", "--cases").out)
+        self.eval("--name", "x", "--repeat", 2, cases="past.jsonl")
+        for words, left in ((("--run", "d"), 1), (("--session", "s"), 0)):
+            self.assertIn("2 runs of the evaluation x", self.oa("erase", *words).out)
+            self.assertEqual(self.oa("diff", "x", "x", "--json").json["cases"], left)
+        self.assertEqual(self.oa("runs", "--pipeline", "shout", "--json").out, "")

@@ -2,8 +2,11 @@
  * It assumes that each turn of a session holds the turns before it, so a session goes whole. */
 #include "graph/durable/erase.h"
 
+#include "base/memory.h"
 #include "base/value/builders.h"
 #include "base/value/value.h"
+#include "graph/calls/call_store.h"
+#include "graph/calls/labels.h"
 #include "graph/durable/record.h"
 #include "graph/durable/session.h"
 #include "graph/durable/store_handle.h"
@@ -145,9 +148,8 @@ static oa_status check_options(const oa_erase_options *options, oa_error **err) 
     return OA_OK;
 }
 
-oa_status oa__erase_choose(oa_store *store, const oa_erase_options *options,
-                           oa__erase_choice *choice, oa_error **err) {
-    OA_TRY(check_options(options, err));
+static oa_status choose_named(oa_store *store, const oa_erase_options *options,
+                              oa__erase_choice *choice, oa_error **err) {
     choosing self = {store, options, choice};
     if (options->run_id)
         return choose_one_run(&self, err);
@@ -159,6 +161,46 @@ oa_status oa__erase_choose(oa_store *store, const oa_erase_options *options,
         OA_TRY(
             oa_store_find_sessions(store, options->session_id, NULL, choose_session, &self, err));
     return options->session_id ? check_one_tenant(&self, err) : OA_OK;
+}
+
+static oa_status index_run(const oa_value *run, void *runs, oa_error **err) {
+    const oa_value *id = oa__field_text(run, "run_id");
+    return id ? oa_value_put((oa_value **)runs, id, run, err) : OA_OK;
+}
+
+static oa_status index_runs(const oa_value *list, oa_value **runs, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(list); i++)
+        OA_TRY(index_run(oa_value_at(list, i), (void *)runs, err));
+    return OA_OK;
+}
+
+/* An evaluation's run of a case that was made from a chosen run has that run's input and output. */
+static oa_status choose_copies(oa_store *store, oa__erase_choice *choice, oa_error **err) {
+    OA_AUTO(oa_value) chosen = NULL;
+    OA_TRY(index_runs(choice->runs, &chosen, err));
+    for (size_t i = 0; i < oa_value_count(choice->sessions); i++) {
+        OA_AUTO(oa_value) turns = NULL;
+        OA_TRY(oa__erase_list_turns(store, oa_value_at(choice->sessions, i), &turns, err));
+        OA_TRY(index_runs(turns, &chosen, err));
+    }
+    size_t originals = oa_value_count(chosen);
+    for (size_t i = 0; i < originals; i++) {
+        OA_AUTO(oa_value) labels =
+            oa_value_pack("{s:v}", OA__LABEL_TOOLS_FROM, oa_value_key_at(chosen, i));
+        OA_TRY(oa__made(labels, err));
+        OA_TRY(oa_store_list(store, &(oa_run_filter){.labels = labels}, index_run, (void *)&chosen,
+                             err));
+    }
+    for (size_t i = originals; i < oa_value_count(chosen); i++)
+        OA_TRY(oa_value_append(&choice->runs, oa_value_at(chosen, i), err));
+    return OA_OK;
+}
+
+oa_status oa__erase_choose(oa_store *store, const oa_erase_options *options,
+                           oa__erase_choice *choice, oa_error **err) {
+    OA_TRY(check_options(options, err));
+    OA_TRY(choose_named(store, options, choice, err));
+    return oa__store_keeps_calls(store) ? choose_copies(store, choice, err) : OA_OK;
 }
 
 typedef struct turn_list {
