@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/value/items.h"
 #include "base/value/value.h"
 #include "provider/usage.h"
 
@@ -110,7 +111,8 @@ enum {
 };
 
 static oa__message_form find_form(const oa_value *message) {
-    if (!oa__field_text(message, "content") || oa_value_get(message, "tool_calls"))
+    if (!oa__field_text(message, "content") || oa__value_depth(message) > 1 ||
+        oa_value_get(message, "tool_calls") || oa_value_get(message, "replay"))
         return OA__MESSAGE_OTHER;
     if (oa__field_is(message, "role", "user"))
         return OA__MESSAGE_USER_TEXT;
@@ -134,22 +136,30 @@ oa__message_form oa__message_form_of(const oa_value *message) {
 
 int64_t oa__messages_tokens(const oa_value *messages) {
     size_t total = 0;
-    for (size_t i = 0, count = oa_value_count(messages); i < count; i++) {
-        const oa_value *message = oa_value_at(messages, i);
-        size_t bytes = oa__value_memo(message) / FORMS;
-        total += bytes ? bytes : oa__text_bytes(message);
-    }
+    const oa_value *const *items = NULL;
+    for (size_t start = 0, count; (count = oa__list_items(messages, start, &items)); start += count)
+        for (size_t i = 0; i < count; i++) {
+            size_t bytes = oa__value_memo(items[i]) / FORMS;
+            total += bytes ? bytes : oa__text_bytes(items[i]);
+        }
     return oa__tokens_in(total);
+}
+
+size_t oa__messages_skip_text(const oa_value *messages, size_t start) {
+    const oa_value *const *items = NULL;
+    for (size_t count; (count = oa__list_items(messages, start, &items)); start += count)
+        for (size_t i = 0; i < count; i++) {
+            oa__message_form form = oa__value_memo(items[i]) % FORMS;
+            if (form != OA__MESSAGE_USER_TEXT && form != OA__MESSAGE_ASSISTANT_TEXT)
+                return start + i;
+        }
+    return start;
 }
 
 /* `asked` gathers the ids of the tool calls so far. */
 static oa_status check_in_place(const oa_value *messages, size_t index, oa_value **asked,
                                 oa_error **err) {
     const oa_value *message = oa_value_at(messages, index);
-    oa__message_form form = oa__message_form_of(message);
-    bool fits_anywhere_inside = form == OA__MESSAGE_USER_TEXT || form == OA__MESSAGE_ASSISTANT_TEXT;
-    if (fits_anywhere_inside && index > 0 && index + 1 < oa_value_count(messages))
-        return OA_OK;
     OA_TRY(oa__message_check(message, err));
     bool assistant = oa__field_is(message, "role", "assistant");
     bool system = oa__field_is(message, "role", "system");
@@ -170,12 +180,17 @@ oa_status oa__messages_check(const oa_value *messages, oa_error **err) {
     OA_TRY(require(oa_value_kind(messages) == OA_KIND_LIST && oa_value_count(messages) > 0,
                    "messages must be a list, and not an empty one", err));
     OA_AUTO(oa_value) asked = NULL;
-    for (size_t i = 0; i < oa_value_count(messages); i++) {
+    size_t last = oa_value_count(messages) - 1;
+    for (size_t i = 0;;) {
         oa_status status = check_in_place(messages, i, &asked, err);
         if (status)
             return oa_error_wrap(err, status, "message %zu", i + 1);
+        if (i == last)
+            return OA_OK;
+        /* Plain text fits anywhere between the first and the last. */
+        i = oa__messages_skip_text(messages, i + 1);
+        i = i < last ? i : last;
     }
-    return OA_OK;
 }
 
 const oa_value *oa__messages_system(const oa_value *messages) {

@@ -6,14 +6,21 @@
 #include "base/log.h"
 #include "base/value/builders.h"
 #include "graph/events/call.h"
+#include "llm/message.h"
 #include "llm/redact.h"
 #include "provider/failure.h"
 
-static oa_value *redact_message(const oa_value *message, const void *unused) {
-    (void)unused;
-    oa_value *shown = oa__images_redact(message);
-    oa__map_drop(&shown, "replay");
-    return shown;
+static oa_value *redact_messages(const oa_value *messages) {
+    OA_AUTO(oa_value) shown =
+        oa_value_kind(messages) == OA_KIND_LIST ? oa_value_ref(messages) : oa_value_new_list();
+    for (size_t i = 0; (i = oa__messages_skip_text(shown, i)) < oa_value_count(shown); i++) {
+        OA_AUTO(oa_value) message = oa__images_redact(oa_value_at(shown, i));
+        if (oa_value_get(message, "replay"))
+            oa__map_drop(&message, "replay");
+        if (message != oa_value_at(shown, i) && oa_value_set_at(&shown, i, message, NULL) != OA_OK)
+            return NULL;
+    }
+    return OA_MOVE(shown);
 }
 
 static oa_value *plain_tool_call(const oa_value *call, const void *unused) {
@@ -56,8 +63,7 @@ oa_value *oa__llm_describe(const oa__model_call *call, bool whole) {
     const oa_value *request = self->sent ? self->sent : call->request;
     bool answered = !call->error || oa__error_is(call->error, "structured_output_invalid");
     oa_value *fields = oa__model_call_identity(call);
-    oa__map_put(&fields, "input_messages",
-                oa__list_convert(oa_value_get(request, "messages"), redact_message, NULL));
+    oa__map_put(&fields, "input_messages", redact_messages(oa_value_get(request, "messages")));
     oa__call_put_request(&fields, request);
     add_prompt(&fields, self->given.prompt);
     add_response(&fields, answered ? call->reply : NULL);

@@ -43,7 +43,31 @@ static void a_history_gets_the_same_repairs_and_estimate_each_time(void **state)
     assert_int_equal(oa__messages_tokens(history), oa__estimate_tokens(history));
 }
 
+static void plain_text_is_sent_as_the_same_list_and_still_checked_throughout(void **state) {
+    OA_AUTO(oa_value) history = json("[{'role': 'system', 'content': 's'}]");
+    for (int i = 0; i < 101; i++) {
+        oa_value *message =
+            oa_value_pack("{s:s, s:s}", "role", i % 2 ? "assistant" : "user", "content", "text");
+        assert_ok(oa_value_append_take(&history, &message, ERR));
+    }
+    OA_AUTO(oa_value) same = NULL;
+    assert_ok(oa__history_repair(history, OA__HISTORY_ANY, &same, ERR));
+    assert_ptr_equal(same, history);
+    assert_int_equal(oa__messages_tokens(history), oa__estimate_tokens(history));
+    for (size_t i = 1; i < oa_value_count(history); i++) {
+        OA_AUTO(oa_value) changed = oa_value_ref(history);
+        OA_AUTO(oa_value) repaired = NULL;
+        assert_ok(oa_value_set_at(&changed, i, oa_value_at(history, 0), ERR));
+        assert_fails(oa__messages_check(changed, ERR), OA_ERR_FAILED, "provider_invalid_request",
+                     "may only come first");
+        assert_ok(oa__history_repair(changed, OA__HISTORY_ANY, &repaired, ERR));
+        assert_json(oa_value_get(oa_value_at(repaired, 0), "content"), "'s\\n\\ns'");
+        assert_ok(oa__messages_check(repaired, ERR));
+    }
+}
+
 int main(void) {
-    return RUN_TESTS(TEST(a_message_that_changes_is_checked_again),
+    return RUN_TESTS(TEST(plain_text_is_sent_as_the_same_list_and_still_checked_throughout),
+                     TEST(a_message_that_changes_is_checked_again),
                      TEST(a_history_gets_the_same_repairs_and_estimate_each_time));
 }

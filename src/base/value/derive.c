@@ -1,6 +1,7 @@
 /* Derives one list or map from another: the public calls that append, set, remove and slice. A
  * value that nothing else references is changed in place. The item is always referenced before
  * anything changes, so it may be the container itself or lie inside it. */
+#include "base/value/items.h"
 #include "base/value/layout.h"
 
 static oa_status expect_kind(const oa_value *value, oa_kind kind, oa_error **err) {
@@ -96,11 +97,14 @@ oa_status oa_value_set(oa_value **map, const char *key, const oa_value *item, oa
 /* Appends some items of a list, or sets some entries of a map. */
 static oa_status add_range(oa_value **value, const oa_value *source, size_t start, size_t end,
                            oa_error **err) {
-    bool is_map = source->kind == OA_KIND_MAP;
-    for (size_t i = start; i < end; i++) {
-        const oa_value *item = oa__vector_at(source, i);
-        OA_TRY(is_map ? oa_value_put(value, oa_value_key_at(source, i), item, err)
-                      : oa_value_append(value, item, err));
+    for (size_t i = start; source->kind == OA_KIND_MAP && i < end; i++)
+        OA_TRY(oa_value_put(value, oa_value_key_at(source, i), oa__vector_at(source, i), err));
+    for (size_t i = start; source->kind == OA_KIND_LIST && i < end;) {
+        if (!oa__vector_reserve(value))
+            return oa__nomem(err);
+        const oa_value *const *items = NULL;
+        size_t count = oa__list_items(source, i, &items);
+        i += oa__vector_fill(*value, items, count < end - i ? count : end - i);
     }
     return OA_OK;
 }
@@ -117,6 +121,8 @@ oa_status oa_value_extend(oa_value **value, const oa_value *more, oa_error **err
         oa__value_assign(value, more);
         return OA_OK;
     }
+    if (more->count == 1 && more->kind == OA_KIND_LIST)
+        return oa_value_append(value, oa__vector_at(more, 0), err);
     if (more->count <= 1)
         return add_range(value, more, 0, more->count, err);
     /* Several changes must succeed or fail together, so they are made to a copy. */

@@ -90,6 +90,8 @@ bool oa__vector_reserve(oa_value **vector);
 /* These two take the item, if they succeed. */
 void oa__vector_push(oa_value *vector, oa_value *item);
 bool oa__vector_replace(oa_value **vector, size_t index, oa_value *item);
+/* Adds to an unshared list as many of the items as it has room for, and says how many. */
+size_t oa__vector_fill(oa_value *vector, const oa_value *const *items, size_t count);
 /* The first index from `start` at which the items are not the very same, or else `end`. */
 size_t oa__vector_next_difference(const oa_value *left, const oa_value *right, size_t start,
                                   size_t end);

@@ -1,5 +1,6 @@
 /* The persistent vector that holds the items of a list and the values of a map. The other files of
  * this folder call it, and have checked kinds and indexes by then. layout.h describes the tree. */
+#include "base/value/items.h"
 #include "base/value/layout.h"
 
 #include <assert.h>
@@ -200,6 +201,29 @@ void oa__vector_push(oa_value *vector, oa_value *item) {
     vector->count++;
     atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
     raise_depth(vector, item->depth + 1U);
+}
+
+size_t oa__list_items(const oa_value *list, size_t index, const oa_value *const **items) {
+    if (oa_value_kind(list) != OA_KIND_LIST || index >= list->count)
+        return 0;
+    const oa_value *leaf = leaf_for(list, index);
+    *items = (const oa_value *const *)oa__as_vector(leaf)->slots + index % WIDTH;
+    return leaf->used - index % WIDTH;
+}
+
+size_t oa__vector_fill(oa_value *vector, const oa_value *const *items, size_t count) {
+    size_t room = (size_t)(vector->capacity - vector->used);
+    count = count < room ? count : room;
+    oa_value **slots = oa__as_vector(vector)->slots + vector->used;
+    unsigned depth = 0;
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = oa__value_retain(items[i]);
+        depth = items[i]->depth > depth ? items[i]->depth : depth;
+    }
+    vector->used += (uint8_t)count;
+    vector->count += count;
+    raise_depth(vector, depth + 1U);
+    return count;
 }
 
 static void replace_slot(oa_value *leaf, size_t index, oa_value *item) {

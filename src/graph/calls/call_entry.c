@@ -98,7 +98,9 @@ static oa_value *without_files(const oa_value *value) {
         const oa_value *item = oa_value_at(value, i);
         bool is_file =
             oa_value_string(item) && oa__value_is(oa_value_key_at(value, i), "base64_data");
-        if (!is_file && oa__value_depth(item) == 0)
+        /* A file's bytes are in a block's `source`, so a list of flat messages has none. */
+        size_t too_flat = oa_value_kind(item) == OA_KIND_LIST ? 2 : 0;
+        if (!is_file && oa__value_depth(item) <= too_flat)
             continue;
         OA_AUTO(oa_value) changed = is_file ? digest_of(item) : without_files(item);
         if (changed != item && oa_value_set_at(&kept, i, changed, NULL) != OA_OK)

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/value/builders.h"
+#include "base/value/items.h"
 
 enum {
     MAX_SOURCES = 64,
@@ -55,11 +56,33 @@ typedef struct match {
 } match;
 
 static size_t count_equal(const oa_value *list, size_t index, const oa_value *other, size_t start) {
-    size_t count = 0;
-    while (index + count < oa_value_count(list) && start + count < oa_value_count(other) &&
-           oa_value_equal(oa_value_at(list, index + count), oa_value_at(other, start + count)))
-        count++;
-    return count;
+    for (size_t count = 0;;) {
+        const oa_value *const *ours = NULL;
+        const oa_value *const *theirs = NULL;
+        size_t have = oa__list_items(list, index + count, &ours);
+        size_t both = oa__list_items(other, start + count, &theirs);
+        both = have < both ? have : both;
+        if (both == 0)
+            return count;
+        for (size_t i = 0; i < both; i++, count++)
+            if (ours[i] != theirs[i] && !oa_value_equal(ours[i], theirs[i]))
+                return count;
+    }
+}
+
+/* The first index from `start` at which the list may have the item, or else its count. Every
+ * message of a request has a memo of its contents, so a message with another memo needs no
+ * comparison. */
+static size_t next_candidate(const oa_value *list, size_t start, const oa_value *item) {
+    uint16_t wanted = oa__value_memo(item);
+    const oa_value *const *items = NULL;
+    for (size_t count; (count = oa__list_items(list, start, &items)); start += count)
+        for (size_t i = 0; i < count; i++) {
+            uint16_t memo = oa__value_memo(items[i]);
+            if (!memo || memo == wanted)
+                return start + i;
+        }
+    return start;
 }
 
 /* The longest stretch of a source that the list has from `index`. The search skips what a stretch
@@ -70,6 +93,7 @@ static match longest_match(const sources *found, const oa_value *list, size_t in
     for (const source *from = found->items; from < found->items + found->count; from++) {
         for (size_t start = 0;
              best.count < wanted && start + best.count < oa_value_count(from->list);) {
+            start = next_candidate(from->list, start, oa_value_at(list, index));
             size_t count = count_equal(list, index, from->list, start);
             if (count > best.count)
                 best = (match){from, start, count};

@@ -1,0 +1,12 @@
+/* Reads a long list at the speed of an array, for passes that each call makes over a whole
+ * conversation. */
+#ifndef OA_BASE_VALUE_ITEMS_H
+#define OA_BASE_VALUE_ITEMS_H
+
+#include <openarmature/value.h>
+
+/* Points at the list's items from `index` on, and says how many of them lie side by side there.
+ * That is 0 at the end, and for what is no list. They are valid until the list changes. */
+size_t oa__list_items(const oa_value *list, size_t index, const oa_value *const **items);
+
+#endif
