@@ -8,8 +8,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "batch/changes.h"
+#include "batch/replaced_runs.h"
 #include "batch/scripted_rows.h"
 #include "graph/durable/record.h"
+#include "graph/durable/store_handle.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -142,6 +144,8 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
         oa__spend_attach(batch->spend, saved, batch->cancel);
     /* The rows come first, or a crash here would leave canned results under a real model. */
     OA_TRY(oa__row_index_save(&batch->index, saved, err));
+    if (saved->store->backend.list)
+        OA_TRY(oa__cancel_replaced_runs(&batch->index, saved, err));
     if (!pipeline)
         return OA_OK;
     OA_TRY(oa__batch_record_update(saved, OA_MOVE(pipeline), err));

@@ -1,4 +1,5 @@
 """`oa batch --rerun-from`: every row again from a node, each forked once."""
+import json
 import signal
 
 import servers
@@ -39,6 +40,11 @@ class Rerun(BatchTest):
 
     def rerun(self, node, *words, status=0):
         return self.batch("--rerun-from", node, *words, status=status)
+
+    def approve(self, line, status=0):
+        signal_ = {"signal_id": line["signal"]["signal_id"], "decision": "approve"}
+        return self.oa("resume", FILE, line["run_id"], "--signal", json.dumps(signal_),
+                       status=status)
 
     def test_each_row_pays_for_what_follows_and_the_rest_stay_as_they_are(self):
         first = self.begin("x", "skip", "bad", "late", status=1)
@@ -104,6 +110,24 @@ class Rerun(BatchTest):
         self.rerun("second", *tenants, "--where", "tenant=initech", status=1)
         self.batch(*tenants, status=1)
         self.assertEqual(self.asked(), ["d B X", "d B Y"])
+
+    def test_a_waiting_run_that_is_replaced_cannot_be_approved(self):
+        self.serve(pipeline=THREE.replace("into: reply}}", """into: reply}, next: pay}
+      pay: {tool: {name: pay}}
+    tools: {pay: {command: [sh, -c, "echo paid >> paid"], approval: true}}"""))
+        self.write("rows.csv", "text,tenant\nx,acme\ny,acme\nz,globex\n")
+        tenants = ("--meta-column", "tenant")
+        self.batch(*tenants, status=3)
+        old = self.lines()
+        self.rerun("third", *tenants, "--where", "tenant=acme", "--limit", 1, status=3)
+        for line in old[:2]:
+            self.assertIn("cancelled", self.approve(line, status=2).err)
+        self.batch(*tenants, status=3)
+        self.assertEqual(len(self.oa("runs", "--status", "suspended", "--json").lines), 3)
+        self.assertEqual(self.lines()[2], old[2])
+        for line in self.lines():
+            self.approve(line)
+        self.assertEqual((self.folder / "paid").read_text(), "paid\n" * 3)
 
     def test_mistakes_are_refused_before_any_result_is_withdrawn(self):
         self.begin("x")

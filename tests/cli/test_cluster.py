@@ -30,6 +30,19 @@ class Batches(cluster_support.ClusterTest):
             worker.wait_for("Rows done here")
         self.assertEqual(sum(int(re.search(r"here: (\d+)", w.log)[1]) for w in workers), 30)
 
+    def test_workers_run_the_rows_again_from_a_node(self):
+        self.rows(3)
+        worker = self.worker()
+        self.ends(self.batch())
+        worker.send_signal(signal.SIGTERM)
+        self.ends(worker, 143)
+        self.pipeline(TWO_STEPS.replace('"second {{', '"later {{'))
+        self.worker()
+        self.ends(self.batch("--rerun-from", "second"))
+        self.assertEqual([row["state"]["log"] for row in self.results()],
+                         [[f"FIRST {n}", f"LATER {n}"] for n in (1, 2, 3)])
+        self.assertEqual((len(self.calls), set(self.calls.values())), (9, {1}))
+
     def test_workers_cache_record_into_one_file_and_replay(self):
         self.rows(6)
         workers = [self.worker("--cache", "--record", "calls.jsonl") for _ in range(2)]
