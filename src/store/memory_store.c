@@ -11,14 +11,16 @@
 #include <inttypes.h>
 
 enum {
-    SERIAL_SIZE = 17
+    SERIAL_SIZE = 17,
+    MAX_PAST_SAVES = 1000
 };
 
 typedef struct run {
-    char serial[SERIAL_SIZE];
+    uint64_t number;
+    char serial[SERIAL_SIZE]; /* that, as a key */
     const oa_value *latest;   /* the last of `saves` */
     oa_value *invocation_ids; /* as the keys of a map, oldest first */
-    oa_value **saves;         /* every record, oldest first */
+    oa_value **saves;         /* the records that are kept, oldest first */
     size_t save_count;
     size_t save_capacity;
 } run;
@@ -60,11 +62,44 @@ static void replace(oa__index_entry *entry, const oa_value *value) {
     oa_value_free(old);
 }
 
+static void write_serial(char serial[SERIAL_SIZE], uint64_t number) {
+    (void)snprintf(serial, SERIAL_SIZE, "%016" PRIx64, number);
+}
+
+static void keep_only_latest(oa__memory_store *store, run *owner) {
+    size_t past = owner->save_count - 1;
+    for (size_t i = 0; i < past; i++)
+        oa_value_free(owner->saves[i]);
+    owner->saves[0] = owner->saves[past];
+    owner->save_count = 1;
+    store->past_saves -= past;
+}
+
+/* The oldest runs give up their history and their calls, whole, since a call may refer to an
+ * earlier one. A cache keeps its calls, which were paid for. */
+static void make_room(oa__memory_store *store) {
+    while (store->past_saves > MAX_PAST_SAVES) {
+        char serial[SERIAL_SIZE];
+        write_serial(serial, store->runs_forgotten + 1);
+        run *oldest = oa__index_from(&store->run_order, serial)->item;
+        store->runs_forgotten = oldest->number;
+        keep_only_latest(store, oldest);
+        if (!store->is_cache)
+            oa__memory_remove_calls_of(store, oa__record_text(oldest->latest, "run_id"), NULL);
+    }
+}
+
+bool oa__memory_keeps_calls_of(oa__memory_store *store, const char *run_id) {
+    const run *owner = oa__index_get(&store->runs, run_id);
+    return store->is_cache || owner->number > store->runs_forgotten;
+}
+
 static oa_status begin_run(oa__memory_store *store, const oa_value *record, run **out,
                            oa_error **err) {
     OA__AUTO(run) fresh = OA__NEW(run);
     OA_TRY(oa__made(fresh, err));
-    (void)snprintf(fresh->serial, SERIAL_SIZE, "%016" PRIx64, ++store->runs_begun);
+    fresh->number = ++store->runs_begun;
+    write_serial(fresh->serial, fresh->number);
     oa__index_entry *by_id = oa__index_slot(&store->runs, oa__record_text(record, "run_id"));
     oa__index_entry *by_serial = oa__index_slot(&store->run_order, fresh->serial);
     if (!by_id || !by_serial)
@@ -98,6 +133,10 @@ oa_status oa__memory_save_locked(oa__memory_store *store, const oa_value *record
         OA_TRY(oa_value_set_take(&owner->invocation_ids, id, OA_TEMP(oa_value_new_null()), err));
     replace(entry, record);
     owner->latest = owner->saves[owner->save_count++] = oa_value_ref(record);
+    store->past_saves += owner->save_count > 1;
+    if (owner->number <= store->runs_forgotten)
+        keep_only_latest(store, owner);
+    make_room(store);
     return OA_OK;
 }
 
@@ -145,7 +184,7 @@ static oa_status history(void *data, const char *run_id, oa_summary_fn visit, vo
     }
 }
 
-static void forget_saves(run *owner, const char *invocation_id) {
+static void forget_saves(oa__memory_store *store, run *owner, const char *invocation_id) {
     size_t kept = 0;
     for (size_t i = 0; i < owner->save_count; i++) {
         if (oa__value_is(oa_value_get(owner->saves[i], "invocation_id"), invocation_id))
@@ -153,6 +192,7 @@ static void forget_saves(run *owner, const char *invocation_id) {
         else
             owner->saves[kept++] = owner->saves[i];
     }
+    store->past_saves -= owner->save_count - kept;
     owner->save_count = kept;
 }
 
@@ -164,6 +204,7 @@ static void remove_run(oa__memory_store *store, run *doomed) {
     const char *run_id = oa__record_text(doomed->latest, "run_id");
     oa__memory_remove_documents_of(store, run_id);
     oa__memory_remove_calls_of(store, run_id, NULL);
+    store->past_saves -= doomed->save_count - 1;
     oa__index_take(&store->runs, run_id);
     oa__index_take(&store->run_order, doomed->serial);
     for (size_t i = 0; i < oa_value_count(doomed->invocation_ids); i++)
@@ -181,7 +222,7 @@ static oa_status remove_invocations(void *data, const oa_value *ids, oa_error **
             remove_run(store, owner);
         } else if (owner) {
             OA_TRY(oa_value_remove(&owner->invocation_ids, id, err));
-            forget_saves(owner, id);
+            forget_saves(store, owner, id);
             oa__memory_remove_calls_of(store, oa__record_text(owner->latest, "run_id"), id);
             oa_value_free(oa__index_take(&store->invocations, id));
         }

@@ -12,12 +12,15 @@
 typedef struct oa__memory_store {
     pthread_mutex_t mutex;
     uint64_t runs_begun;
-    oa__index runs;        /* run id -> run */
-    oa__index run_order;   /* the run's serial number -> the same run, borrowed */
-    oa__index invocations; /* invocation id -> record */
-    oa__index sessions;    /* session id -> record */
-    oa__index documents;   /* collection and key -> [document, run id or null] */
-    oa__index owned;       /* run id, collection and key -> a mark that the run once owned it */
+    size_t past_saves;       /* those that are kept, and are not their run's latest */
+    uint64_t runs_forgotten; /* runs up to this serial number keep only their latest save */
+    bool is_cache;           /* whether a reply has ever been looked up */
+    oa__index runs;          /* run id -> run */
+    oa__index run_order;     /* the run's serial number -> the same run, borrowed */
+    oa__index invocations;   /* invocation id -> record */
+    oa__index sessions;      /* session id -> record */
+    oa__index documents;     /* collection and key -> [document, run id or null] */
+    oa__index owned;         /* run id, collection and key -> a mark that the run once owned it */
     int64_t calls_saved;
     oa__index calls;   /* run id and serial number -> a call (memory_calls.c) */
     oa__index replies; /* a call's key and serial number -> the same, borrowed */
@@ -27,9 +30,10 @@ OA_CHECKED oa_status oa__memory_store_open(const oa_store_options *options, oa_s
                                            oa_error **err);
 
 extern const oa__call_backend oa__memory_call_backend;
-/* The caller of these two holds the mutex. A NULL `invocation_id` stands for all of the run's. */
+/* The caller of these three holds the mutex. A NULL `invocation_id` stands for all of the run's. */
 OA_CHECKED oa_status oa__memory_save_locked(oa__memory_store *store, const oa_value *record,
                                             oa_save_reason reason, oa_error **err);
+bool oa__memory_keeps_calls_of(oa__memory_store *store, const char *run_id);
 void oa__memory_remove_calls_of(oa__memory_store *store, const char *run_id,
                                 const char *invocation_id);
 

@@ -194,8 +194,26 @@ static void a_backend_without_history_gives_the_names_of_steps(void **state) {
         OA_ERR_UNSUPPORTED, NULL, "not on record");
 }
 
+static void a_memory_store_forgets_the_history_of_its_oldest_runs(void **state) {
+    OA_AUTO(oa_store) store = open_store(OA_STORE_MEMORY, NULL);
+    OA_AUTO(oa_graph) graph = run_nested(store);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    for (int i = 0; i < 300; i++)
+        assert_ok(invoke_with(graph, "{'items': [1]}", (oa_invoke_options){0}, &outcome));
+    OA_AUTO(oa_value) steps = steps_of(store, "r");
+    assert_column(steps, "unrecorded", "[true, true, true, true]");
+    OA_AUTO(oa_outcome) fork = NULL;
+    assert_fails(
+        invoke_with(graph, NULL, (oa_invoke_options){.fork = "r", .fork_from = "each"}, &fork),
+        OA_ERR_UNSUPPORTED, NULL, "not on record");
+    assert_ok(invoke_with(
+        graph, NULL, (oa_invoke_options){.fork = oa_outcome_run_id(outcome), .fork_from = "each"},
+        &fork));
+}
+
 int main(void) {
-    return RUN_TESTS(TEST(reading_and_forking_survive_each_failed_allocation),
+    return RUN_TESTS(TEST(a_memory_store_forgets_the_history_of_its_oldest_runs),
+                     TEST(reading_and_forking_survive_each_failed_allocation),
                      TEST(a_backend_without_history_gives_the_names_of_steps)) |
            RUN_STORE_TESTS(MEMORY_STORE, POSTGRES_STORE,
                            TEST(every_step_is_told_once_even_if_saves_are_held_back),

@@ -57,6 +57,8 @@ static oa_status save(void *data, const oa_value *record, oa_save_reason reason,
     oa__memory_store *store = data;
     OA__LOCKED(&store->mutex);
     OA_TRY(oa__memory_save_locked(store, record, reason, err));
+    if (!oa__memory_keeps_calls_of(store, oa__record_text(record, "run_id")))
+        return OA_OK;
     for (size_t i = 0; i < oa_value_count(calls); i++)
         OA_TRY(add(store, record, oa_value_at(calls, i), err));
     return OA_OK;
@@ -106,6 +108,7 @@ static oa_status find(void *data, const char *key, oa_value **out, oa_error **er
     oa__memory_store *store = data;
     char place[PLACE_SIZE];
     OA__LOCKED(&store->mutex);
+    store->is_cache = true;
     const oa__index_entry *entry =
         oa__index_before(&store->replies, place_of(place, key, INT64_MAX));
     if (entry && strcmp(key_of(entry->item), key) == 0)
