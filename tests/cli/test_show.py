@@ -141,6 +141,17 @@ class Agents(AgentTest):
         self.assertIn("(8 messages from above)\n    reply      All done", shown)
         self.assertEqual(self.oa("show", "--step", 6).out.count("asks for"), 3)
 
+    def test_json_leaves_out_a_long_history_unless_one_step_is_asked_for(self):
+        self.agent(*[pay(1)] * 26, "All done", keys="tools: [pay], max_turns: 30")
+        self.state()
+        asked = [call for step in self.oa("show", "--json").json["steps"]
+                 for call in step.get("calls", []) if call["kind"] == "llm"]
+        self.assertEqual(len(asked[24]["request"]["messages"]), 50)
+        self.assertNotIn("messages", asked[26]["request"])
+        self.assertEqual((asked[26]["repeated"], asked[26]["request"]["later_messages"]), (54, []))
+        step, = self.oa("show", "--json", "--step", asked[26]["step"]).json["steps"]
+        self.assertEqual(len(step["calls"][0]["request"]["messages"]), 54)
+
     def test_a_killed_run_says_so_and_its_calls_keep_to_their_invocation(self):
         self.agent(pay(99), "Done")
         self.run_file({}, "--id", "r", status=-signal.SIGKILL)
