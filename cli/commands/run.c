@@ -1,14 +1,16 @@
 /* `oa run`: reads the input, loads the file and starts a new run. main.c calls it, and invocation.c
  * does the rest. The store is made if it does not exist. */
 #include "commands/invocation.h"
+#include "options/stores.h"
 
-static oa_status dry_run(const cli_arguments *arguments, const oa_pipeline_options *loading,
+static oa_status dry_run(const cli_arguments *arguments, oa_pipeline_options loading,
                          const oa_value *input, oa_error **err) {
-    if (cli_value(arguments, "session"))
-        return oa_fail(err, OA_ERR_INVALID,
-                       "--dry-run opens no store, so it cannot read a --session; give the "
-                       "session's fields in --input");
-    return cli_dry_run(arguments, loading, input, (oa_invoke_options){0}, err);
+    oa_invoke_options options = {.session_id = cli_value(arguments, "session")};
+    OA_AUTO(oa_store) store = NULL;
+    if (options.session_id)
+        OA_TRY(cli_open_existing_store(arguments, &store, err));
+    loading.store = store;
+    return cli_dry_run(arguments, &loading, input, options, err);
 }
 
 static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error **err) {
@@ -19,7 +21,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
     OA_TRY(cli_read_overrides(arguments, &overrides, err));
     oa_pipeline_options loading = {.overrides = overrides};
     if (cli_value(arguments, "dry-run"))
-        return dry_run(arguments, &loading, input, err);
+        return dry_run(arguments, loading, input, err);
     OA_TRY(cli_read_call_options(arguments, &loading, err));
     OA_TRY(cli_load_pipeline(arguments, loading, &pipeline, err));
     const oa_value *labels = oa_value_get(oa_pipeline_describe(pipeline), "labels");

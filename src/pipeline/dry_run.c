@@ -92,7 +92,7 @@ static void close_dry_run(oa__dry_run *dry_run) {
     pthread_mutex_destroy(&dry_run->lock);
 }
 
-/* A store that saves nothing, and finds its runs in another, which may be NULL. */
+/* A store that saves nothing, and finds its runs and sessions in another, which may be NULL. */
 
 static oa_status save_nothing(void *real, const oa_value *record, oa_save_reason reason,
                               oa_error **err) {
@@ -111,6 +111,20 @@ static oa_status read_history(void *data, const char *run_id, oa_summary_fn visi
     return OA__STORE_CALL(real, history, err, run_id, visit, visit_data);
 }
 
+static oa_status load_session(void *real, const char *id, oa_value **out, oa_error **err) {
+    return real ? oa_store_load_session(real, id, out, err) : OA_OK;
+}
+
+static oa_status save_no_session(void *real, const oa_value *record, oa_error **err) {
+    (void)real, (void)record, (void)err;
+    return OA_OK;
+}
+
+static oa_status remove_no_session(void *real, const char *id, oa_error **err) {
+    (void)real, (void)id, (void)err;
+    return OA_OK;
+}
+
 oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options *options,
                                     size_t size, const oa_value *input,
                                     const oa_invoke_options *invoking, size_t invoking_size,
@@ -123,8 +137,13 @@ oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options 
     __attribute__((cleanup(close_dry_run))) oa__dry_run dry_run = {
         .lock = PTHREAD_MUTEX_INITIALIZER, .cancel = oa_cancel_new(NULL, OA_UNLIMITED)};
     OA_TRY(oa__made(dry_run.cancel, err));
-    oa_store_backend reading = {
-        .data = loading.store, .save = save_nothing, .load_run = load_run, .history = read_history};
+    oa_store_backend reading = {.data = loading.store,
+                                .save = save_nothing,
+                                .load_run = load_run,
+                                .history = read_history,
+                                .load_session = load_session,
+                                .save_session = save_no_session,
+                                .remove_session = remove_no_session};
     OA_AUTO(oa_store) store = NULL;
     OA_TRY(oa_store_new(&reading, NULL, &store, err));
     loading.store = store;
@@ -135,6 +154,7 @@ oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options 
     OA_AUTO(oa_outcome) outcome = NULL;
     OA_AUTO(oa_error) failure = NULL;
     oa_invoke_options dry = {.metadata = given.metadata,
+                             .session_id = given.session_id,
                              .fork = given.fork,
                              .fork_from = given.fork_from,
                              .cancel = dry_run.cancel};

@@ -183,9 +183,51 @@ class DryRun(TryingTest):
         self.assertEqual(self.dry_run().json["body"]["input"], ["a"])
         self.assert_nothing_happened()
 
+    def test_branches_show_their_first_even_if_it_is_the_slowest(self):
+        self.pipeline("""
+            state: {out: {type: string, default: ""}}
+            models: {main: {base_url: "${URL}", model: m}}
+            graphs:
+              slow:
+                state: {n: {type: int, default: 0}, out: {type: string, default: ""}}
+                entry: count
+                nodes:
+                  count: {set: {n: "{{ n + 1 }}"}, next: [{if: n < 500, to: count}, {to: ask}]}
+                  ask: {llm: {model: main, user: slow, into: out}}
+              quick:
+                state: {out: {type: string, default: ""}}
+                entry: ask
+                nodes: {ask: {llm: {model: main, user: quick, into: out}}}
+            entry: a
+            nodes: {a: {branches: {one: {graph: slow}, two: {graph: quick}}}}
+            """)
+        self.assertEqual(self.dry_run().json["body"]["messages"][0]["content"], "slow")
+
+    def test_a_session_is_read_for_its_tenant_and_left_as_it_is(self):
+        self.pipeline("""
+            state: {q: string, messages: {type: list, default: [], reducer: append}}
+            models: {main: {base_url: "${URL}", model: m}}
+            entry: a
+            nodes:
+              a:
+                llm: {model: main, messages: "{{ messages }}", user: "{{ q }}",
+                      messages_into: messages}
+            """)
+
+        def sent(tenant):
+            result = self.oa("run", FILE, "--dry-run", "--session", "s", "--input", '{"q": "Two"}',
+                             "--meta", f"tenant={tenant}")
+            return [message["content"] for message in result.json["body"]["messages"]]
+        self.assertEqual(sent("acme"), ["Two"])
+        self.assert_nothing_happened()
+        self.state({"q": "One"}, "--session", "s", "--meta", "tenant=acme")
+        before = self.oa("sessions", "--json").out
+        self.assertEqual((sent("acme"), sent("globex")), (["One", "Hi", "Two"], ["Two"]))
+        self.assertEqual(self.oa("sessions", "--json").out, before)
+        self.assertEqual(len(self.oa("runs", "--json").lines), 1)
+
     def test_what_cannot_be_shown_is_refused(self):
         self.refused("division", "run", FILE, "--dry-run",
                      "--override", "nodes.a.llm.user={{ 1 / 0 }}")
         self.refused('"nmae"', "run", FILE, "--dry-run", "--input", '{"nmae": 1}')
-        self.refused("cannot read a --session", "run", FILE, "--dry-run", "--session", "s")
         self.assert_nothing_happened()

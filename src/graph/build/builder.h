@@ -46,6 +46,9 @@ static inline void oa__builder_share_fields_both_ways(oa_builder *builder) {
         builder->graph->shares_fields_both_ways = true;
 }
 
+/* Makes the branches of this node run one after another. */
+void oa__builder_serialize_branches(oa_builder *builder, const char *name);
+
 /* Adds a node with a name and a kind, for the caller to find and fill in. */
 OA_CHECKED oa_status oa__builder_new_node(oa_builder *builder, const char *name, oa_scope_kind kind,
                                           oa_error **err);

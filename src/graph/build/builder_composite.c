@@ -160,6 +160,11 @@ void oa_builder_add_branches_sized(oa_builder *builder, const char *name,
                           &builder->error);
 }
 
+void oa__builder_serialize_branches(oa_builder *builder, const char *name) {
+    if (oa__builder_is_open(builder))
+        ((oa__node *)oa__graph_node(builder->graph, name))->fan_out.concurrency = 1;
+}
+
 static oa_status check_branch(const oa__node *node, const char *name,
                               const oa_branch_options *options, oa_error **err) {
     const char *category = "parallel_branches_invalid_branch_spec";

@@ -129,7 +129,7 @@ oa_status oa__run_branches(oa_step *step, oa_error **err) {
     OA_TRY(begin(step, &self, err));
     oa__parallel_plan plan = {.step = step,
                               .count = self.node->child_def_count,
-                              .concurrency = OA_UNLIMITED,
+                              .concurrency = self.node->fan_out.concurrency == 1 ? 1 : OA_UNLIMITED,
                               .skip = is_skipped,
                               .run = run_branch,
                               .context = &self};

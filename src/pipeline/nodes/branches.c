@@ -1,5 +1,6 @@
 /* Loads a `branches` node, which runs several entries of `graphs` at once (pipeline-utilities §11).
  * node.c calls it. None of those graphs may be able to suspend. */
+#include "graph/build/builder.h"
 #include "pipeline/nodes/node.h"
 
 const char *const oa__error_policies[] = {
@@ -75,6 +76,9 @@ static oa_status add_node(const oa__part *part, const char *name, oa__item *body
     oa_branches_options options = {.errors_field = oa__setting_text(settings, "errors_field")};
     OA_TRY(oa__read_error_policy(part, body, settings, &options.error_policy, err));
     oa_builder_add_branches(part->builder, name, &options);
+    /* Otherwise a later branch might be the first to make its request. */
+    if (part->loader->dry_run)
+        oa__builder_serialize_branches(part->builder, name);
     return OA_OK;
 }
 
