@@ -6,69 +6,43 @@
 
 #include <string.h>
 
-typedef struct survey {
-    const oa_pipeline *pipeline;
-    oa_store *store;
-    size_t seen, stranded;
-} survey;
+typedef struct tally {
+    size_t seen, fit;
+} tally;
 
-static void report(survey *all, const char *id, const char *what, const oa_error *problem) {
-    all->stranded++;
-    cli_put_safe(id, stdout);
-    printf(" could not %s: ", what);
-    cli_put_safe(oa_error_summary(problem), stdout);
-    putchar('\n');
-}
+typedef struct tallies {
+    tally runs, sessions;
+} tallies;
 
-static oa_status check_run(const oa_value *summary, void *data, oa_error **err) {
-    survey *all = data;
-    const char *id = cli_text_at(summary, "run_id");
-    OA_AUTO(oa_value) record = NULL;
-    OA_AUTO(oa_error) problem = NULL;
-    OA_TRY(oa_store_load_run(all->store, id, &record, err));
-    all->seen += record != NULL;
-    if (record && oa_graph_check_record(oa_pipeline_graph(all->pipeline), record, &problem))
-        report(all, id, "resume", problem);
-    return OA_OK;
-}
-
-/* A session without an owner goes to the first pipeline that opens it, which may be this one. */
-static oa_status check_session(const oa_value *summary, void *data, oa_error **err) {
-    survey *all = data;
-    const char *id = cli_text_at(summary, "session_id");
-    OA_AUTO(oa_value) record = NULL;
-    OA_AUTO(oa_error) problem = NULL;
-    OA_TRY(oa_store_load_session(all->store, id, &record, err));
-    const char *owner = cli_text_at(oa_value_get(record, "owner"), "name");
-    const char *ours = cli_text_at(oa_pipeline_describe(all->pipeline), "sessions");
-    if (!record || (owner && strcmp(owner, ours) != 0))
+static oa_status print_finding(const oa_value *finding, void *data, oa_error **err) {
+    (void)err;
+    tallies *all = data;
+    const char *run_id = cli_text_at(finding, "run_id");
+    const char *problem = cli_text_at(finding, "problem");
+    tally *kind = run_id ? &all->runs : &all->sessions;
+    kind->seen++;
+    kind->fit += !problem;
+    if (!problem)
         return OA_OK;
-    all->seen++;
-    if (oa_graph_check_session(oa_pipeline_graph(all->pipeline), record, &problem)) {
-        fputs("session ", stdout);
-        report(all, id, "be opened", problem);
-    }
+    fputs(run_id ? "" : "session ", stdout);
+    cli_put_safe(run_id ? run_id : cli_text_at(finding, "session_id"), stdout);
+    printf(" could not %s: ", run_id ? "resume" : "be opened");
+    cli_put_safe(problem, stdout);
+    putchar('\n');
     return OA_OK;
 }
 
 static oa_status check_store(const cli_arguments *arguments, const oa_pipeline *pipeline,
                              int *exit_status, oa_error **err) {
-    static const char *const unfinished[] = {"suspended", "cancelled", "running"};
     OA_AUTO(oa_store) store = NULL;
     OA_TRY(cli_open_existing_store(arguments, &store, err));
-    survey runs = {pipeline, store};
-    for (size_t i = 0; i < CLI_COUNT(unfinished); i++) {
-        oa_run_filter filter = {.status = unfinished[i],
-                                .graph = cli_text_at(oa_pipeline_describe(pipeline), "name")};
-        OA_TRY(oa_store_list(store, &filter, check_run, &runs, err));
-    }
-    printf("%zu of %zu paused runs can resume.\n", runs.seen - runs.stranded, runs.seen);
-    survey sessions = {pipeline, store};
-    OA_TRY(oa_store_list_sessions(store, NULL, check_session, &sessions, err));
-    if (sessions.seen > 0)
-        printf("%zu of %zu sessions can be opened.\n", sessions.seen - sessions.stranded,
-               sessions.seen);
-    *exit_status = runs.stranded || sessions.stranded ? CLI_EXIT_FAILED : CLI_EXIT_OK;
+    tallies all = {0};
+    OA_TRY(oa_pipeline_check_store(pipeline, store, print_finding, &all, err));
+    printf("%zu of %zu paused runs can resume.\n", all.runs.fit, all.runs.seen);
+    if (all.sessions.seen > 0)
+        printf("%zu of %zu sessions can be opened.\n", all.sessions.fit, all.sessions.seen);
+    bool all_fit = all.runs.fit == all.runs.seen && all.sessions.fit == all.sessions.seen;
+    *exit_status = all_fit ? CLI_EXIT_OK : CLI_EXIT_FAILED;
     return OA_OK;
 }
 

@@ -161,7 +161,7 @@ class Durability(support.CliTest):
         for more in ("", "version: 2", MIGRATION.replace("visits * 10", "amount * 10")):
             self.pipeline(RENAMED, more)
             self.assertRegex(self.oa(*check, status=1).out,
-                             "session a could not be opened: .*\n0 of")
+                             "session a could not be opened: .*\n.*\n0 of 1 sessions")
         self.pipeline(RENAMED, MIGRATION)
         self.assertIn("1 of 1 sessions can be opened", self.oa(*check).out)
         other = RENAMED.replace("name: refund", "name: other")
