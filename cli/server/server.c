@@ -60,7 +60,7 @@ static oa_status open_harnesses(serve_server *server, oa_error **err) {
 }
 
 /* With no descriptor to spare, accepting would fail in a tight loop. The next tick tries again. */
-static void pause_accepting(struct evconnlistener *listener, void *data) {
+static void delay_accepting(struct evconnlistener *listener, void *data) {
     (void)data;
     evconnlistener_disable(listener);
 }
@@ -79,7 +79,7 @@ static oa_status bind_address(serve_server *server, const struct addrinfo *addre
     if (!listener)
         return oa_fail(err, OA_ERR_IO, "cannot listen on %.200s, port %s: %s", settings->host,
                        settings->port, strerror(errno));
-    evconnlistener_set_error_cb(listener, pause_accepting);
+    evconnlistener_set_error_cb(listener, delay_accepting);
     server->listener = evhttp_bind_listener(server->http, listener);
     if (!server->listener)
         evconnlistener_free(listener);

@@ -10,7 +10,7 @@
 #include <time.h>
 
 enum {
-    LABEL_WIDTH = 10,
+    CAPTION_WIDTH = 10,
     MAX_LISTED_FORKS = 10,
     TIME_BYTES = 32
 };
@@ -34,9 +34,9 @@ static void put_time(const oa_value *seconds) {
         fputs(text, stdout);
 }
 
-static void put_label(const cli_page *page, const char *label) {
+static void put_caption(const cli_page *page, const char *caption) {
     cli_page_style(page, CLI_FAINT);
-    printf("%-*s", LABEL_WIDTH, label);
+    printf("%-*s", CAPTION_WIDTH, caption);
     cli_page_style(page, CLI_PLAIN);
 }
 
@@ -52,7 +52,7 @@ static void put_status(const cli_page *page, const oa_value *holder) {
 static void print_links(const cli_page *page, const oa_value *history) {
     const oa_value *origin = oa_value_get(history, "forked_from");
     if (cli_text_at(origin, "run_id")) {
-        put_label(page, "fork of");
+        put_caption(page, "fork of");
         put_after("", cli_text_at(origin, "run_id"));
         put_after(", from ", cli_text_at(origin, "node"));
         putchar('\n');
@@ -61,23 +61,23 @@ static void print_links(const cli_page *page, const oa_value *history) {
     size_t count = oa_value_count(forks);
     size_t first = count > MAX_LISTED_FORKS ? count - MAX_LISTED_FORKS : 0;
     for (size_t i = first; i < count; i++) {
-        put_label(page, i == first ? "forks" : "");
+        put_caption(page, i == first ? "forks" : "");
         put_after("", cli_text_at(oa_value_at(forks, i), "run_id"));
         put_after(", from ", cli_text_at(oa_value_at(forks, i), "node"));
         put_after(": ", cli_text_at(oa_value_at(forks, i), "status"));
         putchar('\n');
     }
     if (first > 0)
-        printf("%*sand %zu earlier ones\n", LABEL_WIDTH, "", first);
+        printf("%*sand %zu earlier ones\n", CAPTION_WIDTH, "", first);
 }
 
 static void print_heading(cli_page *page, const oa_value *history) {
-    put_label(page, "run");
+    put_caption(page, "run");
     put_after("", cli_text_at(history, "run_id"));
     put_after(" of ", cli_text_at(history, "graph"));
     put_after(", in session ", cli_text_at(history, "session_id"));
     putchar('\n');
-    put_label(page, "status");
+    put_caption(page, "status");
     put_status(page, history);
     if (is(history, "status", "running") && !oa_value_bool(oa_value_get(history, "live")))
         fputs(", but interrupted", stdout);
@@ -86,8 +86,8 @@ static void print_heading(cli_page *page, const oa_value *history) {
     cli_print_figures(page, oa_value_get(history, "usage"));
     putchar('\n');
     if (oa_value_count(oa_value_get(history, "metadata")) > 0) {
-        put_label(page, "metadata");
-        cli_page_value(page, LABEL_WIDTH, oa_value_get(history, "metadata"));
+        put_caption(page, "metadata");
+        cli_page_value(page, CAPTION_WIDTH, oa_value_get(history, "metadata"));
     }
     print_links(page, history);
 }
@@ -139,7 +139,7 @@ static void print_event(cli_page *page, const oa_value *event) {
     cli_page_style(page, CLI_PLAIN);
     putchar('\n');
     if (signal)
-        cli_print_labelled(page, CLI_STEP_INDENT, "answer", oa_value_get(signal, "answer"));
+        cli_print_captioned(page, CLI_STEP_INDENT, "answer", oa_value_get(signal, "answer"));
     print_change(page, event, is(event, "kind", "start") ? OMIT_BLANKS : OMIT_NOTHING);
 }
 
@@ -188,12 +188,12 @@ static void print_step(cli_page *page, const oa_value *step, const oa_value *abo
     if (oa_value_get(step, "unrecorded"))
         printf("%*s(its change is not on record)\n", CLI_STEP_INDENT, "");
     if (signal)
-        cli_print_labelled(page, CLI_STEP_INDENT, "waits for", oa_value_get(signal, "signal_id"));
+        cli_print_captioned(page, CLI_STEP_INDENT, "waits for", oa_value_get(signal, "signal_id"));
     if (!is_blank(oa_value_get(signal, "metadata")))
-        cli_print_labelled(page, CLI_STEP_INDENT, "about", oa_value_get(signal, "metadata"));
+        cli_print_captioned(page, CLI_STEP_INDENT, "about", oa_value_get(signal, "metadata"));
     if (is(step, "status", "failed"))
-        cli_print_labelled(page, CLI_STEP_INDENT, "error",
-                           oa_value_get(oa_value_get(step, "error"), "message"));
+        cli_print_captioned(page, CLI_STEP_INDENT, "error",
+                            oa_value_get(oa_value_get(step, "error"), "message"));
 }
 
 /* What the steps have not said: a failure outside any of them, or a state that they do not show. */
@@ -210,7 +210,7 @@ static void print_ending(cli_page *page, const oa_value *history) {
     }
     if (message && !is(last, "status", "failed")) {
         putchar('\n');
-        cli_print_labelled(page, 0, "error", message);
+        cli_print_captioned(page, 0, "error", message);
     }
     if (page->has_folded) {
         cli_page_style(page, CLI_FAINT);

@@ -9,25 +9,26 @@
 
 enum {
     CALL_INDENT = 2 * CLI_STEP_INDENT,
-    LABEL_WIDTH = 11
+    CAPTION_WIDTH = 11
 };
 
-static size_t put_label(const cli_page *page, size_t indent, const char *label) {
+static size_t put_caption(const cli_page *page, size_t indent, const char *caption) {
     printf("%*s", (int)indent, "");
-    cli_page_style(page, label && !strcmp(label, "error") ? CLI_RED : CLI_FAINT);
-    cli_put_padded(label, LABEL_WIDTH - 1, stdout);
+    cli_page_style(page, caption && !strcmp(caption, "error") ? CLI_RED : CLI_FAINT);
+    cli_put_padded(caption, CAPTION_WIDTH - 1, stdout);
     cli_page_style(page, CLI_PLAIN);
     putchar(' ');
-    return indent + LABEL_WIDTH;
+    return indent + CAPTION_WIDTH;
 }
 
-void cli_print_labelled(cli_page *page, size_t indent, const char *label, const oa_value *value) {
-    cli_page_value(page, put_label(page, indent, label), value);
+void cli_print_captioned(cli_page *page, size_t indent, const char *caption,
+                         const oa_value *value) {
+    cli_page_value(page, put_caption(page, indent, caption), value);
 }
 
-static void print_if_any(cli_page *page, const char *label, const oa_value *value) {
+static void print_if_any(cli_page *page, const char *caption, const oa_value *value) {
     if (oa_value_kind(value) != OA_KIND_NULL)
-        cli_print_labelled(page, CALL_INDENT, label, value);
+        cli_print_captioned(page, CALL_INDENT, caption, value);
 }
 
 static const char *source_in_words(const oa_value *holder) {
@@ -75,16 +76,16 @@ static void print_block(cli_page *page, const char *role, const oa_value *block)
                  text ? text : block);
 }
 
-static void print_message(cli_page *page, const char *label, const oa_value *message) {
+static void print_message(cli_page *page, const char *caption, const oa_value *message) {
     const oa_value *content = oa_value_get(message, "content");
     const oa_value *calls = oa_value_get(message, "tool_calls");
     if (oa_value_kind(content) == OA_KIND_LIST)
         for (size_t i = 0; i < oa_value_count(content); i++)
-            print_block(page, label, oa_value_at(content, i));
+            print_block(page, caption, oa_value_at(content, i));
     else if (oa_value_count(content) > 0 || oa_value_count(calls) == 0)
-        print_if_any(page, label, content);
+        print_if_any(page, caption, content);
     for (size_t i = 0; i < oa_value_count(calls); i++) {
-        size_t column = put_label(page, CALL_INDENT, "asks for");
+        size_t column = put_caption(page, CALL_INDENT, "asks for");
         column += cli_put_safe(cli_text_at(oa_value_at(calls, i), "name"), stdout);
         putchar(' ');
         cli_page_value(page, column + 1, oa_value_get(oa_value_at(calls, i), "arguments"));
@@ -95,8 +96,8 @@ static void print_messages(cli_page *page, const oa_value *call) {
     const oa_value *messages = oa_value_get(oa_value_get(call, "request"), "messages");
     size_t repeated = page->detail == CLI_FOLDED ? (size_t)cli_int_at(call, "repeated") : 0;
     if (repeated > 0) {
-        put_label(page, CALL_INDENT,
-                  repeated > 1 ? "" : cli_text_at(oa_value_at(messages, 0), "role"));
+        put_caption(page, CALL_INDENT,
+                    repeated > 1 ? "" : cli_text_at(oa_value_at(messages, 0), "role"));
         cli_page_style(page, CLI_FAINT);
         if (repeated > 1)
             printf("(%zu messages from above)\n", repeated);
@@ -122,7 +123,7 @@ static void print_entries(cli_page *page, const oa_value *map, const char *excep
 static void print_reply(cli_page *page, const oa_value *reply, bool is_chat) {
     if (!is_chat) {
         if (reply)
-            cli_print_labelled(page, CALL_INDENT, "result", reply);
+            cli_print_captioned(page, CALL_INDENT, "result", reply);
         return;
     }
     const char *reason = cli_text_at(reply, "finish_reason");

@@ -7,8 +7,8 @@
 #define CLI_STEP_INDENT 2
 
 void cli_print_call(cli_page *page, const oa_value *call);
-/* Prints a value after a label of ours, in a column. */
-void cli_print_labelled(cli_page *page, size_t indent, const char *label, const oa_value *value);
+/* Prints a value after a caption of ours, in a column. */
+void cli_print_captioned(cli_page *page, size_t indent, const char *caption, const oa_value *value);
 /* Adds to the line whatever a run's usage, a step or a call has of time, tokens, cost and
  * attempts. */
 void cli_print_figures(const cli_page *page, const oa_value *holder);

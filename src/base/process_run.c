@@ -136,7 +136,7 @@ static oa_status read_ready(child *running, const oa__process_job *job, oa_error
 /* Reads until the program has exited and its pipes hold nothing more. */
 static oa_status follow(child *running, const oa__process_job *job, int *ending, oa_error **err) {
     uint64_t deadline_ns = oa__deadline_after(job->timeout_ms);
-    for (uint64_t pause_ms = 1;; pause_ms += pause_ms < MAX_EXIT_CHECK_MS) {
+    for (uint64_t wait_ms = 1;; wait_ms += wait_ms < MAX_EXIT_CHECK_MS) {
         OA_TRY(oa_cancel_check(job->cancel, err));
         if (oa__monotonic_ns() >= deadline_ns)
             return oa_fail_with(err, OA_ERR_TIMEOUT, &(oa_error_options){.type = "command_timeout"},
@@ -145,13 +145,13 @@ static oa_status follow(child *running, const oa__process_job *job, int *ending,
             *ending = oa__process_end(&running->process);
         bool ready = running->process.id
                          ? oa__cancel_poll(job->cancel, running->pipes, PIPES,
-                                           oa__deadline_after(pause_ms), NULL) == OA_OK
+                                           oa__deadline_after(wait_ms), NULL) == OA_OK
                          : poll(running->pipes, PIPES, 0) > 0;
         if (!ready && !running->process.id)
             return OA_OK;
         if (ready) {
             OA_TRY(read_ready(running, job, err));
-            pause_ms = 0;
+            wait_ms = 0;
         }
     }
 }

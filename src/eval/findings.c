@@ -1,5 +1,5 @@
 /* Finds what stands out among an evaluation's results: the worst, the unsteady and the changed
- * cases, which labels are taken for which, and each slice's scores. It is worked out whenever an
+ * cases, which classes are taken for which, and each slice's scores. It is worked out whenever an
  * evaluation is run or loaded, and never stored, so an erased run leaves no trace in it. */
 #include "base/memory.h"
 #include "base/value/builders.h"
@@ -12,8 +12,8 @@
 
 enum {
     MAX_WORST = 20,
-    MAX_LABELS = 20,
-    MAX_LABEL_BYTES = 80
+    MAX_CLASSES = 20,
+    MAX_CLASS_BYTES = 80
 };
 
 typedef struct ranked {
@@ -92,9 +92,9 @@ static oa_value *list_changed(const oa_value *cases) {
     return has_recorded ? OA_MOVE(ids) : oa_value_new_null();
 }
 
-static bool is_label(const oa_value *value) {
+static bool is_class(const oa_value *value) {
     oa_kind kind = oa_value_kind(value);
-    return kind == OA_KIND_STRING ? oa_value_count(value) <= MAX_LABEL_BYTES : kind <= OA_KIND_INT;
+    return kind == OA_KIND_STRING ? oa_value_count(value) <= MAX_CLASS_BYTES : kind <= OA_KIND_INT;
 }
 
 static oa_status count_pair(oa_value **table, const oa_value *entry, oa_error **err) {
@@ -116,10 +116,10 @@ static oa_status count_confusions(const oa_value *results, const oa_value *check
         const oa_value *entry = oa__result_check(oa_value_at(results, i), check);
         if (!oa_value_get(entry, "expected"))
             continue;
-        if (!is_label(oa_value_get(entry, "expected")) || !is_label(oa_value_get(entry, "actual")))
+        if (!is_class(oa_value_get(entry, "expected")) || !is_class(oa_value_get(entry, "actual")))
             return OA_OK;
         OA_TRY(count_pair(&table, entry, err));
-        if (oa_value_count(table) > MAX_LABELS)
+        if (oa_value_count(table) > MAX_CLASSES)
             return OA_OK;
     }
     *out = OA_MOVE(table);

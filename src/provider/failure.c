@@ -22,7 +22,7 @@
 typedef struct complaint {
     const oa_value *record;
     const oa_value *message;
-    const char *labels[4]; /* the vendor's codes, the most specific first */
+    const char *codes[4]; /* the vendor's codes, the most specific first */
 } complaint;
 
 static const oa_value *first_text(const oa_value *record, const char *const *keys) {
@@ -54,7 +54,7 @@ static complaint read_complaint(const oa_value *body) {
     complaint said = {record, first_text(record, WORDS("message", "error", "detail", "Message"))};
     static const char *const keys[] = {"code", "type", "status", "error_type"};
     for (size_t i = 0; i < OA__COUNT(keys); i++)
-        said.labels[i] = oa_value_string(oa_value_get(record, keys[i]));
+        said.codes[i] = oa_value_string(oa_value_get(record, keys[i]));
     return said;
 }
 
@@ -65,33 +65,33 @@ static bool contains(const char *text, const char *const *words) {
     return false;
 }
 
-static bool labelled(const complaint *said, const char *const *words) {
-    for (size_t i = 0; i < OA__COUNT(said->labels); i++)
-        if (contains(said->labels[i], words))
+static bool has_code(const complaint *said, const char *const *words) {
+    for (size_t i = 0; i < OA__COUNT(said->codes); i++)
+        if (contains(said->codes[i], words))
             return true;
     return false;
 }
 
 static bool mentions(const complaint *said, const char *const *words) {
-    return labelled(said, words) || contains(oa_value_string(said->message), words);
+    return has_code(said, words) || contains(oa_value_string(said->message), words);
 }
 
 /* The status that an error sent under HTTP 200 stands for. */
 static int inner_status(const complaint *said) {
     int64_t code = oa_value_int(oa_value_get(said->record, "code"));
-    if (said->labels[0] && !oa__text_parse_int(said->labels[0], strlen(said->labels[0]), &code))
+    if (said->codes[0] && !oa__text_parse_int(said->codes[0], strlen(said->codes[0]), &code))
         code = 0;
     if (code >= 400 && code <= 599)
         return (int)code;
-    if (labelled(said, WORDS("rate_limit", "quota", "resource_exhausted")))
+    if (has_code(said, WORDS("rate_limit", "quota", "resource_exhausted")))
         return 429;
-    if (labelled(said, WORDS("authenticat", "permission", "api_key")))
+    if (has_code(said, WORDS("authenticat", "permission", "api_key")))
         return 401;
-    if (labelled(said, WORDS("billing")))
+    if (has_code(said, WORDS("billing")))
         return 402;
-    if (labelled(said, WORDS("not_found")))
+    if (has_code(said, WORDS("not_found")))
         return 404;
-    return labelled(said, WORDS("invalid_", "policy", "image", "context_length")) ? 400 : 500;
+    return has_code(said, WORDS("invalid_", "policy", "image", "context_length")) ? 400 : 500;
 }
 
 /* Gemini words a limit for the minute and one for the day alike. Only the quota's id differs. */
@@ -114,7 +114,7 @@ static bool is_out_of_credit(int status, const complaint *said, bool lenient) {
         return true;
     if (!lenient || status >= 500)
         return false;
-    return labelled(said, WORDS("insufficient_quota", "billing_hard_limit")) ||
+    return has_code(said, WORDS("insufficient_quota", "billing_hard_limit")) ||
            (status == 400 &&
             mentions(said, WORDS("credit balance is too low", "API usage limits")));
 }
@@ -152,7 +152,7 @@ static int google_status(int status, const complaint *said) {
 static const char *categorize(int status, const complaint *said, bool lenient) {
     /* The server could not parse what its model wrote, and another sample may be sound. */
     if (lenient &&
-        labelled(said, WORDS("tool_use_failed", "json_validate_failed", "output_parse_failed")))
+        has_code(said, WORDS("tool_use_failed", "json_validate_failed", "output_parse_failed")))
         return "provider_unavailable";
     if ((status == 400 || status == 403 || (lenient && status == 500)) && rejects_content(said))
         return "provider_unsupported_content_block";
@@ -196,12 +196,12 @@ static bool holds_secret(const char *text, const oa_value *secrets) {
 static const char *vendor_type(const complaint *said, const oa_value *secrets) {
     static const char letters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
-    for (size_t i = 0; i < OA__COUNT(said->labels); i++) {
-        const char *label = said->labels[i];
-        size_t length = label ? strspn(label, letters) : 0;
-        if (length > 0 && length <= MAX_TYPE_LENGTH && !label[length] &&
-            !isdigit((unsigned char)*label) && !holds_secret(label, secrets))
-            return label;
+    for (size_t i = 0; i < OA__COUNT(said->codes); i++) {
+        const char *code = said->codes[i];
+        size_t length = code ? strspn(code, letters) : 0;
+        if (length > 0 && length <= MAX_TYPE_LENGTH && !code[length] &&
+            !isdigit((unsigned char)*code) && !holds_secret(code, secrets))
+            return code;
     }
     return NULL;
 }
@@ -265,10 +265,10 @@ static const char *advice(const oa__refusal *refusal, int status, const char *ca
 oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
     complaint said = read_complaint(refusal->body);
     char aws_type[MAX_TYPE_LENGTH + 1];
-    if (refusal->aws_type && !said.labels[0]) { /* such as "ThrottlingException:http://..." */
+    if (refusal->aws_type && !said.codes[0]) { /* such as "ThrottlingException:http://..." */
         (void)snprintf(aws_type, sizeof aws_type, "%.*s", (int)strcspn(refusal->aws_type, ":"),
                        refusal->aws_type);
-        said.labels[0] = aws_type;
+        said.codes[0] = aws_type;
     }
     int status = refusal->status ? refusal->status : inner_status(&said);
     const char *category = categorize(status, &said, refusal->lenient);

@@ -1,4 +1,4 @@
-/* The layer that applies a model's rates, its pause after a 429, its price and its budget.
+/* The layer that applies a model's rates, its wait after a 429, its price and its budget.
  * oa_llm_limit() and its like put it in a chain. It assumes that a request's size can only be
  * estimated until the reply reports it. */
 #include "provider/limiter.h"
@@ -20,8 +20,8 @@
 #define FIRST_OUTPUT_GUESS 512
 /* How far each reply moves the averages towards itself. */
 #define LEARNING_RATE 0.125
-/* The pause after a 429 that names none. */
-#define DEFAULT_PAUSE_MS 1000
+/* The wait after a 429 that names none. */
+#define DEFAULT_WAIT_MS 1000
 #define TOKENS_PER_PRICE 1e6
 
 typedef struct entry {
@@ -35,7 +35,7 @@ struct oa__limiter {
     uint64_t window_ms;
     oa__wait_queue wait_queue;
     pthread_mutex_t mutex; /* for the rest */
-    uint64_t paused_until_ns;
+    uint64_t held_until_ns;
     /* The requests of the last window are entries[first] to entries[end - 1]. A request's number,
      * less `shifted`, is its index. */
     entry *entries;
@@ -158,8 +158,8 @@ static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
     oa__limiter *limiter = permit->limiter;
     OA__LOCKED(&limiter->mutex);
     uint64_t now_ns = oa__monotonic_ns();
-    if (now_ns < limiter->paused_until_ns) {
-        *again_ns = limiter->paused_until_ns;
+    if (now_ns < limiter->held_until_ns) {
+        *again_ns = limiter->held_until_ns;
         return OA_OK;
     }
     if (!has_rates(limiter))
@@ -191,15 +191,15 @@ oa_status oa__limiter_admit(oa__limiter *limiter, oa__permit *permit, const oa_c
     return status;
 }
 
-static void pause_after(oa__limiter *limiter, const oa_error *error) {
+static void hold_back_after(oa__limiter *limiter, const oa_error *error) {
     if (!oa_error_is_transient(error))
         return;
-    uint64_t pause_ms = oa__error_retry_after_ms(error);
-    if (pause_ms == 0 && oa__error_is(error, "provider_rate_limit"))
-        pause_ms = DEFAULT_PAUSE_MS;
-    uint64_t until_ns = oa__deadline_after(pause_ms);
-    if (until_ns > limiter->paused_until_ns)
-        limiter->paused_until_ns = until_ns;
+    uint64_t wait_ms = oa__error_retry_after_ms(error);
+    if (wait_ms == 0 && oa__error_is(error, "provider_rate_limit"))
+        wait_ms = DEFAULT_WAIT_MS;
+    uint64_t until_ns = oa__deadline_after(wait_ms);
+    if (until_ns > limiter->held_until_ns)
+        limiter->held_until_ns = until_ns;
 }
 
 static bool is_reported(const oa__usage *usage) {
@@ -226,7 +226,7 @@ static bool was_abandoned(const oa_error *error) {
 static double account(oa__limiter *limiter, const oa__permit *permit, const oa__usage *usage,
                       const oa_error *error) {
     OA__LOCKED(&limiter->mutex);
-    pause_after(limiter, error);
+    hold_back_after(limiter, error);
     double input = 0;
     double output = 0;
     if (usage) {

@@ -1,4 +1,4 @@
-/* The layer that holds the limits which the callers of one model share: its rates, the pause after
+/* The layer that holds the limits which the callers of one model share: its rates, the wait after
  * a 429, and a budget. It also prices each request. They are one layer because all of them work
  * from the same estimate, which the replies correct.
  *

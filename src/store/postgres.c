@@ -33,7 +33,7 @@ enum {
     IDLE_TRANSACTION_MS = 5000,
     /* How much longer than the server's own lock timeout we wait for its answer. */
     ANSWER_GRACE_MS = 5000,
-    MAX_RETRY_PAUSE_MS = 250,
+    MAX_RETRY_WAIT_MS = 250,
     /* The server ends a session that holds leases once it has been silent this long. */
     LEASE_MS = 15000,
     /* After an outage, owners get this long to take their leases back before we take any. */
@@ -343,7 +343,7 @@ static oa_status learn_outcome(connection *c, const oa_error *cause, oa_error **
         if (oa__monotonic_ns() >= deadline_ns)
             return oa_fail(err, OA_ERR_IO,
                            "the server went away during a commit, which may have taken effect");
-        poll(NULL, 0, MAX_RETRY_PAUSE_MS);
+        poll(NULL, 0, MAX_RETRY_WAIT_MS);
     }
     return committed == c->transaction ? OA_OK : oa__fail_again(err, cause);
 }
@@ -491,7 +491,7 @@ static const oa__sql_driver DRIVER = {
         "CREATE TABLE IF NOT EXISTS oa_writers (id TEXT PRIMARY KEY, commits BIGINT NOT NULL)",
     /* The lock's number is of our choosing, and the same in every version. */
     .begin_change = "BEGIN; SELECT pg_advisory_xact_lock(8026368231459353189)",
-    .max_retry_pause_ms = MAX_RETRY_PAUSE_MS,
+    .max_retry_wait_ms = MAX_RETRY_WAIT_MS,
     .read_format = read_format,
     .open_reader = open_reader,
     .close = disconnect,

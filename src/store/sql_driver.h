@@ -62,7 +62,7 @@ typedef struct oa__statement {
 typedef struct oa__sql_driver {
     const char *schema;       /* creates the tables */
     const char *begin_change; /* begins a transaction that no other change of the tables overlaps */
-    uint64_t max_retry_pause_ms;
+    uint64_t max_retry_wait_ms;
 
     /* Gives the version of the stored format, or 0 if there are no tables yet. Writes nothing. */
     oa_status (*read_format)(void *connection, int64_t *format, oa_error **err);

@@ -96,7 +96,7 @@ oa_status oa__sql_perform(oa__sql_store *store, oa__sql_connection *connection,
             deadline_ns = oa__deadline_after(store->timeout_ms);
         if (!oa_error_is_transient(failure) || !may_wait(store, deadline_ns))
             return oa_error_wrap(err, oa__fail_again(err, failure), "store \"%s\"", store->name);
-        poll(NULL, 0, (int)oa__backoff_ms(attempts, 1, store->driver->max_retry_pause_ms));
+        poll(NULL, 0, (int)oa__backoff_ms(attempts, 1, store->driver->max_retry_wait_ms));
     }
 }
 

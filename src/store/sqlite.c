@@ -286,7 +286,7 @@ static const oa__sql_driver DRIVER = {
     .schema = OA__SQL_SCHEMA("INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY", "TEXT", "BLOB",
                              " WITHOUT ROWID"),
     .begin_change = "BEGIN IMMEDIATE",
-    .max_retry_pause_ms = 8,
+    .max_retry_wait_ms = 8,
     .read_format = read_format,
     .set_up = set_up,
     .open_reader = open_reader,

@@ -19,21 +19,21 @@
 
 /* Whether the first cell that is not empty is a word for "total", with at most one more after it,
  * as in `Total (EUR)`. */
-static bool is_labelled_total(const oa_value *cells) {
+static bool is_called_total(const oa_value *cells) {
     static const char *const words[] = {"total",  "totals",      "totale",      "totaal",
                                         "totaux", "grand total", "sum",         "summe",
                                         "summa",  "suma",        "somme",       "somma",
                                         "soma",   "gesamt",      "gesamtsumme", "gesamtergebnis"};
     size_t length = 0;
-    const char *label = NULL;
+    const char *word = NULL;
     for (size_t i = 0; i < oa_value_count(cells) && length == 0; i++)
-        label = oa__cell_trim(oa_value_at(cells, i), &length);
+        word = oa__cell_trim(oa_value_at(cells, i), &length);
     for (size_t i = 0; i < OA__COUNT(words); i++) {
         size_t end = strlen(words[i]);
-        if (!label || length < end || strncasecmp(label, words[i], end) != 0)
+        if (!word || length < end || strncasecmp(word, words[i], end) != 0)
             continue;
-        size_t gap = strspn(label + end, " :(");
-        if (end + gap >= length || (gap > 0 && !memchr(label + end + gap, ' ', length - end - gap)))
+        size_t gap = strspn(word + end, " :(");
+        if (end + gap >= length || (gap > 0 && !memchr(word + end + gap, ' ', length - end - gap)))
             return true;
     }
     return false;
@@ -100,7 +100,7 @@ static oa_status find_total(oa__table *file, const oa__table_row *last, oa_error
 /* A footnote has text in one cell, or is a sentence that its commas have split. */
 static bool is_note(const oa__table *file, const oa_value *cells) {
     size_t filled = 0;
-    bool is_prose = !file->is_padded && !is_labelled_total(cells);
+    bool is_prose = !file->is_padded && !is_called_total(cells);
     for (size_t i = 0, length = 0; i < oa_value_count(cells); i++) {
         oa__cell_trim(oa_value_at(cells, i), &length);
         if (length > 0 && filled++ > 0 && *oa_value_string(oa_value_at(cells, i)) != ' ')
@@ -158,5 +158,5 @@ oa_status oa__last_row_check(oa__table *file, oa__table_row *row, oa_error **err
                                     width, file->narrowest);
     if (width < file->narrowest)
         file->narrowest = width;
-    return width > 1 && is_labelled_total(row->cells) ? check_total(file, row, err) : OA_OK;
+    return width > 1 && is_called_total(row->cells) ? check_total(file, row, err) : OA_OK;
 }

@@ -40,8 +40,8 @@ void oa__observer_list_clear(oa__observer_list *list) {
     *list = (oa__observer_list){0};
 }
 
-static void deliver_to_owner(const oa__observer_list *list, const void *graph,
-                             const oa_event *event) {
+static void deliver_for_graph(const oa__observer_list *list, const void *graph,
+                              const oa_event *event) {
     for (size_t i = 0; i < list->count; i++)
         if (list->listeners[i].graph == graph)
             oa__observer_deliver(list->listeners[i].observer, event);
@@ -52,13 +52,13 @@ static void deliver_down_to(const oa__observer_list *list, const oa_scope *scope
     if (scope->parent)
         deliver_down_to(list, scope->parent, event);
     if (scope->graph)
-        deliver_to_owner(list, scope->graph, event);
+        deliver_for_graph(list, scope->graph, event);
 }
 
 void oa__observer_list_deliver(const oa__observer_list *list, const oa_event *event) {
     if (list->has_nested) {
         deliver_down_to(list, event->scope, event);
-        deliver_to_owner(list, NULL, event);
+        deliver_for_graph(list, NULL, event);
         return;
     }
     for (size_t i = 0; i < list->count; i++)
