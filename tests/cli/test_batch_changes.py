@@ -63,7 +63,7 @@ class Changes(BatchTest):
         self.assertNotIn("changed", self.batch().err)
 
     def test_a_row_that_someone_is_running_is_not_dropped(self):
-        self.serve(lambda body: servers.failure(500))
+        self.serve(lambda body: servers.failure(400))
         self.texts("a", "b")
         self.batch(status=1)
         text = (self.folder / support.FILE).read_text()
