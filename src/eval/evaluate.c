@@ -9,6 +9,7 @@
 #include "eval/stored.h"
 #include "graph/build/definition.h"
 #include "pipeline/pipeline.h"
+#include "store/memory_store.h"
 
 static void evaluation_clear(oa__evaluation *self) {
     oa_graph_free(self->judging);
@@ -74,6 +75,7 @@ static oa_status prepare(oa__evaluation *self, const char *pipeline_path, const 
     OA_TRY(check_options(self, err));
     if (!self->loading.store)
         OA_TRY(oa_store_open(OA_STORE_MEMORY, NULL, &self->loading.store, err));
+    oa__store_keep_all_calls(self->loading.store); /* the checks read them once all have run */
     if (oa__switch_is_on(batch->has_budget, batch->budget != 0))
         OA_TRY(oa_budget_new(NULL, &budget, err));
     OA_TRY(load_pipeline(self, pipeline_path, budget, err));

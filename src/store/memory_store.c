@@ -76,7 +76,7 @@ static void keep_only_latest(oa__memory_store *store, run *owner) {
 }
 
 /* The oldest runs give up their history and their calls, whole, since a call may refer to an
- * earlier one. A cache keeps its calls, which were paid for. */
+ * earlier one. */
 static void make_room(oa__memory_store *store) {
     while (store->past_saves > MAX_PAST_SAVES) {
         char serial[SERIAL_SIZE];
@@ -84,14 +84,22 @@ static void make_room(oa__memory_store *store) {
         run *oldest = oa__index_from(&store->run_order, serial)->item;
         store->runs_forgotten = oldest->number;
         keep_only_latest(store, oldest);
-        if (!store->is_cache)
+        if (!store->keeps_all_calls)
             oa__memory_remove_calls_of(store, oa__record_text(oldest->latest, "run_id"), NULL);
     }
 }
 
+void oa__store_keep_all_calls(oa_store *store) {
+    if (store->calls != &oa__memory_call_backend)
+        return;
+    oa__memory_store *memory = store->backend.data;
+    OA__LOCKED(&memory->mutex);
+    memory->keeps_all_calls = true;
+}
+
 bool oa__memory_keeps_calls_of(oa__memory_store *store, const char *run_id) {
     const run *owner = oa__index_get(&store->runs, run_id);
-    return store->is_cache || owner->number > store->runs_forgotten;
+    return store->keeps_all_calls || owner->number > store->runs_forgotten;
 }
 
 static oa_status begin_run(oa__memory_store *store, const oa_value *record, run **out,

@@ -14,7 +14,7 @@ typedef struct oa__memory_store {
     uint64_t runs_begun;
     size_t past_saves;       /* those that are kept, and are not their run's latest */
     uint64_t runs_forgotten; /* runs up to this serial number keep only their latest save */
-    bool is_cache;           /* whether a reply has ever been looked up */
+    bool keeps_all_calls;    /* since it serves a cache or an evaluation */
     oa__index runs;          /* run id -> run */
     oa__index run_order;     /* the run's serial number -> the same run, borrowed */
     oa__index invocations;   /* invocation id -> record */
@@ -28,6 +28,9 @@ typedef struct oa__memory_store {
 
 OA_CHECKED oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,
                                            oa_error **err);
+
+/* From now on a memory store drops no call to make room. Other stores never do. */
+void oa__store_keep_all_calls(oa_store *store);
 
 extern const oa__call_backend oa__memory_call_backend;
 /* The caller of these three holds the mutex. A NULL `invocation_id` stands for all of the run's. */

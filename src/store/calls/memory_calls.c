@@ -108,7 +108,7 @@ static oa_status find(void *data, const char *key, oa_value **out, oa_error **er
     oa__memory_store *store = data;
     char place[PLACE_SIZE];
     OA__LOCKED(&store->mutex);
-    store->is_cache = true;
+    store->keeps_all_calls = true;
     const oa__index_entry *entry =
         oa__index_before(&store->replies, place_of(place, key, INT64_MAX));
     if (entry && strcmp(key_of(entry->item), key) == 0)
