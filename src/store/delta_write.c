@@ -9,6 +9,7 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/value/items.h"
 #include "base/value/value.h"
 
 #include <math.h>
@@ -247,11 +248,38 @@ static size_t count_leading(const writer *w, const oa_value *value) {
     return 0;
 }
 
+/* Whether the value has the very items of the whole list, from `start` on. */
+static bool holds_list(const oa_value *value, size_t start, const oa_value *list) {
+    const oa_value *const *theirs = NULL;
+    size_t done = 0;
+    for (size_t count; (count = oa__list_items(list, done, &theirs)); done += count) {
+        const oa_value *const *ours = NULL;
+        count = smaller(count, oa__list_items(value, start + done, &ours));
+        if (count == 0 ||
+            memcmp((const void *)ours, (const void *)theirs, count * sizeof(void *)) != 0)
+            return false;
+    }
+    return done > 0;
+}
+
+/* The items from `start` on, built on a source if they begin with one. NULL if memory ran out. */
+static oa_value *items_from(const writer *w, const oa_value *value, size_t start) {
+    OA_AUTO(oa_value) rest = NULL;
+    for (size_t i = 0; !rest && i < w->count; i++)
+        if (holds_list(value, start, w->sources[i].value))
+            rest = oa_value_ref(w->sources[i].value);
+    OA_AUTO(oa_value) tail = oa_value_ref(value);
+    if (oa_value_slice(&tail, start + oa_value_count(rest), SIZE_MAX, NULL) ||
+        oa_value_extend(&rest, tail, NULL))
+        return NULL;
+    return OA_MOVE(rest);
+}
+
 /* An agent keeps its system prompt and the whole history as one list. */
 static void write_joined(writer *w, const oa_value *value, size_t leading, size_t level) {
     OA_AUTO(oa_value) head = oa_value_ref(value);
-    OA_AUTO(oa_value) rest = oa_value_ref(value);
-    if (oa_value_slice(&head, 0, leading, NULL) || oa_value_slice(&rest, leading, SIZE_MAX, NULL)) {
+    OA_AUTO(oa_value) rest = items_from(w, value, leading);
+    if (!rest || oa_value_slice(&head, 0, leading, NULL)) {
         w->out->failed = true;
         return;
     }
