@@ -129,7 +129,8 @@ static oa_status run_here(oa_batch *batch, void *data, oa_error **err) {
                                   .concurrency =
                                       due < batch->concurrency ? due : batch->concurrency,
                                   .max_failures = batch->max_failures,
-                                  .pins = oa_value_count(batch->pins)};
+                                  .pins = oa_value_count(batch->pins),
+                                  .is_store_private = !batch->has_store};
     OA_TRY(oa__runner_open(&self.runner, options, err));
     /* A thread may postpone its job after the others have found none and ended. */
     do

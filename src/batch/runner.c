@@ -12,6 +12,7 @@
 #include "graph/durable/ownership.h"
 #include "graph/durable/record.h"
 #include "graph/history/fork.h"
+#include "pipeline/telemetry.h"
 #include "provider/failure.h"
 
 #include <inttypes.h>
@@ -61,9 +62,10 @@ oa_status oa__runner_open(oa__runner *runner, oa__runner_options options, oa_err
         .streak = OA__FAILURE_STREAK_INIT};
     OA_TRY(oa_value_set_take(&runner->labels, "batch",
                              OA_TEMP(oa_value_new_string(options.saved->id)), err));
-    return oa_telemetry_start(options.pipeline,
-                              &(oa_telemetry_options){.keep_sending_until = options.cancel},
-                              &runner->telemetry, err);
+    oa_telemetry_options sending = {.keep_sending_until = options.cancel};
+    return options.is_store_private
+               ? oa__telemetry_start_exporting(options.pipeline, &sending, &runner->telemetry, err)
+               : oa_telemetry_start(options.pipeline, &sending, &runner->telemetry, err);
 }
 
 void oa__runner_close(oa__runner *runner) {

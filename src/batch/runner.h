@@ -26,8 +26,9 @@ typedef struct oa__runner_options {
     const oa__batch_record *saved; /* its entry is not used */
     const oa_cancel *cancel;
     size_t concurrency;
-    int64_t max_failures; /* 0: a long streak of failures pauses the batch instead */
-    size_t pins;          /* how many prompts the batch had pinned when it began */
+    int64_t max_failures;  /* 0: a long streak of failures pauses the batch instead */
+    size_t pins;           /* how many prompts the batch had pinned when it began */
+    bool is_store_private; /* it goes with the batch, so nobody could read spans in it */
 } oa__runner_options;
 
 typedef struct oa__runner {

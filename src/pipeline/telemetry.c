@@ -1,6 +1,8 @@
 /* Sets up a loaded pipeline's exporters and span log, tells a host when they are behind, and
  * delivers what is left at the end. Hosts call it, and so do batches and `oa`. It assumes that the
  * loader has checked the file's flags (telemetry_settings.c). */
+#include "pipeline/telemetry.h"
+
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -9,8 +11,6 @@
 #include "pipeline/backends.h"
 #include "telemetry/export/exporter.h"
 #include "telemetry/span_log.h"
-
-#include <openarmature/pipeline_telemetry.h>
 
 #include <inttypes.h>
 
@@ -50,8 +50,8 @@ static oa_status start_backend(oa_telemetry *telemetry, const oa_pipeline *pipel
     return oa_graph_add_observer(telemetry->graph, telemetry->observers[index], err);
 }
 
-oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemetry_options *options,
-                                   size_t size, oa_telemetry **out, oa_error **err) {
+static oa_status start_exporters(const oa_pipeline *pipeline, const oa_telemetry_options *options,
+                                 size_t size, oa_telemetry **out, oa_error **err) {
     *out = NULL;
     OA_AUTO(oa_telemetry) telemetry = OA__NEW(oa_telemetry);
     OA_TRY(oa__made(telemetry, err));
@@ -63,6 +63,21 @@ oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemet
     telemetry->graph = oa_graph_ref(oa_pipeline_graph(pipeline));
     for (size_t i = 0; i < OA__BACKEND_COUNT && !oa__graph_replays(telemetry->graph); i++)
         OA_TRY(start_backend(telemetry, pipeline, i, err));
+    *out = OA_MOVE(telemetry);
+    return OA_OK;
+}
+
+oa_status oa__telemetry_start_exporting(const oa_pipeline *pipeline,
+                                        const oa_telemetry_options *options, oa_telemetry **out,
+                                        oa_error **err) {
+    return start_exporters(pipeline, options, sizeof *options, out, err);
+}
+
+oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemetry_options *options,
+                                   size_t size, oa_telemetry **out, oa_error **err) {
+    *out = NULL;
+    OA_AUTO(oa_telemetry) telemetry = NULL;
+    OA_TRY(start_exporters(pipeline, options, size, &telemetry, err));
     oa_store *store = telemetry->options.span_store ? telemetry->options.span_store
                                                     : oa_graph_checkpointer(telemetry->graph);
     if (store)
