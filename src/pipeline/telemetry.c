@@ -50,8 +50,8 @@ static oa_status start_backend(oa_telemetry *telemetry, const oa_pipeline *pipel
     return oa_graph_add_observer(telemetry->graph, telemetry->observers[index], err);
 }
 
-static oa_status start_exporters(const oa_pipeline *pipeline, const oa_telemetry_options *options,
-                                 size_t size, oa_telemetry **out, oa_error **err) {
+static oa_status start(const oa_pipeline *pipeline, const oa_telemetry_options *options,
+                       size_t size, bool stores_spans, oa_telemetry **out, oa_error **err) {
     *out = NULL;
     OA_AUTO(oa_telemetry) telemetry = OA__NEW(oa_telemetry);
     OA_TRY(oa__made(telemetry, err));
@@ -63,27 +63,23 @@ static oa_status start_exporters(const oa_pipeline *pipeline, const oa_telemetry
     telemetry->graph = oa_graph_ref(oa_pipeline_graph(pipeline));
     for (size_t i = 0; i < OA__BACKEND_COUNT && !oa__graph_replays(telemetry->graph); i++)
         OA_TRY(start_backend(telemetry, pipeline, i, err));
+    oa_store *store = telemetry->options.span_store ? telemetry->options.span_store
+                                                    : oa_graph_checkpointer(telemetry->graph);
+    if (store && stores_spans)
+        OA_TRY(oa__span_log_open(telemetry->graph, store, &telemetry->span_log, err));
     *out = OA_MOVE(telemetry);
     return OA_OK;
+}
+
+oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemetry_options *options,
+                                   size_t size, oa_telemetry **out, oa_error **err) {
+    return start(pipeline, options, size, true, out, err);
 }
 
 oa_status oa__telemetry_start_exporting(const oa_pipeline *pipeline,
                                         const oa_telemetry_options *options, oa_telemetry **out,
                                         oa_error **err) {
-    return start_exporters(pipeline, options, sizeof *options, out, err);
-}
-
-oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline, const oa_telemetry_options *options,
-                                   size_t size, oa_telemetry **out, oa_error **err) {
-    *out = NULL;
-    OA_AUTO(oa_telemetry) telemetry = NULL;
-    OA_TRY(start_exporters(pipeline, options, size, &telemetry, err));
-    oa_store *store = telemetry->options.span_store ? telemetry->options.span_store
-                                                    : oa_graph_checkpointer(telemetry->graph);
-    if (store)
-        OA_TRY(oa__span_log_open(telemetry->graph, store, &telemetry->span_log, err));
-    *out = OA_MOVE(telemetry);
-    return OA_OK;
+    return start(pipeline, options, sizeof *options, false, out, err);
 }
 
 /* An observer that cannot be removed for want of memory stays until the graph is freed. */
