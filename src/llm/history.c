@@ -206,32 +206,10 @@ static oa_status take(repair *self, const oa_value *given, bool at_end, oa_error
     return oa__buffer_check(&self->system, err);
 }
 
-/* Whether it is a system message, or none, and then plain text that begins and ends with the
- * user's. */
-static bool is_plain_conversation(const oa_value *messages, size_t count) {
-    const oa_value *system = oa__messages_system(messages) ? oa_value_at(messages, 0) : NULL;
-    size_t first = system ? 1 : 0;
-    if (count == 0 || (system && oa_value_count(system) != 2) ||
-        !has_role(oa_value_at(messages, first), "user") ||
-        !has_role(oa_value_at(messages, count - 1), "user"))
-        return false;
-    for (size_t i = first; (i = oa__messages_skip_text(messages, i)) < count; i++) {
-        const oa_value *message = oa_value_at(messages, i);
-        if (oa__message_check(message, NULL) || oa__message_form_of(message) == OA__MESSAGE_OTHER ||
-            oa__message_form_of(message) == OA__MESSAGE_UNCHECKED)
-            return false;
-    }
-    return true;
-}
-
 oa_status oa__history_repair(const oa_value *messages, oa__history_shape shape, oa_value **out,
                              oa_error **err) {
     __attribute__((cleanup(repair_clear))) repair self = {shape, .turns = oa_value_new_list()};
     size_t count = oa_value_kind(messages) == OA_KIND_LIST ? oa_value_count(messages) : 0;
-    if (shape == OA__HISTORY_ANY && is_plain_conversation(messages, count)) {
-        *out = oa_value_ref(messages);
-        return OA_OK;
-    }
     size_t end = count; /* just after the last message that is no tool result */
     while (end > 0 && has_role(oa_value_at(messages, end - 1), "tool"))
         end--;

@@ -104,15 +104,22 @@ static oa_status check_message(const oa_value *message, oa_error **err) {
     return check_content(content, false, err);
 }
 
-/* A valid message's memo is its form, and above that its bytes of text, or 0 if they do not fit. */
+/* A valid message's memo has its form, then its bytes of text or 0 if they do not fit, and then
+ * OA__MEMO_PLAIN. */
 enum {
-    FORMS = 4,
-    MAX_MEMO_BYTES = UINT16_MAX / FORMS
+    FORMS = 8,
+    MAX_MEMO_BYTES = OA__MEMO_PLAIN / FORMS - 1
 };
 
 static oa__message_form find_form(const oa_value *message) {
-    if (!oa__field_text(message, "content") || oa__value_depth(message) > 1 ||
-        oa_value_get(message, "tool_calls") || oa_value_get(message, "replay"))
+    const oa_value *calls = oa_value_get(message, "tool_calls");
+    if (oa__field_is(message, "role", "tool"))
+        return oa_value_string(oa_value_get(message, "content")) ? OA__MESSAGE_RESULT
+                                                                 : OA__MESSAGE_OTHER;
+    if (oa_value_count(calls) > 0 &&
+        oa_value_kind(oa_value_get(message, "content")) != OA_KIND_LIST)
+        return OA__MESSAGE_CALLS;
+    if (!oa__field_text(message, "content") || calls)
         return OA__MESSAGE_OTHER;
     if (oa__field_is(message, "role", "user"))
         return OA__MESSAGE_USER_TEXT;
@@ -120,13 +127,23 @@ static oa__message_form find_form(const oa_value *message) {
                                                       : OA__MESSAGE_OTHER;
 }
 
+static bool holds_file(const oa_value *value) {
+    for (size_t i = 0; oa_value_at(value, i); i++)
+        if (oa__value_is(oa_value_key_at(value, i), "base64_data") ||
+            holds_file(oa_value_at(value, i)))
+            return true;
+    return false;
+}
+
 oa_status oa__message_check(const oa_value *message, oa_error **err) {
     if (oa__value_memo(message))
         return OA_OK;
     OA_TRY(check_message(message, err));
     size_t bytes = oa__text_bytes(message);
-    oa__value_set_memo(
-        message, (uint16_t)(find_form(message) + (bytes <= MAX_MEMO_BYTES ? bytes * FORMS : 0)));
+    size_t memo = find_form(message) + (bytes <= MAX_MEMO_BYTES ? bytes * FORMS : 0);
+    if (!oa_value_get(message, "replay") && !holds_file(message))
+        memo |= OA__MEMO_PLAIN;
+    oa__value_set_memo(message, (uint16_t)memo);
     return OA_OK;
 }
 
@@ -139,21 +156,10 @@ int64_t oa__messages_tokens(const oa_value *messages) {
     const oa_value *const *items = NULL;
     for (size_t start = 0, count; (count = oa__list_items(messages, start, &items)); start += count)
         for (size_t i = 0; i < count; i++) {
-            size_t bytes = oa__value_memo(items[i]) / FORMS;
+            size_t bytes = oa__value_memo(items[i]) % OA__MEMO_PLAIN / FORMS;
             total += bytes ? bytes : oa__text_bytes(items[i]);
         }
     return oa__tokens_in(total);
-}
-
-size_t oa__messages_skip_text(const oa_value *messages, size_t start) {
-    const oa_value *const *items = NULL;
-    for (size_t count; (count = oa__list_items(messages, start, &items)); start += count)
-        for (size_t i = 0; i < count; i++) {
-            oa__message_form form = oa__value_memo(items[i]) % FORMS;
-            if (form != OA__MESSAGE_USER_TEXT && form != OA__MESSAGE_ASSISTANT_TEXT)
-                return start + i;
-        }
-    return start;
 }
 
 /* `asked` gathers the ids of the tool calls so far. */
@@ -180,17 +186,12 @@ oa_status oa__messages_check(const oa_value *messages, oa_error **err) {
     OA_TRY(require(oa_value_kind(messages) == OA_KIND_LIST && oa_value_count(messages) > 0,
                    "messages must be a list, and not an empty one", err));
     OA_AUTO(oa_value) asked = NULL;
-    size_t last = oa_value_count(messages) - 1;
-    for (size_t i = 0;;) {
+    for (size_t i = 0; i < oa_value_count(messages); i++) {
         oa_status status = check_in_place(messages, i, &asked, err);
         if (status)
             return oa_error_wrap(err, status, "message %zu", i + 1);
-        if (i == last)
-            return OA_OK;
-        /* Plain text fits anywhere between the first and the last. */
-        i = oa__messages_skip_text(messages, i + 1);
-        i = i < last ? i : last;
     }
+    return OA_OK;
 }
 
 const oa_value *oa__messages_system(const oa_value *messages) {

@@ -13,13 +13,13 @@ OA_CHECKED oa_status oa__messages_check(const oa_value *messages, oa_error **err
  * check remembers that, its form and its size. */
 typedef enum oa__message_form {
     OA__MESSAGE_UNCHECKED,
-    OA__MESSAGE_USER_TEXT,      /* its content is a string, and it has nothing nested */
+    OA__MESSAGE_USER_TEXT,      /* its content is a string */
     OA__MESSAGE_ASSISTANT_TEXT, /* likewise, and it calls no tool */
+    OA__MESSAGE_CALLS,          /* it calls tools, and has no blocks */
+    OA__MESSAGE_RESULT,         /* a tool's, as a string */
     OA__MESSAGE_OTHER
 } oa__message_form;
 oa__message_form oa__message_form_of(const oa_value *message);
-/* The index of the first message from `start` that has neither form of text, or else the count. */
-size_t oa__messages_skip_text(const oa_value *messages, size_t start);
 /* oa__estimate_tokens() for a list of messages. */
 int64_t oa__messages_tokens(const oa_value *messages);
 /* Adds a history to `*messages`, which is empty or has one system message. Only the first may be a

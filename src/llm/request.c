@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "llm/history.h"
 #include "llm/message.h"
+#include "llm/orderly.h"
 #include "llm/schemas.h"
 #include "provider/config.h"
 
@@ -131,9 +132,11 @@ oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value *
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa__request_configure(out, given->config, err));
     OA_TRY(check_overrides(oa__present(given->per_attempt_override), *out, err));
-    if (lenient)
-        OA_TRY(repair_history(out, err));
-    OA_TRY(oa__messages_check(oa_value_get(*out, "messages"), err));
+    if (!oa__messages_are_orderly(given->messages)) {
+        if (lenient)
+            OA_TRY(repair_history(out, err));
+        OA_TRY(oa__messages_check(oa_value_get(*out, "messages"), err));
+    }
     OA_TRY(expect_tools(tools, expectations, err));
     OA_TRY(check_tool_choice(choice, expectations, err));
     return schema ? compile_object_schema(schema, "response_schema", &expectations->output, err)

@@ -1,8 +1,10 @@
 /* What a message remembers of its check must change no result. */
 #include "support/harness.h"
 
+#include "base/value/items.h"
 #include "llm/history.h"
 #include "llm/message.h"
+#include "llm/orderly.h"
 #include "provider/usage.h"
 
 static void a_message_that_changes_is_checked_again(void **state) {
@@ -43,31 +45,48 @@ static void a_history_gets_the_same_repairs_and_estimate_each_time(void **state)
     assert_int_equal(oa__messages_tokens(history), oa__estimate_tokens(history));
 }
 
-static void plain_text_is_sent_as_the_same_list_and_still_checked_throughout(void **state) {
-    OA_AUTO(oa_value) history = json("[{'role': 'system', 'content': 's'}]");
-    for (int i = 0; i < 101; i++) {
-        oa_value *message =
-            oa_value_pack("{s:s, s:s}", "role", i % 2 ? "assistant" : "user", "content", "text");
-        assert_ok(oa_value_append_take(&history, &message, ERR));
-    }
-    OA_AUTO(oa_value) same = NULL;
-    assert_ok(oa__history_repair(history, OA__HISTORY_ANY, &same, ERR));
-    assert_ptr_equal(same, history);
-    assert_int_equal(oa__messages_tokens(history), oa__estimate_tokens(history));
-    for (size_t i = 1; i < oa_value_count(history); i++) {
-        OA_AUTO(oa_value) changed = oa_value_ref(history);
+/* Tries every conversation of up to five of these messages. */
+static void what_is_orderly_is_valid_and_gets_no_repair(void **state) {
+    OA_AUTO(oa_value) choices = json(
+        "[{'role': 'system', 'content': 's'}, {'role': 'user', 'content': 'u'},"
+        " {'role': 'assistant', 'content': 'a'}, {'role': 'user', 'content': ''},"
+        " {'role': 'assistant', 'tool_calls': [{'id': '1', 'name': 't'}]},"
+        " {'role': 'assistant', 'tool_calls': [{'id': '2', 'name': 't'}, {'id': '1', 'name': "
+        "'t'}]},"
+        " {'role': 'tool', 'tool_call_id': '1', 'content': ''},"
+        " {'role': 'tool', 'tool_call_id': '2', 'content': 'r'}, {'role': 'user', 'content': 7}]");
+    size_t orderly = 0;
+    for (size_t number = 0; number < 100000; number++) {
+        OA_AUTO(oa_value) history = oa_value_new_list();
+        for (size_t digits = number; digits % 10; digits /= 10)
+            assert_ok(oa_value_append(&history, oa_value_at(choices, digits % 10 - 1), ERR));
+        if (!oa__messages_are_orderly(history))
+            continue;
         OA_AUTO(oa_value) repaired = NULL;
-        assert_ok(oa_value_set_at(&changed, i, oa_value_at(history, 0), ERR));
-        assert_fails(oa__messages_check(changed, ERR), OA_ERR_FAILED, "provider_invalid_request",
-                     "may only come first");
-        assert_ok(oa__history_repair(changed, OA__HISTORY_ANY, &repaired, ERR));
-        assert_json(oa_value_get(oa_value_at(repaired, 0), "content"), "'s\\n\\ns'");
-        assert_ok(oa__messages_check(repaired, ERR));
+        assert_ok(oa__messages_check(history, ERR));
+        assert_ok(oa__history_repair(history, OA__HISTORY_ANY, &repaired, ERR));
+        assert_true(oa_value_equal(repaired, history));
+        assert_int_equal(oa__messages_tokens(history), oa__estimate_tokens(history));
+        orderly += oa__field_is(oa_value_at(history, 3), "role", "tool");
     }
+    assert_true(orderly > 0);
+}
+
+static void a_file_or_a_replay_is_never_passed_over(void **state) {
+    OA_AUTO(oa_value) history = json(
+        "[{'role': 'user', 'content': 'u'}, {'role': 'assistant', 'content': 'a', 'replay': {}},"
+        " {'role': 'assistant', 'tool_calls': [{'id': '1', 'name': 't', 'arguments':"
+        " {'source': {'base64_data': 'AAAA'}}}]}, {'role': 'user', 'content': 'u'}]");
+    for (size_t i = 0; i < oa_value_count(history); i++)
+        assert_ok(oa__message_check(oa_value_at(history, i), ERR));
+    assert_int_equal(oa__list_skip_plain(history, 0), 1);
+    assert_int_equal(oa__list_skip_plain(history, 2), 2);
+    assert_int_equal(oa__list_skip_plain(history, 3), 4);
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(plain_text_is_sent_as_the_same_list_and_still_checked_throughout),
+    return RUN_TESTS(TEST(what_is_orderly_is_valid_and_gets_no_repair),
+                     TEST(a_file_or_a_replay_is_never_passed_over),
                      TEST(a_message_that_changes_is_checked_again),
                      TEST(a_history_gets_the_same_repairs_and_estimate_each_time));
 }

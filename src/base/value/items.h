@@ -9,4 +9,11 @@
  * That is 0 at the end, and for what is no list. They are valid until the list changes. */
 size_t oa__list_items(const oa_value *list, size_t index, const oa_value *const **items);
 
+/* A bit of oa__value_memo(): the map is a message with nothing to withhold, such as an inline file.
+ */
+#define OA__MEMO_PLAIN 0x8000
+
+/* The first index from `start` whose item lacks that bit. In what is no list, that is `start`. */
+size_t oa__list_skip_plain(const oa_value *list, size_t start);
+
 #endif

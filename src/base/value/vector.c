@@ -211,6 +211,15 @@ size_t oa__list_items(const oa_value *list, size_t index, const oa_value *const 
     return leaf->used - index % WIDTH;
 }
 
+size_t oa__list_skip_plain(const oa_value *list, size_t start) {
+    const oa_value *const *items = NULL;
+    for (size_t count; (count = oa__list_items(list, start, &items)); start += count)
+        for (size_t i = 0; i < count; i++)
+            if (!(oa__value_memo(items[i]) & OA__MEMO_PLAIN))
+                return start + i;
+    return start;
+}
+
 size_t oa__vector_fill(oa_value *vector, const oa_value *const *items, size_t count) {
     size_t room = (size_t)(vector->capacity - vector->used);
     count = count < room ? count : room;

@@ -8,6 +8,7 @@
 #include "base/format/json.h"
 #include "base/text.h"
 #include "base/value/builders.h"
+#include "base/value/items.h"
 #include "graph/calls/recording.h"
 #include "graph/durable/journal.h"
 
@@ -94,13 +95,11 @@ static oa_value *digest_of(const oa_value *bytes) {
 /* NULL if memory ran out. What holds no file stays the same value. */
 static oa_value *without_files(const oa_value *value) {
     OA_AUTO(oa_value) kept = oa_value_ref(value);
-    for (size_t i = 0; oa_value_at(value, i); i++) {
+    for (size_t i = 0; oa_value_at(value, i = oa__list_skip_plain(value, i)); i++) {
         const oa_value *item = oa_value_at(value, i);
         bool is_file =
             oa_value_string(item) && oa__value_is(oa_value_key_at(value, i), "base64_data");
-        /* A file's bytes are in a block's `source`, so a list of flat messages has none. */
-        size_t too_flat = oa_value_kind(item) == OA_KIND_LIST ? 2 : 0;
-        if (!is_file && oa__value_depth(item) <= too_flat)
+        if (!is_file && oa__value_depth(item) == 0)
             continue;
         OA_AUTO(oa_value) changed = is_file ? digest_of(item) : without_files(item);
         if (changed != item && oa_value_set_at(&kept, i, changed, NULL) != OA_OK)
