@@ -1,5 +1,6 @@
 /* oa_eval_to_junit(): writes evaluations as JUnit XML, for a CI server to show. A suite has a test
- * for each case, which fails unless every check gives it 1, and one for each failure of the gate.
+ * for each case and one for each failure of the gate. A case fails only in a check that fails the
+ * gate, so the report and the exit status agree.
  * Ids, outputs and reasons are anyone's text, so all of it passes through put_text(). */
 #include "base/text.h"
 #include "base/value/builders.h"
@@ -12,7 +13,7 @@
 #include <math.h>
 
 typedef struct suite {
-    const oa_value *name;
+    const oa_value *name, *definitions, *gate_failures;
     oa__buffer tests;
     size_t count, failures, errors;
 } suite;
@@ -83,27 +84,43 @@ static void put_run(oa__buffer *xml, const oa_value *result) {
     oa__buffer_append_byte(xml, '\n');
 }
 
-static void put_case(suite *self, const oa_value *definitions, const oa_value *runs) {
+static bool fails_gate(const suite *self, const oa_value *check) {
+    for (size_t i = 0; i < oa_value_count(self->gate_failures); i++)
+        if (oa_value_equal(oa_value_get(oa_value_at(self->gate_failures, i), "check"), check))
+            return true;
+    return false;
+}
+
+/* A shortfall that the gate allows is only the test's output. */
+static void put_case(suite *self, const oa_value *runs) {
     OA__BUFFER(missed);
     bool has_error = false;
+    bool has_shortfall = false;
     double seconds = 0;
     for (size_t i = 0; i < oa_value_count(runs); i++) {
         seconds += oa_value_float(oa_value_get(oa_value_at(runs, i), "seconds"));
-        if (oa__field_is(oa_value_at(runs, i), "status", "failed") && !missed.length)
-            oa__buffer_append_string(&missed, "the run failed");
+        has_shortfall |= oa__field_is(oa_value_at(runs, i), "status", "failed");
     }
-    for (size_t i = 0; i < oa_value_count(definitions); i++) {
-        oa__case_score score = oa__case_score_of(runs, oa_value_key_at(definitions, i), SIZE_MAX);
+    for (size_t i = 0; i < oa_value_count(self->definitions); i++) {
+        const oa_value *check = oa_value_key_at(self->definitions, i);
+        oa__case_score score = oa__case_score_of(runs, check, SIZE_MAX);
+        if (score.lowest >= 1 - OA__SAME_SCORE)
+            continue;
+        has_shortfall = true;
         has_error |= score.errors > 0;
-        if (score.lowest < 1 - OA__SAME_SCORE)
-            put_value(&missed, missed.length ? ", " : "", oa_value_key_at(definitions, i));
+        if (score.errors > 0 || fails_gate(self, check))
+            put_value(&missed, missed.length ? ", " : "", check);
     }
     self->tests.failed |= missed.failed;
     begin_test(self, "", oa__case_id(runs), seconds);
-    if (missed.length) {
-        const char *element = has_error ? "error" : "failure";
-        ++*(has_error ? &self->errors : &self->failures);
-        oa__buffer_format(&self->tests, "<%s message=\"%s\">", element, missed.bytes);
+    if (has_shortfall) {
+        const char *element = has_error ? "error" : missed.length ? "failure" : "system-out";
+        oa__buffer_format(&self->tests, "<%s", element);
+        if (missed.length) {
+            ++*(has_error ? &self->errors : &self->failures);
+            oa__buffer_format(&self->tests, " message=\"%s\"", missed.bytes);
+        }
+        oa__buffer_append_byte(&self->tests, '>');
         for (size_t i = 0; i < oa_value_count(runs); i++)
             put_run(&self->tests, oa_value_at(runs, i));
         oa__buffer_format(&self->tests, "</%s>", element);
@@ -124,12 +141,13 @@ static oa_status put_suite(oa__buffer *xml, const oa_value *evaluation, oa_error
     OA_AUTO(oa_value) cases = NULL;
     OA_TRY(oa__evaluation_check(evaluation, err));
     OA_TRY(oa__results_by_case(oa_value_get(evaluation, "results"), &cases, err));
-    __attribute__((cleanup(suite_clear))) suite self = {oa_value_get(evaluation, "name")};
     const oa_value *failures = oa_value_get(evaluation, "failures");
+    __attribute__((cleanup(suite_clear))) suite self = {
+        oa_value_get(evaluation, "name"), oa_value_get(evaluation, "definitions"), failures};
     for (size_t i = 0; i < oa_value_count(failures); i++)
         put_gate_failure(&self, oa_value_at(failures, i));
     for (size_t i = 0; i < oa_value_count(cases); i++)
-        put_case(&self, oa_value_get(evaluation, "definitions"), oa_value_at(cases, i));
+        put_case(&self, oa_value_at(cases, i));
     OA_TRY(oa__buffer_check(&self.tests, err));
     put_value(xml, "  <testsuite name=\"", self.name);
     oa__buffer_format(xml, "\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\">\n%s  </testsuite>\n",

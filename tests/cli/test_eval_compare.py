@@ -63,6 +63,18 @@ class Gate(EvalTest):
         self.write("other.json", "{}")
         self.refused("not a finished evaluation", "diff", "base.json", "other.json")
 
+    def test_junit_fails_only_what_fails_the_gate(self):
+        self.pipeline(SHOUT, RIGHT + "\n  not_1: reply != 'T1'\n  not_2: reply != 'T2'")
+        for least, expected in ((0.8, {"c1": "system-out", "c2": "system-out"}),
+                                (0.9, {"gate: not_1": "failure", "c1": "failure",
+                                       "c2": "system-out"})):
+            self.eval("--junit", "out.xml", "--min", f"not_1={least}", status=int(least == 0.9))
+            suite, = ElementTree.parse(self.folder / "out.xml").getroot()
+            self.assertEqual({test.get("name"): test[0].tag for test in suite if len(test)},
+                             expected)
+            self.assertEqual(int(suite.get("failures")), list(expected.values()).count("failure"))
+            self.assertIn("not_2: 0", suite.find("testcase[@name='c2']/system-out").text)
+
     def test_junit_keeps_text_as_text(self):
         hostile = '</failure>"&]]><x y=\'\n\x00\x1b\ufffe'
         self.write("cases.jsonl", "\n".join(json.dumps(case) for case in (
