@@ -171,6 +171,16 @@ class FromRuns(EvalTest):
                          ["a", "b"])
         self.assertEqual(self.log(), ["pay", "pay"])
 
+    def test_nobody_can_approve_an_evaluations_run(self):
+        real = self.run_file({"text": "d"}, "--id", "d", status=3).json
+        self.write("past.jsonl", self.oa("runs", "--cases").out)
+        copy = self.figures(cases="past.jsonl")["results"][-1]
+        self.assertEqual(copy["status"], "suspended")
+        self.assertEqual(self.oa("runs", "--status", "suspended", "--json").lines, [real])
+        self.refused("is an evaluation's", "resume", FILE, copy["run_id"], "--signal", json.dumps(
+            {"signal_id": copy["signal"]["signal_id"], "decision": "approve"}))
+        self.assertEqual(self.log(), ["look"])
+
     def test_erasing_a_run_or_a_session_erases_its_copies(self):
         self.pipeline(SHOUT)
         self.run_file({"text": "alone"}, "--id", "d")

@@ -1,5 +1,5 @@
 /* The labels of an invocation by which an evaluation says how its calls are to be answered. They
- * count only where the host gives them, so a later resume or fork inherits none of their effects.
+ * count only where the host gives them, so a fork inherits none of their effects.
  */
 #ifndef OA_GRAPH_CALLS_LABELS_H
 #define OA_GRAPH_CALLS_LABELS_H
@@ -7,7 +7,7 @@
 #include <openarmature/step.h>
 
 /* Which repeat of its case the run is, from 0. Each has cached replies of its own, and the first
- * shares those of every other run. */
+ * shares those of every other run. It also marks a stored run as an evaluation's. */
 #define OA__LABEL_SAMPLE "oa.sample"
 /* The id of a run whose tool calls answer those that have the same arguments. */
 #define OA__LABEL_TOOLS_FROM "oa.tools_from"

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/suggest.h"
+#include "graph/calls/labels.h"
 #include "graph/durable/record.h"
 #include "schema/schema.h"
 
@@ -43,6 +44,19 @@ static oa_status check_waiting(const oa_value *record, const oa_invoke_options *
     return OA_OK;
 }
 
+/* An evaluation's run may be a copy of a real one. Approving it would do the real thing twice. */
+static oa_status check_not_a_test(const oa_value *record, const oa_invoke_options *options,
+                                  oa_error **err) {
+    if (!oa_value_get(oa_value_get(record, "labels"), OA__LABEL_SAMPLE) ||
+        oa_value_get(options->labels, OA__LABEL_SAMPLE))
+        return OA_OK;
+    return oa__fail_as(
+        err, options->signal ? "suspension_record_invalid" : "checkpoint_record_invalid", NULL,
+        "run \"%.200s\" is an evaluation's, and only `oa eval` continues it: give "
+        "that --approve TOOL or --retry-failed, or fork the run",
+        options->resume);
+}
+
 static oa_status refuse_damage(oa_status status, oa_error **err) {
     return refuse(status, "checkpoint_record_invalid", "the saved run is damaged", err);
 }
@@ -59,6 +73,7 @@ oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *option
                             graph->checkpointer ? " in the store" : ": the graph has no store");
     }
     OA_TRY(refuse_damage(oa__record_check(*record, err), err));
+    OA_TRY(check_not_a_test(*record, options, err));
     return options->signal ? check_waiting(*record, options, err) : OA_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "base/format/json.h"
 #include "base/options.h"
 #include "base/value/value.h"
+#include "graph/calls/labels.h"
 
 static bool has_text(const oa_value *summary, const char *field, const char *wanted) {
     return !wanted || oa__value_is(oa_value_get(summary, field), wanted);
@@ -44,8 +45,15 @@ oa_status oa__store_has_metadata(const oa_value *summary, const oa_value *wanted
     return oa__buffer_check(&scratch, err);
 }
 
+/* Asking for the suspended runs is asking which wait for an answer, and an evaluation's take none.
+ * Their batch still finds them, by its labels. */
+static bool is_suspended_test(const oa_value *summary, const oa_run_filter *filter) {
+    return filter->status && !filter->labels && has_text(summary, "status", "suspended") &&
+           oa_value_get(oa_value_get(summary, "labels"), OA__LABEL_SAMPLE);
+}
+
 static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {
-    return has_text(summary, "status", filter->status) &&
+    return has_text(summary, "status", filter->status) && !is_suspended_test(summary, filter) &&
            has_text(summary, "graph", filter->graph) &&
            has_text(summary, "correlation_id", filter->correlation_id) &&
            has_text(summary, "session_id", filter->session_id) &&
