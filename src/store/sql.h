@@ -29,6 +29,7 @@
 
 typedef struct oa__sql_job oa__sql_job;
 typedef struct oa__history_cache oa__history_cache;
+typedef struct oa__body_codec oa__body_codec;
 
 typedef struct oa__sql_connection {
     pthread_mutex_t mutex;
@@ -40,9 +41,8 @@ typedef struct oa__sql_store {
     char *name;
     uint64_t timeout_ms;
     const oa_cancel *cancel;
-    atomic_bool gave_up; /* on a wait, since `cancel` was cancelled */
-    struct ZSTD_CDict_s *compressor;
-    struct ZSTD_DDict_s *decompressor;
+    atomic_bool gave_up;   /* on a wait, since `cancel` was cancelled */
+    oa__body_codec *codec; /* from oa__sql_use_dictionary(), before any body is read or written */
 
     /* The writer may wait for a lock or a disk, and a listing may be long, so they are apart. */
     oa__sql_connection writer;
@@ -119,6 +119,7 @@ void oa__body_free(oa__body *body);
 OA_CHECKED oa_status oa__sql_dictionary_new(oa_value **out, oa_error **err);
 OA_CHECKED oa_status oa__sql_use_dictionary(oa__sql_store *store, const oa_value *dictionary,
                                             oa_error **err);
+void oa__body_codec_free(oa__body_codec *codec);
 
 int64_t oa__body_seed(const char *key);
 /* Both replace what `*out` held. */

@@ -13,6 +13,15 @@
 
 #define COMPRESSION_LEVEL 3
 
+struct oa__body_codec {
+    ZSTD_CDict *compressor;
+    ZSTD_DDict *decompressor;
+    /* Making a context takes longer than using it on a small row, so the last of each kind is kept.
+     * A thread that finds none makes its own. */
+    _Atomic(ZSTD_CCtx *) spare_compression;
+    _Atomic(ZSTD_DCtx *) spare_decompression;
+};
+
 /* Line breaks are left out, so rows can be joined and keep the checksum of the last. */
 static int64_t checksum(int64_t seed, const char *bytes, size_t length) {
     uLong sum = (uint32_t)seed;
@@ -32,28 +41,42 @@ int64_t oa__body_seed(const char *key) {
     return key ? (int64_t)crc32_z(0, (const Bytef *)key, strlen(key)) : 0;
 }
 
+void oa__body_codec_free(oa__body_codec *codec) {
+    if (!codec)
+        return;
+    ZSTD_freeCCtx(codec->spare_compression);
+    ZSTD_freeDCtx(codec->spare_decompression);
+    ZSTD_freeCDict(codec->compressor);
+    ZSTD_freeDDict(codec->decompressor);
+    oa__free(codec);
+}
+
 oa_status oa__sql_use_dictionary(oa__sql_store *store, const oa_value *dictionary, oa_error **err) {
     const char *bytes = oa_value_string(dictionary);
     size_t length = oa_value_count(dictionary);
-    ZSTD_freeCDict(store->compressor);
-    ZSTD_freeDDict(store->decompressor);
-    store->compressor = bytes ? ZSTD_createCDict(bytes, length, COMPRESSION_LEVEL) : NULL;
-    store->decompressor = bytes ? ZSTD_createDDict(bytes, length) : NULL;
-    if (store->compressor && store->decompressor)
+    oa__body_codec *codec = oa__calloc(1, sizeof *codec);
+    OA_TRY(oa__made(codec, err));
+    oa__body_codec_free(store->codec);
+    store->codec = codec;
+    codec->compressor = bytes ? ZSTD_createCDict(bytes, length, COMPRESSION_LEVEL) : NULL;
+    codec->decompressor = bytes ? ZSTD_createDDict(bytes, length) : NULL;
+    if (codec->compressor && codec->decompressor)
         return OA_OK;
     return oa_fail(err, OA_ERR_IO, "its dictionary cannot be read");
 }
 
 /* Given room for the worst case, only a lack of memory can fail this. */
-static size_t compress_into(const oa__sql_store *store, void *out, size_t room,
+static size_t compress_into(oa__body_codec *codec, void *out, size_t room,
                             const oa__buffer *lines) {
-    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx *context = atomic_exchange(&codec->spare_compression, NULL);
+    context = context ? context : ZSTD_createCCtx();
     if (!context)
         return 0;
-    ZSTD_CCtx_refCDict(context, store->compressor);
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    ZSTD_CCtx_refCDict(context, codec->compressor);
     ZSTD_CCtx_setParameter(context, ZSTD_c_dictIDFlag, 0);
     size_t length = ZSTD_compress2(context, out, room, oa__buffer_text(lines), lines->length);
-    ZSTD_freeCCtx(context);
+    ZSTD_freeCCtx(atomic_exchange(&codec->spare_compression, context));
     return ZSTD_isError(length) ? 0 : length;
 }
 
@@ -67,7 +90,7 @@ oa_status oa__body_from_lines(const oa__sql_store *store, const oa__buffer *line
     out->checksum = checksum(seed, oa__buffer_text(lines), lines->length);
     size_t room = ZSTD_compressBound(lines->length);
     OA__AUTO(char) frame = oa__alloc(room);
-    size_t length = frame ? compress_into(store, frame, room, lines) : 0;
+    size_t length = frame ? compress_into(store->codec, frame, room, lines) : 0;
     out->blob = length ? oa__value_new_bytes(frame, length) : NULL;
     return oa__made(out->blob, err);
 }
@@ -90,11 +113,14 @@ oa_status oa__body_to_lines(const oa__sql_store *store, const oa_value *row, siz
     if (length == 0 || length > OA__SQL_MAX_BODY_BYTES)
         return oa_fail(err, OA_ERR_INVALID, "it cannot be decompressed");
     char *text = oa__buffer_extend(out, length);
-    ZSTD_DCtx *context = text ? ZSTD_createDCtx() : NULL;
+    OA_TRY(oa__made(text, err));
+    oa__body_codec *codec = store->codec;
+    ZSTD_DCtx *context = atomic_exchange(&codec->spare_decompression, NULL);
+    context = context ? context : ZSTD_createDCtx();
     OA_TRY(oa__made(context, err));
     size_t result = ZSTD_decompress_usingDDict(context, text, length, frame, oa_value_count(blob),
-                                               store->decompressor);
-    ZSTD_freeDCtx(context);
+                                               codec->decompressor);
+    ZSTD_freeDCtx(atomic_exchange(&codec->spare_decompression, context));
     if (result != length)
         return oa_fail(err, OA_ERR_INVALID, "it cannot be decompressed");
     if (checksum(seed, text, length) != oa_value_int(oa_value_at(row, column)))

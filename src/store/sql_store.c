@@ -8,7 +8,6 @@
 #include "store/sql_history.h"
 
 #include <inttypes.h>
-#include <zstd.h>
 
 static void free_store(void *data) {
     oa__sql_store *store = data;
@@ -16,8 +15,7 @@ static void free_store(void *data) {
     if (store->reader.handle)
         store->driver->close(store->reader.handle);
     store->driver->close(store->writer.handle);
-    ZSTD_freeCDict(store->compressor);
-    ZSTD_freeDDict(store->decompressor);
+    oa__body_codec_free(store->codec);
     oa__history_forget_all(store);
     oa__index_clear(&store->last_saves, oa__sql_last_save_free);
     pthread_mutex_destroy(&store->writer.mutex);
