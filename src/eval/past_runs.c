@@ -61,8 +61,8 @@ oa_status oa_eval_case_from_run(oa_store *store, const char *run_id, oa_value **
         return OA_OK;
     OA_TRY(oa__fail_again(err, failure));
     const oa_value *labels = oa_value_get(last, "labels");
-    if (!start || oa__record_status(last) == OA__RUN_RUNNING ||
-        oa_value_get(labels, OA__LABEL_SAMPLE) || oa_value_get(labels, "forked_from"))
+    if (!start || oa__record_status(last) == OA__RUN_RUNNING || oa__is_evaluation_run(last) ||
+        oa_value_get(labels, "forked_from"))
         return OA_OK;
     return describe(start, last, out, err);
 }

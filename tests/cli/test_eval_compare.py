@@ -180,6 +180,8 @@ class FromRuns(EvalTest):
         self.refused("is an evaluation's", "resume", FILE, copy["run_id"], "--signal", json.dumps(
             {"signal_id": copy["signal"]["signal_id"], "decision": "approve"}))
         self.assertEqual(self.log(), ["look"])
+        self.oa("prune", "--older-than", "0s")
+        self.assertEqual(self.oa("runs", "--json").lines, [real])
 
     def test_erasing_a_run_or_a_session_erases_its_copies(self):
         self.pipeline(SHOUT)

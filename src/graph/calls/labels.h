@@ -14,6 +14,11 @@
 /* A list of the tools that need no approval. */
 #define OA__LABEL_APPROVED "oa.approved"
 
+/* It takes a record or a summary. */
+static inline bool oa__is_evaluation_run(const oa_value *record) {
+    return oa_value_get(oa_value_get(record, "labels"), OA__LABEL_SAMPLE) != NULL;
+}
+
 /* The step may be NULL, in both. */
 bool oa__tool_is_approved(const oa_step *step, const oa_value *name);
 /* Gives the earlier run's call, or NULL. Equal calls are given in turn, and the last for ever. */

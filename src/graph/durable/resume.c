@@ -45,10 +45,9 @@ static oa_status check_waiting(const oa_value *record, const oa_invoke_options *
 }
 
 /* An evaluation's run may be a copy of a real one. Approving it would do the real thing twice. */
-static oa_status check_not_a_test(const oa_value *record, const oa_invoke_options *options,
-                                  oa_error **err) {
-    if (!oa_value_get(oa_value_get(record, "labels"), OA__LABEL_SAMPLE) ||
-        oa_value_get(options->labels, OA__LABEL_SAMPLE))
+static oa_status check_may_continue(const oa_value *record, const oa_invoke_options *options,
+                                    oa_error **err) {
+    if (!oa__is_evaluation_run(record) || oa_value_get(options->labels, OA__LABEL_SAMPLE))
         return OA_OK;
     return oa__fail_as(
         err, options->signal ? "suspension_record_invalid" : "checkpoint_record_invalid", NULL,
@@ -73,7 +72,7 @@ oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *option
                             graph->checkpointer ? " in the store" : ": the graph has no store");
     }
     OA_TRY(refuse_damage(oa__record_check(*record, err), err));
-    OA_TRY(check_not_a_test(*record, options, err));
+    OA_TRY(check_may_continue(*record, options, err));
     return options->signal ? check_waiting(*record, options, err) : OA_OK;
 }
 

@@ -47,13 +47,13 @@ oa_status oa__store_has_metadata(const oa_value *summary, const oa_value *wanted
 
 /* Asking for the suspended runs is asking which wait for an answer, and an evaluation's take none.
  * Their batch still finds them, by its labels. */
-static bool is_suspended_test(const oa_value *summary, const oa_run_filter *filter) {
+static bool takes_no_answer(const oa_value *summary, const oa_run_filter *filter) {
     return filter->status && !filter->labels && has_text(summary, "status", "suspended") &&
-           oa_value_get(oa_value_get(summary, "labels"), OA__LABEL_SAMPLE);
+           oa__is_evaluation_run(summary);
 }
 
 static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {
-    return has_text(summary, "status", filter->status) && !is_suspended_test(summary, filter) &&
+    return has_text(summary, "status", filter->status) && !takes_no_answer(summary, filter) &&
            has_text(summary, "graph", filter->graph) &&
            has_text(summary, "correlation_id", filter->correlation_id) &&
            has_text(summary, "session_id", filter->session_id) &&
