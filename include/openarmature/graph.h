@@ -103,9 +103,6 @@ OA_API OA_CHECKED oa_status oa_graph_check_input(const oa_graph *graph, const oa
 /** Fails as resuming would if this graph cannot continue a stored record, and runs no node. */
 OA_API OA_CHECKED oa_status oa_graph_check_record(const oa_graph *graph, const oa_value *record,
                                                   oa_error **err);
-/** Fails if this graph cannot migrate or read a record from oa_store_load_session(). */
-OA_API OA_CHECKED oa_status oa_graph_check_session(const oa_graph *graph, const oa_value *record,
-                                                   oa_error **err);
 /** The store given to oa_builder_set_checkpointer(), or NULL. */
 OA_API oa_store *oa_graph_checkpointer(const oa_graph *graph);
 /** The store given to oa_builder_set_session_store(), or NULL. */

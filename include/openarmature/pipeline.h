@@ -147,6 +147,13 @@ OA_API const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline);
 OA_API OA_CHECKED oa_status oa_pipeline_check_input(const oa_pipeline *pipeline,
                                                     const oa_value *input, oa_error **err);
 
+/** Says which of its unfinished runs and its sessions in a store the pipeline could continue, and
+ *  changes nothing. It streams `{run_id}` for each run and then `{session_id}` for each session,
+ *  with `problem`, an error's summary, for one that the pipeline cannot read or migrate. */
+OA_API OA_CHECKED oa_status oa_pipeline_check_store(const oa_pipeline *pipeline, oa_store *store,
+                                                    oa_summary_fn visit, void *data,
+                                                    oa_error **err);
+
 /** Keeps every later run on the same versions of the prompts. Those that nodes name outright are
  *  fetched now, and those that a template names are pinned when first used.
  *  @param pins      What this gave earlier, perhaps in another process, or NULL.

@@ -10,7 +10,6 @@
 #ifndef OPENARMATURE_SESSIONS_H
 #define OPENARMATURE_SESSIONS_H
 
-#include <openarmature/pipeline.h>
 #include <openarmature/store.h>
 
 OA_BEGIN_DECLS
@@ -68,13 +67,6 @@ OA_API OA_CHECKED oa_status oa_store_find_sessions(oa_store *store, const char *
  *  @param[out] removed How many went, even if the call fails. May be NULL. */
 OA_API OA_CHECKED oa_status oa_store_prune_sessions(oa_store *store, double saved_before,
                                                     uint64_t *removed, oa_error **err);
-
-/** Says which of its unfinished runs and its sessions in a store the pipeline could continue, and
- *  changes nothing. It streams `{run_id}` for each run and then `{session_id}` for each session,
- *  with `problem`, an error's summary, for one that the pipeline cannot read or migrate. */
-OA_API OA_CHECKED oa_status oa_pipeline_check_store(const oa_pipeline *pipeline, oa_store *store,
-                                                    oa_summary_fn visit, void *data,
-                                                    oa_error **err);
 
 OA_END_DECLS
 

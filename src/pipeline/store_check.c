@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/value/builders.h"
+#include "graph/durable/session.h"
 
 #include <openarmature/pipeline.h>
-#include <openarmature/sessions.h>
 
 typedef struct survey {
     const oa_graph *graph;
@@ -50,7 +50,7 @@ static oa_status check_session(const oa_value *summary, void *data, oa_error **e
     if (!record || (name && !oa_value_equal(name, oa_value_get(self->description, "sessions"))))
         return OA_OK;
     OA_AUTO(oa_error) problem = NULL;
-    oa_status status = oa_graph_check_session(self->graph, record, &problem);
+    oa_status status = oa__session_check(self->graph, record, &problem);
     return report(self, summary, "session_id", status ? problem : NULL, err);
 }
 

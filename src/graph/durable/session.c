@@ -98,7 +98,7 @@ static oa_status check_state(const oa_graph *graph, const oa_value *record, oa_e
     return oa__state_overlay(&graph->fields, &trial, oa_value_get(record, "state"), err);
 }
 
-oa_status oa_graph_check_session(const oa_graph *graph, const oa_value *record, oa_error **err) {
+oa_status oa__session_check(const oa_graph *graph, const oa_value *record, oa_error **err) {
     OA_AUTO(oa_value) migrated = oa_value_ref(record);
     OA_TRY(migrate(&graph->session, &migrated, err));
     return check_state(graph, migrated, err);

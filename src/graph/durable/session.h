@@ -49,6 +49,10 @@ void oa__session_note_failure(oa__session *session);
 /* Saves the session of a run that has completed, or that is suspending. */
 OA_CHECKED oa_status oa__session_finish(oa__session *session, oa_error **err);
 
+/* Fails if the graph cannot migrate or read a session's record. */
+OA_CHECKED oa_status oa__session_check(const oa_graph *graph, const oa_value *record,
+                                       oa_error **err);
+
 /* Whether a session's record shows that a run which has not completed has added nothing to it. */
 bool oa__session_lacks_turn(const oa_value *record, const oa_value *run_id);
 
