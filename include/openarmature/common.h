@@ -34,7 +34,7 @@
 /** The version of these headers. oa_version() gives that of the library in use. */
 #define OA_VERSION "1.0.0"
 /** The version of the OpenArmature specification that the library implements. */
-#define OA_SPEC_VERSION "0.109.0"
+#define OA_SPEC_VERSION "0.121.0"
 
 #ifdef __cplusplus
 #define OA_BEGIN_DECLS extern "C" {

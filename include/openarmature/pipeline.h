@@ -94,7 +94,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(
  *  `tools_left_out` lists an agent's MCP tools, which only their server could describe. `*out` is
  *  null if the run completes without any request.
  *  @param input, invoking As for oa_graph_invoke(), and either may be NULL. Only `metadata`,
- *                         `fork` and `fork_from` apply. A fork reads the options' store.
+ *                         `session_id`, `fork` and `fork_from` apply. A session or a fork is read
+ *                         from the options' store.
  *  @return The load's failure, or that of a run which fails or suspends before any request. */
 static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
                                                        const oa_pipeline_options *options,

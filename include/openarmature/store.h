@@ -48,7 +48,8 @@
 
 OA_BEGIN_DECLS
 
-/** As a location: a store that lasts only until it is freed. It is not durable. */
+/** As a location: a store that lasts only until it is freed. It is not durable, and keeps the
+ *  history of its latest runs only (docs/limits.md). */
 #define OA_STORE_MEMORY ":memory:"
 #define OA_STORE_MAX_KEY_BYTES 1024
 

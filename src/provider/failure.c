@@ -149,6 +149,13 @@ static int google_status(int status, const complaint *said) {
     return by_name;
 }
 
+static bool refuses_key(int status, const complaint *said, bool lenient) {
+    /* Gemini answers a wrong key with 400. */
+    if (status == 400)
+        return lenient && mentions(said, WORDS("API key not valid", "API key expired"));
+    return status == 401 || status == 402 || status == 403 || status == COHERE_INVALID_TOKEN;
+}
+
 static const char *categorize(int status, const complaint *said, bool lenient) {
     /* The server could not parse what its model wrote, and another sample may be sound. */
     if (lenient &&
@@ -162,10 +169,7 @@ static const char *categorize(int status, const complaint *said, bool lenient) {
     int googles = google_status(status, said);
     if (googles)
         status = googles;
-    if (status == 401 || status == 402 || status == 403 || status == COHERE_INVALID_TOKEN)
-        return "provider_authentication";
-    /* Gemini answers a wrong key with 400. */
-    if (lenient && status == 400 && mentions(said, WORDS("API key not valid", "API key expired")))
+    if (refuses_key(status, said, lenient))
         return "provider_authentication";
     if ((status == 404 && (googles || mentions(said, WORDS("model", "DeploymentNotFound")))) ||
         (status == 400 && mentions(said, WORDS("model identifier is invalid"))))

@@ -147,19 +147,20 @@ static oa_status encode(const oa__sql_store *store, saving *save, const oa_value
                         oa_error **err) {
     const history_end *last = save->last;
     int64_t first_seed = oa__body_seed(save->invocation_id);
+    int64_t seed = first_seed;
     save->history = 0;
     save->is_snapshot = write_snapshot_if_due(save);
     if (!save->is_snapshot) {
+        seed = last->checksum;
         start_line(save);
         oa__delta_write(&save->line, last->record, record);
     }
     oa__sql_write_calls(&save->line, save->calls);
     save->packs = is_final(save) && !save->line.failed && fits_in_pack(save);
     if (!save->packs)
-        return oa__body_from_lines(
-            store, &save->line, save->is_snapshot ? first_seed : last->checksum, &save->body, err);
+        return oa__body_from_lines(store, &save->line, seed, &save->body, err);
     OA__BUFFER(all);
-    append_line(&all, &last->lines);
+    append_line(&all, &save->last->lines);
     append_line(&all, &save->line);
     return oa__body_from_lines(store, &all, first_seed, &save->body, err);
 }

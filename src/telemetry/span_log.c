@@ -14,6 +14,7 @@
 #include "base/thread.h"
 #include "graph/events/event.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -268,6 +269,7 @@ static oa_status begin(oa__span_log *log, open_span *span, const oa_event *event
     span->owner->open++;
     if (++log->open_count > log->bucket_count)
         double_buckets(log);
+    assert(log->bucket_count > 0);
     open_span **bucket = &log->buckets[span->id % log->bucket_count];
     span->next_in_bucket = *bucket;
     *bucket = span;

@@ -198,8 +198,12 @@ static oa_value *load_run(oa_store *store, const char *id) {
     return record;
 }
 
+/* What a resume goes on from. `recent_steps` is history: a sibling's save can put an instance's
+ * step there just before the save of its result. */
 static oa_value *record_text(oa_store *store, const char *id) {
     OA_AUTO(oa_value) record = load_run(store, id);
+    if (oa_value_get(record, "recent_steps"))
+        assert_ok(oa_value_remove(&record, "recent_steps", ERR));
     oa_value *text = NULL;
     assert_ok(oa_value_to_json(record, 0, &text, ERR));
     return text;
