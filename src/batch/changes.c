@@ -22,9 +22,12 @@ static void separate(oa__buffer *words) {
         oa__buffer_append_string(words, ", ");
 }
 
+static const oa_value *sources_of(const oa_pipeline *pipeline) {
+    return oa_value_get(oa_pipeline_describe(pipeline), "sources");
+}
+
 /* A source that only one side has was added or removed by a change to another. */
-static void name_sources(const oa_value *earlier, const oa_pipeline *pipeline, oa__buffer *words) {
-    const oa_value *sources = oa_value_get(oa_pipeline_describe(pipeline), "sources");
+static void name_sources(const oa_value *earlier, const oa_value *sources, oa__buffer *words) {
     for (size_t i = 0; i < oa_value_count(earlier); i++) {
         const oa_value *was = oa_value_at(earlier, i);
         const oa_value *is = oa_value_find(sources, oa_value_key_at(earlier, i));
@@ -44,8 +47,13 @@ static oa_status finish_words(oa__buffer *words, oa_value **out, oa_error **err)
 
 oa_status oa__changed_sources(const oa_value *earlier, const oa_pipeline *pipeline, oa_value **out,
                               oa_error **err) {
+    const oa_value *all = sources_of(pipeline);
+    OA_AUTO(oa_value) compared = NULL;
+    for (size_t i = 0; i < oa_value_count(all); i++)
+        if (!oa_value_get(oa_value_at(all, i), "replayed"))
+            OA_TRY(oa_value_put(&compared, oa_value_key_at(all, i), oa_value_at(all, i), err));
     OA__BUFFER(words);
-    name_sources(earlier, pipeline, &words);
+    name_sources(earlier, compared, &words);
     return finish_words(&words, out, err);
 }
 
@@ -83,7 +91,7 @@ oa_status oa__batch_changes(const oa__batch_record *saved, const oa_pipeline *pi
                             const oa_cancel *cancel, oa_value **out, oa_value **pins,
                             oa_error **err) {
     OA__BUFFER(words);
-    name_sources(oa_value_get(saved->entry, "sources"), pipeline, &words);
+    name_sources(oa_value_get(saved->entry, "sources"), sources_of(pipeline), &words);
     OA_AUTO(oa_value) all = oa_value_ref(oa_value_get(saved->entry, "prompts"));
     char prefix[OA__BATCH_KEY_SIZE];
     (void)snprintf(prefix, sizeof prefix, LATE_PINS, saved->id);

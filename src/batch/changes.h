@@ -7,7 +7,8 @@
 
 #include <openarmature/pipeline.h>
 
-/* Says in words which of the `earlier` sources differ in the pipeline. NULL if none does. */
+/* Says in words which of the `earlier` sources differ in a worker's pipeline. NULL if none does. A
+ * worker that replays asks no server, so it may stand in for any. */
 OA_CHECKED oa_status oa__changed_sources(const oa_value *earlier, const oa_pipeline *pipeline,
                                          oa_value **out, oa_error **err);
 /* The same for a stored batch's sources and prompts. `*pins` gets the prompts that have not

@@ -3,6 +3,7 @@
  * Whatever could hold a credential is left out or, like a URL's path, kept only as a hash. */
 #include "base/format/json.h"
 #include "base/text.h"
+#include "graph/calls/replaying.h"
 #include "pipeline/models.h"
 
 #include <string.h>
@@ -50,6 +51,17 @@ static oa_value *server_of(const char *url) {
     return oa_value_new_text(start, length);
 }
 
+/* NULL if memory ran out. */
+static oa_value *server_source(const oa__loader *loader, const oa__model *model) {
+    if (oa__recording_replays(loader->options.recording))
+        return oa_value_pack("{s:b}", "replayed", true);
+    const oa_provider_options *provider = &model->provider;
+    OA_AUTO(oa_value) server =
+        oa_value_pack("[t, s, s, s]", server_of(provider->base_url ? provider->base_url : ""),
+                      provider->cloud, provider->region, provider->project);
+    return server ? oa_value_pack("{s:t}", "hash", oa__content_hash(server)) : NULL;
+}
+
 static oa_status add_model(oa__loader *loader, const char *name, const oa_value *description,
                            oa_error **err) {
     const oa__model *model = &loader->models[oa_value_int(oa_value_get(loader->model_names, name))];
@@ -63,12 +75,7 @@ static oa_status add_model(oa__loader *loader, const char *name, const oa_value 
     OA_TRY(add(loader, "the model", name, oa_value_pack("{s:s}", "text", text), err));
     if (model->is_scripted)
         return OA_OK;
-    const oa_provider_options *provider = &model->provider;
-    OA_AUTO(oa_value) server =
-        oa_value_pack("[t, s, s, s]", server_of(provider->base_url ? provider->base_url : ""),
-                      provider->cloud, provider->region, provider->project);
-    OA_TRY(oa__made(server, err));
-    OA_TRY(add_hashed(loader, "the server of the model", name, server, err));
+    OA_TRY(add(loader, "the server of the model", name, server_source(loader, model), err));
     return add_hashed(loader, "the config of the model", name, model->config, err);
 }
 
