@@ -15,7 +15,6 @@ endforeach()
 install(DIRECTORY ../include/openarmature TYPE INCLUDE)
 
 list(JOIN OA_MODULES " " modules)
-string(REPLACE ">=" " >= " modules "${modules}")
 configure_package_config_file(openarmature-config.cmake.in openarmature-config.cmake
                               INSTALL_DESTINATION ${package} NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(openarmature-config-version.cmake COMPATIBILITY AnyNewerVersion)

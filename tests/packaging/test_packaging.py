@@ -65,7 +65,8 @@ class Installed:
 
     def test_oa_runs_the_triage_example(self):
         result = json.loads(self.shell(
-            """oa run $EXAMPLES/triage/pipeline.yaml --input '{"text": "It is down"}'"""))
+            """oa run $EXAMPLES/triage/pipeline.yaml --input '{"text": "It is down"}' 2>notes"""))
+        self.assertIn("canned replies", (self.folder / "notes").read_text())
         self.assertEqual(result["state"]["notes"], ["paged: Customers cannot reach the service."])
 
     def test_hello_links_to_the_shared_library(self):
