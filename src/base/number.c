@@ -36,6 +36,12 @@ void oa__text_append_int(oa__buffer *out, int64_t integer) {
     oa__buffer_append(out, start, (size_t)(end - start));
 }
 
+oa__decimal oa__decimal_of(int64_t integer) {
+    oa__decimal written;
+    (void)snprintf(written.text, sizeof written.text, "%" PRId64, integer);
+    return written;
+}
+
 /* Most numbers have few digits. Dividing two exact doubles rounds just as reading the text would,
  * so this finds them without printing anything. Below 2^52, no two such decimals read the same. */
 static bool find_short_decimal(double number, decimal *found) {

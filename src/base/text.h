@@ -20,6 +20,12 @@ void oa__utf8_append(oa__buffer *out, uint32_t code_point);
 /* Makes valid text one harmless line: each byte of a control character becomes a space. */
 void oa__text_flatten(char *text, size_t length);
 
+/* An integer's digits, such as for a map's key. */
+typedef struct oa__decimal {
+    char text[sizeof "-9223372036854775808"];
+} oa__decimal;
+oa__decimal oa__decimal_of(int64_t integer);
+
 void oa__text_append_int(oa__buffer *out, int64_t integer);
 /* The shortest text that reads back the same, always with a point or an exponent. */
 void oa__text_append_float(oa__buffer *out, double number);

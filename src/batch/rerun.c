@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
 #include "graph/history/fork.h"
@@ -18,20 +19,11 @@
 #define RERUN_KEY "rerun"
 #define NODES_KEY "rerun_nodes"
 
-typedef struct execution_key {
-    char text[24];
-} execution_key;
-
-static execution_key key_of(int64_t execution) {
-    execution_key key;
-    (void)snprintf(key.text, sizeof key.text, "%" PRId64, execution);
-    return key;
-}
-
 const oa_value *oa__rerun_node_of(const oa_batch *batch, const oa__row_entry *entry) {
     if (entry->execution == batch->saved.execution)
         return batch->rerun.node;
-    return oa_value_get(oa_value_get(batch->saved.entry, NODES_KEY), key_of(entry->execution).text);
+    return oa_value_get(oa_value_get(batch->saved.entry, NODES_KEY),
+                        oa__decimal_of(entry->execution).text);
 }
 
 static oa_status find_origin(const oa_batch *batch, const char *run_id, const oa_value *node,
@@ -159,6 +151,7 @@ oa_status oa__rerun_describe(const oa_batch *batch, oa_value **changes, oa_error
     if (batch->rerun.planned == 0)
         return OA_OK;
     OA_AUTO(oa_value) nodes = oa_value_ref(oa__field(entry, NODES_KEY));
-    OA_TRY(oa_value_set(&nodes, key_of(batch->saved.execution).text, batch->rerun.node, err));
+    OA_TRY(
+        oa_value_set(&nodes, oa__decimal_of(batch->saved.execution).text, batch->rerun.node, err));
     return oa_value_set(changes, NODES_KEY, nodes, err);
 }

@@ -3,22 +3,11 @@
 #include "graph/history/join.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/value/builders.h"
 #include "graph/history/change.h"
 
 #include <openarmature/calls.h>
-
-#include <inttypes.h>
-
-typedef struct step_key {
-    char text[32];
-} step_key;
-
-static step_key key_of(int64_t number) {
-    step_key key;
-    (void)snprintf(key.text, sizeof key.text, "%" PRId64, number);
-    return key;
-}
 
 /* `index` maps an invocation's id to a map from its steps' numbers to their calls. Middleware may
  * call before its node has a number, and such a call stands alone, under a negative one. */
@@ -26,7 +15,8 @@ static oa_status index_call(const oa_value *call, void *index, oa_error **err) {
     const oa_value *id = oa_value_get(call, "invocation_id");
     const oa_value *number = oa_value_get(call, "step");
     OA_AUTO(oa_value) by_step = oa_value_ref(oa_value_find(*(oa_value **)index, id));
-    step_key key = key_of(number ? oa_value_int(number) : -1 - (int64_t)oa_value_count(by_step));
+    oa__decimal key =
+        oa__decimal_of(number ? oa_value_int(number) : -1 - (int64_t)oa_value_count(by_step));
     OA_AUTO(oa_value) calls = oa_value_ref(oa_value_get(by_step, key.text));
     OA_TRY(oa_value_append(&calls, call, err));
     OA_TRY(oa_value_set(&by_step, key.text, calls, err));
@@ -66,7 +56,7 @@ static oa_status add_unclaimed(const oa_value *by_step, oa_value **steps, oa_err
 /* Gives the step its calls, and leaves null in their place. */
 static oa_status claim_calls(oa_value **by_step, oa_value **step, oa_error **err) {
     const oa_value *number = oa_value_get(*step, "step");
-    step_key key = key_of(oa_value_int(number));
+    oa__decimal key = oa__decimal_of(oa_value_int(number));
     if (!number || !oa__field(*by_step, key.text))
         return OA_OK;
     OA_TRY(oa_value_set(step, "calls", oa_value_get(*by_step, key.text), err));
