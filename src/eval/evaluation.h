@@ -33,9 +33,11 @@ OA_CHECKED oa_status oa__cases_read(oa__evaluation *self, const char *path, oa_e
 /* choose.c: sets `id` to that of a stored evaluation to go on with, or else stores a new one. */
 OA_CHECKED oa_status oa__evaluation_choose(oa__evaluation *self, oa_error **err);
 
-/* subject.c: gives {state, case, run, meta}, which is what a check sees. */
+/* subject.c: gives {state, case, run, meta}, which is what a check sees. `result` is the record as
+ * oa_pipeline_stored_result() shows it. */
 OA_CHECKED oa_status oa__subject_describe(const oa__evaluation *self, const oa_value *columns,
-                                          const oa_value *record, oa_value **out, oa_error **err);
+                                          const oa_value *record, const oa_value *result,
+                                          oa_value **out, oa_error **err);
 
 /* One run that is being scored. */
 typedef struct oa__graded_run {

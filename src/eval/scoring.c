@@ -90,10 +90,11 @@ static oa_status score_run(const oa__evaluation *self, size_t index, const oa_va
     OA_AUTO(oa_value) checks = NULL;
     OA_AUTO(oa_value) shown = NULL;
     OA_TRY(oa__made(sample, err));
-    OA_TRY(oa__subject_describe(self, oa_value_get(known_case, "case"), record, &subject, err));
+    OA_TRY(oa_pipeline_stored_result(self->pipeline, record, &shown, err));
+    OA_TRY(
+        oa__subject_describe(self, oa_value_get(known_case, "case"), record, shown, &subject, err));
     __attribute__((cleanup(graded_run_clear))) oa__graded_run run = {subject, sample};
     OA_TRY(oa__checks_score(self, &run, &checks, err));
-    OA_TRY(oa_pipeline_stored_result(self->pipeline, record, &shown, err));
     return oa__made(*out = describe_result(known_case, shown, &run, checks), err);
 }
 

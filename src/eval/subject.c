@@ -19,7 +19,7 @@ typedef struct tally {
     int64_t model_calls;
     bool repeats_unpriced; /* some cached call has no known cost */
     bool counts_all;       /* the time of every call, and not only what was saved */
-    oa_value *lanes;       /* the time of the calls in each fan-out instance or branch */
+    oa_value *task_ms;     /* the time of the calls in each fan-out instance or branch */
     double serial_ms;
 } tally;
 
@@ -27,7 +27,7 @@ static void tally_clear(tally *self) {
     oa_value_free(self->usage);
     oa_value_free(self->tool_calls);
     oa_value_free(self->tools);
-    oa_value_free(self->lanes);
+    oa_value_free(self->task_ms);
 }
 
 static oa_status add_time(tally *self, const oa_value *instances, double ms, oa_error **err) {
@@ -35,11 +35,11 @@ static oa_status add_time(tally *self, const oa_value *instances, double ms, oa_
         self->serial_ms += ms;
         return OA_OK;
     }
-    OA_AUTO(oa_value) lane = oa__json_text(instances, 0);
-    OA_TRY(oa__made(lane, err));
+    OA_AUTO(oa_value) task = oa__json_text(instances, 0);
+    OA_TRY(oa__made(task, err));
     OA_AUTO(oa_value) sum =
-        oa_value_new_float(oa_value_float(oa_value_find(self->lanes, lane)) + ms);
-    return oa_value_put(&self->lanes, lane, sum, err);
+        oa_value_new_float(oa_value_float(oa_value_find(self->task_ms, task)) + ms);
+    return oa_value_put(&self->task_ms, task, sum, err);
 }
 
 /* A model may have been given its price since the call that is repeated. */
@@ -86,8 +86,8 @@ static oa_status count_call(const oa_value *call, void *data, oa_error **err) {
 /* Instances are taken to overlap, so the slowest counts. */
 static double seconds_of(const tally *self, const oa_value *record) {
     double slowest_ms = 0;
-    for (size_t i = 0; i < oa_value_count(self->lanes); i++)
-        slowest_ms = fmax(slowest_ms, oa_value_float(oa_value_at(self->lanes, i)));
+    for (size_t i = 0; i < oa_value_count(self->task_ms); i++)
+        slowest_ms = fmax(slowest_ms, oa_value_float(oa_value_at(self->task_ms, i)));
     double elapsed = self->counts_all ? 0
                                       : oa_value_float(oa_value_get(record, "last_saved_at")) -
                                             oa_value_float(oa_value_get(record, "started_at"));
@@ -95,7 +95,8 @@ static double seconds_of(const tally *self, const oa_value *record) {
 }
 
 oa_status oa__subject_describe(const oa__evaluation *self, const oa_value *columns,
-                               const oa_value *record, oa_value **out, oa_error **err) {
+                               const oa_value *record, const oa_value *result, oa_value **out,
+                               oa_error **err) {
     const oa_value *run_id = oa_value_get(record, "run_id");
     bool has_calls = oa_pipeline_graph(self->pipeline)->calls.record != OA_OFF;
     /* The clock of a run that was continued also ran while it waited. */
@@ -104,8 +105,6 @@ oa_status oa__subject_describe(const oa__evaluation *self, const oa_value *colum
                    .tool_calls = oa_value_new_list(),
                    .tools = oa_value_new_list(),
                    .counts_all = has_calls && oa__record_epoch(record) > 1};
-    OA_AUTO(oa_value) result = NULL;
-    OA_TRY(oa_pipeline_stored_result(self->pipeline, record, &result, err));
     OA_TRY(oa__usage_sum(&calls.usage, oa_value_get(record, "usage"), err));
     OA_TRY(
         oa_store_list_calls(self->loading.store, oa_value_string(run_id), count_call, &calls, err));
