@@ -30,4 +30,9 @@ typedef struct oa__agent_plan {
  * outlive the graph. */
 void oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan);
 
+/* The nodes, whose data is the plan. A turn writes the calls that it asks for to `calls`, and each
+ * leaves that list as its result joins `new_messages`. */
+oa_status oa__agent_take_turn(oa_step *step, oa_error **err);
+oa_status oa__agent_make_call(oa_step *step, oa_error **err);
+
 #endif
