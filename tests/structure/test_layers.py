@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SRC = ROOT / "src"
 LINES = [
     ["base"],
+    ["document"],
     ["table", "template", "schema"],
     ["graph", "net"],
     ["provider"],

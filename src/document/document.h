@@ -1,0 +1,40 @@
+/* The text of a document, and its chunks.
+ *
+ *     OA_TRY(oa__document_read(path, &bytes, err));
+ *     OA_TRY(oa__document_text(bytes.bytes, bytes.length, path, cancel, &text, err));
+ *     OA_TRY(oa__document_chunks(text, 1200, 150, &chunks, err));
+ *
+ * In the text of a document that has pages, a form feed ends each of them.
+ * Any thread may call these. */
+#ifndef OA_DOCUMENT_DOCUMENT_H
+#define OA_DOCUMENT_DOCUMENT_H
+
+#include "base/buffer.h"
+
+#include <openarmature/cancel.h>
+
+/* Of a file, and of the text that comes out of it. */
+#define OA__DOCUMENT_MAX_BYTES ((size_t)256 << 20)
+
+/* The types of the errors of oa__document_text(). */
+#define OA__DOCUMENT_UNSUPPORTED "file_unsupported" /* such as an image or a program */
+#define OA__DOCUMENT_BROKEN "file_broken"
+#define OA__DOCUMENT_ENCRYPTED "file_encrypted"
+#define OA__DOCUMENT_NO_TEXT "file_has_no_text" /* a scan, or an empty file */
+
+/* Reads a plain file whole into an empty buffer. The error names the path. */
+OA_CHECKED oa_status oa__document_read(const char *path, oa__buffer *out, oa_error **err);
+
+/* Gives the text of a PDF, DOCX, HTML or plain file, as a string that is never blank. The bytes say
+ * which it is, and `name` only tells HTML from other text. The error does not name the file. */
+OA_CHECKED oa_status oa__document_text(const char *bytes, size_t length, const char *name,
+                                       const oa_cancel *cancel, oa_value **out, oa_error **err);
+
+/* Cuts text into a list of `{text, page}`. A chunk has at most `size` characters, lies on one page
+ * and is not blank. It ends at a paragraph, line, sentence or word, the first of these that leaves
+ * it half full, and repeats at most `overlap` characters of the chunk before it on that page.
+ * Pages count from 1, and `page` is null if the text has none. `overlap` is below `size`. */
+OA_CHECKED oa_status oa__document_chunks(const oa_value *text, size_t size, size_t overlap,
+                                         oa_value **out, oa_error **err);
+
+#endif
