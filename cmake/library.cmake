@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 set(OA_MODULES libcurl libevent_core yajl yaml-0.1 sqlite3 libpcre2-8 libcrypto
-               libutf8proc libzstd zlib)
+               libutf8proc libzstd zlib libzip expat)
 if(OA_WITH_POSTGRES)
   list(APPEND OA_MODULES libpq>=14)
 endif()
