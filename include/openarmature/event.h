@@ -49,7 +49,11 @@ typedef enum oa_event_kind {
     OA_EVENT_RERANK = 15,
     OA_EVENT_RERANK_FAILED = 16,
     OA_EVENT_TOOL_CALL = 17,
-    OA_EVENT_TOOL_CALL_FAILED = 18
+    OA_EVENT_TOOL_CALL_FAILED = 18,
+    /* Only oa_async_next() gives these two. */
+    OA_EVENT_RUN_ACCEPTED = 19, /**< {run_id}, as `on_accepted` in oa_invoke_options. */
+    /** {request, tool_name, arguments, call_id, tool_call_id}, for oa_async_answer(). */
+    OA_EVENT_TOOL_REQUESTED = 20
 } oa_event_kind;
 
 /** Later versions may add kinds. The braces show the fields of the scope's two events. */

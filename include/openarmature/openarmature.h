@@ -6,6 +6,7 @@
 #define OPENARMATURE_OPENARMATURE_H
 
 #include <openarmature/agent.h>
+#include <openarmature/async.h>
 #include <openarmature/batch.h>
 #include <openarmature/builder.h>
 #include <openarmature/calls.h>

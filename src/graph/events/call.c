@@ -16,6 +16,8 @@ struct oa__call {
 
 oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name) {
     OA_AUTO(oa_scope) parent = oa__step_scope(step);
+    if (parent)
+        oa__step_await_reader(step);
     OA_AUTO(oa_scope) scope = parent ? oa__scope_new(parent, kind, NULL) : NULL;
     oa__call *call = scope ? oa__alloc(sizeof *call) : NULL;
     if (!call) {

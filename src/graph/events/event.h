@@ -19,6 +19,7 @@ struct oa_event {
     /* `metadata` without what observers added. Set only in the copy that they get, and borrowed. */
     const oa_value *run_metadata;
     bool describes_metadata; /* set only in the copy for an observer that asked */
+    bool in_inbox;           /* set only in the copy that a host reads */
 };
 
 void oa__event_retain(const oa_event *event);
@@ -29,6 +30,8 @@ const oa_scope *oa__event_place(const oa_event *event);
 /* The nearest ancestor that is one level up in the namespace, or NULL. */
 const oa_scope *oa__scope_enclosing_level(const oa_scope *scope);
 
+typedef struct oa__inbox oa__inbox;
+
 struct oa_observer {
     oa__refs refs;
     oa_observer_fn function;
@@ -36,6 +39,7 @@ struct oa_observer {
     oa_free_fn free_data;
     uint64_t wanted; /* OA_EVENT_BIT of each kind */
     bool includes_metadata;
+    oa__inbox *inbox; /* if set, this receives the events, and there is no function */
     /* For an observer that sends spans out of the process: appends the `{backend, trace_id}` that
      * an invocation will have there, if any. Otherwise NULL. */
     oa_status (*note_trace)(void *data, const oa_scope *root, oa_value **sent, oa_error **err);

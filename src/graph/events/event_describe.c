@@ -25,6 +25,8 @@ static const struct {
     [OA_EVENT_RERANK_FAILED] = {"rerank_failed"},
     [OA_EVENT_TOOL_CALL] = {"tool_call"},
     [OA_EVENT_TOOL_CALL_FAILED] = {"tool_call_failed"},
+    [OA_EVENT_RUN_ACCEPTED] = {"run_accepted"},
+    [OA_EVENT_TOOL_REQUESTED] = {"tool_requested"},
 };
 
 typedef struct lineage {

@@ -15,8 +15,9 @@ typedef struct oa__observer_list {
     oa__listener *listeners;
     size_t count;
     size_t capacity;
-    uint64_t wanted; /* the kinds of event that any of them wants */
-    bool has_nested; /* some belong to a graph inside the outermost */
+    uint64_t wanted;  /* the kinds of event that any of them wants */
+    bool has_nested;  /* some belong to a graph inside the outermost */
+    oa__inbox *inbox; /* that of one of them, or NULL */
 } oa__observer_list;
 
 OA_CHECKED oa_status oa__observer_list_gather(oa__observer_list *list, oa_graph *graph,

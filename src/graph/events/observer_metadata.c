@@ -38,6 +38,8 @@ static oa_status list_changes(const oa_event *event, const oa_value *entries, oa
 }
 
 oa_status oa_event_add_metadata(const oa_event *event, const oa_value *entries, oa_error **err) {
+    if (event->in_inbox)
+        return oa_fail(err, OA_ERR_INVALID, "only an observer's function can add metadata");
     OA_TRY(oa__made(entries, err));
     OA_TRY(oa_metadata_check(entries, err));
     OA_AUTO(oa_value) changes = oa_value_new_map();

@@ -198,8 +198,16 @@ void oa__queue_free(oa__queue *queue) {
     unlock_and_free_if_unused(queue);
 }
 
-bool oa__queue_wants(const oa__queue *queue, oa_event_kind kind) {
+oa__inbox *oa__queue_inbox(const oa__queue *queue) {
+    return queue ? queue->observers.inbox : NULL;
+}
+
+static bool observers_want(const oa__queue *queue, oa_event_kind kind) {
     return queue && (queue->observers.wanted & OA_EVENT_BIT(kind));
+}
+
+bool oa__queue_wants(const oa__queue *queue, oa_event_kind kind) {
+    return observers_want(queue, kind) || oa__inbox_wants(oa__queue_inbox(queue), kind);
 }
 
 static bool make_room(oa__queue *queue) {
@@ -230,7 +238,8 @@ static bool append(oa__queue *queue, oa_event *event) {
 }
 
 void oa__queue_push(oa__queue *queue, oa_event event) {
-    if (!oa__queue_wants(queue, event.kind) || append(queue, &event))
+    oa__inbox_push(oa__queue_inbox(queue), event);
+    if (!observers_want(queue, event.kind) || append(queue, &event))
         return;
     event.scope->identity->incomplete = true;
     oa__log(OA_LOG_WARNING, "an event was lost: out of memory");

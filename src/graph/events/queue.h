@@ -7,6 +7,7 @@
 #ifndef OA_GRAPH_EVENTS_QUEUE_H
 #define OA_GRAPH_EVENTS_QUEUE_H
 
+#include "graph/events/inbox.h"
 #include "graph/events/observer_list.h"
 
 typedef struct oa__queue oa__queue;
@@ -26,6 +27,8 @@ oa__queue *oa__queue_ref(oa__queue *queue);
 /* What is queued is still delivered. */
 void oa__queue_free(oa__queue *queue);
 
+/* Where a host reads the events on its own thread. NULL if none does, or for a NULL queue. */
+oa__inbox *oa__queue_inbox(const oa__queue *queue);
 /* False for a NULL queue. */
 bool oa__queue_wants(const oa__queue *queue, oa_event_kind kind);
 /* Gives the event its time and queues a copy, if anybody wants it. */

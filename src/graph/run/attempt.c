@@ -95,6 +95,12 @@ oa_scope *oa__step_scope(const oa_step *step) {
     return scope;
 }
 
+void oa__step_await_reader(const oa_step *step) {
+    oa__inbox *inbox = oa__queue_inbox(step->dispatch->frame->invocation->queue);
+    if (inbox)
+        (void)!oa__inbox_await_room(inbox, step->cancel, NULL);
+}
+
 void oa__step_emit(const oa_step *step, oa_event event) {
     OA_AUTO(oa_scope) scope = oa__step_scope(step);
     if (!scope)

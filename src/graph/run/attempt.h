@@ -13,6 +13,8 @@ void oa__attempt_end(oa__dispatch *dispatch, const oa_value *post_state, const o
 
 /* The scope that a step's events and calls belong to. NULL if nobody observes or memory ran out. */
 oa_scope *oa__step_scope(const oa_step *step);
+/* Waits while the host has too many events to read. A cancellation only ends the wait. */
+void oa__step_await_reader(const oa_step *step);
 /* Queues an event in that scope, with the step's metadata. */
 void oa__step_emit(const oa_step *step, oa_event event);
 

@@ -172,7 +172,7 @@ oa_status oa__frame_run(oa__frame *frame, oa_error **err) {
     OA_TRY(find_start(frame, &next, &signal, err));
     for (uint64_t taken = 0; next; taken++) {
         frame->node = next;
-        OA_TRY(oa_cancel_check(frame->cancel, err));
+        OA_TRY(oa__inbox_await_room(oa__queue_inbox(frame->invocation->queue), frame->cancel, err));
         if (taken == frame->invocation->max_steps)
             return exceed_step_limit(frame, err);
         OA_TRY(run_node(frame, OA_MOVE(signal), &next, err));

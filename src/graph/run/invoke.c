@@ -163,6 +163,8 @@ static oa_status run(oa__invoke_call *self, const oa_value *input, oa_outcome **
     if (self->options.on_accepted)
         self->options.on_accepted(oa_value_string(identity->run_id),
                                   oa_value_string(identity->invocation_id), self->options.data);
+    oa__inbox_push_acceptance(oa__queue_inbox(self->invocation.queue), self->invocation.scope,
+                              self->task.metadata.live);
 
     if (self->first_state)
         *self->first_state = oa_value_ref(self->frame.state);

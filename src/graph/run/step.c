@@ -164,6 +164,7 @@ void oa__step_log_named(oa_step *step, const char *event_name, oa_log_level leve
     if (!step || !step->dispatch ||
         !oa__queue_wants(step->dispatch->frame->invocation->queue, OA_EVENT_LOG))
         return;
+    oa__step_await_reader(step);
     OA_AUTO(oa_value) fields =
         oa_value_pack("{s:i, s:s, s:v?, s:s?}", "level", (int)level, "text", text ? text : "",
                       "attributes", attributes, "event_name", event_name);
