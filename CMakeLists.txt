@@ -19,6 +19,12 @@ include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/library.cmake)
 
+# The tests start Python thousands of times. The system's starts several times as fast as one behind
+# a version manager's script, and has the modules that scripts/packages.txt lists.
+if(OA_BUILD_TESTS)
+  find_program(Python3_EXECUTABLE python3 HINTS /usr/bin REQUIRED)
+endif()
+
 if(OA_BUILD_COMMAND OR OA_BUILD_TESTS)
   add_subdirectory(cli)
 endif()

@@ -1,5 +1,19 @@
 pkg_check_modules(TEST_DEPS REQUIRED IMPORTED_TARGET cmocka libevent libevent_openssl libssl)
+
+# The tools and servers that tests start get the same Python as the tests.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
+file(CREATE_LINK ${Python3_EXECUTABLE} ${CMAKE_CURRENT_BINARY_DIR}/bin/python3 SYMBOLIC)
+set(environment_changes PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}/bin)
+
+# They also make and sync many small files, which is cheaper in memory. In a container, /dev/shm is
+# often too small or runs no programs, and then they use the usual temporary folder.
+execute_process(COMMAND findmnt --first-only --noheadings --bytes --output SIZE --options nonoexec
+                        /dev/shm
+                OUTPUT_VARIABLE shm_bytes OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(shm_bytes GREATER 4000000000)
+  list(APPEND environment_changes TMPDIR=set:/dev/shm)
+endif()
 
 # Every cmocka test receives a state that few of them need.
 add_compile_options(-Wno-unused-parameter)
@@ -38,7 +52,8 @@ endforeach()
 function(oa_add_test name seconds)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${OA_TEST_TIMEOUT_S} COST "${seconds}"
-                       ENVIRONMENT "OA_BUILD=${PROJECT_BINARY_DIR};${OA_TEST_ENVIRONMENT}")
+                       ENVIRONMENT "OA_BUILD=${PROJECT_BINARY_DIR};${OA_TEST_ENVIRONMENT}"
+                       ENVIRONMENT_MODIFICATION "${environment_changes}")
 endfunction()
 
 # oa_add_c_test(NAME SOURCE...): a cmocka program, linked with the static library and tests/support.
