@@ -22,6 +22,8 @@ set_tests_properties(examples/hello PROPERTIES PASS_REGULAR_EXPRESSION
                      "^{\"log\":.\"drafted\",\"reviewed\",\"drafted\",\"reviewed\".}\n$")
 set_tests_properties(examples/host PROPERTIES PASS_REGULAR_EXPRESSION
                      "^Welcome back, Ada. You are on the team plan.\n$")
+set_tests_properties(examples/poll_loop PROPERTIES PASS_REGULAR_EXPRESSION
+                     "^Refunding 39.50.\nYour refund is on its way.\n$")
 set_tests_properties(examples/agent PROPERTIES PASS_REGULAR_EXPRESSION
                      "^Approving.\nRefunding 39.50.\nYour refund is on its way.\n$")
 

@@ -100,6 +100,14 @@ static void runs_refuse(void **state) {
     OA_AUTO(oa_value) request = NULL;
     assert_refused(oa_pipeline_dry_run_sized("a.yaml", LATER(oa_pipeline_options, 0), NULL, NULL, 0,
                                              &request, ERR));
+    OA_AUTO(oa_async) async = NULL;
+    OA_AUTO(oa_tool) tool = NULL;
+    assert_refused(
+        oa_graph_start_sized(graph, NULL, LATER(oa_invoke_options, 0), NULL, 0, &async, ERR));
+    assert_refused(
+        oa_graph_start_sized(graph, NULL, NULL, 0, LATER(oa_async_options, 0), &async, ERR));
+    assert_refused(oa_async_start_sized(NULL, NULL, LATER(oa_async_options, 0), &async, ERR));
+    assert_refused(oa_tool_open_host_sized(LATER(oa_tool_options, 0), &tool, ERR));
     OA_AUTO(oa_telemetry) telemetry = NULL;
     assert_refused(oa_telemetry_start_sized(NULL, LATER(oa_telemetry_options, 0), &telemetry, ERR));
     assert_refused(oa_harness_new_sized(graph, LATER(oa_harness_options, 0), &harness, ERR));

@@ -42,10 +42,10 @@ oa_status oa__async_launch(oa_async *async, oa_error **err) {
 oa_status oa_async_start_sized(oa_async_fn function, void *data, const oa_async_options *options,
                                size_t size, oa_async **out, oa_error **err) {
     *out = NULL;
-    if (!function)
-        return oa_fail(err, OA_ERR_INVALID, "there is no function to start");
     OA_AUTO(oa_async) async = NULL;
     OA_TRY(oa__async_new(NULL, options, size, &async, err));
+    if (!function)
+        return oa_fail(err, OA_ERR_INVALID, "there is no function to start");
     async->function = function;
     async->data = data;
     OA_TRY(oa__async_launch(async, err));
