@@ -33,7 +33,8 @@ static oa_status handle(oa_async *async, const oa_event *event, oa_error **err) 
     const oa_value *amount = oa_value_get(oa_value_get(fields, "arguments"), "amount");
     printf("Refunding %.2f.\n", oa_value_float(amount));
     int64_t request = oa_value_int(oa_value_get(fields, "request"));
-    return oa_async_answer(async, request, oa_value_new_bool(true), NULL, err);
+    OA_AUTO(oa_value) result = oa_value_pack("{s:I}", "refund_id", request);
+    return oa_async_answer(async, request, result, NULL, err);
 }
 
 static oa_status run(oa_error **err) {
