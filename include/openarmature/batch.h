@@ -46,6 +46,10 @@ typedef enum oa_batch_event {
 typedef void (*oa_batch_event_fn)(oa_batch_event event, const oa_value *facts,
                                   const oa_error *error, void *data);
 
+/** Gives the next row, a map from columns to cells, which passes to the caller. After the last, it
+ *  leaves `*out` NULL. `err` is never NULL. Threads: the one that opens the batch. */
+typedef oa_status (*oa_batch_row_fn)(void *data, oa_value **out, oa_error **err);
+
 typedef struct oa_batch_options {
     /** How to load the file. Without a `store`, the results stay in memory until they are written,
      *  and the batch cannot be continued. */
@@ -58,7 +62,7 @@ typedef struct oa_batch_options {
     const oa_value *where;            /**< `{KEY: TEXT}`: runs only the rows with this metadata. */
     const oa_cancel *cancel; /**< Stops the rows, which stay pending. Must outlive the batch. */
     oa_batch_event_fn on_event;
-    void *data;           /**< For `on_event`. */
+    void *data;           /**< For `on_event` and `next_row`. */
     uint64_t concurrency; /**< How many rows run at once. 0: 8. */
     uint64_t limit;       /**< The most rows to run. The rest stay pending. 0: all. */
     /** Pauses once this many rows have failed. 0: pauses when 20 in a row have, and leaves those
@@ -78,6 +82,8 @@ typedef struct oa_batch_options {
     /** Runs the rows again from this node, as forks of their runs, even if the pipeline has
      * changed. A row that never came to it stays as it is. See `fork_from` in oa_invoke_options. */
     const char *rerun_from;
+    /** Gives the rows where their path is NULL. They are read as a file of JSON Lines would be. */
+    oa_batch_row_fn next_row;
 } oa_batch_options;
 
 /** @param pipeline_size That of `*options->pipeline`. */
@@ -90,7 +96,7 @@ OA_API OA_CHECKED oa_status oa_batch_open_sized(const char *pipeline_path, const
  *  and matches columns to fields. OA_ERR_CONFLICT if the output is in use or is another's.
  *  @param rows_path   "-" reads standard input.
  *  @param output_path CSV if it ends in `.csv`, or else JSON Lines. The store knows a batch by its
- *                     output. */
+ *                     output. So with NULL, which writes nothing, it is always a new batch. */
 static inline OA_CHECKED oa_status oa_batch_open(const char *pipeline_path, const char *rows_path,
                                                  const char *output_path,
                                                  const oa_batch_options *options, oa_batch **out,
@@ -126,6 +132,11 @@ OA_DEFINE_AUTO(oa_batch);
  *  @return OA_OK even if rows failed or were cancelled, which the summary shows. OA_ERR_CONFLICT
  *          for a change without `allow_changes`. */
 OA_API OA_CHECKED oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa_error **err);
+
+/** After a run that wrote its results, streams each row's in the order of the table: `row`, and the
+ *  keys of oa_pipeline_result(). The `status` of a row that is still to run is "pending". */
+OA_API OA_CHECKED oa_status oa_batch_list_results(oa_batch *batch, oa_summary_fn visit, void *data,
+                                                  oa_error **err);
 
 /** Gives the budget of the batch that a run is a row of, for the pipeline that continues the run
  *  by itself, as `oa resume` does. The store and `cancel`, if any, must outlive its calls.

@@ -59,6 +59,7 @@ OA_API OA_CHECKED oa_status oa_eval_run_sized(const char *pipeline_path, const c
                                               oa_value **out, oa_error **err);
 /** Runs the cases that are due and scores them all, blocking the calling thread. The same call
  *  again continues it, also after a crash.
+ *  @param cases_path NULL takes the cases from the batch's `next_row`.
  *  @param[out] out The evaluation, whose `failures` are empty if it passed the gate. If it paused
  *                  or was cancelled, only `{name, unfinished}`, with the batch's summary. */
 static inline OA_CHECKED oa_status oa_eval_run(const char *pipeline_path, const char *cases_path,

@@ -25,7 +25,7 @@ typedef struct oa__batch_counts {
 
 struct oa_batch {
     /* From the options, with their defaults filled in. */
-    char *output_path; /* NULL if its rows were given, and it writes nothing */
+    char *output_path; /* NULL if it writes nothing */
     const oa_cancel *cancel;
     oa__batch_listener listener;
     oa_value *metadata, *where;
@@ -67,6 +67,10 @@ struct oa_batch {
         int64_t done; /* how many rows had ended by the last one */
         bool has_warned;
     } refresh; /* of the output */
+    struct {
+        oa_summary_fn visit;
+        void *data;
+    } listing; /* during oa_batch_list_results() */
 };
 
 typedef struct oa__batch_row {

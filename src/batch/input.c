@@ -4,6 +4,7 @@
 #include "batch/input.h"
 
 #include "base/memory.h"
+#include "batch/host_rows.h"
 #include "table/cells.h"
 
 #include <inttypes.h>
@@ -169,11 +170,13 @@ static oa_status find_decimal_marks(oa__batch_input *table, oa_error **err) {
     return OA_OK;
 }
 
-static oa_status map_columns(oa__batch_input *table, const char *encoding, const oa_value *fields,
-                             const oa_value *keys, oa_error **err) {
+static oa_status map_columns(oa__batch_input *table, const oa_batch_options *options,
+                             const oa_value *fields, const oa_value *keys, oa_error **err) {
     OA_AUTO(oa_value) names = NULL;
     OA_TRY(list_expected(table, fields, keys, &names, err));
-    OA_TRY(oa__table_open(&table->file, table->path, encoding, names, err));
+    OA_TRY(options->next_row
+               ? oa__host_rows_open(&table->file, options, names, err)
+               : oa__table_open(&table->file, table->path, options->encoding, names, err));
     OA_TRY(bind_choices(table, fields, &table->fields, err));
     OA_TRY(bind_choices(table, keys, &table->keys, err));
     OA_TRY(match_by_name(table, err));
@@ -183,13 +186,15 @@ static oa_status map_columns(oa__batch_input *table, const char *encoding, const
 oa_status oa__batch_input_open(oa__batch_input *table, const char *path,
                                const oa_batch_options *options, const oa_graph *graph,
                                oa_error **err) {
-    OA_TRY(oa__made(table->path = oa__strdup(path), err));
+    if (!path == !options->next_row)
+        return oa_fail(err, OA_ERR_INVALID, "give either the path of the rows or `next_row`");
+    OA_TRY(oa__made(table->path = oa__strdup(path ? path : OA__HOST_ROWS), err));
     table->graph = graph;
     const oa_value *fields = options->columns;
     const oa_value *keys = options->metadata_columns;
     OA_TRY(check_fields(table, fields, err));
     OA_TRY(oa_metadata_check(keys, err));
-    oa_status status = map_columns(table, options->encoding, fields, keys, err);
+    oa_status status = map_columns(table, options, fields, keys, err);
     return status ? oa_error_wrap(err, status, "%s", table->path) : OA_OK;
 }
 

@@ -16,7 +16,7 @@ static oa_status check_not_replaced(const char *output_path, const char *path, c
                                     oa_error **err) {
     struct stat output;
     struct stat input;
-    if (stat(output_path, &output) != 0 || stat(path, &input) != 0 ||
+    if (!output_path || !path || stat(output_path, &output) != 0 || stat(path, &input) != 0 ||
         input.st_dev != output.st_dev || input.st_ino != output.st_ino)
         return OA_OK;
     return oa_fail(err, OA_ERR_INVALID,
@@ -94,6 +94,15 @@ static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
     return batch->saved.entry ? find_record(batch, err) : OA_OK;
 }
 
+static oa_status begin_record(oa_batch *batch, oa_error **err) {
+    if (batch->rerun.name)
+        return oa_fail(err, OA_ERR_INVALID, "a batch without an output has no rows to run again");
+    batch->saved.store = batch->store;
+    batch->saved.execution = 1;
+    oa__batch_new_id(batch->saved.id);
+    return batch->is_dry_run ? OA_OK : oa__batch_lock(batch, err);
+}
+
 void oa__batch_unlock(oa_batch *batch) {
     oa__lease_end(&batch->lease);
     oa__output_file_unlock(&batch->output);
@@ -125,17 +134,17 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
     oa_pipeline_options loading;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
     OA_TRY(OA__READ_OPTIONS(loading, known.pipeline, pipeline_size, err));
-    if (!pipeline_path || !rows_path || !output_path)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "a batch needs the paths of a pipeline, its rows and its output");
+    if (!pipeline_path)
+        return oa_fail(err, OA_ERR_INVALID, "a batch needs the path of a pipeline");
     OA_TRY(check_not_replaced(output_path, pipeline_path, "pipeline", err));
     OA_TRY(check_not_replaced(output_path, rows_path, "rows", err));
     OA_AUTO(oa_batch) batch = OA__NEW(oa_batch);
     OA_TRY(oa__made(batch, err));
-    OA_TRY(oa__made(batch->output_path = oa__strdup(output_path), err));
+    if (output_path)
+        OA_TRY(oa__made(batch->output_path = oa__strdup(output_path), err));
     OA_TRY(keep_options(batch, &known, err));
     OA_TRY(open_store(batch, &loading, err));
-    OA_TRY(find_and_lock(batch, err));
+    OA_TRY(output_path ? find_and_lock(batch, err) : begin_record(batch, err));
     OA_TRY(open_budget(batch, &known, &loading, err));
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
     OA_TRY(oa__batch_input_open(&batch->table, rows_path, &known,

@@ -40,12 +40,32 @@ static oa_status describe(const oa_batch *batch, const oa__batch_row *row, oa_va
     return oa_value_set_take(out, "status", OA_TEMP(oa_value_new_string("pending")), err);
 }
 
-static oa_status write_json(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+static oa_status make_line(const oa_batch *batch, const oa__batch_row *row, oa_value **line,
+                           oa_error **err) {
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(describe(batch, row, &result, err));
-    OA_AUTO(oa_value) line = oa_value_pack("{s:I}", "row", row->number);
-    OA_TRY(oa__made(line, err));
-    OA_TRY(oa_value_extend(&line, result, err));
+    OA_TRY(oa__made(*line = oa_value_pack("{s:I}", "row", row->number), err));
+    return oa_value_extend(line, result, err);
+}
+
+static oa_status list_line(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+    OA_AUTO(oa_value) line = NULL;
+    OA_TRY(make_line(batch, row, &line, err));
+    return batch->listing.visit(line, batch->listing.data, err);
+}
+
+oa_status oa_batch_list_results(oa_batch *batch, oa_summary_fn visit, void *data, oa_error **err) {
+    if (!batch->is_ending)
+        return oa_fail(err, OA_ERR_INVALID, "this batch has not been run, so it has no results");
+    batch->listing.visit = visit;
+    batch->listing.data = data;
+    __attribute__((cleanup(oa__batch_counts_clear))) oa__batch_counts counts = {0};
+    return oa__batch_count_rows(batch, list_line, &counts, err);
+}
+
+static oa_status write_json(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+    OA_AUTO(oa_value) line = NULL;
+    OA_TRY(make_line(batch, row, &line, err));
     oa_status status = oa_value_print(line, batch->output.file, err);
     return status ? oa_error_wrap(err, status, "%s", batch->output.target) : OA_OK;
 }

@@ -202,6 +202,7 @@ oa_status oa__cases_read(oa__evaluation *self, const char *path, oa_error **err)
     __attribute__((cleanup(oa__input_row_clear))) oa__input_row row = {0};
     OA_TRY(oa__batch_input_open(&table.table, path, &self->batch_options,
                                 oa_pipeline_graph(self->pipeline), err));
+    path = table.table.path;
     table.id_column = find_column(&table, "id");
     OA_TRY(name_columns(&table, err));
     OA_TRY(withhold_expected(&table, err));

@@ -135,9 +135,8 @@ static oa_status score(const oa__evaluation *self, oa_value **summary, oa_value 
 
 static oa_status evaluate(oa__evaluation *self, const char *pipeline_path, const char *cases_path,
                           oa_value **out, oa_error **err) {
-    if (!pipeline_path || !cases_path)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "an evaluation needs the paths of a pipeline and cases");
+    if (!pipeline_path)
+        return oa_fail(err, OA_ERR_INVALID, "an evaluation needs the path of a pipeline");
     OA_AUTO(oa_value) summary = NULL;
     OA_TRY(prepare(self, pipeline_path, cases_path, err));
     OA_TRY(open_batch(self, pipeline_path, err));

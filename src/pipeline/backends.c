@@ -37,8 +37,34 @@ const oa__backend oa__backends[OA__BACKEND_COUNT] = {
      oa_langfuse_exporter_from_environment, observe_langfuse, describe_langfuse},
 };
 
+const oa_value *oa__backend_choose(const oa__backend *backend, const oa_value *all) {
+    const oa_value *settings =
+        oa_value_kind(all) == OA_KIND_BOOL ? all : oa_value_get(all, backend->key);
+    if (oa_value_kind(settings) == OA_KIND_MAP)
+        return settings;
+    return !settings || oa_value_bool(settings) ? oa_value_new_map() : NULL;
+}
+
 const oa_value *oa__backend_settings(const oa__backend *backend, const oa_pipeline *pipeline) {
-    const oa_value *all = oa_value_get(oa_pipeline_describe(pipeline), "telemetry");
-    const oa_value *settings = oa_value_get(all, backend->key);
-    return oa_value_kind(settings) == OA_KIND_MAP ? settings : NULL;
+    return oa__backend_choose(backend, oa_value_get(oa_pipeline_describe(pipeline), "telemetry"));
+}
+
+static bool is_map_or_switch(const oa_value *given) {
+    return !given || oa_value_kind(given) == OA_KIND_MAP || oa_value_kind(given) == OA_KIND_BOOL;
+}
+
+oa_status oa__backends_check_settings(const oa_value *all, oa_error **err) {
+    size_t known = 0;
+    for (size_t i = 0; i < OA__BACKEND_COUNT; i++) {
+        const oa_value *settings = oa_value_get(all, oa__backends[i].key);
+        OA_AUTO(oa_value) description = NULL;
+        known += settings && is_map_or_switch(settings);
+        if (oa_value_kind(settings) == OA_KIND_MAP)
+            OA_TRY(oa__backends[i].describe(settings, &description, err));
+    }
+    if (is_map_or_switch(all) && known == oa_value_count(all))
+        return OA_OK;
+    return oa_fail(err, OA_ERR_INVALID,
+                   "telemetry settings are false, or a map of \"otel\" and \"langfuse\", each "
+                   "with a map of flags or false");
 }

@@ -27,5 +27,9 @@ extern const oa__backend oa__backends[OA__BACKEND_COUNT];
 
 /* NULL if the file switches the backend off. */
 const oa_value *oa__backend_settings(const oa__backend *backend, const oa_pipeline *pipeline);
+/* The same from a host's settings for all backends, which the next function has accepted. */
+const oa_value *oa__backend_choose(const oa__backend *backend, const oa_value *all);
+/* Refuses what the loader would refuse as a file's `telemetry`. `all` may be NULL. */
+OA_CHECKED oa_status oa__backends_check_settings(const oa_value *all, oa_error **err);
 
 #endif

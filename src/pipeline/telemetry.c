@@ -35,7 +35,8 @@ struct oa_telemetry {
 static oa_status start_backend(oa_telemetry *telemetry, const oa_pipeline *pipeline, size_t index,
                                oa_error **err) {
     const oa__backend *backend = &oa__backends[index];
-    const oa_value *settings = oa__backend_settings(backend, pipeline);
+    const oa_value *settings = pipeline ? oa__backend_settings(backend, pipeline)
+                                        : oa__backend_choose(backend, telemetry->options.settings);
     oa_sink **exporter = &telemetry->exporters[index];
     OA_AUTO(oa_error) problem = NULL;
     oa_status status = settings ? backend->open(NULL, exporter, &problem) : OA_OK;
@@ -56,11 +57,14 @@ static oa_status start(const oa_pipeline *pipeline, const oa_telemetry_options *
     OA_AUTO(oa_telemetry) telemetry = OA__NEW(oa_telemetry);
     OA_TRY(oa__made(telemetry, err));
     OA_TRY(OA__READ_OPTIONS(telemetry->options, options, size, err));
-    if (!pipeline)
-        return oa_fail(err, OA_ERR_INVALID, "telemetry needs a pipeline");
+    if (!pipeline == !telemetry->options.graph || (pipeline && telemetry->options.settings))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "telemetry needs a pipeline, or else a graph with any settings");
+    OA_TRY(oa__backends_check_settings(telemetry->options.settings, err));
     if (!telemetry->options.max_waiting_events)
         telemetry->options.max_waiting_events = MAX_WAITING_EVENTS;
-    telemetry->graph = oa_graph_ref(oa_pipeline_graph(pipeline));
+    telemetry->graph =
+        oa_graph_ref(pipeline ? oa_pipeline_graph(pipeline) : telemetry->options.graph);
     for (size_t i = 0; i < OA__BACKEND_COUNT && !oa__graph_replays(telemetry->graph); i++)
         OA_TRY(start_backend(telemetry, pipeline, i, err));
     oa_store *store = telemetry->options.span_store ? telemetry->options.span_store

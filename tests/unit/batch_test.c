@@ -26,6 +26,7 @@ typedef struct fixture {
     oa_cancel *cancel; /* if set, the first call cancels it */
     bool accepts_13;
     atomic_int calls;
+    const char *const *given; /* JSON for each row that the host has yet to give, and then NULL */
     pthread_t host_thread;
     bool left_host_thread;
     oa_value *events[OA_BATCH_NOTICE + 1]; /* of each kind, the facts or else the error's summary */
@@ -207,6 +208,46 @@ static void misuse_is_refused(void **state) {
                  "`columns`");
 }
 
+static oa_status give_row(void *data, oa_value **out, oa_error **err) {
+    fixture *self = data;
+    return *self->given ? oa_value_parse_json(*self->given++, OA_TERMINATED, out, err) : OA_OK;
+}
+
+static oa_status keep_result(const oa_value *result, void *list, oa_error **err) {
+    oa_value *kept = oa_value_pack("[v, v, v]", oa_value_get(result, "row"),
+                                   oa_value_get(result, "status"), oa_value_get(result, "state"));
+    return oa_value_append_take(list, &kept, err);
+}
+
+static void a_host_gives_the_rows_and_takes_the_results(void **state) {
+    FIXTURE(self);
+    self.rows_path = self.output_path = NULL;
+    oa_batch_options options = {.next_row = give_row};
+    const char *const rows[] = {"{\"Number\": 2, \"Tenant\": \"acme\"}", "{}", "{\"Number\": 3}",
+                                NULL};
+    for (int round = 1; round <= 2; round++) {
+        self.given = rows;
+        OA_AUTO(oa_batch) batch = NULL;
+        OA_AUTO(oa_value) summary = NULL;
+        OA_AUTO(oa_value) results = NULL;
+        assert_ok(open_batch(&self, options, &batch, ERR));
+        assert_fails(oa_batch_list_results(batch, keep_result, &results, ERR), OA_ERR_INVALID, NULL,
+                     "has not been run");
+        assert_ok(oa_batch_run(batch, &summary, ERR));
+        assert_ok(oa_batch_list_results(batch, keep_result, &results, ERR));
+        assert_json(results, "[[1, 'completed', {'twice': 4}], [2, 'failed', {}],"
+                             " [3, 'completed', {'twice': 6}]]");
+        assert_int_equal(self.calls, 2 * round);
+    }
+    OA_AUTO(oa_batch) batch = NULL;
+    self.given = (const char *const[]){"{}", "[]", NULL};
+    assert_fails(open_batch(&self, options, &batch, ERR), OA_ERR_INVALID, NULL, "row 2 is");
+    self.given = (const char *const[]){"{", NULL};
+    assert_fails(open_batch(&self, options, &batch, ERR), OA_ERR_INVALID, NULL, "the table: ");
+    assert_fails(open_batch(&self, (oa_batch_options){0}, &batch, ERR), OA_ERR_INVALID, NULL,
+                 "`next_row`");
+}
+
 static uint64_t prune(fixture *self, oa_switch include_unfinished) {
     uint64_t removed = 0;
     oa_run_filter filter = {0};
@@ -266,6 +307,7 @@ int main(void) {
         TEST(rows_end_in_the_output_and_the_summary), TEST(events_arrive_on_the_calling_thread),
         TEST(opening_again_continues_and_repeats_no_row), TEST(cancelled_rows_stay_pending),
         TEST(a_dry_run_calls_and_writes_nothing), TEST(changed_rows_are_refused_unless_allowed),
-        TEST(misuse_is_refused), TEST(pruning_spares_an_unfinished_batch),
-        TEST(opening_a_cluster_leaves_sigpipe_as_it_was), TEST(running_out_of_memory_loses_no_row));
+        TEST(misuse_is_refused), TEST(a_host_gives_the_rows_and_takes_the_results),
+        TEST(pruning_spares_an_unfinished_batch), TEST(opening_a_cluster_leaves_sigpipe_as_it_was),
+        TEST(running_out_of_memory_loses_no_row));
 }

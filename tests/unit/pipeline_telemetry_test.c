@@ -83,6 +83,45 @@ static void the_file_decides_what_is_sent_and_the_store_never_gets_payloads(void
     }
 }
 
+static void a_bare_graph_takes_settings_as_a_file_has_them(void **state) {
+    static const struct {
+        const char *settings;
+        bool sends, payloads;
+    } cases[] = {{"{}", true, false},
+                 {"{'otel': {'disable_provider_payload': false}}", true, true},
+                 {"{'otel': false}"},
+                 {"false"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        OA_AUTO(mock_server) collector = collector_new(NULL);
+        export_to(mock_server_url(collector));
+        OA_AUTO(oa_pipeline) pipeline = load(CHAT, NULL);
+        OA_AUTO(oa_value) settings = json(cases[i].settings);
+        oa_telemetry_options options = {.finish_timeout_ms = PATIENT_MS,
+                                        .graph = oa_pipeline_graph(pipeline),
+                                        .settings = settings};
+        OA_AUTO(oa_telemetry) telemetry = start(NULL, options);
+        run(pipeline, "first");
+        assert_true(oa_telemetry_finish(telemetry, NULL));
+        assert_int_equal(mock_server_count(collector), cases[i].sends);
+        if (cases[i].sends)
+            assert_int_equal(strstr(mock_server_request(collector, 0)->body, SECRET) != NULL,
+                             cases[i].payloads);
+    }
+}
+
+static void a_mistyped_setting_is_refused(void **state) {
+    static const char *const wrong[] = {"{'otle': false}", "{'otel': 'no'}", "'off'", "0",
+                                        "{'langfuse': {'disable_state': true}}"};
+    OA_AUTO(oa_pipeline) pipeline = load(CHAT, NULL);
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        OA_AUTO(oa_value) settings = json(wrong[i]);
+        OA_AUTO(oa_telemetry) telemetry = NULL;
+        oa_telemetry_options options = {.graph = oa_pipeline_graph(pipeline), .settings = settings};
+        assert_fails(oa_telemetry_start(NULL, &options, &telemetry, ERR), OA_ERR_INVALID, NULL,
+                     NULL);
+    }
+}
+
 static void runs_after_the_finish_are_not_observed(void **state) {
     export_to(NULL);
     OA_AUTO(oa_store) store = memory_store();
@@ -200,10 +239,11 @@ static void survives_allocation_failures(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(the_file_decides_what_is_sent_and_the_store_never_gets_payloads),
-                     TEST(runs_after_the_finish_are_not_observed),
-                     TEST(a_loss_is_returned_and_logged_once),
-                     TEST(it_is_behind_while_events_wait_for_an_observer),
-                     TEST(a_backend_that_cannot_be_used_stays_off_and_the_audit_says_why),
-                     TEST(survives_allocation_failures));
+    return RUN_TESTS(
+        TEST(the_file_decides_what_is_sent_and_the_store_never_gets_payloads),
+        TEST(a_bare_graph_takes_settings_as_a_file_has_them), TEST(a_mistyped_setting_is_refused),
+        TEST(runs_after_the_finish_are_not_observed), TEST(a_loss_is_returned_and_logged_once),
+        TEST(it_is_behind_while_events_wait_for_an_observer),
+        TEST(a_backend_that_cannot_be_used_stays_off_and_the_audit_says_why),
+        TEST(survives_allocation_failures));
 }

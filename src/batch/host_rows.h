@@ -1,0 +1,17 @@
+/* Rows that a host gives one at a time, in place of a file. */
+#ifndef OA_BATCH_HOST_ROWS_H
+#define OA_BATCH_HOST_ROWS_H
+
+#include "table/table.h"
+
+#include <openarmature/batch.h>
+
+/* What messages call them, where they would name the file. */
+#define OA__HOST_ROWS "the table"
+
+/* Takes every row from the options' `next_row`, and opens them as oa__table_open() would JSON
+ * Lines. So a row's line is its number. */
+OA_CHECKED oa_status oa__host_rows_open(oa__table *table, const oa_batch_options *options,
+                                        const oa_value *names, oa_error **err);
+
+#endif
