@@ -56,7 +56,13 @@ typedef struct oa_agent_options {
     /** A reply that is cut off, filtered, refused or empty fails the run. OA_ON takes its text as
      * the answer. Its tool calls never run. */
     oa_switch allow_incomplete;
-    oa_switch prompt_cache; /**< As in oa_llm_request, but OA_DEFAULT is on. */
+    oa_switch prompt_cache;      /**< As in oa_llm_request, but OA_DEFAULT is on. */
+    uint64_t history_max_tokens; /**< This and the next two are as in oa_llm_request. */
+    oa_llm *summarizer;
+    const oa_value *summarizer_config;
+    /** For oa_builder_add_agents(): a map from the name of each node that the model may pass the
+     *  conversation to, to a text that tells it when. A list of names will do too. */
+    const oa_value *handoffs;
 } oa_agent_options;
 
 OA_API OA_CHECKED oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size,
@@ -66,6 +72,17 @@ OA_API OA_CHECKED oa_status oa_agent_new_sized(const oa_agent_options *options, 
 static inline OA_CHECKED oa_status oa_agent_new(const oa_agent_options *options, oa_graph **out,
                                                 oa_error **err) {
     return oa_agent_new_sized(options, sizeof *options, out, err);
+}
+
+OA_API void oa_builder_add_agents_sized(oa_builder *builder, const oa_agent_options *agents,
+                                        size_t count, const char *next, size_t size);
+/** Adds agents that may pass a conversation to one another, each as a node of its `name`. It also
+ *  adds the fields `messages`, which they read and append to, and `answer`. Make one the entry, or
+ *  lead to it. If the messages show that another has the conversation, it goes straight there.
+ *  @param next The node that follows an answer. NULL is the end. */
+static inline void oa_builder_add_agents(oa_builder *builder, const oa_agent_options *agents,
+                                         size_t count, const char *next) {
+    oa_builder_add_agents_sized(builder, agents, count, next, sizeof *agents);
 }
 
 OA_END_DECLS

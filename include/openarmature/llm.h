@@ -111,6 +111,14 @@ typedef struct oa_llm_request {
      * other vendors cache unasked. */
     oa_switch prompt_cache;
     uint32_t reserved2;
+
+    /** 0: every message is sent. Otherwise old turns are left out, to keep the request within about
+     *  this many tokens, and more of them if the server then says that it is too long. With
+     *  OA_UNLIMITED only the latter happens. Keep all your messages, and the response's `message`
+     *  unchanged, since it may note the cut. docs/conversations.md has the rules. */
+    uint64_t history_max_tokens;
+    oa_llm *summarizer;                /**< Summarises the turns that are left out. May be NULL. */
+    const oa_value *summarizer_config; /**< Its `config`. */
 } oa_llm_request;
 
 OA_API OA_CHECKED oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request,

@@ -59,7 +59,9 @@ typedef struct oa_pipeline_options {
      *  Langfuse prompt backend, and oa_telemetry_start() exports nothing for it. */
     oa_recording *recording;
     oa_switch cache; /**< As in oa_call_options. */
-    uint32_t reserved_2;
+    /** OA_ON: `stream` is on by default in the outermost graph's model nodes that write text to
+     *  `messages`, for a host that shows a chat. */
+    oa_switch stream_replies;
 } oa_pipeline_options;
 
 OA_API OA_CHECKED oa_status oa_pipeline_load_sized(const char *path,

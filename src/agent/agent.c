@@ -1,6 +1,8 @@
 /* The public agent of agent.h, which a C program makes from a model and tools. It checks the
  * options and gives them to loop.c, which builds the graph. It assumes nothing of pipeline files,
  * whose agents use loop.c directly. */
+#include "agent/agent.h"
+
 #include "agent/loop.h"
 #include "base/memory.h"
 #include "base/options.h"
@@ -9,8 +11,11 @@
 
 typedef struct agent {
     oa__agent_plan plan;
+    oa__handoffs *handoffs;
     oa_llm *llm;
-    oa_value *settings; /* {system?, config?, response_schema?} */
+    oa_llm *summarizer;
+    uint64_t history_max_tokens;
+    oa_value *settings; /* {system?, config?, response_schema?, summarizer_config?} */
     oa_retry_options retry;
     oa_switch stream;
 } agent;
@@ -40,6 +45,9 @@ static oa_status complete(const void *data, oa_llm_request *request, oa_value **
     request->response_schema = oa_value_get(self->settings, "response_schema");
     request->retry = &self->retry;
     request->stream = self->stream;
+    request->history_max_tokens = self->history_max_tokens;
+    request->summarizer = self->summarizer;
+    request->summarizer_config = oa_value_get(self->settings, "summarizer_config");
     return oa_llm_complete(self->llm, request, response, err);
 }
 
@@ -50,7 +58,9 @@ static void agent_free(void *data) {
         oa_mcp_free(self->plan.tools.sources[i].server);
     }
     oa__free(self->plan.tools.sources);
+    oa__handoffs_free(self->handoffs);
     oa_llm_free(self->llm);
+    oa_llm_free(self->summarizer);
     oa_value_free(self->settings);
     oa__free(self);
 }
@@ -85,13 +95,36 @@ static oa_status configure(agent *self, const oa_agent_options *options, oa_erro
                              .allow_incomplete = options->allow_incomplete == OA_ON,
                              .has_schema = oa__present(options->response_schema)},
                     .llm = oa_llm_ref(options->llm),
-                    .settings =
-                        oa_value_pack("{s:s?, s:v?, s:v?}", "system", options->system, "config",
-                                      options->config, "response_schema", options->response_schema),
+                    .summarizer = oa_llm_ref(options->summarizer),
+                    .history_max_tokens = options->history_max_tokens,
+                    .settings = oa_value_pack("{s:s?, s:v?, s:v?, s:v?}", "system", options->system,
+                                              "config", options->config, "response_schema",
+                                              options->response_schema, "summarizer_config",
+                                              options->summarizer_config),
                     .retry = {.max_attempts = options->max_attempts},
                     .stream = options->stream};
     OA_TRY(oa__made(self->settings, err));
     return gather_tools(&self->plan.tools, options, err);
+}
+
+oa_status oa__agent_new(const oa_agent_options *options, oa__handoffs *handoffs, oa_graph **out,
+                        oa_error **err) {
+    OA_AUTO(agent) self = OA__NEW(agent);
+    if (!self) {
+        oa__handoffs_free(handoffs);
+        return oa__nomem(err);
+    }
+    oa_status status = configure(self, options, err);
+    self->plan.handoffs = self->handoffs = handoffs;
+    OA_TRY(status);
+    OA_AUTO(oa_builder) builder = oa_builder_new(options->name ? options->name : "agent");
+    oa_builder_add_field(builder, "messages", "list", &(oa_field_options){.default_json = "[]"});
+    oa_builder_add_field(builder, "user", "any", &(oa_field_options){.default_json = "null"});
+    oa__agent_wire(builder, &self->plan);
+    if (options->store)
+        oa_builder_set_checkpointer(builder, options->store);
+    oa_builder_keep(builder, OA_MOVE(self), agent_free);
+    return oa_builder_compile(builder, out, err);
 }
 
 oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size, oa_graph **out,
@@ -99,15 +132,8 @@ oa_status oa_agent_new_sized(const oa_agent_options *options, size_t size, oa_gr
     *out = NULL;
     oa_agent_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
-    OA_AUTO(agent) self = OA__NEW(agent);
-    OA_TRY(oa__made(self, err));
-    OA_TRY(configure(self, &known, err));
-    OA_AUTO(oa_builder) builder = oa_builder_new(known.name ? known.name : "agent");
-    oa_builder_add_field(builder, "messages", "list", &(oa_field_options){.default_json = "[]"});
-    oa_builder_add_field(builder, "user", "any", &(oa_field_options){.default_json = "null"});
-    oa__agent_wire(builder, &self->plan);
-    if (known.store)
-        oa_builder_set_checkpointer(builder, known.store);
-    oa_builder_keep(builder, OA_MOVE(self), agent_free);
-    return oa_builder_compile(builder, out, err);
+    if (oa_value_count(known.handoffs) > 0)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "an agent alone has nobody to hand off to; use oa_builder_add_agents()");
+    return oa__agent_new(&known, NULL, out, err);
 }

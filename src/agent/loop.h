@@ -2,14 +2,16 @@
 #ifndef OA_AGENT_LOOP_H
 #define OA_AGENT_LOOP_H
 
+#include "agent/handoff.h"
 #include "tool/toolbox.h"
 
 #include <openarmature/agent.h>
 
 /* What the library's agent and that of a pipeline file do differently. */
 typedef struct oa__agent_plan {
-    /* Called before the first turn. `*context` is {messages, config?, prompt?}, which is saved with
-     * the run. What follows those messages and is new to the conversation goes on `*new_messages`.
+    /* Called before the first turn. `*context` is {messages, config?, prompt?, shared_system?},
+     * which is saved with the run. What follows those messages and is new to the conversation goes
+     * on `*new_messages`.
      */
     oa_status (*begin)(const void *data, oa_step *step, oa_value **context, oa_value **new_messages,
                        oa_error **err);
@@ -18,9 +20,10 @@ typedef struct oa__agent_plan {
                           oa_error **err);
     const void *data;
     oa__toolbox tools;
-    uint64_t max_turns;        /* 0: the default */
-    uint64_t max_result_bytes; /* 0: the default */
-    oa_switch prompt_cache;    /* OA_DEFAULT: on, since each turn repeats the last */
+    const oa__handoffs *handoffs; /* or NULL */
+    uint64_t max_turns;           /* 0: the default */
+    uint64_t max_result_bytes;    /* 0: the default */
+    oa_switch prompt_cache;       /* OA_DEFAULT: on, since each turn repeats the last */
     bool allow_incomplete, has_schema;
 } oa__agent_plan;
 

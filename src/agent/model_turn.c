@@ -21,6 +21,7 @@ static oa_status ask(oa_step *step, const oa_value *context, const oa_value *new
     const oa__agent_plan *plan = oa_step_data(step);
     OA_AUTO(oa_value) tools = NULL;
     OA_TRY(oa__toolbox_offer(&plan->tools, oa_step_cancel(step), &tools, err));
+    OA_TRY(oa__handoffs_offer(plan->handoffs, &tools, err));
     OA_AUTO(oa_value) messages = oa_value_ref(oa_value_get(context, "messages"));
     OA_TRY(oa_value_extend(&messages, news, err));
     oa_llm_request request = {.messages = messages,
@@ -44,16 +45,22 @@ oa_status oa__agent_take_turn(oa_step *step, oa_error **err) {
         OA_TRY(plan->begin(plan->data, step, &context, &news, err));
         OA_TRY(oa_step_write(step, "context", context, err));
         OA_TRY(oa_step_write(step, "new_messages", news, err));
+        bool passed = false;
+        OA_TRY(oa__handoffs_forward(plan->handoffs, step, oa_value_get(context, "messages"),
+                                    &passed, err));
+        if (passed)
+            return OA_OK;
     }
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(ask(step, context, news, &response, err));
     OA_TRY(oa__answer_accept(step, &response, plan->allow_incomplete, plan->has_schema, err));
+    OA_AUTO(oa_value) calls = NULL;
+    OA_TRY(oa__handoffs_read(plan->handoffs, step, &response, &calls, err));
     int64_t turns = oa_value_int(oa_step_get(step, "turns")) + 1;
     OA_TRY(oa_step_write_take(step, "turns", OA_TEMP(oa_value_new_int(turns)), err));
     OA_AUTO(oa_value) reply = oa_value_new_list();
     OA_TRY(oa__answer_record(response, &reply, err));
     OA_TRY(oa_step_write(step, "new_messages", reply, err));
-    const oa_value *calls = oa_value_get(oa_value_get(response, "message"), "tool_calls");
     if (oa_value_count(calls) > 0)
         return oa_step_write(step, "calls", calls, err);
     return oa_step_write(step, "answer", oa__answer_of(response), err);

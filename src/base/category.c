@@ -85,6 +85,7 @@ static const oa__category categories[] = {
     {"replay_miss", OA_ERR_NOT_FOUND},
     {"step_limit_exceeded", OA_ERR_LIMIT},
     {"max_turns_exceeded", OA_ERR_LIMIT},
+    {"max_handoffs_exceeded", OA_ERR_LIMIT},
     {"budget_exceeded", OA_ERR_LIMIT},
     {"session_paused", OA_ERR_CONFLICT},
     {"cancelled", OA_ERR_CANCELLED},

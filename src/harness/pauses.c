@@ -172,7 +172,9 @@ static oa_status check_note(const oa_harness *harness, const oa_turn *turn, cons
     OA_TRY(oa__session_owner(harness->graph, turn->session_id, record, NULL, &owner, err));
     if (!oa_value_equal(owner, turn->owner))
         return OA_OK;
-    return oa__fail_as(err, "session_paused", NULL,
+    OA_AUTO(oa_value) fields = oa_value_pack("{s:v}", "run_id", run_id);
+    OA_TRY(oa__made(fields, err));
+    return oa__fail_as(err, "session_paused", &(oa_error_options){.fields = fields},
                        "the session is paused until run \"%s\" gets its signal or is cancelled",
                        oa_value_string(run_id));
 }

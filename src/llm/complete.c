@@ -8,6 +8,7 @@
 #include "llm/attempt.h"
 #include "llm/message.h"
 #include "llm/response.h"
+#include "llm/window/window.h"
 #include "provider/failure.h"
 
 static oa__permit estimate(const oa_value *request) {
@@ -148,13 +149,15 @@ static oa_status run(oa_llm_attempt *self, oa_retry_options *retry, oa_error **e
 }
 
 static oa_status complete(oa_llm *llm, const oa_llm_request *request,
-                          const oa_value *callers_config, oa_value **out, oa_error **err) {
+                          const oa_value *callers_config, bool always_cached, oa_value **out,
+                          oa_error **err) {
     __attribute__((cleanup(oa__expectations_clear))) oa__expectations expectations = {0};
     __attribute__((cleanup(attempt_clear))) oa_llm_attempt self = {.expectations = &expectations};
     self.given = *request;
     self.call.callers_config = callers_config;
     oa__model_call *call = &self.call;
     oa__model_call_begin(call, &chat, OA__LAYER(llm), self.given.step, self.given.cancel);
+    call->always_cached = always_cached;
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = run(&self, (oa_retry_options *)request->retry, &failure);
     oa__model_call_end(call, call->reply, failure);
@@ -175,16 +178,31 @@ oa_status oa_llm_complete_sized(oa_llm *llm, const oa_llm_request *request, size
     OA_TRY(OA__READ_OPTIONS(known, request, size, err));
     OA_TRY(OA__READ_OPTIONS(retry, known.retry, retry_size, err));
     known.retry = known.retry ? &retry : NULL;
-    return complete(llm, &known, NULL, out, err);
+    if (!known.history_max_tokens && !known.summarizer)
+        return complete(llm, &known, NULL, false, out, err);
+    oa__window window = {known.history_max_tokens ? known.history_max_tokens : OA_UNLIMITED,
+                         {known.summarizer, known.summarizer_config},
+                         known.retry};
+    return oa__window_complete(&window, (oa__chat_model){llm}, &known, out, err);
 }
 
-oa_status oa__llm_complete_over(oa_llm *llm, const oa_value *model_config,
-                                const oa_llm_request *request, oa_value **out, oa_error **err) {
+static oa_status complete_over(oa__chat_model model, const oa_llm_request *request,
+                               bool always_cached, oa_value **out, oa_error **err) {
     *out = NULL;
-    OA_AUTO(oa_value) config = oa_value_ref(model_config);
-    if (oa__present(request->config))
+    OA_AUTO(oa_value) config = oa_value_ref(model.config ? model.config : request->config);
+    if (model.config && oa__present(request->config))
         OA_TRY(oa_value_extend(&config, request->config, err));
     oa_llm_request whole = *request;
     whole.config = config;
-    return complete(llm, &whole, request->config, out, err);
+    return complete(model.llm, &whole, request->config, always_cached, out, err);
+}
+
+oa_status oa__llm_complete_over(oa__chat_model model, const oa_llm_request *request, oa_value **out,
+                                oa_error **err) {
+    return complete_over(model, request, false, out, err);
+}
+
+oa_status oa__llm_complete_once(oa__chat_model model, const oa_llm_request *request, oa_value **out,
+                                oa_error **err) {
+    return complete_over(model, request, true, out, err);
 }

@@ -151,14 +151,17 @@ oa__message_form oa__message_form_of(const oa_value *message) {
     return oa__value_memo(message) % FORMS;
 }
 
+size_t oa__message_bytes(const oa_value *message) {
+    size_t bytes = oa__value_memo(message) % OA__MEMO_PLAIN / FORMS;
+    return bytes ? bytes : oa__text_bytes(message);
+}
+
 int64_t oa__messages_tokens(const oa_value *messages) {
     size_t total = 0;
     const oa_value *const *items = NULL;
     for (size_t start = 0, count; (count = oa__list_items(messages, start, &items)); start += count)
-        for (size_t i = 0; i < count; i++) {
-            size_t bytes = oa__value_memo(items[i]) % OA__MEMO_PLAIN / FORMS;
-            total += bytes ? bytes : oa__text_bytes(items[i]);
-        }
+        for (size_t i = 0; i < count; i++)
+            total += oa__message_bytes(items[i]);
     return oa__tokens_in(total);
 }
 

@@ -20,6 +20,8 @@ typedef enum oa__message_form {
     OA__MESSAGE_OTHER
 } oa__message_form;
 oa__message_form oa__message_form_of(const oa_value *message);
+/* oa__text_bytes() for a message. */
+size_t oa__message_bytes(const oa_value *message);
 /* oa__estimate_tokens() for a list of messages. */
 int64_t oa__messages_tokens(const oa_value *messages);
 /* Adds a history to `*messages`, which is empty or has one system message. Only the first may be a

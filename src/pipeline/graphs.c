@@ -22,9 +22,10 @@ oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition,
     oa__builder_never_collect(part->builder, oa__error_needs_a_person);
     oa__builder_share_fields_both_ways(part->builder);
     OA_TRY(oa__load_state(part, err));
-    oa__item *entry = oa__given(definition, "entry");
+    oa__item *entry = part->entry = oa__given(definition, "entry");
     OA_TRY(oa__look_up(part->loader, entry, "node", part->nodes->value, NULL, err));
     oa_builder_set_entry(part->builder, oa__text_of(entry));
+    OA_TRY(oa__load_team(part, err));
     for (size_t i = 0; i < part->nodes->count; i++)
         OA_TRY(oa__load_node(part, part->nodes->entries[i], err));
     return OA_OK;

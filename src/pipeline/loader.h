@@ -28,10 +28,12 @@ typedef struct oa__part {
     oa__loader *loader;
     oa__item *state;
     oa__item *nodes;
-    oa__item *pause;     /* something in it, at any depth, that can suspend the run */
-    oa_value *guards;    /* the keys of a map: fields that a `suspend` waits for, at any depth */
-    oa_builder *builder; /* set once its loading has begun */
-    oa_graph *graph;     /* set once that has ended */
+    oa__item *entry;
+    const oa_value *team; /* as in agent/handoff.h, or NULL if no agent hands off */
+    oa__item *pause;      /* something in it, at any depth, that can suspend the run */
+    oa_value *guards;     /* the keys of a map: fields that a `suspend` waits for, at any depth */
+    oa_builder *builder;  /* set once its loading has begun */
+    oa_graph *graph;      /* set once that has ended */
 } oa__part;
 
 struct oa__loader {

@@ -67,6 +67,7 @@ struct oa__model_call {
     struct oa__attempt_notes *notes; /* or NULL */
     bool is_canned;                  /* a script has answered */
     bool asked_a_model;              /* for any chunk */
+    bool always_cached;              /* whatever the run asks for */
 
     /* For spare.c. Each may be NULL. */
     const oa_value *callers_config;       /* what the caller set over its model's config */

@@ -8,6 +8,8 @@
 #include "graph/calls/cache.h"
 #include "provider/model_call.h"
 
+#include <string.h>
+
 struct oa__attempt_notes {
     oa_value *failures; /* NULL if memory ran out */
     oa__usage used;
@@ -88,6 +90,7 @@ static oa_status consult_cache(oa__model_call *call, oa__call_entry *entry, oa__
     OA_AUTO(oa_value) origin = oa_value_pack("[v, v]", provider->identity, provider->origin);
     OA_AUTO(oa_value) found = NULL;
     OA_TRY(oa__cache_set_key(entry, origin, err));
+    entry->always_cached = call->always_cached;
     OA_TRY(oa__cache_find(entry, call->cancel, lease, &found, err));
     const oa_value *reply = oa_value_get(found, "reply");
     if (!reply)
@@ -122,10 +125,18 @@ static oa_status obtain(const oa__model_layer *self, oa__model_call *call, oa__c
 
 /* The entry. */
 
+/* A chat reply with neither text nor calls, which would fail its node each time that it was served.
+ */
+static bool is_empty(const oa_value *reply) {
+    const char *text = oa_value_string(oa_value_get(reply, "text"));
+    return text && !text[strspn(text, " \t\r\n")] &&
+           oa_value_count(oa_value_get(oa_value_get(reply, "message"), "tool_calls")) == 0;
+}
+
 static bool is_whole(const oa_value *reply) {
     const oa_value *reason = oa_value_get(reply, "finish_reason");
     return (!reason || oa__value_is(reason, "stop") || oa__value_is(reason, "tool_calls")) &&
-           !oa__field_is(reply, "stop_reason", "refusal");
+           !oa__field_is(reply, "stop_reason", "refusal") && !is_empty(reply);
 }
 
 /* The key names the first model, so a spare's reply must not be found under it. */

@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define BYTES_PER_TOKEN 4
 #define IMAGE_TOKENS 1000
 
 static void add_tokens(int64_t *total, int64_t part) {
@@ -66,7 +65,7 @@ size_t oa__text_bytes(const oa_value *value) {
         return oa_value_count(value);
     const char *url = oa_value_string(oa_value_get(value, "url"));
     if (oa_value_get(value, "base64_data") || (url && oa_value_get(value, "type")))
-        return (size_t)IMAGE_TOKENS * BYTES_PER_TOKEN;
+        return (size_t)IMAGE_TOKENS * OA__BYTES_PER_TOKEN;
     size_t bytes = 0;
     for (size_t i = 0; i < oa_value_count(value); i++)
         bytes += oa_value_count(oa_value_key_at(value, i)) + oa__text_bytes(oa_value_at(value, i));
@@ -74,7 +73,7 @@ size_t oa__text_bytes(const oa_value *value) {
 }
 
 int64_t oa__tokens_in(size_t text_bytes) {
-    return (int64_t)((text_bytes + BYTES_PER_TOKEN - 1) / BYTES_PER_TOKEN);
+    return (int64_t)((text_bytes + OA__BYTES_PER_TOKEN - 1) / OA__BYTES_PER_TOKEN);
 }
 
 int64_t oa__estimate_tokens(const oa_value *value) {

@@ -32,6 +32,7 @@ bool oa__usage_repeats(const oa_value *usage, const oa_value *others);
 /* About how many tokens the text in a value makes. */
 int64_t oa__estimate_tokens(const oa_value *value);
 /* Its two halves. An image counts as the text that would cost as much. */
+#define OA__BYTES_PER_TOKEN 4
 size_t oa__text_bytes(const oa_value *value);
 int64_t oa__tokens_in(size_t text_bytes);
 

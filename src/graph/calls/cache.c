@@ -36,8 +36,8 @@ static oa_status look_up(const oa__call_entry *entry, oa_value **call, oa_error 
 oa_status oa__cache_find(const oa__call_entry *entry, const oa_cancel *cancel, oa__lease *lease,
                          oa_value **call, oa_error **err) {
     /* A node that is retried may have failed because of the very reply that is cached. */
-    if (!*entry->key || invocation_of(entry)->graph->calls.cache != OA_ON ||
-        entry->step->attempt > 0)
+    bool wanted = invocation_of(entry)->graph->calls.cache == OA_ON && entry->step->attempt == 0;
+    if (!*entry->key || !(wanted || entry->always_cached))
         return OA_OK;
     OA_TRY(look_up(entry, call, err));
     if (*call)

@@ -26,6 +26,7 @@ typedef struct oa__call_entry {
     oa_value *facts;             /* more keys for the record, such as `cost` */
     const char *source;          /* as in the record */
     bool is_canned;              /* also if a recording gives the canned reply */
+    bool always_cached;          /* whatever the run asks for */
     char key[OA__CALL_KEY_SIZE]; /* if the cache may serve the reply */
 } oa__call_entry;
 

@@ -252,6 +252,7 @@ static const oa__refusal_rule refusals[] = {
     {{"schema", "circular"}, OA__NO_NATIVE_SCHEMA},
     {{"grammar"}, OA__NO_NATIVE_SCHEMA},
     {{"tool_choice"}, OA__NO_FORCED_TOOL},
+    {{"must define", "tools"}, OA__DECLARE_PAST_TOOLS},
     {{"cache_control"}, OA__NO_CACHE_MARKS},
     {{"prompt caching"}, OA__NO_CACHE_MARKS},
     {{"different conversation"}, OA__NO_OLD_REASONING},

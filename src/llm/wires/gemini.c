@@ -9,7 +9,6 @@
 #include <strings.h>
 
 /* What Google says to send for a call that no Gemini model made. */
-#define WAIVED_SIGNATURE "skip_thought_signature_validator"
 
 /* The request */
 
@@ -81,7 +80,7 @@ static void waive_signature(oa_value **parts) {
     OA_AUTO(oa_value) part = oa_value_ref(oa_value_at(*parts, first));
     if (!part || oa_value_get(part, "thoughtSignature"))
         return;
-    oa__map_put(&part, "thoughtSignature", oa_value_new_string(WAIVED_SIGNATURE));
+    oa__map_put(&part, "thoughtSignature", oa_value_new_string(OA__WAIVED_SIGNATURE));
     if (!part || oa_value_set_at(parts, first, part, NULL) != OA_OK)
         oa__value_assign(parts, NULL);
 }

@@ -35,6 +35,11 @@ static oa_value *encode_tool_call(const oa_value *tool_call, const void *call) {
                       "function", "function", "name", oa_value_get(tool_call, "name"), "arguments",
                       oa__json_text(arguments, OA_JSON_SORTED));
     oa__wire_replay(call, &entry, tool_call);
+    const oa__wire_call *asked = call;
+    if ((asked->remedies & OA__WAIVE_SIGNATURES) && !oa_value_get(entry, "extra_content"))
+        oa__map_put(
+            &entry, "extra_content",
+            oa_value_pack("{s:{s:s}}", "google", "thought_signature", OA__WAIVED_SIGNATURE));
     return entry;
 }
 
@@ -48,6 +53,9 @@ static oa_value *encode_assistant(const oa_value *message, const oa__wire_call *
             oa__map_put(&entry, "content", oa_value_new_null());
     }
     oa__wire_replay(call, &entry, message);
+    /* Some of the servers that want it take an empty one for none. */
+    if ((call->remedies & OA__FILL_REASONING) && !oa__field_text(entry, "reasoning_content"))
+        oa__map_put(&entry, "reasoning_content", oa_value_new_string(" "));
     return entry;
 }
 
@@ -287,6 +295,13 @@ static const oa__refusal_rule refusals[] = {
     {{"top_p", "deprecated"}, OA__NO_TOP_P},
     {{"top_p", "cannot both"}, OA__NO_TOP_P_WITH_TEMPERATURE}, /* Claude, behind a gateway */
     {{"penalty", "support"}, OA__NO_PENALTIES},
+    {{"tool call id", "length of 9"}, OA__SHORT_CALL_IDS}, /* Mistral */
+    {{"tool_calls", "maximum length"}, OA__SHORT_CALL_IDS},
+    {{"reasoning_content", "missing"}, OA__FILL_REASONING}, /* DeepSeek, Moonshot */
+    {{"reasoning_content", "passed back"}, OA__FILL_REASONING},
+    {{"missing", "thought_signature"}, OA__WAIVE_SIGNATURES}, /* Gemini */
+    {{"must define", "tools"}, OA__DECLARE_PAST_TOOLS},       /* Claude, behind a gateway */
+    {{"without `tools=`"}, OA__DECLARE_PAST_TOOLS},
     {{"role", "alternate"}, OA__ALTERNATE_ROLES},
     {{NULL}}};
 

@@ -23,17 +23,23 @@ typedef enum oa__remedy {
     OA__RENAME_MAX_TOKENS = 1 << 6,
     OA__WAIVE_SIGNATURES = 1 << 7,
     OA__NO_CALL_IDS = 1 << 8,
+    OA__SHORT_CALL_IDS = 1 << 9,
+    OA__DECLARE_PAST_TOOLS = 1 << 10,
+    OA__FILL_REASONING = 1 << 11,
     /* These change what the caller asked for, so they need lenient mode. */
-    OA__ALTERNATE_ROLES = 1 << 9,
-    OA__NO_TEMPERATURE = 1 << 10,
-    OA__NO_TOP_P = 1 << 11,
-    OA__NO_TOP_K = 1 << 12,
-    OA__NO_PENALTIES = 1 << 13,
-    OA__NO_TOP_P_WITH_TEMPERATURE = 1 << 14,
-    OA__NO_TEMPERATURE_WITH_THINKING = 1 << 15,
-    OA__NO_TOP_P_WITH_THINKING = 1 << 16,
-    OA__NO_TOP_K_WITH_THINKING = 1 << 17
+    OA__ALTERNATE_ROLES = 1 << 12,
+    OA__NO_TEMPERATURE = 1 << 13,
+    OA__NO_TOP_P = 1 << 14,
+    OA__NO_TOP_K = 1 << 15,
+    OA__NO_PENALTIES = 1 << 16,
+    OA__NO_TOP_P_WITH_TEMPERATURE = 1 << 17,
+    OA__NO_TEMPERATURE_WITH_THINKING = 1 << 18,
+    OA__NO_TOP_P_WITH_THINKING = 1 << 19,
+    OA__NO_TOP_K_WITH_THINKING = 1 << 20
 } oa__remedy;
+
+/* What Gemini takes in place of the signature of a call that it did not make. */
+#define OA__WAIVED_SIGNATURE "skip_thought_signature_validator"
 
 /* A table of these ends with an empty row. */
 typedef struct oa__refusal_rule {
@@ -62,5 +68,7 @@ void oa__refusals_remember(oa__refusal_memory *memory, unsigned remedies, const 
 /* Takes the settings that these remedies leave out from the request's `config` and `extras`.
  * `*request` becomes NULL if memory runs out. */
 void oa__refusals_drop_settings(unsigned remedies, oa_value **request);
+/* The same for the remedies that concern earlier tool calls (foreign_calls.c). */
+void oa__refusals_fit_calls(unsigned remedies, oa_value **request);
 
 #endif

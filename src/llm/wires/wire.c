@@ -105,6 +105,8 @@ static oa_status prepare(const connection *self, oa_llm_attempt *attempt, unsign
     if (oa_value_get(out->request, "response_schema"))
         OA_TRY(oa__structured_route(self->wire, call, self->native_structured_output, &out->request,
                                     &out->path, err));
+    oa__refusals_fit_calls(remedies, &out->request);
+    OA_TRY(oa__made(out->request, err));
     call->messages = oa_value_get(out->request, "messages");
     call->tools = oa_value_get(out->request, "tools");
     call->tool_choice = oa_value_get(out->request, "tool_choice");

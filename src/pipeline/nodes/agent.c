@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "graph/events/call.h"
 #include "graph/run/invocation.h"
+#include "llm/message.h"
 #include "pipeline/dry_run.h"
 #include "pipeline/nodes/chat.h"
 #include "provider/failure.h"
@@ -19,6 +20,8 @@ static oa_status begin(const void *chat, oa_step *step, oa_value **context, oa_v
     OA_TRY(oa_value_extend(new_messages, turn.new_messages, err));
     *context = oa_value_pack("{s:v, s:v?, s:v?}", "messages", turn.messages, "config", turn.config,
                              "prompt", turn.prompt);
+    if (turn.chat->handoffs && oa__messages_system(turn.history))
+        oa__map_put_ref(context, "shared_system", oa_value_at(turn.history, 0));
     return oa__made(*context, err);
 }
 
@@ -83,6 +86,9 @@ static const oa__key_rule rules[] = {
      .help = "The most model calls: 20 by default. Reaching it is a failure."},
     {"max_result_bytes", OA__COUNTING,
      .help = "How much of a tool's result the model sees: 100,000 by default. The cut is marked."},
+    {"handoffs", OA__ANY,
+     .help = "Nodes that the model may pass the conversation to. As a map, it also says when.",
+     .keywords = "{type: [array, object], items: {type: [string, number, boolean]}}"},
     {0},
 };
 const oa__key_map oa__agent_map = {"agent", oa__chat_rules, rules};
@@ -90,12 +96,13 @@ const oa__key_map oa__agent_map = {"agent", oa__chat_rules, rules};
 oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, oa_error **err) {
     const oa__chat *chat = NULL;
     const oa_value *settings = NULL;
-    OA_TRY(oa__chat_load(part, body, rules, &chat, &settings, err));
+    OA_TRY(oa__chat_load(part, name, body, rules, &chat, &settings, err));
     oa__agent_plan *plan = OA__ARENA_NEW(part->loader->arena, oa__agent_plan);
     OA_TRY(oa__made(plan, err));
     *plan = (oa__agent_plan){.begin = begin,
                              .complete = complete,
                              .data = chat,
+                             .handoffs = chat->handoffs,
                              .max_turns = oa__setting_count(settings, "max_turns"),
                              .max_result_bytes = oa__setting_count(settings, "max_result_bytes"),
                              .prompt_cache = chat->prompt_cache,
@@ -107,7 +114,10 @@ oa_status oa__add_agent_node(oa__part *part, const char *name, oa__item *body, o
     OA_TRY(compile(part, name, plan, &graph, err));
     OA_TRY(add_output(&outputs, chat->into, "answer", err));
     OA_TRY(add_output(&outputs, chat->messages_into, "new_messages", err));
+    if (oa_value_count(oa__handoffs_targets(chat->handoffs)))
+        OA_TRY(add_output(&outputs, OA__HANDOFF_FIELD, OA__HANDOFF_FIELD, err));
     oa_builder_add_subgraph(part->builder, name, graph, &(oa_subgraph_options){.outputs = outputs});
+    oa__handoffs_wrap(chat->handoffs, part->builder, chat->into);
     OA_AUTO(oa_middleware) adopter = oa_middleware_new(adopt_failure, NULL, NULL);
     OA_TRY(oa__made(adopter, err));
     oa_builder_add_middleware(part->builder, name, adopter);

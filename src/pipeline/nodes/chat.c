@@ -2,7 +2,6 @@
  * request. llm.c and agent.c call it. What is loaded never changes, so runs can share it. */
 #include "pipeline/nodes/chat.h"
 
-#include "llm/complete.h"
 #include "llm/message.h"
 #include "pipeline/checks/checks.h"
 
@@ -31,6 +30,13 @@ static const oa__key_rule reask_rules[] = {
     {0},
 };
 
+static const oa__key_rule history_rules[] = {
+    {"max_tokens", OA__COUNTING,
+     .help = "About the most that a request may hold. By default, whatever the server takes."},
+    {"summarize", OA__TEXT, .help = "An entry of `models`, to summarise what is left out."},
+    {0},
+};
+
 const oa__key_rule oa__chat_rules[] = {
     {"model", OA__TEXT, OA__REQUIRED, .help = "An entry of `models`."},
     {"system", OA__TEMPLATE, .help = "The system message: a template, or `{file: PATH}`."},
@@ -52,6 +58,8 @@ const oa__key_rule oa__chat_rules[] = {
      .keywords = "{type: [object, string]}"},
     {"reask", OA__MAP, .help = "Answer a reply that does not fit `schema` with a correction.",
      .map = OA__KEYS("reask", reask_rules)},
+    {"history", OA__MAP, .help = "Leave old turns out of a request, or summarise them, to fit.",
+     .map = OA__KEYS("history", history_rules)},
     {"into", OA__FIELD,
      .help = "The field for the text or, with `schema`, the object. Needed unless there is "
              "`messages_into` or `stream: true`."},
@@ -90,8 +98,8 @@ static bool is_lone_expression(const oa__item *item) {
     return strncmp(text, "{{", 2) == 0 && !strstr(text + 2, "{{");
 }
 
-static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *chat,
-                               oa_error **err) {
+static oa_status load_messages(const oa__part *part, const char *name, oa__item *body,
+                               oa__chat *chat, oa_error **err) {
     oa__item *system = oa__given(body, "system");
     oa__item *messages = oa__given(body, "messages");
     oa__item *user = oa__given(body, "user");
@@ -102,7 +110,7 @@ static oa_status load_messages(const oa__part *part, oa__item *body, oa__chat *c
             "\"prompt\" gives every message; remove it, or system, user and messages");
     if (prompt)
         return load_prompt(part, body, chat, err);
-    if (!messages && !user)
+    if (!messages && !user && !oa__is_only_handed_to(part, name))
         return oa__refuse(part->loader, body, err,
                           "\"user\", \"messages\" or \"prompt\" is missing here");
     OA_TRY(oa__templated_load(part, system, OA__TEMPLATE_TEXT, &chat->system, err));
@@ -128,6 +136,22 @@ static oa_status load_reask(const oa__part *part, oa__item *item, oa__chat *chat
     return oa__templated_load_with(part, oa__given(item, "user"), &options, &chat->reask, err);
 }
 
+static oa_status load_history(const oa__part *part, oa__item *item, oa__window *window,
+                              oa_error **err) {
+    const oa_value *settings = NULL;
+    OA_TRY(oa__read_keys(part, item, history_rules, &settings, err));
+    uint64_t max_tokens = oa__setting_count(settings, "max_tokens");
+    window->max_tokens = max_tokens ? max_tokens : OA_UNLIMITED;
+    oa__item *name = oa__given(item, "summarize");
+    if (!name)
+        return OA_OK;
+    const oa__model *model = NULL;
+    OA_TRY(oa__find_chat_model(part->loader, name, &model, err));
+    window->summarizer = (oa__chat_model){model->llm, model->config};
+    window->retry = &model->retry;
+    return oa__check_chat_config(part->loader, name, model->llm, model->config, true, err);
+}
+
 /* What a template gives, or takes away, shows only in a run. */
 static oa_status check_config(const oa__part *part, oa__item *body, const oa__chat *chat,
                               oa_error **err) {
@@ -141,8 +165,9 @@ static oa_status check_config(const oa__part *part, oa__item *body, const oa__ch
                                  chat->model->llm, config, !chat->prompts, err);
 }
 
-oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
-                        const oa__chat **out, const oa_value **settings, oa_error **err) {
+oa_status oa__chat_load(const oa__part *part, const char *name, oa__item *body,
+                        const oa__key_rule *more, const oa__chat **out, const oa_value **settings,
+                        oa_error **err) {
     const oa_value *given = NULL;
     OA_TRY(oa__read_more_keys(part, body, oa__chat_rules, more, &given, err));
     oa__chat *chat = OA__ARENA_NEW(part->loader->arena, oa__chat);
@@ -153,17 +178,24 @@ oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule
                        .allow_incomplete = oa__setting_switch(given, "allow_incomplete") == OA_ON,
                        .into = oa__setting_text(given, "into"),
                        .messages_into = oa__setting_text(given, "messages_into")};
+    bool replies = part == &part->loader->main && !chat->schema &&
+                   oa__field_is(given, "messages_into", "messages");
+    if (replies && chat->stream == OA_DEFAULT)
+        chat->stream = part->loader->options.stream_replies;
     *out = chat;
     if (settings)
         *settings = given;
     OA_TRY(oa__find_chat_model(part->loader, oa__given(body, "model"), &chat->model, err));
     chat->retry = chat->model->retry;
-    OA_TRY(load_messages(part, body, chat, err));
+    OA_TRY(oa__load_handoffs(part, name, &chat->handoffs, err));
+    OA_TRY(load_messages(part, name, body, chat, err));
     OA_TRY(oa__check_target(part, body, "into", chat->schema ? OA_KIND_MAP : OA_KIND_STRING, err));
     OA_TRY(oa__check_target(part, body, "messages_into", OA_KIND_LIST, err));
     OA_TRY(oa__check_config_overrides(part->loader, oa__given(body, "config"), err));
     OA_TRY(oa__templated_load_as(part, oa__given(body, "config"), OA_KIND_MAP, &chat->config, err));
     OA_TRY(check_config(part, body, chat, err));
+    if (oa__given(body, "history"))
+        OA_TRY(load_history(part, oa__given(body, "history"), &chat->window, err));
     return oa__given(body, "reask") ? load_reask(part, oa__given(body, "reask"), chat, err) : OA_OK;
 }
 
@@ -201,13 +233,15 @@ static oa_status add_user_message(const oa__chat *chat, const oa_value *state, o
 }
 
 static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_error **err) {
-    OA_AUTO(oa_value) history = NULL;
     OA_TRY(add_message("system", turn->chat->system, state, &turn->messages, err));
     if (oa__value_is(oa_value_get(oa_value_at(turn->messages, 0), "content"), ""))
         oa__value_assign(&turn->messages, NULL);
-    OA_TRY(oa__templated_render_as(turn->chat->messages, state, OA_KIND_LIST, &history, err));
-    OA_TRY(add_user_message(turn->chat, state, &turn->new_messages, err));
-    OA_TRY(oa__messages_add_history(&turn->messages, history, err));
+    if (!turn->history) {
+        OA_TRY(oa__templated_render_as(turn->chat->messages, state, OA_KIND_LIST, &turn->history,
+                                       err));
+        OA_TRY(add_user_message(turn->chat, state, &turn->new_messages, err));
+    }
+    OA_TRY(oa__messages_add_history(&turn->messages, turn->history, err));
     return oa_value_extend(&turn->messages, turn->new_messages, err);
 }
 
@@ -230,6 +264,11 @@ static oa_status fetch_messages(oa__chat_turn *turn, oa_step *step, oa_error **e
     OA_TRY(oa_prompt_manager_get(chat->prompts, oa_value_string(name), variables, &options,
                                  &turn->prompt, err));
     turn->messages = oa_value_ref(oa_value_get(turn->prompt, "messages"));
+    if (turn->history) {
+        OA_TRY(
+            oa_value_slice(&turn->messages, 0, oa__messages_system(turn->messages) ? 1 : 0, err));
+        OA_TRY(oa__messages_add_history(&turn->messages, turn->history, err));
+    }
     const oa_value *sampling = oa_value_get(turn->prompt, "sampling");
     return oa_value_count(sampling) ? oa_value_extend(&turn->config, sampling, err) : OA_OK;
 }
@@ -254,6 +293,7 @@ oa_status oa__chat_begin(const oa__chat *chat, oa_step *step, const oa_value *st
                          oa__chat_turn *turn, oa_error **err) {
     turn->chat = chat;
     turn->state = state;
+    turn->history = oa_value_ref(oa__handoffs_received(chat->handoffs, state));
     OA_TRY(chat->prompts ? fetch_messages(turn, step, err) : write_messages(turn, state, err));
     OA_AUTO(oa_value) config = NULL;
     OA_TRY(oa__templated_render_as(chat->config, state, OA_KIND_MAP, &config, err));
@@ -274,12 +314,14 @@ oa_status oa__chat_complete(oa__chat_turn *turn, oa_value **response, oa_error *
     turn->request.reask = turn->chat->reasks ? correct : NULL;
     turn->request.data = turn;
     turn->request.stream = turn->chat->stream;
-    return oa__llm_complete_over(model->llm, model->config, &turn->request, response, err);
+    return oa__window_complete(&turn->chat->window, (oa__chat_model){model->llm, model->config},
+                               &turn->request, response, err);
 }
 
 void oa__chat_turn_free(oa__chat_turn *turn) {
     oa_value_free(turn->messages);
     oa_value_free(turn->new_messages);
+    oa_value_free(turn->history);
     oa_value_free(turn->config);
     oa_value_free(turn->prompt);
 }

@@ -2,6 +2,8 @@
 #ifndef OA_PIPELINE_NODES_CHAT_H
 #define OA_PIPELINE_NODES_CHAT_H
 
+#include "agent/handoff.h"
+#include "llm/window/window.h"
 #include "pipeline/models.h"
 #include "pipeline/nodes/node.h"
 
@@ -15,6 +17,8 @@ typedef struct oa__chat {
     const oa__templated *reask; /* its `user` */
     bool reasks;
     oa_retry_options retry;
+    oa__window window;
+    const oa__handoffs *handoffs;
     const oa_value *schema;
     oa_switch stream, prompt_cache;
     bool allow_incomplete;
@@ -24,8 +28,17 @@ typedef struct oa__chat {
 extern const oa__key_rule oa__chat_rules[];
 
 /* `more`, which may be NULL, has the node's other keys. `settings` may be NULL. */
-OA_CHECKED oa_status oa__chat_load(const oa__part *part, oa__item *body, const oa__key_rule *more,
-                                   const oa__chat **out, const oa_value **settings, oa_error **err);
+OA_CHECKED oa_status oa__chat_load(const oa__part *part, const char *name, oa__item *body,
+                                   const oa__key_rule *more, const oa__chat **out,
+                                   const oa_value **settings, oa_error **err);
+
+/* handoffs.c */
+
+/* `*out` lives in the arena, and is NULL for a node that has no part in any handoff. */
+OA_CHECKED oa_status oa__load_handoffs(const oa__part *part, const char *name,
+                                       const oa__handoffs **out, oa_error **err);
+/* Whether handoffs lead to the node, and nothing else does. */
+bool oa__is_only_handed_to(const oa__part *part, const char *name);
 
 /* `request` points at the rest, so the struct must stay where it is. */
 typedef struct oa__chat_turn {
@@ -34,6 +47,7 @@ typedef struct oa__chat_turn {
     const oa_value *state; /* what its templates read */
     oa_value *messages;
     oa_value *new_messages; /* a list with the `user` message, if there is one */
+    oa_value *history;      /* what `messages` gave, or a handoff */
     oa_value *config;       /* the prompt's and the node's */
     oa_value *prompt;
 } oa__chat_turn;

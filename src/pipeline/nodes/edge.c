@@ -2,6 +2,7 @@
  * is a node, END, or a list of `{if, to}` that must end with a plain `{to}`. */
 #include "pipeline/nodes/node.h"
 
+#include "agent/handoff.h"
 #include "graph/run/metadata.h"
 
 #include <string.h>
@@ -19,6 +20,11 @@ static oa_status choose(oa_route *route, oa_error **err) {
         if (taken)
             return next->to ? oa_route_to(route, next->to, err) : oa_route_end(route);
     }
+}
+
+static oa_status follow_handoff(oa_route *route, oa_error **err) {
+    const char *target = oa__handoff_target(oa_route_state(route));
+    return target ? oa_route_to(route, target, err) : choose(route, err);
 }
 
 static oa_status check_target(const oa__part *part, oa__item *to, oa_error **err) {
@@ -55,11 +61,19 @@ static oa_status load_choice(const oa__part *part, oa__item *item, bool is_last,
     return oa__templated_load(part, condition, OA__TEMPLATE_EXPRESSION, &out->condition, err);
 }
 
+/* The way to any handoff comes before the choices. */
+static void add_conditional_edge(const oa__part *part, const char *from, choice *choices) {
+    const oa_value *targets = oa_value_get(part->team, from);
+    oa_builder_add_conditional_edge(part->builder, from,
+                                    oa_value_count(targets) ? follow_handoff : choose, choices);
+    oa__handoff_declare_targets(part->builder, from, targets);
+}
+
 static oa_status load_choices(const oa__part *part, const char *from, oa__item *list,
                               oa_error **err) {
     choice *choices = oa__arena_calloc(part->loader->arena, list->count, sizeof *choices);
     OA_TRY(oa__made(choices, err));
-    oa_builder_add_conditional_edge(part->builder, from, choose, choices);
+    add_conditional_edge(part, from, choices);
     for (size_t i = 0; i < list->count; i++) {
         oa__item *item = list->entries[i].node;
         OA_TRY(load_choice(part, item, i + 1 == list->count, &choices[i], err));
@@ -69,17 +83,32 @@ static oa_status load_choices(const oa__part *part, const char *from, oa__item *
     return OA_OK;
 }
 
-oa_status oa__load_edge(const oa__part *part, const char *from, oa__item *next, oa_error **err) {
-    if (!next || oa__value_is(next->text, "END")) {
-        oa_builder_add_end_edge(part->builder, from);
+/* `to` is NULL for the end. */
+static oa_status add_edge(const oa__part *part, const char *from, const oa_value *to,
+                          oa_error **err) {
+    if (oa_value_count(oa_value_get(part->team, from)) == 0) {
+        if (to)
+            oa_builder_add_edge(part->builder, from, oa_value_string(to));
+        else
+            oa_builder_add_end_edge(part->builder, from);
         return OA_OK;
     }
+    choice *only = OA__ARENA_NEW(part->loader->arena, choice);
+    OA_TRY(oa__made(only, err));
+    only->to = oa_value_string(to);
+    add_conditional_edge(part, from, only);
+    oa_builder_add_route_target(part->builder, from, only->to, NULL);
+    return to ? oa__arena_keep_value(part->loader->arena, oa_value_ref(to), err) : OA_OK;
+}
+
+oa_status oa__load_edge(const oa__part *part, const char *from, oa__item *next, oa_error **err) {
+    if (!next || oa__value_is(next->text, "END"))
+        return add_edge(part, from, NULL, err);
     if (oa__is(next, OA_KIND_LIST) && next->count)
         return load_choices(part, from, next, err);
     if (!next->text)
         return oa__refuse(part->loader, next, err,
                           "\"next\" must be a node, END or a list of {if, to}");
     OA_TRY(check_target(part, next, err));
-    oa_builder_add_edge(part->builder, from, oa__text_of(next));
-    return OA_OK;
+    return add_edge(part, from, next->text, err);
 }

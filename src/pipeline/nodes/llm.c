@@ -18,6 +18,8 @@ static oa_status run(oa_step *step, oa_error **err) {
     OA_TRY(oa__chat_begin(chat, step, oa_step_state(step), &turn, err));
     OA_TRY(oa__chat_complete(&turn, &response, err));
     OA_TRY(oa__answer_accept(step, &response, chat->allow_incomplete, chat->schema != NULL, err));
+    OA_AUTO(oa_value) no_calls = NULL;
+    OA_TRY(oa__handoffs_read(chat->handoffs, step, &response, &no_calls, err));
     OA_TRY(oa__write_result(step, chat->into, oa__answer_of(response), err));
     OA_TRY(oa__answer_record(response, &turn.new_messages, err));
     return oa__write_result(step, chat->messages_into, turn.new_messages, err);
@@ -43,12 +45,13 @@ oa_status oa__add_llm_node(oa__part *part, const char *name, oa__item *body, oa_
     oa__loader *loader = part->loader;
     llm_node *node = OA__ARENA_NEW(loader->arena, llm_node);
     OA_TRY(oa__made(node, err));
-    OA_TRY(oa__chat_load(part, body, NULL, &node->chat, NULL, err));
+    OA_TRY(oa__chat_load(part, name, body, NULL, &node->chat, NULL, err));
     OA_TRY(oa__check_result_is_used(loader, body, err));
     bool may_lack_one = oa_value_count(loader->missing_files) > 0 && !loader->dry_run;
     oa__item *tool = may_lack_one ? find_tool_ahead(part, name) : NULL;
     if (tool)
         OA_TRY(oa__find_tool(part, tool, &node->tool_ahead, err));
     oa_builder_add_node(part->builder, name, run, node);
+    oa__handoffs_wrap(node->chat->handoffs, part->builder, NULL);
     return OA_OK;
 }

@@ -22,6 +22,8 @@ extern const oa__key_map oa__llm_map, oa__agent_map, oa__tool_node_map, oa__embe
     oa__rerank_map, oa__subgraph_map, oa__fan_out_map, oa__branches_map, oa__suspend_map,
     oa__choice_map, oa__retry_map;
 
+/* Sets the part's `team`. */
+OA_CHECKED oa_status oa__load_team(oa__part *part, oa_error **err);
 /* Adds an entry of `nodes`, with its middleware and its edge. */
 OA_CHECKED oa_status oa__load_node(oa__part *part, oa__yaml_entry node, oa_error **err);
 /* `next` may be NULL. */
