@@ -43,6 +43,7 @@ extern const cli_command cli_schema_command;
 extern const cli_command cli_run_command;
 extern const cli_command cli_resume_command;
 extern const cli_command cli_fork_command;
+extern const cli_command cli_chat_command;
 extern const cli_command cli_show_command;
 extern const cli_command cli_batch_command;
 extern const cli_command cli_eval_command;

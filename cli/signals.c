@@ -17,10 +17,17 @@ enum {
 static oa_cancel *stop;
 static atomic_int first_signal;
 static atomic_llong first_signal_ms;
+static _Atomic(oa_cancel *) diverted_to;
+static atomic_bool was_diverted;
 
 static void on_signal(int number) {
     long long now_ms = (long long)cli_now_ms();
-    if (!first_signal) {
+    bool diverts = number == SIGINT && diverted_to && !first_signal;
+    if (diverts && !was_diverted) {
+        first_signal_ms = now_ms;
+        was_diverted = true;
+        oa_cancel_request(diverted_to);
+    } else if (!diverts && !first_signal) {
         first_signal_ms = now_ms;
         first_signal = number;
         oa_cancel_request(stop);
@@ -52,5 +59,22 @@ oa_status cli_catch_signals(const oa_cancel **out, oa_error **err) {
 }
 
 int cli_signal_exit_status(void) {
-    return first_signal ? CLI_EXIT_SIGNALLED + first_signal : 0;
+    int number = first_signal ? first_signal : was_diverted ? SIGINT : 0;
+    return number ? CLI_EXIT_SIGNALLED + number : 0;
+}
+
+void cli_divert_interrupt(oa_cancel *token) {
+    diverted_to = token;
+    was_diverted = false;
+}
+
+void cli_let_signals_end_reads(bool they_do) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < CLI_COUNT(numbers); i++) {
+        struct sigaction action;
+        if (sigaction(numbers[i], NULL, &action) != 0 || action.sa_handler != on_signal)
+            continue;
+        action.sa_flags = they_do ? 0 : SA_RESTART;
+        sigaction(numbers[i], &action, NULL);
+    }
 }

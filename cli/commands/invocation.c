@@ -66,8 +66,8 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
     end_command(id);
 }
 
-static void explain(const cli_arguments *arguments, const oa_graph *graph,
-                    const oa_outcome *outcome) {
+void cli_explain_outcome(const cli_arguments *arguments, const oa_graph *graph,
+                         const oa_outcome *outcome) {
     bool stored = oa_graph_checkpointer(graph) != NULL;
     cli_warn_if_scripted(oa_outcome_usage(outcome));
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
@@ -151,7 +151,7 @@ static oa_status run_and_print(const cli_arguments *arguments, const oa_pipeline
     OA_TRY(settle_approvals(graph, options, outcome, err));
     OA_TRY(print_result(pipeline, *outcome, err));
     *exit_status = exit_status_of(*outcome);
-    explain(arguments, graph, *outcome);
+    cli_explain_outcome(arguments, graph, *outcome);
     return OA_OK;
 }
 

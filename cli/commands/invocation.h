@@ -33,6 +33,9 @@ OA_CHECKED oa_status cli_load_for_stored_run(const cli_arguments *arguments, cli
 OA_CHECKED oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline,
                                 const oa_value *input, oa_invoke_options options, int *exit_status,
                                 oa_error **err);
+/* Says why a run has not completed, and gives the command that continues it. */
+void cli_explain_outcome(const cli_arguments *arguments, const oa_graph *graph,
+                         const oa_outcome *outcome);
 /* Prints the first request that such an invocation would make. */
 OA_CHECKED oa_status cli_dry_run(const cli_arguments *arguments, const oa_pipeline_options *loading,
                                  const oa_value *input, oa_invoke_options options, oa_error **err);
