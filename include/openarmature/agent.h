@@ -74,15 +74,15 @@ static inline OA_CHECKED oa_status oa_agent_new(const oa_agent_options *options,
     return oa_agent_new_sized(options, sizeof *options, out, err);
 }
 
-OA_API void oa_builder_add_agents_sized(oa_builder *builder, const oa_agent_options *agents,
-                                        size_t count, const char *next, size_t size);
+OA_API void oa_builder_add_agents_sized(oa_builder *builder, const char *next, size_t count,
+                                        const oa_agent_options *agents, size_t size);
 /** Adds agents that may pass a conversation to one another, each as a node of its `name`. It also
  *  adds the fields `messages`, which they read and append to, and `answer`. Make one the entry, or
  *  lead to it. If the messages show that another has the conversation, it goes straight there.
  *  @param next The node that follows an answer. NULL is the end. */
 static inline void oa_builder_add_agents(oa_builder *builder, const oa_agent_options *agents,
                                          size_t count, const char *next) {
-    oa_builder_add_agents_sized(builder, agents, count, next, sizeof *agents);
+    oa_builder_add_agents_sized(builder, next, count, agents, sizeof *agents);
 }
 
 OA_END_DECLS

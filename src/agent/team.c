@@ -80,8 +80,8 @@ static oa_status add_agents(oa_builder *builder, const char *given, size_t count
     return OA_OK;
 }
 
-void oa_builder_add_agents_sized(oa_builder *builder, const oa_agent_options *agents, size_t count,
-                                 const char *next, size_t size) {
+void oa_builder_add_agents_sized(oa_builder *builder, const char *next, size_t count,
+                                 const oa_agent_options *agents, size_t size) {
     OA_AUTO(oa_error) failure = NULL;
     if (!oa__builder_is_open(builder))
         return;

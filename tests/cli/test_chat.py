@@ -19,7 +19,8 @@ HOSTILE = "a\x1b[2J\x1b]0;title\x07\x9b\u202e\x08\rb\0c"
 
 def pieces(*texts):
     """A streamed reply."""
-    choices = [{"delta": {"content": text}} for text in texts] + [{"delta": {}, "finish_reason": "stop"}]
+    choices = [{"delta": {"content": text}} for text in texts]
+    choices.append({"delta": {}, "finish_reason": "stop"})
     events = "".join(f"data: {json.dumps({'choices': [each]})}\n\n" for each in choices)
     return Response(200, events.encode(), "text/event-stream")
 

@@ -32,8 +32,9 @@ class Desk(support.CliTest):
             entry: triage
             nodes:
               triage:
-                agent: {{{SHARED}, system: TRIAGE, messages: "{{{{ messages }}}}", user: "{{{{ text }}}}",
-                        tools: [pay], handoffs: {{billing: For refunds., sales: , human: }}}}
+                agent: {{{SHARED}, system: TRIAGE, messages: "{{{{ messages }}}}",
+                        user: "{{{{ text }}}}", tools: [pay],
+                        handoffs: {{billing: For refunds., sales: , human: }}}}
                 next: triaged
               billing:
                 agent: {{system: BILLING, {billing}, {SHARED}}}
@@ -90,7 +91,8 @@ class Handoffs(Desk):
         self.assertEqual(self.speakers()[1], "BILLING\n\nIn French.")
 
     def test_a_session_goes_on_with_the_agent_that_has_it(self):
-        self.desk(transfer("billing"), "B1", "B2", transfer("triage"), transfer("sales"), "S1", "S2")
+        self.desk(transfer("billing"), "B1", "B2", transfer("triage"), transfer("sales"),
+                  "S1", "S2")
         self.assertEqual([self.turn(text)["answer"] for text in "abcd"], ["B1", "B2", "S1", "S2"])
         self.assertEqual(self.speakers(), ["TRIAGE", "BILLING", "BILLING", "BILLING", "TRIAGE",
                                            "SALES", "SALES"])
@@ -144,7 +146,7 @@ class Handoffs(Desk):
                 ("handoffs: [triage]", "handoffs: [[triage]]", "node"),
                 ("handoffs: [triage]", "handoffs: triage", "must be a list of nodes"),
                 ("For refunds.", "[refunds]", "when to hand off"),
-                ("messages_into: messages, system: SALES", "system: SALES", "same \"messages_into\""),
+                ("messages_into: messages, system: SALES", "system: SALES", "the same"),
                 ("next: triaged", "next: billing", '"user", "messages" or "prompt" is missing'),
                 ("after: {type", "_handoff: {type", "rename the field")):
             with self.subTest(new):

@@ -78,7 +78,8 @@ class Chat(support.CliTest):
         read = [body["messages"][-1]["content"] for body in self.small.bodies]
         sent = labels(self.model.bodies[0])
         for index in range(1, 41):
-            self.assertEqual(sum(f"m{index} " in text for text in read) + sent.count(f"m{index}"), 1)
+            times_read = sum(f"m{index} " in text for text in read)
+            self.assertEqual(times_read + sent.count(f"m{index}"), 1)
         self.assertIn("GIST0", read[1])
         self.assertIn(f"GIST{made - 1}", self.model.bodies[0]["messages"][2]["content"])
 
@@ -90,7 +91,8 @@ class Chat(support.CliTest):
         self.assertNotIn("small", self.oa("show", "second").out)
 
     def test_a_summary_outlasts_the_failure_of_its_turn(self):
-        self.chat(failure(503), failure(503), "ok", history=f"max_tokens: {LIMIT}, summarize: small")
+        self.chat(failure(503), failure(503), "ok",
+                  history=f"max_tokens: {LIMIT}, summarize: small")
         self.turn(talk(21), "--id", "r", status=1)
         self.oa("resume", FILE, "r", status=1)
         self.turn(talk(21))

@@ -67,6 +67,8 @@ static void the_builder_refuses(void **state) {
     assert_builder_refuses(
         oa_builder_add_field_sized(builder, "a", "int", LATER(oa_field_options, 0)));
     assert_builder_refuses(
+        oa_builder_add_agents_sized(builder, NULL, 1, LATER(oa_agent_options, 0)));
+    assert_builder_refuses(
         oa_builder_add_subgraph_sized(builder, "a", inner, LATER(oa_subgraph_options, 0)));
     assert_builder_refuses(
         oa_builder_add_fan_out_sized(builder, "a", inner, LATER(oa_fan_out_options, 0)));

@@ -30,8 +30,9 @@ static oa_status load_targets(const oa__part *part, oa__item *node, oa_value **t
     oa__item *given = handoffs_of(node);
     bool is_map = oa__is(given, OA_KIND_MAP);
     if (given && !is_map && !oa__is(given, OA_KIND_LIST))
-        return oa__refuse(part->loader, given, err,
-                          "\"handoffs\" must be a list of nodes, or a map from each to its purpose");
+        return oa__refuse(
+            part->loader, given, err,
+            "\"handoffs\" must be a list of nodes, or a map from each to its purpose");
     for (size_t i = 0; i < oa__count_of(given); i++) {
         oa__item *name = is_map ? given->entries[i].key : given->entries[i].node;
         oa__item *purpose = is_map ? oa__given(given, oa__text_of(name)) : NULL;
@@ -42,7 +43,8 @@ static oa_status load_targets(const oa__part *part, oa__item *node, oa_value **t
             return oa__refuse(part->loader, purpose, err,
                               "this must be a text that tells the model when to hand off");
         OA_TRY(check_same_history(part, node, name, err));
-        OA_TRY(oa_value_put(targets, name->text, purpose ? purpose->text : oa_value_new_null(), err));
+        OA_TRY(
+            oa_value_put(targets, name->text, purpose ? purpose->text : oa_value_new_null(), err));
     }
     return OA_OK;
 }
