@@ -23,6 +23,8 @@
 #ifndef OPENARMATURE_TOOL_H
 #define OPENARMATURE_TOOL_H
 
+#include <openarmature/builder.h>
+#include <openarmature/http.h>
 #include <openarmature/step.h>
 
 OA_BEGIN_DECLS
@@ -91,6 +93,84 @@ OA_API OA_CHECKED oa_status oa_tool_open_command_sized(const oa_command_options 
 static inline OA_CHECKED oa_status oa_tool_open_command(const oa_command_options *options,
                                                         oa_tool **out, oa_error **err) {
     return oa_tool_open_command_sized(options, sizeof *options, out, err);
+}
+
+/** The strings in `url`, `headers`, `query` and `json` are templates, which see the call's
+ *  arguments and `meta`, the run's metadata. docs/tools.md has the rules. */
+typedef struct oa_http_tool_options {
+    const char *name; /**< This and the next are as in oa_tool_options. */
+    const char *description;
+    const oa_value *parameters; /**< NULL: a string for each name that the templates read. */
+    const char *method;         /**< NULL: POST with `json`, or else GET. */
+    /** Required. Each value is percent-encoded, and none may come before the path. */
+    const char *url;
+    const oa_value *headers; /**< A map of strings. */
+    const oa_value *query;   /**< A map. A list repeats its key, and null leaves it out. */
+    const oa_value *json;    /**< The body. NULL: the arguments, for POST, PUT and PATCH. */
+    /** A list of strings to replace with "[redacted]" in whatever the server answers. Those of
+     *  fewer than 8 bytes are ignored. */
+    const oa_value *secrets;
+    oa_http *http;             /**< Referenced. NULL: the defaults of http.h. */
+    uint64_t timeout_ms;       /**< 0: 5 minutes. May be OA_UNLIMITED. */
+    uint64_t max_output_bytes; /**< 0: 16 MiB. */
+} oa_http_tool_options;
+
+OA_API OA_CHECKED oa_status oa_tool_open_http_sized(const oa_http_tool_options *options,
+                                                    size_t size, oa_tool **out, oa_error **err);
+/** A tool that makes one HTTP request, with the call's id as its `Idempotency-Key`. The body of a
+ *  2xx answer is the result, parsed if it is JSON. No redirect to another server is followed.
+ *
+ *  A failure has the type `http_failed` (its message is the body), `http_unavailable`,
+ *  `http_timeout`, `http_output_too_large` or `invalid_arguments`. */
+static inline OA_CHECKED oa_status oa_tool_open_http(const oa_http_tool_options *options,
+                                                     oa_tool **out, oa_error **err) {
+    return oa_tool_open_http_sized(options, sizeof *options, out, err);
+}
+
+typedef struct oa_graph_tool_options {
+    const char *name; /**< This and the next are as in oa_tool_options. */
+    const char *description;
+    /** A JSON Schema whose properties name fields. The graph's required fields are added to it,
+     *  or `user` for an agent of agent.h. May be NULL. */
+    const oa_value *parameters;
+    /** A list of the fields that make the result: the value of one, or a map of several.
+     *  NULL: those that are no arguments, or `answer` for an agent. */
+    const oa_value *output;
+} oa_graph_tool_options;
+
+OA_API OA_CHECKED oa_status oa_tool_open_graph_sized(oa_graph *graph,
+                                                     const oa_graph_tool_options *options,
+                                                     size_t size, oa_tool **out, oa_error **err);
+/** A tool that runs a graph, which it references, as a subgraph of the agent that calls it. So the
+ *  graph's steps are saved, traced and counted as the caller's own, and its suspensions pause the
+ *  caller's run. Only an agent can call it: oa_tool_run() gives OA_ERR_UNSUPPORTED. */
+static inline OA_CHECKED oa_status oa_tool_open_graph(oa_graph *graph,
+                                                      const oa_graph_tool_options *options,
+                                                      oa_tool **out, oa_error **err) {
+    return oa_tool_open_graph_sized(graph, options, sizeof *options, out, err);
+}
+
+/** How the calls of any kind of tool are made. */
+typedef struct oa_tool_policy {
+    /** A map of arguments that no model sees, and that are set over whatever a caller sends. Its
+     *  strings are templates, which see `meta` and the state of the graph that holds the calling
+     *  node or agent. If one gives nothing, null or blank text, or does not fit the parameters, the
+     *  call fails with the type `bind_failed`, and so does an agent. */
+    const oa_value *bind;
+    /** A condition over the arguments and `meta`, such as `amount > 100`. A call needs approval
+     *  if it holds, or cannot be computed. */
+    const char *approval_when;
+    oa_switch approval; /**< OA_ON: every call does. Nothing here lifts the tool's own setting. */
+    /** OA_ON: an agent runs neighbouring calls of such tools, in one turn, at the same time. */
+    oa_switch parallel;
+} oa_tool_policy;
+
+OA_API OA_CHECKED oa_status oa_tool_with_policy_sized(oa_tool *tool, const oa_tool_policy *policy,
+                                                      size_t size, oa_tool **out, oa_error **err);
+/** Gives a new tool that does what `tool` does, under the policy. A tool takes only one. */
+static inline OA_CHECKED oa_status oa_tool_with_policy(oa_tool *tool, const oa_tool_policy *policy,
+                                                       oa_tool **out, oa_error **err) {
+    return oa_tool_with_policy_sized(tool, policy, sizeof *policy, out, err);
 }
 
 OA_API oa_tool *oa_tool_ref(oa_tool *tool);

@@ -120,7 +120,7 @@ oa_status oa__agent_new(const oa_agent_options *options, oa__handoffs *handoffs,
     OA_AUTO(oa_builder) builder = oa_builder_new(options->name ? options->name : "agent");
     oa_builder_add_field(builder, "messages", "list", &(oa_field_options){.default_json = "[]"});
     oa_builder_add_field(builder, "user", "any", &(oa_field_options){.default_json = "null"});
-    oa__agent_wire(builder, &self->plan);
+    OA_TRY(oa__agent_wire(builder, &self->plan, err));
     if (options->store)
         oa_builder_set_checkpointer(builder, options->store);
     oa_builder_keep(builder, OA_MOVE(self), agent_free);

@@ -1,4 +1,6 @@
-/* The agent's graph. Its node `model` takes one turn, and `tool` makes one of that turn's calls. */
+/* The agent's graph. Its node `model` takes one turn, and `tool` makes one of that turn's calls, or
+ * passes it on: several that may overlap to the fan-out `parallel`, and one of a graph tool to that
+ * tool's subgraph. */
 #ifndef OA_AGENT_LOOP_H
 #define OA_AGENT_LOOP_H
 
@@ -31,11 +33,18 @@ typedef struct oa__agent_plan {
 
 /* Adds the fields `answer` and `new_messages` among others, the nodes and the edges. The plan must
  * outlive the graph. */
-void oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan);
+OA_CHECKED oa_status oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan,
+                                    oa_error **err);
 
 /* The nodes, whose data is the plan. A turn writes the calls that it asks for to `calls`, and each
  * leaves that list as its result joins `new_messages`. */
 oa_status oa__agent_take_turn(oa_step *step, oa_error **err);
+/* Makes the first call, or moves those that may overlap to `together`. */
+oa_status oa__agent_take_calls(oa_step *step, oa_error **err);
+/* Makes the first call, or the `call` of an instance of `parallel`, whose message goes to `result`.
+ * For a graph tool it only writes {node, arguments, edited?} to `admitted`. */
 oa_status oa__agent_make_call(oa_step *step, oa_error **err);
+/* The middleware around that node, which makes the admitted call. */
+oa_status oa__agent_call_graph(oa_step *step, oa_error **err);
 
 #endif

@@ -120,6 +120,11 @@ OA_CHECKED oa_status oa__look_up(const oa__loader *loader, oa__item *item, const
 /* The item's value, with `${VAR}` replaced in every string. */
 OA_CHECKED oa_status oa__expand(const oa__loader *loader, oa__item *item, oa_value **out,
                                 oa_error **err);
+/* The same for strings that are templates, where a variable's value must stay plain text. Those
+ * values join the list `*values`. That may be NULL; if not, they say how to reach a server, so a
+ * replay does without them. */
+OA_CHECKED oa_status oa__expand_in_templates(const oa__loader *loader, oa__item *item,
+                                             oa_value **out, oa_value **values, oa_error **err);
 /* A path as the item's own file means it. NULL if memory ran out. */
 char *oa__resolve_path(oa__item *item, const char *path);
 /* Where the program that `key` of a map names is started: the folder of the file that has the key.
@@ -178,6 +183,8 @@ OA_CHECKED oa_status oa__check_projections(const oa__part *parent, const oa__par
 
 OA_CHECKED oa_status oa__load_models(oa__loader *loader, oa_error **err);
 OA_CHECKED oa_status oa__load_tools(oa__loader *loader, oa_error **err);
+/* Loads the graph tools that no node has named, once the graphs are compiled. */
+OA_CHECKED oa_status oa__load_unused_tools(oa__loader *loader, oa_error **err);
 OA_CHECKED oa_status oa__load_prompts(oa__loader *loader, oa_error **err);
 /* Gives {otel, langfuse}, as oa_pipeline_describe() has it. */
 OA_CHECKED oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_error **err);

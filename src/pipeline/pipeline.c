@@ -104,6 +104,7 @@ static oa_status load_graphs(oa__loader *loader, const char *name, const char *v
         const oa__part *part = NULL;
         OA_TRY(oa__part_find(loader, graphs->entries[i].key, &part, err));
     }
+    OA_TRY(oa__load_unused_tools(loader, err));
     OA_TRY(oa__load_durability(loader, version, err));
     return oa__part_compile(&loader->main, loader->root, err);
 }

@@ -9,6 +9,7 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/value/value.h"
 #include "net/sse.h"
@@ -19,8 +20,6 @@
 
 #include <string.h>
 
-/* Shorter values are placeholders, such as the "none" that local servers are given. */
-#define MIN_SECRET_LENGTH 8
 /* Less than a whole answer may have, since a stream is held as bytes and as text at once. */
 #define MAX_STREAM_BYTES ((size_t)128 << 20)
 /* How long a response may take to end once its stream has said that it is done. */
@@ -56,7 +55,7 @@ static void transaction_clear(transaction *self) {
 #define TRANSACTION(name) __attribute__((cleanup(transaction_clear))) transaction name
 
 static oa_status add_secret(oa_value **secrets, const char *text, size_t length, oa_error **err) {
-    if (length < MIN_SECRET_LENGTH)
+    if (length < OA__MIN_SECRET_LENGTH)
         return OA_OK;
     return oa_value_append_take(secrets, OA_TEMP(oa_value_new_text(text, length)), err);
 }

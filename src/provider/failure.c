@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/value/builders.h"
 
@@ -210,29 +211,6 @@ static const char *vendor_type(const complaint *said, const oa_value *secrets) {
     return NULL;
 }
 
-static size_t secret_at(const char *text, const oa_value *secrets) {
-    for (size_t i = 0; i < oa_value_count(secrets); i++) {
-        const oa_value *secret = oa_value_at(secrets, i);
-        if (strncmp(text, oa_value_string(secret), oa_value_count(secret)) == 0)
-            return oa_value_count(secret);
-    }
-    return 0;
-}
-
-/* Some servers repeat the key that they reject. */
-static void append_without_secrets(oa__buffer *out, const oa_value *message,
-                                   const oa_value *secrets) {
-    const char *text = oa_value_string(message);
-    for (size_t at = 0; at < oa_value_count(message);) {
-        size_t hidden = secret_at(text + at, secrets);
-        if (hidden)
-            oa__buffer_append_string(out, "[redacted]");
-        else
-            oa__buffer_append_byte(out, text[at]);
-        at += hidden ? hidden : 1;
-    }
-}
-
 /* Servers built on FastAPI list their objections, in `detail` or in place of a message. */
 static oa_value *full_message(const complaint *said) {
     if (said->message)
@@ -289,7 +267,7 @@ oa_status oa__fail_refused(const oa__refusal *refusal, oa_error **err) {
     OA__BUFFER(message);
     OA_AUTO(oa_value) text = full_message(&said);
     OA_TRY(oa__made(text, err));
-    append_without_secrets(&message, text, refusal->secrets);
+    oa__append_without_secrets(&message, text, refusal->secrets);
     OA_TRY(oa__buffer_check(&message, err));
 
     const char *type = vendor_type(&said, refusal->secrets);

@@ -213,8 +213,15 @@ oa__rendering oa__jinja_start(const oa__template *compiled, const oa_value *cons
 
 oa_status oa__template_render(const oa__template *compiled, const oa_value *const *maps,
                               size_t map_count, oa_value **out, oa_error **err) {
+    return oa__template_render_filtered(compiled, maps, map_count, NULL, out, err);
+}
+
+oa_status oa__template_render_filtered(const oa__template *compiled, const oa_value *const *maps,
+                                       size_t map_count, oa__print_filter_fn filter, oa_value **out,
+                                       oa_error **err) {
     *out = NULL;
     oa__rendering r = oa__jinja_start(compiled, maps, map_count, err);
+    r.filter = filter;
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(oa__jinja_evaluate(&r, compiled->root, &result));
     *out = OA_MOVE(result);

@@ -181,6 +181,13 @@ static oa_status run_include(oa__rendering *r, const oa__syntax *include, oa__bu
                                     : oa__jinja_fail(r, "no file has the name that this gave");
 }
 
+static oa_status print_filtered(oa__rendering *r, oa__buffer *out, const oa_value *value) {
+    OA_AUTO(oa_value) changed = NULL;
+    if (r->filter)
+        OA_TRY(r->filter(out, value, &changed, r->err));
+    return oa__jinja_print(r, out, changed ? changed : value);
+}
+
 static oa_status run_statement(oa__rendering *r, const oa__syntax *statement, oa__buffer *out) {
     OA_AUTO(oa_value) value = NULL;
     bool holds = false;
@@ -196,7 +203,7 @@ static oa_status run_statement(oa__rendering *r, const oa__syntax *statement, oa
         return assign(r, statement, value);
     default:
         OA_TRY(oa__jinja_evaluate(r, statement->operands[0], &value));
-        return oa__jinja_print(r, out, value);
+        return print_filtered(r, out, value);
     }
 }
 

@@ -13,6 +13,7 @@ typedef struct oa__rendering {
     const oa__template *compiled;
     const oa_value *const *maps;
     size_t map_count;
+    oa__print_filter_fn filter; /* may be NULL */
     oa_value *locals;
     size_t steps_left;
     const oa__syntax *at; /* what a failure is blamed on */

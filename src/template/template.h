@@ -12,6 +12,8 @@
 #ifndef OA_TEMPLATE_TEMPLATE_H
 #define OA_TEMPLATE_TEMPLATE_H
 
+#include "base/buffer.h"
+
 #include <openarmature/value.h>
 
 #define OA__TEMPLATE_MAX_SOURCE_BYTES ((size_t)4 << 20)
@@ -88,6 +90,16 @@ const oa_value *oa__template_constant(const oa__template *compiled);
  * with OA_ERR_INVALID (an undefined name, a wrong type) or OA_ERR_LIMIT. */
 OA_CHECKED oa_status oa__template_render(const oa__template *compiled, const oa_value *const *maps,
                                          size_t map_count, oa_value **out, oa_error **err);
+
+/* Sees each value that a `{{ }}` is about to print after the text `before`. It may refuse it, or
+ * give another to print in `*out`. */
+typedef oa_status (*oa__print_filter_fn)(const oa__buffer *before, const oa_value *value,
+                                         oa_value **out, oa_error **err);
+/* oa__template_render() with such a filter, which may be NULL. */
+OA_CHECKED oa_status oa__template_render_filtered(const oa__template *compiled,
+                                                  const oa_value *const *maps, size_t map_count,
+                                                  oa__print_filter_fn filter, oa_value **out,
+                                                  oa_error **err);
 
 /* Whether the result is true as Jinja's `if` sees it. */
 OA_CHECKED oa_status oa__template_test(const oa__template *compiled, const oa_value *const *maps,

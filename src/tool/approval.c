@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/value/builders.h"
+#include "tool/tool.h"
 
 #include <string.h>
 
@@ -49,11 +50,14 @@ static oa_value *answer_schema(const char *id, const oa_value *parameters) {
 }
 
 /* Only the scalar entries of a suspension's metadata are exported, so the arguments are not. */
-static oa_status ask(const oa_value *tool, const oa_tool_request *request, const char *id,
+static oa_status ask(const oa_tool *tool, const oa_tool_request *request, const char *id,
                      oa_error **err) {
-    OA_AUTO(oa_value) schema = answer_schema(id, oa_value_get(tool, "parameters"));
-    OA_AUTO(oa_value) metadata = oa_value_pack("{s:v, s:v}", "tool", oa_value_get(tool, "name"),
-                                               "arguments", request->arguments);
+    OA_AUTO(oa_value) parameters = NULL;
+    OA_TRY(oa__policy_editable(tool, request->arguments, &parameters, err));
+    OA_AUTO(oa_value) schema = answer_schema(id, parameters);
+    OA_AUTO(oa_value) metadata =
+        oa_value_pack("{s:v, s:v}", "tool", oa_value_get(tool->description, "name"), "arguments",
+                      request->arguments);
     if (!schema || !metadata)
         return oa__nomem(err);
     oa_suspend_options options = {.metadata = metadata,
@@ -63,7 +67,7 @@ static oa_status ask(const oa_value *tool, const oa_tool_request *request, const
     return oa_step_suspend(request->step, id, &options, err);
 }
 
-oa_status oa__approval_seek(const oa_value *tool, const oa_tool_request *request, bool required,
+oa_status oa__approval_seek(const oa_tool *tool, const oa_tool_request *request, bool required,
                             const oa_value **answer, oa_error **err) {
     const oa_value *signal = oa_step_signal(request->step);
     *answer = NULL;
@@ -71,7 +75,7 @@ oa_status oa__approval_seek(const oa_value *tool, const oa_tool_request *request
     if (!required && !signal)
         return OA_OK;
     char id[ID_SIZE];
-    OA_TRY(write_signal_id(tool, request, id, err));
+    OA_TRY(write_signal_id(tool->description, request, id, err));
     if (oa__field_is(signal, "signal_id", id))
         *answer = signal;
     return required && !*answer ? ask(tool, request, id, err) : OA_OK;

@@ -12,9 +12,7 @@ OA_CHECKED oa_status oa__request_digest(const oa_value *tool, const oa_tool_requ
 
 /* Finds the step's answer about this call, if it has one. `*answer` is borrowed from the step.
  * Failing that, a call that is `required` to have one suspends the run. */
-OA_CHECKED oa_status oa__approval_seek(const oa_value *tool, const oa_tool_request *request,
+OA_CHECKED oa_status oa__approval_seek(const oa_tool *tool, const oa_tool_request *request,
                                        bool required, const oa_value **answer, oa_error **err);
-
-bool oa__tool_needs_approval(const oa_tool *tool);
 
 #endif

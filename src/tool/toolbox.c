@@ -5,10 +5,10 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/value/builders.h"
-#include "tool/approval.h"
 #include "tool/mcp/server.h"
 #include "tool/offered_schema.h"
 #include "tool/program.h"
+#include "tool/tool.h"
 
 #include <string.h>
 
@@ -17,21 +17,98 @@ enum {
     NAME_HASH_BYTES = 4
 };
 
+const oa__tool_policy *oa__source_policy(const oa__tool_source *source) {
+    if (source->tool)
+        return source->tool->policy;
+    return source->policy ? source->policy->others : NULL;
+}
+
+static oa__tool_policy *policy_of(const oa__server_policy *policy, const char *name) {
+    size_t index =
+        policy->names ? oa__value_index_of(policy->names, name, strlen(name)) : OA__NOT_FOUND;
+    return index == OA__NOT_FOUND ? policy->others : policy->chosen[index];
+}
+
+static bool any_policy(const oa__tool_source *source, bool (*holds)(const oa__tool_policy *)) {
+    if (source->policy && source->name)
+        return holds(policy_of(source->policy, source->name));
+    for (size_t i = 0; source->policy && i < oa_value_count(source->policy->names); i++)
+        if (holds(source->policy->chosen[i]))
+            return true;
+    return holds(oa__source_policy(source));
+}
+
 bool oa__source_needs_approval(const oa__tool_source *source) {
-    return source->tool ? oa__tool_needs_approval(source->tool)
-                        : oa__mcp_needs_approval(source->server, source->name);
+    return any_policy(source, oa__policy_may_ask) ||
+           (source->tool ? source->tool->needs_approval
+                         : oa__mcp_needs_approval(source->server, source->name));
+}
+
+bool oa__source_is_parallel(const oa__tool_source *source) {
+    return any_policy(source, oa__policy_is_parallel);
+}
+
+bool oa__source_is_graph(const oa__tool_source *source) {
+    return source->tool && source->tool->graph;
 }
 
 oa_status oa__source_check_program(const oa__tool_source *source, oa_error **err) {
     return source->program ? oa__program_check(source->program, source->directory, err) : OA_OK;
 }
 
+static bool has_name(const oa_value *description, const oa_value *name) {
+    return oa_value_equal(oa_value_get(description, "name"), name);
+}
+
+static bool has_parameter(const oa_value *description, const oa_value *name) {
+    return oa__declares(oa_value_get(description, "parameters"), name);
+}
+
+/* The first key of `names` that none of the tools has, or NULL. */
+static const char *first_unknown(const oa_value *names, const oa_value *tools,
+                                 bool (*has)(const oa_value *, const oa_value *)) {
+    for (size_t k = 0; k < oa_value_count(names); k++) {
+        size_t i = 0;
+        while (i < oa_value_count(tools) && !has(oa_value_at(tools, i), oa_value_key_at(names, k)))
+            i++;
+        if (i == oa_value_count(tools))
+            return oa_value_string(oa_value_key_at(names, k));
+    }
+    return NULL;
+}
+
+/* A misspelt name in the policy would leave a tool unguarded. */
+static oa_status list_tools(const oa__tool_source *source, const oa_cancel *cancel, oa_value **out,
+                            oa_error **err) {
+    OA_TRY(oa_mcp_list_tools(source->server, cancel, out, err));
+    if (!source->policy)
+        return OA_OK;
+    const char *unknown = first_unknown(source->policy->names, *out, has_name);
+    if (unknown)
+        return oa_fail(err, OA_ERR_NOT_FOUND,
+                       "\"%.200s\" has settings, but is not one of the MCP server's tools",
+                       unknown);
+    unknown = first_unknown(oa__policy_bound(source->policy->others), *out, has_parameter);
+    if (unknown)
+        return oa_fail(err, OA_ERR_NOT_FOUND,
+                       "\"%.200s\" is bound, but no tool of the MCP server has that parameter",
+                       unknown);
+    return OA_OK;
+}
+
 oa_status oa__source_tool(const oa__tool_source *source, const oa_cancel *cancel, oa_tool **out,
                           oa_error **err) {
-    if (!source->tool)
+    if (source->tool) {
+        *out = oa_tool_ref(source->tool);
+        return OA_OK;
+    }
+    if (!source->policy)
         return oa_mcp_find_tool(source->server, source->name, cancel, out, err);
-    *out = oa_tool_ref(source->tool);
-    return OA_OK;
+    OA_AUTO(oa_value) listed = NULL;
+    OA_AUTO(oa_tool) plain = NULL;
+    OA_TRY(list_tools(source, cancel, &listed, err));
+    OA_TRY(oa_mcp_find_tool(source->server, source->name, cancel, &plain, err));
+    return oa__tool_derive(plain, policy_of(source->policy, source->name), out, err);
 }
 
 /* A name that is too long ends in a hash of the whole, so that it stays apart from its like. */
@@ -51,10 +128,22 @@ static oa_value *offered_name_of(const oa_value *description) {
     return oa_value_new_string(name);
 }
 
+static oa_status describe_all(const oa__tool_source *source, const oa_cancel *cancel,
+                              oa_value **out, oa_error **err) {
+    OA_TRY(list_tools(source, cancel, out, err));
+    for (size_t i = 0; oa__policy_bound(oa__source_policy(source)) && i < oa_value_count(*out);
+         i++) {
+        OA_AUTO(oa_value) description = oa_value_ref(oa_value_at(*out, i));
+        OA_TRY(oa__policy_hide_bound(oa__source_policy(source), &description, err));
+        OA_TRY(oa_value_set_at(out, i, description, err));
+    }
+    return OA_OK;
+}
+
 static oa_status describe(const oa__tool_source *source, const oa_cancel *cancel, oa_value **out,
                           oa_error **err) {
     if (source->server && !source->name)
-        return oa_mcp_list_tools(source->server, cancel, out, err);
+        return describe_all(source, cancel, out, err);
     OA_AUTO(oa_tool) tool = NULL;
     OA_TRY(oa__source_tool(source, cancel, &tool, err));
     return oa_value_append(out, oa_tool_describe(tool), err);

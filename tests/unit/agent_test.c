@@ -162,6 +162,53 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
     sweep_allocations(approve_an_edit, NULL);
 }
 
+static oa_status delegate(oa_error **err) {
+    static const char calls[] = "[{'when': {'turn': 1}, 'tool_calls': [{'name': 'clerk', "
+                                "'arguments': {'user': 'Go'}}, {'name': 'nobody'}]}, 'Done']";
+    int64_t total = 0;
+    OA_AUTO(oa_value) bind = json("{'user': 'For {{ meta.tenant }}'}");
+    OA_AUTO(oa_value) metadata = json("{'tenant': 'acme'}");
+    OA_AUTO(oa_value) input = json("{'user': 'Go'}");
+    OA_AUTO(oa_graph) clerk = NULL;
+    OA_AUTO(oa_tool) plain = NULL;
+    OA_AUTO(oa_tool) tool = NULL;
+    OA_AUTO(oa_graph) agent = NULL;
+    OA_AUTO(oa_outcome) outcome = NULL;
+    OA_TRY(make_agent("[{'when': {'contains': 'For acme'}, 'text': 'Filed'}]",
+                      (oa_tool_options){.data = &total}, (oa_agent_options){0}, &clerk, err));
+    OA_TRY(oa_tool_open_graph(clerk, &(oa_graph_tool_options){.name = "clerk"}, &plain, err));
+    oa_tool_policy policy = {.bind = bind, .approval_when = "user == 'root'", .parallel = OA_ON};
+    OA_TRY(oa_tool_with_policy(plain, &policy, &tool, err));
+    OA_TRY(make_agent(calls, (oa_tool_options){0},
+                      (oa_agent_options){.tools = &tool, .tool_count = 1}, &agent, err));
+    OA_TRY(
+        oa_graph_invoke(agent, input, &(oa_invoke_options){.metadata = metadata}, &outcome, err));
+    assert_json(oa_value_get(oa_value_at(field(outcome, "new_messages"), 2), "content"), "'Filed'");
+    return OA_OK;
+}
+
+static void an_agent_is_a_tool_of_another(void **state) {
+    assert_ok(delegate(ERR));
+}
+
+static void an_http_tool_takes_one_policy(void **state) {
+    OA_AUTO(oa_value) bind = json("{'tenant': '{{ meta.tenant }}'}");
+    OA_AUTO(oa_value) arguments = json("{'id': '1', 'tenant': 'other'}");
+    OA_AUTO(oa_tool) plain = NULL;
+    OA_AUTO(oa_tool) tool = NULL;
+    oa_http_tool_options options = {.name = "get",
+                                    .url = "http://api.invalid/{{ tenant }}/{{ id }}"};
+    assert_ok(oa_tool_open_http(&options, &plain, ERR));
+    assert_ok(oa_tool_with_policy(plain, &(oa_tool_policy){.bind = bind}, &tool, ERR));
+    assert_json(oa_value_get(oa_tool_describe(tool), "parameters"),
+                "{'type': 'object', 'properties': {'id': {'type': 'string'}}, 'required': ['id']}");
+    oa_tool *twice = NULL;
+    assert_int_equal(oa_tool_with_policy(tool, NULL, &twice, NULL), OA_ERR_INVALID);
+    oa_value *result = NULL;
+    assert_int_equal(oa_tool_run(tool, arguments, NULL, &result, ERR), OA_ERR_INVALID);
+    assert_string_equal(oa_error_type(*ERR), "bind_failed");
+}
+
 int main(void) {
     return RUN_TESTS(TEST(each_turn_and_call_is_a_step_and_the_answer_fits_the_schema),
                      TEST(no_call_of_an_incomplete_reply_runs),
@@ -169,5 +216,6 @@ int main(void) {
                      TEST(approval_without_a_store_fails_the_run_and_not_the_call),
                      TEST(a_tool_that_needs_approval_does_not_run_outside_a_graph),
                      TEST(tools_must_stay_apart_under_the_names_that_a_model_sees),
-                     TEST(running_out_of_memory_is_a_clean_error));
+                     TEST(running_out_of_memory_is_a_clean_error),
+                     TEST(an_agent_is_a_tool_of_another), TEST(an_http_tool_takes_one_policy));
 }

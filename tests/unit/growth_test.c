@@ -241,6 +241,9 @@ static void tools_and_agents_refuse(void **state) {
     assert_refused(oa_tool_new_sized(use_tool, LATER(oa_tool_options, OWNING), &tool, ERR));
     assert_int_equal(released, 1);
     assert_refused(oa_tool_open_command_sized(LATER(oa_command_options, 0), &tool, ERR));
+    assert_refused(oa_tool_open_http_sized(LATER(oa_http_tool_options, 0), &tool, ERR));
+    assert_refused(oa_tool_open_graph_sized(NULL, LATER(oa_graph_tool_options, 0), &tool, ERR));
+    assert_refused(oa_tool_with_policy_sized(NULL, LATER(oa_tool_policy, 0), &tool, ERR));
     assert_refused(oa_mcp_open_sized(LATER(oa_mcp_options, 0), &server, ERR));
     assert_refused(oa_agent_new_sized(LATER(oa_agent_options, 0), &agent, ERR));
     assert_ok(oa_tool_new(use_tool, &(oa_tool_options){"a"}, &tool, ERR));

@@ -321,3 +321,9 @@ void oa__builder_mark_agent(oa_builder *builder) {
     if (oa__builder_is_open(builder))
         builder->graph->is_agent = true;
 }
+
+void oa__builder_mark_part_of_agent(oa_builder *builder) {
+    oa__builder_mark_agent(builder);
+    if (oa__builder_is_open(builder))
+        builder->graph->is_part_of_agent = true;
+}

@@ -112,6 +112,7 @@ struct oa_graph {
     size_t depth;
     bool shares_fields_both_ways;
     bool is_agent;                                   /* for telemetry */
+    bool is_part_of_agent;                           /* it has `is_agent` too */
     bool (*is_uncollectable)(const oa_error *error); /* may be NULL */
 
     oa_store *checkpointer;

@@ -71,6 +71,15 @@ void oa__call_free(oa__call *call) {
     oa__free(call);
 }
 
+oa_status oa__call_enclose_next(const oa__call *call, oa_step *step, const oa_value *state,
+                                oa_error **err) {
+    oa_scope *outer = step->dispatch->scope;
+    step->dispatch->scope = call ? call->scope : outer;
+    oa_status status = oa_step_next(step, state, err);
+    step->dispatch->scope = outer;
+    return status;
+}
+
 void oa__call_traceparent(const oa__call *call, const oa_step *step,
                           char traceparent[OA_TRACEPARENT_SIZE]) {
     if (call)

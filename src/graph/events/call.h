@@ -15,6 +15,7 @@
 
 #include <openarmature/event.h>
 #include <openarmature/step.h>
+#include <openarmature/tool_call.h>
 
 typedef struct oa__call oa__call;
 
@@ -29,6 +30,15 @@ bool oa__call_wants(const oa__call *call, oa_event_kind kind);
 /* A call that is still open is closed as cancelled. */
 void oa__call_free(oa__call *call);
 OA_DEFINE_AUTO(oa__call);
+
+/* oa_step_next() for middleware, with the spans of its node inside the call's. */
+OA_CHECKED oa_status oa__call_enclose_next(const oa__call *call, oa_step *step,
+                                           const oa_value *state, oa_error **err);
+/* The same for a tool's call. */
+OA_CHECKED oa_status oa__tool_call_enclose_next(const oa_tool_call *call, oa_step *step,
+                                                const oa_value *state, oa_error **err);
+/* Closes the span of a tool's call that is suspended, and so has neither result nor error. */
+void oa__tool_call_pause(oa_tool_call *call);
 
 /* The `traceparent` for the request: the call's if there is one, or else the step's. */
 void oa__call_traceparent(const oa__call *call, const oa_step *step,

@@ -53,6 +53,17 @@ void oa_tool_call_end(oa_tool_call *call, const oa_value *result, const oa_error
                       error);
 }
 
+oa_status oa__tool_call_enclose_next(const oa_tool_call *call, oa_step *step, const oa_value *state,
+                                     oa_error **err) {
+    return oa__call_enclose_next(call ? call->call : NULL, step, state, err);
+}
+
+void oa__tool_call_pause(oa_tool_call *call) {
+    OA_AUTO(oa_value) fields = call ? OA_MOVE(call->request) : NULL;
+    if (fields)
+        oa__call_close(call->call, fields, NULL);
+}
+
 void oa_tool_call_traceparent(const oa_tool_call *call, char traceparent[OA_TRACEPARENT_SIZE]) {
     oa__call_traceparent(call ? call->call : NULL, oa_step_current(), traceparent);
 }

@@ -102,7 +102,8 @@ oa_status oa__child_scopes_open(oa__child_scopes *scopes, const oa_step *step,
     oa_status status = add_scopes(scopes, step, child_def, err);
     if (status == OA_OK) {
         scopes->innermost->graph = child_def->graph;
-        scopes->innermost->runs_agent = child_def->graph && child_def->graph->is_agent;
+        scopes->innermost->runs_agent =
+            child_def->graph && child_def->graph->is_agent && !child_def->graph->is_part_of_agent;
         scopes->innermost->parent_state = child_def->graph ? oa_value_ref(step->state) : NULL;
         scopes->innermost->fan_out_index = (int64_t)index;
     }

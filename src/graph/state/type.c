@@ -3,7 +3,7 @@
 #include "graph/state/type.h"
 
 #include "base/memory.h"
-#include "base/value/value.h"
+#include "base/value/builders.h"
 
 #include <math.h>
 #include <string.h>
@@ -241,4 +241,33 @@ oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error *
         OA_TRY(key ? oa_value_put(value, key, part, err) : oa_value_set_at(value, i, part, err));
     }
     return OA_OK;
+}
+
+static void add_members(const oa__type *type, oa_value **schema) {
+    oa_value *properties = oa_value_new_map();
+    oa_value *required = oa_value_new_list();
+    for (size_t i = 0; i < type->member_count; i++) {
+        const oa_value *name = oa_value_key_at(type->names, i);
+        oa__map_put(&properties, oa_value_string(name), oa__type_schema(type->members[i]));
+        if (!type->members[i]->nullable)
+            oa__list_push(&required, oa_value_ref(name));
+    }
+    oa__map_put(schema, "properties", properties);
+    oa__map_put(schema, "required", required);
+}
+
+oa_value *oa__type_schema(const oa__type *type) {
+    static const char *const names[] = {
+        [OA_KIND_BOOL] = "boolean",  [OA_KIND_INT] = "integer", [OA_KIND_FLOAT] = "number",
+        [OA_KIND_STRING] = "string", [OA_KIND_LIST] = "array",  [OA_KIND_MAP] = "object"};
+    if (type->kind == OA_KIND_NULL)
+        return oa_value_new_map();
+    oa_value *schema = type->nullable ? oa_value_pack("{s:[ss]}", "type", names[type->kind], "null")
+                                      : oa_value_pack("{s:s}", "type", names[type->kind]);
+    if (type->item)
+        oa__map_put(&schema, type->kind == OA_KIND_LIST ? "items" : "additionalProperties",
+                    oa__type_schema(type->item));
+    if (type->names)
+        add_members(type, &schema);
+    return schema;
 }

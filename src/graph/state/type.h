@@ -20,6 +20,8 @@ bool oa__type_admits(const oa__type *type, oa_kind kind);
 /* Whether it is declared to hold items of this kind. */
 bool oa__type_holds(const oa__type *type, oa_kind kind);
 bool oa__type_equal(const oa__type *left, const oa__type *right);
+/* The JSON Schema of the values that fit. NULL if memory ran out. */
+oa_value *oa__type_schema(const oa__type *type);
 
 /* `known` is a value that has passed this check, or NULL. What the two share is not looked at
  * again, which keeps the cost of a step apart from the size of the state. */

@@ -49,6 +49,10 @@ OA_CHECKED oa_status oa__check_schema_spelling(const oa__loader *loader, oa__ite
 
 /* tool_settings.c */
 
+/* Refuses a malformed template anywhere in the item, and one that reads a name other than `meta`
+ * and the keys of `known`. A NULL `known` allows any. */
+OA_CHECKED oa_status oa__check_tool_templates(oa__loader *loader, oa__item *item,
+                                              const oa_value *known, oa_error **err);
 /* Checks a map that has `command`, `env`, `url` or `headers`. `settings` is what it expands to. */
 OA_CHECKED oa_status oa__check_tool(oa__loader *loader, oa__item *map, const oa_value *settings,
                                     oa_error **err);

@@ -1,5 +1,6 @@
 /* Finds the mistakes in how a command or an MCP server is started: a template where there is none,
- * and a program that is not there. tools.c calls it once the keys are read. It starts nothing. */
+ * and a program that is not there. It also places the mistakes in a tool's own templates. The files
+ * of tools/ call it once the keys are read. It starts nothing. */
 #include "pipeline/checks/checks.h"
 
 #include "base/value/builders.h"
@@ -35,8 +36,8 @@ static oa_status check_text(const oa__loader *loader, oa__item *item, const oa_v
             continue;
         status = oa_fail(err, OA_ERR_INVALID,
                          "\"{{ %.80s }}\" would be sent as it stands, since this is no template; "
-                         "pass the value in the call's arguments, or write ${VAR} for a variable "
-                         "of the environment",
+                         "pass the value in the call's arguments or with \"bind\", or write ${VAR} "
+                         "for a variable of the environment",
                          oa_value_string(name));
         return oa__locate_error_in(loader, item, oa_value_at(used, i), status, err);
     }
@@ -60,4 +61,25 @@ oa_status oa__check_tool(oa__loader *loader, oa__item *map, const oa_value *sett
     if (status == OA_OK || status == OA_ERR_NOMEM)
         return status ? oa__nomem(err) : OA_OK;
     return oa__note_missing(loader, oa__given(map, "command"), oa_error_summary(problem), err);
+}
+
+oa_status oa__check_tool_templates(oa__loader *loader, oa__item *item, const oa_value *known,
+                                   oa_error **err) {
+    for (size_t i = 0; i < oa__count_of(item); i++)
+        OA_TRY(oa__check_tool_templates(loader, item->entries[i].node, known, err));
+    if (!oa__is(item, OA_KIND_STRING))
+        return OA_OK;
+    OA_AUTO(oa__template) template = NULL;
+    oa_status status = oa__template_compile(oa__text_of(item), oa_value_count(item->text),
+                                            OA__TEMPLATE_TEXT, &template, err);
+    if (status)
+        return oa__locate_error_in(loader, item, oa_error_fields(*err), status, err);
+    const oa_value *used = oa__template_variables(template);
+    for (size_t i = 0; known && i < oa_value_count(used); i++) {
+        const char *name = oa_value_string(oa_value_key_at(used, i));
+        if (!oa_value_get(known, name) && strcmp(name, "meta") != 0)
+            return oa__locate_error_in(loader, item, oa_value_at(used, i),
+                                       oa__fail_unknown("parameter", name, known, err), err);
+    }
+    return OA_OK;
 }

@@ -52,7 +52,7 @@ static oa_status compile(const oa__part *part, const char *name, const oa__agent
                          oa_graph **out, oa_error **err) {
     OA_AUTO(oa_builder) builder = oa_builder_new(name);
     oa__arena_share(part->loader->arena, builder);
-    oa__agent_wire(builder, plan);
+    OA_TRY(oa__agent_wire(builder, plan, err));
     oa__wrappers wrappers = {0};
     OA_TRY(
         oa__add_retry(part, oa__given(oa__yaml_get(part->nodes, name), "retry"), &wrappers, err));

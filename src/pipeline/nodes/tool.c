@@ -10,6 +10,16 @@ typedef struct tool_node {
     oa__dry_run *dry_run;
 } tool_node;
 
+static oa_status preview(const tool_node *node, const oa_step *step, const oa_value *given,
+                         oa_error **err) {
+    OA_AUTO(oa_value) arguments = given ? oa_value_ref(given) : oa_value_new_map();
+    if (node->source.tool)
+        OA_TRY(oa__policy_bind(node->source.tool, step, &arguments, err));
+    return oa__dry_run_stop(node->dry_run,
+                            oa_value_pack("{s:s, s:v}", "tool", node->name, "arguments", arguments),
+                            err);
+}
+
 static oa_status run(oa_step *step, oa_error **err) {
     const tool_node *node = oa_step_data(step);
     OA_AUTO(oa_value) arguments = NULL;
@@ -17,10 +27,7 @@ static oa_status run(oa_step *step, oa_error **err) {
     OA_TRY(oa__templated_render_as(node->arguments, oa_step_state(step), OA_KIND_MAP, &arguments,
                                    err));
     if (node->dry_run)
-        return oa__dry_run_stop(node->dry_run,
-                                oa_value_pack("{s:s, s:v}", "tool", node->name, "arguments",
-                                              arguments ? arguments : oa_value_new_map()),
-                                err);
+        return preview(node, step, arguments, err);
     OA_AUTO(oa_tool) tool = NULL;
     OA_TRY(oa__source_tool(&node->source, oa_step_cancel(step), &tool, err));
     OA_TRY(oa_tool_run(tool, arguments, &(oa_tool_run_options){.step = step}, &result, err));
@@ -47,6 +54,10 @@ oa_status oa__add_tool_node(oa__part *part, const char *name, oa__item *body, oa
         return oa__refuse(part->loader, tool, err,
                           "this is an MCP server; name one of its tools, as %s.TOOL",
                           oa__text_of(tool));
+    if (oa__source_is_graph(&node->source))
+        return oa__refuse(
+            part->loader, tool, err,
+            "this tool is a graph, which only an agent calls; use a \"subgraph\" node");
     OA_TRY(oa__templated_load_as(part, oa__given(body, "arguments"), OA_KIND_MAP, &node->arguments,
                                  err));
     node->name = oa__setting_text(settings, "name");

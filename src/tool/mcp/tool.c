@@ -1,5 +1,6 @@
 /* Makes an oa_tool of one tool of an MCP server, and turns its results into values. server.c calls
  * it for each tool that a server lists. It assumes nothing about what the server returns. */
+#include "tool/tool.h"
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/value/builders.h"
@@ -156,7 +157,9 @@ static oa_status make_tool(oa_mcp *server, const oa_value *description, oa_tool 
                                .data = tool,
                                .free_data = free_remote_tool,
                                .approval = oa__mcp_needs_approval(server, name) ? OA_ON : OA_OFF};
-    return oa_tool_new(run, &options, out, err);
+    OA_TRY(oa_tool_new(run, &options, out, err));
+    (*out)->is_remote = true;
+    return OA_OK;
 }
 
 static oa_status fail_unknown(const char *name, const oa_value *tools, oa_error **err) {
