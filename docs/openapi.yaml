@@ -13,9 +13,42 @@ security:
 
 paths:
   /runs:
+    get:
+      operationId: listRuns
+      summary: List the runs that the token may see, newest first
+      description: Needs the right `read`. A parameter that is empty counts as absent.
+      parameters:
+        - name: status
+          in: query
+          schema: {enum: [running, suspended, completed, failed]}
+        - name: where
+          in: query
+          description: "`KEY=TEXT`: an entry that the run's metadata must have. It may be repeated."
+          schema: {type: array, items: {type: string}}
+        - name: limit
+          in: query
+          schema: {type: integer, minimum: 1, maximum: 1000, default: 50}
+        - name: cursor
+          in: query
+          description: That of the page before.
+          schema: {type: string}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [runs, cursor]
+                properties:
+                  runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+                  cursor: {type: [string, "null"], description: Null on the last page.}
+        "400": {$ref: "#/components/responses/Refused"}
+        default: {$ref: "#/components/responses/Other"}
     post:
       operationId: startRun
       summary: Start a run
+      description: Needs the right `run`.
       parameters:
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/session"
@@ -50,6 +83,7 @@ paths:
     get:
       operationId: getRun
       summary: Read a run
+      description: Needs the right `read`.
       responses:
         "200": {$ref: "#/components/responses/Stored"}
         "404": {$ref: "#/components/responses/Unknown"}
@@ -57,6 +91,7 @@ paths:
     delete:
       operationId: cancelRun
       summary: Cancel a run that is running or suspended
+      description: Needs the right `run`.
       responses:
         "200":
           $ref: "#/components/responses/Stored"
@@ -73,6 +108,7 @@ paths:
     post:
       operationId: signalRun
       summary: Continue a suspended run
+      description: Needs the right `approve`.
       parameters:
         - name: signal_id
           in: query
@@ -111,6 +147,7 @@ paths:
     post:
       operationId: chat
       summary: Take a turn of a chat, as OpenAI's clients do
+      description: Needs the right `run`.
       parameters:
         - $ref: "#/components/parameters/session"
         - $ref: "#/components/parameters/traceparent"
@@ -166,6 +203,18 @@ paths:
               schema: {$ref: "#/components/schemas/Models"}
         default: {$ref: "#/components/responses/Other"}
 
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Read the server's figures, for Prometheus
+      responses:
+        "200":
+          description: Totals since the server started, with no label for a tenant.
+          content:
+            "text/plain; version=0.0.4; charset=utf-8":
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Other"}
+
   /healthz:
     get:
       operationId: health
@@ -189,8 +238,8 @@ components:
       type: http
       scheme: bearer
       description: >-
-        The server's OA_SERVE_TOKEN. If that is unset, a request needs a loopback `Host` instead, and
-        a POST needs `Content-Type: application/json`.
+        One of `--tokens`, or OA_SERVE_TOKEN. With neither, a request needs a loopback `Host` instead,
+        and a POST needs `Content-Type: application/json`.
 
   parameters:
     id:
@@ -280,14 +329,15 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Refusal"}
     Unknown:
-      description: The pipeline has no such run.
+      description: The pipeline has no such run, or none that this token may see.
       content: *refusal
     Other:
       description: >-
-        400 not HTTP, or headers that are too long; 401 no token, or a wrong one; 403 a `Host` that
-        is not loopback; 408 a request that came too slowly; 413 a body that is too large; 415 a
-        content type that is not JSON; 429 too much in flight; 500 or 503 trouble with the store; 503
-        the server is stopping.
+        400 a NUL in the query; 401 no token, or a wrong one; 403 a token that lacks the right, or a
+        `Host` that is not loopback; 408 a request that came too slowly; 413 a body that is too large;
+        415 a content type that is not JSON; 429 too much in flight, or the token's budget is spent;
+        500 or 503 trouble with the store; 503 the server is stopping. What is not HTTP, or has
+        headers that are too long, gets 400, 414 or 431 with a body that is not JSON.
       headers:
         Retry-After: {$ref: "#/components/headers/Retry-After"}
       content: *failure

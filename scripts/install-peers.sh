@@ -3,7 +3,7 @@
 # Installs the real programs that `make interop` tests against, unless they are already there:
 # llama/ (llama-server), py/ (Python and its libraries), mlflow/ (an OTLP backend), mcp/ (the
 # MCP SDK for revision 2026-07-28), node/ (a client and two older MCP servers) and sdks/ (the model
-# vendors' clients, and AWS's signer).
+# vendors' clients, and AWS's signer), and prometheus/ (promtool).
 # With `bench`, installs LangGraph instead: langgraph/ (Python) and langgraph-js/.
 set -eu
 
@@ -23,6 +23,13 @@ from_conda_forge() {
 from_npm() {
     require npm
     npm install --no-audit --no-fund --ignore-scripts --prefix "$@"
+}
+
+# Installing a package could start its service, so it is only unpacked.
+from_debian() {
+    require apt-get
+    mkdir -p "$1"
+    (cd "$1" && apt-get download -qq "$2" && dpkg-deb --extract "$2"_*.deb . && rm "$2"_*.deb)
 }
 
 # better-sqlite3 is compiled against the headers of the Node.js that will load it.
@@ -54,6 +61,7 @@ fi
 install llama from_conda_forge 'llama.cpp=*=cpu*'
 install py from_conda_forge python=3.12 gguf numpy opentelemetry-proto jinja2
 install mlflow from_conda_forge python=3.12 mlflow=3.10.1
+install prometheus from_debian prometheus
 install mcp from_npm @modelcontextprotocol/server@2
 install node from_npm openai@6.49.0 @modelcontextprotocol/server-filesystem \
     @modelcontextprotocol/server-everything

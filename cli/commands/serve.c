@@ -2,7 +2,8 @@
  * main.c calls it. The files in server/ assume that the settings were checked here. */
 #include "options/inputs.h"
 #include "options/stores.h"
-#include "server/server.h"
+#include "server/routes.h"
+#include "server/tokens.h"
 #include "signals.h"
 
 #include <inttypes.h>
@@ -34,22 +35,29 @@ static oa_status read_between(const cli_arguments *arguments, const char *option
                    option, least, most);
 }
 
-static oa_status check_token(const char *token, oa_error **err) {
-    bool sendable = !token || *token;
-    for (const char *at = token; at && *at; at++)
-        sendable &= *at > ' ' && *at <= '~';
-    if (sendable)
-        return OA_OK;
-    return oa_fail(err, OA_ERR_INVALID,
-                   "OA_SERVE_TOKEN is empty, or has a space, a line break or a character that is "
-                   "not ASCII; correct it, or unset it to serve on loopback without a token");
+static oa_status read_origins(const cli_arguments *arguments, const serve_settings *settings,
+                              oa_value **out, oa_error **err) {
+    for (size_t i = 0; cli_value_at(arguments, "cors", i); i++) {
+        const char *origin = cli_value_at(arguments, "cors", i);
+        if (http_check_origin(origin, err) != OA_OK)
+            return oa_error_wrap(err, OA_ERR_INVALID, "--cors");
+        if (!strcmp(origin, "*") && !settings->token && !settings->tokens_path)
+            return oa_fail(err, OA_ERR_INVALID,
+                           "--cors '*' would let any web page start, read and approve runs; name "
+                           "the origin, set OA_SERVE_TOKEN or give --tokens");
+        OA_TRY(oa_value_append_take(out, OA_TEMP(oa_value_new_string(origin)), err));
+    }
+    return OA_OK;
 }
 
 static oa_status read_settings(const cli_arguments *arguments, serve_settings *out,
                                oa_error **err) {
+    static const http_route *const tables[] = {serve_run_routes, serve_other_routes, NULL};
     *out = (serve_settings){.host = value_or(arguments, "host", "127.0.0.1"),
                             .port = value_or(arguments, "port", "8080"),
+                            .tables = tables,
                             .token = getenv("OA_SERVE_TOKEN"),
+                            .tokens_path = cli_value(arguments, "tokens"),
                             .reveal_error_message =
                                 cli_value(arguments, "reveal-error-message") != NULL,
                             .max_runs = SERVE_DEFAULT_MAX_RUNS,
@@ -64,28 +72,34 @@ static oa_status read_settings(const cli_arguments *arguments, serve_settings *o
     OA_TRY(read_between(arguments, "shutdown-timeout", 0, MAX_TIMEOUT_S, &out->shutdown_timeout_s,
                         err));
     OA_TRY(cli_read_count(arguments, "max-steps", &out->max_steps, err));
-    return check_token(out->token, err);
+    return out->token ? serve_check_secret("OA_SERVE_TOKEN", out->token, err) : OA_OK;
 }
 
 static oa_status serve(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     serve_settings settings;
     OA_AUTO(oa_value) metadata = NULL;
+    OA_AUTO(oa_value) origins = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
     const oa_cancel *stop = NULL;
     OA_TRY(read_settings(arguments, &settings, err));
     OA_TRY(cli_read_metadata(arguments, &metadata, err));
+    OA_TRY(read_origins(arguments, &settings, &origins, err));
     settings.metadata = metadata;
+    settings.origins = origins;
     OA_TRY(cli_load_pipeline(arguments, (oa_pipeline_options){0}, &pipeline, err));
     OA_TRY(cli_catch_signals(&stop, err));
-    OA_TRY(serve_pipeline(pipeline, &settings, stop, err));
+    OA_TRY(serve_pipelines(&(const oa_pipeline *){pipeline}, 1,
+                           oa_graph_checkpointer(oa_pipeline_graph(pipeline)), &settings, stop,
+                           err));
     *exit_status = cli_signal_exit_status();
     return OA_OK;
 }
 
 static const cli_option options[] = {
-    {"host", "ADDRESS",
-     "Where to listen; beyond loopback needs $OA_SERVE_TOKEN (default: 127.0.0.1)"},
+    {"host", "ADDRESS", "Where to listen; beyond loopback needs a token (default: 127.0.0.1)"},
     {"port", "N", "The port, or 0 for any that is free (default: 8080)"},
+    {"tokens", "PATH", "A YAML list of tokens, each with its tenant and rights; SIGHUP rereads it"},
+    {"cors", "ORIGIN", "Let the pages of this origin call the server", CLI_REPEATED},
     {"max-runs", "N", "Answer 429 while this many runs are in flight (default: 1024)"},
     {"max-body-bytes", "N", "Answer 413 to a larger body (default: 8388608)"},
     {"header-timeout", "SECONDS", "Answer 408 to a request that is slower (default: 10)"},

@@ -14,7 +14,9 @@ static void free_bytes(char **bytes) {
     free(*bytes);
 }
 
-static oa_status parse_stream(FILE *stream, oa_value **out, oa_error **err) {
+typedef oa_status (*parse_fn)(const char *text, size_t length, oa_value **out, oa_error **err);
+
+static oa_status parse_stream(FILE *stream, parse_fn parse, oa_value **out, oa_error **err) {
     __attribute__((cleanup(free_bytes))) char *bytes = NULL;
     size_t length = 0;
     for (size_t capacity = FIRST_READ_BYTES; !feof(stream); capacity *= 2) {
@@ -31,21 +33,29 @@ static oa_status parse_stream(FILE *stream, oa_value **out, oa_error **err) {
             return oa_fail(err, OA_ERR_LIMIT, "it is larger than %zu MiB",
                            CLI_MAX_JSON_BYTES >> 20);
     }
-    return oa_value_parse_json(bytes ? bytes : "", length, out, err);
+    return parse(bytes ? bytes : "", length, out, err);
 }
 
-oa_status cli_read_json_file(const char *path, oa_value **out, oa_error **err) {
+static oa_status parse_file(const char *path, parse_fn parse, oa_value **out, oa_error **err) {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return oa_fail(err, OA_ERR_IO, "cannot read %s: %s", path, strerror(errno));
-    oa_status status = parse_stream(file, out, err);
+    oa_status status = parse_stream(file, parse, out, err);
     fclose(file);
     return status == OA_OK ? OA_OK : oa_error_wrap(err, status, "%s", path);
 }
 
+oa_status cli_read_json_file(const char *path, oa_value **out, oa_error **err) {
+    return parse_file(path, oa_value_parse_json, out, err);
+}
+
+oa_status cli_read_yaml_file(const char *path, oa_value **out, oa_error **err) {
+    return parse_file(path, oa_value_parse_yaml, out, err);
+}
+
 static oa_status parse_object(const char *text, oa_value **out, oa_error **err) {
     if (!strcmp(text, "-"))
-        OA_TRY(parse_stream(stdin, out, err));
+        OA_TRY(parse_stream(stdin, oa_value_parse_json, out, err));
     else if (*text == '@')
         OA_TRY(cli_read_json_file(text + 1, out, err));
     else if (strchr(text, '{'))

@@ -20,6 +20,7 @@
 OA_CHECKED oa_status cli_read_object(const cli_arguments *arguments, const char *option,
                                      oa_value **out, oa_error **err);
 OA_CHECKED oa_status cli_read_json_file(const char *path, oa_value **out, oa_error **err);
+OA_CHECKED oa_status cli_read_yaml_file(const char *path, oa_value **out, oa_error **err);
 /* Adds each KEY=TEXT of a repeated option to the map in `*map`, which may hold NULL. */
 OA_CHECKED oa_status cli_read_pairs(const cli_arguments *arguments, const char *option,
                                     oa_value **map, oa_error **err);

@@ -1,8 +1,8 @@
-/* Reading a request's JSON. */
-#ifndef CLI_SERVE_BODY_H
-#define CLI_SERVE_BODY_H
+/* Reading and checking what a request gives. */
+#ifndef CLI_SERVER_BODY_H
+#define CLI_SERVER_BODY_H
 
-#include "exchange.h"
+#include "live_run.h"
 
 /* Lower than a value's own limit, so that a body still fits inside a record or an event. */
 #define SERVE_MAX_JSON_DEPTH 200
@@ -13,12 +13,22 @@
 #define SERVE_FEW_VALUES 4096
 
 /* The body, which must be a JSON object. */
-OA_CHECKED oa_status serve_read_body(serve_exchange *exchange, oa_value **out, oa_error **err);
+OA_CHECKED oa_status serve_read_body(http_request *request, oa_value **out, oa_error **err);
 /* The map's entry, or NULL if it is absent or null. It fails if it is of another kind. */
 OA_CHECKED oa_status serve_read_entry(const oa_value *map, const char *key, oa_kind kind,
                                       const oa_value **out, oa_error **err);
 /* The same for an id. If there is none, `*out` stays as it was. */
 OA_CHECKED oa_status serve_read_id(const oa_value *map, const char *key, const char **out,
                                    oa_error **err);
+
+/* The first of the map's keys that is not one of these, or NULL. */
+const char *serve_stray_key(const oa_value *map, const char *const *known, size_t count);
+bool serve_is_one_of(const char *text, const char *const *known, size_t count);
+
+/* Fails unless the server has the store that this needs. */
+OA_CHECKED oa_status serve_require_store(const serve_server *server, const char *what,
+                                         oa_error **err);
+/* Checks the id, and makes the run a turn of that session. NULL: it has none. */
+OA_CHECKED oa_status serve_set_session(serve_run *run, const char *session_id, oa_error **err);
 
 #endif

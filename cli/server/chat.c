@@ -1,38 +1,42 @@
 /* Handles /v1/models and /v1/chat/completions, in which a completion is one turn of the pipeline.
- * routes.c calls it. A pipeline can chat only if it has the field `messages`. */
+ * routes.c lists it. A pipeline can chat only if it has the field `messages`. */
 #include "chat.h"
 
 #include "body.h"
 #include "failure.h"
-#include "routes.h"
 
 #include <string.h>
 #include <time.h>
 
-static bool can_chat(const serve_server *server) {
-    return oa_value_get(oa_value_get(oa_graph_describe(server->graph), "fields"), "messages");
+static bool can_chat(const serve_pipeline *served) {
+    return served &&
+           oa_value_get(oa_value_get(oa_graph_describe(served->graph), "fields"), "messages");
 }
 
-oa_status serve_get_models(serve_exchange *exchange, oa_error **err) {
-    const serve_server *server = exchange->server;
-    OA_AUTO(oa_value) model =
-        oa_value_pack("{s:s, s:s, s:I, s:s}", "id", serve_model_name(server), "object", "model",
-                      "created", server->started_at, "owned_by", "openarmature");
-    OA_TRY(cli_made(model, err));
-    OA_AUTO(oa_value) list =
-        oa_value_pack("{s:s, s:[v?]}", "object", "list", "data", can_chat(server) ? model : NULL);
-    serve_reply(exchange, HTTP_OK, NULL, list);
+oa_status serve_get_models(http_request *request, oa_error **err) {
+    const serve_call *call = serve_call_of(request);
+    OA_AUTO(oa_value) models = oa_value_new_list();
+    if (can_chat(call->pipeline))
+        OA_TRY(oa_value_append_take(
+            &models,
+            OA_TEMP(oa_value_pack("{s:s, s:s, s:I, s:s}", "id", call->pipeline->name, "object",
+                                  "model", "created", call->server->started_at, "owned_by",
+                                  "openarmature")),
+            err));
+    OA_AUTO(oa_value) list = oa_value_pack("{s:s, s:t}", "object", "list", "data", OA_MOVE(models));
+    http_reply(request, HTTP_OK, NULL, list);
     return OA_OK;
 }
 
 /* The reply. */
 
-oa_value *serve_completion_head(const serve_server *server, const char *object,
-                                const char *run_id) {
+oa_value *serve_completion_head(const serve_run *run, const char *object) {
     char id[sizeof "chatcmpl-" + OA_STORE_MAX_KEY_BYTES];
-    (void)snprintf(id, sizeof id, "chatcmpl-%s", run_id);
+    if (!serve_run_id(run))
+        return NULL;
+    (void)snprintf(id, sizeof id, "chatcmpl-%s", serve_run_id(run));
     return oa_value_pack("{s:s, s:s, s:I, s:s}", "id", id, "object", object, "created",
-                         (int64_t)time(NULL), "model", serve_model_name(server));
+                         (int64_t)time(NULL), "model", run->pipeline->name);
 }
 
 typedef struct completion {
@@ -115,10 +119,9 @@ static oa_value *whole_text(const completion *reply) {
     return serve_join_paragraphs(texts);
 }
 
-static oa_status send_whole(const serve_turn *turn, const completion *reply, oa_error **err) {
-    OA_AUTO(oa_value) document =
-        serve_completion_head(turn->exchange->server, "chat.completion",
-                              oa_outcome_run_id(oa_turn_outcome(turn->result)));
+static oa_status send_whole(http_request *request, const serve_run *run, const completion *reply,
+                            oa_error **err) {
+    OA_AUTO(oa_value) document = serve_completion_head(run, "chat.completion");
     OA_AUTO(oa_value) rest =
         oa_value_pack("{s:[{s:i, s:{s:s, s:t}, s:s}], s:v}", "choices", "index", 0, "message",
                       "role", "assistant", "content", whole_text(reply), "finish_reason",
@@ -127,35 +130,48 @@ static oa_status send_whole(const serve_turn *turn, const completion *reply, oa_
     OA_TRY(cli_made(rest, err));
     OA_TRY(oa_value_extend(&document, rest, err));
     OA_TRY(oa_value_extend(&document, reply->extra, err));
-    serve_reply(turn->exchange, HTTP_OK, NULL, document);
+    http_reply(request, HTTP_OK, NULL, document);
     return OA_OK;
 }
 
-static oa_status answer(const serve_turn *turn, serve_chat_stream *stream, const oa_value *body,
-                        oa_error **err) {
-    if (turn->superseded)
+static oa_status answer(const serve_call *call, const serve_run *run, oa_error **err) {
+    serve_chat_stream *stream = call->data;
+    if (run->superseded)
         return oa_fail(err, OA_ERR_CONFLICT,
                        "the run was taken over or cancelled by another process");
-    if (oa_turn_ending(turn->result) == OA_FAILED) {
-        serve_report_turn(turn->exchange, turn->result);
+    if (run->error || oa_turn_ending(run->turn) == OA_FAILED) {
+        serve_report_run(call->request, run);
         return OA_OK;
     }
     __attribute__((cleanup(completion_clear))) completion reply = {0};
-    OA_TRY(compose(turn->result, &reply, err));
+    OA_TRY(compose(run->turn, &reply, err));
     if (!stream)
-        return send_whole(turn, &reply, err);
-    const oa_value *wants_usage =
-        oa_value_get(oa_value_get(body, "stream_options"), "include_usage");
+        return send_whole(call->request, run, &reply, err);
     serve_chat_stream_say(stream, reply.text);
     serve_chat_stream_say(stream, reply.notice);
-    serve_chat_stream_end(stream, reply.finish_reason, reply.extra,
-                          oa_value_bool(wants_usage) ? reply.usage : NULL);
+    serve_chat_stream_end(stream, reply.finish_reason, reply.extra, reply.usage);
     return OA_OK;
+}
+
+static void on_event(void *data, const serve_run *run, const oa_event *event) {
+    const serve_call *call = data;
+    if (oa_event_get_kind(event) == OA_EVENT_RUN_ACCEPTED)
+        serve_name_run(call, run);
+    if (call->data)
+        serve_chat_stream_hear(call->data, run, event);
+}
+
+static void on_end(void *data, const serve_run *run) {
+    const serve_call *call = data;
+    OA_AUTO(oa_error) error = NULL;
+    if (answer(call, run, &error) != OA_OK)
+        serve_report_error(call->request, error);
+    http_end(call->request);
 }
 
 /* The request. */
 
-static oa_status read_history(const serve_exchange *exchange, const oa_value *body, oa_value **out,
+static oa_status read_history(const oa_value *body, bool in_session, oa_value **out,
                               oa_error **err) {
     const oa_value *given = NULL;
     const oa_value *choices = NULL;
@@ -165,42 +181,47 @@ static oa_status read_history(const serve_exchange *exchange, const oa_value *bo
         return oa_fail(err, OA_ERR_INVALID, "\"messages\" must have at least one message");
     if (choices && oa_value_int(choices) != 1)
         return oa_fail(err, OA_ERR_INVALID, "\"n\" must be 1, since a run gives one reply");
-    OA_TRY(serve_check_session(exchange->server, exchange->session_id, err));
-    return serve_read_messages(given, exchange->session_id ? oa_value_count(given) - 1 : 0, out,
-                               err);
+    return serve_read_messages(given, in_session ? oa_value_count(given) - 1 : 0, out, err);
 }
 
-static oa_status run_turn(serve_turn *turn, const oa_value *input, oa_error **err) {
-    const oa_value *messages = oa_value_get(input, "messages");
-    const serve_exchange *exchange = turn->exchange;
-    if (exchange->session_id)
-        return oa_harness_send(exchange->server->sessioned, exchange->session_id,
-                               oa_value_at(messages, 0), &turn->options, &turn->result, err);
-    return oa_harness_dispatch(exchange->server->stateless, OA_PATH_STATELESS, input,
-                               &turn->options, &turn->result, err);
+static oa_status read_input(const serve_call *call, const oa_value *body, oa_error **err) {
+    serve_run *run = call->unstarted;
+    OA_AUTO(oa_value) messages = NULL;
+    OA_TRY(serve_set_session(run, http_header(call->request, "X-Session-Id"), err));
+    OA_TRY(read_history(body, run->options.session_id != NULL, &messages, err));
+    OA_AUTO(oa_value) input = oa_value_pack("{s:v}", "messages", messages);
+    OA_TRY(cli_made(input, err));
+    run->input = input;
+    OA_TRY(serve_run_keep(run, input, err));
+    return oa_pipeline_check_input(call->pipeline->pipeline, input, err);
 }
 
-oa_status serve_post_chat(serve_exchange *exchange, oa_error **err) {
-    if (!can_chat(exchange->server))
+static oa_status open_stream(serve_call *call, const oa_value *body, oa_error **err) {
+    const oa_value *usage = oa_value_get(oa_value_get(body, "stream_options"), "include_usage");
+    OA_TRY(cli_made(call->data = serve_chat_stream_new(call->request, oa_value_bool(usage)), err));
+    call->free_data = serve_chat_stream_free;
+    return OA_OK;
+}
+
+oa_status serve_post_chat(http_request *request, oa_error **err) {
+    serve_call *call = serve_call_of(request);
+    if (!can_chat(call->pipeline))
         return oa_fail(
             err, OA_ERR_NOT_FOUND,
             "this pipeline has no field \"messages\", so it cannot chat; use POST /runs");
     OA_AUTO(oa_value) body = NULL;
-    OA_AUTO(oa_value) messages = NULL;
     const oa_value *metadata = NULL;
     const oa_value *streams = NULL;
-    OA_TRY(serve_read_body(exchange, &body, err));
-    OA_TRY(read_history(exchange, body, &messages, err));
-    OA_AUTO(oa_value) input = oa_value_pack("{s:v}", "messages", messages);
-    OA_TRY(cli_made(input, err));
-    OA_TRY(oa_pipeline_check_input(exchange->server->pipeline, input, err));
+    OA_TRY(serve_read_body(request, &body, err));
     OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
     OA_TRY(serve_read_entry(body, "stream", OA_KIND_BOOL, &streams, err));
-    SERVE_TURN(turn, exchange);
-    serve_chat_stream *stream = NULL;
-    OA_TRY(serve_turn_prepare(&turn, metadata, err));
+    OA_TRY(serve_prepare(call, metadata, err));
+    OA_TRY(read_input(call, body, err));
     if (oa_value_bool(streams))
-        OA_TRY(serve_chat_stream_open(&turn, &stream, err));
-    OA_TRY(serve_turn_settle(&turn, run_turn(&turn, input, err)));
-    return answer(&turn, stream, body, err);
+        OA_TRY(open_stream(call, body, err));
+    call->unstarted->is_chat = true;
+    call->listener.on_event = on_event;
+    call->listener.on_end = on_end;
+    serve_start(call, oa_value_bool(streams) ? SERVE_CHAT_EVENTS : 0);
+    return OA_OK;
 }

@@ -1,14 +1,14 @@
 /* OpenAI's chat routes, for a pipeline that has the field `messages`. */
-#ifndef CLI_SERVE_CHAT_H
-#define CLI_SERVE_CHAT_H
+#ifndef CLI_SERVER_CHAT_H
+#define CLI_SERVER_CHAT_H
 
-#include "turn.h"
+#include "call.h"
 
-oa_status serve_post_chat(serve_exchange *exchange, oa_error **err);
-oa_status serve_get_models(serve_exchange *exchange, oa_error **err);
+oa_status serve_post_chat(http_request *request, oa_error **err);
+oa_status serve_get_models(http_request *request, oa_error **err);
 
 /* The keys that a completion or a chunk begins with. NULL if memory ran out. */
-oa_value *serve_completion_head(const serve_server *server, const char *object, const char *run_id);
+oa_value *serve_completion_head(const serve_run *run, const char *object);
 
 /* chat_messages.c */
 
@@ -24,12 +24,16 @@ oa_value *serve_join_paragraphs(const oa_value *texts);
 
 typedef struct serve_chat_stream serve_chat_stream;
 
-/* Streams the turn's tokens to its client. The stream lasts as long as the turn. */
-OA_CHECKED oa_status serve_chat_stream_open(serve_turn *turn, serve_chat_stream **out,
-                                            oa_error **err);
+/* The kinds of event that a stream must hear. */
+#define SERVE_CHAT_EVENTS (OA_EVENT_BIT(OA_EVENT_LLM_TOKEN) | OA_EVENT_BIT(OA_EVENT_SCOPE_CLOSED))
+
+/* NULL if memory ran out. */
+serve_chat_stream *serve_chat_stream_new(http_request *request, bool sends_usage);
+void serve_chat_stream_free(void *stream);
+void serve_chat_stream_hear(serve_chat_stream *stream, const serve_run *run, const oa_event *event);
 /* Sends a text, unless it is the one that was last streamed. */
 void serve_chat_stream_say(serve_chat_stream *stream, const oa_value *text);
-/* `extra` has more keys for the chunk that ends the choice. It and `usage` may be NULL. */
+/* `extra` has more keys for the chunk that ends the choice. It may be NULL. */
 void serve_chat_stream_end(serve_chat_stream *stream, const char *finish_reason,
                            const oa_value *extra, const oa_value *usage);
 

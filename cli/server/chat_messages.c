@@ -2,6 +2,7 @@
  * passed on as it is, on the assumption that oa_message_check() will name it. */
 #include "chat.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static bool has(const oa_value *map, const char *key, const char *text) {

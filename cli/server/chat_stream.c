@@ -3,11 +3,12 @@
  * calls that overlap, the first is followed. */
 #include "chat.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 struct serve_chat_stream {
-    serve_exchange *exchange;
-    pthread_mutex_t mutex; /* for the rest */
+    http_request *request;
+    bool sends_usage;
     oa_value *head;
     bool has_begun;
     oa_value *call_id;          /* of the call that is followed, or was last */
@@ -22,7 +23,7 @@ static void send_chunk(serve_chat_stream *stream, oa_value *rest, const oa_value
     bool made = chunk && rest && oa_value_extend(&chunk, rest, NULL) == OA_OK &&
                 oa_value_extend(&chunk, extra, NULL) == OA_OK;
     oa_value_free(rest);
-    serve_send_event(stream->exchange, NULL, made ? OA_MOVE(chunk) : NULL);
+    http_send_event(stream->request, NULL, made ? chunk : NULL);
 }
 
 static oa_value *choice(oa_value *delta, const char *finish_reason) {
@@ -64,53 +65,34 @@ static void hear_token(serve_chat_stream *stream, const oa_value *token) {
         say(stream, oa_value_get(token, "delta"));
 }
 
-static oa_status hear(const oa_event *event, void *data, oa_error **err) {
-    (void)err;
-    serve_chat_stream *stream = data;
+void serve_chat_stream_hear(serve_chat_stream *stream, const serve_run *run,
+                            const oa_event *event) {
     const oa_value *fields = oa_event_fields(event);
-    pthread_mutex_lock(&stream->mutex);
-    if (oa_event_get_kind(event) == OA_EVENT_LLM_TOKEN)
+    if (oa_event_get_kind(event) == OA_EVENT_RUN_ACCEPTED)
+        stream->head = serve_completion_head(run, "chat.completion.chunk");
+    else if (oa_event_get_kind(event) == OA_EVENT_LLM_TOKEN)
         hear_token(stream, fields);
     else if (oa_value_equal(oa_value_get(fields, "call_id"), stream->call_id))
         stream->following = false;
-    pthread_mutex_unlock(&stream->mutex);
-    return OA_OK;
 }
 
-static void on_accepted(const char *run_id, const char *invocation_id, void *data) {
-    serve_chat_stream *stream = data;
-    serve_on_accepted(run_id, invocation_id, stream->exchange);
-    pthread_mutex_lock(&stream->mutex);
-    stream->head = serve_completion_head(stream->exchange->server, "chat.completion.chunk", run_id);
-    pthread_mutex_unlock(&stream->mutex);
+serve_chat_stream *serve_chat_stream_new(http_request *request, bool sends_usage) {
+    serve_chat_stream *stream = malloc(sizeof *stream);
+    struct evbuffer *paragraph = stream ? evbuffer_new() : NULL;
+    if (!paragraph) {
+        free(stream);
+        return NULL;
+    }
+    *stream = (serve_chat_stream){request, sends_usage, .paragraph = paragraph};
+    return stream;
 }
 
-static void release(void *data) {
+void serve_chat_stream_free(void *data) {
     serve_chat_stream *stream = data;
-    serve_exchange_free(stream->exchange);
     oa_value_free(stream->head);
     oa_value_free(stream->call_id);
-    if (stream->paragraph)
-        evbuffer_free(stream->paragraph);
-    pthread_mutex_destroy(&stream->mutex);
+    evbuffer_free(stream->paragraph);
     free(stream);
-}
-
-oa_status serve_chat_stream_open(serve_turn *turn, serve_chat_stream **out, oa_error **err) {
-    serve_chat_stream *stream = calloc(1, sizeof *stream);
-    OA_TRY(cli_made(stream, err));
-    *stream = (serve_chat_stream){.exchange = serve_exchange_ref(turn->exchange),
-                                  .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                  .paragraph = evbuffer_new()};
-    oa_observer_options options = {
-        .data = stream,
-        .free_data = release,
-        .ignore = ~(OA_EVENT_BIT(OA_EVENT_LLM_TOKEN) | OA_EVENT_BIT(OA_EVENT_SCOPE_CLOSED)),
-        .scopes = OA_ON};
-    OA_TRY(serve_turn_stream(turn, hear, &options, err));
-    turn->options.on_accepted = on_accepted;
-    turn->options.data = *out = stream;
-    return cli_made(stream->paragraph, err);
 }
 
 static bool was_last_said(const serve_chat_stream *stream, const oa_value *text) {
@@ -122,20 +104,16 @@ static bool was_last_said(const serve_chat_stream *stream, const oa_value *text)
 }
 
 void serve_chat_stream_say(serve_chat_stream *stream, const oa_value *text) {
-    pthread_mutex_lock(&stream->mutex);
     stream->paragraph_due = true;
     if (oa_value_count(text) > 0 && !was_last_said(stream, text))
         say(stream, text);
-    pthread_mutex_unlock(&stream->mutex);
 }
 
 void serve_chat_stream_end(serve_chat_stream *stream, const char *finish_reason,
                            const oa_value *extra, const oa_value *usage) {
-    pthread_mutex_lock(&stream->mutex);
     begin(stream);
     send_chunk(stream, choice(oa_value_new_map(), finish_reason), extra);
-    if (usage)
+    if (stream->sends_usage)
         send_chunk(stream, oa_value_pack("{s:[], s:v}", "choices", "usage", usage), NULL);
-    serve_send_text(stream->exchange, "data: [DONE]\n\n");
-    pthread_mutex_unlock(&stream->mutex);
+    http_send_text(stream->request, "data: [DONE]\n\n");
 }

@@ -1,4 +1,4 @@
-/* Sends a run's events to its client as server-sent events, for runs.c. They hold no state, since a
+/* Turns a run's events into the data of server-sent events, for runs.c. They hold no state, since a
  * client may see only the `output` fields. */
 #include "failure.h"
 #include "runs.h"
@@ -25,34 +25,36 @@ static oa_status add_token(const oa_event *event, oa_value **data, oa_error **er
     return OA_OK;
 }
 
-static const char *const names[] = {[OA_EVENT_NODE_STARTED] = "node_started",
+static const char *const names[] = {[OA_EVENT_RUN_ACCEPTED] = "accepted",
+                                    [OA_EVENT_NODE_STARTED] = "node_started",
                                     [OA_EVENT_NODE_COMPLETED] = "node_completed",
                                     [OA_EVENT_NODE_SUSPENDED] = "node_suspended",
                                     [OA_EVENT_LLM_TOKEN] = "token"};
 
-static oa_status forward(const oa_event *event, void *exchange, oa_error **err) {
-    oa_event_kind kind = oa_event_get_kind(event);
-    OA_AUTO(oa_value) data = place_of(event);
-    OA_TRY(cli_made(data, err));
-    if (kind == OA_EVENT_LLM_TOKEN)
-        OA_TRY(add_token(event, &data, err));
-    if (oa_event_error(event))
-        OA_TRY(oa_value_set_take(
-            &data, "error",
-            OA_TEMP(serve_describe_error(exchange, oa_event_error(event), OA_BUCKET_NONE)), err));
-    serve_send_event(exchange, names[kind], OA_MOVE(data));
-    return OA_OK;
-}
-
-static void release(void *exchange) {
-    serve_exchange_free(exchange);
-}
-
-oa_status serve_stream_events(serve_turn *turn, oa_error **err) {
-    oa_observer_options options = {
-        .data = serve_exchange_ref(turn->exchange), .free_data = release, .ignore = UINT64_MAX};
+uint64_t serve_streamed_events(void) {
+    uint64_t events = 0;
     for (size_t kind = 0; kind < CLI_COUNT(names); kind++)
         if (names[kind])
-            options.ignore &= ~OA_EVENT_BIT(kind);
-    return serve_turn_stream(turn, forward, &options, err);
+            events |= OA_EVENT_BIT(kind);
+    return events;
+}
+
+const char *serve_event_name(const oa_event *event) {
+    return names[oa_event_get_kind(event)];
+}
+
+oa_value *serve_describe_event(const serve_server *server, const oa_event *event) {
+    oa_event_kind kind = oa_event_get_kind(event);
+    if (kind == OA_EVENT_RUN_ACCEPTED)
+        return oa_value_pack("{s:v, s:s}", "run_id", oa_value_get(oa_event_fields(event), "run_id"),
+                             "invocation_id", oa_event_invocation_id(event));
+    OA_AUTO(oa_value) data = place_of(event);
+    if (!data || (kind == OA_EVENT_LLM_TOKEN && add_token(event, &data, NULL) != OA_OK))
+        return NULL;
+    const oa_error *error = oa_event_error(event);
+    if (error && oa_value_set_take(&data, "error",
+                                   OA_TEMP(serve_describe_error(server, error, OA_BUCKET_NONE)),
+                                   NULL) != OA_OK)
+        return NULL;
+    return OA_MOVE(data);
 }

@@ -1,211 +1,168 @@
-/* Handles the routes under /runs, which start, read, signal and cancel runs. routes.c calls the
- * handlers once a request is admitted. At the start, server.c has it continue the runs that were
- * cut off. */
+/* Handles the routes that start, signal and read a run, and answers their clients as the run goes.
+ * A handler runs on a worker, once access.c has admitted its request, and a listener on the loop.
+ */
 #include "runs.h"
 
 #include "body.h"
 #include "failure.h"
-#include "terminal/terminal.h"
 
 #include <string.h>
+#include <strings.h>
 
-/* Stored runs. */
-
-static oa_status load_run(const serve_server *server, const char *id, oa_value **out,
-                          oa_error **err) {
-    if (server->store)
-        OA_TRY(oa_store_load_run(server->store, id, out, err));
-    const oa_value *name = oa_value_get(oa_graph_describe(server->graph), "name");
-    if (oa_value_equal(oa_value_get(*out, "graph"), name))
-        return OA_OK;
-    return oa_fail(err, OA_ERR_NOT_FOUND, "there is no run \"%.200s\"%s", id,
-                   server->store ? "" : ": this server's store is \"none\"");
-}
-
-static oa_status load_result(const serve_server *server, const char *id, oa_value **out,
-                             oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_TRY(load_run(server, id, &record, err));
-    return oa_pipeline_stored_result(server->pipeline, record, out, err);
-}
-
-static void reply_with_run(serve_exchange *exchange, int status, const oa_value *run) {
-    char location[sizeof "/runs/" + OA_STORE_MAX_KEY_BYTES];
-    (void)snprintf(location, sizeof location, "/runs/%s", cli_text_at(run, "run_id"));
-    if (status == SERVE_ACCEPTED)
-        serve_set_header(exchange, "Location", location);
-    serve_reply(exchange, status, "result", run);
-}
-
-static oa_status reply_from_store(serve_exchange *exchange, int status, const char *id,
-                                  oa_error **err) {
-    OA_AUTO(oa_value) run = NULL;
-    OA_TRY(load_result(exchange->server, id, &run, err));
-    reply_with_run(exchange, status, run);
+oa_status serve_get_run(http_request *request, oa_error **err) {
+    const serve_call *call = serve_call_of(request);
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_pipeline_stored_result(call->pipeline->pipeline, call->record, &result, err));
+    http_reply(request, HTTP_OK, NULL, result);
     return OA_OK;
 }
 
-oa_status serve_get_run(serve_exchange *exchange, oa_error **err) {
-    return reply_from_store(exchange, HTTP_OK, exchange->run_id, err);
-}
+/* Answering. */
 
-oa_status serve_delete_run(serve_exchange *exchange, oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_TRY(load_run(exchange->server, exchange->run_id, &record, err));
-    const char *run_id = cli_text_at(record, "run_id");
-    serve_stop_run(exchange->server, run_id);
-    OA_TRY(oa_harness_cancel(exchange->server->sessioned, run_id, err));
-    return reply_from_store(exchange, HTTP_OK, run_id, err);
-}
-
-/* Running. */
-
-static void on_accepted(const char *run_id, const char *invocation_id, void *data) {
-    serve_exchange *exchange = data;
-    serve_on_accepted(run_id, invocation_id, exchange);
-    if (exchange->waits)
-        return;
-    /* The run is safe in the store, so the client must hear so even if it cannot be read back. */
-    if (reply_from_store(exchange, SERVE_ACCEPTED, run_id, NULL) != OA_OK) {
-        OA_AUTO(oa_value) run = oa_value_pack("{s:s, s:s}", "status", "running", "run_id", run_id);
-        serve_reply(exchange, SERVE_ACCEPTED, NULL, run);
+static void reply_with_run(http_request *request, int status, const oa_value *result) {
+    char location[sizeof "/runs/" + OA_STORE_MAX_KEY_BYTES];
+    if (status == HTTP_ACCEPTED && result) {
+        (void)snprintf(location, sizeof location, "/runs/%s", cli_text_at(result, "run_id"));
+        http_set_header(request, "Location", location);
     }
-    serve_flush(exchange);
+    http_reply(request, status, "result", result);
 }
 
-static void on_stream_accepted(const char *run_id, const char *invocation_id, void *exchange) {
-    serve_on_accepted(run_id, invocation_id, exchange);
-    serve_send_event(exchange, "accepted",
-                     oa_value_pack("{s:s, s:s}", "run_id", run_id, "invocation_id", invocation_id));
-}
-
-static bool was_cut_off(const serve_turn *turn) {
-    const serve_exchange *exchange = turn->exchange;
-    return exchange->server->store && !exchange->abandoned &&
-           oa_error_status(oa_turn_error(turn->result)) == OA_ERR_CANCELLED;
-}
-
-static oa_status describe_failure(const serve_turn *turn, oa_value **run, oa_error **err) {
-    OA_AUTO(oa_value) error = serve_describe_error(turn->exchange, oa_turn_error(turn->result),
-                                                   oa_turn_bucket(turn->result));
+static oa_status describe_failure(const serve_run *run, oa_value **result, oa_error **err) {
+    OA_AUTO(oa_value) error =
+        serve_describe_error(run->server, oa_turn_error(run->turn), oa_turn_bucket(run->turn));
     OA_TRY(cli_made(error, err));
-    OA_TRY(oa_value_extend(&error, oa_value_get(*run, "error"), err));
-    return oa_value_set(run, "error", error, err);
+    OA_TRY(oa_value_extend(&error, oa_value_get(*result, "error"), err));
+    return oa_value_set(result, "error", error, err);
 }
 
 /* To report our own failure would invite the client to start the run a second time. */
-static oa_status answer_for_successor(serve_exchange *exchange, const char *id, oa_error **err) {
-    OA_AUTO(oa_value) run = NULL;
-    OA_TRY(load_result(exchange->server, id, &run, err));
-    int status = strcmp(cli_text_at(run, "status"), "completed") ? SERVE_ACCEPTED : HTTP_OK;
-    reply_with_run(exchange, oa_value_get(run, "error") ? SERVE_CONFLICT : status, run);
-    return OA_OK;
+static int status_of_stored(const oa_value *result) {
+    if (oa_value_get(result, "error"))
+        return HTTP_CONFLICT;
+    return strcmp(cli_text_at(result, "status"), "completed") ? HTTP_ACCEPTED : HTTP_OK;
 }
 
-static oa_status answer(const serve_turn *turn, oa_error **err) {
-    serve_exchange *exchange = turn->exchange;
-    const oa_outcome *outcome = oa_turn_outcome(turn->result);
+static oa_status answer(http_request *request, const serve_run *run, oa_error **err) {
+    const oa_outcome *outcome = run->error ? NULL : oa_turn_outcome(run->turn);
     if (!outcome) {
-        serve_report_turn(exchange, turn->result);
+        serve_report_run(request, run);
         return OA_OK;
     }
-    if (turn->superseded)
-        return answer_for_successor(exchange, oa_outcome_run_id(outcome), err);
-    if (was_cut_off(turn)) {
-        OA_TRY(
-            oa_store_release_run(exchange->server->store, oa_outcome_invocation_id(outcome), err));
-        cli_say("oa: run %s is saved, and the next server will continue it",
-                oa_outcome_run_id(outcome));
-        return reply_from_store(exchange, SERVE_ACCEPTED, oa_outcome_run_id(outcome), err);
+    if (run->stored) {
+        reply_with_run(request, status_of_stored(run->stored), run->stored);
+        return OA_OK;
     }
-    OA_AUTO(oa_value) run = NULL;
-    OA_TRY(oa_pipeline_result(exchange->server->pipeline, outcome, &run, err));
-    int status = oa_outcome_ending(outcome) == OA_SUSPENDED ? SERVE_ACCEPTED : HTTP_OK;
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_pipeline_result(run->pipeline->pipeline, outcome, &result, err));
+    int status = oa_outcome_ending(outcome) == OA_SUSPENDED ? HTTP_ACCEPTED : HTTP_OK;
     if (oa_outcome_ending(outcome) == OA_FAILED) {
-        status = serve_failure_status(exchange, turn->result);
-        OA_TRY(describe_failure(turn, &run, err));
+        status = serve_failure_status(request, run);
+        OA_TRY(describe_failure(run, &result, err));
     }
-    reply_with_run(exchange, status, run);
+    reply_with_run(request, status, result);
     return OA_OK;
 }
 
-static oa_status dispatch(serve_turn *turn, oa_harness *harness, const oa_value *input,
-                          oa_error **err) {
-    serve_exchange *exchange = turn->exchange;
-    bool streams = exchange->waits && exchange->accepts_events;
-    if (!exchange->waits)
-        OA_TRY(serve_require_store(exchange->server, "wait=false", err));
-    if (streams)
-        OA_TRY(serve_stream_events(turn, err));
-    turn->options.labels = exchange->server->own_labels;
-    turn->options.on_accepted = streams ? on_stream_accepted : on_accepted;
-    OA_TRY(serve_turn_settle(turn, oa_harness_dispatch(harness, OA_PATH_UNKNOWN, input,
-                                                       &turn->options, &turn->result, err)));
-    return answer(turn, err);
+static void on_end(void *data, const serve_run *run) {
+    const serve_call *call = data;
+    OA_AUTO(oa_error) error = NULL;
+    serve_name_run(call, run);
+    if (answer(call->request, run, &error) != OA_OK)
+        serve_report_error(call->request, error);
+    http_end(call->request);
+}
+
+static void answer_at_once(void *data, const serve_run *run, const oa_event *accepted) {
+    (void)accepted;
+    serve_call *call = data;
+    serve_name_run(call, run);
+    reply_with_run(call->request, HTTP_ACCEPTED, run->acceptance);
+    serve_run_leave(&call->listener);
+    http_end(call->request);
+}
+
+static void send_event(void *data, const serve_run *run, const oa_event *event) {
+    const serve_call *call = data;
+    if (oa_event_get_kind(event) == OA_EVENT_RUN_ACCEPTED)
+        serve_name_run(call, run);
+    OA_AUTO(oa_value) told = serve_describe_event(call->server, event);
+    http_send_event(call->request, serve_event_name(event), told);
+}
+
+/* Starting. */
+
+static oa_status start(serve_call *call, oa_error **err) {
+    const char *wait = http_query(call->request, "wait", 0);
+    const char *accept = http_header(call->request, "Accept");
+    if (wait && strcasecmp(wait, "true") != 0 && strcasecmp(wait, "false") != 0)
+        return oa_fail(err, OA_ERR_INVALID, "the parameter wait must be true or false");
+    bool waits = !wait || !strcasecmp(wait, "true");
+    bool streams = waits && accept && strcasestr(accept, "text/event-stream");
+    if (!waits)
+        OA_TRY(serve_require_store(call->server, "wait=false", err));
+    call->unstarted->wants_acceptance = !waits;
+    call->listener.on_event = !waits ? answer_at_once : streams ? send_event : NULL;
+    call->listener.on_end = on_end;
+    serve_start(call, streams ? serve_streamed_events() : 0);
+    return OA_OK;
 }
 
 static oa_status check_keys(const oa_value *body, oa_error **err) {
-    OA_AUTO(oa_value) known = oa_value_pack("{s:n, s:n, s:n, s:n, s:n}", "input", "metadata",
-                                            "session_id", "run_id", "correlation_id");
-    OA_TRY(cli_made(known, err));
-    for (size_t i = 0; i < oa_value_count(body); i++)
-        if (!oa_value_find(known, oa_value_key_at(body, i)))
-            return oa_fail(err, OA_ERR_INVALID,
-                           "the body has the key \"%.80s\", and may have only input, metadata, "
-                           "session_id, run_id and correlation_id; the pipeline's fields go "
-                           "inside input",
-                           oa_value_string(oa_value_key_at(body, i)));
-    return OA_OK;
+    static const char *const known[] = {"input", "metadata", "session_id", "run_id",
+                                        "correlation_id"};
+    const char *stray = serve_stray_key(body, known, CLI_COUNT(known));
+    if (!stray)
+        return OA_OK;
+    return oa_fail(err, OA_ERR_INVALID,
+                   "the body has the key \"%.80s\", and may have only input, metadata, session_id, "
+                   "run_id and correlation_id; the pipeline's fields go inside input",
+                   stray);
 }
 
-oa_status serve_post_run(serve_exchange *exchange, oa_error **err) {
-    const serve_server *server = exchange->server;
-    OA_AUTO(oa_value) body = NULL;
-    const oa_value *input = NULL;
-    const oa_value *metadata = NULL;
-    OA_TRY(serve_read_body(exchange, &body, err));
-    OA_TRY(check_keys(body, err));
-    OA_TRY(serve_read_entry(body, "input", OA_KIND_MAP, &input, err));
-    OA_TRY(oa_pipeline_check_input(server->pipeline, input, err));
-    OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
-    SERVE_TURN(turn, exchange);
-    OA_TRY(serve_turn_prepare(&turn, metadata, err));
-    oa_invoke_options *options = &turn.options;
-    options->session_id = exchange->session_id;
-    OA_TRY(serve_read_id(body, "session_id", &options->session_id, err));
-    OA_TRY(serve_read_id(body, "run_id", &options->invocation_id, err));
+static oa_status read_ids(const serve_call *call, const oa_value *body, oa_error **err) {
+    serve_run *run = call->unstarted;
+    oa_invoke_options *options = &run->options;
+    const char *session_id = http_header(call->request, "X-Session-Id");
+    const char *run_id = NULL;
+    OA_TRY(serve_read_id(body, "session_id", &session_id, err));
+    OA_TRY(serve_read_id(body, "run_id", &run_id, err));
     OA_TRY(serve_read_id(body, "correlation_id", &options->correlation_id, err));
-    OA_TRY(serve_check_session(server, options->session_id, err));
-    return dispatch(&turn, options->session_id ? server->sessioned : server->stateless, input, err);
+    OA_TRY(serve_set_session(run, session_id, err));
+    OA_AUTO(oa_value) own_id = NULL;
+    if (run_id)
+        OA_TRY(serve_own_id(call, run_id, &own_id, err));
+    options->invocation_id = oa_value_string(own_id);
+    return serve_run_keep(run, own_id, err);
 }
 
-oa_status serve_post_signal(serve_exchange *exchange, oa_error **err) {
-    const serve_server *server = exchange->server;
+oa_status serve_post_run(http_request *request, oa_error **err) {
+    serve_call *call = serve_call_of(request);
+    OA_AUTO(oa_value) body = NULL;
+    const oa_value *metadata = NULL;
+    OA_TRY(serve_read_body(request, &body, err));
+    OA_TRY(check_keys(body, err));
+    OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
+    OA_TRY(serve_prepare(call, metadata, err));
+    serve_run *run = call->unstarted;
+    OA_TRY(serve_run_keep(run, body, err));
+    OA_TRY(serve_read_entry(body, "input", OA_KIND_MAP, &run->input, err));
+    OA_TRY(oa_pipeline_check_input(call->pipeline->pipeline, run->input, err));
+    OA_TRY(read_ids(call, body, err));
+    return start(call, err);
+}
+
+oa_status serve_post_signal(http_request *request, oa_error **err) {
+    serve_call *call = serve_call_of(request);
     OA_AUTO(oa_value) signal = NULL;
-    OA_TRY(serve_read_body(exchange, &signal, err));
-    SERVE_TURN(turn, exchange);
-    OA_TRY(serve_turn_prepare(&turn, NULL, err));
-    turn.options.resume = exchange->run_id;
-    turn.options.signal = signal;
+    OA_TRY(serve_read_body(request, &signal, err));
+    OA_TRY(serve_prepare(call, NULL, err));
+    serve_run *run = call->unstarted;
+    OA_TRY(serve_run_keep(run, signal, err));
+    run->options.signal = signal;
     /* An approval names its signal itself, and one that is stale is a conflict like any other. */
-    turn.options.signal_id =
-        exchange->signal_id ? exchange->signal_id : cli_text_at(signal, "signal_id");
-    return dispatch(&turn, server->store ? server->sessioned : server->stateless, NULL, err);
-}
-
-/* Continuing. */
-
-oa_status serve_continue_run(serve_exchange *exchange, oa_error **err) {
-    SERVE_TURN(turn, exchange);
-    OA_TRY(serve_turn_prepare(&turn, NULL, err));
-    turn.options.resume = exchange->run_id;
-    turn.options.take_over = OA_ON;
-    oa_status status = dispatch(&turn, exchange->server->sessioned, NULL, err);
-    const oa_error *refusal =
-        turn.result && !oa_turn_outcome(turn.result) ? oa_turn_error(turn.result) : NULL;
-    /* A conflict means that someone else was quicker. */
-    if (refusal && oa_error_status(refusal) != OA_ERR_CONFLICT)
-        cli_say("oa: warning: run %s cannot be continued: %s", exchange->run_id,
-                oa_error_summary(refusal));
-    return status;
+    run->options.signal_id = cli_text_at(signal, "signal_id");
+    OA_TRY(serve_run_keep_text(run, http_query(request, "signal_id", 0), &run->options.signal_id,
+                               err));
+    return start(call, err);
 }

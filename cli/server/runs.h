@@ -1,21 +1,29 @@
-/* The routes under /runs, and continuing the runs that were cut off. */
-#ifndef CLI_SERVE_RUNS_H
-#define CLI_SERVE_RUNS_H
+/* The routes under /runs. */
+#ifndef CLI_SERVER_RUNS_H
+#define CLI_SERVER_RUNS_H
 
-#include "turn.h"
+#include "call.h"
 
-/* A run with this label is continued by any server, if it is interrupted. */
-#define SERVE_LABEL "served_by"
+#define SERVE_DEFAULT_PAGE_RUNS 50
+#define SERVE_MAX_PAGE_RUNS 1000
+/* A page ends with the run that takes it past this. */
+#define SERVE_MAX_PAGE_BYTES ((size_t)4 << 20)
 
-oa_status serve_post_run(serve_exchange *exchange, oa_error **err);
-oa_status serve_post_signal(serve_exchange *exchange, oa_error **err);
-oa_status serve_get_run(serve_exchange *exchange, oa_error **err);
-oa_status serve_delete_run(serve_exchange *exchange, oa_error **err);
+oa_status serve_post_run(http_request *request, oa_error **err);
+oa_status serve_post_signal(http_request *request, oa_error **err);
+oa_status serve_get_run(http_request *request, oa_error **err);
+/* cancel.c */
+oa_status serve_delete_run(http_request *request, oa_error **err);
+/* listing.c */
+oa_status serve_list_runs(http_request *request, oa_error **err);
 
-/* The handler that continues an interrupted run, with no client (takeover.c). */
-oa_status serve_continue_run(serve_exchange *exchange, oa_error **err);
+/* events.c */
 
-/* events.c. Streams the turn's node events and tokens to its client. */
-OA_CHECKED oa_status serve_stream_events(serve_turn *turn, oa_error **err);
+/* The kinds that a run's stream has, as in oa_async_options. */
+uint64_t serve_streamed_events(void);
+/* The event's name in a stream. */
+const char *serve_event_name(const oa_event *event);
+/* Its data. NULL if memory ran out. */
+oa_value *serve_describe_event(const serve_server *server, const oa_event *event);
 
 #endif

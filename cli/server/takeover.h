@@ -6,7 +6,7 @@
 
 typedef struct serve_takeover serve_takeover;
 
-/* Starts on the runs that are waiting now, and goes on looking from a thread of its own. `*out` is
+/* Starts on the runs that are waiting now, and goes on looking once a second. `*out` is
  * NULL for a server without a store. */
 OA_CHECKED oa_status serve_takeover_start(serve_server *server, serve_takeover **out,
                                           oa_error **err);

@@ -1,19 +1,17 @@
-/* Prepares the invocation's options for a request, and settles what its client is told afterwards.
- * runs.c and chat.c call it around each turn, on the request's worker thread. */
-#include "turn.h"
+/* Takes a run's turn in the harness, and settles with the store how it ended. It is the work of the
+ * handle that live_run.c starts, so it may block, and touches nothing of the loop's. */
+#include "live_run.h"
 
 #include "terminal/terminal.h"
 
 #include <string.h>
 
-enum {
-    DRAIN_MS = 30000
-};
-
-void serve_turn_clear(serve_turn *turn) {
-    oa_value_free(turn->metadata);
-    oa_observer_free(turn->observer);
-    oa_turn_free(turn->result);
+static oa_status load_result(const serve_run *run, const char *id, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(oa_store_load_run(run->server->store, id, &record, err));
+    if (!record)
+        return oa_fail(err, OA_ERR_NOT_FOUND, "run \"%s\" is no longer in the store", id);
+    return oa_pipeline_stored_result(run->pipeline->pipeline, record, out, err);
 }
 
 /* 0 if the store cannot say. */
@@ -21,85 +19,78 @@ static int64_t stored_epoch(const serve_server *server, const char *run_id) {
     OA_AUTO(oa_value) record = NULL;
     if (!server->store || oa_store_load_run(server->store, run_id, &record, NULL) != OA_OK)
         return 0;
-    return oa_value_int(oa_value_get(record, "epoch"));
+    return cli_int_at(record, "epoch");
 }
 
-void serve_on_accepted(const char *run_id, const char *invocation_id, void *data) {
+static void on_accepted(const char *run_id, const char *invocation_id, void *data) {
     (void)invocation_id;
-    serve_exchange *exchange = data;
-    exchange->epoch = exchange->run_id ? stored_epoch(exchange->server, run_id) : 1;
-    serve_note_accepted(exchange, run_id);
-    serve_set_header(exchange, "X-Run-Id", run_id);
+    serve_run *run = data;
+    run->id = oa_value_new_string(run_id);
+    run->epoch = run->options.resume ? stored_epoch(run->server, run_id) : 1;
+    /* The run is safe in the store, so the client must hear so even if it cannot be read back. */
+    if (run->wants_acceptance && load_result(run, run_id, &run->acceptance, NULL) != OA_OK)
+        run->acceptance = oa_value_pack("{s:s, s:s}", "status", "running", "run_id", run_id);
 }
 
-oa_status serve_turn_prepare(serve_turn *turn, const oa_value *metadata, oa_error **err) {
-    serve_exchange *exchange = turn->exchange;
-    const serve_server *server = exchange->server;
-    turn->metadata = oa_value_ref(metadata);
-    /* A stored run keeps the metadata that it began with, whichever server continues it. */
-    if (server->settings.metadata && !exchange->run_id)
-        OA_TRY(oa_value_extend(&turn->metadata, server->settings.metadata, err));
-    turn->options = (oa_invoke_options){.metadata = turn->metadata,
-                                        .traceparent = exchange->traceparent,
-                                        .tracestate = exchange->tracestate,
-                                        .cancel = exchange->cancel,
-                                        .max_steps = server->settings.max_steps,
-                                        .labels = server->labels,
-                                        .on_accepted = serve_on_accepted,
-                                        .data = exchange};
-    return OA_OK;
-}
-
-oa_status serve_turn_stream(serve_turn *turn, oa_observer_fn function,
-                            const oa_observer_options *options, oa_error **err) {
-    OA_TRY(oa_observer_new(function, options, &turn->observer, err));
-    turn->options.observers = &turn->observer;
-    turn->options.observer_count = 1;
-    serve_watch_client(turn->exchange);
-    return OA_OK;
-}
-
-static bool is_superseded(const serve_turn *turn, const char *run_id) {
-    const serve_exchange *exchange = turn->exchange;
+static bool is_superseded(const serve_run *run, const char *run_id) {
     /* To fail a run that has paused, our own harness claims it again. */
-    const char *category = oa_error_category(oa_turn_error(turn->result));
+    const char *category = oa_error_category(oa_turn_error(run->turn));
     if (category && !strcmp(category, "harness_signal_subscription_failed"))
         return false;
-    return exchange->epoch > 0 && stored_epoch(exchange->server, run_id) > exchange->epoch;
+    return run->epoch > 0 && stored_epoch(run->server, run_id) > run->epoch;
 }
 
-oa_status serve_turn_settle(serve_turn *turn, oa_status status) {
-    if (!turn->result)
-        return status ? status : OA_ERR_NOMEM;
-    const oa_outcome *outcome = oa_turn_outcome(turn->result);
+static oa_status settle_failure(serve_run *run, const oa_outcome *outcome, oa_error **err) {
+    const char *id = oa_outcome_run_id(outcome);
+    const oa_error *error = oa_turn_error(run->turn);
+    run->superseded = is_superseded(run, id);
+    if (run->superseded) {
+        cli_say("oa: run %s was taken over or cancelled by another process", id);
+        return load_result(run, id, &run->stored, err);
+    }
+    if (oa_error_status(error) != OA_ERR_CANCELLED) {
+        cli_say("oa: run %s failed: %s", id, oa_error_summary(error));
+        return OA_OK;
+    }
+    if (!run->server->store || run->is_chat || run->abandoned)
+        return OA_OK;
+    OA_TRY(oa_store_release_run(run->server->store, oa_outcome_invocation_id(outcome), err));
+    cli_say("oa: run %s is saved, and the next server will continue it", id);
+    return load_result(run, id, &run->stored, err);
+}
+
+static oa_status dispatch(serve_run *run, const oa_invoke_options *options, oa_error **err) {
+    const serve_pipeline *served = run->pipeline;
+    if (run->is_chat && options->session_id)
+        return oa_harness_send(served->sessioned, options->session_id,
+                               oa_value_at(oa_value_get(run->input, "messages"), 0), options,
+                               &run->turn, err);
+    bool may_have_session = served->sessioned && (options->session_id || options->resume);
+    return oa_harness_dispatch(may_have_session ? served->sessioned : served->stateless,
+                               OA_PATH_UNKNOWN, run->input, options, &run->turn, err);
+}
+
+oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *data,
+                          oa_error **err) {
+    serve_run *run = data;
+    oa_invoke_options options = run->options;
+    options.cancel = cancel;
+    options.observers = &observer;
+    options.observer_count = 1;
+    options.on_accepted = on_accepted;
+    options.data = run;
+    /* The turn holds its own failure, and there is none only if memory ran out. */
+    oa_status ignored = dispatch(run, &options, NULL);
+    (void)ignored;
+    OA_TRY(cli_made(run->turn, err));
+    const oa_outcome *outcome = oa_turn_outcome(run->turn);
+    const oa_error *error = oa_turn_error(run->turn);
+    /* A conflict means that another server was quicker. */
+    if (!outcome && options.take_over == OA_ON && oa_error_status(error) != OA_ERR_CONFLICT)
+        cli_say("oa: warning: run %s cannot be continued: %s", options.resume,
+                oa_error_summary(error));
     if (!outcome)
         return OA_OK;
-    serve_exchange *exchange = turn->exchange;
     cli_warn_if_scripted(oa_outcome_usage(outcome));
-    bool failed = oa_outcome_ending(outcome) == OA_FAILED;
-    turn->superseded = failed && is_superseded(turn, oa_outcome_run_id(outcome));
-    if (turn->superseded)
-        cli_say("oa: run %s was taken over or cancelled by another process",
-                oa_outcome_run_id(outcome));
-    else if (failed && status != OA_ERR_CANCELLED)
-        cli_say("oa: run %s failed: %s", oa_outcome_run_id(outcome),
-                oa_error_summary(oa_turn_error(turn->result)));
-    if (turn->observer && !exchange->abandoned &&
-        oa_graph_drain_events_for(exchange->server->graph, oa_outcome_invocation_id(outcome),
-                                  DRAIN_MS, NULL, NULL) != OA_OK)
-        cli_say("oa: warning: the stream of run %s lacks its last events",
-                oa_outcome_run_id(outcome));
-    return OA_OK;
-}
-
-oa_status serve_require_store(const serve_server *server, const char *what, oa_error **err) {
-    if (server->store)
-        return OA_OK;
-    return oa_fail(err, OA_ERR_INVALID, "%s needs a store, and this server's is \"none\"", what);
-}
-
-oa_status serve_check_session(const serve_server *server, const char *session_id, oa_error **err) {
-    if (session_id && !*session_id)
-        return oa_fail(err, OA_ERR_INVALID, "the session id is empty");
-    return session_id ? serve_require_store(server, "a session", err) : OA_OK;
+    return oa_outcome_ending(outcome) == OA_FAILED ? settle_failure(run, outcome, err) : OA_OK;
 }

@@ -40,7 +40,7 @@ OA_API OA_CHECKED oa_status oa_graph_start_sized(oa_graph *graph, const oa_value
                                                  const oa_async_options *options, size_t size,
                                                  oa_async **out, oa_error **err);
 /** Begins oa_graph_invoke() on another thread, where `on_accepted` is called too. It keeps all that
- *  it needs, except that the options' `cancel` and `data` must outlive the handle.
+ *  it needs, except that the options' `cancel`, `budget` and `data` must outlive the handle.
  *  @return A failure only for want of memory, a thread or a descriptor. Even a refusal of the input
  *          comes from oa_async_finish(). */
 static inline OA_CHECKED oa_status oa_graph_start(oa_graph *graph, const oa_value *input,

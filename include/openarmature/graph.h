@@ -81,6 +81,9 @@ typedef struct oa_invoke_options {
      *  branch or an agent, all of that runs again. A run that never came to the node is
      *  OA_ERR_NOT_FOUND, with the category `node_not_reached`. */
     const char *fork_from;
+    /** Each call of a model that has a price draws on this (provider.h), as well as on any budget
+     *  of the model's own. It must outlive the invocation. */
+    struct oa_budget *budget;
 } oa_invoke_options;
 
 OA_API OA_CHECKED oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,

@@ -133,6 +133,7 @@ OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
  *  | `sessions` | the name that its sessions are kept under |
  *  | `input` | the list of the fields that a remote caller may set |
  *  | `output` | the list of the fields that results show |
+ *  | `isolate_by` | the list of the metadata keys that keep tenants' sessions and caches apart |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
  *  | `missing_files` | a message for each program or prompt file that this machine lacks |

@@ -154,6 +154,9 @@ typedef struct oa_run_filter {
     double saved_before; /**< Likewise. */
     uint64_t limit;      /**< The most runs to give. 0: all. */
     uint64_t flags;
+    /** The id of the last run of the page before, whatever has become of it since. If it is no
+     *  longer in the store, the call is OA_ERR_NOT_FOUND. Not with OA_LIST_INVOCATIONS. */
+    const char *after;
 } oa_run_filter;
 
 OA_API OA_CHECKED oa_status oa_store_list_sized(oa_store *store, const oa_run_filter *filter,

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "graph/run/isolation.h"
 #include "pipeline/dry_run.h"
 #include "pipeline/eval/check_list.h"
 #include "pipeline/files/files.h"
@@ -145,6 +146,8 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
     OA_AUTO(oa_value) sessions = oa_value_new_string(shared ? oa__text_of(shared) : name);
     OA_TRY(oa__made(sessions, err));
     OA_TRY(oa_value_set(out, "sessions", sessions, err));
+    OA_TRY(
+        oa_value_set_take(out, "isolate_by", OA_TEMP(oa__isolation_keys(loader->main.graph)), err));
     OA_TRY(oa__finish_sources(loader, err));
     return oa_value_set(out, "sources", loader->sources, err);
 }

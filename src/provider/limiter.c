@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "base/thread.h"
 #include "base/wait_queue.h"
+#include "graph/events/call.h"
 #include "net/http.h"
 #include "provider/budget.h"
 #include "provider/failure.h"
@@ -177,17 +178,37 @@ static oa_status admit(void *data, uint64_t *again_ns, oa_error **err) {
     return OA_OK;
 }
 
+static oa_status reserve(oa_budget *budget, oa__permit *permit, const oa_cancel *cancel,
+                         double *reserved, oa_error **err) {
+    if (!budget)
+        return OA_OK;
+    oa__cost_estimate cost = {estimate_cost, permit, is_first_guess(permit->limiter)};
+    return oa__budget_reserve(budget, &cost, cancel, reserved, err);
+}
+
+static void settle(oa_budget *budget, double reserved, double cost) {
+    if (budget)
+        oa__budget_settle(budget, reserved, cost);
+}
+
+static oa_status admit_to_model(oa__limiter *limiter, oa__permit *permit, const oa_cancel *cancel,
+                                oa_error **err) {
+    OA_TRY(reserve(limiter->options.budget, permit, cancel, &permit->reserved, err));
+    oa_status status = oa__wait_queue_pass(&limiter->wait_queue, admit, permit, cancel, err);
+    if (status)
+        settle(limiter->options.budget, permit->reserved, 0);
+    return status;
+}
+
 oa_status oa__limiter_admit(oa__limiter *limiter, oa__permit *permit, const oa_cancel *cancel,
                             oa_error **err) {
     permit->limiter = limiter;
-    oa_budget *budget = limiter->options.budget;
-    if (budget)
-        OA_TRY(oa__budget_reserve(
-            budget, &(oa__cost_estimate){estimate_cost, permit, is_first_guess(limiter)}, cancel,
-            &permit->reserved, err));
-    oa_status status = oa__wait_queue_pass(&limiter->wait_queue, admit, permit, cancel, err);
-    if (status && budget)
-        oa__budget_settle(budget, permit->reserved, 0);
+    if (!limiter->priced || permit->run_budget == limiter->options.budget)
+        permit->run_budget = NULL;
+    OA_TRY(reserve(permit->run_budget, permit, cancel, &permit->run_reserved, err));
+    oa_status status = admit_to_model(limiter, permit, cancel, err);
+    if (status)
+        settle(permit->run_budget, permit->run_reserved, 0);
     return status;
 }
 
@@ -252,8 +273,8 @@ double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const 
                           const oa_error *error) {
     double cost = account(limiter, permit, usage, error);
     oa__wait_queue_nudge(&limiter->wait_queue);
-    if (limiter->options.budget)
-        oa__budget_settle(limiter->options.budget, permit->reserved, cost);
+    settle(limiter->options.budget, permit->reserved, cost);
+    settle(permit->run_budget, permit->run_reserved, cost);
     if (!limiter->priced || !is_reported(usage))
         return -1;
     return price(limiter, (double)usage->input_tokens, (double)usage->output_tokens, usage);
@@ -261,6 +282,7 @@ double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const 
 
 static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
     oa__permit permit = call->kind->estimate(call->request);
+    permit.run_budget = oa__step_budget(call->step);
     OA_TRY(oa__limiter_admit(self->data, &permit, call->cancel, err));
     oa_status status = oa__model_layer_ask(self->next, call, err);
     double cost = oa__limiter_settle(self->data, &permit, call->used.answered ? &call->used : NULL,

@@ -27,10 +27,11 @@ OA_DEFINE_AUTO(oa__limiter);
 typedef struct oa__permit {
     int64_t input_tokens;      /* an estimate */
     int64_t max_output_tokens; /* or OA__UNKNOWN_TOKENS */
+    oa_budget *run_budget;     /* the invocation's, or NULL */
     /* The limiter's own: */
     oa__limiter *limiter;
     uint64_t number;
-    double reserved;
+    double reserved, run_reserved;
 } oa__permit;
 
 /* Waits for the call's turn. Every success needs one oa__limiter_settle(). `err` is not NULL. */

@@ -272,9 +272,21 @@ static oa_status summarise_next(oa__memory_store *store, uint64_t flags, char cu
     return OA_OK;
 }
 
+static oa_status find_serial(oa__memory_store *store, const char *run_id, char out[SERIAL_SIZE],
+                             oa_error **err) {
+    OA__LOCKED(&store->mutex);
+    const run *found = oa__index_get(&store->runs, run_id);
+    if (!found)
+        return oa__no_run_to_list_after(run_id, err);
+    (void)snprintf(out, SERIAL_SIZE, "%s", found->serial);
+    return OA_OK;
+}
+
 static oa_status list(void *data, const oa_run_filter *filter, oa_summary_fn visit,
                       void *visit_data, oa_error **err) {
     char cursor[SERIAL_SIZE] = {filter->flags & OA_LIST_NEWEST_FIRST ? 'z' : '\0'};
+    if (filter->after)
+        OA_TRY(find_serial(data, filter->after, cursor, err));
     for (;;) {
         OA_AUTO(oa_value) summaries = NULL;
         OA_TRY(summarise_next(data, filter->flags, cursor, &summaries, err));

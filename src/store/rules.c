@@ -150,3 +150,7 @@ oa_status oa__counter_add(const oa_value *counter, int64_t amount, int64_t ceili
 bool oa__document_needs_run(const char *collection, const char *run_id) {
     return run_id && strncmp(collection, "oa.", strlen("oa.")) == 0;
 }
+
+oa_status oa__no_run_to_list_after(const char *run_id, oa_error **err) {
+    return oa_fail(err, OA_ERR_NOT_FOUND, "there is no run \"%.200s\" to list after", run_id);
+}

@@ -47,4 +47,7 @@ OA_CHECKED oa_status oa__counter_add(const oa_value *counter, int64_t amount, in
  * writes its own after the run's last save, by when the run may have been erased. */
 bool oa__document_needs_run(const char *collection, const char *run_id);
 
+/* For an oa_run_filter whose `after` names no run. */
+oa_status oa__no_run_to_list_after(const char *run_id, oa_error **err);
+
 #endif

@@ -62,6 +62,7 @@ static const oa__statement PAGES[] = {
 static const oa__statement TAGGED_PAGES[] = {
     [0] = PAGE("g.run", TAGGED_RUNS, " > ", "", HAS_TAGS),
     [OA_LIST_NEWEST_FIRST] = PAGE("g.run", TAGGED_RUNS, " < ", " DESC", HAS_TAGS)};
+static const oa__statement NUMBER_OF_RUN = {"SELECT number FROM oa_runs WHERE run_id = $1"};
 static const oa__statement ONE_SUMMARY = {
     SUMMARIES("i.number", "i.summary", "oa_invocations i") " WHERE i.invocation_id = $1"};
 // clang-format on
@@ -245,9 +246,21 @@ static oa_status read_page(oa__sql_store *store, const oa_run_filter *filter, in
                         rows, err);
 }
 
+static oa_status first_cursor(oa__sql_store *store, const oa_run_filter *filter, int64_t *out,
+                              oa_error **err) {
+    *out = filter->flags & OA_LIST_NEWEST_FIRST ? INT64_MAX : 0;
+    if (!filter->after)
+        return OA_OK;
+    OA_AUTO(oa_value) rows = NULL;
+    OA_TRY(oa__sql_read(store, &NUMBER_OF_RUN, oa_value_pack("[s]", filter->after), &rows, err));
+    *out = oa_value_int(oa__sql_cell(rows, 0, 0));
+    return oa_value_count(rows) > 0 ? OA_OK : oa__no_run_to_list_after(filter->after, err);
+}
+
 oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn visit,
                        void *visit_data, oa_error **err) {
-    int64_t cursor = filter->flags & OA_LIST_NEWEST_FIRST ? INT64_MAX : 0;
+    int64_t cursor = 0;
+    OA_TRY(first_cursor(data, filter, &cursor, err));
     for (;;) {
         OA_AUTO(oa_value) rows = NULL;
         OA_TRY(read_page(data, filter, cursor, &rows, err));

@@ -42,6 +42,14 @@ ECHO = """
     entry: a
     nodes: {a: {set: {y: "{{ x }}"}}}
 """
+PAUSING = """
+    name: pausing
+    state: {ok: {type: bool, default: false}, steps: {type: list, default: [], reducer: append}}
+    entry: review
+    nodes:
+      review: {suspend: {signal_id: go, accept: [ok]}, next: after}
+      after: {set: {steps: [after]}}
+"""
 
 
 def user(text):

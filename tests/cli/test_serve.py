@@ -5,17 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import servers
 import serving
 import support
-from serving import ASKING, ECHO, EVENTS
+from serving import ASKING, ECHO, EVENTS, PAUSING
 
 SECRET = "marker-51c9"
-PAUSING = """
-    name: pausing
-    state: {ok: {type: bool, default: false}, steps: {type: list, default: [], reducer: append}}
-    entry: review
-    nodes:
-      review: {suspend: {signal_id: go, accept: [ok]}, next: after}
-      after: {set: {steps: [after]}}
-"""
 
 
 class Runs(serving.ServeTest):
@@ -216,11 +208,14 @@ class BadInput(serving.ServeTest):
 
     def test_what_is_not_http(self):
         server = self.serve_text(ECHO)
-        for text in (b"hello\r\n\r\n", b"POST /runs HTTP/1.1\r\nContent-Length: -1\r\n\r\n",
-                     b"GET /healthz HTTP/1.1\r\nno colon\r\n\r\n"):
+        for text, answer in (
+                (b"hello\r\n\r\n", b""),
+                (b"POST /runs HTTP/1.1\r\nContent-Length: -1\r\n\r\n", b"HTTP/1.1 400"),
+                (b"GET /healthz HTTP/1.1\r\nno colon\r\n\r\n", b"HTTP/1.1 400")):
             connection = server.socket()
             connection.sendall(text)
-            self.assert_error(serving.reply_on(connection), 400, "invalid_request", "not HTTP")
+            self.assertEqual(connection.makefile("rb").read()[:12], answer)
+        self.assertEqual(server.post("/runs").status, 200)
 
     def test_the_ways_that_clients_send(self):
         server = self.serve_text(ECHO)

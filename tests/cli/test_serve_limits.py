@@ -1,5 +1,4 @@
 """Ten times each limit of `oa serve`, while other requests go on."""
-import contextlib
 import select
 import unittest
 
@@ -51,7 +50,8 @@ class Limits(serving.ServeTest):
     def test_headers(self):
         server = self.serve_text(ECHO, *PATIENT)
         for headers in ({"A": "a" * 640 * KIB}, {f"A{i}": "a" * KIB for i in range(640)}):
-            self.assert_error(server.post("/runs", {}, headers), 400, "invalid_request", "65536")
+            self.assertEqual(server.post("/runs", {}, headers).status, 431)
+        self.assertEqual(server.post("/runs", {}, {"A": "a" * 62 * KIB}).status, 200)
         self.assert_serves(server)
 
     def test_nesting(self):
@@ -155,11 +155,12 @@ class Limits(serving.ServeTest):
         self.assertTrue(model.hung_up.wait(support.PATIENCE_S))
         self.assertEqual(server.ended("r")["error"]["category"], "cancelled")
 
-    def test_bytes_sent_ahead_of_a_streams_end(self):
-        model = self.stalling_model(b"")
-        server = self.serve_text(ASKING)
-        connection = server.send("POST", "/runs", {"run_id": "r"}, serving.EVENTS)
-        self.assertTrue(model.called.wait(support.PATIENCE_S))
-        with contextlib.suppress(ConnectionError):
-            connection.sock.sendall(b" " * 640 * KIB)
-        self.assertEqual(server.ended("r")["error"]["category"], "cancelled")
+    def test_a_request_that_is_sent_ahead_waits_for_the_streams_end(self):
+        gate = serving.Gate()
+        model = self.model(gate)
+        connection = self.serve_text(ASKING).socket()
+        connection.sendall(HEAD + b"Accept: text/event-stream\r\nContent-Length: 2\r\n\r\n{}")
+        support.wait_until(lambda: model.requests)
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+        gate.open()
+        self.assertRegex(connection.makefile().read(), '(?s)"status":"completed".*"status":"ok"')

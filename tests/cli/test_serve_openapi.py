@@ -93,7 +93,7 @@ class OpenApi(serving.ServeTest):
         for name, header in response.get("headers", {}).items():
             self.assertTrue(name in reply.headers or not self.resolve(header).get("required"), name)
         content = response["content"][reply.headers["Content-Type"]]
-        if "x-events" not in content:
+        if "x-events" not in content and content["schema"] != {"type": "string"}:
             self.assert_fits(content["schema"], reply.json)
         for name, data in reply.events:
             self.seen_events.add(name or "message")
@@ -129,6 +129,9 @@ class OpenApi(serving.ServeTest):
         self.check(400, "post", SIGNAL, {"other": 1}, run=run)
         self.check(409, "post", SIGNAL, {}, run=run, query="?signal_id=old")
         self.check(200, "get", "/runs/{id}", run=run)
+        for query in ("?limit=1", "?status=failed&where=a=b", f"?cursor={run}"):
+            self.check(200, "get", "/runs", query=query)
+        self.check(400, "get", "/runs", query="?status=paused")
         self.check(202, "post", SIGNAL, {"ending": "end"}, run=run, query="?wait=false")
         self.server.ended(run)
         self.check(409, "delete", "/runs/{id}", run=run)
@@ -146,9 +149,16 @@ class OpenApi(serving.ServeTest):
         self.check(409, "post", SIGNAL, {"ending": "end"}, run=run)
         self.server = self.serve_text(serving.ECHO)
         self.check(404, "post", COMPLETIONS, saying("end"))
+        self.env["TOKEN"] = "t"
+        (self.folder / "tokens.yaml").write_text(
+            "- {name: a, token_env: TOKEN, can: [run], budget_per_day: 0}")
+        self.server = self.serve(support.FILE, "--tokens", "tokens.yaml")
+        self.check(401, "get", "/runs")
+        self.check(403, "get", "/runs", headers={"Authorization": "Bearer t"})
+        self.check(429, "post", "/runs", {}, {"Authorization": "Bearer t"})
 
     def test_every_response_happens_and_is_as_described(self):
-        for path in ("/healthz", "/v1/models"):
+        for path in ("/healthz", "/v1/models", "/metrics"):
             self.check(200, "get", path)
         for method, path in self.operations:
             self.check(403, method, path, headers={"Host": "site.example"}, run="r")
@@ -163,10 +173,9 @@ class OpenApi(serving.ServeTest):
         self.assertEqual(self.seen_events, {*stream["x-events"], "message"})
 
     def test_the_server_has_no_other_routes(self):
-        table = re.findall(r'\{"(/.*?)", ".*?", EVHTTP_REQ_(\w+),',
+        table = re.findall(r'\{"(\w+)", "(/.*?)",',
                            (support.ROOT / "cli/server/routes.c").read_text())
-        self.assertEqual({(method.lower(), path.replace("*", "{id}")) for path, method in table},
-                         set(self.operations))
+        self.assertEqual({(method.lower(), path) for method, path in table}, set(self.operations))
         for path, item in self.api["paths"].items():
             for method in set(METHODS) - set(item):
                 reply = self.server.ask(method.upper(), path.replace("{id}", "r"), {})

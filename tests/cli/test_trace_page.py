@@ -1,15 +1,12 @@
 """`oa trace --html`. The tests that use the page need Chromium on the PATH."""
-import html
 import json
-import os
 import re
-import shutil
-import subprocess
 import unittest
 
+import browser
 import support
+from browser import CHROMIUM
 
-CHROMIUM = shutil.which("chromium")
 HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='run'\">&amp;\u2028'"
 PIPELINE = """
     state: {items: list<int>, out: {type: list, default: []}}
@@ -60,13 +57,7 @@ class Page(support.CliTest):
         """Runs the script in the page, and gives what it pushed onto `seen`."""
         path = self.folder / "driven.html"
         path.write_text(page + DRIVER % script)
-        browser = subprocess.run(
-            [CHROMIUM, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-             "--disable-background-networking", "--disable-component-update", "--disable-sync",
-             *["--no-sandbox"] * (os.geteuid() == 0), f"--user-data-dir={self.folder}/profile",
-             "--window-size=1200,800", "--dump-dom", path.as_uri()],
-            capture_output=True, text=True, timeout=support.PATIENCE_S, check=True)
-        return json.loads(html.unescape(re.search('<body data-seen="(.*?)"', browser.stdout)[1]))
+        return json.loads(browser.seen(path.as_uri(), self.folder, "--window-size=1200,800"))
 
     def test_needs_nothing_else_and_holds_users_text_only_as_data(self):
         page = self.hostile_page()

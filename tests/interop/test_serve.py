@@ -1,10 +1,12 @@
-"""The official `openai` client of npm holds conversations with `oa serve`."""
+"""The official `openai` client of npm holds conversations with `oa serve`, and promtool reads its
+metrics."""
 import json
 import os
 import re
 import subprocess
 import tempfile
 import unittest
+import urllib.request
 from pathlib import Path
 
 import llama
@@ -67,6 +69,19 @@ class OfficialClient(unittest.TestCase):
             self.assertEqual([text_of(reply) for reply in replies], [HELLO, MORE])
         self.assertEqual([reply["usage"] for reply in streamed],
                          [reply["usage"] for reply in whole])
+
+    def test_promtool_finds_no_fault_in_the_metrics(self):
+        self.serve()
+        self.node("return [await converse(true), await refusal(ask(false, []))]")
+        request = urllib.request.Request(f"{self.url}/metrics",
+                                         headers={"Authorization": f"Bearer {TOKEN}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            metrics = reply.read()
+        self.assertIn(b'route="/v1/chat/completions",status="400"', metrics)
+        promtool = Path(os.environ["OA_PEERS"], "prometheus/usr/bin/promtool")
+        for text, status in ((metrics, 0), (metrics + b"two words 1\n", 1)):
+            run = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True)
+            self.assertEqual(run.returncode, status, run.stderr)
 
     def test_tokens_and_models(self):
         self.serve()

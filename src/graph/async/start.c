@@ -7,7 +7,7 @@
 
 #include <assert.h>
 
-static_assert(sizeof(oa_invoke_options) == offsetof(oa_invoke_options, fork_from) + sizeof(char *),
+static_assert(sizeof(oa_invoke_options) == offsetof(oa_invoke_options, budget) + sizeof(void *),
               "a new option may need a place in the two lists below");
 
 #define TEXTS(options)                                                                     \
@@ -22,7 +22,7 @@ static_assert(sizeof(oa_invoke_options) == offsetof(oa_invoke_options, fork_from
 typedef struct call {
     oa_graph *graph;
     oa_value *input;
-    oa_invoke_options options; /* owns what it points at, apart from `cancel` and `data` */
+    oa_invoke_options options; /* owns what it points at, but `cancel`, `budget` and `data` */
     oa_outcome **outcome;      /* the handle's */
     oa_observer *observers[];  /* the caller's, and then the handle's */
 } call;

@@ -95,6 +95,8 @@ static oa_status list_runs(oa_store *store, run_listing *listing, oa_error **err
         return oa_fail(err, OA_ERR_INVALID, "a filter's metadata and labels must be maps");
     if (filter->flags & ~(uint64_t)(OA_LIST_NEWEST_FIRST | OA_LIST_INVOCATIONS))
         return oa_fail(err, OA_ERR_UNSUPPORTED, "the filter has a flag that this version lacks");
+    if (filter->after && (filter->flags & OA_LIST_INVOCATIONS))
+        return oa_fail(err, OA_ERR_INVALID, "only a listing of runs can begin after a run");
     OA_AUTO(oa_error) raised = NULL;
     oa_status status =
         store->backend.list(store->backend.data, filter, filter_run, listing, &raised);

@@ -135,3 +135,7 @@ oa_status oa__step_mark_scripted(oa_step *step, oa_error **err) {
     OA__LOCKED(&invocation->lock);
     return oa_value_set(&invocation->usage, "scripted", oa_value_new_bool(true), err);
 }
+
+struct oa_budget *oa__step_budget(const oa_step *step) {
+    return step && step->dispatch ? step->dispatch->frame->invocation->budget : NULL;
+}

@@ -91,4 +91,7 @@ OA_CHECKED oa_status oa__step_mark_scripted(oa_step *step, oa_error **err);
 /* Says that the step runs a tool, so its session is saved after it. Accepts NULL. */
 void oa__step_note_tool(const oa_step *step);
 
+/* The budget of the step's invocation, or NULL. `step` may be NULL. */
+struct oa_budget *oa__step_budget(const oa_step *step);
+
 #endif

@@ -112,6 +112,7 @@ oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
     OA_TRY(choose_ids(self, invocation->scope->identity, err));
     OA_TRY(choose_metadata(self, err));
     invocation->labels = self->options.labels;
+    invocation->budget = self->options.budget;
     const oa_value *usage = oa_value_get(self->stored, "usage");
     invocation->usage =
         oa_value_ref(oa_value_kind(usage) == OA_KIND_MAP ? usage : self->graph->no_usage);

@@ -21,9 +21,10 @@ typedef struct oa__frame oa__frame;
 typedef struct oa__invocation {
     const oa_graph *graph;
     oa_scope *scope;
-    oa__queue *queue;     /* NULL if nobody observes; then `scope` is the only one */
-    oa__journal *journal; /* NULL without a checkpointer */
-    oa__session *session; /* NULL without a session that is stored */
+    oa__queue *queue;         /* NULL if nobody observes; then `scope` is the only one */
+    oa__journal *journal;     /* NULL without a checkpointer */
+    oa__session *session;     /* NULL without a session that is stored */
+    struct oa_budget *budget; /* that of its options */
     uint64_t max_steps;
     _Atomic int64_t next_step;
     pthread_mutex_t lock; /* guards the next two, and keeps steps and their events in one order */

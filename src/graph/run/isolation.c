@@ -8,6 +8,11 @@
 
 static const char *const DEFAULT_KEYS[] = {"tenant", "tenantId"};
 
+oa_value *oa__isolation_keys(const oa_graph *graph) {
+    return graph->isolate_by ? oa_value_ref(graph->isolate_by)
+                             : oa_value_pack("[s, s]", DEFAULT_KEYS[0], DEFAULT_KEYS[1]);
+}
+
 oa_status oa__isolation_values(const oa_graph *graph, const oa_value *metadata, oa_value **out,
                                oa_error **err) {
     const oa_value *keys = graph->isolate_by;

@@ -8,6 +8,8 @@
 
 #define OA__ISOLATION_KEY_SIZE 33
 
+/* The list of the graph's `isolate_by` keys. NULL if memory ran out. */
+oa_value *oa__isolation_keys(const oa_graph *graph);
 /* Gives a map of the `isolate_by` entries that a run's metadata has. `graph` is the outermost. The
  * values are text, so the tenant 40 of a JSON body is the tenant "40" of a command line. */
 OA_CHECKED oa_status oa__isolation_values(const oa_graph *graph, const oa_value *metadata,
