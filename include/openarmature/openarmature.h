@@ -21,6 +21,7 @@
 #include <openarmature/harness.h>
 #include <openarmature/history.h>
 #include <openarmature/http.h>
+#include <openarmature/index.h>
 #include <openarmature/llm.h>
 #include <openarmature/log.h>
 #include <openarmature/mcp.h>

@@ -30,7 +30,7 @@ typedef struct oa_erase_options {
 
 OA_API OA_CHECKED oa_status oa_store_erase_sized(oa_store *store, const oa_erase_options *options,
                                                  size_t size, oa_value **receipt, oa_error **err);
-/** Removes the runs, whatever their status, with their spans and other documents. A session goes
+/** Removes the runs, whatever their status, with their spans and memories. A session goes
  *  with all its turns. A SQLite file is then rewritten, so that it and its log hold no copy.
  *
  *  @param[out] receipt Also set if the call fails after it has begun to remove:
@@ -40,6 +40,7 @@ OA_API OA_CHECKED oa_status oa_store_erase_sized(oa_store *store, const oa_erase
  *  | `runs` | the ids of the runs that went |
  *  | `sessions` | `{session_id, name, isolation}` for each session that went |
  *  | `spans` | how many stored spans went |
+ *  | `memories` | how many memories (index.h) went |
  *  | `batches` | `{output, rows}` for each batch that lost rows. Its files are left alone |
  *  | `traces` | `{run_id, backend, trace_id}` for each trace that was handed to an exporter |
  *  | `live` | `{run_id}` or `{session_id}` for each that was spared, since it is in use |

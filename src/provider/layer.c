@@ -39,6 +39,11 @@ oa_status oa__provider_set_origin(oa__model_layer *provider, const oa_provider_o
     return oa__made(provider->origin, err);
 }
 
+oa_value *oa__provider_prefixes(const oa__model_layer *provider) {
+    return oa_value_pack("[v, v, v]", oa_value_at(provider->origin, 6),
+                         oa_value_at(provider->origin, 7), oa_value_at(provider->origin, 8));
+}
+
 oa_status oa__model_layer_wrap(oa__model_layer *next, oa__answer_fn answer, void *data,
                                oa_free_fn free_data, oa__model_layer **out, oa_error **err) {
     OA_TRY(allocate(&(oa__model_layer){.answer = answer, .data = data, .free_data = free_data}, out,

@@ -54,6 +54,8 @@ OA_CHECKED oa_status oa__provider_new(const oa__model_layer *fields, const char 
 /* Notes what a provider was opened with, for the cache. */
 OA_CHECKED oa_status oa__provider_set_origin(oa__model_layer *provider,
                                              const oa_provider_options *options, oa_error **err);
+/* The part of that which changes the text that an embedder is given. NULL if memory ran out. */
+oa_value *oa__provider_prefixes(const oa__model_layer *provider);
 /* Puts a layer before `next`, which it references. */
 OA_CHECKED oa_status oa__model_layer_wrap(oa__model_layer *next, oa__answer_fn answer, void *data,
                                           oa_free_fn free_data, oa__model_layer **out,

@@ -66,6 +66,7 @@ struct oa__model_call {
     /* For record.c. */
     struct oa__attempt_notes *notes; /* or NULL */
     bool is_canned;                  /* a script has answered */
+    bool off_record;                 /* the caller keeps what matters of it */
     bool asked_a_model;              /* for any chunk */
     bool always_cached;              /* whatever the run asks for */
 

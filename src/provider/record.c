@@ -172,7 +172,7 @@ static const char *kind_of(const oa__model_call *call) {
 
 static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
     /* A call that another call's provider makes is part of that one. */
-    if (call->outer || !oa__step_keeps_calls(call->step))
+    if (call->outer || call->off_record || !oa__step_keeps_calls(call->step))
         return oa__model_layer_ask(self->next, call, err);
     OA__CALL_ENTRY(entry);
     OA__LEASE(lease);

@@ -244,6 +244,7 @@ oa_status oa__retrieval_run(const oa__retrieval_call *given, oa_value **out, oa_
     __attribute__((cleanup(progress_clear))) progress self = {.given = *given};
     OA_TRY(OA__READ_OPTIONS(self.retry, given->retry, given->retry_size, err));
     oa__model_call_begin(&self.call, &kind, given->model, given->step, given->cancel);
+    self.call.off_record = given->off_record;
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = run(&self, out, &failure);
     self.response = *out;

@@ -46,12 +46,18 @@ typedef struct oa__retrieval_call {
     oa_step *step;           /* NULL: the current one */
     const oa_cancel *cancel; /* NULL: the step's */
     const oa_value *prompt;
+    bool off_record;
 } oa__retrieval_call;
 
 OA_CHECKED oa_status oa__retrieval_run(const oa__retrieval_call *given, oa_value **out,
                                        oa_error **err);
 /* Asks the provider's `ready`, or else makes the call. */
 OA_CHECKED oa_status oa__retrieval_ready(const oa__retrieval_call *probe, oa_error **err);
+
+/* oa_embedder_embed() for an index. Observers see the call and its usage counts, but it is not kept
+ * on record, cached or replayed. */
+OA_CHECKED oa_status oa__embed_off_record(oa_embedder *embedder, const oa_embed_request *request,
+                                          oa_value **out, oa_error **err);
 
 /* Gives an array of `count` in which each item of a list stands at its `index`, and the rest are
  * NULL. An index that is missing, out of range or repeated is `provider_invalid_response`. */

@@ -84,6 +84,15 @@ oa_status oa_embedder_embed_sized(oa_embedder *embedder, const oa_embed_request 
     return oa__retrieval_run(&call, out, err);
 }
 
+oa_status oa__embed_off_record(oa_embedder *embedder, const oa_embed_request *request,
+                               oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) arguments = oa_value_pack("{s:v}", "input", request->input);
+    oa__retrieval_call call = {&embedding,      OA__LAYER(embedder), arguments,
+                               request->config, request->retry,      sizeof *request->retry,
+                               request->step,   request->cancel,     .off_record = true};
+    return oa__retrieval_run(&call, out, err);
+}
+
 oa_status oa_embedder_ready(oa_embedder *embedder, const oa_cancel *cancel, oa_error **err) {
     OA_AUTO(oa_value) word = oa_value_pack("{s:[s]}", "input", "ready");
     return oa__retrieval_ready(

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "base/value/value.h"
 #include "graph/durable/store_handle.h"
+#include "store/passages/passages.h"
 #include "store/rules.h"
 
 #include <inttypes.h>
@@ -52,6 +53,7 @@ static void free_store(void *data) {
     oa__index_clear(&store->owned, free_value);
     oa__index_clear(&store->calls, free_value);
     oa__index_clear(&store->replies, keep);
+    oa_store_free(store->passages);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store);
 }
@@ -371,5 +373,6 @@ oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,
     };
     OA_TRY(oa_store_new(&backend, options, out, err));
     (*out)->calls = &oa__memory_call_backend;
+    (*out)->passages = &oa__memory_passage_backend;
     return OA_OK;
 }

@@ -24,6 +24,7 @@ typedef struct oa__memory_store {
     int64_t calls_saved;
     oa__index calls;   /* run id and serial number -> a call (memory_calls.c) */
     oa__index replies; /* a call's key and serial number -> the same, borrowed */
+    oa_store *passages; /* holds the indexes, once there is one */
 } oa__memory_store;
 
 OA_CHECKED oa_status oa__memory_store_open(const oa_store_options *options, oa_store **out,

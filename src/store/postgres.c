@@ -16,6 +16,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "base/value/value.h"
+#include "store/passages/schema.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -291,7 +292,7 @@ static oa_status run(void *data, const oa__statement *statement, const oa_value 
     connection *c = data;
     OA_TRY(connect_if_needed(c, err));
     size_t slot = oa__statement_slot(c->statements, statement);
-    char name[] = {'s', (char)('0' + slot), '\0'};
+    char name[] = {'s', (char)('a' + slot / 16), (char)('a' + slot % 16), '\0'};
     if (!c->prepared[slot])
         OA_TRY(prepare(c, statement, name, parameters, err));
     c->prepared[slot] = true;
@@ -488,9 +489,13 @@ static oa_status open_reader(void *data, void **reader, oa_error **err) {
 static const oa__sql_driver DRIVER = {
     .schema = OA__SQL_SCHEMA("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
                              "BIGINT PRIMARY KEY", "TEXT COLLATE \"C\"", "BYTEA", "")
+        OA__SQL_PASSAGE_SCHEMA("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+                               "BIGINT PRIMARY KEY", "TEXT COLLATE \"C\"", "BYTEA")
+        OA__POSTGRES_WORDS_SCHEMA
         "CREATE TABLE IF NOT EXISTS oa_writers (id TEXT PRIMARY KEY, commits BIGINT NOT NULL)",
     /* The lock's number is of our choosing, and the same in every version. */
     .begin_change = "BEGIN; SELECT pg_advisory_xact_lock(8026368231459353189)",
+    .words = &oa__postgres_words,
     .max_retry_wait_ms = MAX_RETRY_WAIT_MS,
     .read_format = read_format,
     .open_reader = open_reader,

@@ -53,7 +53,7 @@ typedef struct oa__statement {
 } oa__statement;
 
 /* At least as many as the SQL store has. */
-#define OA__SQL_MAX_STATEMENTS 96
+#define OA__SQL_MAX_STATEMENTS 128
 #define OA__SQL_MAX_PARAMETERS 7
 
 /* How often a store that has taken a lease renews its leases, if its driver needs that. */
@@ -63,6 +63,7 @@ typedef struct oa__sql_driver {
     const char *schema;       /* creates the tables */
     const char *begin_change; /* begins a transaction that no other change of the tables overlaps */
     uint64_t max_retry_wait_ms;
+    const struct oa__word_statements *words; /* passages/schema.h */
 
     /* Gives the version of the stored format, or 0 if there are no tables yet. Writes nothing. */
     oa_status (*read_format)(void *connection, int64_t *format, oa_error **err);
@@ -117,6 +118,8 @@ OA_CHECKED oa_status oa__sql_store_open(const oa__sql_driver *driver, void *conn
 
 OA_CHECKED oa_status oa__sqlite_store_open(const char *path, const oa_store_options *options,
                                            oa_store **out, oa_error **err);
+/* One that has no file, and so can take no lease. */
+OA_CHECKED oa_status oa__sqlite_store_open_in_memory(oa_store **out, oa_error **err);
 OA_CHECKED oa_status oa__postgres_store_open(const char *url, const oa_store_options *options,
                                              oa_store **out, oa_error **err);
 

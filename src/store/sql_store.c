@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "graph/durable/store_handle.h"
 #include "store/calls/sql_calls.h"
+#include "store/passages/passages.h"
 #include "store/sql_history.h"
 
 #include <inttypes.h>
@@ -124,6 +125,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     backend.data = store;
     OA_TRY(oa_store_new(&backend, options, &handle, err));
     handle->calls = &oa__sql_call_backend;
+    handle->passages = &oa__sql_passage_backend;
     OA_TRY(oa__made(store->name, err));
     oa_switch create = options->create;
     OA_TRY(oa__sql_perform(store, &store->writer, set_up, &create, err));

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "base/value/value.h"
 #include "store/lock_file.h"
+#include "store/passages/schema.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -228,7 +229,7 @@ static oa_status set_up(void *data, int64_t format, oa_error **err) {
 static oa_status open_reader(void *data, void **reader, oa_error **err) {
     const connection *writer = data;
     connection *c = NULL;
-    if (!writer->is_copy)
+    if (*path_of(writer)) /* a copy has none, nor has a store in memory */
         OA_TRY(connect_to(path_of(writer), &c, err));
     *reader = c;
     return OA_OK;
@@ -246,7 +247,7 @@ static oa_status wipe(void *data, oa_error **err) {
  * of a page when the row was moved. */
 static oa_status rewrite(void *data, oa_error **err) {
     int mark = oa__lock_file_mark_rewrite(path_of(data));
-    oa_status status = execute(data, "VACUUM", err);
+    oa_status status = execute(data, OA__SQLITE_MERGE_WORDS "VACUUM", err);
     /* One that ran out of space has filled the log, so that is emptied either way. */
     sqlite3_wal_checkpoint_v2(((connection *)data)->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL,
                               NULL);
@@ -284,7 +285,10 @@ static void unlock(void *data, int64_t key) {
 
 static const oa__sql_driver DRIVER = {
     .schema = OA__SQL_SCHEMA("INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY", "TEXT", "BLOB",
-                             " WITHOUT ROWID"),
+                             " WITHOUT ROWID")
+        OA__SQL_PASSAGE_SCHEMA("INTEGER PRIMARY KEY", "INTEGER PRIMARY KEY", "TEXT", "BLOB")
+            OA__SQLITE_WORDS_SCHEMA,
+    .words = &oa__sqlite_words,
     .begin_change = "BEGIN IMMEDIATE",
     .max_retry_wait_ms = 8,
     .read_format = read_format,
@@ -350,4 +354,10 @@ oa_status oa__sqlite_store_open(const char *path, const oa_store_options *option
     if (status)
         return oa_error_wrap(err, status, "store \"%s\"", path);
     return oa__sql_store_open(&DRIVER, c, path, options, out, err);
+}
+
+oa_status oa__sqlite_store_open_in_memory(oa_store **out, oa_error **err) {
+    connection *c = NULL;
+    OA_TRY(connect_to(":memory:", &c, err));
+    return oa__sql_store_open(&DRIVER, c, OA_STORE_MEMORY, &(oa_store_options){0}, out, err);
 }

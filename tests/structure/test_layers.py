@@ -16,7 +16,7 @@ LINES = [
     ["provider"],
     ["llm", "retrieval", "prompt"],
     ["telemetry", "store", "tool"],
-    ["agent"],
+    ["agent", "index"],
     ["pipeline", "harness"],
     ["batch"],
     ["cluster"],

@@ -22,7 +22,7 @@
 /* Reading. */
 
 static oa_status check_line(const oa_value *line, oa_error **err) {
-    static const char *const kinds[] = {"llm", "embedding", "rerank", "tool", "tools"};
+    static const char *const kinds[] = {"llm", "embedding", "rerank", "search", "tool", "tools"};
     static const char *const texts[] = {"run", "at", "order"};
     if (oa_value_kind(line) != OA_KIND_MAP)
         return oa_fail(err, OA_ERR_INVALID, "expected a recorded call, which is a JSON object");

@@ -11,6 +11,7 @@
 #include "base/value/builders.h"
 #include "base/value/value.h"
 #include "graph/durable/lease.h"
+#include "graph/durable/memories.h"
 #include "graph/durable/record.h"
 #include "graph/durable/session_owner.h"
 #include "graph/durable/store_handle.h"
@@ -30,6 +31,7 @@ typedef struct erasure {
     oa_value *runs, *sessions, *traces, *live;
     oa_value *batches; /* by id */
     int64_t spans;
+    uint64_t memories;
 } erasure;
 
 static void erasure_clear(erasure *self) {
@@ -197,10 +199,18 @@ static oa_status remove_session(erasure *self, const oa_value *session, oa_error
     return oa_value_append_take(&self->sessions, OA_TEMP(oa__map_pick(session, shown)), err);
 }
 
+static oa_status remove_memories(erasure *self, const oa__erase_choice *choice, oa_error **err) {
+    return oa__memories_remove(self->store, oa__erase_covers_memory, choice, &self->memories, err);
+}
+
+/* Memories go first, since only their runs may show whose they are. They go again at the end, since
+ * a run may have written one meanwhile. */
 static oa_status erase(erasure *self, const oa__erase_choice *choice, oa_error **err) {
+    OA_TRY(remove_memories(self, choice, err));
     for (size_t i = 0; i < oa_value_count(choice->sessions); i++)
         OA_TRY(remove_session(self, oa_value_at(choice->sessions, i), err));
     OA_TRY(remove_runs(self, choice->runs, err));
+    OA_TRY(remove_memories(self, choice, err));
     /* Even if nothing went now: an earlier erasure may have been cut short just here. */
     oa_status status = oa__store_rewrite(self->store, err);
     if (status)
@@ -232,8 +242,8 @@ oa_status oa_store_erase_sized(oa_store *store, const oa_erase_options *options,
     __attribute__((cleanup(erasure_clear))) erasure self = {store};
     OA_TRY(oa__erase_choose(store, &known, &choice, err));
     oa_status status = erase(&self, &choice, err);
-    *receipt = oa_value_pack("{s:t, s:t, s:I, s:t, s:t, s:t}", "runs", items_of(self.runs),
-                             "sessions", items_of(self.sessions), "spans", self.spans, "batches",
+    *receipt = oa_value_pack("{s:t, s:t, s:I, s:I, s:t, s:t, s:t}", "runs", items_of(self.runs),
+                             "sessions", items_of(self.sessions), "spans", self.spans, "memories", (int64_t)self.memories, "batches",
                              items_of(self.batches), "traces", items_of(self.traces), "live",
                              items_of(self.live));
     return status ? status : oa__made(*receipt, err);

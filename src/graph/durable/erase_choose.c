@@ -7,6 +7,7 @@
 #include "base/value/value.h"
 #include "graph/calls/call_store.h"
 #include "graph/calls/labels.h"
+#include "graph/durable/memories.h"
 #include "graph/durable/record.h"
 #include "graph/durable/session.h"
 #include "graph/durable/store_handle.h"
@@ -23,6 +24,7 @@ typedef struct choosing {
 void oa__erase_choice_clear(oa__erase_choice *choice) {
     oa_value_free(choice->sessions);
     oa_value_free(choice->runs);
+    oa_value_free(choice->run_ids);
 }
 
 static oa_status session_of(const oa_value *run, oa_value **out, oa_error **err) {
@@ -60,6 +62,21 @@ static oa_status choose_session(const oa_value *session, void *data, oa_error **
     if (!matches)
         OA_TRY(oa__store_has_metadata(session, options->metadata, &matches, err));
     return matches ? oa_value_put(chosen, key, session, err) : OA_OK;
+}
+
+/* A memory outlives pruning, and so may be all that is left of a session. */
+static oa_status choose_session_of_memory(const oa_value *origin, void *data, oa_error **err) {
+    const choosing *self = data;
+    if (!oa_value_get(origin, "session_id"))
+        return OA_OK;
+    OA_AUTO(oa_value) session = NULL;
+    OA_TRY(session_of(origin, &session, err));
+    const oa_value *key = oa_value_get(session, "key");
+    const char *id = self->options->session_id;
+    bool matches = false;
+    if (!id || oa__value_is(key, id) || oa__field_is(origin, "session_id", id))
+        OA_TRY(oa__store_has_metadata(origin, self->options->metadata, &matches, err));
+    return matches ? oa_value_put(&self->choice->sessions, key, session, err) : OA_OK;
 }
 
 static oa_status check_one_tenant(const choosing *self, oa_error **err) {
@@ -155,6 +172,7 @@ static oa_status choose_named(oa_store *store, const oa_erase_options *options,
         return choose_one_run(&self, err);
     /* A store may hold only runs, or only sessions. It must be able to list what it holds. */
     oa_run_filter filter = {.metadata = options->metadata, .session_id = options->session_id};
+    OA_TRY(oa__memories_list(store, choose_session_of_memory, &self, err));
     if (store->backend.save)
         OA_TRY(oa_store_list(store, &filter, choose_run, &self, err));
     if (store->backend.save_session)
@@ -200,7 +218,27 @@ oa_status oa__erase_choose(oa_store *store, const oa_erase_options *options,
                            oa__erase_choice *choice, oa_error **err) {
     OA_TRY(check_options(options, err));
     OA_TRY(choose_named(store, options, choice, err));
-    return oa__store_keeps_calls(store) ? choose_copies(store, choice, err) : OA_OK;
+    if (oa__store_keeps_calls(store))
+        OA_TRY(choose_copies(store, choice, err));
+    if (!options->session_id && !options->run_id)
+        choice->metadata = options->metadata;
+    if (options->run_id)
+        OA_TRY(oa_value_set(&choice->run_ids, options->run_id, oa_value_new_null(), err));
+    return index_runs(choice->runs, &choice->run_ids, err);
+}
+
+oa_status oa__erase_covers_memory(const oa_value *origin, const void *data, bool *chosen,
+                                  oa_error **err) {
+    const oa__erase_choice *choice = data;
+    const oa_value *run_id = oa_value_get(origin, "run_id");
+    OA_AUTO(oa_value) session = NULL;
+    if (oa_value_get(origin, "session_id"))
+        OA_TRY(session_of(origin, &session, err));
+    *chosen = (run_id && oa_value_find(choice->run_ids, run_id)) ||
+              (session && oa_value_find(choice->sessions, oa_value_get(session, "key")));
+    return *chosen || !choice->metadata
+               ? OA_OK
+               : oa__store_has_metadata(origin, choice->metadata, chosen, err);
 }
 
 typedef struct turn_list {

@@ -15,7 +15,11 @@ oa_value *oa__isolation_keys(const oa_graph *graph) {
 
 oa_status oa__isolation_values(const oa_graph *graph, const oa_value *metadata, oa_value **out,
                                oa_error **err) {
-    const oa_value *keys = graph->isolate_by;
+    return oa__isolation_values_by(graph->isolate_by, metadata, out, err);
+}
+
+oa_status oa__isolation_values_by(const oa_value *keys, const oa_value *metadata, oa_value **out,
+                                  oa_error **err) {
     OA_AUTO(oa_value) values = oa_value_new_map();
     for (size_t i = 0; i < (keys ? oa_value_count(keys) : OA__COUNT(DEFAULT_KEYS)); i++) {
         const char *key = keys ? oa_value_string(oa_value_at(keys, i)) : DEFAULT_KEYS[i];
