@@ -30,7 +30,7 @@ typedef struct cli_arguments cli_arguments;
 
 typedef struct cli_command {
     const char *name;
-    const char *operands; /* such as "FILE [ID]", where brackets mean optional */
+    const char *operands; /* such as "FILE [ID]", where brackets mean optional and dots many */
     const char *summary;
     const char *example;
     const cli_option *options; /* ends with one that has no name */
@@ -49,6 +49,8 @@ extern const cli_command cli_batch_command;
 extern const cli_command cli_eval_command;
 extern const cli_command cli_evals_command;
 extern const cli_command cli_diff_command;
+extern const cli_command cli_index_command;
+extern const cli_command cli_search_command;
 extern const cli_command cli_worker_command;
 extern const cli_command cli_serve_command;
 extern const cli_command cli_runs_command;

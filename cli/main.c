@@ -11,12 +11,12 @@
 #include <sys/resource.h>
 
 static const cli_command *const commands[] = {
-    &cli_run_command,    &cli_resume_command, &cli_fork_command,  &cli_chat_command,
-    &cli_batch_command,  &cli_eval_command,   &cli_evals_command, &cli_diff_command,
-    &cli_runs_command,   &cli_show_command,   &cli_trace_command, &cli_sessions_command,
-    &cli_prune_command,  &cli_erase_command,  &cli_check_command, &cli_graph_command,
-    &cli_audit_command,  &cli_worker_command, &cli_serve_command, &cli_init_command,
-    &cli_schema_command,
+    &cli_run_command,    &cli_resume_command, &cli_fork_command,   &cli_chat_command,
+    &cli_batch_command,  &cli_eval_command,   &cli_evals_command,  &cli_diff_command,
+    &cli_runs_command,   &cli_show_command,   &cli_trace_command,  &cli_sessions_command,
+    &cli_prune_command,  &cli_erase_command,  &cli_check_command,  &cli_graph_command,
+    &cli_audit_command,  &cli_worker_command, &cli_serve_command,  &cli_init_command,
+    &cli_schema_command, &cli_index_command,  &cli_search_command,
 };
 
 static void print_overview(FILE *stream) {

@@ -23,6 +23,9 @@ static void print_removed(const oa_value *receipt) {
     printf("Erased %zu run%s, %zu session%s and %" PRId64 " span%s.\n", oa_value_count(runs),
            plural(oa_value_count(runs)), oa_value_count(sessions), plural(oa_value_count(sessions)),
            spans, plural((uint64_t)spans));
+    int64_t memories = cli_int_at(receipt, "memories");
+    if (memories > 0)
+        printf("Erased %" PRId64 " memor%s.\n", memories, memories == 1 ? "y" : "ies");
     for (size_t i = 0; i < oa_value_count(sessions); i++)
         print_line("  session ", cli_text_at(oa_value_at(sessions, i), "session_id"), "");
     for (size_t i = 0; i < oa_value_count(runs); i++)

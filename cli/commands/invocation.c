@@ -3,6 +3,7 @@
  * loaded. */
 #include "commands/invocation.h"
 
+#include "options/stores.h"
 #include "signals.h"
 #include "terminal/approval.h"
 #include "terminal/terminal.h"
@@ -183,13 +184,29 @@ static void explain_request(const oa_value *request) {
         cli_say("oa: the real request also has the MCP tools, which only their server can list");
 }
 
+static bool lacks_index(const oa_error *error) {
+    const char *type = oa_error_type(error);
+    return error &&
+           ((type && !strcmp(type, "index_not_built")) || lacks_index(oa_error_cause(error)));
+}
+
 oa_status cli_dry_run(const cli_arguments *arguments, const oa_pipeline_options *loading,
                       const oa_value *input, oa_invoke_options options, oa_error **err) {
     OA_AUTO(oa_value) metadata = NULL;
     OA_AUTO(oa_value) request = NULL;
     OA_TRY(cli_read_metadata(arguments, &metadata, err));
     options.metadata = metadata;
-    OA_TRY(oa_pipeline_dry_run(cli_operand(arguments, 0), loading, input, &options, &request, err));
+    const char *path = cli_operand(arguments, 0);
+    oa_status status = oa_pipeline_dry_run(path, loading, input, &options, &request, err);
+    /* The store is left alone unless the run turns out to search an index. */
+    if (status && !loading->store && lacks_index(*err)) {
+        OA_AUTO(oa_store) store = NULL;
+        oa_pipeline_options with_store = *loading;
+        OA_TRY(cli_open_store_to_search(arguments, &store, err));
+        with_store.store = store;
+        status = oa_pipeline_dry_run(path, &with_store, input, &options, &request, err);
+    }
+    OA_TRY(status);
     explain_request(request);
     return cli_print_json(request, err);
 }

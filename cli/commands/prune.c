@@ -1,5 +1,5 @@
-/* `oa prune`: removes old runs from the store and, if asked, paused runs, batches and sessions.
- * main.c calls it. It makes no store where there is none. */
+/* `oa prune`: removes old runs from the store and, if asked, paused runs, batches, sessions and
+ * memories. main.c calls it. It makes no store where there is none. */
 #include "options/stores.h"
 #include "terminal/terminal.h"
 
@@ -11,7 +11,7 @@
 
 typedef struct pruning {
     oa_store *store;
-    uint64_t runs, sessions;
+    uint64_t runs, sessions, memories;
 } pruning;
 
 /* Gives the time that is `age` ago, in seconds since the Unix epoch. */
@@ -48,6 +48,8 @@ static oa_status remove_old(const cli_arguments *arguments, pruning *all, double
     OA_TRY(remove_runs(all, NULL, cutoff, err));
     if (cli_value(arguments, "include-suspended"))
         OA_TRY(remove_runs(all, "suspended", cutoff, err));
+    if (cli_value(arguments, "include-memories"))
+        OA_TRY(oa_store_prune_memories(all->store, cutoff, &all->memories, err));
     if (!cli_value(arguments, "include-sessions"))
         return OA_OK;
     return oa_store_prune_sessions(all->store, cutoff, &all->sessions, err);
@@ -71,6 +73,8 @@ static oa_status prune(const cli_arguments *arguments, int *exit_status, oa_erro
     oa_status status = store ? remove_old(arguments, &all, cutoff, err) : OA_OK;
     printf("Removed %" PRIu64 " run%s and %" PRIu64 " session%s.\n", all.runs,
            all.runs == 1 ? "" : "s", all.sessions, all.sessions == 1 ? "" : "s");
+    if (cli_value(arguments, "include-memories"))
+        printf("Removed %" PRIu64 " memor%s.\n", all.memories, all.memories == 1 ? "y" : "ies");
     *exit_status = status == OA_OK ? CLI_EXIT_OK : CLI_EXIT_FAILED;
     return status;
 }
@@ -80,6 +84,7 @@ static const cli_option options[] = {
     {"include-suspended", NULL, "Also remove runs that wait for a signal"},
     {"include-batches", NULL, "Also remove batches that have pending or suspended rows"},
     {"include-sessions", NULL, "Also remove sessions"},
+    {"include-memories", NULL, "Also remove what `remember` nodes wrote"},
     {"cache-only", NULL, "Remove no run; only stop --cache from serving older replies"},
     CLI_STORE_OPTION,
     {0},

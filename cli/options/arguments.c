@@ -95,7 +95,7 @@ static oa_status check_operands(const cli_arguments *arguments, oa_error **err) 
             return oa_fail(err, OA_ERR_INVALID, "%.*s is missing", (int)length, name);
         name += length + (name[length] == ' ');
     }
-    if (cli_operand(arguments, count))
+    if (cli_operand(arguments, count) && !strstr(arguments->command->operands, "..."))
         return oa_fail(err, OA_ERR_INVALID, "\"%.80s\" is one argument too many",
                        cli_operand(arguments, count));
     return OA_OK;

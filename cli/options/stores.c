@@ -52,6 +52,12 @@ oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out
     return status == OA_ERR_NOT_FOUND && !cli_named_store(arguments) ? OA_OK : status;
 }
 
+oa_status cli_open_store_to_search(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+    oa_status status = cli_open_existing_store(arguments, out, err);
+    bool is_missing = status == OA_ERR_NOT_FOUND || (status == OA_OK && !*out);
+    return is_missing ? oa_store_open(OA_STORE_MEMORY, NULL, out, err) : status;
+}
+
 oa_status cli_open_pipeline_store(const cli_arguments *arguments, oa_pipeline_options options,
                                   oa_store **out, oa_error **err) {
     *out = NULL;

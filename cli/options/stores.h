@@ -21,6 +21,11 @@ const char *cli_store_name(const cli_arguments *arguments);
 OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out,
                                              oa_error **err);
 
+/* The same, but an empty one stands in for one that is missing, so that a search of it says how to
+ * build the index. */
+OA_CHECKED oa_status cli_open_store_to_search(const cli_arguments *arguments, oa_store **out,
+                                              oa_error **err);
+
 /* Loads a run from such a store, or says why there is none.
  * @param id NULL for the run that began last. */
 OA_CHECKED oa_status cli_load_run(oa_store *store, const char *id, oa_value **record,

@@ -82,9 +82,9 @@ static inline OA_CHECKED oa_status oa_index_update(oa_index *index,
 }
 
 typedef struct oa_search_request {
-    const oa_value *query; /**< Required: a string. No character in it is special. */
-    int64_t top_k;         /**< The most results to give, up to 1,000. 0: 5. */
-    oa_step *step;         /**< NULL: oa_step_current(), if any. */
+    const oa_value *query;    /**< Required: a string. No character in it is special. */
+    int64_t top_k;            /**< The most results to give, up to 1,000. 0: 5. */
+    oa_step *step;            /**< NULL: oa_step_current(), if any. */
     const oa_cancel *cancel;  /**< NULL: the step's. */
     const oa_value *metadata; /**< Says whose memories to search. NULL: the step's. */
 } oa_search_request;

@@ -14,6 +14,7 @@
 
 #include <openarmature/calls.h>
 #include <openarmature/graph.h>
+#include <openarmature/index.h>
 #include <openarmature/llm.h>
 #include <openarmature/retrieval.h>
 #include <openarmature/tool.h>
@@ -96,8 +97,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(
  *  `tools_left_out` lists an agent's MCP tools, which only their server could describe. `*out` is
  *  null if the run completes without any request.
  *  @param input, invoking As for oa_graph_invoke(), and either may be NULL. Only `metadata`,
- *                         `session_id`, `fork` and `fork_from` apply. A session or a fork is read
- *                         from the options' store.
+ *                         `session_id`, `fork` and `fork_from` apply. A session, a fork or an index
+ *                         is read from the options' store.
  *  @return The load's failure, or that of a run which fails or suspends before any request. */
 static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
                                                        const oa_pipeline_options *options,
@@ -121,6 +122,10 @@ OA_API OA_CHECKED oa_status oa_pipeline_init(const char *kind, const char *folde
 
 /** Borrowed. With oa_graph_ref(), it may outlive the pipeline. */
 OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
+
+/** Finds an entry of the file's `indexes`. @param[out] out Borrowed from the pipeline. */
+OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const char *name,
+                                              oa_index **out, oa_error **err);
 
 /** What a host needs beside the graph. It holds no credential.
  *

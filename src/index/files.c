@@ -34,7 +34,8 @@ static oa_status add_entry(const oa_index *index, const FTSENT *entry, oa_value 
     size_t prefix = strlen(index->folder);
     const char *name = strncmp(path, index->folder, prefix) == 0 ? path + prefix : path;
     if (entry->fts_info == FTS_F)
-        return oa_value_set_take(files, name, OA_TEMP(oa__value_new_bytes(path, strlen(path))), err);
+        return oa_value_set_take(files, name, OA_TEMP(oa__value_new_bytes(path, strlen(path))),
+                                 err);
     if (entry->fts_info != FTS_DNR && entry->fts_info != FTS_ERR && entry->fts_info != FTS_NS)
         return OA_OK;
     return oa_value_set_take(

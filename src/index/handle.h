@@ -44,9 +44,10 @@ struct oa_index {
     size_t chunk_size, chunk_overlap;
     char *model;    /* all that decides its vectors, as shards store it: a name, " #", a digest */
     char *chunking; /* likewise for its passages */
-    /* A pipeline's loader may set these two. */
+    /* A pipeline's loader may set these three. */
     bool allows_empty;
-    char *command; /* that builds it, up to the paths */
+    bool is_read_only; /* a memory is embedded, and not stored */
+    char *advice;      /* on how to build it, for errors */
 
     pthread_mutex_t mutex; /* for the rest */
     uint64_t searches;
@@ -96,8 +97,8 @@ size_t oa__source_count(const oa_value *source);
 const oa_value *oa__source_text(const oa_value *source, size_t passage);
 const oa_value *oa__source_vector_key(const oa_value *source, size_t passage);
 /* Sets its `codes` from vectors that the store has. */
-OA_CHECKED oa_status oa__source_set_codes(oa__passage_store *store,
-                                          oa_value **source, oa_error **err);
+OA_CHECKED oa_status oa__source_set_codes(oa__passage_store *store, oa_value **source,
+                                          oa_error **err);
 /* Embeds each source of a list, and sets its `codes` and its `vectors`. */
 OA_CHECKED oa_status oa__sources_embed(oa__embedding *embedding, oa_value **sources,
                                        oa_error **err);

@@ -25,8 +25,9 @@ static oa_status name_model(oa_index *index, oa_error **err) {
     char digest[OA__ISOLATION_KEY_SIZE];
     OA_TRY(oa__made(all, err));
     OA_TRY(oa__isolation_key(all, digest, err));
-    index->model = oa__format("%s \"%s\" #%s", provider->is_canned ? "a scripted model" : "the model",
-                              name ? oa_value_string(name) : "", digest);
+    index->model =
+        oa__format("%s \"%s\" #%s", provider->is_canned ? "a scripted model" : "the model",
+                   name ? oa_value_string(name) : "", digest);
     return oa__made(index->model, err);
 }
 
@@ -62,19 +63,19 @@ oa_status oa_index_open_sized(const oa_index_options *options, size_t size, size
                        OA_STORE_MAX_KEY_BYTES);
     OA_AUTO(oa_index) index = OA__NEW(oa_index);
     OA_TRY(oa__made(index, err));
-    *index = (oa_index){
-        .name = oa_value_new_string(known.name),
-        .store = oa_store_ref(known.store),
-        .embedder = oa_embedder_ref(known.embedder),
-        .reranker = oa_reranker_ref(known.reranker),
-        .embed_config =
-            oa__present(known.embed_config) ? oa_value_ref(known.embed_config) : oa_value_new_map(),
-        .rerank_config = oa_value_ref(known.rerank_config),
-        .retries_embedding = known.embed_retry != NULL,
-        .retries_reranking = known.rerank_retry != NULL,
-        .isolate_by = oa_value_ref(known.isolate_by),
-        .allows_empty = known.allow_empty == OA_ON,
-        .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *index = (oa_index){.name = oa_value_new_string(known.name),
+                        .store = oa_store_ref(known.store),
+                        .embedder = oa_embedder_ref(known.embedder),
+                        .reranker = oa_reranker_ref(known.reranker),
+                        .embed_config = oa__present(known.embed_config)
+                                            ? oa_value_ref(known.embed_config)
+                                            : oa_value_new_map(),
+                        .rerank_config = oa_value_ref(known.rerank_config),
+                        .retries_embedding = known.embed_retry != NULL,
+                        .retries_reranking = known.rerank_retry != NULL,
+                        .isolate_by = oa_value_ref(known.isolate_by),
+                        .allows_empty = known.allow_empty == OA_ON,
+                        .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_TRY(oa__made(index->name, err));
     OA_TRY(OA__READ_OPTIONS(index->embed_retry, known.embed_retry, retry_size, err));
     OA_TRY(OA__READ_OPTIONS(index->rerank_retry, known.rerank_retry, retry_size, err));
@@ -100,7 +101,7 @@ void oa_index_free(oa_index *index) {
     oa__free(index->folder);
     oa__free(index->model);
     oa__free(index->chunking);
-    oa__free(index->command);
+    oa__free(index->advice);
     pthread_mutex_destroy(&index->mutex);
     oa__free(index);
 }
@@ -134,7 +135,8 @@ oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const
     const oa_index *index = embedding->index;
     OA_AUTO(oa_value) config = oa_value_ref(index->embed_config);
     OA_TRY(oa_value_set_take(&config, "input_type", OA_TEMP(oa_value_new_string(input_type)), err));
-    oa_embed_request request = {texts, config, index->retries_embedding ? &index->embed_retry : NULL,
+    oa_embed_request request = {texts, config,
+                                index->retries_embedding ? &index->embed_retry : NULL,
                                 embedding->step, embedding->cancel};
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(oa__embed_off_record(index->embedder, &request, &response, err));

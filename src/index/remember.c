@@ -48,9 +48,12 @@ static oa_value *describe_origin(const oa_remember_request *request) {
                          invocation && invocation->session ? invocation->session->owner : NULL);
 }
 
+/* `store` is NULL if the index is read-only. */
 static oa_status write_memories(oa__embedding *embedding, oa__passage_store *store,
                                 const oa__shard_key *shard, oa_value **sources, oa_error **err) {
     OA_TRY(oa__sources_embed(embedding, sources, err));
+    if (!store)
+        return OA_OK;
     return oa__shard_write(
         store, &(oa__shard_change){*shard, embedding->dimensions, .sources = *sources}, err);
 }
@@ -64,7 +67,8 @@ static oa_status remember(oa_index *index, const oa_remember_request *request, o
         return OA_OK;
     oa__passage_store *store = NULL;
     char owner[OA__ISOLATION_KEY_SIZE];
-    OA_TRY(oa__passages_of(index, &store, err));
+    if (!index->is_read_only)
+        OA_TRY(oa__passages_of(index, &store, err));
     OA_TRY(oa__memory_owner(index, request->step, request->metadata, owner, err));
     oa__shard_key shard = oa__shard_key_of(index, owner);
     OA_AUTO(oa_value) origin = describe_origin(request);
@@ -74,7 +78,8 @@ static oa_status remember(oa_index *index, const oa_remember_request *request, o
     OA_TRY(oa__made(origin, err));
     OA_TRY(name_memory(request, &name, err));
     OA_TRY(digest_of(oa_value_pack("[v, v]", results, origin), &digest, err));
-    OA_TRY(oa__source_digest(store, &shard, name, &stored, err));
+    if (store)
+        OA_TRY(oa__source_digest(store, &shard, name, &stored, err));
     if (oa_value_equal(stored, digest))
         return OA_OK;
 

@@ -24,7 +24,7 @@ static oa_status fail_not_built(const oa_index *index, const char *problem, oa_e
     OA_TRY(oa__made(problem, err));
     return oa_fail_with(err, OA_ERR_NOT_FOUND, &(oa_error_options){.type = OA__INDEX_NOT_BUILT},
                         "the index \"%s\" %s: %s", oa_value_string(index->name), problem,
-                        index->command ? index->command : "call oa_index_update()");
+                        index->advice ? index->advice : "call oa_index_update()");
 }
 
 static int length_of_name(const char *model) {
@@ -90,8 +90,9 @@ static oa_status rank(oa_index *index, oa__embedding *embedding, oa__passage_sto
     OA__RANKING(by_keywords);
     OA__RANKING(by_vector);
     for (size_t i = 0; i < oa_value_count(shards); i++)
-        embedding->dimensions = MAX(
-            embedding->dimensions, oa_value_int(oa_value_get(oa_value_at(shards, i), "dimensions")));
+        embedding->dimensions =
+            MAX(embedding->dimensions,
+                oa_value_int(oa_value_get(oa_value_at(shards, i), "dimensions")));
     if (embedding->dimensions > 0) {
         OA_AUTO(oa_value) texts = oa_value_pack("[v]", query);
         OA_AUTO(oa_value) vectors = NULL;
@@ -154,7 +155,8 @@ static oa_status rerank(const oa_index *index, const oa_search_request *request,
                                .cancel = request->cancel};
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(oa_reranker_rerank(index->reranker, &asked, &response, err));
-    OA_AUTO(oa_value) best = oa__list_convert(oa_value_get(response, "results"), rescored, *results);
+    OA_AUTO(oa_value) best =
+        oa__list_convert(oa_value_get(response, "results"), rescored, *results);
     oa__value_assign(results, best);
     return oa__made(best, err);
 }

@@ -73,7 +73,8 @@ const oa_value *oa__source_vector_key(const oa_value *source, size_t passage) {
 
 static oa_status put_codes(oa_value **source, const oa__buffer *codes, oa_error **err) {
     if (codes->is_full)
-        return oa_fail(err, OA_ERR_LIMIT, "it has too many passages: split it, or raise their size");
+        return oa_fail(err, OA_ERR_LIMIT,
+                       "it has too many passages: split it, or raise their size");
     OA_TRY(oa__buffer_check(codes, err));
     return oa_value_set_take(source, "codes",
                              OA_TEMP(oa__value_new_bytes(codes->bytes, codes->length)), err);

@@ -305,9 +305,9 @@ static oa_status begin(updating *self, oa__lease *lease, oa_error **err) {
     if (status == OA_ERR_CONFLICT)
         return oa_fail(err, status, "the index \"%s\" is being updated already", self->shard.name);
     OA_TRY(status);
-    self->report = oa_value_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "added", 0, "changed", 0,
-                                 "unchanged", 0, "removed", 0, "skipped", 0, "failed", 0,
-                                 "passages", 0);
+    self->report =
+        oa_value_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "added", 0, "changed", 0, "unchanged",
+                      0, "removed", 0, "skipped", 0, "failed", 0, "passages", 0);
     return oa__made(self->report, err);
 }
 

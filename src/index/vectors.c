@@ -1,5 +1,5 @@
-/* Converts, quantises and compares vectors, for the rest of this folder. oa__code_score() is where a
- * search spends its time. It is a plain loop that compilers vectorise with the instructions that
+/* Converts, quantises and compares vectors, for the rest of this folder. oa__code_score() is where
+ * a search spends its time. It is a plain loop that compilers vectorise with the instructions that
  * every x86-64 or ARM64 processor has. */
 #include "index/vectors.h"
 
@@ -13,7 +13,7 @@ enum {
     CODE_RANGE = 127,
     PROBE_RANGE = 1023
 };
-_Static_assert((int64_t)OA__MAX_DIMENSIONS * (CODE_RANGE + 1) * PROBE_RANGE <= INT32_MAX,
+_Static_assert((int64_t)OA__MAX_DIMENSIONS *(CODE_RANGE + 1) * PROBE_RANGE <= INT32_MAX,
                "a product must fit in its sum");
 
 static float read_float(const char *bytes, size_t index) {

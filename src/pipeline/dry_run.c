@@ -16,6 +16,7 @@ struct oa__dry_run {
     pthread_mutex_t lock;
     oa_value *request;
     oa_cancel *cancel;
+    oa_store *store;
     oa_value *left_out; /* {NODE: [TOOL]}, which only the load changes */
 };
 
@@ -42,6 +43,10 @@ oa_status oa__dry_run_stop(oa__dry_run *dry_run, oa_value *request, oa_error **e
         dry_run->request = OA_MOVE(whole);
     oa_cancel_request(dry_run->cancel);
     return oa_cancel_check(dry_run->cancel, err);
+}
+
+oa_store *oa__dry_run_store(const oa__dry_run *dry_run) {
+    return dry_run->store;
 }
 
 typedef struct stand_in {
@@ -134,8 +139,10 @@ oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options 
     OA_TRY(OA__READ_OPTIONS(loading, options, size, err));
     oa_invoke_options given;
     OA_TRY(OA__READ_OPTIONS(given, invoking, invoking_size, err));
-    __attribute__((cleanup(close_dry_run))) oa__dry_run dry_run = {
-        .lock = PTHREAD_MUTEX_INITIALIZER, .cancel = oa_cancel_new(NULL, OA_UNLIMITED)};
+    __attribute__((cleanup(close_dry_run)))
+    oa__dry_run dry_run = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                           .cancel = oa_cancel_new(NULL, OA_UNLIMITED),
+                           .store = loading.store};
     OA_TRY(oa__made(dry_run.cancel, err));
     oa_store_backend reading = {.data = loading.store,
                                 .save = save_nothing,

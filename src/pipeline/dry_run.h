@@ -13,6 +13,9 @@ typedef struct oa__dry_run oa__dry_run;
 /* Takes `request`, a map, keeps it if it is the first, and cancels the run. It always fails. */
 OA_CHECKED oa_status oa__dry_run_stop(oa__dry_run *dry_run, oa_value *request, oa_error **err);
 
+/* The store that the caller gave, which is only to be read, or NULL. */
+oa_store *oa__dry_run_store(const oa__dry_run *dry_run);
+
 /* Replaces `*chain`, the model `name`, with one that stops the run. */
 OA_CHECKED oa_status oa__dry_run_wrap_model(oa__loader *loader, const oa_value *name, bool is_wire,
                                             oa__model_layer **chain, oa_error **err);

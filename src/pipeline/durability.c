@@ -15,12 +15,18 @@ static oa_status find_session_fields(oa__item *state, oa_value **list, oa_value 
     return OA_OK;
 }
 
-static oa_status load_isolate_by(oa__loader *loader, oa_error **err) {
+oa_status oa__read_isolate_by(const oa__loader *loader, oa_value **out, oa_error **err) {
     oa__item *given = oa__given(loader->root, "isolate_by");
-    OA_AUTO(oa_value) keys = oa_value_new_list();
+    *out = given ? oa_value_new_list() : NULL;
     for (size_t i = 0; i < oa__count_of(given); i++)
-        OA_TRY(oa_value_append(&keys, given->entries[i].node->text, err));
-    if (given)
+        OA_TRY(oa_value_append(out, given->entries[i].node->text, err));
+    return OA_OK;
+}
+
+static oa_status load_isolate_by(oa__loader *loader, oa_error **err) {
+    OA_AUTO(oa_value) keys = NULL;
+    OA_TRY(oa__read_isolate_by(loader, &keys, err));
+    if (keys)
         oa_builder_set_isolate_by(loader->main.builder, keys);
     return OA_OK;
 }

@@ -55,6 +55,7 @@ struct oa__loader {
     oa_value *model_names;    /* the keys of a map, which lives in the arena */
     oa__tool_source *tools;   /* in the order of `tool_names` */
     oa_value *tool_names;     /* the keys of a map */
+    const struct oa__index_list *indexes;
     oa_prompt_manager *prompts;
     const char *prompt_folder; /* that of the first backend that has one, or NULL */
 
@@ -188,6 +189,8 @@ OA_CHECKED oa_status oa__load_unused_tools(oa__loader *loader, oa_error **err);
 OA_CHECKED oa_status oa__load_prompts(oa__loader *loader, oa_error **err);
 /* Gives {otel, langfuse}, as oa_pipeline_describe() has it. */
 OA_CHECKED oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_error **err);
+/* Gives the list of keys, or NULL if the file has none. */
+OA_CHECKED oa_status oa__read_isolate_by(const oa__loader *loader, oa_value **out, oa_error **err);
 /* Sets the outermost builder's store, sessions, version and migrations. */
 OA_CHECKED oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err);
 /* @param session_fields The keys of a map that lasts as long as the graph. */

@@ -10,6 +10,7 @@
 #include "pipeline/dry_run.h"
 #include "pipeline/eval/check_list.h"
 #include "pipeline/files/files.h"
+#include "pipeline/indexes.h"
 #include "pipeline/keys.h"
 
 #include <string.h>
@@ -20,7 +21,8 @@ struct oa_pipeline {
     oa_prompt_manager *prompts; /* the graph's arena owns it */
     oa_value *named_prompts;
     oa_value *overrides;
-    const oa__check_list *checks; /* the graph's arena owns it */
+    const oa__check_list *checks;  /* the graph's arena owns it */
+    const oa__index_list *indexes; /* likewise */
 };
 
 static const oa__key_rule rules[] = {
@@ -31,11 +33,11 @@ static const oa__key_rule rules[] = {
     {"sessions", OA__TEXT,
      .help = "Files with the same value share sessions: the pipeline's name by default."},
     {"isolate_by", OA__TEXT_LIST,
-     .help = "Metadata keys. Runs whose values differ share no session or cached reply: "
+     .help = "Metadata keys. Runs whose values differ share no session, cached reply or memory: "
              "[tenant, tenantId] by default."},
     {"record", OA__BOOL, .help = "Keep each model and tool call in the store: true by default."},
     {"include", OA__ANY,
-     .help = "Files whose `models`, `tools`, `graphs` and `checks` this one also has.",
+     .help = "Files whose `models`, `tools`, `graphs`, `indexes` and `checks` this one also has.",
      .keywords = "{type: [string, array], items: {type: string}}"},
     {"state", OA__MAP, .help = "The fields of the state, by name.",
      .map = OA__NAMED(oa__field_map)},
@@ -47,6 +49,8 @@ static const oa__key_rule rules[] = {
      .map = OA__NAMED(oa__model_map)},
     {"tools", OA__MAP, .help = "The tools, by name. `${VAR}` and `${VAR:-default}` expand here.",
      .map = OA__NAMED(oa__tool_map)},
+    {"indexes", OA__MAP, .help = "Searchable files and memories, by name. `oa index` builds one.",
+     .map = OA__NAMED(oa__index_map)},
     {"prompts", OA__LIST, .help = "Where stored prompts come from, in the order to try.",
      .items = &oa__prompt_backend_map},
     {"telemetry", OA__ANY, .help = "Each observer's flags, or `false` to switch both off.",
@@ -163,12 +167,14 @@ static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err)
     OA__AUTO(char) own_name = name ? oa__strdup(name) : oa__strndup(stem, strcspn(stem, "."));
     OA_TRY(oa__made(own_name, err));
     OA_TRY(oa__load_models(loader, err));
+    OA_TRY(oa__load_indexes(loader, err));
     OA_TRY(oa__load_tools(loader, err));
     OA_TRY(oa__load_prompts(loader, err));
     OA_TRY(load_graphs(loader, own_name, version, err));
     pipeline->graph = oa_graph_ref(loader->main.graph);
     pipeline->overrides = oa_value_ref(loader->options.overrides);
     pipeline->prompts = loader->prompts;
+    pipeline->indexes = loader->indexes;
     pipeline->named_prompts = OA_MOVE(loader->named_prompts);
     OA_TRY(describe(loader, own_name, version, &pipeline->description, err));
     return oa__load_checks(loader, &pipeline->checks, err);
@@ -243,6 +249,14 @@ oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline) {
 
 const oa_value *oa_pipeline_describe(const oa_pipeline *pipeline) {
     return pipeline ? pipeline->description : NULL;
+}
+
+oa_status oa_pipeline_index(const oa_pipeline *pipeline, const char *name, oa_index **out,
+                            oa_error **err) {
+    *out = NULL;
+    if (!pipeline || !name)
+        return oa_fail(err, OA_ERR_INVALID, "finding an index needs a pipeline and a name");
+    return oa__index_list_get(pipeline->indexes, name, out, err);
 }
 
 const oa_value *oa__pipeline_overrides(const oa_pipeline *pipeline) {

@@ -22,8 +22,8 @@ typedef struct oa__memory_store {
     oa__index documents;     /* collection and key -> [document, run id or null] */
     oa__index owned;         /* run id, collection and key -> a mark that the run once owned it */
     int64_t calls_saved;
-    oa__index calls;   /* run id and serial number -> a call (memory_calls.c) */
-    oa__index replies; /* a call's key and serial number -> the same, borrowed */
+    oa__index calls;    /* run id and serial number -> a call (memory_calls.c) */
+    oa__index replies;  /* a call's key and serial number -> the same, borrowed */
     oa_store *passages; /* holds the indexes, once there is one */
 } oa__memory_store;
 

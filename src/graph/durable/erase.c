@@ -243,8 +243,8 @@ oa_status oa_store_erase_sized(oa_store *store, const oa_erase_options *options,
     OA_TRY(oa__erase_choose(store, &known, &choice, err));
     oa_status status = erase(&self, &choice, err);
     *receipt = oa_value_pack("{s:t, s:t, s:I, s:I, s:t, s:t, s:t}", "runs", items_of(self.runs),
-                             "sessions", items_of(self.sessions), "spans", self.spans, "memories", (int64_t)self.memories, "batches",
-                             items_of(self.batches), "traces", items_of(self.traces), "live",
-                             items_of(self.live));
+                             "sessions", items_of(self.sessions), "spans", self.spans, "memories",
+                             (int64_t)self.memories, "batches", items_of(self.batches), "traces",
+                             items_of(self.traces), "live", items_of(self.live));
     return status ? status : oa__made(*receipt, err);
 }

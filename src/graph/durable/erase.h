@@ -11,8 +11,8 @@ typedef struct oa__erase_choice {
     /* From the `key` of each session to its description. One that was never saved, or has been
      * pruned, has no `stored_as`, but may have turns. */
     oa_value *sessions;
-    oa_value *runs; /* the summaries of those that are no session's turns */
-    oa_value *run_ids; /* the keys of a map: those runs, and the one that was named */
+    oa_value *runs;           /* the summaries of those that are no session's turns */
+    oa_value *run_ids;        /* the keys of a map: those runs, and the one that was named */
     const oa_value *metadata; /* what the options choose by, unless they name a session */
 } oa__erase_choice;
 

@@ -11,7 +11,7 @@
 struct oa_store {
     oa__refs refs;
     oa_store_backend backend;
-    const struct oa__call_backend *calls; /* NULL in a store that keeps none */
+    const struct oa__call_backend *calls;       /* NULL in a store that keeps none */
     const struct oa__passage_backend *passages; /* NULL in one that keeps no index */
     char *file; /* the absolute path of a store that is one file, or NULL */
     uint32_t fan_out_flush_every;

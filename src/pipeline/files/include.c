@@ -5,7 +5,8 @@
 #include "pipeline/files/files.h"
 
 /* The top-level keys whose entries an included file adds. */
-static const char *const shared_sections[] = {"models", "tools", "graphs", "checks", NULL};
+static const char *const shared_sections[] = {"models",  "tools",  "graphs",
+                                              "indexes", "checks", NULL};
 
 static oa_status add_entries(const oa__loader *loader, const char *section, oa__item *from,
                              oa__item *own, oa__yaml_node *merged, oa_error **err) {

@@ -59,9 +59,9 @@ static size_t key_length(oa__item *map, const char *path) {
 
 /* What one entry is called, if this key holds things under names of the user's. */
 static const char *kind_of_entries(oa__item *key) {
-    static const char *const kinds[][2] = {{"models", "model"}, {"tools", "tool"},
-                                           {"graphs", "graph"}, {"checks", "check"},
-                                           {"nodes", "node"},   {"state", "field"}};
+    static const char *const kinds[][2] = {
+        {"models", "model"}, {"tools", "tool"},  {"graphs", "graph"}, {"checks", "check"},
+        {"nodes", "node"},   {"state", "field"}, {"indexes", "index"}};
     for (size_t i = 0; key && i < OA__COUNT(kinds); i++)
         if (oa__value_is(key->text, kinds[i][0]))
             return kinds[i][1];

@@ -12,6 +12,8 @@ oa__node_kind_fn oa__add_agent_node;
 oa__node_kind_fn oa__add_tool_node;
 oa__node_kind_fn oa__add_embed_node;
 oa__node_kind_fn oa__add_rerank_node;
+oa__node_kind_fn oa__add_search_node;
+oa__node_kind_fn oa__add_remember_node;
 oa__node_kind_fn oa__add_subgraph_node;
 oa__node_kind_fn oa__add_fan_out_node;
 oa__node_kind_fn oa__add_branches_node;
@@ -20,7 +22,7 @@ oa__node_kind_fn oa__add_call_node;
 
 extern const oa__key_map oa__llm_map, oa__agent_map, oa__tool_node_map, oa__embed_map,
     oa__rerank_map, oa__subgraph_map, oa__fan_out_map, oa__branches_map, oa__suspend_map,
-    oa__choice_map, oa__retry_map;
+    oa__choice_map, oa__retry_map, oa__search_map, oa__remember_map;
 
 /* Sets the part's `team`. */
 OA_CHECKED oa_status oa__load_team(oa__part *part, oa_error **err);

@@ -69,8 +69,8 @@ OA_CHECKED oa_status oa__words_match(oa__passage_store *store, int64_t shard, co
 /* Writing (write.c). Each is one transaction. */
 
 typedef struct oa__shard_change {
-    oa__shard_key shard; /* which is made if need be */
-    int64_t dimensions;  /* of the vectors; 0 if there are none */
+    oa__shard_key shard;     /* which is made if need be */
+    int64_t dimensions;      /* of the vectors; 0 if there are none */
     const oa_value *vectors; /* a list of [key, bytes] */
     /* A list of `{name, digest, origin?, codes, passages, vectors?, moves?}`, where a passage is
      * `{result, words, vector}`. Each replaces the source of its name. One that `moves` the source
@@ -80,7 +80,7 @@ typedef struct oa__shard_change {
     const char *chunking;
 } oa__shard_change;
 
-#define OA__OTHER_DIMENSIONS                                                                     \
+#define OA__OTHER_DIMENSIONS                                                                   \
     "the index \"%s\" has vectors of %" PRId64 " dimensions, and its model now gives %" PRId64 \
     ": run `oa index` with --rebuild"
 

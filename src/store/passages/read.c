@@ -8,7 +8,7 @@
 #include "store/passages/passages.h"
 #include "store/sql.h"
 
-#define SHARDS                                                                      \
+#define SHARDS                                                                         \
     "SELECT number, owner, model, chunking, dimensions, added, removed FROM oa_shards" \
     " WHERE name = $1"
 #define PAGE " ORDER BY id LIMIT " OA__SQL_NUMBER(OA__SQL_PAGE_ROWS)
@@ -67,8 +67,8 @@ static oa_status read_range(oa__passage_store *store, const oa__statement *state
 
 oa_status oa__sources_list(oa__passage_store *store, int64_t shard, oa_value **out,
                            oa_error **err) {
-    static const oa__statement SELECT = {
-        "SELECT id, name, passages, digest, origin FROM oa_sources WHERE id >= $1 AND id < $2" PAGE};
+    static const oa__statement SELECT = {"SELECT id, name, passages, digest, origin FROM "
+                                         "oa_sources WHERE id >= $1 AND id < $2" PAGE};
     return read_range(store, &SELECT, shard * OA__SHARD_IDS, (shard + 1) * OA__SHARD_IDS, out, err);
 }
 

@@ -7,7 +7,7 @@
 
 #define SHARD_IDS OA__SQL_NUMBER(OA__SHARD_IDS)
 
-#define FTS5_MATCHES                                                     \
+#define FTS5_MATCHES                                                      \
     " FROM oa_words WHERE oa_words MATCH $1 AND rowid >= $2 * " SHARD_IDS \
     " AND rowid < ($2 + 1) * " SHARD_IDS " LIMIT $3"
 
@@ -20,7 +20,7 @@ const oa__word_statements oa__sqlite_words = {
 /* The shard is a word of each passage, so that one index answers the whole condition. A query of
  * only stop words is empty, and would leave just that word. */
 #define TS_QUERY "plainto_tsquery('english', $1)"
-#define TS_MATCHES                                    \
+#define TS_MATCHES                                   \
     " FROM oa_words WHERE numnode(" TS_QUERY ") > 0" \
     " AND words @@ (" TS_QUERY " && ('#' || $2)::tsquery) LIMIT $3"
 

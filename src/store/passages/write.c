@@ -113,10 +113,10 @@ static oa_status add_passage(oa__passage_store *store, int64_t id, const oa_valu
     OA__BODY(body);
     OA_TRY(oa__body_encode(store, oa_value_get(passage, "result"),
                            oa__body_seed(oa__decimal_of(id).text), &body, err));
-    OA_TRY(oa__sql_run(
-        store, &INSERT,
-        oa_value_pack("[I, v, I, v]", id, oa_value_get(passage, "vector"), body.checksum, body.blob),
-        NULL, err));
+    OA_TRY(oa__sql_run(store, &INSERT,
+                       oa_value_pack("[I, v, I, v]", id, oa_value_get(passage, "vector"),
+                                     body.checksum, body.blob),
+                       NULL, err));
     return oa__sql_run(
         store, &store->driver->words->insert,
         oa_value_pack("[I, v, I]", id, oa_value_get(passage, "words"), id / OA__SHARD_IDS), NULL,
@@ -157,13 +157,12 @@ static oa_status add_source(oa__passage_store *store, writing *self, const oa_va
     for (size_t i = 0; i < oa_value_count(passages); i++)
         OA_TRY(add_passage(store, id + (int64_t)i, oa_value_at(passages, i), err));
     OA_TRY(add_vectors(store, self->shard, oa_value_get(source, "vectors"), err));
-    return oa__sql_run(store, &INSERT,
-                       oa_value_pack("[I, I, v, I, v, v, v]", id, self->shard,
-                                     oa_value_get(source, "name"),
-                                     (int64_t)oa_value_count(passages),
-                                     oa_value_get(source, "digest"), oa_value_get(source, "origin"),
-                                     oa_value_get(source, "codes")),
-                       NULL, err);
+    return oa__sql_run(
+        store, &INSERT,
+        oa_value_pack("[I, I, v, I, v, v, v]", id, self->shard, oa_value_get(source, "name"),
+                      (int64_t)oa_value_count(passages), oa_value_get(source, "digest"),
+                      oa_value_get(source, "origin"), oa_value_get(source, "codes")),
+        NULL, err);
 }
 
 static oa_status finish_shard(oa__passage_store *store, const writing *self, oa_error **err) {
