@@ -274,9 +274,6 @@ static oa_status update(updating *self, oa_error **err) {
     OA_AUTO(oa_value) shards = NULL;
     OA_TRY(oa__shards_list(self->store, self->shard.name, NULL, &shards, err));
     bool has_files = oa_value_count(self->request.paths) > 0;
-    if (!shards && !has_files && !self->index->allows_empty)
-        return oa_fail(err, OA_ERR_INVALID, "the index \"%s\" is new: name its files or folders",
-                       self->shard.name);
     for (size_t i = 0; i < oa_value_count(shards); i++) {
         const oa_value *shard = oa_value_at(shards, i);
         if (oa__field_is(shard, "owner", OA__FILES_OWNER)) {
@@ -300,6 +297,12 @@ static oa_status begin(updating *self, oa__lease *lease, oa_error **err) {
     self->shard = oa__shard_key_of(index, OA__FILES_OWNER);
     self->embedding = (oa__embedding){index, .cancel = self->request.cancel};
     OA_TRY(oa__passages_of(index, &self->store, err));
+    bool is_known = index->allows_empty || oa_value_count(self->request.paths) > 0;
+    if (!is_known)
+        OA_TRY(oa__shards_exist(self->store, self->shard.name, &is_known, err));
+    if (!is_known)
+        return oa_fail(err, OA_ERR_INVALID, "the index \"%s\" is new: name its files or folders",
+                       self->shard.name);
     OA_TRY(oa__files_find(index, self->request.paths, self->request.cancel, &self->files, err));
     oa_status status = oa__lease_take(lease, index->store, "index", index->name, 0, NULL, err);
     if (status == OA_ERR_CONFLICT)
