@@ -12,6 +12,7 @@
 #                      COVERED="test conformance" also counts the fixtures
 #   make bench         the benchmarks
 #   make bench-cluster four workers against one
+#   make bench-search  an index of 100,000 passages, beside hnswlib
 #   make install       into PREFIX (/usr/local), under DESTDIR if that is set
 #   make dist          build/openarmature-c-VERSION.tar.gz, of the last commit
 #   make deb           a Debian package in build/
@@ -51,7 +52,7 @@ NEEDED = build $(if $(filter OFF,$(WITH_POSTGRES)),,postgres) $(if $(filter OFF,
 VERSION = $(shell sed -n 's/^.define OA_VERSION "\(.*\)"/\1/p' include/openarmature/common.h)
 RELEASE = openarmature-c-$(VERSION)
 
-.PHONY: installable install dist deb packaging abi-library abi abi-record
+.PHONY: bench-search installable install dist deb packaging abi-library abi abi-record
 .PHONY: all configure demo test conformance fuzz coverage interop peers bench bench-cluster lint format clean
 .NOTPARALLEL:
 
@@ -112,6 +113,12 @@ bench-cluster: configure
 	@$(COMPILE) --target bench
 	@scripts/install-packages.sh test
 	@python3 -B bench/cluster.py $(BENCH_FLAGS)
+
+bench-search: all
+	@scripts/install-packages.sh bench
+	@$(CXX) -std=c++17 -O2 -march=native -Iinclude bench/search.cpp -L$(BUILD) -lopenarmature \
+		-Wl,-rpath,'$$ORIGIN' -o $(BUILD)/bench_search
+	@$(BUILD)/bench_search $(BUILD)/bench/search $(BENCH_FLAGS)
 
 installable: all
 	@$(COMPILE) --target command_reference

@@ -1,20 +1,17 @@
-# Answers a question from a document. It cuts the document into passages, embeds them, selects those
-# nearest to the question, reranks these, and gives the best to a chat model.
+# Answers a question from a folder of documents. `oa index` embeds them once, and each run searches
+# them by keywords and by meaning, reranks what it finds, and gives the best to a chat model.
 #
+#   oa index pipeline.yaml handbook handbook/
 #   oa run pipeline.yaml --input @question.json --trace
 #
 # It runs offline until the variables under `models` name real ones: see docs/retrieval.md.
 name: rag
 
 state:
-  document: string
   question: string
-  passages: {type: list<string>, default: []}
-  vectors: {type: list, default: []}
-  question_vector: {type: list, default: []}
-  shortlist: {type: list<string>, default: []}
   sources: {type: list<dict>, default: []}
   answer: {type: string, default: ""}
+input: [question]
 output: [answer, sources]
 
 models:
@@ -35,35 +32,16 @@ models:
     config: {max_tokens: 300}
     replies: replies.yaml
 
-entry: chunk
+indexes:
+  handbook:
+    model: embedder
+    rerank: reranker
+    chunk: {size: 250, overlap: 0} # small, as these documents are
+
+entry: find
 nodes:
-  chunk:
-    set: {passages: "{{ document | chunks(200, 50) }}"}
-    next: embed_passages
-
-  embed_passages:
-    embed: {model: embedder, input: "{{ passages }}", config: {input_type: document}, into: vectors}
-    next: embed_question
-
-  embed_question:
-    embed:
-      model: embedder
-      input: ["{{ question }}"]
-      config: {input_type: query}
-      into: question_vector
-    next: select
-
-  select:
-    set: {shortlist: "{{ vectors | nearest(question_vector, 4, passages) }}"}
-    next: rerank
-
-  rerank:
-    rerank:
-      model: reranker
-      query: "{{ question }}"
-      documents: "{{ shortlist }}"
-      top_k: 2
-      into: sources
+  find:
+    search: {index: handbook, query: "{{ question }}", top_k: 2, into: sources}
     next: answer
 
   answer:
@@ -71,8 +49,8 @@ nodes:
       model: writer
       system: |
         Answer from these passages only. If they do not say, say so.
-        {% for source in sources %}
-        [{{ loop.index }}] {{ source.document }}
+        {% for passage in sources %}
+        [{{ passage.source }}] {{ passage.text }}
         {% endfor %}
       user: "{{ question }}"
       into: answer

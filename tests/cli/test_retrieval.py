@@ -1,4 +1,4 @@
-"""The `embed` and `rerank` nodes, and the example that joins them."""
+"""The `embed` and `rerank` nodes, and the example that searches an index."""
 import json
 
 import support
@@ -110,6 +110,10 @@ class Nodes(support.CliTest):
 
 
 class Example(support.CliTest):
+    def setUp(self):
+        super().setUp()
+        self.oa("index", RAG / "pipeline.yaml", "handbook", RAG / "handbook")
+
     def ask(self, question=None):
         given = json.loads((RAG / "question.json").read_text())
         given["question"] = question or given["question"]
@@ -119,7 +123,8 @@ class Example(support.CliTest):
         state = self.ask()
         self.assertEqual(state["answer"], "You can get a refund within 30 days of delivery.")
         self.assertEqual(len(state["sources"]), 2)
-        self.assertIn("refund within 30 days", state["sources"][0]["document"])
+        self.assertIn("refund within 30 days", state["sources"][0]["text"])
+        self.assertEqual(state["sources"][0]["source"], "handbook/orders.md")
         self.assertIn("five years", self.ask("How long is the warranty on a frame?")["answer"])
         self.assertEqual(self.ask("Do you sell helmets?")["answer"], "The passages do not say.")
 
@@ -128,7 +133,7 @@ class Example(support.CliTest):
         self.env.update(otel.as_otel(), **langfuse.as_langfuse())
         self.ask()
         names = [span["name"] for span in otel.spans]
-        self.assertEqual(names.count("openarmature.embedding.complete"), 2)
+        self.assertEqual(names.count("openarmature.embedding.complete"), 1)
         self.assertEqual(names.count("openarmature.rerank.complete"), 1)
         types = {span["attributes"].get("langfuse.observation.type") for span in langfuse.spans}
         self.assertLessEqual({"embedding", "retriever"}, types)

@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -91,9 +92,12 @@ class Example(unittest.TestCase):
         env = {"EMBED_API": "openai", "EMBED_URL": EMBED_URL, "EMBED_MODEL": "tiny",
                "RERANK_API": "jina", "RERANK_URL": RERANK_URL, "RERANK_MODEL": "tiny",
                "OPENAI_BASE_URL": self.enterContext(llama.serve("--seed", "7"))}
-        result = output_of("oa", "run", RAG / "pipeline.yaml", "--store", "none",
+        env["OA_STORE"] = f"{self.enterContext(tempfile.TemporaryDirectory())}/store.db"
+        report = output_of("oa", "index", RAG / "pipeline.yaml", "handbook", RAG / "handbook",
+                           "--json", env=env)
+        self.assertEqual((report["added"], report["embedded"]), (3, 6))
+        result = output_of("oa", "run", RAG / "pipeline.yaml",
                            "--input", f"@{RAG / 'question.json'}", env=env)
-        document = json.loads((RAG / "question.json").read_text())["document"]
-        self.assertEqual([source["document"] in document for source in result["state"]["sources"]],
-                         [True, True])
+        self.assertEqual([found["text"] in (RAG / found["source"]).read_text()
+                          for found in result["state"]["sources"]], [True, True])
         self.assertGreater(result["usage"]["output_tokens"], 0)

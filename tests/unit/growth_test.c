@@ -209,6 +209,16 @@ static void retrieval_models_refuse(void **state) {
         oa_reranker_rerank_sized(reranker, LATER(oa_rerank_request, 0), 0, &response, ERR));
 }
 
+static void indexes_refuse(void **state) {
+    OA_AUTO(oa_index) index = NULL;
+    OA_AUTO(oa_value) answer = NULL;
+    assert_refused(oa_index_open_sized(LATER(oa_index_options, "docs"), 0, &index, ERR));
+    assert_ok(oa_index_open(&(oa_index_options){"docs"}, &index, ERR));
+    assert_refused(oa_index_update_sized(index, LATER(oa_update_request, 0), &answer, ERR));
+    assert_refused(oa_index_search_sized(index, LATER(oa_search_request, 0), &answer, ERR));
+    assert_refused(oa_index_remember_sized(index, LATER(oa_remember_request, 0), ERR));
+}
+
 static void prompts_refuse(void **state) {
     OA_AUTO(oa_prompt_backend) backend = NULL;
     OA_AUTO(oa_prompt_manager) manager = NULL;
@@ -290,6 +300,6 @@ static void exporters_refuse(void **state) {
 int main(void) {
     return RUN_TESTS(TEST(the_builder_refuses), TEST(runs_refuse), TEST(batches_refuse),
                      TEST(making_an_error_refuses), TEST(stores_refuse), TEST(chat_models_refuse),
-                     TEST(retrieval_models_refuse), TEST(prompts_refuse),
+                     TEST(retrieval_models_refuse), TEST(indexes_refuse), TEST(prompts_refuse),
                      TEST(tools_and_agents_refuse), TEST(observers_refuse), TEST(exporters_refuse));
 }
