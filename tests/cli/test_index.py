@@ -79,7 +79,8 @@ class OnEitherStore(indexes.IndexTest):
         self.assertEqual(self.embedded, ["One two", "three."])
 
         self.server.replies = [lambda body: embed(body, 7)]
-        self.refused("40 dimensions, and its model now gives 7", "search", FILE, "docs", "x", *other)
+        self.refused("40 dimensions, and its model now gives 7", "search", FILE, "docs", "x",
+                     *other)
         self.index(*other, "--rebuild")
         self.assertEqual((self.report["passages"], len(self.embedded)), (3, 3))
         self.assertEqual(self.texts("three", *other)[0], "three.")
@@ -110,7 +111,8 @@ class Indexing(indexes.IndexTest):
         process.wait()
         self.refused("has not been built to the end", "search", FILE, "docs", "page")
         self.index("docs")
-        self.assertEqual((self.embedded, self.report["passages"]), (["Page 128.", "Page 129."], 130))
+        self.assertEqual(self.embedded, ["Page 128.", "Page 129."])
+        self.assertEqual(self.report["passages"], 130)
 
     def test_a_bad_file_fails_alone(self):
         self.files(a="Fine.", b="Poison.", c="Also fine.", empty="")
@@ -173,7 +175,8 @@ class Searching(indexes.IndexTest):
     def test_a_reranker_orders_the_results_and_no_text_reaches_a_backend(self):
         otel, langfuse = self.enterContext(Collector()), self.enterContext(Collector())
         self.env.update(otel.as_otel(), **langfuse.as_langfuse())
-        found = self.state({"question": "secretive"}, "--override", "indexes.docs.rerank=r")["found"]
+        reranking = "--override", "indexes.docs.rerank=r"
+        found = self.state({"question": "secretive"}, *reranking)["found"]
         self.assertEqual([(each["source"], each["score"]) for each in found],
                          [("docs/a.txt", 1), ("docs/b.txt", 0)])
         self.server.replies = [failure(400, "cannot embed 'a secretive question about refunds'")]

@@ -86,8 +86,8 @@ class OnSqlite(MemoryTest):
         self.refused("several tenants", "erase", "--session", "s")
         self.assertEqual(self.erase("--session", "s", *("--where", "tenant=acme")), 1)
         self.assertEqual(sorted(self.texts("pet")), ["Pet emu.", "Pet yak."])
-        self.assertIn("0 memories", self.oa("prune", "--older-than", "1h", "--include-memories").out)
-        self.assertIn("2 memories", self.oa("prune", "--older-than", 0, "--include-memories").out)
+        for age, removed in ("1h", "0 memories"), ("0", "2 memories"):
+            self.assertIn(removed, self.oa("prune", "--older-than", age, "--include-memories").out)
         self.assertEqual(self.query("SELECT count(*) FROM oa_vectors"), [0])
 
     def test_a_step_that_repeats_remembers_once(self):
