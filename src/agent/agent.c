@@ -36,6 +36,9 @@ static oa_status begin(const void *data, oa_step *step, oa_value **context, oa_v
     OA_TRY(oa__messages_add_history(&messages, oa_step_get(step, "messages"), err));
     *context = oa_value_pack("{s:v, s:v?}", "messages", messages, "config",
                              oa_value_get(self->settings, "config"));
+    const oa_value *history = oa_step_get(step, "messages");
+    if (self->handoffs && oa__messages_system(history))
+        oa__map_put_ref(context, "shared_system", oa_value_at(history, 0));
     return oa__made(*context, err);
 }
 

@@ -18,7 +18,7 @@ struct oa__handoffs {
     oa_value *reachable; /* the keys of a map: the members of the team that handoffs can lead to */
     oa__toolbox tools;   /* one for each target, in their order */
     oa_value *offered;   /* likewise, as a model sees them */
-    bool carries;
+    const char *field;
 };
 
 const oa_value *oa__handoffs_targets(const oa__handoffs *self) {
@@ -94,14 +94,14 @@ static bool takes_part(const oa_value *team, const char *node) {
     return oa_value_count(oa_value_get(team, node)) > 0;
 }
 
-oa_status oa__handoffs_new(const oa_value *team, const char *node, bool carries, oa__handoffs **out,
-                           oa_error **err) {
+oa_status oa__handoffs_new(const oa_value *team, const char *node, const char *field,
+                           oa__handoffs **out, oa_error **err) {
     *out = NULL;
     if (!takes_part(team, node))
         return OA_OK;
     OA_AUTO(oa__handoffs) self = OA__NEW(oa__handoffs);
     OA_TRY(oa__made(self, err));
-    *self = (oa__handoffs){oa_value_ref(team), oa_value_new_string(node), .carries = carries};
+    *self = (oa__handoffs){oa_value_ref(team), oa_value_new_string(node), .field = field};
     OA_TRY(oa__made(self->node, err));
     OA_TRY(find_reachable(self, err));
     OA_TRY(make_tools(self, err));
@@ -149,7 +149,10 @@ const char *oa__handoff_target(const oa_value *state) {
 const oa_value *oa__handoffs_received(const oa__handoffs *self, const oa_value *state) {
     const oa_value *note = oa_value_get(state, OA__HANDOFF_FIELD);
     bool is_for_this = self && oa_value_equal(oa_value_get(note, "to"), self->node);
-    return is_for_this ? oa__field(note, "messages") : NULL;
+    if (!is_for_this)
+        return NULL;
+    const oa_value *carried = oa__field(note, "messages");
+    return carried || !self->field ? carried : oa_value_get(state, self->field);
 }
 
 /* A model's turn. */
@@ -248,7 +251,8 @@ static oa_status answer_transfers(oa_step *step, oa_value **results, oa_error **
     return OA_OK;
 }
 
-/* Without this agent's own system text, but with any that came with the messages. */
+/* Without this agent's own system text, but with any that came with the messages. `*out` stays NULL
+ * if the team's field will have just that, since each copy would go into the run's history. */
 static oa_status gather_conversation(const oa_step *step, const oa_value *results, oa_value **out,
                                      oa_error **err) {
     const oa_value *context = oa_step_get(step, "context");
@@ -258,12 +262,17 @@ static oa_status gather_conversation(const oa_step *step, const oa_value *result
         OA_TRY(oa_value_set_at(out, 0, shared, err));
     else if (oa__messages_system(*out))
         OA_TRY(oa_value_slice(out, 1, SIZE_MAX, err));
+    const oa__handoffs *self = oa_step_data(step);
+    if (self->field &&
+        oa_value_equal(*out, oa_value_get(oa__step_outer_state(step), self->field))) {
+        oa__value_assign(out, NULL);
+        return OA_OK;
+    }
     OA_TRY(oa_value_extend(out, oa_step_get(step, "new_messages"), err));
     return oa_value_extend(out, results, err);
 }
 
 static oa_status hand_off(oa_step *step, oa_error **err) {
-    const oa__handoffs *self = oa_step_data(step);
     int64_t count = oa_value_int(oa_value_get(note_of_run(step), "count")) +
                     (oa_value_int(oa_step_get(step, "turns")) > 0);
     if (count > OA__MAX_HANDOFFS)
@@ -274,8 +283,7 @@ static oa_status hand_off(oa_step *step, oa_error **err) {
     OA_AUTO(oa_value) messages = NULL;
     OA_TRY(answer_transfers(step, &results, err));
     OA_TRY(oa_step_write(step, "new_messages", results, err));
-    if (self->carries)
-        OA_TRY(gather_conversation(step, results, &messages, err));
+    OA_TRY(gather_conversation(step, results, &messages, err));
     oa_value *note = oa_value_pack("{s:s, s:s, s:I, s:v?}", "run", oa_step_run_id(step), "to",
                                    oa__handoff_target(oa_step_state(step)), "count", count,
                                    "messages", messages);

@@ -22,9 +22,9 @@ typedef struct oa__handoffs oa__handoffs;
 
 /* @param team  Maps each node that talks to a model to its targets: a map from a node's name to a
  *              text for the model, or null. `*out` is NULL if `node` has none and is none.
- * @param carries Whether a note holds the conversation, since the nodes may share no field for it.
- */
-OA_CHECKED oa_status oa__handoffs_new(const oa_value *team, const char *node, bool carries,
+ * @param field The enclosing graph's field that the team appends its messages to, or NULL. It is
+ *              not copied. A note has `messages` only if they are not simply that field's. */
+OA_CHECKED oa_status oa__handoffs_new(const oa_value *team, const char *node, const char *field,
                                       oa__handoffs **out, oa_error **err);
 void oa__handoffs_free(oa__handoffs *self);
 OA_DEFINE_AUTO(oa__handoffs);

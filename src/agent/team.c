@@ -39,7 +39,7 @@ static oa_status add_agent(oa_builder *builder, const oa_agent_options *options,
     const oa_value *targets = oa_value_get(team, name);
     oa__handoffs *handoffs = NULL;
     OA_AUTO(oa_graph) graph = NULL;
-    OA_TRY(oa__handoffs_new(team, name, false, &handoffs, err));
+    OA_TRY(oa__handoffs_new(team, name, "messages", &handoffs, err));
     OA_TRY(oa__agent_new(options, handoffs, &graph, err));
     OA_AUTO(oa_value) inputs = oa_value_pack("{s:s}", "messages", "messages");
     OA_AUTO(oa_value) outputs =

@@ -1,6 +1,7 @@
 """Agents that pass a conversation to one another."""
 import json
 
+import stored
 import support
 from agents import PAY, calls, pay
 from servers import ModelServer, Response, Server, failure
@@ -100,6 +101,13 @@ class Handoffs(Desk):
                           if each["role"] == "user"], list("abcd"))
         self.state({}, "--session", "other")
         self.assertEqual(self.speakers()[-1], "TRIAGE")
+
+    def test_a_long_session_is_not_stored_again_with_each_turn(self):
+        self.desk(transfer("billing"), "Refunded")
+        self.oa("chat", FILE, "--field", "text", stdin="".join(f"q{n}\n" for n in range(30)))
+        rows = stored.texts(self.folder / ".oa/store.db", "SELECT data FROM oa_records")
+        self.assertLess("".join(rows).count('"q10"'), 10)
+        self.assertEqual(len(self.roles()), 1 + 2 + 59)
 
     def test_a_node_without_a_model_does_not_keep_it(self):
         self.desk(transfer("human"), "Back")

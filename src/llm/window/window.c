@@ -24,11 +24,20 @@ enum {
     MIN_RESULT_BYTES = 200
 };
 
+typedef enum speaker {
+    NOBODY,
+    SYSTEM,
+    USER,
+    ASSISTANT,
+    TOOL
+} speaker;
+
 /* The place before a message. Sizes are bytes of text, as oa__text_bytes() counts them. */
 typedef struct place {
     size_t offset;  /* the size of the messages before it that a cut can leave out */
     size_t request; /* the user's message that a cut here would part from its answer, or NONE */
     bool may_cut;
+    speaker speaker; /* of the message */
 } place;
 
 typedef struct view {
@@ -54,8 +63,25 @@ static const oa_value *message_at(const view *self, size_t index) {
     return oa_value_at(self->request->messages, index);
 }
 
-static bool has_role(const view *self, size_t index, const char *role) {
-    return oa__field_is(message_at(self, index), "role", role);
+/* A message that was checked before knows its form, which spares a long history the lookups. */
+static speaker speaker_of(const oa_value *message) {
+    static const char *const roles[] = {
+        [SYSTEM] = "system", [USER] = "user", [ASSISTANT] = "assistant", [TOOL] = "tool"};
+    switch (oa__message_form_of(message)) {
+    case OA__MESSAGE_USER_TEXT: return USER;
+    case OA__MESSAGE_ASSISTANT_TEXT:
+    case OA__MESSAGE_CALLS: return ASSISTANT;
+    case OA__MESSAGE_RESULT: return TOOL;
+    default: break;
+    }
+    speaker found = TOOL;
+    while (found != NOBODY && !oa__field_is(message, "role", roles[found]))
+        found--;
+    return found;
+}
+
+static bool is_from(const view *self, size_t index, speaker wanted) {
+    return self->places[index].speaker == wanted;
 }
 
 static size_t max_bytes(const view *self) {
@@ -65,19 +91,21 @@ static size_t max_bytes(const view *self) {
 }
 
 static size_t size_at(const view *self, size_t index) {
-    const oa_value *note = oa_value_get(message_at(self, index), NOTE_KEY);
-    return oa__message_bytes(message_at(self, index)) -
-           (note ? oa__text_bytes(note) + sizeof NOTE_KEY - 1 : 0);
+    const oa_value *message = message_at(self, index);
+    /* Only a message that has been checked remembers its size. */
+    (void)!oa__message_check(message, NULL);
+    const oa_value *note = is_from(self, index, ASSISTANT) ? oa_value_get(message, NOTE_KEY) : NULL;
+    return oa__message_bytes(message) - (note ? oa__text_bytes(note) + sizeof NOTE_KEY - 1 : 0);
 }
 
 static bool always_stays(const view *self, size_t index) {
-    return index == self->task || has_role(self, index, "system");
+    return index == self->task || is_from(self, index, SYSTEM);
 }
 
 /* A first message that fills the window stays only for as long as the model is answering it. */
 static size_t find_task(const view *self) {
     for (size_t i = 0; i < self->count; i++)
-        if (has_role(self, i, "user"))
+        if (is_from(self, i, USER))
             return size_at(self, i) <= max_bytes(self) / 4 ? i : NONE;
     return NONE;
 }
@@ -85,12 +113,14 @@ static size_t find_task(const view *self) {
 static oa_status measure(view *self, oa_error **err) {
     self->places = oa__calloc(self->count + 1, sizeof *self->places);
     OA_TRY(oa__made(self->places, err));
+    for (size_t i = 0; i < self->count; i++)
+        self->places[i].speaker = speaker_of(message_at(self, i));
     self->task = find_task(self);
     self->fixed =
         oa__text_bytes(self->request->tools) + oa__text_bytes(self->request->response_schema);
     size_t request = NONE;
     for (size_t i = 0; i < self->count; i++) {
-        bool from_user = has_role(self, i, "user");
+        bool from_user = is_from(self, i, USER);
         size_t size = size_at(self, i);
         size_t movable = always_stays(self, i) ? 0 : size;
         self->fixed += size - movable;
@@ -101,9 +131,9 @@ static oa_status measure(view *self, oa_error **err) {
     /* A user's message may stand between a call and its result. */
     bool result_follows = false;
     for (size_t i = self->count; i-- > 0;) {
-        bool from_model = has_role(self, i, "assistant");
-        result_follows = !from_model && (result_follows || has_role(self, i, "tool"));
-        self->places[i].may_cut = from_model || (!result_follows && has_role(self, i, "user"));
+        bool from_model = is_from(self, i, ASSISTANT);
+        result_follows = !from_model && (result_follows || is_from(self, i, TOOL));
+        self->places[i].may_cut = from_model || (!result_follows && is_from(self, i, USER));
     }
     return OA_OK;
 }
@@ -172,7 +202,7 @@ static size_t recall(view *self) {
 
 static oa_status fit(view *self, oa_error **err) {
     for (size_t end = recall(self); end <= self->count; end++) {
-        bool was_asked = end == self->count || has_role(self, end, "assistant");
+        bool was_asked = end == self->count || is_from(self, end, ASSISTANT);
         /* A new summary takes room too, so one cut may not be enough. */
         for (size_t before = NONE; was_asked && before != self->cut;) {
             size_t room = room_in(self, max_bytes(self));
@@ -194,13 +224,13 @@ static oa_status shrink(view *self, const oa_error *refusal, bool *shrunk, oa_er
     self->is_news |= *shrunk;
     size_t results = 0;
     for (size_t i = self->cut; i < self->count; i++)
-        results += has_role(self, i, "tool");
+        results += is_from(self, i, TOOL);
     if (results == 0 || size_between(self, self->cut, self->count) <= room)
         return OA_OK;
     self->max_result_bytes = room / results > MIN_RESULT_BYTES ? room / results : MIN_RESULT_BYTES;
     for (size_t i = self->cut; i < self->count; i++)
         *shrunk |=
-            has_role(self, i, "tool") &&
+            is_from(self, i, TOOL) &&
             oa_value_count(oa_value_get(message_at(self, i), "content")) > self->max_result_bytes;
     return OA_OK;
 }
@@ -213,7 +243,7 @@ static oa_value *as_sent(const view *self, size_t index) {
         oa__map_drop(&message, NOTE_KEY);
     const oa_value *content = oa__field_text(message_at(self, index), "content");
     size_t limit = self->max_result_bytes;
-    if (limit && oa_value_count(content) > limit && has_role(self, index, "tool")) {
+    if (limit && oa_value_count(content) > limit && is_from(self, index, TOOL)) {
         OA__BUFFER(text);
         oa__buffer_append(&text, oa_value_string(content),
                           oa__utf8_floor(oa_value_string(content), oa_value_count(content), limit));

@@ -90,12 +90,25 @@ bool oa__is_only_handed_to(const oa__part *part, const char *name) {
     return is_target && !leads_to(part->entry, name);
 }
 
+/* The node's `messages_into`, if that field keeps what it had. */
+static const oa_value *growing_field(const oa__part *part, const char *name) {
+    oa__item *field = oa__given(chat_body(oa__yaml_get(part->nodes, name)), "messages_into");
+    oa__item *reducer =
+        field ? oa__given(oa__given(part->state, oa__text_of(field)), "reducer") : NULL;
+    bool grows =
+        oa__value_is(oa__value_of(reducer), "append") || oa__given(reducer, "bounded_append");
+    return grows ? field->text : NULL;
+}
+
 OA__DEFINE_RELEASE(oa__handoffs);
 
 oa_status oa__load_handoffs(const oa__part *part, const char *name, const oa__handoffs **out,
                             oa_error **err) {
     oa__handoffs *handoffs = NULL;
-    oa_status status = oa__handoffs_new(part->team, name, true, &handoffs, err);
+    const oa_value *field = growing_field(part, name);
+    if (field)
+        OA_TRY(oa__arena_keep_value(part->loader->arena, oa_value_ref(field), err));
+    oa_status status = oa__handoffs_new(part->team, name, oa_value_string(field), &handoffs, err);
     oa__item *given = handoffs_of(oa__yaml_get(part->nodes, name));
     OA_TRY(given ? oa__locate_error(part->loader, given, status, err) : status);
     *out = handoffs;
