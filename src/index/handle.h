@@ -77,6 +77,9 @@ typedef struct oa__embedding {
     bool has_cost;
 } oa__embedding;
 
+/* Notes that there are vectors of this size, unless it is 0, and fails if others had another. */
+OA_CHECKED oa_status oa__embedding_expect(oa__embedding *embedding, int64_t dimensions,
+                                          oa_error **err);
 /* Gives a list with the bytes of each text's vector (vectors.h). */
 OA_CHECKED oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts,
                                      const char *input_type, oa_value **out, oa_error **err);

@@ -130,6 +130,16 @@ static oa_value *to_vector(const oa_value *numbers, const void *unused) {
     return oa__vector_from_list(numbers);
 }
 
+oa_status oa__embedding_expect(oa__embedding *embedding, int64_t dimensions, oa_error **err) {
+    if (!embedding->dimensions)
+        embedding->dimensions = dimensions;
+    if (!dimensions || dimensions == embedding->dimensions)
+        return OA_OK;
+    return oa_fail_with(err, OA_ERR_CONFLICT, &(oa_error_options){.type = OA__INDEX_NOT_BUILT},
+                        OA__OTHER_DIMENSIONS, oa_value_string(embedding->index->name),
+                        embedding->dimensions, dimensions);
+}
+
 oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const char *input_type,
                           oa_value **out, oa_error **err) {
     const oa_index *index = embedding->index;
@@ -149,11 +159,7 @@ oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const
     if (dimensions > OA__MAX_DIMENSIONS)
         return oa_fail(err, OA_ERR_LIMIT, "an index takes vectors of at most %d dimensions",
                        OA__MAX_DIMENSIONS);
-    if (embedding->dimensions && dimensions != embedding->dimensions)
-        return oa_fail_with(err, OA_ERR_CONFLICT, &(oa_error_options){.type = OA__INDEX_NOT_BUILT},
-                            OA__OTHER_DIMENSIONS, oa_value_string(index->name),
-                            embedding->dimensions, dimensions);
-    embedding->dimensions = dimensions;
+    OA_TRY(oa__embedding_expect(embedding, dimensions, err));
     *out = oa__list_convert(oa_value_get(response, "vectors"), to_vector, NULL);
     return oa__made(*out, err);
 }

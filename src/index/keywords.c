@@ -1,9 +1,9 @@
 /* Ranks passages by the words that they share with a query. search.c calls it.
  *
  * A passage needs only one of the words, so a question finds its answer. The database says how much
- * of a word each passage has, and how rare the word is gets counted here: PostgreSQL leaves that
- * out, and SQLite would count other tenants' passages. Words are read from the rarest, up to a
- * bound, so a query costs the same in an index of any size. */
+ * of a word each passage has, and how rare the word is gets counted here, among the caller's
+ * passages alone. Words are read from the rarest, up to a
+ * bound, so common ones cost little. */
 #include "base/value/builders.h"
 #include "index/ranking.h"
 #include "index/words.h"

@@ -90,9 +90,8 @@ static oa_status rank(oa_index *index, oa__embedding *embedding, oa__passage_sto
     OA__RANKING(by_keywords);
     OA__RANKING(by_vector);
     for (size_t i = 0; i < oa_value_count(shards); i++)
-        embedding->dimensions =
-            MAX(embedding->dimensions,
-                oa_value_int(oa_value_get(oa_value_at(shards, i), "dimensions")));
+        OA_TRY(oa__embedding_expect(
+            embedding, oa_value_int(oa_value_get(oa_value_at(shards, i), "dimensions")), err));
     if (embedding->dimensions > 0) {
         OA_AUTO(oa_value) texts = oa_value_pack("[v]", query);
         OA_AUTO(oa_value) vectors = NULL;

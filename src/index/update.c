@@ -230,8 +230,8 @@ static oa_status list_known(updating *self, const oa_value *shard, oa_error **er
     for (size_t i = 0; i < oa_value_count(rows); i++) {
         const oa_value *row = oa_value_at(rows, i);
         OA_TRY(oa_value_put(&self->known, oa_value_at(row, 1), row, err));
-        if (is_current)
-            OA_TRY(oa_value_put(&self->stored, oa_value_at(row, 1), row, err));
+        OA_TRY(is_current ? oa_value_put(&self->stored, oa_value_at(row, 1), row, err)
+                          : oa_value_append(&self->gone, oa_value_at(row, 0), err));
     }
     return OA_OK;
 }
@@ -254,7 +254,7 @@ static oa_status update_files(updating *self, oa_error **err) {
     OA_TRY(save_pending(self, err));
     OA_TRY(oa__shard_write(
         self->store, &(oa__shard_change){self->shard, .chunking = self->index->chunking}, err));
-    return self->gone ? oa__sources_remove(self->store, self->gone, err) : OA_OK;
+    return oa__sources_remove(self->store, self->gone, err);
 }
 
 static oa_status count_passages(updating *self, oa_error **err) {

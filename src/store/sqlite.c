@@ -188,7 +188,8 @@ static oa_status connect_to(const char *file, connection **out, oa_error **err) 
     connection *c = OA__NEW(connection);
     OA_TRY(oa__made(c, err));
     c->lock_file = -1;
-    if (sqlite3_open_v2(file, &c->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL)) {
+    if (sqlite3_open_v2(file, &c->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
+        oa__sqlite_add_weight(c->db)) {
         oa_status status = fail(c, err);
         disconnect(c);
         return status;

@@ -1,10 +1,12 @@
-"""`oa index`, `oa search`, and the `search` node."""
+"""`oa index`, `oa search`, and the `search` node and tool."""
+import json
 import shutil
 
 import indexes
 import stored
+from agents import calls
 from indexes import SEARCHING, embed
-from servers import HANG, Collector, failure
+from servers import HANG, Collector, ModelServer, failure
 from support import FILE, wait_until
 
 
@@ -38,6 +40,12 @@ class OnEitherStore(indexes.IndexTest):
                             ("refund'); -- \\ & !x:* <-> ^", "refund")]:
             self.assertEqual(self.texts(query, name="plain")[:1], [texts[name]], query)
         self.assertEqual(self.texts('" * ?', name="plain"), [])
+
+    def test_rare_words_repeats_and_short_passages_count_more(self):
+        texts = ["Tandem.", "Bell bell.", "Bell ring.", "A bell that rings very loudly indeed."]
+        self.files(a="\f".join(reversed(texts)))
+        self.index("docs", name="plain")
+        self.assertEqual(self.texts("bell tandem", name="plain"), texts)
 
     def test_only_what_changed_is_embedded_and_what_is_gone_is_dropped(self):
         self.files(a="One.\fTwo.\f", b="Three.", c="Four.", d="Five.")
@@ -183,6 +191,25 @@ class Searching(indexes.IndexTest):
         self.error({"question": "a secretive question about refunds"})
         self.assertIn("openarmature.rerank.complete", [span["name"] for span in otel.spans])
         self.assertNotIn(b"secretive", otel.bytes + langfuse.bytes)
+
+    def test_an_agent_searches_with_a_tool_and_cannot_go_on_without_the_index(self):
+        chat = self.enterContext(ModelServer(calls(("look", {"query": "automobile"})), "Outside."))
+        self.pipeline(f"""
+            state: {{answer: {{type: string, default: ""}}}}
+            models:
+              m: {{base_url: "${{URL}}", model: small}}
+              chat: {{base_url: "{chat.url}", model: chat}}
+            indexes: {{docs: {{model: m}}, plain: {{}}}}
+            tools: {{look: {{description: The handbook., search: docs, top_k: 1}}}}
+            entry: a
+            nodes: {{a: {{agent: {{model: chat, user: Where, tools: [look], into: answer}}}}}}
+        """)
+        self.assertEqual(self.state(), {"answer": "Outside."})
+        self.assertEqual(json.loads(chat.bodies[1]["messages"][-1]["content"]), [
+            {"text": "Park the car.", "source": "docs/b.txt", "page": None, "score": 0.5}])
+        chat.replies = [calls(("look", {"query": "car"})), "I guess."]
+        self.assertIn("run `oa index", self.error({}, "--override", "tools.look.search=plain")
+                      ["message"])
 
     def test_a_server_sees_what_another_process_indexes(self):
         served = self.serve()

@@ -12,9 +12,9 @@ typedef oa_status oa__tool_kind_fn(oa__loader *loader, oa__yaml_entry entry,
 
 /* The first key of each table is the one that names the kind. */
 extern const oa__key_rule oa__command_tool_rules[], oa__http_tool_rules[], oa__graph_tool_rules[],
-    oa__mcp_tool_rules[];
+    oa__search_tool_rules[], oa__mcp_tool_rules[];
 oa__tool_kind_fn oa__load_command_tool, oa__load_http_tool, oa__load_graph_tool,
-    oa__load_mcp_server;
+    oa__load_search_tool, oa__load_mcp_server;
 
 /* Rows that several kinds have. */
 #define OA__TOOL_DESCRIPTION_RULE \

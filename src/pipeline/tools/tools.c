@@ -21,6 +21,8 @@ static const tool_kind kinds[] = {
     {{"graph_tool", oa__graph_tool_rules, oa__tool_policy_rules, .otherwise = &kinds[2].keys},
      oa__load_graph_tool,
      .names_graph = true},
+    {{"search_tool", oa__search_tool_rules, oa__tool_policy_rules, .otherwise = &kinds[3].keys},
+     oa__load_search_tool},
     {{"command_tool", oa__command_tool_rules, oa__tool_policy_rules}, oa__load_command_tool},
 };
 

@@ -66,7 +66,7 @@ OA_CHECKED oa_status oa__words_count(oa__passage_store *store, int64_t shard, co
 OA_CHECKED oa_status oa__words_match(oa__passage_store *store, int64_t shard, const oa_value *words,
                                      int64_t limit, oa_value **out, oa_error **err);
 
-/* Writing (write.c). Each is one transaction. */
+/* Writing (write.c). */
 
 typedef struct oa__shard_change {
     oa__shard_key shard;     /* which is made if need be */
@@ -76,7 +76,7 @@ typedef struct oa__shard_change {
      * `{result, words, vector}`. Each replaces the source of its name. One that `moves` the source
      * with that id out of another shard is dropped if that is gone, or if its name is taken. */
     const oa_value *sources;
-    /* Marks the shard as finished with this chunking, and drops the owner's other shards. */
+    /* Marks the shard as finished with this chunking, and outdates the owner's other shards. */
     const char *chunking;
 } oa__shard_change;
 
@@ -84,10 +84,11 @@ typedef struct oa__shard_change {
     "the index \"%s\" has vectors of %" PRId64 " dimensions, and its model now gives %" PRId64 \
     ": run `oa index` with --rebuild"
 
-/* It is OA_ERR_CONFLICT if the shard has vectors of another size. */
+/* One transaction. It is OA_ERR_CONFLICT if the shard has vectors of another size. */
 OA_CHECKED oa_status oa__shard_write(oa__passage_store *store, const oa__shard_change *change,
                                      oa_error **err);
-/* Removes the sources with these ids, and the vectors that only they used. */
+/* Removes the sources with these ids, and the vectors that only they used, a few in each
+ * transaction. */
 OA_CHECKED oa_status oa__sources_remove(oa__passage_store *store, const oa_value *ids,
                                         oa_error **err);
 /* Drops the index's vectors, and gives its shards a model that nobody has. Their text stays. */

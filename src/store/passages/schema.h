@@ -28,6 +28,10 @@
 /* FTS5 removes a row by noting that it is gone, and keeps its words until segments are merged. */
 #define OA__SQLITE_MERGE_WORDS "INSERT INTO oa_words (oa_words) VALUES ('optimize');"
 
+/* Gives SQLite's result code. */
+struct sqlite3;
+int oa__sqlite_add_weight(struct sqlite3 *db);
+
 /* The statements on oa_words, where the dialects differ. Words are given with spaces between. */
 typedef struct oa__word_statements {
     oa__statement insert; /* id, words, shard */

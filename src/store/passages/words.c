@@ -15,7 +15,7 @@ const oa__word_statements oa__sqlite_words = {
     .insert = {"INSERT INTO oa_words (rowid, words) VALUES ($1, $2)"},
     .remove = {"DELETE FROM oa_words WHERE rowid >= $1 AND rowid < $2"},
     .count = {"SELECT count(*) FROM (SELECT 1" FTS5_MATCHES ")"},
-    .match = {"SELECT rowid, -bm25(oa_words)" FTS5_MATCHES}};
+    .match = {"SELECT rowid, oa_weight(oa_words)" FTS5_MATCHES}};
 
 /* The shard is a word of each passage, so that one index answers the whole condition. A query of
  * only stop words is empty, and would leave just that word. */

@@ -7,27 +7,45 @@
 #include "store/passages/schema.h"
 #include "store/sql.h"
 
+/* No other writer waits for longer than about this many passages take to remove. */
+#define REMOVALS_PER_COMMIT 2000
+/* Begins the model of a shard that nobody is to search. */
+#define OUTDATED "an outdated model #"
+#define OUTDATE "UPDATE oa_shards SET model = '" OUTDATED "' || number WHERE name = $1"
+
 /* Removing. */
 
-static oa_status remove_source(oa__passage_store *store, int64_t id, bool *found, oa_error **err) {
+typedef enum vector_fate {
+    KEEP_VECTORS, /* until the shard is finished, since another file may have the text by then */
+    DROP_VECTORS
+} vector_fate;
+
+/* Gives how many passages it had, or 0 if it was gone. */
+static oa_status remove_source(oa__passage_store *store, int64_t id, vector_fate fate,
+                               int64_t *count, oa_error **err) {
     static const oa__statement LOCK = {"SELECT number FROM oa_shards WHERE number = $1",
                                        .locks = true};
     static const oa__statement SOURCE = {"DELETE FROM oa_sources WHERE id = $1 RETURNING passages"};
+    static const oa__statement VECTORS = {
+        "DELETE FROM oa_vectors"
+        " WHERE key IN (SELECT vector FROM oa_passages WHERE id >= $1 AND id < $2) AND NOT EXISTS"
+        " (SELECT 1 FROM oa_passages WHERE vector = oa_vectors.key AND (id + 0 < $1 OR id + 0 >= "
+        "$2))"};
     static const oa__statement PASSAGES = {"DELETE FROM oa_passages WHERE id >= $1 AND id < $2"};
     static const oa__statement COUNT = {
         "UPDATE oa_shards SET removed = removed + $2 WHERE number = $1"};
     OA_AUTO(oa_value) rows = NULL;
     OA_TRY(oa__sql_run(store, &LOCK, oa_value_pack("[I]", id / OA__SHARD_IDS), NULL, err));
     OA_TRY(oa__sql_run(store, &SOURCE, oa_value_pack("[I]", id), &rows, err));
-    if (found)
-        *found = rows != NULL;
+    *count = oa_value_int(oa__sql_cell(rows, 0, 0));
     if (!rows)
         return OA_OK;
-    int64_t count = oa_value_int(oa__sql_cell(rows, 0, 0));
-    OA_TRY(oa__sql_run(store, &PASSAGES, oa_value_pack("[I, I]", id, id + count), NULL, err));
-    OA_TRY(oa__sql_run(store, &store->driver->words->remove,
-                       oa_value_pack("[I, I]", id, id + count), NULL, err));
-    return oa__sql_run(store, &COUNT, oa_value_pack("[I, I]", id / OA__SHARD_IDS, count), NULL,
+    OA_AUTO(oa_value) range = oa_value_pack("[I, I]", id, id + *count);
+    if (fate == DROP_VECTORS)
+        OA_TRY(oa__sql_run(store, &VECTORS, oa_value_ref(range), NULL, err));
+    OA_TRY(oa__sql_run(store, &PASSAGES, oa_value_ref(range), NULL, err));
+    OA_TRY(oa__sql_run(store, &store->driver->words->remove, oa_value_ref(range), NULL, err));
+    return oa__sql_run(store, &COUNT, oa_value_pack("[I, I]", id / OA__SHARD_IDS, *count), NULL,
                        err);
 }
 
@@ -38,29 +56,39 @@ static oa_status drop_unused_vectors(oa__passage_store *store, int64_t shard, oa
     return oa__sql_run(store, &DELETE, oa_value_pack("[I]", shard), NULL, err);
 }
 
-/* An empty shard's row stays, so that no other tenant gets its number, but says nothing of whose it
- * was. A finished shard of files stays whole, since it shows that the index was built. */
-static oa_status tidy_shard(oa__passage_store *store, int64_t shard, oa_error **err) {
+/* The row stays, so that no other tenant gets its number, but says nothing of whose it was. The
+ * current shard of files is spared, since it shows that the index was built. */
+static oa_status retire_if_empty(oa__passage_store *store, int64_t shard, oa_error **err) {
     static const oa__statement RETIRE = {
         "UPDATE oa_shards SET owner = NULL WHERE number = $1 AND added = removed"
-        " AND owner <> '" OA__FILES_OWNER "'"};
-    OA_TRY(drop_unused_vectors(store, shard, err));
-    return oa__sql_run(store, &RETIRE, oa_value_pack("[I]", shard), NULL, err);
+        " AND (owner <> '" OA__FILES_OWNER "' OR model LIKE '" OUTDATED "%') RETURNING number"};
+    OA_AUTO(oa_value) retired = NULL;
+    OA_TRY(oa__sql_run(store, &RETIRE, oa_value_pack("[I]", shard), &retired, err));
+    return retired ? drop_unused_vectors(store, shard, err) : OA_OK;
 }
 
-static oa_status remove_sources(oa__passage_store *store, void *ids, oa_error **err) {
-    for (size_t i = 0; i < oa_value_count(ids); i++) {
-        int64_t id = oa_value_int(oa_value_at(ids, i));
-        OA_TRY(remove_source(store, id, NULL, err));
-        if (oa_value_int(oa_value_at(ids, i + 1)) / OA__SHARD_IDS != id / OA__SHARD_IDS)
-            OA_TRY(tidy_shard(store, id / OA__SHARD_IDS, err));
+typedef struct removal {
+    const oa_value *ids;
+    size_t start, end; /* of those that one transaction removes */
+} removal;
+
+static oa_status remove_some(oa__passage_store *store, void *data, oa_error **err) {
+    removal *self = data;
+    self->end = self->start;
+    for (int64_t total = 0; total < REMOVALS_PER_COMMIT && oa_value_at(self->ids, self->end);) {
+        int64_t id = oa_value_int(oa_value_at(self->ids, self->end++));
+        int64_t count = 0;
+        OA_TRY(remove_source(store, id, DROP_VECTORS, &count, err));
+        OA_TRY(retire_if_empty(store, id / OA__SHARD_IDS, err));
+        total += count;
     }
     return OA_OK;
 }
 
 oa_status oa__sources_remove(oa__passage_store *store, const oa_value *ids, oa_error **err) {
-    OA_AUTO(oa_value) list = oa_value_ref(ids);
-    return oa__sql_delete(store, remove_sources, list, err);
+    for (removal self = {ids}; self.start < oa_value_count(ids); self.start = self.end)
+        OA_TRY(oa__sql_delete(store, remove_some, &self, err));
+    return OA_OK;
 }
 
 /* Adding. */
@@ -69,7 +97,6 @@ typedef struct writing {
     const oa__shard_change *change;
     int64_t shard;
     int64_t added;
-    bool has_replaced; /* a memory */
 } writing;
 
 static oa_status lock_shard(oa__passage_store *store, writing *self, oa_error **err) {
@@ -132,15 +159,17 @@ static oa_status make_way(oa__passage_store *store, writing *self, const oa_valu
                        oa_value_pack("[I, v]", self->shard, oa_value_get(source, "name")),
                        &namesake, err));
     const oa_value *moved = oa_value_get(source, "moves");
+    int64_t count = 0;
     if (moved) {
-        OA_TRY(remove_source(store, oa_value_int(moved), is_wanted, err));
-        *is_wanted &= !namesake;
-        return tidy_shard(store, oa_value_int(moved) / OA__SHARD_IDS, err);
+        OA_TRY(remove_source(store, oa_value_int(moved), DROP_VECTORS, &count, err));
+        *is_wanted = count > 0 && !namesake;
+        return retire_if_empty(store, oa_value_int(moved) / OA__SHARD_IDS, err);
     }
     *is_wanted = true;
-    self->has_replaced |= namesake && oa_value_get(source, "origin");
-    return namesake ? remove_source(store, oa_value_int(oa__sql_cell(namesake, 0, 0)), NULL, err)
-                    : OA_OK;
+    if (!namesake)
+        return OA_OK;
+    return remove_source(store, oa_value_int(oa__sql_cell(namesake, 0, 0)),
+                         oa_value_get(source, "origin") ? DROP_VECTORS : KEEP_VECTORS, &count, err);
 }
 
 static oa_status add_source(oa__passage_store *store, writing *self, const oa_value *source,
@@ -167,24 +196,17 @@ static oa_status add_source(oa__passage_store *store, writing *self, const oa_va
 
 static oa_status finish_shard(oa__passage_store *store, const writing *self, oa_error **err) {
     static const oa__statement MARK = {"UPDATE oa_shards SET chunking = $2 WHERE number = $1"};
-    static const oa__statement RETIRE_OTHERS = {
-        "UPDATE oa_shards SET owner = NULL WHERE name = $1 AND owner = $2 AND number <> $3"
-        " RETURNING number"};
-    static const oa__statement SOURCES = {"SELECT id FROM oa_sources WHERE shard = $1"};
+    static const oa__statement OTHERS = {OUTDATE
+                                         " AND owner = $2 AND number <> $3 RETURNING number"};
     const oa__shard_key *key = &self->change->shard;
     OA_AUTO(oa_value) others = NULL;
     OA_TRY(oa__sql_run(store, &MARK, oa_value_pack("[I, s]", self->shard, self->change->chunking),
                        NULL, err));
-    OA_TRY(oa__sql_run(store, &RETIRE_OTHERS,
+    OA_TRY(oa__sql_run(store, &OTHERS,
                        oa_value_pack("[s, s, I]", key->name, key->owner, self->shard), &others,
                        err));
-    for (size_t i = 0; i < oa_value_count(others); i++) {
-        OA_AUTO(oa_value) ids = NULL;
-        OA_TRY(oa__sql_run(store, &SOURCES, oa_value_ref(oa_value_at(others, i)), &ids, err));
-        for (size_t j = 0; j < oa_value_count(ids); j++)
-            OA_TRY(remove_source(store, oa_value_int(oa__sql_cell(ids, j, 0)), NULL, err));
-        OA_TRY(drop_unused_vectors(store, oa_value_int(oa__sql_cell(others, i, 0)), err));
-    }
+    for (size_t i = 0; i < oa_value_count(others); i++)
+        OA_TRY(retire_if_empty(store, oa_value_int(oa__sql_cell(others, i, 0)), err));
     return drop_unused_vectors(store, self->shard, err);
 }
 
@@ -200,8 +222,6 @@ static oa_status write_change(oa__passage_store *store, void *data, oa_error **e
     OA_TRY(oa__sql_run(store, &COUNT,
                        oa_value_pack("[I, I, I]", self.shard, self.added, self.change->dimensions),
                        NULL, err));
-    if (self.has_replaced)
-        OA_TRY(drop_unused_vectors(store, self.shard, err));
     return self.change->chunking ? finish_shard(store, &self, err) : OA_OK;
 }
 
@@ -211,11 +231,10 @@ oa_status oa__shard_write(oa__passage_store *store, const oa__shard_change *chan
 }
 
 static oa_status outdate(oa__passage_store *store, void *name, oa_error **err) {
-    static const oa__statement RENAME = {
-        "UPDATE oa_shards SET model = 'an outdated model #' || number WHERE name = $1"};
+    static const oa__statement ALL = {OUTDATE};
     static const oa__statement DELETE = {
         "DELETE FROM oa_vectors WHERE shard IN (SELECT number FROM oa_shards WHERE name = $1)"};
-    OA_TRY(oa__sql_run(store, &RENAME, oa_value_ref(name), NULL, err));
+    OA_TRY(oa__sql_run(store, &ALL, oa_value_ref(name), NULL, err));
     return oa__sql_run(store, &DELETE, oa_value_ref(name), NULL, err);
 }
 
