@@ -96,6 +96,7 @@ coverage:
 	@gcovr -j $(JOBS) --filter src/ --fail-under-line 90 "$(BUILD)/coverage"
 
 peers:
+	@scripts/install-packages.sh interop
 	@scripts/install-peers.sh "$$OA_PEERS"
 
 interop: configure peers

@@ -59,7 +59,7 @@ if [ "${2:-}" = bench ]; then
     exit
 fi
 install llama from_conda_forge 'llama.cpp=*=cpu*'
-install py from_conda_forge python=3.12 gguf numpy opentelemetry-proto jinja2
+install py from_conda_forge python=3.12 gguf numpy opentelemetry-proto jinja2 openpyxl
 install mlflow from_conda_forge python=3.12 mlflow=3.10.1
 install prometheus from_debian prometheus
 install mcp from_npm @modelcontextprotocol/server@2

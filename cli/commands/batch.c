@@ -30,11 +30,17 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
     OA_AUTO(oa_value) where = NULL;
     OA_AUTO(oa_value) columns = NULL;
     OA_AUTO(oa_value) metadata_columns = NULL;
+    OA_AUTO(oa_value) keep = NULL;
+    OA_TRY(cli_read_list(arguments, "keep", &keep, err));
     OA_TRY(cli_read_metadata(arguments, &metadata, err));
     OA_TRY(cli_read_pairs(arguments, "where", &where, err));
     OA_TRY(cli_read_columns(arguments, "column", &columns, err));
     OA_TRY(cli_read_columns(arguments, "meta-column", &metadata_columns, err));
     oa_batch_options options = {.encoding = cli_value(arguments, "encoding"),
+                                .sheet = cli_value(arguments, "sheet"),
+                                .keep = keep,
+                                .explode = cli_value(arguments, "explode"),
+                                .flatten = cli_read_switch(arguments, "flatten"),
                                 .columns = columns,
                                 .metadata_columns = metadata_columns,
                                 .metadata = metadata,
@@ -111,8 +117,11 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
 }
 
 static const cli_option options[] = {
-    {"output", "OUT", "JSON Lines, or CSV if the name ends in .csv", CLI_REQUIRED},
-    {"no-bom", NULL, "Start CSV output without the byte order mark that Excel needs"},
+    {"output", "OUT", "A .jsonl, .json, .csv, .tsv or .xlsx file, maybe .gz; or -", CLI_REQUIRED},
+    {"keep", "COLUMN", "Copy this column of ROWS to the output", CLI_REPEATED},
+    {"explode", "FIELD", "Write a line for each item of this list"},
+    {"flatten", NULL, "Give each key of a dict its own column, as ticket.team"},
+    {"no-bom", NULL, "Start CSV or TSV without the byte order mark that Excel needs"},
     CLI_COLUMN_OPTIONS,
     CLI_META_OPTIONS,
     CLI_OVERRIDE_OPTION,
@@ -135,7 +144,7 @@ static const cli_option options[] = {
 const cli_command cli_batch_command = {
     .name = "batch",
     .operands = "FILE ROWS",
-    .summary = "Run a pipeline for each row of a CSV, TSV or JSON Lines file",
+    .summary = "Run a pipeline for each row of a table, or each file of a folder",
     .example = "oa batch tickets.yaml tickets.csv --output sorted.csv --meta-column tenant "
                "--budget 5",
     .options = options,

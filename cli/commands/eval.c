@@ -44,6 +44,7 @@ static oa_status read_batch_options(const cli_arguments *arguments, request *sel
     OA_TRY(cli_read_columns(arguments, "meta-column", &self->metadata_columns, err));
     self->batch = (oa_batch_options){.pipeline = &self->loading,
                                      .encoding = cli_value(arguments, "encoding"),
+                                     .sheet = cli_value(arguments, "sheet"),
                                      .columns = self->columns,
                                      .metadata_columns = self->metadata_columns,
                                      .metadata = self->metadata,
@@ -92,10 +93,7 @@ static oa_status read_request(const cli_arguments *arguments, request *self, oa_
     OA_TRY(cli_read_variants(arguments, &self->variants, err));
     OA_TRY(cli_read_minimums(arguments, &self->minimums, err));
     OA_TRY(read_batch_options(arguments, self, err));
-    for (size_t i = 0; cli_value_at(arguments, "approve", i); i++)
-        OA_TRY(oa_value_append_take(
-            &self->approved, OA_TEMP(oa_value_new_string(cli_value_at(arguments, "approve", i))),
-            err));
+    OA_TRY(cli_read_list(arguments, "approve", &self->approved, err));
     if (cli_value(arguments, "vary"))
         OA_TRY(try_variants(arguments, self, err));
     OA_AUTO(oa_value) first = NULL;

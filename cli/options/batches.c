@@ -31,6 +31,14 @@ oa_status cli_read_budget(const cli_arguments *arguments, oa_batch_options *opti
     return OA_OK;
 }
 
+oa_status cli_read_list(const cli_arguments *arguments, const char *option, oa_value **list,
+                        oa_error **err) {
+    for (size_t i = 0; cli_value_at(arguments, option, i); i++)
+        OA_TRY(oa_value_append_take(
+            list, OA_TEMP(oa_value_new_string(cli_value_at(arguments, option, i))), err));
+    return OA_OK;
+}
+
 oa_status cli_read_columns(const cli_arguments *arguments, const char *option, oa_value **columns,
                            oa_error **err) {
     for (size_t i = 0; cli_value_at(arguments, option, i); i++) {

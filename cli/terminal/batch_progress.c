@@ -90,7 +90,7 @@ static void show_targets(const oa_value *targets, const char *kind) {
                 oa_value_string(oa_value_key_at(targets, i)));
 }
 
-static void show_ignored(const oa_value *names) {
+static void show_names(const char *label, const oa_value *names) {
     char list[LIST_BYTES];
     size_t length = 0;
     for (size_t i = 0; i < oa_value_count(names) && i <= MAX_LISTED_NAMES; i++)
@@ -98,17 +98,21 @@ static void show_ignored(const oa_value *names) {
                                    i < MAX_LISTED_NAMES ? "%s\"%.40s\"" : "%s...", i ? ", " : "",
                                    oa_value_string(oa_value_at(names, i)));
     if (length > 0)
-        cli_say("  ignored: %s", list);
+        cli_say("  %s: %s", label, list);
 }
 
 static void show_columns(const char *path, const oa_value *facts) {
+    const char *sheet = cli_text_at(facts, "sheet");
+    char place[LINE_BYTES] = "";
+    int length = sheet ? snprintf(place, sizeof place, ", sheet \"%.128s\"", sheet) : 0;
     if (cli_int_at(facts, "header_line") > 1)
-        cli_say("Columns of %s, from line %" PRId64 ":", path, cli_int_at(facts, "header_line"));
-    else
-        cli_say("Columns of %s:", path);
+        (void)snprintf(place + length, sizeof place - (size_t)length, ", from line %" PRId64,
+                       cli_int_at(facts, "header_line"));
+    cli_say("Columns of %s%s:", path, place);
     show_targets(oa_value_get(facts, "fields"), "field");
     show_targets(oa_value_get(facts, "metadata"), "metadata");
-    show_ignored(oa_value_get(facts, "ignored"));
+    show_names("ignored", oa_value_get(facts, "ignored"));
+    show_names("other sheets, for --sheet", oa_value_get(facts, "other_sheets"));
 }
 
 void cli_show_batch_event(oa_batch_event event, const oa_value *facts, const oa_error *error,

@@ -105,7 +105,7 @@ static void print_counts(const oa_value *summary, const char *output) {
     if (spent > 0 && oa_value_kind(budget) != OA_KIND_NULL)
         fprintf(stderr, " of %.*f", cli_money_digits(oa_value_float(budget)),
                 oa_value_float(budget));
-    cli_say(". Results are in %s.", output);
+    cli_say(strcmp(output, "-") ? ". Results are in %s." : ".", output);
 }
 
 static void print_failures(const oa_value *failures) {

@@ -1,6 +1,6 @@
 /** @file
- *  Batches: a pipeline file run once for each row of a CSV, TSV or JSON Lines file, as `oa batch`
- *  does (docs/batches.md). Each row is a run in the store, with the telemetry that the file and the
+ *  Batches: a pipeline file run once for each row of a table (docs/tables.md), as `oa batch` does
+ *  (docs/batches.md). Each row is a run in the store, with the telemetry that the file and the
  *  environment ask for. Running the batch again continues it, also after a crash.
  *
  *      oa_batch_options options = {.pipeline = &(oa_pipeline_options){.store = store}};
@@ -27,7 +27,8 @@ typedef struct oa_batch oa_batch;
 /** What a batch or a worker tells its host while it runs. Warnings go to log.h. */
 typedef enum oa_batch_event {
     /** Once, before any row runs: `{header_line, fields: {FIELD: COLUMN}, metadata: {KEY: COLUMN},
-     *  ignored: [COLUMN]}`. `header_line` is 0 for JSON Lines. */
+     *  ignored: [COLUMN]}`. `header_line` is 0 for JSON and for a folder. A workbook adds `sheet`,
+     *  and `other_sheets` if it has more and none was named. */
     OA_BATCH_COLUMNS = 1,
     /** In a dry run, for each row that cannot run: `{row}`, and an error that says why. */
     OA_BATCH_INVALID_ROW = 2,
@@ -77,13 +78,23 @@ typedef struct oa_batch_options {
     oa_switch
         allow_changes; /**< OA_ON: continues although the pipeline or the rows have changed. */
     oa_switch dry_run; /**< OA_ON: calls nothing, writes nothing, and gives an estimate. */
-    oa_switch no_bom;  /**< OA_ON: CSV output does not start with a byte order mark. */
+    oa_switch no_bom;  /**< OA_ON: CSV or TSV output does not start with a byte order mark. */
     uint32_t reserved;
     /** Runs the rows again from this node, as forks of their runs, even if the pipeline has
      * changed. A row that never came to it stays as it is. See `fork_from` in oa_invoke_options. */
     const char *rerun_from;
     /** Gives the rows where their path is NULL. They are read as a file of JSON Lines would be. */
     oa_batch_row_fn next_row;
+    const char *sheet; /**< Of a workbook. NULL: the first that is visible. */
+    /** `[COLUMN]`: copied into each JSON line's `columns`. A table then has only these of the
+     *  input's columns. */
+    const oa_value *keep;
+    /** An output field that is a list, or a list in one, as `invoice.lines`: each of its items
+     *  gets a line of the output. */
+    const char *explode;
+    /** OA_ON: each key of a map in the results gets a column, as `ticket.team`. */
+    oa_switch flatten;
+    uint32_t reserved_2;
 } oa_batch_options;
 
 /** @param pipeline_size That of `*options->pipeline`. */
@@ -94,9 +105,12 @@ OA_API OA_CHECKED oa_status oa_batch_open_sized(const char *pipeline_path, const
                                                 oa_error **err);
 /** Locks the batch until it is run or freed, loads the pipeline, takes a private copy of the rows,
  *  and matches columns to fields. OA_ERR_CONFLICT if the output is in use or is another's.
- *  @param rows_path   "-" reads standard input.
- *  @param output_path CSV if it ends in `.csv`, or else JSON Lines. The store knows a batch by its
- *                     output. So with NULL, which writes nothing, it is always a new batch. */
+ *  @param rows_path   CSV, TSV, JSON Lines or a JSON list, any of those under gzip, an `.xlsx`
+ *                     workbook, or a folder. "-" reads standard input.
+ *  @param output_path JSON Lines, unless it ends in `.xlsx`, `.csv`, `.tsv` or `.json`. Text may
+ *                     add `.gz`. The store knows a batch by its output. So with NULL, which writes
+ *                     nothing, it is always a new batch. "-" prints JSON Lines once the rows have
+ *                     stopped, and the batch is then known by its pipeline and its rows. */
 static inline OA_CHECKED oa_status oa_batch_open(const char *pipeline_path, const char *rows_path,
                                                  const char *output_path,
                                                  const oa_batch_options *options, oa_batch **out,

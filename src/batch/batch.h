@@ -3,6 +3,7 @@
 #define OA_BATCH_BATCH_H
 
 #include "batch/events.h"
+#include "batch/layout.h"
 #include "batch/output_file.h"
 #include "batch/row_index.h"
 #include "batch/runner.h"
@@ -21,6 +22,8 @@ typedef struct oa__batch_counts {
     double cost, completed_cost;
     oa_value *failures;  /* {CATEGORY: {count, row, run_id, message}}, with the first of each */
     oa_value *suspended; /* the run id of the first such row */
+    size_t sheets;       /* that the rows took in a workbook */
+    int64_t long_texts;  /* that did not fit in its cells */
 } oa__batch_counts;
 
 struct oa_batch {
@@ -32,7 +35,7 @@ struct oa_batch {
     uint64_t concurrency, limit;
     int64_t max_failures;
     double budget_limit;
-    bool has_store, retries_failed, allows_changes, is_dry_run, writes_bom;
+    bool has_store, retries_failed, allows_changes, is_dry_run;
 
     oa_store *store;
     oa__lease lease; /* on the batch, which may have outputs on several machines */
@@ -43,7 +46,9 @@ struct oa_batch {
     oa__row_index index;
     oa__batch_record saved;
     oa__output_file output;
-    oa__batch_counts before; /* as this execution found it */
+    oa__output_layout layout;
+    oa__table_writer *writer; /* while the output is being written */
+    oa__batch_counts before;  /* as this execution found it */
     double spent_before;
     oa_value *change; /* what has changed in the pipeline since the last execution, in words */
     oa_value *pins;   /* the prompts that the batch keeps */
@@ -138,6 +143,9 @@ OA_CHECKED oa_status oa__batch_execute(oa_batch *batch, oa__run_rows_fn run_rows
 /* Counts the rows and replaces the output. */
 OA_CHECKED oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts,
                                             oa_error **err);
+/* After the last writing: warns of what did not fit, and prints it if it is for standard output. */
+OA_CHECKED oa_status oa__batch_end_output(oa_batch *batch, const oa__batch_counts *counts,
+                                          oa_error **err);
 /* Whether to refresh the output, now that `done` rows have ended in this execution. */
 bool oa__batch_refresh_is_due(const oa_batch *batch, int64_t done);
 /* Replaces the output while rows run, during which no job may be taken. It fails only for the

@@ -46,7 +46,8 @@ static oa_status check_changes(oa_batch *batch, oa_error **err) {
                        "--rerun-from NODE to run every row again from a node, or "
                        "choose another --output to start again",
                        oa_value_string(batch->change));
-    if (index->first_change)
+    /* A new file takes its place among the others by its name, and so moves those after it. */
+    if (index->first_change && (index->dropped > 0 || !batch->table.file.is_folder))
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s, or which of its columns are used, has changed since this batch began, "
                        "first in row %" PRId64 ": with --allow-changes, %" PRId64 " of its %" PRId64
@@ -204,7 +205,8 @@ static oa_status finish(oa_batch *batch, const oa_error *trouble, oa_value **sum
     __attribute__((cleanup(oa__batch_counts_clear))) oa__batch_counts counts = {0};
     OA_AUTO(oa_error) failure = NULL;
     /* Whatever stopped the rows, those that are done are written, unless the store is away. */
-    if (!oa__is_store_outage(trouble) && write_results(batch, &counts, &failure) == OA_OK) {
+    if (!oa__is_store_outage(trouble) && write_results(batch, &counts, &failure) == OA_OK &&
+        oa__batch_end_output(batch, &counts, &failure) == OA_OK) {
         OA_TRY(oa__batch_summarize(batch, &counts, summary, err));
         return trouble ? oa__fail_again(err, trouble) : OA_OK;
     }
@@ -217,10 +219,11 @@ static oa_status finish(oa_batch *batch, const oa_error *trouble, oa_value **sum
 }
 
 /* Connections stay open after their rows, and could leave no descriptor for the output. So those
- * that it takes, for the new file and the old one, are held while the rows run. */
+ * that it takes, for the new file, the old one and a workbook's sheets, are held while the rows
+ * run. */
 static oa_status run_with_reserve(oa_batch *batch, oa__run_rows_fn run_rows, void *data,
                                   oa_error **err) {
-    int reserve[2];
+    int reserve[4];
     for (size_t i = 0; i < OA__COUNT(reserve); i++)
         reserve[i] = open("/", O_RDONLY | O_CLOEXEC);
     oa_status status = run_rows(batch, data, err);

@@ -23,15 +23,14 @@ static oa_status copy_rows(const oa_batch_options *options, FILE *file, oa_error
     }
 }
 
-oa_status oa__host_rows_open(oa__table *table, const oa_batch_options *options,
-                             const oa_value *names, oa_error **err) {
+oa_status oa__host_rows_load(oa__table *table, const oa_batch_options *options, oa_error **err) {
     FILE *file = NULL;
     OA_TRY(oa__temp_file_open(&file, err));
     char path[sizeof "/proc/self/fd/2147483647"];
     (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
     oa_status status = copy_rows(options, file, err);
     if (status == OA_OK)
-        status = oa__table_open(table, path, NULL, names, err);
+        status = oa__table_load(table, path, &(oa__table_options){0}, err);
     fclose(file);
     return status;
 }

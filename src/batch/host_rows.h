@@ -9,9 +9,9 @@
 /* What messages call them, where they would name the file. */
 #define OA__HOST_ROWS "the table"
 
-/* Takes every row from the options' `next_row`, and opens them as oa__table_open() would JSON
+/* Takes every row from the options' `next_row`, and loads them as oa__table_load() would JSON
  * Lines. So a row's line is its number. */
-OA_CHECKED oa_status oa__host_rows_open(oa__table *table, const oa_batch_options *options,
-                                        const oa_value *names, oa_error **err);
+OA_CHECKED oa_status oa__host_rows_load(oa__table *table, const oa_batch_options *options,
+                                        oa_error **err);
 
 #endif

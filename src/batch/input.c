@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "batch/host_rows.h"
 #include "table/cells.h"
+#include "table/numerals.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -31,6 +32,11 @@ static const oa_value *cell_at(const oa__batch_input *table, const oa__table_row
 static const oa_value *text_at(const oa__batch_input *table, const oa__table_row *row,
                                const oa_value *index) {
     return oa__table_cell_as_written(&table->file, row, (size_t)oa_value_int(index));
+}
+
+static oa__cell_kind kind_at(const oa__batch_input *table, const oa__table_row *row,
+                             const oa_value *index) {
+    return oa__table_cell_kind(&table->file, row, (size_t)oa_value_int(index));
 }
 
 /* Writes the first of a list's items or of a map's keys. */
@@ -165,43 +171,68 @@ static oa_status find_decimal_marks(oa__batch_input *table, oa_error **err) {
     do {
         OA_TRY(oa__table_next(&table->file, &row, err));
         for (size_t i = 0; !row.problem && i < oa_value_count(numeric); i++)
-            table->marks |= oa__cell_decimal_mark(cell_at(table, &row, oa_value_at(numeric, i)));
+            if (kind_at(table, &row, oa_value_at(numeric, i)) == OA__CELL_TEXT)
+                table->marks |=
+                    oa__cell_decimal_mark(cell_at(table, &row, oa_value_at(numeric, i)));
     } while (row.cells);
     return OA_OK;
 }
 
 static oa_status map_columns(oa__batch_input *table, const oa_batch_options *options,
-                             const oa_value *fields, const oa_value *keys, oa_error **err) {
+                             oa_error **err) {
     OA_AUTO(oa_value) names = NULL;
-    OA_TRY(list_expected(table, fields, keys, &names, err));
-    OA_TRY(options->next_row
-               ? oa__host_rows_open(&table->file, options, names, err)
-               : oa__table_open(&table->file, table->path, options->encoding, names, err));
-    OA_TRY(bind_choices(table, fields, &table->fields, err));
-    OA_TRY(bind_choices(table, keys, &table->keys, err));
+    OA_AUTO(oa_value) kept = NULL;
+    for (size_t i = 0; i < oa_value_count(options->keep); i++)
+        OA_TRY(
+            oa_value_put(&kept, oa_value_at(options->keep, i), oa_value_at(options->keep, i), err));
+    OA_TRY(list_expected(table, options->columns, options->metadata_columns, &names, err));
+    OA_TRY(oa__table_find_columns(&table->file, table->path, names, err));
+    OA_TRY(bind_choices(table, options->columns, &table->fields, err));
+    OA_TRY(bind_choices(table, options->metadata_columns, &table->keys, err));
     OA_TRY(match_by_name(table, err));
+    OA_TRY(bind_choices(table, kept, &table->kept, err));
     return find_decimal_marks(table, err);
 }
 
-oa_status oa__batch_input_open(oa__batch_input *table, const char *path,
-                               const oa_batch_options *options, const oa_graph *graph,
+/* What is wrong with a workbook's first sheet is often that another was meant. */
+static oa_status name_table(const oa__batch_input *table, oa_status status, oa_error **err) {
+    const oa__table *file = &table->file;
+    char list[LIST_BYTES];
+    if (status == OA_OK)
+        return OA_OK;
+    if (!file->sheet)
+        return oa_error_wrap(err, status, "%s", table->path);
+    return oa_error_wrap(err, status, "%s, sheet \"%.40s\"%s%s%s", table->path,
+                         oa_value_string(file->sheet),
+                         file->other_sheets ? " (--sheet can name " : "",
+                         list_names(file->other_sheets, list), file->other_sheets ? ")" : "");
+}
+
+oa_status oa__batch_input_load(oa__batch_input *table, const char *path,
+                               const oa_batch_options *options, const char *output,
                                oa_error **err) {
     if (!path == !options->next_row)
         return oa_fail(err, OA_ERR_INVALID, "give either the path of the rows or `next_row`");
     OA_TRY(oa__made(table->path = oa__strdup(path ? path : OA__HOST_ROWS), err));
+    if (!path)
+        return name_table(table, oa__host_rows_load(&table->file, options, err), err);
+    oa__table_options loading = {options->encoding, options->sheet, output};
+    return name_table(table, oa__table_load(&table->file, path, &loading, err), err);
+}
+
+oa_status oa__batch_input_bind(oa__batch_input *table, const oa_batch_options *options,
+                               const oa_graph *graph, oa_error **err) {
     table->graph = graph;
-    const oa_value *fields = options->columns;
-    const oa_value *keys = options->metadata_columns;
-    OA_TRY(check_fields(table, fields, err));
-    OA_TRY(oa_metadata_check(keys, err));
-    oa_status status = map_columns(table, options, fields, keys, err);
-    return status ? oa_error_wrap(err, status, "%s", table->path) : OA_OK;
+    OA_TRY(check_fields(table, options->columns, err));
+    OA_TRY(oa_metadata_check(options->metadata_columns, err));
+    return name_table(table, map_columns(table, options, err), err);
 }
 
 void oa__batch_input_close(oa__batch_input *table) {
     oa__table_close(&table->file);
     oa_value_free(table->fields);
     oa_value_free(table->keys);
+    oa_value_free(table->kept);
     oa_value_free(table->given);
     oa__free(table->path);
 }
@@ -224,11 +255,13 @@ oa_status oa__batch_input_describe(const oa__batch_input *table, oa_value **out,
     OA_TRY(name_columns(table, table->keys, &keys, err));
     for (size_t i = 0; i < oa_value_count(table->file.columns); i++) {
         const oa_value *name = oa_value_at(table->file.columns, i);
-        if (oa_value_count(name) > 0 && !is_used(table->fields, i) && !is_used(table->keys, i))
+        if (oa_value_count(name) > 0 && !is_used(table->fields, i) && !is_used(table->keys, i) &&
+            !is_used(table->kept, i))
             OA_TRY(oa_value_append(&ignored, name, err));
     }
-    *out = oa_value_pack("{s:I, s:v, s:v, s:v}", "header_line", table->file.header_line, "fields",
-                         fields, "metadata", keys, "ignored", ignored);
+    *out = oa_value_pack("{s:I, s:v, s:v, s:v, s:v?, s:v?}", "header_line", table->file.header_line,
+                         "fields", fields, "metadata", keys, "ignored", ignored, "sheet",
+                         table->file.sheet, "other_sheets", table->file.other_sheets);
     return oa__made(*out, err);
 }
 
@@ -240,8 +273,25 @@ void oa__input_row_clear(oa__input_row *row) {
     oa_value_free(OA_MOVE(row->metadata));
 }
 
+/* Such a cell has text to show in the output, but none that a run should be given. */
+static oa_status check_has_value(const oa__batch_input *table, const oa__table_row *row,
+                                 const oa_value *index, oa_error **err) {
+    oa__cell_kind kind = kind_at(table, row, index);
+    if (kind == OA__CELL_ERROR)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "column \"%.80s\": the sheet shows the error %.20s there",
+                       column_name(table, index), oa_value_string(cell_at(table, row, index)));
+    if (kind == OA__CELL_FORMULA)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "column \"%.80s\": its formula was never computed: open the workbook in a "
+                       "spreadsheet program, and save it",
+                       column_name(table, index));
+    return OA_OK;
+}
+
 static oa_status fill_metadata(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(table->keys); i++) {
+        OA_TRY(check_has_value(table, &row->raw, oa_value_at(table->keys, i), err));
         const oa_value *cell = text_at(table, &row->raw, oa_value_at(table->keys, i));
         OA_AUTO(oa_value) text = NULL;
         if (oa_value_kind(cell) != OA_KIND_NULL)
@@ -269,9 +319,11 @@ static oa_status fill_field(const oa__batch_input *table, const oa_value *name,
     const oa_value *field = oa_value_find(declared_fields(table), name);
     const char *type = oa_value_string(oa_value_get(field, "type"));
     const oa_value *cell = (oa__cell_is_string(type) ? text_at : cell_at)(table, &row->raw, index);
+    bool is_number = kind_at(table, &row->raw, index) == OA__CELL_NUMBER;
     OA_AUTO(oa_value) value = NULL;
     if (!is_empty(table, cell, type))
-        OA_TRY(oa__cell_convert(cell, type, table->marks, &value, err));
+        OA_TRY(oa__cell_convert(cell, type, is_number ? OA__DECIMAL_POINT : table->marks, &value,
+                                err));
     else if (oa_value_get(field, "default"))
         return OA_OK;
     else if (type[strlen(type) - 1] == '?')
@@ -285,6 +337,7 @@ static oa_status convert(const oa__batch_input *table, oa__input_row *row, oa_er
     OA_TRY(fill_metadata(table, row, err));
     for (size_t i = 0; i < oa_value_count(table->fields); i++) {
         const oa_value *index = oa_value_at(table->fields, i);
+        OA_TRY(check_has_value(table, &row->raw, index, err));
         oa_status status = fill_field(table, oa_value_key_at(table->fields, i), index, row, err);
         if (status != OA_OK)
             return oa_error_wrap(err, status, "column \"%.80s\"", column_name(table, index));
@@ -311,8 +364,7 @@ oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row, oa_er
     if (table->given)
         return take_given(table, row);
     oa_status status = oa__table_next(&table->file, &row->raw, err);
-    if (status != OA_OK)
-        return oa_error_wrap(err, status, "%s", table->path);
+    OA_TRY(name_table(table, status, err));
     if (!row->raw.cells)
         return OA_OK;
     row->input = oa_value_new_map();

@@ -12,6 +12,7 @@ typedef struct oa__batch_input {
     oa__table file;
     oa_value *fields; /* a map from each field that is filled to its column's index */
     oa_value *keys;   /* the same for keys of metadata */
+    oa_value *kept;   /* the same for the names in `keep`; NULL if there are none */
     unsigned marks;   /* the decimal marks that its numbers show */
     /* In place of a file: a list of {input, metadata, labels}, and the index of the next. */
     oa_value *given;
@@ -25,11 +26,14 @@ typedef struct oa__input_row {
     const oa_value *labels; /* for its run; NULL for a row of a file */
 } oa__input_row;
 
-/* Reads `encoding` from the options, and `columns` and `metadata_columns`, which are maps of
- * strings. */
-OA_CHECKED oa_status oa__batch_input_open(oa__batch_input *table, const char *path,
-                                          const oa_batch_options *options, const oa_graph *graph,
+/* Copies the table. Reads `encoding` and `sheet` from the options. `output` may be NULL, and is no
+ * row of a folder. */
+OA_CHECKED oa_status oa__batch_input_load(oa__batch_input *table, const char *path,
+                                          const oa_batch_options *options, const char *output,
                                           oa_error **err);
+/* Then matches its columns. Reads `columns`, `metadata_columns` and `keep`, which hold strings. */
+OA_CHECKED oa_status oa__batch_input_bind(oa__batch_input *table, const oa_batch_options *options,
+                                          const oa_graph *graph, oa_error **err);
 void oa__batch_input_close(oa__batch_input *table);
 /* Gives the facts of OA_BATCH_COLUMNS. */
 OA_CHECKED oa_status oa__batch_input_describe(const oa__batch_input *table, oa_value **out,

@@ -6,29 +6,37 @@
 #include "base/options.h"
 #include "graph/durable/store_handle.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 enum {
     LEASE_WAIT_MS = 1000 /* for a database to notice that the last holder has died */
 };
 
+static bool is_stdout(const char *output_path) {
+    return output_path && !strcmp(output_path, "-");
+}
+
 static oa_status check_not_replaced(const char *output_path, const char *path, const char *content,
                                     oa_error **err) {
     struct stat output;
     struct stat input;
-    if (!output_path || !path || stat(output_path, &output) != 0 || stat(path, &input) != 0 ||
-        input.st_dev != output.st_dev || input.st_ino != output.st_ino)
+    if (!output_path || is_stdout(output_path) || !path || stat(output_path, &output) != 0 ||
+        stat(path, &input) != 0 || input.st_dev != output.st_dev || input.st_ino != output.st_ino)
         return OA_OK;
     return oa_fail(err, OA_ERR_INVALID,
                    "--output would replace %s, which holds the %s: choose another name", path,
                    content);
 }
 
-static oa_status check_strings(const oa_value *map, const char *option, oa_error **err) {
-    bool is_valid = !map || oa_value_kind(map) == OA_KIND_MAP;
-    for (size_t i = 0; is_valid && i < oa_value_count(map); i++)
-        is_valid = oa_value_string(oa_value_at(map, i)) != NULL;
-    return is_valid ? OA_OK : oa_fail(err, OA_ERR_INVALID, "`%s` must be a map of strings", option);
+static oa_status check_strings(const oa_value *strings, oa_kind kind, const char *option,
+                               oa_error **err) {
+    bool is_valid = !strings || oa_value_kind(strings) == kind;
+    for (size_t i = 0; is_valid && i < oa_value_count(strings); i++)
+        is_valid = oa_value_string(oa_value_at(strings, i)) != NULL;
+    return is_valid ? OA_OK
+                    : oa_fail(err, OA_ERR_INVALID, "`%s` must be a %s of strings", option,
+                              kind == OA_KIND_MAP ? "map" : "list");
 }
 
 static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, oa_error **err) {
@@ -42,12 +50,12 @@ static oa_status keep_options(oa_batch *batch, const oa_batch_options *options, 
     batch->retries_failed = oa__switch_is_on(options->retry_failed, false);
     batch->allows_changes = oa__switch_is_on(options->allow_changes, false);
     batch->is_dry_run = oa__switch_is_on(options->dry_run, false);
-    batch->writes_bom = !oa__switch_is_on(options->no_bom, false);
     if (options->rerun_from)
         OA_TRY(oa__made(batch->rerun.name = oa__strdup(options->rerun_from), err));
-    OA_TRY(check_strings(options->where, "where", err));
-    OA_TRY(check_strings(options->columns, "columns", err));
-    OA_TRY(check_strings(options->metadata_columns, "metadata_columns", err));
+    OA_TRY(check_strings(options->where, OA_KIND_MAP, "where", err));
+    OA_TRY(check_strings(options->columns, OA_KIND_MAP, "columns", err));
+    OA_TRY(check_strings(options->metadata_columns, OA_KIND_MAP, "metadata_columns", err));
+    OA_TRY(check_strings(options->keep, OA_KIND_LIST, "keep", err));
     OA_TRY(oa_metadata_check(batch->metadata, err));
     return oa__runner_concurrency(options->concurrency, &batch->concurrency, err);
 }
@@ -81,11 +89,17 @@ oa_status oa__batch_lock(oa_batch *batch, oa_error **err) {
                    batch->output.target);
 }
 
-static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
+static oa_status open_file(oa_batch *batch, oa_error **err) {
     OA_TRY(oa__output_file_locate(&batch->output, batch->output_path, batch->store->file, err));
+    oa_status status = oa__table_format_of(batch->output_path, &batch->layout.format, err);
+    if (status != OA_OK)
+        return oa_error_wrap(err, status, "--output");
     if (!batch->is_dry_run)
         OA_TRY(oa__output_file_lock(&batch->output, err));
-    OA_TRY(oa__output_file_inspect(&batch->output, err));
+    return oa__output_file_inspect(&batch->output, err);
+}
+
+static oa_status find_and_lock(oa_batch *batch, oa_error **err) {
     OA_TRY(find_record(batch, err));
     if (batch->is_dry_run)
         return OA_OK;
@@ -144,11 +158,18 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
         OA_TRY(oa__made(batch->output_path = oa__strdup(output_path), err));
     OA_TRY(keep_options(batch, &known, err));
     OA_TRY(open_store(batch, &loading, err));
+    bool prints = is_stdout(output_path);
+    if (output_path && !prints)
+        OA_TRY(open_file(batch, err));
+    OA_TRY(oa__batch_input_load(&batch->table, rows_path, &known, batch->output.target, err));
+    if (prints)
+        OA_TRY(oa__output_file_locate_stdout(&batch->output, pipeline_path, &batch->table,
+                                             batch->store->file, err));
     OA_TRY(output_path ? find_and_lock(batch, err) : begin_record(batch, err));
     OA_TRY(open_budget(batch, &known, &loading, err));
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
-    OA_TRY(oa__batch_input_open(&batch->table, rows_path, &known,
-                                oa_pipeline_graph(batch->pipeline), err));
+    OA_TRY(oa__batch_input_bind(&batch->table, &known, oa_pipeline_graph(batch->pipeline), err));
+    OA_TRY(oa__output_layout_open(&batch->layout, &batch->table, batch->pipeline, &known, err));
     *out = OA_MOVE(batch);
     return OA_OK;
 }
@@ -179,6 +200,7 @@ void oa_batch_free(oa_batch *batch) {
     oa__batch_unlock(batch);
     oa__batch_counts_clear(&batch->before);
     oa__output_file_close(&batch->output);
+    oa__output_layout_close(&batch->layout);
     oa__row_index_close(&batch->index);
     oa__batch_input_close(&batch->table);
     oa_value_free(batch->saved.entry);

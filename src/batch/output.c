@@ -1,19 +1,26 @@
-/* Writes a batch's output from the store, as JSON Lines or as CSV, with a line for each row in the
- * order of the table. It is called now and then while rows run, and once they have stopped, on the
- * host's thread and with the output's lock held. */
+/* Writes a batch's output from the store, with each row in the order of the table. It is called now
+ * and then while rows run, and once they have stopped, on the host's thread and with the output's
+ * lock held. */
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "batch/batch.h"
 #include "batch/scripted_rows.h"
-#include "table/csv_writer.h"
+#include "table/xlsx/workbook.h"
+
+#include <inttypes.h>
 
 enum {
     MIN_REFRESH_MS = 500,
     /* The wait between refreshes, as a multiple of the time that one takes. */
     REFRESH_SPACING = 40
 };
+
+/* What has been printed cannot be replaced. */
+static bool can_refresh(const oa_batch *batch) {
+    return batch->output_path && !batch->output.is_stdout;
+}
 
 static oa_value *describe_unstarted(const oa__batch_row *row) {
     const oa_error *problem = row->content.raw.problem;
@@ -63,86 +70,47 @@ oa_status oa_batch_list_results(oa_batch *batch, oa_summary_fn visit, void *data
     return oa__batch_count_rows(batch, list_line, &counts, err);
 }
 
-static oa_status write_json(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
+static oa_status name_output(const oa_batch *batch, oa_status status, oa_error **err) {
+    const char *name = batch->output.is_stdout ? "standard output" : batch->output.target;
+    return status ? oa_error_wrap(err, status, "cannot write %s", name) : OA_OK;
+}
+
+static oa_status write_row(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
     OA_AUTO(oa_value) line = NULL;
     OA_TRY(make_line(batch, row, &line, err));
-    oa_status status = oa_value_print(line, batch->output.file, err);
-    return status ? oa_error_wrap(err, status, "%s", batch->output.target) : OA_OK;
+    return name_output(
+        batch, oa__output_layout_write(&batch->layout, &row->content.raw, line, batch->writer, err),
+        err);
 }
 
-static const oa_value *output_fields(const oa_batch *batch) {
-    return oa_value_get(oa_pipeline_describe(batch->pipeline), "output");
-}
-
-/* Puts names before those in `*header`. One that is there already gets the prefix. */
-static oa_status prepend_names(const oa_value *names, const char *prefix, oa_value **header,
-                               oa_error **err) {
-    OA_AUTO(oa_value) later = OA_MOVE(*header);
-    for (size_t i = 0; i < oa_value_count(names); i++) {
-        const oa_value *name = oa_value_at(names, i);
-        bool is_taken = false;
-        for (size_t j = 0; j < oa_value_count(later); j++)
-            is_taken = is_taken || oa_value_equal(name, oa_value_at(later, j));
-        OA__AUTO(char) text = oa__format("%s%s", is_taken ? prefix : "", oa_value_string(name));
-        OA_TRY(oa__made(text, err));
-        OA_TRY(oa_value_append_take(header, OA_TEMP(oa_value_new_string(text)), err));
-    }
-    return oa_value_extend(header, later, err);
-}
-
-static bool has_scripted_column(const oa_batch *batch) {
-    return batch->before.scripted > 0 || oa__has_scripted_model(batch->pipeline);
-}
-
-static oa_status write_header(const oa_batch *batch, oa_error **err) {
-    OA_AUTO(oa_value) header = has_scripted_column(batch)
-                                   ? oa_value_pack("[s, s, s]", "status", "error", "scripted")
-                                   : oa_value_pack("[s, s]", "status", "error");
-    OA_TRY(oa__made(header, err));
-    OA_TRY(prepend_names(output_fields(batch), "output.", &header, err));
-    OA_TRY(prepend_names(batch->table.file.columns, "input.", &header, err));
-    if (batch->writes_bom) /* without it, Excel reads UTF-8 as the local code page */
-        fputs(OA__BYTE_ORDER_MARK, batch->output.file);
-    return oa__csv_write_row(header, batch->output.file, err);
-}
-
-static oa_status add_cell(oa_value **cells, const oa_value *cell, oa_error **err) {
-    return oa_value_append_take(cells, OA_TEMP(oa_value_pack("v", cell)), err);
-}
-
-static oa_value *error_cell(const oa_value *error) {
-    if (!error)
-        return oa_value_new_null();
-    const char *category = oa_value_string(oa_value_get(error, "category"));
-    OA__AUTO(char) text = oa__format("%s: %s", category ? category : "unknown",
-                                     oa_value_string(oa_value_get(error, "message")));
-    return text ? oa_value_new_string(text) : NULL;
-}
-
-static oa_status write_csv(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
-    const oa__table *file = &batch->table.file;
-    OA_AUTO(oa_value) result = NULL;
-    OA_AUTO(oa_value) cells = NULL;
-    OA_TRY(describe(batch, row, &result, err));
-    for (size_t i = 0; i < oa_value_count(file->columns); i++)
-        OA_TRY(add_cell(&cells, oa__table_cell_as_written(file, &row->content.raw, i), err));
-    /* The defaults of a row that has not completed would pass for its results. */
-    const oa_value *state = row->status == OA__ROW_COMPLETED ? oa_value_get(result, "state") : NULL;
-    for (size_t i = 0; i < oa_value_count(output_fields(batch)); i++)
-        OA_TRY(add_cell(&cells, oa_value_find(state, oa_value_at(output_fields(batch), i)), err));
-    OA_TRY(add_cell(&cells, oa_value_get(result, "status"), err));
-    OA_TRY(oa_value_append_take(&cells, OA_TEMP(error_cell(oa_value_get(result, "error"))), err));
-    if (has_scripted_column(batch))
-        OA_TRY(add_cell(&cells, oa_value_get(result, "scripted"), err));
-    return oa__csv_write_row(cells, batch->output.file, err);
-}
-
-static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
-    bool is_csv = oa__table_has_extension(batch->output_path, ".csv");
+static oa_status write_rows(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    __attribute__((cleanup(oa__table_writer_close))) oa__table_writer writer = {0};
     OA_TRY(oa__output_file_begin(&batch->output, err));
-    if (is_csv)
-        OA_TRY(write_header(batch, err));
-    OA_TRY(oa__batch_count_rows(batch, is_csv ? write_csv : write_json, counts, err));
+    oa_status status =
+        oa__table_writer_open(&writer, batch->output.file, batch->layout.format, err);
+    if (status == OA_OK)
+        status = oa__output_layout_begin(&batch->layout, &writer, err);
+    OA_TRY(name_output(batch, status, err));
+    batch->writer = &writer;
+    status = oa__batch_count_rows(batch, write_row, counts, err);
+    batch->writer = NULL;
+    counts->sheets = writer.workbook.sheet_count;
+    counts->long_texts = writer.workbook.long_text_count;
+    if (status != OA_OK || oa__output_layout_is_outgrown(&batch->layout))
+        return status;
+    return name_output(batch, oa__table_writer_finish(&writer, err), err);
+}
+
+/* The columns of flattened results show only once all of them have been read. */
+static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    oa__output_layout *layout = &batch->layout;
+    layout->has_scripted_column =
+        batch->before.scripted > 0 || oa__has_scripted_model(batch->pipeline);
+    oa__output_layout_reset(layout);
+    do {
+        oa__batch_counts_clear(counts);
+        OA_TRY(write_rows(batch, counts, err));
+    } while (oa__output_layout_is_outgrown(layout));
     bool finished =
         batch->is_ending && counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
     return oa__output_file_publish(&batch->output, &batch->saved, finished, err);
@@ -152,8 +120,21 @@ oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts, oa_e
     if (!batch->output_path)
         return oa__batch_count_rows(batch, NULL, counts, err);
     oa_status status = write_all(batch, counts, err);
-    oa__output_file_discard(&batch->output);
+    if (status != OA_OK)
+        oa__output_file_discard(&batch->output);
     return status;
+}
+
+oa_status oa__batch_end_output(oa_batch *batch, const oa__batch_counts *counts, oa_error **err) {
+    if (counts->sheets > 1)
+        oa__log(OA_LOG_WARNING, "a sheet holds %d rows, so the results fill %zu sheets",
+                OA__SHEET_MAX_ROWS, counts->sheets);
+    if (counts->long_texts > 0)
+        oa__log(OA_LOG_WARNING,
+                "texts that pass the %d characters of a cell are cut with a mark, and are whole in "
+                "the sheet \"%s\": %" PRId64,
+                OA__SHEET_MAX_CELL_UNITS, OA__LONG_TEXTS_SHEET, counts->long_texts);
+    return batch->output.is_stdout ? oa__output_file_print(&batch->output, err) : OA_OK;
 }
 
 void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns) {
@@ -162,7 +143,7 @@ void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns) {
 }
 
 bool oa__batch_refresh_is_due(const oa_batch *batch, int64_t done) {
-    return batch->output_path && done != batch->refresh.done &&
+    return can_refresh(batch) && done != batch->refresh.done &&
            oa__monotonic_ns() >= batch->refresh.due_ns;
 }
 

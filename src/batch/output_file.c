@@ -5,10 +5,13 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "batch/digest.h"
+#include "table/temp_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -54,8 +57,7 @@ static char *relative_path(const char *from, const char *to) {
 oa_status oa__output_file_locate(oa__output_file *output, const char *path, const char *store_file,
                                  oa_error **err) {
     struct stat facts;
-    if (!strcmp(path, "-") || !*last_name(path) ||
-        (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)))
+    if (!*last_name(path) || (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)))
         return oa_fail(err, OA_ERR_INVALID, "--output must name an ordinary file, unlike %s", path);
     OA_TRY(resolve(path, &output->target, err));
     const char *name = last_name(output->target);
@@ -66,6 +68,48 @@ oa_status oa__output_file_locate(oa__output_file *output, const char *path, cons
     if (!store_file)
         return OA_OK;
     return oa__made(output->from_store = relative_path(store_file, output->target), err);
+}
+
+/* From the store's folder, if there is a `store_file`. */
+static oa_status append_path(oa__buffer *out, const char *path, const char *store_file,
+                             oa_error **err) {
+    char real[PATH_MAX];
+    const char *absolute = realpath(path, real) ? real : path;
+    OA__AUTO(char) shown = store_file ? relative_path(store_file, absolute) : oa__strdup(absolute);
+    OA_TRY(oa__made(shown, err));
+    oa__utf8_repair(out, shown, strlen(shown));
+    return OA_OK;
+}
+
+static oa_status name_sources(const char *pipeline_path, const oa__batch_input *table,
+                              const oa_value *digest, const char *store_file, char **out,
+                              oa_error **err) {
+    OA__BUFFER(name);
+    OA_TRY(append_path(&name, pipeline_path, store_file, err));
+    oa__buffer_append_string(&name, " over ");
+    if (digest)
+        oa__buffer_format(&name, "the piped rows %016" PRIx64, (uint64_t)oa_value_int(digest));
+    else
+        OA_TRY(append_path(&name, table->path, store_file, err));
+    if (table->file.sheet)
+        oa__buffer_format(&name, ", sheet \"%s\"", oa_value_string(table->file.sheet));
+    OA_TRY(oa__buffer_check(&name, err));
+    return oa__made(*out = oa__strdup(name.bytes), err);
+}
+
+oa_status oa__output_file_locate_stdout(oa__output_file *output, const char *pipeline_path,
+                                        const oa__batch_input *table, const char *store_file,
+                                        oa_error **err) {
+    struct stat facts;
+    OA_AUTO(oa_value) digest = NULL;
+    output->is_stdout = true;
+    if (!strcmp(table->path, "-") || stat(table->path, &facts) != 0 ||
+        !(S_ISREG(facts.st_mode) || S_ISDIR(facts.st_mode)))
+        OA_TRY(oa__digest_file(table->file.text.file, &digest, err));
+    OA_TRY(name_sources(pipeline_path, table, digest, NULL, &output->target, err));
+    if (!store_file)
+        return OA_OK;
+    return name_sources(pipeline_path, table, digest, store_file, &output->from_store, err);
 }
 
 /* The holder before us may have removed the file between our opening and locking it. */
@@ -104,6 +148,9 @@ void oa__output_file_unlock(oa__output_file *output) {
 }
 
 oa_status oa__output_file_begin(oa__output_file *output, oa_error **err) {
+    oa__output_file_discard(output);
+    if (output->is_stdout)
+        return oa__temp_file_open(&output->file, err);
     output->file = open_beside(output->path);
     struct stat facts;
     if (!output->file || ftruncate(fileno(output->file), 0) != 0 ||
@@ -116,7 +163,8 @@ oa_status oa__output_file_begin(oa__output_file *output, oa_error **err) {
 void oa__output_file_discard(oa__output_file *output) {
     if (!output->file)
         return;
-    unlink(output->path);
+    if (!output->is_stdout)
+        unlink(output->path);
     fclose(OA_MOVE(output->file));
 }
 
@@ -135,6 +183,11 @@ oa_status oa__output_file_inspect(oa__output_file *output, oa_error **err) {
 
 oa_status oa__output_file_publish(oa__output_file *output, oa__batch_record *saved, bool finished,
                                   oa_error **err) {
+    if (output->is_stdout)
+        return fflush(output->file) != 0
+                   ? oa__temp_file_failed(err)
+                   : oa__batch_record_update(saved, oa_value_pack("{s:b}", "finished", finished),
+                                             err);
     if (fflush(output->file) != 0 || ferror(output->file) || fsync(fileno(output->file)) != 0)
         return cannot_write(output->target, err);
     OA_AUTO(oa_value) found = NULL;
@@ -157,7 +210,20 @@ oa_status oa__output_file_publish(oa__output_file *output, oa__batch_record *sav
     return OA_OK;
 }
 
+oa_status oa__output_file_print(oa__output_file *output, oa_error **err) {
+    char chunk[BUFSIZ];
+    if (fseeko(output->file, 0, SEEK_SET) != 0)
+        return oa__temp_file_failed(err);
+    for (size_t length; (length = fread(chunk, 1, sizeof chunk, output->file)) > 0;)
+        if (fwrite(chunk, 1, length, stdout) != length)
+            return cannot_write("standard output", err);
+    if (ferror(output->file))
+        return oa__temp_file_failed(err);
+    return fflush(stdout) ? cannot_write("standard output", err) : OA_OK;
+}
+
 void oa__output_file_close(oa__output_file *output) {
+    oa__output_file_discard(output);
     oa__output_file_unlock(output);
     oa__free(output->target);
     oa__free(output->from_store);

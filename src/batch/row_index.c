@@ -98,8 +98,10 @@ static oa_status add_row(oa__row_index *index, comparison *self, const oa__input
                          oa_error **err) {
     oa__row_entry entry = {.execution = self->saved->execution, .row = ++index->rows};
     /* Rows that cannot run have nothing to lose, and all look alike. */
-    OA_AUTO(oa_value) content =
-        row->raw.problem ? oa_value_new_null() : oa_value_pack("[v, v]", row->input, row->metadata);
+    OA_AUTO(oa_value) content = row->raw.problem
+                                    ? oa_value_new_null()
+                                    : oa_value_pack(row->raw.version ? "[v, v, v]" : "[v, v]",
+                                                    row->input, row->metadata, row->raw.version);
     OA_TRY(oa__made(content, err));
     OA_TRY(oa__digest_value(content, &entry.digest, err));
     if (entry.row <= self->saved_rows) {
@@ -155,6 +157,7 @@ static oa_status count_dropped(oa__row_index *index, const comparison *self, oa_
     for (size_t i = 0; i < self->displaced_count; i++) {
         if (!self->displaced[i].row)
             continue;
+        index->dropped++;
         char run_id[OA__BATCH_KEY_SIZE];
         oa__row_run_id(run_id, self->saved, &self->displaced[i]);
         OA_AUTO(oa_value) record = NULL;

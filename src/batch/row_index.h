@@ -20,6 +20,7 @@ typedef struct oa__row_index {
     int64_t first_change; /* the first row to differ from the batch record's, or 0; more rows are
                              none */
     int64_t restarted;    /* those of the fresh rows that canned replies had answered */
+    int64_t dropped;      /* how many of the earlier rows are gone, or have changed */
     double dropped_cost;  /* of the runs whose rows have changed or gone */
 } oa__row_index;
 

@@ -200,7 +200,8 @@ static oa_status add_case(reading *self, const oa__input_row *row, oa_error **er
 oa_status oa__cases_read(oa__evaluation *self, const char *path, oa_error **err) {
     __attribute__((cleanup(reading_clear))) reading table = {self};
     __attribute__((cleanup(oa__input_row_clear))) oa__input_row row = {0};
-    OA_TRY(oa__batch_input_open(&table.table, path, &self->batch_options,
+    OA_TRY(oa__batch_input_load(&table.table, path, &self->batch_options, NULL, err));
+    OA_TRY(oa__batch_input_bind(&table.table, &self->batch_options,
                                 oa_pipeline_graph(self->pipeline), err));
     path = table.table.path;
     table.id_column = find_column(&table, "id");

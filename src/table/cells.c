@@ -74,6 +74,11 @@ bool oa__cell_is_textual(const char *type) {
     return is_named(type, "string") || is_named(type, "any");
 }
 
+bool oa__cell_may_hold(const char *type, const char *container) {
+    return is_named(type, "any") ||
+           !strncmp(type + strspn(type, " "), container, strlen(container));
+}
+
 unsigned oa__cell_decimal_mark(const oa_value *cell) {
     char word[MAX_WORD_BYTES];
     copy_word(cell, word);

@@ -8,6 +8,8 @@
 bool oa__cell_is_numeric(const char *type);
 bool oa__cell_is_string(const char *type);
 bool oa__cell_is_textual(const char *type);
+/* Whether the type is `any`, or is the container that is named: "list" or "dict". */
+bool oa__cell_may_hold(const char *type, const char *container);
 /* What the cell shows of its file's decimal mark: see numerals.h. */
 unsigned oa__cell_decimal_mark(const oa_value *cell);
 

@@ -1,9 +1,10 @@
 /* Reads the records of CSV and TSV with libcsv, for table.c and header.c. It assumes the UTF-8 and
- * the line endings of text_copy.h. */
+ * the line endings of text_copy.h. A sheet's records come from grid.c, and share the rest. */
 #include "table/delimited.h"
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "table/grid.h"
 
 #include <csv.h>
 #include <inttypes.h>
@@ -129,6 +130,8 @@ oa_status oa__delimited_too_wide(const oa__table_row *row, oa_error **err) {
 }
 
 oa_status oa__delimited_read(oa__table *file, oa__table_row *row, oa_error **err) {
+    if (file->is_grid)
+        return oa__grid_read(file, row, err);
     oa__table_row_clear(row);
     OA_TRY(oa__text_copy_read_line(&file->text, err));
     if (file->text.length == 0)
@@ -169,12 +172,19 @@ static bool is_markdown_rule(const oa__table *file, const oa__table_row *row) {
            strspn(file->text.line, "|-: \n") == file->text.length;
 }
 
-/* Files that were joined repeat their header. */
+/* Files that were joined repeat their header, and so do the pages of a report. */
+static bool repeats_header(const oa__table *file, const oa__table_row *row, size_t width) {
+    for (size_t i = 0; i < width; i++)
+        if (!oa_value_equal(oa_value_at(row->cells, i), oa_value_at(file->columns, i)))
+            return false;
+    return width > 1 && width == oa__filled_width(file->columns);
+}
+
 static bool is_filler(const oa__table *file, const oa__table_row *row) {
     size_t width = oa__filled_width(row->cells);
     bool is_stray_fence = file->text.place.line == row->line && !strcmp(file->text.line, "```\n");
     return !row->problem && (width == 0 || is_markdown_rule(file, row) || is_stray_fence ||
-                             (width > 1 && oa_value_equal(row->cells, file->columns)));
+                             repeats_header(file, row, width));
 }
 
 /* A cell of a TSV that has both tabs and line ends is more often several rows than one text. */

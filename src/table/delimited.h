@@ -1,4 +1,4 @@
-/* The part of table.h that reads CSV and TSV. */
+/* The part of table.h that reads CSV, TSV and a workbook's sheet. */
 #ifndef OA_TABLE_DELIMITED_H
 #define OA_TABLE_DELIMITED_H
 

@@ -1,4 +1,4 @@
-/* Says which cells csv_writer.c guards, and takes the guard off again when table.c reads such a
+/* Says which cells writer.c guards, and takes the guard off again when table.c reads such a
  * file. A formula that already has apostrophes gets one more, so every text comes back as it was.
  */
 #include "table/formula_guard.h"

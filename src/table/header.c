@@ -1,4 +1,4 @@
-/* Finds the delimiter and the header of a CSV or TSV file, for table.c, by reading its first rows
+/* Finds the delimiter and the header of CSV, TSV or a sheet, for table.c, by reading its first rows
  * under each delimiter in turn.
  *
  * The header is the first row that has every needed name. Failing that, it is the one with the most
@@ -68,7 +68,7 @@ static candidate describe(const oa__table *file, const oa__table_row *row, oa__t
                        .line = row->line,
                        .width = oa_value_count(row->cells),
                        .delimiter = file->delimiter,
-                       .is_padded = has_padding(row->cells)};
+                       .is_padded = !file->is_grid && has_padding(row->cells)};
     for (size_t i = 0, length = 0; i < found.width; i++) {
         oa__cell_trim(oa_value_at(row->cells, i), &length);
         found.filled += length > 0;
@@ -213,12 +213,46 @@ static char declared_delimiter(const oa__text_copy *text) {
     return line[4];
 }
 
+/* In a header of two levels, a merged cell spans the names below it, and the other names are merged
+ * down through both rows. */
+static bool is_lower_header(const oa__table *file, const oa__table_row *lower) {
+    bool repeats = false;
+    bool adds = false;
+    bool is_spanned = false;
+    for (size_t i = 0; i < oa_value_count(lower->cells); i++) {
+        const oa_value *name = oa_value_at(lower->cells, i);
+        const oa_value *above = oa_value_at(file->columns, i);
+        bool is_repeated = oa_value_equal(name, above);
+        if (oa__table_cell_kind(file, lower, i) != OA__CELL_TEXT)
+            return false;
+        if (oa_value_count(above) > 0)
+            is_spanned = !is_repeated;
+        repeats |= oa_value_count(name) > 0 && is_repeated;
+        adds |= oa_value_count(name) > 0 && oa_value_count(above) == 0 && is_spanned;
+    }
+    return repeats && adds;
+}
+
+static oa_status descend_header(oa__table *file, oa_error **err) {
+    __attribute__((cleanup(oa__table_row_clear))) oa__table_row row = {0};
+    OA_TRY(oa__delimited_read(file, &row, err));
+    while (is_lower_header(file, &row)) {
+        for (size_t i = 0; i < oa_value_count(row.cells); i++)
+            if (oa_value_count(oa_value_at(row.cells, i)) > 0)
+                OA_TRY(oa_value_set_at(&file->columns, i, oa_value_at(row.cells, i), err));
+        file->header_line = row.line;
+        file->first_row = file->text.place;
+        OA_TRY(oa__delimited_read(file, &row, err));
+    }
+    return OA_OK;
+}
+
 oa_status oa__header_find(oa__table *file, const oa_value *names, oa_error **err) {
     OA_TRY(oa__text_copy_read_line(&file->text, err));
     char declared[] = {declared_delimiter(&file->text), '\0'};
     oa__text_place top = *declared ? file->text.place : file->first_row;
     candidate best = {.delimiter = ',', .place = top};
-    const char *delimiters = *declared ? declared : DELIMITERS;
+    const char *delimiters = *declared ? declared : file->is_grid ? "," : DELIMITERS;
     reading readings[sizeof DELIMITERS - 1];
     for (size_t i = 0; delimiters[i]; i++) {
         file->delimiter = delimiters[i];
@@ -237,6 +271,8 @@ oa_status oa__header_find(oa__table *file, const oa_value *names, oa_error **err
     file->columns = OA_MOVE(header.cells);
     file->header_line = header.line;
     file->first_row = file->text.place;
+    if (file->is_grid)
+        OA_TRY(descend_header(file, err));
     return oa__filled_width(file->columns) ? OA_OK
                                            : oa_fail(err, OA_ERR_INVALID, "it has no header");
 }

@@ -71,8 +71,13 @@ static oa_status subtract(const oa__table_row *row, double *rests, size_t count,
     return OA_OK;
 }
 
-/* Sets `total_column` if a column adds up to this row's cell. It moves the place of reading. */
+/* Sets `total_column` if a column adds up to this row's cell, or that is a sum which was never
+ * computed. It moves the place of reading. */
 static oa_status find_total(oa__table *file, const oa__table_row *last, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(last->cells) && !file->total_column; i++)
+        if (oa__table_cell_kind(file, last, i) == OA__CELL_FORMULA &&
+            !strncasecmp(oa_value_string(oa_value_at(last->cells, i)), "=SUM(", strlen("=SUM(")))
+            file->total_column = oa_value_at(file->columns, i);
     size_t count = 2 * oa_value_count(last->cells);
     OA__AUTO(double) rests = oa__calloc(count, sizeof *rests);
     OA_TRY(oa__made(rests, err));

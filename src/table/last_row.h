@@ -4,7 +4,7 @@
 
 #include "table/table.h"
 
-/* Call it on each row of a CSV or TSV file, in order. It gives such a row a `problem`. */
+/* Call it on each row of CSV, TSV or a sheet, in order. It gives such a row a `problem`. */
 OA_CHECKED oa_status oa__last_row_check(oa__table *file, oa__table_row *row, oa_error **err);
 
 #endif

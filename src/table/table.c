@@ -1,19 +1,23 @@
-/* Opens a table, decides which format it has, and reads JSON Lines; delimited.c reads the other
- * formats. batch/input.c calls it. Spaces and case are those of ASCII, whatever the locale. */
+/* Opens a table, decides which format it has, and hands each row to that format's reader.
+ * batch/input.c calls it. Spaces and case are those of ASCII, whatever the locale. */
 #include "table/table.h"
 
 #include "base/buffer.h"
-#include "base/format/json.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "table/delimited.h"
+#include "table/folder.h"
 #include "table/formula_guard.h"
+#include "table/grid.h"
 #include "table/header.h"
+#include "table/json_rows.h"
 #include "table/last_row.h"
+#include "table/xlsx/workbook.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #define NO_BREAK_SPACE "\xC2\xA0"
 
@@ -57,8 +61,7 @@ bool oa__table_same_name(const char *left, const char *right) {
     }
 }
 
-/* What all the names have in common that oa__table_same_name() takes for this one. */
-static oa_status bare_name(const char *name, oa_value **out, oa_error **err) {
+oa_status oa__table_bare_name(const char *name, oa_value **out, oa_error **err) {
     OA__BUFFER(bare);
     for (name = skip_separators(name); *name; name = skip_separators(name + 1))
         oa__buffer_append_byte(&bare, lower(*name));
@@ -66,13 +69,19 @@ static oa_status bare_name(const char *name, oa_value **out, oa_error **err) {
 }
 
 bool oa__table_has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && !strcasecmp(dot, extension);
+    size_t length = strlen(path);
+    if (length > strlen(".gz") && !strcasecmp(path + length - strlen(".gz"), ".gz") &&
+        strcmp(extension, ".gz") != 0)
+        length -= strlen(".gz");
+    size_t count = strlen(extension);
+    return length >= count && !strncasecmp(path + length - count, extension, count);
 }
 
 void oa__table_row_clear(oa__table_row *row) {
     oa_value_free(row->cells);
     oa_value_free(row->numerals);
+    oa_value_free(row->kinds);
+    oa_value_free(row->version);
     oa_error_free(row->problem);
     *row = (oa__table_row){0};
 }
@@ -86,116 +95,6 @@ oa_status oa__table_row_refuse(oa__table_row *row, oa_error **err, const char *f
     OA_TRY(oa__buffer_check(&text, err));
     oa_status status = oa_fail(&row->problem, OA_ERR_INVALID, "%s", oa__buffer_text(&text));
     return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
-}
-
-/* Gives the first character of the next line that is not blank, or NUL at the end. */
-static oa_status read_filled_line(oa__text_copy *text, char *first, oa_error **err) {
-    size_t indent = 0;
-    do {
-        OA_TRY(oa__text_copy_read_line(text, err));
-        indent = text->length ? strspn(text->line, " \t\n") : 0;
-    } while (text->length > 0 && indent == text->length);
-    *first = *(text->length ? text->line + indent : "");
-    return OA_OK;
-}
-
-static oa_status parse_object(const oa__text_copy *text, oa__table_row *row, oa_error **err) {
-    OA_AUTO(oa_value) value = NULL;
-    OA_AUTO(oa_error) mistake = NULL;
-    oa_status status =
-        oa__json_read_row(text->line, text->length - 1, &value, &row->numerals, &mistake);
-    int64_t column = oa_value_int(oa_value_get(oa_error_fields(mistake), "column"));
-    if (status != OA_OK) {
-        const char *cause = strstr(oa_error_summary(mistake), ": "); /* after its own place */
-        return oa_fail(err, status, "it cannot be read as JSON at character %" PRId64 "%s", column,
-                       cause ? cause : "");
-    }
-    if (oa_value_kind(value) != OA_KIND_MAP)
-        return oa_fail(err, OA_ERR_INVALID, "it is not a JSON object");
-    row->cells = OA_MOVE(value);
-    return OA_OK;
-}
-
-static oa_status respell(const oa__table *file, oa_value **map, oa_error **err) {
-    OA_AUTO(oa_value) spelled = OA_MOVE(*map);
-    *map = oa_value_new_map();
-    for (size_t i = 0; i < oa_value_count(spelled); i++) {
-        const oa_value *key = oa_value_key_at(spelled, i);
-        const oa_value *column = oa_value_find(file->spellings, key);
-        OA_TRY(oa_value_put(map, column ? column : key, oa_value_at(spelled, i), err));
-    }
-    return OA_OK;
-}
-
-static oa_status json_next(oa__table *file, oa__table_row *row, oa_error **err) {
-    oa__table_row_clear(row);
-    char first = '\0';
-    OA_TRY(read_filled_line(&file->text, &first, err));
-    if (file->text.length == 0)
-        return OA_OK;
-    row->line = file->text.place.line;
-    oa_status status = parse_object(&file->text, row, &row->problem);
-    if (status != OA_OK) {
-        row->cells = oa_value_new_map();
-        return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
-    }
-    if (!file->spellings)
-        return OA_OK;
-    OA_TRY(respell(file, &row->cells, err));
-    return respell(file, &row->numerals, err);
-}
-
-/* `seen` maps each key to its bare name. `shared` gets those that two keys of one row have. */
-static oa_status note_keys(const oa_value *cells, oa_value **seen, oa_value **shared,
-                           oa_error **err) {
-    OA_AUTO(oa_value) here = NULL;
-    for (size_t i = 0; i < oa_value_count(cells); i++) {
-        const oa_value *key = oa_value_key_at(cells, i);
-        OA_AUTO(oa_value) bare = oa_value_ref(oa_value_find(*seen, key));
-        if (!bare) {
-            OA_TRY(bare_name(oa_value_string(key), &bare, err));
-            OA_TRY(oa_value_put(seen, key, bare, err));
-        }
-        OA_TRY(oa_value_put(oa_value_find(here, bare) ? shared : &here, bare, key, err));
-    }
-    return OA_OK;
-}
-
-/* Spellings of one name are one column, unless some row tells them apart by having two. */
-static oa_status name_columns(oa__table *file, const oa_value *seen, const oa_value *shared,
-                              oa_error **err) {
-    OA_AUTO(oa_value) firsts = NULL;
-    for (size_t i = 0; i < oa_value_count(seen); i++) {
-        const oa_value *key = oa_value_key_at(seen, i);
-        const oa_value *bare = oa_value_at(seen, i);
-        const oa_value *first = oa_value_find(firsts, bare);
-        if (first && !oa_value_find(shared, bare)) {
-            OA_TRY(oa_value_put(&file->spellings, key, first, err));
-        } else {
-            OA_TRY(oa_value_put(&firsts, bare, key, err));
-            OA_TRY(oa_value_append(&file->columns, key, err));
-        }
-    }
-    return OA_OK;
-}
-
-/* The columns are the keys of all the rows. */
-static oa_status json_open(oa__table *file, oa_error **err) {
-    __attribute__((cleanup(oa__table_row_clear))) oa__table_row row = {0};
-    OA_AUTO(oa_value) seen = NULL;
-    OA_AUTO(oa_value) shared = NULL;
-    do {
-        OA_TRY(json_next(file, &row, err));
-        OA_TRY(note_keys(row.cells, &seen, &shared, err));
-        if (oa_value_count(seen) > OA__TABLE_MAX_COLUMNS)
-            return oa_fail(err, OA_ERR_LIMIT, "by line %" PRId64 " it has more than %d keys",
-                           row.line, OA__TABLE_MAX_COLUMNS);
-    } while (row.cells);
-    if (!seen)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "it is not JSON Lines, which has one whole object on each line; "
-                       "`jq -c '.[]'` makes that from a JSON list");
-    return name_columns(file, seen, shared, err);
 }
 
 static bool is_json(const char *path, char first) {
@@ -227,7 +126,7 @@ static oa_status enter_fence(oa__table *file, oa_error **err) {
     oa__text_copy *text = &file->text;
     char first = '\0';
     do
-        OA_TRY(read_filled_line(text, &first, err));
+        OA_TRY(oa__text_copy_read_filled_line(text, &first, err));
     while (is_prose(text) && text->place.line <= OA__TABLE_MAX_TITLE_ROWS);
     if (!is_fence(text))
         return oa__table_rewind(file, err);
@@ -236,7 +135,7 @@ static oa_status enter_fence(oa__table *file, oa_error **err) {
     int64_t last_line = 0;
     while (text->length > 0) {
         oa__text_place place = text->place;
-        OA_TRY(read_filled_line(text, &first, err));
+        OA_TRY(oa__text_copy_read_filled_line(text, &first, err));
         if (is_fence(text))
             end = place;
         last_line = is_fence(text) ? 0 : text->length ? text->place.line : last_line;
@@ -266,26 +165,74 @@ static oa_status delimited_open(oa__table *file, const char *path, const oa_valu
     return is_tsv && file->text.has_quotes ? oa__delimited_detect_plain_quotes(file, err) : OA_OK;
 }
 
-oa_status oa__table_open(oa__table *file, const char *path, const char *encoding,
-                         const oa_value *names, oa_error **err) {
+static oa_status text_open(oa__table *file, const char *path, const oa_value *names,
+                           oa_error **err) {
+    oa__text_copy *text = &file->text;
     char first = '\0';
-    OA_TRY(oa__text_copy_open(&file->text, path, encoding, err));
-    OA_TRY(enter_fence(file, err));
-    OA_TRY(read_filled_line(&file->text, &first, err));
-    if (file->text.length == 0)
+    if (!text->is_json_list)
+        OA_TRY(enter_fence(file, err));
+    OA_TRY(oa__text_copy_read_filled_line(text, &first, err));
+    if (text->length == 0)
         return oa_fail(err, OA_ERR_INVALID, "it is empty");
-    file->is_json = is_json(path, first);
-    if (file->is_json && first == '[')
-        return oa_fail(err, OA_ERR_INVALID,
-                       "it is a JSON list, and `jq -c '.[]'` turns that into JSON Lines");
+    file->is_json_list =
+        oa__starts_json_list(text->line, text->length) || (first == '[' && is_json(path, first));
+    file->is_json = file->is_json_list || is_json(path, first);
     OA_TRY(oa__table_rewind(file, err));
-    return file->is_json ? json_open(file, err) : delimited_open(file, path, names, err);
+    return file->is_json ? oa__json_rows_open(file, err) : delimited_open(file, path, names, err);
+}
+
+static oa_status refuse_other_formats(const oa__table_source *source, const char *path,
+                                      oa_error **err) {
+    if (oa__table_source_starts_with(source, "\xD0\xCF\x11\xE0", 4))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "it is an .xls workbook, or one with a password, and neither can be read: "
+                       "save it as .xlsx with no password");
+    if (oa__table_source_starts_with(source, "PAR1\x15", 5) ||
+        oa__table_has_extension(path, ".parquet"))
+        return oa_fail(
+            err, OA_ERR_INVALID,
+            "it is a Parquet file, which cannot be read: convert it to CSV or JSON Lines");
+    return OA_OK;
+}
+
+static oa_status copy_file(oa__table *file, const char *path, const oa__table_options *options,
+                           oa_error **err) {
+    __attribute__((cleanup(oa__table_source_close))) oa__table_source source = {0};
+    OA_TRY(oa__table_source_open(&source, path, err));
+    OA_TRY(refuse_other_formats(&source, path, err));
+    file->is_grid = oa__table_source_starts_with(&source, "PK\3\4", 4);
+    if (file->is_grid)
+        return oa__workbook_copy(file, &source, options->sheet, err);
+    return oa__text_copy_fill(&file->text, &source, options->encoding, err);
+}
+
+oa_status oa__table_load(oa__table *file, const char *path, const oa__table_options *options,
+                         oa_error **err) {
+    struct stat facts;
+    file->is_folder = strcmp(path, "-") != 0 && stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+    file->is_grid = file->is_folder;
+    OA_TRY(oa__text_copy_open(&file->text, err));
+    OA_TRY(file->is_folder ? oa__folder_copy(file, path, options->output, err)
+                           : copy_file(file, path, options, err));
+    if (options->sheet && !file->sheet)
+        return oa_fail(err, OA_ERR_INVALID, "it is not an .xlsx workbook, so leave out --sheet");
+    return oa__text_copy_finish(&file->text, err);
+}
+
+oa_status oa__table_find_columns(oa__table *file, const char *path, const oa_value *names,
+                                 oa_error **err) {
+    OA_TRY(oa__table_rewind(file, err));
+    if (file->is_folder)
+        return OA_OK;
+    return file->is_grid ? oa__header_find(file, names, err) : text_open(file, path, names, err);
 }
 
 void oa__table_close(oa__table *file) {
     oa__text_copy_close(&file->text);
     oa_value_free(file->columns);
     oa_value_free(file->spellings);
+    oa_value_free(file->sheet);
+    oa_value_free(file->other_sheets);
 }
 
 oa_status oa__table_rewind(oa__table *file, oa_error **err) {
@@ -294,7 +241,9 @@ oa_status oa__table_rewind(oa__table *file, oa_error **err) {
 
 oa_status oa__table_next(oa__table *file, oa__table_row *row, oa_error **err) {
     if (file->is_json)
-        return json_next(file, row, err);
+        return oa__json_rows_next(file, row, err);
+    if (file->is_folder)
+        return oa__grid_read(file, row, err);
     OA_TRY(oa__delimited_next(file, row, err));
     OA_TRY(oa__last_row_check(file, row, err));
     return file->has_formula_guards ? oa__remove_formula_guards(&row->cells, err) : OA_OK;
@@ -311,4 +260,11 @@ const oa_value *oa__table_cell_as_written(const oa__table *file, const oa__table
     return oa_value_kind(cell) == OA_KIND_FLOAT
                ? oa_value_find(row->numerals, oa_value_at(file->columns, column))
                : cell;
+}
+
+oa__cell_kind oa__table_cell_kind(const oa__table *file, const oa__table_row *row, size_t column) {
+    if (column < oa_value_count(row->kinds))
+        return (oa__cell_kind)oa_value_string(row->kinds)[column];
+    bool is_float = oa_value_kind(oa__table_cell(file, row, column)) == OA_KIND_FLOAT;
+    return is_float ? OA__CELL_NUMBER : OA__CELL_TEXT;
 }

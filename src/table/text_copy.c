@@ -1,5 +1,6 @@
 /* Copies a file into a temporary one through iconv, and reads the copy by lines. table.c opens it.
- * Every line of the copy ends with a newline, and fits the buffer that is allocated once. */
+ * Every line of the copy ends with a newline and, but for a JSON list's, fits the buffer that is
+ * allocated once. */
 #include "table/text_copy.h"
 
 #include "base/memory.h"
@@ -10,20 +11,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum {
-    CHUNK_BYTES = 16384
-};
-
 typedef struct copy {
     oa__text_copy *to;
-    FILE *from;
+    oa__table_source *from;
     const char *encoding;
-    char raw[CHUNK_BYTES];
-    size_t waiting; /* how many bytes of `raw` are yet to be converted */
     int64_t line;
     size_t line_bytes;
     bool after_return;
 } copy;
+
+static oa_status too_long(int64_t line, oa_error **err) {
+    return oa_fail(err, OA_ERR_LIMIT, "line %" PRId64 " is longer than %zu MiB", line,
+                   OA__TABLE_MAX_ROW_BYTES >> 20);
+}
 
 static oa_status append(copy *self, const char *bytes, const char *end, oa_error **err) {
     for (; bytes < end; bytes++) {
@@ -35,23 +35,18 @@ static oa_status append(copy *self, const char *bytes, const char *end, oa_error
         }
         self->after_return = *bytes == '\r';
         self->to->has_quotes |= *bytes == '"';
+        if (self->to->is_json_list && self->line_bytes > OA__SOURCE_CHUNK_BYTES)
+            continue;
         if (self->line_bytes > self->to->longest_line)
             self->to->longest_line = self->line_bytes;
         if (self->line_bytes > OA__TABLE_MAX_ROW_BYTES)
-            return oa_fail(err, OA_ERR_LIMIT, "line %" PRId64 " is longer than %zu MiB", self->line,
-                           OA__TABLE_MAX_ROW_BYTES >> 20);
+            return too_long(self->line, err);
     }
     return ferror(self->to->file) ? oa__temp_file_failed(err) : OA_OK;
 }
 
-static oa_status read_more(copy *self, oa_error **err) {
-    self->waiting +=
-        fread(self->raw + self->waiting, 1, sizeof self->raw - self->waiting, self->from);
-    return ferror(self->from) ? oa_fail(err, OA_ERR_IO, "%s", strerror(errno)) : OA_OK;
-}
-
 static bool starts_with(const copy *self, const char *bytes, size_t length) {
-    return self->waiting >= length && !memcmp(self->raw, bytes, length);
+    return oa__table_source_starts_with(self->from, bytes, length);
 }
 
 /* The encoding that a byte order mark states, or NULL. */
@@ -77,49 +72,74 @@ static oa_status check_is_text(const copy *self, const char *text, size_t length
     const char *newline = memchr(text, '\n', length);
     if (!starts_with(self, "%PDF-", strlen("%PDF-")) &&
         !has_control_codes(text, newline ? (size_t)(newline - text) : length) &&
-        !(is_garbled && !stated_encoding(self) && has_control_codes(self->raw, self->waiting)))
+        !(is_garbled && !stated_encoding(self) &&
+          has_control_codes(self->from->bytes, self->from->length)))
         return OA_OK;
-    const char *raw = self->raw;
-    if (self->waiting >= 4 && !raw[0] != !raw[1] && !raw[0] == !raw[2] && !raw[1] == !raw[3])
+    const char *raw = self->from->bytes;
+    if (self->from->length >= 4 && !raw[0] != !raw[1] && !raw[0] == !raw[2] && !raw[1] == !raw[3])
         return oa_fail(err, OA_ERR_INVALID, "it looks like UTF-16: give --encoding UTF-16%s",
                        raw[0] ? "LE" : "BE");
     return oa_fail(err, OA_ERR_INVALID,
-                   "it is a binary file, such as a workbook or an archive, and not text: save or "
-                   "unpack the table as CSV");
+                   "it is a binary file, and not text or a workbook: save or unpack the table as "
+                   "CSV or .xlsx");
+}
+
+static const char *skip_spaces(const char *text, const char *end) {
+    while (text < end && *text && strchr(" \t\r\n", *text))
+        text++;
+    return text;
+}
+
+bool oa__starts_json_list(const char *text, size_t length) {
+    const char *end = text + length;
+    size_t mark = strlen(OA__BYTE_ORDER_MARK);
+    if (length >= mark && !memcmp(text, OA__BYTE_ORDER_MARK, mark))
+        text += mark;
+    text = skip_spaces(text, end);
+    if (text == end || *text != '[')
+        return false;
+    text = skip_spaces(text + 1, end);
+    return text == end || *text == '{';
 }
 
 static oa_status transcode(copy *self, iconv_t converter, oa_error **err) {
-    char converted[CHUNK_BYTES];
-    for (bool is_first = true; self->waiting > 0; is_first = false) {
-        char *in = self->raw;
+    char converted[OA__SOURCE_CHUNK_BYTES];
+    oa__table_source *from = self->from;
+    for (bool is_first = true; from->length > 0; is_first = false) {
+        char *in = from->bytes;
         char *out = converted;
-        size_t left = self->waiting;
+        size_t left = from->length;
         size_t room = sizeof converted;
         int problem = iconv(converter, &in, &left, &out, &room) == (size_t)-1 ? errno : 0;
-        bool is_garbled = problem == EILSEQ || (problem == EINVAL && feof(self->from));
-        if (is_first)
+        bool is_garbled =
+            problem == EILSEQ || (problem == EINVAL && from->length < sizeof from->bytes);
+        if (is_first) {
             OA_TRY(check_is_text(self, converted, sizeof converted - room, is_garbled, err));
+            self->to->is_json_list = oa__starts_json_list(converted, sizeof converted - room);
+        }
         OA_TRY(append(self, converted, out, err));
         if (is_garbled)
             return oa_fail(err, OA_ERR_INVALID,
                            "line %" PRId64 " is not valid %s: save the file as CSV in UTF-8, or "
                            "name its encoding with --encoding, such as windows-1252",
                            self->line, self->encoding);
-        memmove(self->raw, in, self->waiting = left);
-        OA_TRY(read_more(self, err));
+        OA_TRY(oa__table_source_advance(from, from->length - left, err));
     }
-    oa__text_copy *to = self->to;
-    to->lacked_last_newline = self->line_bytes > 0;
-    if (to->lacked_last_newline)
-        fputc('\n', to->file);
-    to->end = to->size = ftello(to->file);
-    return fflush(to->file) ? oa__temp_file_failed(err) : OA_OK;
+    self->to->lacked_last_newline = self->line_bytes > 0;
+    if (self->to->lacked_last_newline)
+        fputc('\n', self->to->file);
+    return OA_OK;
 }
 
-static oa_status copy_from(FILE *from, const char *encoding, oa__text_copy *to, oa_error **err) {
-    copy self = {.to = to, .from = from, .line = 1};
-    OA_TRY(read_more(&self, err));
-    self.encoding = stated_encoding(&self) ? stated_encoding(&self) : encoding;
+oa_status oa__text_copy_open(oa__text_copy *text, oa_error **err) {
+    return oa__temp_file_open(&text->file, err);
+}
+
+oa_status oa__text_copy_fill(oa__text_copy *text, oa__table_source *source, const char *encoding,
+                             oa_error **err) {
+    copy self = {.to = text, .from = source, .encoding = encoding ? encoding : "UTF-8", .line = 1};
+    if (stated_encoding(&self))
+        self.encoding = stated_encoding(&self);
     iconv_t converter = iconv_open("UTF-8", self.encoding);
     if ((intptr_t)converter == -1)
         return oa_fail(err, OA_ERR_INVALID, "--encoding: `iconv --list` does not have \"%.80s\"",
@@ -129,18 +149,24 @@ static oa_status copy_from(FILE *from, const char *encoding, oa__text_copy *to, 
     return status;
 }
 
-oa_status oa__text_copy_open(oa__text_copy *text, const char *path, const char *encoding,
-                             oa_error **err) {
-    OA_TRY(oa__temp_file_open(&text->file, err));
-    FILE *from = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
-    if (!from)
-        return oa_fail(err, OA_ERR_IO, "%s", strerror(errno));
-    oa_status status = copy_from(from, encoding ? encoding : "UTF-8", text, err);
-    if (from != stdin)
-        fclose(from);
-    OA_TRY(status);
-    OA_TRY(oa__made(text->line = oa__alloc(text->longest_line + sizeof "\n"), err));
-    return oa__text_copy_seek(text, (oa__text_place){0}, err);
+oa_status oa__text_copy_write_line(oa__text_copy *text, const char *line, size_t length,
+                                   oa_error **err) {
+    text->place.line++;
+    text->place.offset += (off_t)length + 1;
+    if (length > OA__TABLE_MAX_ROW_BYTES)
+        return too_long(text->place.line, err);
+    if (length > text->longest_line)
+        text->longest_line = length;
+    if (fwrite(line, 1, length, text->file) != length || fputc('\n', text->file) == EOF)
+        return oa__temp_file_failed(err);
+    return OA_OK;
+}
+
+oa_status oa__text_copy_finish(oa__text_copy *text, oa_error **err) {
+    text->end = text->size = ftello(text->file);
+    if (fflush(text->file))
+        return oa__temp_file_failed(err);
+    return oa__made(text->line = oa__alloc(text->longest_line + sizeof "\n"), err);
 }
 
 void oa__text_copy_close(oa__text_copy *text) {
@@ -170,6 +196,23 @@ oa_status oa__text_copy_read_line(oa__text_copy *text, oa_error **err) {
         memmove(text->line, text->line + mark, text->length + 1);
     }
     return OA_OK;
+}
+
+oa_status oa__text_copy_read_filled_line(oa__text_copy *text, char *first, oa_error **err) {
+    size_t indent = 0;
+    do {
+        OA_TRY(oa__text_copy_read_line(text, err));
+        indent = text->length ? strspn(text->line, " \t\n") : 0;
+    } while (text->length > 0 && indent == text->length);
+    *first = *(text->length ? text->line + indent : "");
+    return OA_OK;
+}
+
+int oa__text_copy_read_byte(oa__text_copy *text) {
+    int byte = text->place.offset < text->end ? getc_unlocked(text->file) : EOF;
+    text->place.offset += byte != EOF;
+    text->place.line += byte == '\n';
+    return byte;
 }
 
 oa_status oa__text_copy_seek(oa__text_copy *text, oa__text_place place, oa_error **err) {

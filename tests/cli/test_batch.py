@@ -71,7 +71,7 @@ class Output(BatchTest):
         self.refused("knows no batch", *self.command("--allow-changes"))
         self.refused("holds the rows", *self.command("--allow-changes", output=f"./{ROWS}"))
         self.refused("holds the pipeline", *self.command(output=support.FILE))
-        for output in ("-", ".", "new/"):
+        for output in (".", "new/"):
             self.refused("ordinary file", *self.command(output=output))
         self.refused("No such file", *self.command(output="missing/out.jsonl"))
         self.assertEqual((self.folder / OUT).read_text(), "my notes\n")

@@ -1,8 +1,4 @@
 """Row files as people save them."""
-import gzip
-import io
-import zipfile
-
 import capped
 from batches import OUT, ROWS, BatchTest
 from capped import MIB
@@ -111,12 +107,8 @@ class Forms(RowsTest):
             self.assertEqual(self.read(content, "--encoding", "windows-1252"), STATES)
 
     def test_a_binary_file_is_called_that(self):
-        workbook = io.BytesIO()
-        with zipfile.ZipFile(workbook, "w") as archive:
-            archive.writestr("xl/workbook.xml", CLEAN)
-        for content in (workbook.getvalue(), gzip.compress(CLEAN.encode()),
-                        b"%PDF-1.7\n%\xe2\xe3\n",
-                        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"SQLite format 3\0"):
+        for content in (b"%PDF-1.7\n%\xe2\xe3\n", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+                        b"SQLite format 3\0"):
             self.save(content)
             result = self.refused("it is a binary file", *self.command())
             self.assertNotIn("--encoding", result.err)
@@ -155,7 +147,6 @@ class Forms(RowsTest):
 
     def test_files_that_are_not_tables(self):
         self.will_not_read(" \n", "it is empty")
-        self.will_not_read('[{"quantity": 1}]', "jq -c", name="rows.json")
         self.will_not_read('{\n"quantity": 1\n}', "not JSON Lines", name="rows.json")
         self.will_not_read('customer_name,quantity\n"Al,1\nBo,2\n', "line 2 opens a quote")
         self.refused("missing.csv: No such file", *self.command(rows="missing.csv"))
