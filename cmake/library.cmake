@@ -14,6 +14,8 @@ pkg_check_modules(OA_DEPS REQUIRED IMPORTED_TARGET GLOBAL ${OA_MODULES})
 # libcsv has no pkg-config file.
 find_library(OA_CSV_LIBRARY csv REQUIRED)
 target_link_libraries(PkgConfig::OA_DEPS INTERFACE ${OA_CSV_LIBRARY})
+# libxml2 is loaded on first use, so only its headers are needed here.
+pkg_check_modules(OA_XML REQUIRED libxml-2.0)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cluster/absent\\.c$")
@@ -23,6 +25,7 @@ if(NOT OA_WITH_NATS)
 endif()
 add_library(openarmature_objects OBJECT ${sources})
 target_include_directories(openarmature_objects PRIVATE include src)
+target_include_directories(openarmature_objects SYSTEM PRIVATE ${OA_XML_INCLUDE_DIRS})
 
 # The files that `oa init` writes, as the rows of a table for src/pipeline/starters.c to include.
 file(GLOB starters CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/starters

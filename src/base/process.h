@@ -44,6 +44,7 @@ typedef struct oa__process_job {
     const char *input; /* all of its standard input */
     uint64_t timeout_ms, max_output_bytes;
     const oa_cancel *cancel;
+    size_t input_length; /* 0: `input` ends at its first NUL */
 } oa__process_job;
 
 /* Runs a program to its end, and gives its standard output in an empty buffer. If it exits with any

@@ -67,11 +67,11 @@ static oa_status fail_system(oa_error **err) {
 
 /* The input is a file in memory, so a program that does not read it can neither block nor signal
  * this process. */
-static oa_status open_streams(child *running, const char *text, oa_error **err) {
-    size_t length = strlen(text);
+static oa_status open_streams(child *running, const oa__process_job *job, oa_error **err) {
+    size_t length = job->input_length ? job->input_length : strlen(job->input);
     int input = memfd_create("input", MFD_CLOEXEC);
     running->streams[0] = input;
-    if (input < 0 || pwrite(input, text, length, 0) != (ssize_t)length)
+    if (input < 0 || pwrite(input, job->input, length, 0) != (ssize_t)length)
         return fail_system(err);
     for (size_t i = 0; i < PIPES; i++) {
         int ends[2];
@@ -104,7 +104,7 @@ static oa_status start_in_turn(const oa__process_plan *plan, const oa__process_j
 }
 
 static oa_status start(child *running, const oa__process_job *job, oa_error **err) {
-    OA_TRY(open_streams(running, job->input, err));
+    OA_TRY(open_streams(running, job, err));
     oa__process_plan plan = {job->command, job->env, job->directory};
     memcpy(plan.streams, running->streams, sizeof plan.streams);
     OA_TRY(start_in_turn(&plan, job, &running->process, err));

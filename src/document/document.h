@@ -22,13 +22,29 @@
 #define OA__DOCUMENT_ENCRYPTED "file_encrypted"
 #define OA__DOCUMENT_NO_TEXT "file_has_no_text" /* a scan, or an empty file */
 
+/* Fails as oa__document_read() would, and reads nothing. */
+OA_CHECKED oa_status oa__document_check_path(const char *path, oa_error **err);
 /* Reads a plain file whole into an empty buffer. The error names the path. */
 OA_CHECKED oa_status oa__document_read(const char *path, oa__buffer *out, oa_error **err);
 
 /* Gives the text of a PDF, DOCX, HTML or plain file, as a string that is never blank. The bytes say
- * which it is, and `name` only tells HTML from other text. The error does not name the file. */
+ * which it is, and `name` counts where they do not. The error does not name the file. */
 OA_CHECKED oa_status oa__document_text(const char *bytes, size_t length, const char *name,
                                        const oa_cancel *cancel, oa_value **out, oa_error **err);
+
+typedef struct oa__document {
+    const char *bytes; /* a NUL follows the last */
+    size_t length;
+    const char *media_type;
+    const oa_cancel *cancel;
+    bool keeps_layout; /* of a PDF's pages, with spaces, and not the order of reading */
+} oa__document;
+
+/* oa__document_text(), for a document whose type is known. */
+OA_CHECKED oa_status oa__document_extract(const oa__document *document, oa_value **out,
+                                          oa_error **err);
+/* Fails in the same way for a PDF that is broken or encrypted. */
+OA_CHECKED oa_status oa__pdf_page_count(const oa__document *pdf, int64_t *out, oa_error **err);
 
 /* Cuts text into a list of `{text, page}`. A chunk has at most `size` characters, lies on one page
  * and is not blank. It ends at a paragraph, line, sentence or word, the first of these that leaves

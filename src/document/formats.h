@@ -1,0 +1,19 @@
+/* The readers of each format, for document.c. Each appends UTF-8 to `out`, and assumes nothing of
+ * the bytes. A summary begins with "it", and quotes none of them. */
+#ifndef OA_DOCUMENT_FORMATS_H
+#define OA_DOCUMENT_FORMATS_H
+
+#include "document/document.h"
+
+/* Fails with OA_ERR_INVALID and one of the types in document.h. */
+#define OA__DOCUMENT_FAIL(err, error_type, ...) \
+    oa_fail_with(err, OA_ERR_INVALID, &(oa_error_options){.type = (error_type)}, __VA_ARGS__)
+
+OA_CHECKED oa_status oa__pdf_text(const oa__document *pdf, oa__buffer *out, oa_error **err);
+OA_CHECKED oa_status oa__docx_text(const oa__document *docx, oa__buffer *out, oa_error **err);
+OA_CHECKED oa_status oa__html_text(const oa__document *html, oa__buffer *out, oa_error **err);
+/* `encoding` is iconv's name for it, or NULL for UTF-8. A byte order mark overrules it. */
+OA_CHECKED oa_status oa__plain_text(const oa__document *plain, const char *encoding,
+                                    oa__buffer *out, oa_error **err);
+
+#endif
