@@ -196,6 +196,7 @@ oa_status cli_dry_run(const cli_arguments *arguments, const oa_pipeline_options 
     OA_AUTO(oa_value) request = NULL;
     OA_TRY(cli_read_metadata(arguments, &metadata, err));
     options.metadata = metadata;
+    options.allow_file_paths = OA_ON;
     const char *path = cli_operand(arguments, 0);
     oa_status status = oa_pipeline_dry_run(path, loading, input, &options, &request, err);
     /* The store is left alone unless the run turns out to search an index. */
@@ -243,6 +244,7 @@ oa_status cli_invoke(const cli_arguments *arguments, const oa_pipeline *pipeline
     OA_TRY(cli_read_count(arguments, "max-steps", &options.max_steps, err));
     OA_TRY(cli_catch_signals(&options.cancel, err));
     options.metadata = metadata;
+    options.allow_file_paths = OA_ON;
     options.traceparent = getenv("TRACEPARENT");
     options.tracestate = getenv("TRACESTATE");
     return invoke(arguments, pipeline, input, &options, exit_status, err);

@@ -84,6 +84,10 @@ typedef struct oa_invoke_options {
     /** Each call of a model that has a price draws on this (provider.h), as well as on any budget
      *  of the model's own. It must outlive the invocation. */
     struct oa_budget *budget;
+    /** OA_ON: a string that the input or the signal gives for a `file` may be a path, as well as a
+     *  `data:` URL. Set it only if whoever wrote them may read every file that this process can. */
+    oa_switch allow_file_paths;
+    uint32_t reserved_2;
 } oa_invoke_options;
 
 OA_API OA_CHECKED oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,
@@ -100,7 +104,7 @@ static inline OA_CHECKED oa_status oa_graph_invoke(oa_graph *graph, const oa_val
     return oa_graph_invoke_sized(graph, input, options, sizeof *options, out, err);
 }
 
-/** Fails as oa_graph_invoke() would for this input, and runs nothing. */
+/** Fails as oa_graph_invoke() would for this input, and runs nothing. It looks at no file. */
 OA_API OA_CHECKED oa_status oa_graph_check_input(const oa_graph *graph, const oa_value *input,
                                                  oa_error **err);
 /** Fails as resuming would if this graph cannot continue a stored record, and runs no node. */

@@ -17,6 +17,7 @@
 #include <openarmature/eval.h>
 #include <openarmature/event.h>
 #include <openarmature/exporter.h>
+#include <openarmature/file.h>
 #include <openarmature/graph.h>
 #include <openarmature/harness.h>
 #include <openarmature/history.h>

@@ -97,8 +97,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_dry_run_sized(
  *  `tools_left_out` lists an agent's MCP tools, which only their server could describe. `*out` is
  *  null if the run completes without any request.
  *  @param input, invoking As for oa_graph_invoke(), and either may be NULL. Only `metadata`,
- *                         `session_id`, `fork` and `fork_from` apply. A session, a fork or an index
- *                         is read from the options' store.
+ *                         `session_id`, `fork`, `fork_from` and `allow_file_paths` apply. A
+ *                         session, a fork or an index is read from the options' store.
  *  @return The load's failure, or that of a run which fails or suspends before any request. */
 static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
                                                        const oa_pipeline_options *options,

@@ -18,6 +18,7 @@
  *  | `graph`, `fingerprint` | the graph's name, and a hash of its shape |
  *  | `frames` | where to resume: `{node, at: before or after, steps}` for each open serial graph |
  *  | `given` | the fields that its input or its session set at the start |
+ *  | `files` | by hash, the `path` of each file that it was given, or the `run` that has it |
  *  | `step` | the number of the next step |
  *  | `tries` | how many owners in a row took it at this step and did not let go; absent: 1 |
  *  | `metadata`, `labels`, `session_id`, `usage`, `started_at` | as given or counted |

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "batch/host_rows.h"
+#include "graph/build/definition.h"
 #include "table/cells.h"
 #include "table/numerals.h"
 
@@ -342,6 +343,8 @@ static oa_status convert(const oa__batch_input *table, oa__input_row *row, oa_er
         if (status != OA_OK)
             return oa_error_wrap(err, status, "column \"%.80s\"", column_name(table, index));
     }
+    OA_TRY(oa__state_change_files(&table->graph->fields, &row->input, oa__file_check_given, NULL,
+                                  err));
     return oa_graph_check_input(table->graph, row->input, err);
 }
 

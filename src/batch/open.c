@@ -190,6 +190,7 @@ oa_status oa__batch_open_given(const char *pipeline_path, const oa_value *rows, 
     saved->execution = oa_value_int(oa_value_get(saved->entry, OA__EXECUTION_KEY)) + 1;
     OA_TRY(open_budget(batch, options, &loading, err));
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
+    batch->table.graph = oa_pipeline_graph(batch->pipeline);
     *out = OA_MOVE(batch);
     return OA_OK;
 }

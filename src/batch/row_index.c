@@ -7,6 +7,7 @@
 #include "batch/digest.h"
 #include "batch/runner.h"
 #include "batch/scripted_rows.h"
+#include "graph/build/definition.h"
 #include "table/temp_file.h"
 
 #include <inttypes.h>
@@ -94,6 +95,17 @@ static oa_status set_aside(oa__row_index *index, comparison *self, int64_t row, 
     return OA_OK;
 }
 
+/* Puts each file's hash in place of its path, so that a row whose file was edited is a new row. */
+static oa_status describe_files(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
+    OA__FILES(files);
+    files.allows_paths = true;
+    if (!row->raw.problem &&
+        oa__state_change_files(&table->graph->fields, &row->input, oa__files_admit, &files,
+                               &row->raw.problem) == OA_ERR_NOMEM)
+        return oa__nomem(err);
+    return OA_OK;
+}
+
 static oa_status add_row(oa__row_index *index, comparison *self, const oa__input_row *row,
                          oa_error **err) {
     oa__row_entry entry = {.execution = self->saved->execution, .row = ++index->rows};
@@ -178,6 +190,7 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
     OA_TRY(oa__batch_input_next(table, &row, err));
     while (row.raw.cells) {
         OA_TRY(oa_cancel_check(cancel, err));
+        OA_TRY(describe_files(table, &row, err));
         OA_TRY(add_row(index, &self, &row, err));
         OA_TRY(oa__batch_input_next(table, &row, err));
     }

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "batch/scripted_rows.h"
+#include "graph/build/definition.h"
 #include "graph/durable/erase.h"
 #include "graph/durable/record.h"
 #include "table/cells.h"
@@ -189,6 +190,9 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
             return OA_OK;
         OA_TRY(check_due(batch, &row, &is_due, err));
     }
+    /* A worker has another working directory. */
+    OA_TRY(oa__state_change_files(&batch->table.graph->fields, &row.content.input,
+                                  oa__file_make_absolute, NULL, err));
     batch->jobs++;
     batch->last_job_row = row.number;
     char origin[OA__BATCH_KEY_SIZE];

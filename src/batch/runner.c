@@ -200,6 +200,7 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
     OA_TRY(oa_value_extend(&labels, oa_value_get(job, "labels"), err));
     oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
                                  .labels = labels,
+                                 .allow_file_paths = OA_ON,
                                  .take_over =
                                      oa__record_status(record) == OA__RUN_RUNNING ? OA_ON : OA_OFF,
                                  .cancel = runner->options.cancel};

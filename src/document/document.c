@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 oa_status oa__document_read(const char *path, oa__buffer *out, oa_error **err) {
-    OA_TRY(oa__document_check_path(path, err));
+    oa_status status = oa__document_check_path(path, err);
+    if (status)
+        return oa_error_wrap(err, status, "%.200s", path);
     return oa__buffer_read_file(out, path, OA__DOCUMENT_MAX_BYTES, err);
 }
 
@@ -19,12 +21,12 @@ oa_status oa__document_check_path(const char *path, oa_error **err) {
     struct stat info;
     if (stat(path, &info) != 0 || access(path, R_OK) != 0)
         return oa__fail_errno(err, errno == ENOENT ? OA_ERR_NOT_FOUND : OA_ERR_IO, errno,
-                              "cannot read %.200s", path);
+                              "the file cannot be read");
     /* Opening a pipe would wait for ever. */
     if (!S_ISREG(info.st_mode))
-        return oa_fail(err, OA_ERR_INVALID, "%.200s is not a plain file", path);
+        return oa_fail(err, OA_ERR_INVALID, "it is not a plain file");
     if ((uint64_t)info.st_size > OA__DOCUMENT_MAX_BYTES)
-        return oa_fail(err, OA_ERR_LIMIT, "%.200s is larger than %zu MiB", path,
+        return oa_fail(err, OA_ERR_LIMIT, "it is larger than %zu MiB",
                        OA__DOCUMENT_MAX_BYTES >> 20);
     return OA_OK;
 }

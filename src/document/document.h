@@ -22,7 +22,7 @@
 #define OA__DOCUMENT_ENCRYPTED "file_encrypted"
 #define OA__DOCUMENT_NO_TEXT "file_has_no_text" /* a scan, or an empty file */
 
-/* Fails as oa__document_read() would, and reads nothing. */
+/* Fails as oa__document_read() would, but reads nothing and does not name the path. */
 OA_CHECKED oa_status oa__document_check_path(const char *path, oa_error **err);
 /* Reads a plain file whole into an empty buffer. The error names the path. */
 OA_CHECKED oa_status oa__document_read(const char *path, oa__buffer *out, oa_error **err);

@@ -7,6 +7,7 @@
 #include "eval/results.h"
 #include "graph/calls/labels.h"
 #include "graph/durable/record.h"
+#include "graph/durable/run_files.h"
 #include "graph/history/walk.h"
 
 #include <openarmature/eval.h>
@@ -32,8 +33,8 @@ static oa_value *inputs_of(const oa_value *start) {
     return inputs;
 }
 
-static oa_status describe(const oa_value *start, const oa_value *last, oa_value **out,
-                          oa_error **err) {
+static oa_status describe(oa_store *store, const oa_value *start, const oa_value *last,
+                          oa_value **out, oa_error **err) {
     const oa_value *run_id = oa_value_get(last, "run_id");
     OA_AUTO(oa_value) shown = NULL;
     OA_TRY(oa_pipeline_stored_result(NULL, last, &shown, err));
@@ -44,6 +45,9 @@ static oa_status describe(const oa_value *start, const oa_value *last, oa_value 
         "{s:v, s:v, s:v, s:v}", "run_id", run_id, "metadata", oa_value_get(start, "metadata"),
         "status", oa_value_get(shown, "status"), "output", oa_value_get(shown, "state"));
     OA_TRY(oa__made(inputs ? made : NULL, err));
+    OA__FILES(files);
+    OA_TRY(oa__run_files_load(&files, store, start, err));
+    OA_TRY(oa__files_as_given(&files, &inputs, err));
     OA_TRY(oa_value_extend(&made, inputs, err));
     OA_TRY(oa_value_set(&made, OA__RECORDED, recorded, err));
     *out = OA_MOVE(made);
@@ -64,5 +68,5 @@ oa_status oa_eval_case_from_run(oa_store *store, const char *run_id, oa_value **
     if (!start || oa__record_status(last) == OA__RUN_RUNNING || oa__is_evaluation_run(last) ||
         oa_value_get(labels, "forked_from"))
         return OA_OK;
-    return describe(start, last, out, err);
+    return describe(store, start, last, out, err);
 }

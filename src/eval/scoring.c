@@ -8,6 +8,7 @@
 #include "eval/evaluation.h"
 #include "eval/results.h"
 #include "eval/stored.h"
+#include "graph/durable/run_files.h"
 #include "pipeline/eval/send_scores.h"
 
 enum {
@@ -94,6 +95,9 @@ static oa_status score_run(const oa__evaluation *self, size_t index, const oa_va
     OA_TRY(
         oa__subject_describe(self, oa_value_get(known_case, "case"), record, shown, &subject, err));
     __attribute__((cleanup(graded_run_clear))) oa__graded_run run = {subject, sample};
+    OA__FILES(files);
+    OA_TRY(oa__run_files_load(&files, self->batch->store, record, err));
+    OA__USING_FILES(&files, self->batch->cancel);
     OA_TRY(oa__checks_score(self, &run, &checks, err));
     return oa__made(*out = describe_result(known_case, shown, &run, checks), err);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/value/builders.h"
+#include "llm/redact.h"
 
 static bool wants_stream(const oa_value *request) {
     return oa_value_bool(oa_value_get(request, "stream"));
@@ -76,7 +77,8 @@ oa_status oa__llm_ask(const oa__model_layer *provider, oa__model_call *call, oa_
     OA_TRY(oa__made(attempt->headers, err));
     oa__llm_note_sent(attempt, call->request, OA__PATH_NONE);
     attempt->splitter = (oa__think_splitter){0};
-    OA_TRY(provider->chat(attempt, provider->data, out, err));
+    oa_status status = provider->chat(attempt, provider->data, out, err);
+    OA_TRY(oa__error_redact(oa_value_get(call->request, "messages"), status, err));
     if (attempt->splitter.held_length > 0)
         emit_split(attempt, NULL, true);
     return OA_OK;

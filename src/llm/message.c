@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/value/items.h"
 #include "base/value/value.h"
+#include "document/files.h"
+#include "document/media_type.h"
 #include "provider/usage.h"
 
 #include <string.h>
@@ -32,14 +34,36 @@ static oa_status check_image(const oa_value *block, oa_error **err) {
                    "an inline image needs a media_type such as image/png", err);
 }
 
+static oa_status check_inline(const oa_value *block, const char *kind, const char *rule,
+                              oa_error **err) {
+    const oa_value *source = oa_value_get(block, "source");
+    return require(oa__field_is(source, "type", "inline") &&
+                       oa__field_text(source, "base64_data") &&
+                       oa__media_type_is(oa_value_string(oa_value_get(block, "media_type")), kind),
+                   rule, err);
+}
+
 static oa_status check_block(const oa_value *block, bool from_user, oa_error **err) {
     if (from_user && oa__field_is(block, "type", "image"))
         return check_image(block, err);
+    if (from_user && oa__field_is(block, "type", "document"))
+        return check_inline(block, OA__MEDIA_PDF,
+                            "a document needs the media_type application/pdf, and a source: {type: "
+                            "inline, base64_data}",
+                            err);
+    if (from_user && oa__field_is(block, "type", "audio"))
+        return check_inline(
+            block, "audio/",
+            "audio needs a media_type such as audio/wav, and a source: {type: inline, base64_data}",
+            err);
+    if (from_user && oa__field_is(block, "type", "file"))
+        return require(oa__is_file(oa_value_get(block, "file")),
+                       "its file must be the value of a field of the type file", err);
     if (!from_user && oa__field_is(block, "type", "redacted_thinking"))
         return require(oa__field_text(block, "data"), "redacted thinking needs its data", err);
     OA_TRY(require(oa__field_is(block, "type", "text") ||
                        (!from_user && oa__field_is(block, "type", "thinking")),
-                   from_user ? "a user's block must be of type text or image"
+                   from_user ? "a user's block must be of type text, image, document, audio or file"
                              : "an assistant's block must be text, thinking or redacted_thinking",
                    err));
     /* Models sign text that they withhold, and want the empty block back. */
@@ -132,7 +156,7 @@ static bool holds_file(const oa_value *value) {
         if (oa__value_is(oa_value_key_at(value, i), "base64_data") ||
             holds_file(oa_value_at(value, i)))
             return true;
-    return false;
+    return oa__is_file(value);
 }
 
 oa_status oa__message_check(const oa_value *message, oa_error **err) {

@@ -14,7 +14,7 @@ static oa_value *redact_messages(const oa_value *messages) {
     OA_AUTO(oa_value) shown =
         oa_value_kind(messages) == OA_KIND_LIST ? oa_value_ref(messages) : oa_value_new_list();
     for (size_t i = 0; (i = oa__list_skip_plain(shown, i)) < oa_value_count(shown); i++) {
-        OA_AUTO(oa_value) message = oa__images_redact(oa_value_at(shown, i));
+        OA_AUTO(oa_value) message = oa__inline_data_redact(oa_value_at(shown, i));
         if (oa_value_get(message, "replay"))
             oa__map_drop(&message, "replay");
         if (message != oa_value_at(shown, i) && oa_value_set_at(&shown, i, message, NULL) != OA_OK)

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "graph/run/step_files.h"
+#include "llm/file_blocks.h"
 #include "llm/history.h"
 #include "llm/message.h"
 #include "llm/orderly.h"
@@ -117,6 +119,12 @@ static oa_status repair_history(oa_value **request, oa_error **err) {
     return oa_value_set_take(request, "messages", &messages, err);
 }
 
+static oa_status read_files(const oa_step *step, oa_value **request, oa_error **err) {
+    OA_AUTO(oa_value) messages = oa_value_ref(oa_value_get(*request, "messages"));
+    OA_TRY(oa__messages_read_files(oa__step_files(step), &messages, err));
+    return oa_value_set(request, "messages", messages, err);
+}
+
 oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value **out,
                            oa__expectations *expectations, oa_error **err) {
     OA_TRY(check_depth(given, err));
@@ -132,10 +140,12 @@ oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value *
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa__request_configure(out, given->config, err));
     OA_TRY(check_overrides(oa__present(given->per_attempt_override), *out, err));
+    /* Messages that have blocks, and so may have files, do not count as orderly. */
     if (!oa__messages_are_orderly(given->messages)) {
         if (lenient)
             OA_TRY(repair_history(out, err));
         OA_TRY(oa__messages_check(oa_value_get(*out, "messages"), err));
+        OA_TRY(read_files(given->step, out, err));
     }
     OA_TRY(expect_tools(tools, expectations, err));
     OA_TRY(check_tool_choice(choice, expectations, err));

@@ -120,6 +120,11 @@ static oa_status load_session(void *real, const char *id, oa_value **out, oa_err
     return real ? oa_store_load_session(real, id, out, err) : OA_OK;
 }
 
+static oa_status get_document(void *real, const char *collection, const char *key, oa_value **out,
+                              oa_error **err) {
+    return real ? oa_store_get(real, collection, key, out, err) : OA_OK;
+}
+
 static oa_status save_no_session(void *real, const oa_value *record, oa_error **err) {
     (void)real, (void)record, (void)err;
     return OA_OK;
@@ -148,6 +153,7 @@ oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options 
                                 .save = save_nothing,
                                 .load_run = load_run,
                                 .history = read_history,
+                                .get = get_document,
                                 .load_session = load_session,
                                 .save_session = save_no_session,
                                 .remove_session = remove_no_session};
@@ -164,6 +170,7 @@ oa_status oa_pipeline_dry_run_sized(const char *path, const oa_pipeline_options 
                              .session_id = given.session_id,
                              .fork = given.fork,
                              .fork_from = given.fork_from,
+                             .allow_file_paths = given.allow_file_paths,
                              .cancel = dry_run.cancel};
     oa_status status =
         oa_graph_invoke(oa_pipeline_graph(pipeline), input, &dry, &outcome, &failure);

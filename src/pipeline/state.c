@@ -40,13 +40,13 @@ static oa_status load_reducer(const oa__part *part, oa__item *item, oa_field_opt
 static oa_status check_type_word(const oa__part *part, oa__item *type, oa_error **err) {
     if (type->text && strpbrk(oa__text_of(type), "<{? "))
         return OA_OK;
-    OA_AUTO(oa_value) known =
-        oa_value_pack("[sssssss]", "string", "int", "float", "bool", "any", "list", "dict");
+    OA_AUTO(oa_value) known = oa_value_pack("[ssssssss]", "string", "int", "float", "bool", "file",
+                                            "any", "list", "dict");
     OA_TRY(oa__made(known, err));
     return oa__look_up(part->loader, type, "type", known, NULL, err);
 }
 
-#define TYPE_EXAMPLES "examples: [string, int, float, bool, any, list, list<string>, dict]"
+#define TYPE_EXAMPLES "examples: [string, int, float, bool, file, any, list, list<string>, dict]"
 
 static const oa__key_rule field_rules[] = {
     {"type", OA__TEXT, OA__REQUIRED,

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/memory.h"
+#include "document/files.h"
 
 #include <string.h>
 
@@ -64,8 +65,11 @@ size_t oa__text_bytes(const oa_value *value) {
     if (oa_value_kind(value) == OA_KIND_STRING)
         return oa_value_count(value);
     const char *url = oa_value_string(oa_value_get(value, "url"));
-    if (oa_value_get(value, "base64_data") || (url && oa_value_get(value, "type")))
-        return (size_t)IMAGE_TOKENS * OA__BYTES_PER_TOKEN;
+    if (oa_value_get(value, "base64_data") || oa__is_file(value) ||
+        (url && oa_value_get(value, "type"))) {
+        double stated = oa_value_float(oa_value_get(value, "estimated_tokens"));
+        return (size_t)fmin(fmax(stated, IMAGE_TOKENS), INT32_MAX) * OA__BYTES_PER_TOKEN;
+    }
     size_t bytes = 0;
     for (size_t i = 0; i < oa_value_count(value); i++)
         bytes += oa_value_count(oa_value_key_at(value, i)) + oa__text_bytes(oa_value_at(value, i));

@@ -67,7 +67,7 @@ bool oa__cell_is_numeric(const char *type) {
 }
 
 bool oa__cell_is_string(const char *type) {
-    return is_named(type, "string");
+    return is_named(type, "string") || is_named(type, "file");
 }
 
 bool oa__cell_is_textual(const char *type) {
@@ -108,7 +108,7 @@ oa_status oa__cell_convert(const oa_value *cell, const char *type, unsigned mark
                            oa_error **err) {
     if (oa__cell_is_numeric(type) || is_named(type, "bool"))
         return read_word(cell, type, marks, out, err);
-    if (is_named(type, "string"))
+    if (oa__cell_is_string(type))
         return oa__cell_as_text(cell, out, err);
     if (is_named(type, "any") || !oa_value_string(cell))
         return oa__made(*out = oa_value_ref(cell), err);

@@ -9,8 +9,9 @@
 
 const oa__builtin *oa__builtin_find(oa__builtin_kind kind, const char *name) {
     static const oa__builtin *const tables[] = {
-        oa__jinja_text_builtins,      oa__jinja_list_builtins,  oa__jinja_value_builtins,
-        oa__jinja_retrieval_builtins, oa__jinja_check_builtins, oa__jinja_test_builtins};
+        oa__jinja_text_builtins,      oa__jinja_list_builtins, oa__jinja_value_builtins,
+        oa__jinja_retrieval_builtins, oa__jinja_file_builtins, oa__jinja_check_builtins,
+        oa__jinja_test_builtins};
     for (size_t i = 0; i < OA__COUNT(tables); i++)
         for (const oa__builtin *row = tables[i]; row->name; row++)
             if ((row->kind & kind) && strcmp(row->name, name) == 0)

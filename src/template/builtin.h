@@ -52,6 +52,7 @@ extern const oa__builtin oa__jinja_text_builtins[];
 extern const oa__builtin oa__jinja_list_builtins[];
 extern const oa__builtin oa__jinja_value_builtins[];
 extern const oa__builtin oa__jinja_retrieval_builtins[];
+extern const oa__builtin oa__jinja_file_builtins[];
 extern const oa__builtin oa__jinja_check_builtins[];
 extern const oa__builtin oa__jinja_test_builtins[];
 
@@ -64,5 +65,9 @@ OA_CHECKED oa_status oa__builtin_run(const oa__builtin_call *call, const oa_valu
 const oa_value *oa__builtin_argument(const oa__builtin_call *call, size_t index);
 int64_t oa__builtin_int(const oa__builtin_call *call, size_t index, int64_t by_default);
 bool oa__builtin_flag(const oa__builtin_call *call, size_t index);
+
+/* `chunks`, for a file. */
+OA_CHECKED oa_status oa__jinja_chunk_file(oa__rendering *r, const oa_value *file, size_t size,
+                                          size_t overlap, oa_value **out);
 
 #endif

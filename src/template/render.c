@@ -5,6 +5,7 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/value/value.h"
+#include "document/files.h"
 
 enum {
     BYTES_PER_VALUE = 8
@@ -65,6 +66,10 @@ oa_status oa__jinja_write(oa__rendering *r, oa__buffer *out, oa__substring text)
 }
 
 oa_status oa__jinja_print(oa__rendering *r, oa__buffer *out, const oa_value *value) {
+    /* Its description in a prompt would look like a model that ignores the document. */
+    if (oa__is_file(oa_value_kind(value) == OA_KIND_LIST ? oa_value_at(value, 0) : value))
+        return oa__jinja_fail(r, "a file is not text: write `| text` or `.name` after it, or make "
+                                 "it an item of a list under `user`");
     size_t before = out->length;
     switch (oa_value_kind(value)) {
     case OA_KIND_STRING: return oa__jinja_write(r, out, oa__substring_of(value));

@@ -3,6 +3,7 @@
 #include "template/builtin.h"
 
 #include "base/memory.h"
+#include "document/files.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,6 +40,8 @@ static oa_status chunks(const oa__builtin_call *call, const oa_value *subject, o
     if (overlap < 0 || overlap >= size)
         return oa__jinja_fail(call->r, "`chunks` needs an overlap from 0 to just below its size");
     size_t stride = (size_t)(size - overlap);
+    if (oa__is_file(subject))
+        return oa__jinja_chunk_file(call->r, subject, (size_t)size, (size_t)overlap, out);
     *out = oa_value_new_list();
     if (oa_value_kind(subject) == OA_KIND_STRING)
         return chunk_text(call->r, oa__substring_of(subject), (size_t)size, stride, out);

@@ -171,7 +171,7 @@ class DebianPackage(Installed, unittest.TestCase):
         owners = {self.shell(f"dpkg-query --search '*-linux-*/{name}'").split(":")[0]
                   for name in loaded}
         self.assertIn("libpq5", owners)
-        self.assertEqual(named, owners | {"ca-certificates"})
+        self.assertEqual(named, owners | {"ca-certificates", "libxml2", "poppler-utils"})
 
     def test_its_files_are_roots_and_readable_by_all(self):
         for line in shell(built_from_a_clone(), "dpkg-deb --contents oa.deb").splitlines():

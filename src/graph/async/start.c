@@ -7,7 +7,8 @@
 
 #include <assert.h>
 
-static_assert(sizeof(oa_invoke_options) == offsetof(oa_invoke_options, budget) + sizeof(void *),
+static_assert(sizeof(oa_invoke_options) ==
+                  offsetof(oa_invoke_options, reserved_2) + sizeof(uint32_t),
               "a new option may need a place in the two lists below");
 
 #define TEXTS(options)                                                                     \

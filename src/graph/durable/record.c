@@ -226,6 +226,10 @@ oa_status oa__record_set_signal(oa_value **record, const oa_value *signal, oa_er
     return set_or_null(record, "signal", signal, err);
 }
 
+oa_status oa__record_set_files(oa_value **record, const oa_value *files, oa_error **err) {
+    return files ? oa_value_set(record, "files", files, err) : OA_OK;
+}
+
 oa_status oa__record_set_metadata(oa_value **record, const oa_value *metadata, oa_error **err) {
     return oa_value_set(record, "metadata", metadata, err);
 }

@@ -55,6 +55,9 @@ OA_CHECKED oa_status oa__record_new(const oa_value *run_id, const oa_value *entr
 OA_CHECKED oa_status oa__record_name_given(oa_value **record, const oa_value *given,
                                            oa_error **err);
 
+/* Sets where the run's files are (run_files.h). NULL changes nothing. */
+OA_CHECKED oa_status oa__record_set_files(oa_value **record, const oa_value *files, oa_error **err);
+
 /* What a fork of the run that saved `save` goes on from, in place of a stored record. It stands
  * before the nodes of `path`, and has a state for each. `own` has its `metadata`, `labels` and
  * `usage`. */

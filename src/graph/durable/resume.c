@@ -138,14 +138,16 @@ static oa_status change_state(const oa_graph *graph, const oa_value *changes, oa
 }
 
 /* It stops at a level that is not in the graph, which fit_levels() then refuses. */
-static oa_status change_levels(const oa_graph *graph, const oa_value *changes, levels *saved,
-                               oa_error **err) {
+static oa_status change_levels(const oa_graph *graph, const oa_value *changes, oa__files *files,
+                               levels *saved, oa_error **err) {
     if (oa_value_kind(changes) != OA_KIND_MAP)
         return oa_fail(err, OA_ERR_INVALID, "the fields to set must be a map, not %s",
                        oa_kind_name(oa_value_kind(changes)));
     OA_AUTO(oa_value) known = NULL;
     for (size_t i = 0; graph && i < saved->count; i++) {
-        OA_TRY(change_state(graph, changes, &saved->items[i].state, err));
+        OA_AUTO(oa_value) admitted = oa_value_ref(changes);
+        OA_TRY(oa__state_change_files(&graph->fields, &admitted, oa__files_admit, files, err));
+        OA_TRY(change_state(graph, admitted, &saved->items[i].state, err));
         OA_TRY(oa_value_extend(&known, graph->fields.defaults, err));
         const oa__node *node = oa__graph_node(graph, oa_value_string(saved->items[i].node));
         graph = node && node->kind == OA_SCOPE_SUBGRAPH ? node->child_defs[0].graph : NULL;
@@ -196,7 +198,7 @@ oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
                               err));
     point->outdated_results = saved.items[saved.count - 1].outdates_results;
     if (changes) {
-        OA_TRY(change_levels(graph, changes, &saved, err));
+        OA_TRY(change_levels(graph, changes, point->files, &saved, err));
         return refuse(fit_levels(point, graph, &saved, err), "state_validation_error",
                       "the fork's state does not fit the graph", err);
     }
@@ -236,6 +238,12 @@ static oa_status merge_entry(oa__resume_point *point, const oa_graph *graph, con
     }
     if (!owner)
         return oa__state_undeclared(name, err);
+    /* The signal is saved too, so it gets the file in place of its path or its bytes. */
+    OA_AUTO(oa_value) entry = oa_value_new_map();
+    OA_TRY(oa_value_put(&entry, name, value, err));
+    OA_TRY(oa__state_change_files(&owner->fields, &entry, oa__files_admit, point->files, err));
+    OA_TRY(oa_value_extend(&point->signal, entry, err));
+    value = oa_value_at(entry, 0);
     OA_AUTO(oa_value) state = oa_value_ref(oa_value_at(point->states, level));
     OA_TRY(
         oa__state_set(&owner->fields, &state, oa__fields_find(&owner->fields, name), value, err));

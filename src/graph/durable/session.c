@@ -8,6 +8,7 @@
 #include "base/thread.h"
 #include "base/value/value.h"
 #include "graph/durable/record.h"
+#include "graph/durable/run_files.h"
 #include "graph/durable/session_merge.h"
 #include "graph/durable/session_midway.h"
 #include "graph/durable/session_owner.h"
@@ -176,6 +177,7 @@ oa_status oa__session_open(oa__session *session, const oa__frame *frame, const o
         oa__session_owner(frame->graph, id, run, frame->task->metadata.live, &session->owner, err));
     OA_TRY(wait_for_turn(session, err));
     OA_TRY(load(session, err));
+    OA_TRY(oa__run_files_load_session(&frame->invocation->files, session->stored, err));
     OA_TRY(run ? restore_base(session, run, err) : begin_base(session, err));
     /* Instances and branches that had not completed begin again. */
     if (run && oa_value_bool(oa_value_get(open_turn(session), "joins")))
@@ -318,6 +320,8 @@ static oa_status next_record(const oa__session *session, const oa_value *fields,
     *record = oa_value_ref(session->stored);
     OA_TRY(oa_value_extend(record, news, err));
     OA_TRY(oa_value_set(record, "metadata", session->metadata, err));
+    OA_TRY(oa__run_files_save_session(&session->frame->invocation->files, run_id_of(session),
+                                      record, err));
     return note_turn(session, reason, alone, change, record, err);
 }
 

@@ -11,6 +11,7 @@
 #include "graph/calls/recording.h"
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
+#include "graph/durable/run_files.h"
 #include "graph/durable/session.h"
 
 #include <string.h>
@@ -163,6 +164,9 @@ static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa
         OA_TRY(oa__record_link_fork(record, self->stored, err));
     if (self->stored)
         OA_TRY(oa__resume_point_write(&self->point, record, err));
+    OA_AUTO(oa_value) files = NULL;
+    OA_TRY(oa__run_files_list(&self->invocation.files, scope->identity->run_id, &files, err));
+    OA_TRY(oa__record_set_files(record, files, err));
     char trace_id[2 * OA_TRACE_ID_BYTES + 1];
     char span_id[2 * OA_SPAN_ID_BYTES + 1];
     oa__hex_encode(scope->trace_id, OA_TRACE_ID_BYTES, trace_id);
@@ -245,8 +249,15 @@ static oa_status claim(oa__invoke_call *self, oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
     OA_AUTO(oa_error) cause = NULL;
     OA_TRY(first_record(self, &record, err));
-    if (oa__journal_open(&self->journal, &self->invocation, &self->ownership, record, &cause))
+    /* Bytes are stored only for a run that exists, so that they can always be erased with it. A
+     * signal is accepted only once its files are safe. */
+    const oa__files *files = &self->invocation.files;
+    oa_store *store = self->graph->checkpointer;
+    if ((self->options.resume && oa__run_files_save(files, store, run_id, &cause)) ||
+        oa__journal_open(&self->journal, &self->invocation, &self->ownership, record, &cause))
         return refuse_run(self, run_id, cause, err);
+    if (!self->options.resume && oa__run_files_save(files, store, run_id, &cause))
+        (void)refuse_run(self, run_id, cause, &self->verdict);
     return OA_OK;
 }
 
@@ -262,6 +273,10 @@ static void warn_of_other_graph(const oa__invoke_call *self) {
 
 static oa_status start_from_record(oa__invoke_call *self, const oa_value *input, oa_error **err) {
     const oa_value *changes = !self->options.fork ? NULL : input ? input : oa_value_new_map();
+    oa__files *files = self->point.files = &self->invocation.files;
+    oa_store *store = self->graph->checkpointer;
+    OA_TRY(self->options.fork ? oa__run_files_load_copies(files, store, self->options.fork, err)
+                              : oa__run_files_load(files, store, self->stored, err));
     OA_TRY(oa__resume_point_read(&self->point, self->graph, self->stored, changes,
                                  &self->migrations_run, err));
     if (self->options.signal)
@@ -282,8 +297,14 @@ static oa_status start_from_record(oa__invoke_call *self, const oa_value *input,
 
 static oa_status start_from_input(oa__invoke_call *self, const oa_value *input, oa_error **err) {
     OA_TRY(oa__session_open(&self->session, &self->frame, NULL, err));
-    OA_TRY(oa__session_input(&self->session, input, &self->given, err));
-    oa_status status = oa__state_new(&self->graph->fields, self->given, &self->frame.state, err);
+    const oa__fields *fields = &self->graph->fields;
+    OA_AUTO(oa_value) entries = oa_value_ref(input);
+    oa_status status =
+        oa__state_change_files(fields, &entries, oa__files_admit, &self->invocation.files, err);
+    if (status)
+        return oa_error_wrap(err, status, "the input");
+    OA_TRY(oa__session_input(&self->session, entries, &self->given, err));
+    status = oa__state_new(fields, self->given, &self->frame.state, err);
     return status ? oa_error_wrap(err, status, "the input") : OA_OK;
 }
 
@@ -301,6 +322,8 @@ oa_status oa__invoke_admit(oa__invoke_call *self, const oa_value *input, oa_erro
 
 oa_status oa_graph_check_input(const oa_graph *graph, const oa_value *input, oa_error **err) {
     OA_AUTO(oa_value) state = NULL;
-    oa_status status = oa__state_new(&graph->fields, input, &state, err);
+    OA_AUTO(oa_value) entries = oa_value_ref(input);
+    OA_TRY(oa__state_change_files(&graph->fields, &entries, oa__file_stand_in, NULL, err));
+    oa_status status = oa__state_new(&graph->fields, entries, &state, err);
     return status ? oa_error_wrap(err, status, "the input") : OA_OK;
 }

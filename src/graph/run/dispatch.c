@@ -64,6 +64,7 @@ static oa_status run_middleware(oa_step *step, oa_error **err) {
 }
 
 static oa_status run_layer(oa_step *step, oa__writes *out, oa_error **err) {
+    OA__USING_FILES(&step->dispatch->frame->invocation->files, step->cancel);
     oa_step *outer = current;
     current = step;
     oa_status status = step->layer < step->dispatch->chain->count ? run_middleware(step, err)

@@ -25,6 +25,7 @@ typedef struct oa__invocation {
     oa__journal *journal;     /* NULL without a checkpointer */
     oa__session *session;     /* NULL without a session that is stored */
     struct oa_budget *budget; /* that of its options */
+    oa__files files;
     uint64_t max_steps;
     _Atomic int64_t next_step;
     pthread_mutex_t lock; /* guards the next two, and keeps steps and their events in one order */
@@ -76,6 +77,7 @@ typedef struct oa__resume_point {
     oa_value *frames;
     oa_value *states;
     oa_value *signal;      /* for the innermost frame's node, or NULL */
+    oa__files *files;      /* that admits those of a signal or a fork; NULL for a mere check */
     bool outdated_results; /* a migration has outdated what the open fan-out's instances gave */
 } oa__resume_point;
 

@@ -24,6 +24,7 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa_value_free(self->invocation.replayed);
     oa_value_free(self->invocation.earlier_tools);
     oa_value_free(self->given);
+    oa__files_clear(&self->invocation.files);
     oa__journal_clear(&self->journal);
     oa__ownership_end(&self->ownership);
     oa__session_clear(&self->session);
@@ -206,8 +207,13 @@ oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input, const oa_invo
         .graph = graph,
         .options = *options,
         .first_state = first_state,
-        .invocation = {.graph = graph, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .invocation = {.graph = graph,
+                       .files = {.allows_paths = options->allow_file_paths == OA_ON,
+                                 .outer = oa__current_files.files,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER},
+                       .lock = PTHREAD_MUTEX_INITIALIZER},
         .frame = {.invocation = &self.invocation, .task = &self.task, .graph = graph}};
+    OA__USING_FILES(&self.invocation.files, options->cancel);
     /* The engine reads its errors back, so it always has somewhere to put them. */
     OA_AUTO(oa_error) error = NULL;
     return invoke(&self, input, out, &error) ? oa__fail_again(err, error) : OA_OK;

@@ -91,6 +91,24 @@ oa_status oa__state_new(const oa__fields *fields, const oa_value *entries, oa_va
     return OA_OK;
 }
 
+oa_status oa__state_change_files(const oa__fields *fields, oa_value **entries,
+                                 oa__given_file_fn change, void *data, oa_error **err) {
+    for (size_t i = 0; i < fields->count; i++) {
+        if (!oa__type_holds_file(fields->items[i].type))
+            continue;
+        const oa_value *name = oa__fields_name(fields, i);
+        OA_AUTO(oa_value) value = oa_value_ref(oa_value_find(*entries, name));
+        OA_AUTO(oa_error) fault = NULL;
+        if (oa__type_change_files(fields->items[i].type, &value, change, data, &fault))
+            return oa_error_status(fault) == OA_ERR_NOMEM
+                       ? oa__nomem(err)
+                       : invalid(name, oa_error_summary(fault), err);
+        if (value)
+            OA_TRY(oa_value_put(entries, name, value, err));
+    }
+    return OA_OK;
+}
+
 static oa_status reducer_failed(const oa__fields *fields, size_t field, const oa_error *cause,
                                 oa_error **err) {
     if (oa_error_status(cause) == OA_ERR_NOMEM)

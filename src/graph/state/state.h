@@ -42,6 +42,9 @@ OA_CHECKED oa_status oa__state_new(const oa__fields *fields, const oa_value *ent
 /* Merges a write through its field's reducer. It may also fail with `reducer_error`. */
 OA_CHECKED oa_status oa__state_reduce(const oa__fields *fields, oa_value **state, size_t field,
                                       const oa_value *update, oa_error **err);
+/* Calls `change` for each file that a map of entries, which may be anything, gives these fields. */
+OA_CHECKED oa_status oa__state_change_files(const oa__fields *fields, oa_value **entries,
+                                            oa__given_file_fn change, void *data, oa_error **err);
 OA_CHECKED oa_status oa__state_undeclared(const oa_value *name, oa_error **err);
 
 #endif

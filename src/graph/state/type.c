@@ -11,6 +11,8 @@
 struct oa__type {
     oa_kind kind; /* OA_KIND_NULL stands for `any` */
     bool nullable;
+    bool is_file;    /* a kind of map */
+    bool holds_file; /* itself, or anywhere inside */
     oa__type *item;  /* of a list or a dict; NULL allows anything */
     oa_value *names; /* of a record: a map whose keys stand in the order of `members` */
     oa__type **members;
@@ -74,6 +76,7 @@ static oa_status parse_member(parser *p, oa__type *record, oa_error **err) {
     OA_TRY(oa__reserve((void *)&record->members, &record->member_capacity, record->member_count + 1,
                        sizeof(oa__type *), err));
     OA_TRY(parse_type(p, &record->members[record->member_count], err));
+    record->holds_file |= record->members[record->member_count]->holds_file;
     record->member_count++;
     return OA_OK;
 }
@@ -88,17 +91,22 @@ static oa_status parse_record(parser *p, oa__type *type, oa_error **err) {
 }
 
 static oa_status parse_named(parser *p, oa__type *type, oa_error **err) {
+    if (accept_word(p, "file")) {
+        *type = (oa__type){.kind = OA_KIND_MAP, .is_file = true, .holds_file = true};
+        return OA_OK;
+    }
     size_t found = 0;
     while (found < OA__COUNT(kinds) && !accept_word(p, kinds[found].name))
         found++;
     if (found == OA__COUNT(kinds))
-        return unexpected(p, "string, int, float, bool, any, list or dict", err);
+        return unexpected(p, "string, int, float, bool, file, any, list or dict", err);
     type->kind = kinds[found].kind;
     if ((type->kind != OA_KIND_LIST && type->kind != OA_KIND_MAP) || !accept(p, '<'))
         return OA_OK;
     if (type->kind == OA_KIND_MAP && !(accept_word(p, "string") && accept(p, ',')))
         return unexpected(p, "\"string,\", the type of a dict's keys,", err);
     OA_TRY(parse_type(p, &type->item, err));
+    type->holds_file = type->item->holds_file;
     return accept(p, '>') ? OA_OK : unexpected(p, "\">\"", err);
 }
 
@@ -158,7 +166,7 @@ bool oa__type_equal(const oa__type *left, const oa__type *right) {
     if (!left || !right)
         return left == right;
     if (left->kind != right->kind || left->nullable != right->nullable ||
-        left->member_count != right->member_count)
+        left->is_file != right->is_file || left->member_count != right->member_count)
         return false;
     for (size_t i = 0; i < left->member_count; i++)
         if (!oa_value_equal(oa_value_key_at(left->names, i), oa_value_key_at(right->names, i)) ||
@@ -205,6 +213,10 @@ oa_status oa__type_check(const oa__type *type, const oa_value *value, const oa_v
     if (type->kind == OA_KIND_NULL || (known && value == known))
         return OA_OK;
     oa_kind kind = oa_value_kind(value);
+    if (type->is_file && kind != OA_KIND_NULL && !oa__is_file(value))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "expected a file that the run was given as its input or in a signal, got %s",
+                       oa_kind_name(kind));
     if (kind == type->kind) {
         if (type->item)
             return check_items(type->item, value, known, err);
@@ -212,7 +224,8 @@ oa_status oa__type_check(const oa__type *type, const oa_value *value, const oa_v
     }
     if (oa__type_admits(type, kind))
         return OA_OK;
-    return oa_fail(err, OA_ERR_INVALID, "expected %s, got %s", oa_kind_name(type->kind),
+    return oa_fail(err, OA_ERR_INVALID, "expected %s, got %s",
+                   type->is_file ? "file" : oa_kind_name(type->kind),
                    value ? oa_kind_name(kind) : "nothing");
 }
 
@@ -223,11 +236,12 @@ static bool is_whole(const oa_value *value) {
            number == floor(number);
 }
 
-oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error **err) {
-    if (type->kind == OA_KIND_INT && is_whole(*value)) {
-        OA_AUTO(oa_value) number = OA_MOVE(*value);
-        return oa__made(*value = oa_value_new_int((int64_t)oa_value_float(number)), err);
-    }
+typedef oa_status (*change_fn)(const oa__type *type, oa_value **value, const void *data,
+                               oa_error **err);
+
+/* Changes each item or entry of a value whose type the container's type declares. */
+static oa_status change_parts(const oa__type *type, oa_value **value, change_fn change,
+                              const void *data, oa_error **err) {
     if (oa_value_kind(*value) != type->kind || !(type->item || type->names))
         return OA_OK;
     for (size_t i = 0; i < (type->item ? oa_value_count(*value) : type->member_count); i++) {
@@ -237,10 +251,48 @@ oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error *
             oa_value_ref(key ? oa_value_find(*value, key) : oa_value_at(*value, i));
         if (!part)
             continue;
-        OA_TRY(oa__type_make_whole(type->item ? type->item : type->members[i], &part, err));
+        oa_status status = change(type->item ? type->item : type->members[i], &part, data, err);
+        if (status)
+            return type->item ? oa_error_wrap(err, status, "item %zu", i)
+                              : oa_error_wrap(err, status, "entry \"%s\"", oa_value_string(key));
         OA_TRY(key ? oa_value_put(value, key, part, err) : oa_value_set_at(value, i, part, err));
     }
     return OA_OK;
+}
+
+static oa_status make_whole(const oa__type *type, oa_value **value, const void *unused,
+                            oa_error **err) {
+    if (type->kind != OA_KIND_INT || !is_whole(*value))
+        return change_parts(type, value, make_whole, unused, err);
+    OA_AUTO(oa_value) number = OA_MOVE(*value);
+    return oa__made(*value = oa_value_new_int((int64_t)oa_value_float(number)), err);
+}
+
+oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error **err) {
+    return make_whole(type, value, NULL, err);
+}
+
+typedef struct file_change {
+    oa__given_file_fn function;
+    void *data;
+} file_change;
+
+static oa_status change_files(const oa__type *type, oa_value **value, const void *data,
+                              oa_error **err) {
+    const file_change *change = data;
+    if (!type->holds_file || oa_value_kind(*value) == OA_KIND_NULL)
+        return OA_OK;
+    return type->is_file ? change->function(value, change->data, err)
+                         : change_parts(type, value, change_files, data, err);
+}
+
+oa_status oa__type_change_files(const oa__type *type, oa_value **value, oa__given_file_fn change,
+                                void *data, oa_error **err) {
+    return change_files(type, value, &(file_change){change, data}, err);
+}
+
+bool oa__type_holds_file(const oa__type *type) {
+    return type->holds_file;
 }
 
 static void add_members(const oa__type *type, oa_value **schema) {
@@ -262,8 +314,11 @@ oa_value *oa__type_schema(const oa__type *type) {
         [OA_KIND_STRING] = "string", [OA_KIND_LIST] = "array",  [OA_KIND_MAP] = "object"};
     if (type->kind == OA_KIND_NULL)
         return oa_value_new_map();
-    oa_value *schema = type->nullable ? oa_value_pack("{s:[ss]}", "type", names[type->kind], "null")
-                                      : oa_value_pack("{s:s}", "type", names[type->kind]);
+    const char *name = names[type->is_file ? OA_KIND_STRING : type->kind];
+    oa_value *schema = type->nullable ? oa_value_pack("{s:[ss]}", "type", name, "null")
+                                      : oa_value_pack("{s:s}", "type", name);
+    if (type->is_file)
+        oa__map_put(&schema, "description", oa_value_new_string("A file, as a data: URL."));
     if (type->item)
         oa__map_put(&schema, type->kind == OA_KIND_LIST ? "items" : "additionalProperties",
                     oa__type_schema(type->item));

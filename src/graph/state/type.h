@@ -2,7 +2,7 @@
 #ifndef OA_GRAPH_STATE_TYPE_H
 #define OA_GRAPH_STATE_TYPE_H
 
-#include <openarmature/value.h>
+#include "document/files.h"
 
 #define OA__TYPE_MAX_DEPTH 32
 
@@ -29,5 +29,11 @@ OA_CHECKED oa_status oa__type_check(const oa__type *type, const oa_value *value,
                                     const oa_value *known, oa_error **err);
 /* Wherever the type has an int and the value has a float such as 1200.0, makes that an int. */
 OA_CHECKED oa_status oa__type_make_whole(const oa__type *type, oa_value **value, oa_error **err);
+
+/* Whether the type is `file`, or has it inside. */
+bool oa__type_holds_file(const oa__type *type);
+/* Calls `change` for whatever but null stands where the type has a file. */
+OA_CHECKED oa_status oa__type_change_files(const oa__type *type, oa_value **value,
+                                           oa__given_file_fn change, void *data, oa_error **err);
 
 #endif

@@ -12,7 +12,7 @@
 
 /* The request */
 
-static oa_value *encode_image_source(const oa_value *block) {
+static oa_value *encode_source(const oa_value *block) {
     const oa_value *source = oa_value_get(block, "source");
     if (oa__field_is(source, "type", "url"))
         return oa_value_pack("{s:s, s:v}", "type", "url", "url", oa_value_get(source, "url"));
@@ -33,8 +33,9 @@ static oa_value *encode_block(const oa_value *block, const void *call) {
     (void)call;
     if (oa__field_is(block, "type", "text"))
         return oa__block_new("text", oa__field_text(block, "text"), NULL);
-    if (oa__field_is(block, "type", "image"))
-        return oa_value_pack("{s:s, s:t}", "type", "image", "source", encode_image_source(block));
+    if (oa__field_is(block, "type", "image") || oa__field_is(block, "type", "document"))
+        return oa_value_pack("{s:v, s:t}", "type", oa_value_get(block, "type"), "source",
+                             encode_source(block));
     if (oa__field_is(block, "type", "redacted_thinking"))
         return oa_value_pack("{s:s, s:v}", "type", "redacted_thinking", "data",
                              oa_value_get(block, "data"));

@@ -26,7 +26,7 @@ static const char *media_type_of(const char *url) {
     return NULL;
 }
 
-static oa_value *encode_image(const oa_value *block) {
+static oa_value *encode_media(const oa_value *block) {
     const oa_value *source = oa_value_get(block, "source");
     const char *given = oa_value_string(oa_value_get(block, "media_type"));
     if (oa__field_is(source, "type", "inline"))
@@ -50,8 +50,8 @@ static bool sends_block(const oa__wire_call *call, const oa_value *message, cons
 }
 
 static oa_value *encode_block(const oa_value *block, const void *call) {
-    if (oa__field_is(block, "type", "image"))
-        return encode_image(block);
+    if (!oa__field_is(block, "type", "text") && !oa__field_is(block, "type", "thinking"))
+        return encode_media(block);
     oa_value *part = oa_value_pack("{s:v, s:v?}", "text", oa_value_get(block, "text"),
                                    "thoughtSignature", signature_of(call, block));
     if (oa__field_is(block, "type", "thinking"))
@@ -304,6 +304,7 @@ const oa__wire oa__gemini_wire = {
                .version = "v1beta",
                .key_header = "x-goog-api-key"},
     .refusals = refusals,
+    .audio_types = "wav, mpeg, aiff, aac, ogg, flac, mp4, webm",
     .sends_block = sends_block,
     .path = path,
     .encode = encode,

@@ -10,7 +10,7 @@
 
 /* The request */
 
-oa_value *oa__openai_image_url(const oa_value *block) {
+oa_value *oa__openai_block_url(const oa_value *block) {
     const oa_value *source = oa_value_get(block, "source");
     if (oa__field_is(source, "type", "url"))
         return oa_value_ref(oa_value_get(source, "url"));
@@ -20,12 +20,24 @@ oa_value *oa__openai_image_url(const oa_value *block) {
     return oa__buffer_value(&url);
 }
 
+oa_value *oa__openai_file(const oa_value *block) {
+    const char *name = oa_value_string(oa__field_text(block, "name"));
+    return oa_value_pack("{s:s, s:t}", "filename", name ? name : "file.pdf", "file_data",
+                         oa__openai_block_url(block));
+}
+
 static oa_value *encode_user_block(const oa_value *block, const void *call) {
     (void)call;
     if (oa__field_is(block, "type", "text"))
         return oa__block_new("text", oa_value_get(block, "text"), NULL);
+    if (oa__field_is(block, "type", "document"))
+        return oa_value_pack("{s:s, s:t}", "type", "file", "file", oa__openai_file(block));
+    if (oa__field_is(block, "type", "audio"))
+        return oa_value_pack("{s:s, s:{s:v, s:s}}", "type", "input_audio", "input_audio", "data",
+                             oa_value_get(oa_value_get(block, "source"), "base64_data"), "format",
+                             oa__field_is(block, "media_type", "audio/wav") ? "wav" : "mp3");
     return oa_value_pack("{s:s, s:{s:t, s:v?}}", "type", "image_url", "image_url", "url",
-                         oa__openai_image_url(block), "detail", oa__field(block, "detail"));
+                         oa__openai_block_url(block), "detail", oa__field(block, "detail"));
 }
 
 static oa_value *encode_tool_call(const oa_value *tool_call, const void *call) {
@@ -309,6 +321,7 @@ const oa__wire oa__openai_wire = {
     .api = "openai",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
     .refusals = refusals,
+    .audio_types = "wav, mpeg",
     .schema_may_silence_tools = true,
     .fit_schema = oa__openai_fit_schema,
     .enforces = oa__openai_is_strict,

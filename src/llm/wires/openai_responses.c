@@ -177,9 +177,17 @@ static oa_value *encode_user_block(const oa_value *block, const void *unused) {
     (void)unused;
     if (is(block, "text"))
         return oa__block_new("input_text", oa_value_get(block, "text"), NULL);
+    if (is(block, "audio"))
+        return oa_value_pack("{s:s, s:t}", "type", "input_audio", "audio_url",
+                             oa__openai_block_url(block));
+    if (is(block, "document")) {
+        oa_value *part = oa__openai_file(block);
+        oa__map_put(&part, "type", oa_value_new_string("input_file"));
+        return part;
+    }
     const char *detail = oa_value_string(oa_value_get(block, "detail"));
     return oa_value_pack("{s:s, s:t, s:s}", "type", "input_image", "image_url",
-                         oa__openai_image_url(block), "detail", detail ? detail : "auto");
+                         oa__openai_block_url(block), "detail", detail ? detail : "auto");
 }
 
 static oa_value *encode_input(const oa__wire_call *call) {
@@ -279,6 +287,7 @@ const oa__wire oa__responses_wire = {
     .api = "openai-responses",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
     .refusals = refusals,
+    .audio_types = "wav, mpeg, mp4, webm, ogg",
     .fit_schema = oa__openai_fit_schema,
     .enforces = oa__openai_is_strict,
     .path = path,

@@ -13,8 +13,10 @@ oa_status oa__responses_stream(const oa__wire_call *call, const oa__exchange *ex
 oa_status oa__openai_ready(const oa__wire_call *call, const oa_cancel *cancel, oa_error **err);
 oa_value *oa__openai_fit_schema(const oa_value *schema);
 bool oa__openai_is_strict(const oa_value *schema);
-/* An image block's address, or its bytes as a `data:` URL. */
-oa_value *oa__openai_image_url(const oa_value *block);
+/* A block's address, or its bytes as a `data:` URL. */
+oa_value *oa__openai_block_url(const oa_value *block);
+/* A document block as `{filename, file_data}`. */
+oa_value *oa__openai_file(const oa_value *block);
 /* A tool call's arguments, from their text. Null unless they are an object. */
 oa_value *oa__openai_arguments(const oa_value *given, bool lenient);
 /* One item of a `content` list as a text or thinking block. Null if it has no text. */

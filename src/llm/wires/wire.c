@@ -7,10 +7,13 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "base/value/items.h"
 #include "llm/attempt.h"
 #include "llm/history.h"
 #include "llm/schemas.h"
 #include "llm/wires/structured.h"
+
+#include <string.h>
 
 #define SERVER_ID_BYTES 8
 
@@ -89,6 +92,33 @@ static oa_status fit_history(const oa__wire *wire, const oa__wire_call *call, oa
     return oa_value_set_take(request, "messages", &repaired, err);
 }
 
+static oa_status check_audio(const oa__wire *wire, const oa_value *block, oa_error **err) {
+    if (!wire->audio_types)
+        return oa__fail_as(err, "provider_unsupported_content_block", NULL,
+                           "the api \"%s\" takes no audio: choose a model of another api",
+                           wire->api);
+    const char *wanted = oa_value_string(oa_value_get(block, "media_type")) + strlen("audio/");
+    for (const char *at = wire->audio_types; *at; at += strspn(at, ", ")) {
+        size_t length = strcspn(at, ",");
+        if (length == strlen(wanted) && !strncmp(at, wanted, length))
+            return OA_OK;
+        at += length;
+    }
+    return oa__fail_as(err, "provider_unsupported_content_block", NULL,
+                       "the api \"%s\" takes audio only of these types: %s", wire->api,
+                       wire->audio_types);
+}
+
+static oa_status check_blocks(const oa__wire *wire, const oa_value *messages, oa_error **err) {
+    for (size_t i = 0; oa_value_at(messages, i = oa__list_skip_plain(messages, i)); i++) {
+        const oa_value *content = oa_value_get(oa_value_at(messages, i), "content");
+        for (size_t j = 0; oa_value_at(content, j); j++)
+            if (oa__field_is(oa_value_at(content, j), "type", "audio"))
+                OA_TRY(check_audio(wire, oa_value_at(content, j), err));
+    }
+    return OA_OK;
+}
+
 static oa_status prepare(const connection *self, oa_llm_attempt *attempt, unsigned remedies,
                          prepared *out, oa_error **err) {
     oa__wire_call *call = &out->call;
@@ -101,6 +131,7 @@ static oa_status prepare(const connection *self, oa_llm_attempt *attempt, unsign
     if (tools)
         oa__map_put(&out->request, "tools", oa__list_convert(tools, with_object_root, NULL));
     OA_TRY(oa__made(out->request, err));
+    OA_TRY(check_blocks(self->wire, oa_value_get(out->request, "messages"), err));
     OA_TRY(fit_history(self->wire, call, &out->request, err));
     if (oa_value_get(out->request, "response_schema"))
         OA_TRY(oa__structured_route(self->wire, call, self->native_structured_output, &out->request,

@@ -26,6 +26,7 @@ typedef struct oa__wire {
     const char *api;
     oa__vendor vendor;
     const oa__refusal_rule *refusals;
+    const char *audio_types; /* such as "wav, mpeg" for audio/wav and audio/mpeg; NULL for none */
     bool falls_back_on_tool; /* rather than on the prompt, when the caller has no tools */
     /* Some of its servers force every reply to fit the schema, so that no tool is ever called. */
     bool schema_may_silence_tools;

@@ -2,6 +2,7 @@
  * request. llm.c and agent.c call it. What is loaded never changes, so runs can share it. */
 #include "pipeline/nodes/chat.h"
 
+#include "llm/file_blocks.h"
 #include "llm/message.h"
 #include "pipeline/checks/checks.h"
 
@@ -41,7 +42,8 @@ const oa__key_rule oa__chat_rules[] = {
     {"model", OA__TEXT, OA__REQUIRED, .help = "An entry of `models`."},
     {"system", OA__TEMPLATE, .help = "The system message: a template, or `{file: PATH}`."},
     {"user", OA__MESSAGE,
-     .help = "The user's message: a template, `{file: PATH}`, or a list of content blocks."},
+     .help = "The user's message: a template, `{file: PATH}`, or a list of texts, files and "
+             "content blocks."},
     {"messages", OA__ANY,
      .help = "Earlier messages, such as \"{{ messages }}\". They go between `system` and `user`.",
      .keywords = "{type: [array, string]}"},
@@ -199,12 +201,20 @@ oa_status oa__chat_load(const oa__part *part, const char *name, oa__item *body,
     return oa__given(body, "reask") ? load_reask(part, oa__given(body, "reask"), chat, err) : OA_OK;
 }
 
+static oa_status add_blocks(const oa_value *content, oa_value **list, oa_error **err) {
+    oa_value *message =
+        oa_value_pack("{s:s, s:t}", "role", "user", "content", oa__content_as_blocks(content));
+    return oa_value_append_take(list, &message, err);
+}
+
 static oa_status add_message(const char *role, const oa__templated *templated,
                              const oa_value *state, oa_value **list, oa_error **err) {
     OA_AUTO(oa_value) content = NULL;
     OA_TRY(oa__templated_render(templated, state, NULL, &content, err));
     if (!content)
         return OA_OK;
+    if (oa_value_kind(content) == OA_KIND_LIST)
+        return add_blocks(content, list, err);
     return oa_value_append_take(
         list, OA_TEMP(oa_value_pack("{s:s, s:v}", "role", role, "content", content)), err);
 }
@@ -214,7 +224,8 @@ static bool has_a_block(const oa_value *value) {
     for (size_t i = 0; oa_value_kind(value) == OA_KIND_LIST && i < oa_value_count(value); i++) {
         const oa_value *item = oa_value_at(value, i);
         if ((oa__field_is(item, "type", "text") && oa_value_get(item, "text")) ||
-            (oa__field_is(item, "type", "image") &&
+            ((oa__field_is(item, "type", "image") || oa__field_is(item, "type", "document") ||
+              oa__field_is(item, "type", "audio")) &&
              oa_value_get(oa_value_get(item, "source"), "type")) ||
             oa__field_is(item, "type", "image_url"))
             return true;
@@ -226,10 +237,9 @@ static oa_status add_user_message(const oa__chat *chat, const oa_value *state, o
                                   oa_error **err) {
     OA_AUTO(oa_value) blocks = NULL;
     OA_TRY(oa__templated_render(chat->user_value, state, NULL, &blocks, err));
-    if (!has_a_block(blocks))
-        return add_message("user", chat->user, state, list, err);
-    return oa_value_append_take(
-        list, OA_TEMP(oa_value_pack("{s:s, s:v}", "role", "user", "content", blocks)), err);
+    if (has_a_block(blocks) || oa__content_has_file(blocks))
+        return add_blocks(blocks, list, err);
+    return add_message("user", chat->user, state, list, err);
 }
 
 static oa_status write_messages(oa__chat_turn *turn, const oa_value *state, oa_error **err) {

@@ -222,7 +222,7 @@ static oa__passed render(const oa_value *content, bool verbatim, size_t cap,
     if (verbatim && oa_value_kind(content) == OA_KIND_STRING)
         return (oa__passed){
             cut(oa_value_string(content), oa_value_count(content), cap, attributes)};
-    OA_AUTO(oa_value) redacted = oa__images_redact(content);
+    OA_AUTO(oa_value) redacted = oa__inline_data_redact(content);
     OA__BUFFER(json);
     oa__json_write(&json, redacted, OA_JSON_SORTED);
     attributes->failed |= !redacted || json.failed;

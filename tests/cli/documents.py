@@ -1,0 +1,52 @@
+"""Makes small documents, images and sounds for tests."""
+import base64
+import io
+import zipfile
+
+PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(64))
+WAV = b"RIFF\x24\0\0\0WAVEfmt " + bytes(range(64))
+OGG = b"OggS\0\x02" + bytes(range(64))
+WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+
+
+def encoded(data):
+    return base64.b64encode(data).decode()
+
+
+def url(data, header="application/pdf"):
+    return f"data:{header};base64,{encoded(data)}"
+
+
+def pdf(*pages, encrypted=False):
+    """A page for each text. An empty one has only a drawing, as a scan has only an image."""
+    kids = " ".join(f"{4 + 2 * i} 0 R" for i in range(len(pages)))
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
+               "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"]
+    for text in pages:
+        stream = f"BT /F1 12 Tf 72 720 Td ({text}) Tj ET" if text else "0 0 99 99 re f"
+        objects += ["<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]"
+                    f"/Resources<</Font<</F1 3 0 R>>>>/Contents {len(objects) + 2} 0 R>>",
+                    f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream"]
+    out, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, body in enumerate(objects, 1):
+        table += f"{len(out):010} 00000 n \n"
+        out += f"{number} 0 obj\n{body}\nendobj\n"
+    lock = (f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>>>/ID[<01><01>]"
+            if encrypted else "")
+    return (f"{out}{table}trailer\n<</Size {len(objects) + 1}/Root 1 0 R{lock}>>\n"
+            f"startxref\n{len(out)}\n%%EOF\n").encode()
+
+
+def paragraph(text):
+    return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
+
+
+def docx(body, **parts):
+    """`parts` are such as header="<w:p>...</w:p>"."""
+    links = "".join(f'<Relationship Type="a/{name}" Target="{name}1.xml"/>' for name in parts)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/_rels/document.xml.rels", f"<Relationships>{links}</Relationships>")
+        for name, xml in {"document": body, **{f"{n}1": x for n, x in parts.items()}}.items():
+            archive.writestr(f"word/{name}.xml", f'<w:root xmlns:w="{WORD}">{xml}</w:root>')
+    return packed.getvalue()

@@ -1,0 +1,90 @@
+"""The `text` and `chunks` filters, on each format and on files that have no text to give."""
+import json
+
+import documents
+import support
+from documents import docx, paragraph, pdf
+
+READING = """
+    state: {file: file, out: {type: any, default: null}}
+    output: [out]
+    entry: a
+    nodes: {a: {set: {out: "%s"}}}
+"""
+
+
+class Text(support.CliTest):
+    def read(self, files, template="{{ file | text }}", status=0):
+        """Gives each file's result, or its error's message, from one batch."""
+        self.pipeline(READING % template)
+        for name, data in files.items():
+            (self.folder / name).write_bytes(data)
+        self.write("rows.csv", "\n".join(["file", *files]))
+        self.oa("batch", support.FILE, "rows.csv", "--output", "out.jsonl", status=status)
+        rows = map(json.loads, (self.folder / "out.jsonl").read_text().split("\n")[:-1])
+        return [row["error"]["message"] if row.get("error") else row["state"]["out"]
+                for row in rows]
+
+    def test_plain_text_is_the_same_however_it_was_saved(self):
+        text = "Grüße,\nAda\n"
+        saved = {"a.txt": text.encode(), "b.md": text.replace("\n", "\r\n").encode("utf-8-sig"),
+                 "c": text.encode("utf-16")}
+        self.assertEqual(self.read(saved), [text] * 3)
+
+    def test_a_pdf_is_known_by_its_bytes_and_its_chunks_know_their_page(self):
+        self.assertEqual(
+            self.read({"a.bin": pdf("One two three", "", "Four")},
+                      "{{ [file.name, file.media_type, file | text, file | chunks(8)] }}"),
+            [["a.bin", "application/pdf", "One two three\n\n\f\fFour\n\n\f",
+              [{"text": "One two", "page": 1}, {"text": "three", "page": 1},
+               {"text": "Four", "page": 3}]]])
+
+    def test_a_word_document_keeps_its_tables_and_accepts_its_changes(self):
+        cells = "".join(f"<w:tc>{inner}</w:tc>" for inner in [
+            paragraph("a") + paragraph("b"), "<w:p/>", paragraph("c")])
+        wide = f'<w:tc><w:tcPr><w:gridSpan w:val="2"/></w:tcPr>{paragraph("d")}</w:tc>'
+        body = ('<w:p><w:pPr><w:tabs><w:tab/></w:tabs><w:numPr><w:numId w:val="1"/></w:numPr>'
+                "</w:pPr><w:r><w:t>Pay</w:t><w:tab/></w:r><w:del><w:r><w:delText>9</w:delText>"
+                "</w:r></w:del><w:moveFrom><w:r><w:t>8</w:t></w:r></w:moveFrom>"
+                "<w:ins><w:r><w:t>5 &amp; 6</w:t></w:r></w:ins></w:p>"
+                f"<w:tbl><w:tr>{cells}</w:tr><w:tr>{wide}<w:tc>{paragraph('e')}</w:tc></w:tr>"
+                f"</w:tbl>{paragraph('End')}")
+        self.assertEqual(
+            self.read({"a.docx": docx(body, footer=paragraph("Foot"), header=paragraph("Head"))}),
+            ["Head\n\n- Pay\t5 & 6\n\na b\t\tc\nd\t\te\n\nEnd\n\nFoot"])
+
+    def test_html_loses_its_markup_and_is_read_in_the_encoding_that_it_states(self):
+        page = ("<!DOCTYPE html><meta charset=%s><style>p {}</style><script>a('</p>')</script>"
+                "<h1>Caf&eacute;  “x”</h1><p>a <b>b</b>c<br>d<ul><li>e<li>f</ul>"
+                "<table><tr><td>1<td><td><p>3</p><tr><td colspan=2>4<td>5</table><pre> g\n  h</pre>")
+        self.assertEqual(
+            self.read({"a": (page % "utf-8").encode(),
+                       "b.HTM": (page % "iso-8859-1").encode("cp1252")}),
+            ["Café “x”\n\na bc\nd\n\n- e\n- f\n\n1\t\t3\n4\t\t5\n\n g\n  h"] * 2)
+
+    def test_a_file_that_gives_no_text_fails_its_row_alone_and_says_why(self):
+        locked = b"\xd0\xcf\x11\xe0\0\0" + "EncryptedPackage".encode("utf-16le")
+        cases = {
+            "scan.pdf": (pdf("", ""), "it has no text, and may be a scan"),
+            "locked.pdf": (pdf("a", encrypted=True), "it is encrypted"),
+            "cut.pdf": (pdf("a")[:60], "it is damaged, cut off or not a PDF"),
+            "good.pdf": (pdf("Fine"), "Fine"),
+            "error.pdf": (b"<html>Not found</html>", "not a PDF"),
+            "cut.docx": (docx(paragraph("a"))[:99], "it is damaged or cut off"),
+            "locked.docx": (locked, "it is encrypted"),
+            "blank.docx": (docx("<w:p/>"), "it has no text"),
+            "deep.html": (b"<div>" * 10000, "nested more than 1000 deep"),
+            "latin.txt": (b"a\n\xe9t\xe9", "line 2 is not UTF-8"),
+            "empty.txt": (b"", "it is empty"),
+            "photo.png": (documents.PNG, "it is image/png, and text comes only from"),
+        }
+        results = self.read({name: data for name, (data, _) in cases.items()}, status=1)
+        for (name, (_, expected)), result in zip(cases.items(), results, strict=True):
+            self.assertIn(expected, result, name)
+
+    def test_a_file_is_not_taken_for_text_nor_text_for_a_file(self):
+        self.write("a.txt", "a")
+        for template, message in [("Sum up {{ file }}", "a file is not text: write `| text`"),
+                                  ("{{ file.name | text }}", "takes a value of the type file")]:
+            self.pipeline(READING % template)
+            self.assertIn(message, self.error({"file": "a.txt"})["message"])
