@@ -59,11 +59,11 @@ static inline void oa__current_files_restore(const oa__file_access *earlier) {
     oa__current_files = *earlier;
 }
 /* Sets it until the end of the scope. */
-#define OA__USING_FILES(table, token)                                                   \
-    __attribute__((cleanup(oa__current_files_restore))) oa__file_access earlier_files = \
-        oa__current_files;                                                              \
-    oa__current_files = (oa__file_access) {                                             \
-        table, token                                                                    \
+#define OA__USING_FILES(table, token)                                                           \
+    __attribute__((cleanup(oa__current_files_restore), unused)) oa__file_access earlier_files = \
+        oa__current_files;                                                                      \
+    oa__current_files = (oa__file_access) {                                                     \
+        table, token                                                                            \
     }
 
 /* Any thread may call these. They fail if the file's bytes no longer have its hash. The file's name

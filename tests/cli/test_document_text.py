@@ -56,7 +56,8 @@ class Text(support.CliTest):
     def test_html_loses_its_markup_and_is_read_in_the_encoding_that_it_states(self):
         page = ("<!DOCTYPE html><meta charset=%s><style>p {}</style><script>a('</p>')</script>"
                 "<h1>Caf&eacute;  “x”</h1><p>a <b>b</b>c<br>d<ul><li>e<li>f</ul>"
-                "<table><tr><td>1<td><td><p>3</p><tr><td colspan=2>4<td>5</table><pre> g\n  h</pre>")
+                "<table><tr><td>1<td><td><p>3</p><tr><td colspan=2>4<td>5</table>"
+                "<pre> g\n  h</pre>")
         self.assertEqual(
             self.read({"a": (page % "utf-8").encode(),
                        "b.HTM": (page % "iso-8859-1").encode("cp1252")}),

@@ -147,7 +147,8 @@ class Wires(FileTest):
         self.assertEqual(self.request("anthropic", PDF, PNG)["messages"][0]["content"], [
             {"type": "document", "source": source(PDF, "application/pdf")},
             {"type": "image", "source": source(PNG, "image/png")}, {"type": "text", "text": "Hi"}])
-        self.assertIn('the api "anthropic" takes no audio', self.request("anthropic", WAV, status=2))
+        self.assertIn('the api "anthropic" takes no audio',
+                      self.request("anthropic", WAV, status=2))
 
     def test_gemini(self):
         files = {"application/pdf": PDF, "image/png": PNG, "audio/wav": WAV}
