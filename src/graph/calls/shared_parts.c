@@ -85,15 +85,28 @@ static size_t next_candidate(const oa_value *list, size_t start, const oa_value 
     return start;
 }
 
+/* The first index from `start` at which the list has this very item, or else its count. */
+static size_t next_identical(const oa_value *list, size_t start, const oa_value *item) {
+    const oa_value *const *items = NULL;
+    for (size_t count; (count = oa__list_items(list, start, &items)); start += count)
+        for (size_t i = 0; i < count; i++)
+            if (items[i] == item)
+                return start + i;
+    return start;
+}
+
+typedef size_t next_fn(const oa_value *list, size_t start, const oa_value *item);
+
 /* The longest stretch of a source that the list has from `index`. The search skips what a stretch
  * has covered, so a history of equal messages costs no more than any other. */
-static match longest_match(const sources *found, const oa_value *list, size_t index) {
+static match longest_match(const sources *found, const oa_value *list, size_t index,
+                           next_fn *next) {
     match best = {0};
     size_t wanted = oa_value_count(list) - index;
     for (const source *from = found->items; from < found->items + found->count; from++) {
         for (size_t start = 0;
              best.count < wanted && start + best.count < oa_value_count(from->list);) {
-            start = next_candidate(from->list, start, oa_value_at(list, index));
+            start = next(from->list, start, oa_value_at(list, index));
             size_t count = count_equal(list, index, from->list, start);
             if (count > best.count)
                 best = (match){from, start, count};
@@ -101,6 +114,13 @@ static match longest_match(const sources *found, const oa_value *list, size_t in
         }
     }
     return best;
+}
+
+/* A window has the last messages of a long history, so comparing contents from its start is slow.
+ */
+static match find_match(const sources *found, const oa_value *list, size_t index) {
+    match same = longest_match(found, list, index, next_identical);
+    return same.count ? same : longest_match(found, list, index, next_candidate);
 }
 
 static oa_value *describe_match(match found) {
@@ -121,7 +141,7 @@ static oa_status cut(const oa_value *list, const oa_value *earlier, const oa_val
     OA_AUTO(oa_value) pieces = oa_value_new_list();
     bool shares = false;
     for (size_t i = 0, misses = 0; found.count > 0 && i < oa_value_count(list);) {
-        match best = misses < MAX_MISSES ? longest_match(&found, list, i) : (match){0};
+        match best = misses < MAX_MISSES ? find_match(&found, list, i) : (match){0};
         oa__list_push(&pieces, best.count ? describe_match(best)
                                           : oa_value_pack("[v]", oa_value_at(list, i)));
         shares |= best.count > 0;
