@@ -11,6 +11,7 @@ option(OA_BUILD_TESTS "Build the tests, examples, benchmarks and `oa`" ${PROJECT
 option(OA_INSTALL "Add the rules that install and package" ${PROJECT_IS_TOP_LEVEL})
 option(OA_WITH_POSTGRES "Build the PostgreSQL store (needs libpq)" ON)
 option(OA_WITH_NATS "Build clusters: `oa worker` and `oa batch --queue` (needs libnats)" ON)
+option(OA_BUILD_WHEEL "Build the Python module with the library inside, for python/setup.py" OFF)
 option(OA_WERROR "Treat warnings as errors" OFF)
 option(OA_COVERAGE "Count the lines of the library that run, for gcov" OFF)
 set(OA_SANITIZE "" CACHE STRING "A -fsanitize= list, such as address,undefined")
@@ -27,6 +28,10 @@ endif()
 
 if(OA_BUILD_COMMAND OR OA_BUILD_TESTS)
   add_subdirectory(cli)
+endif()
+# A library built with a sanitizer cannot be loaded into a plain Python.
+if(OA_BUILD_WHEEL OR (OA_BUILD_TESTS AND NOT OA_SANITIZE))
+  add_subdirectory(python)
 endif()
 if(OA_INSTALL)
   add_subdirectory(packaging)

@@ -69,7 +69,7 @@ demo: all
 	@examples/demo.sh
 
 test:
-	@scripts/install-packages.sh $(NEEDED) test
+	@scripts/install-packages.sh $(NEEDED) test python
 	@$(MAKE) --no-print-directory configure
 	@$(COMPILE)
 	@ctest --test-dir "$(BUILD)" --parallel $(TEST_JOBS) --output-on-failure --no-tests=error \
@@ -104,7 +104,9 @@ interop: configure peers
 	@cd tests/interop && "$$OA_PEERS/py/bin/python" -B -m unittest discover --verbose \
 		$(if $(FILTER),-k '$(FILTER)')
 
-bench: configure
+bench:
+	@scripts/install-packages.sh python
+	@$(MAKE) --no-print-directory configure
 	@$(COMPILE) --target bench
 	@scripts/install-packages.sh test
 	@scripts/install-peers.sh "$$OA_PEERS" bench || echo "Measuring without the missing peers." >&2
@@ -140,7 +142,7 @@ deb: installable
 	@cd "$(BUILD)" && umask 022 && cpack
 
 packaging:
-	@scripts/install-packages.sh build postgres nats deb packaging
+	@scripts/install-packages.sh build postgres nats deb packaging python
 	@cd tests/packaging && python3 -B -m unittest discover --verbose $(if $(FILTER),-k '$(FILTER)')
 
 abi-library:

@@ -7,3 +7,6 @@ target_link_libraries(bench_server PRIVATE openarmature_static PkgConfig::BENCH_
 add_executable(bench_process process.c)
 
 add_custom_target(bench DEPENDS bench_workloads bench_server bench_process oa)
+if(TARGET python_package)
+  add_dependencies(bench python_package)
+endif()

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +20,15 @@ Cost = dict[str, float]
 
 @dataclass(frozen=True)
 class Trial:
-    side: str  # "ours", "python" or "js"
+    side: str  # "ours", "package" for ours from Python, or the peers "python" and "js"
     workload: str
     size: int
 
     def is_available(self) -> bool:
-        return {"ours": True, "python": PYTHON.exists(), "js": NODE_MODULES.exists()}[self.side]
+        return {"python": PYTHON.exists(), "js": NODE_MODULES.exists()}.get(self.side, True)
+
+    def is_peer(self) -> bool:
+        return self.side in ("python", "js")
 
 
 def command(trial: Trial, server: str, scratch: Path) -> list[str]:
@@ -32,6 +36,7 @@ def command(trial: Trial, server: str, scratch: Path) -> list[str]:
         return [str(BUILD / "oa"), "run", "two_nodes.yaml", "--store", "none"]
     program = {
         "ours": [str(BUILD / "bench/bench_workloads")],
+        "package": [str(PYTHON) if PYTHON.exists() else sys.executable, "python_nodes.py"],
         "python": [str(PYTHON), "peers/python_langgraph.py"],
         "js": ["node", "--no-warnings", "peers/js_langgraph.cjs"],
     }[trial.side]
@@ -40,7 +45,8 @@ def command(trial: Trial, server: str, scratch: Path) -> list[str]:
 
 def measure(trial: Trial, server: str) -> Cost:
     """The environment is bare, so that no setting sends a trace anywhere or picks a proxy."""
-    environment = {"PATH": os.environ["PATH"], "NODE_PATH": str(NODE_MODULES)}
+    environment = {"PATH": os.environ["PATH"], "NODE_PATH": str(NODE_MODULES),
+                   "PYTHONPATH": str(BUILD / "python")}
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
         store = Path(folder, "store.db")
         output = subprocess.run(

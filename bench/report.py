@@ -47,6 +47,10 @@ WITH_PEERS = [
     *versus("js", "a step saved to SQLite", "saved_loop", 2_000, wall_s=None),
     *versus("js", "one of 1,000 instances saved to SQLite", "saved_fan_out", 1_000, wall_s=20),
     *versus("python", "a two-node run, start to exit", "start", 1, wall_s=30, peak_bytes=4),
+    Comparison("a step of the loop, with Python nodes", Trial("package", "loop", 10_000), PEER_STEP,
+               target=20),
+    Comparison("a two-node run in Python, start to exit", Trial("package", "start", 1),
+               Trial("python", "start", 1), "wall_s", 10),
 ]
 WITH_OURSELVES = [
     Comparison("one of 10,000 concurrent calls, against one of 1,000", own("model_calls"),

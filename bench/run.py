@@ -11,7 +11,7 @@ import report
 from measure import BUILD, Cost, Trial, measure
 
 # Ours take milliseconds, so one interruption weighs more, and they run more often in each round.
-REPEATS = {"ours": 3, "python": 1, "js": 1}
+REPEATS = {"ours": 3, "package": 3, "python": 1, "js": 1}
 
 
 def run_rounds(trials: list[Trial], rounds: int, server: str) -> report.Costs:
@@ -32,7 +32,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     trials = [trial for trial in report.all_trials()
-              if trial.side == "ours" or (trial.is_available() and not arguments.alone)]
+              if not trial.is_peer() or (trial.is_available() and not arguments.alone)]
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with subprocess.Popen([BUILD / "bench/bench_server"], stdin=subprocess.PIPE,

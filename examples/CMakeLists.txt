@@ -26,13 +26,3 @@ set_tests_properties(examples/poll_loop PROPERTIES PASS_REGULAR_EXPRESSION
                      "^Refunding 39.50.\nYour refund is on its way.\n$")
 set_tests_properties(examples/agent PROPERTIES PASS_REGULAR_EXPRESSION
                      "^Approving.\nRefunding 39.50.\nYour refund is on its way.\n$")
-
-# A library built with a sanitizer cannot be loaded into a plain Python.
-find_package(Python3 COMPONENTS Interpreter)
-if(Python3_FOUND AND NOT OA_SANITIZE)
-  add_test(NAME examples/python WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
-           COMMAND Python3::Interpreter python/invoke.py $<TARGET_FILE:openarmature>
-                   triage/pipeline.yaml [[{"text": "It is down"}]])
-  set_tests_properties(examples/python PROPERTIES ENVIRONMENT OPENAI_BASE_URL=
-                       PASS_REGULAR_EXPRESSION "'paged: Customers cannot reach the service.'")
-endif()

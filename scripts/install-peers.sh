@@ -53,7 +53,7 @@ install() {
 mkdir -p "$peers"
 peers=$(cd "$peers" && pwd)
 if [ "${2:-}" = bench ]; then
-    install langgraph from_conda_forge python=3.12 langgraph httpx
+    install langgraph from_conda_forge python=3.12 langgraph httpx cffi
     install langgraph-js from_npm_with_sqlite @langchain/langgraph @langchain/core \
         @langchain/langgraph-checkpoint-sqlite
     exit

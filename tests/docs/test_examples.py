@@ -7,6 +7,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -17,6 +18,9 @@ PATIENCE_S = 120
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 FILE_NAME = re.compile(r"# ([\w/-]+\.\w+)\n")
 LINK = re.compile(r"\]\(([\w./-]*)(?:#([^)]+))?\)")
+# A plain Python cannot load a library that was built with a sanitizer.
+RUNS_PYTHON = "-fsanitize" not in os.environ.get("CFLAGS", "")
+NOT_RUN = object()
 
 
 def fits(expected, actual):
@@ -45,6 +49,7 @@ class Reader:
         closed = test.enterContext(socket.socket())
         closed.bind(("127.0.0.1", 0))
         self.env = {"PATH": f"{BUILD}:{os.environ['PATH']}", "LD_LIBRARY_PATH": str(BUILD),
+                    "PYTHONPATH": str(BUILD / "python"),
                     "LANG": "C.UTF-8", "no_proxy": "127.0.0.1,localhost",
                     "all_proxy": f"http://127.0.0.1:{closed.getsockname()[1]}"}
 
@@ -90,15 +95,17 @@ class Reader:
         """Gives what the block printed, or None if it does not run."""
         if block.language == "c" and re.search(r"^int main\(", block.text, re.MULTILINE):
             return self.run_c(block.text)
+        if block.language == "python":
+            return self.run(sys.executable, "-Bc", block.text) if RUNS_PYTHON else NOT_RUN
         if block.language == "console":
             return self.run_console(block.text)
-        if block.language == "output":
+        if block.language == "output" and printed is not NOT_RUN:
             self.test.assertIsNotNone(printed, "an output block must follow one that runs")
             self.compare(block.text, printed)
         if block.language == "yaml":
             named = FILE_NAME.match(block.text)
             name = self.save(named[1] if named else "unnamed.yaml", block.text)
-            if is_pipeline(block.text):
+            if is_pipeline(block.text) and "# The host gives" not in block.text:
                 self.run("oa", "check", "--allow-missing", name)
         return None
 

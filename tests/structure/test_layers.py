@@ -25,7 +25,7 @@ LINES = [
 MAX_SOURCES_IN_A_FOLDER = 25
 MIN_WORDS_OF_OPENING = 12  # fewer cannot say what a file does and who calls it
 LEVEL = {folder: level for level, line in enumerate(LINES) for folder in line}
-OUTSIDERS = ["include", "cli", "examples", "bench", "tests/conformance"]
+OUTSIDERS = ["include", "cli", "examples", "bench", "python", "tests/conformance"]
 
 
 def may_use(user, used):
