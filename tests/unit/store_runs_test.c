@@ -205,6 +205,17 @@ static void listings_are_filtered(void **state) {
     assert_listed(store, "['b']", .accept = has_labels);
 }
 
+static void a_listing_goes_on_after_a_run_that_it_need_not_select(void **state) {
+    OA_AUTO(oa_store) store = store_of_three_runs();
+    OA_AUTO(oa_value) tenant = json("{'tenant': 'acme'}");
+    assert_listed(store, "['b']", .after = "a");
+    assert_listed(store, "['c2']", .after = "a", .flags = OA_LIST_NEWEST_FIRST);
+    assert_listed(store, "['b']", .after = "c", .status = "failed", .metadata = tenant);
+    assert_listed(store, "[]", .after = "b");
+    assert_fails(oa_store_list(store, &(oa_run_filter){.after = "gone"}, NULL, NULL, ERR),
+                 OA_ERR_NOT_FOUND, NULL, "gone");
+}
+
 static oa_status delete_then_fail(const oa_value *summary, void *store, oa_error **err) {
     OA_TRY(oa_store_delete(store, oa_value_string(oa_value_get(summary, "invocation_id")), err));
     return OA_ERR_CANCELLED;
@@ -346,7 +357,9 @@ int main(void) {
                TEST(only_the_owner_of_the_epoch_may_save), TEST(a_claim_may_keep_its_invocation_id),
                TEST(malformed_records_and_ids_are_refused), TEST(a_summary_follows_the_latest_save),
                TEST(a_claim_cannot_undo_saved_steps), TEST(a_claim_cannot_reopen_a_completed_run),
-               TEST(listings_are_filtered), TEST(a_visitor_may_use_the_store_and_end_the_listing),
+               TEST(listings_are_filtered),
+               TEST(a_listing_goes_on_after_a_run_that_it_need_not_select),
+               TEST(a_visitor_may_use_the_store_and_end_the_listing),
                TEST(deleting_an_earlier_invocation_leaves_the_run),
                TEST(pruning_spares_suspended_runs_unless_asked),
                TEST(threads_save_at_once_and_listings_span_pages),

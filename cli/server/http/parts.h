@@ -75,9 +75,10 @@ struct http_request {
     struct evbuffer *unsent;
     struct event *watch; /* on a stream's socket, with the heartbeat as its timeout */
     bool streams;
-    bool ended;     /* nothing more will be added */
-    bool dropped;   /* the connection is to be closed */
-    bool suspended; /* libmicrohttpd leaves the connection alone until there is news */
+    bool has_waited; /* for more of the stream */
+    bool ended;      /* nothing more will be added */
+    bool dropped;    /* the connection is to be closed */
+    bool suspended;  /* libmicrohttpd leaves the connection alone until there is news */
 };
 
 /* connection.c */

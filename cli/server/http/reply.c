@@ -5,6 +5,8 @@
 
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define OUT_OF_MEMORY "{\"error\":{\"category\":\"unavailable\",\"message\":\"out of memory\"}}"
 
@@ -49,6 +51,15 @@ void http_drop(http_request *request) {
 
 /* Handing it over. */
 
+/* The buffer that we are given to fill is most of the connection's memory, which libmicrohttpd has
+ * touched by zeroing it. A stream may be open for minutes, and needs only the first page. */
+static void give_back(char *buffer, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t skipped = page - (uintptr_t)buffer % page;
+    if (size > skipped)
+        madvise(buffer + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+}
+
 static ssize_t read_unsent(void *data, uint64_t position, char *out, size_t size) {
     (void)position;
     http_request *request = data;
@@ -58,6 +69,9 @@ static ssize_t read_unsent(void *data, uint64_t position, char *out, size_t size
         return evbuffer_remove(request->unsent, out, size);
     if (request->ended)
         return MHD_CONTENT_READER_END_OF_STREAM;
+    if (!request->has_waited)
+        give_back(out, size);
+    request->has_waited = true;
     suspend(request);
     return 0;
 }
