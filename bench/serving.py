@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-STREAMS, RUNS, TENANTS, CONNECTIONS = 1000, 100_000, 20, 16
+STREAMS, RUNS, TENANTS, CONNECTIONS, LISTINGS = 1000, 100_000, 20, 16, 9
 JSON = {"Content-Type": "application/json"}
 PAUSING = """
 state: {waits: {type: bool, default: false}, ok: {type: bool, default: false}}
@@ -119,13 +119,15 @@ def measure_listing(oa: Path) -> None:
         for query in ("status=suspended&where=tenant=t7", "status=suspended&where=tenant=none",
                       "status=suspended&where=tenant=t7&limit=1000",
                       "status=failed&where=tenant=t7"):
-            times = []
-            for _ in range(9):
+            times, before = [], server.cpu_s()
+            for _ in range(LISTINGS):
                 began = time.monotonic()
                 connection.request("GET", f"/runs?{query}")
                 page = connection.getresponse().read()
                 times.append(time.monotonic() - began)
-            print(f"  {query:46}{statistics.median(times) * 1000:6.1f} ms for "
+            cpu_ms = (server.cpu_s() - before) * 1000 / LISTINGS
+            print(f"  {query:46}{statistics.median(times) * 1000:6.1f} ms, "
+                  f"{cpu_ms:.0f} ms of CPU, for "
                   f"{len(json.loads(page)['runs'])} of {RUNS:,} runs")
 
 

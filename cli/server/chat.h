@@ -29,7 +29,7 @@ typedef struct serve_chat_stream serve_chat_stream;
 
 /* NULL if memory ran out. */
 serve_chat_stream *serve_chat_stream_new(http_request *request, bool sends_usage);
-void serve_chat_stream_free(void *stream);
+void serve_chat_stream_free(void *data);
 void serve_chat_stream_hear(serve_chat_stream *stream, const serve_run *run, const oa_event *event);
 /* Sends a text, unless it is the one that was last streamed. */
 void serve_chat_stream_say(serve_chat_stream *stream, const oa_value *text);

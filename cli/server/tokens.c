@@ -133,12 +133,13 @@ static oa_status read_digest(const oa_value *entry, char out[DIGITS + 1], oa_err
     OA_TRY(serve_read_id(entry, "token_sha256", &digest, err));
     if (!variable == !digest)
         return oa_fail(err, OA_ERR_INVALID, "it needs either \"token_env\" or \"token_sha256\"");
-    if (variable && !getenv(variable))
+    const char *secret = variable ? getenv(variable) : NULL;
+    if (variable && !secret)
         return oa_fail(err, OA_ERR_INVALID,
                        "\"token_env\" names no variable that was set when the server started");
-    if (variable) {
-        OA_TRY(serve_check_secret(variable, getenv(variable), err));
-        digest_of(getenv(variable), out);
+    if (secret) {
+        OA_TRY(serve_check_secret(variable, secret, err));
+        digest_of(secret, out);
         return OA_OK;
     }
     if (strlen(digest) != DIGITS || strspn(digest, "0123456789abcdefABCDEF") != DIGITS)

@@ -84,8 +84,8 @@ struct http_request {
 /* connection.c */
 
 void http_accept(struct evconnlistener *listener, int fd, struct sockaddr *address, int length,
-                 void *server);
-void http_on_connection(void *server, struct MHD_Connection *handle, void **context,
+                 void *data);
+void http_on_connection(void *data, struct MHD_Connection *handle, void **context,
                         enum MHD_ConnectionNotificationCode what);
 void http_set_deadline(http_connection *connection, uint64_t in_ms);
 /* Answers a request that is still arriving. The connection must then be closed. */
@@ -98,7 +98,7 @@ void *http_on_request_line(void *server, const char *target, struct MHD_Connecti
 enum MHD_Result http_on_request(void *server, struct MHD_Connection *handle, const char *url,
                                 const char *method, const char *version, const char *bytes,
                                 size_t *length, void **context);
-void http_on_request_over(void *server, struct MHD_Connection *handle, void **context,
+void http_on_request_over(void *data, struct MHD_Connection *handle, void **context,
                           enum MHD_RequestTerminationCode why);
 
 /* routes.c */
