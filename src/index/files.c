@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/value/value.h"
 #include "index/handle.h"
+#include "table/folder.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -20,12 +21,6 @@ OA_DEFINE_AUTO(FTS);
 
 static int by_name(const FTSENT **left, const FTSENT **right) {
     return strcmp((*left)->fts_name, (*right)->fts_name);
-}
-
-/* Word keeps a file named ~$NAME beside each document that is open. */
-static bool is_hidden(const FTSENT *entry) {
-    return entry->fts_level > FTS_ROOTLEVEL &&
-           (entry->fts_name[0] == '.' || strncmp(entry->fts_name, "~$", 2) == 0);
 }
 
 static oa_status add_entry(const oa_index *index, const FTSENT *entry, oa_value **files,
@@ -53,7 +48,7 @@ static oa_status add_path(const oa_index *index, const char *path, const oa_canc
     OA_AUTO(FTS) walk = fts_open((char *[]){absolute, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
     for (FTSENT *entry = NULL; walk && (errno = 0, entry = fts_read(walk));) {
         OA_TRY(oa_cancel_check(cancel, err));
-        if (is_hidden(entry))
+        if (entry->fts_level > FTS_ROOTLEVEL && oa__folder_hides(entry->fts_name))
             fts_set(walk, entry, FTS_SKIP);
         else
             OA_TRY(add_entry(index, entry, files, err));

@@ -42,8 +42,7 @@ static bool is_same_file(const struct stat *left, const struct stat *right) {
     return left->st_dev == right->st_dev && left->st_ino == right->st_ino;
 }
 
-/* What a file manager hides, and what Office leaves beside a file that is open. */
-static bool is_hidden(const char *name) {
+bool oa__folder_hides(const char *name) {
     return *name == '.' || !strncmp(name, "~$", 2) || !strcasecmp(name, "Thumbs.db") ||
            !strcasecmp(name, "desktop.ini") || !strcmp(name, "__MACOSX");
 }
@@ -83,7 +82,7 @@ static oa_status add_file(listing *self, oa_error **err) {
 static oa_status read_names(const char *path, folder *out, oa_error **err) {
     DIR *directory = opendir(path);
     for (const struct dirent *entry; directory && (errno = 0, entry = readdir(directory));) {
-        if (is_hidden(entry->d_name))
+        if (oa__folder_hides(entry->d_name))
             continue;
         oa__buffer_append(&out->names, entry->d_name, strlen(entry->d_name) + 1);
         out->count++;

@@ -9,4 +9,7 @@
 OA_CHECKED oa_status oa__folder_copy(oa__table *file, const char *path, const char *output,
                                      oa_error **err);
 
+/* What a file manager hides, and what Office leaves beside a file that is open. */
+bool oa__folder_hides(const char *name);
+
 #endif

@@ -22,7 +22,8 @@
     "CREATE VIRTUAL TABLE oa_words USING fts5 (words, tokenize = 'porter ascii');"
 #define OA__POSTGRES_WORDS_SCHEMA                                                                 \
     "CREATE TABLE oa_words (id BIGINT PRIMARY KEY, words tsvector NOT NULL);"                     \
-    "CREATE INDEX oa_words_words ON oa_words USING gin (words);"
+    "CREATE INDEX oa_words_words ON oa_words USING gin (words)"                                   \
+    " WITH (gin_pending_list_limit = 256);" /* in KiB: each query reads all that is pending */
 // clang-format on
 
 /* FTS5 removes a row by noting that it is gone, and keeps its words until segments are merged. */

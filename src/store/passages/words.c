@@ -29,7 +29,7 @@ const oa__word_statements oa__postgres_words = {
                " || array_to_tsvector(ARRAY['#' || $3]))"},
     .remove = {"DELETE FROM oa_words WHERE id >= $1 AND id < $2"},
     .count = {"SELECT count(*) FROM (SELECT 1" TS_MATCHES ") AS found"},
-    .match = {"SELECT id, ts_rank(words, " TS_QUERY ", 1)::float8" TS_MATCHES}};
+    .match = {"SELECT id, ts_rank(words, (SELECT " TS_QUERY "), 1)::float8" TS_MATCHES}};
 
 oa_status oa__words_count(oa__passage_store *store, int64_t shard, const oa_value *words,
                           int64_t limit, int64_t *out, oa_error **err) {
