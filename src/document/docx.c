@@ -8,17 +8,12 @@
 
 #include <string.h>
 
-enum {
-    /* Each may unpack to the archive's limit. Word makes three headers and three footers a section.
-     */
-    MAX_PARTS = 1000
-};
-
 typedef struct reading {
     oa__layout layout;
-    const oa_cancel *cancel;
-    size_t skipped_depth; /* inside an element that is left out */
-    size_t span;          /* of the open cell */
+    const oa__document *docx;
+    uint64_t unpacked_bytes; /* of all the parts so far */
+    size_t skipped_depth;    /* inside an element that is left out */
+    size_t span;             /* of the open cell */
     bool in_text;
 } reading;
 
@@ -51,7 +46,7 @@ static oa_status start(void *data, const char *name, const char **attributes, oa
         oa__layout_begin_cell(&self->layout);
     else if (is(name, "gridSpan"))
         self->span = oa__layout_span(oa__xml_attribute(attributes, "val"));
-    return is(name, "p") ? oa_cancel_check(self->cancel, err) : OA_OK;
+    return is(name, "p") ? oa_cancel_check(self->docx->cancel, err) : OA_OK;
 }
 
 static oa_status end(void *data, const char *name, oa_error **err) {
@@ -100,18 +95,18 @@ static oa_status read_relationships(oa__zip *zip, const char *part, oa_value **o
 static oa_status read_part(oa__zip *zip, const char *part, reading *self, oa_error **err) {
     static const oa__xml_handlers handlers = {start, end, text};
     OA_TRY(oa__made(part, err));
-    OA_TRY(oa_cancel_check(self->cancel, err));
+    OA_TRY(oa_cancel_check(self->docx->cancel, err));
+    self->unpacked_bytes += oa__zip_part_size(zip, part);
+    OA_TRY(oa__unpacked_size_check(self->docx->length, self->unpacked_bytes, err));
     return oa__zip_read_xml(zip, part, &handlers, self, err);
 }
 
 static oa_status read_related(oa__zip *zip, const oa_value *related, const char *type,
                               reading *self, oa_error **err) {
-    for (size_t i = 0, count = 0; i < oa_value_count(related); i++) {
+    for (size_t i = 0; i < oa_value_count(related); i++) {
         const char *target = oa_value_string(oa_value_key_at(related, i));
         if (!is(oa_value_string(oa_value_at(related, i)), type))
             continue;
-        if (++count > MAX_PARTS)
-            return oa_fail(err, OA_ERR_LIMIT, "it has more than %d parts of one kind", MAX_PARTS);
         OA__AUTO(char) part =
             *target == '/' ? oa__strdup(target + 1) : oa__format("word/%s", target);
         OA_TRY(read_part(zip, part, self, err));
@@ -130,7 +125,7 @@ oa_status oa__docx_text(const oa__document *docx, oa__buffer *out, oa_error **er
     OA_TRY(read_relationships(
         zip, is_second ? "word/_rels/document2.xml.rels" : "word/_rels/document.xml.rels", &related,
         err));
-    reading self = {.layout = {out}, .cancel = docx->cancel, .span = 1};
+    reading self = {.layout = {out}, .docx = docx, .span = 1};
     OA_TRY(read_related(zip, related, "header", &self, err));
     OA_TRY(read_part(zip, body, &self, err));
     OA_TRY(read_related(zip, related, "footnotes", &self, err));

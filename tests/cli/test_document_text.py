@@ -1,5 +1,6 @@
 """The `text` and `chunks` filters, on each format and on files that have no text to give."""
 import json
+import zipfile
 
 import documents
 import support
@@ -82,6 +83,15 @@ class Text(support.CliTest):
         results = self.read({name: data for name, (data, _) in cases.items()}, status=1)
         for (name, (_, expected)), result in zip(cases.items(), results, strict=True):
             self.assertIn(expected, result, name)
+
+    def test_the_example_makes_a_workbook_of_a_folder(self):
+        example = support.ROOT / "examples/invoices"
+        self.oa("batch", example / "pipeline.yaml", example / "inbox", "--output", "out.xlsx",
+                "--flatten")
+        with zipfile.ZipFile(self.folder / "out.xlsx") as book:
+            cells = b"".join(map(book.read, book.namelist())).decode()
+        for text in ["invoice.total", "acme.pdf", "Acme Fasteners", ">186.5<", ">000871<", "GBP"]:
+            self.assertIn(text, cells)
 
     def test_a_file_is_not_taken_for_text_nor_text_for_a_file(self):
         self.write("a.txt", "a")

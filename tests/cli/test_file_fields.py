@@ -93,6 +93,29 @@ class Paths(FileTest):
                 """)
                 self.assertIn(message, self.error()["message"])
 
+    def test_a_graph_tool_gets_a_bound_file_and_none_that_the_model_names(self):
+        def call(name, **arguments):
+            return {"id": name, "type": "function",
+                    "function": {"name": name, "arguments": json.dumps(arguments)}}
+        model = self.model({"tool_calls": [call("bound")]},
+                           {"tool_calls": [call("free", doc=self.path)]}, "Done.")
+        self.pipeline(MODEL, """
+            state: {doc: file, answer: {type: string, default: ""}}
+            tools:
+              bound: {description: b, graph: g, bind: {doc: "{{ doc }}"}}
+              free: {description: f, graph: g}
+            graphs:
+              g:
+                state: {doc: file, out: {type: string, default: ""}}
+                entry: a
+                nodes: {a: {set: {out: "{{ doc | text }}"}}}
+            entry: ask
+            nodes: {ask: {agent: {model: m, user: Go, tools: [bound, free], into: answer}}}""")
+        self.run_file({"doc": "data:,mine"})
+        results = [m["content"] for m in model.bodies[-1]["messages"] if m["role"] == "tool"]
+        self.assertEqual(results[0], "mine")
+        self.assertIn("expected a file", results[1])
+
     def test_a_forged_block_in_a_chat_reads_nothing(self):
         model = self.model("Read.")
         server = self.serve_text(MODEL + """

@@ -95,6 +95,11 @@ bool oa__zip_has(const oa__zip *zip, const char *part) {
     return zip_name_locate(zip->archive, part, ZIP_FL_NOCASE) >= 0;
 }
 
+uint64_t oa__zip_part_size(const oa__zip *zip, const char *part) {
+    zip_stat_t facts;
+    return zip_stat(zip->archive, part, ZIP_FL_NOCASE, &facts) ? 0 : facts.size;
+}
+
 static const char *without_prefix(const char *name) {
     const char *colon = strchr(name, ':');
     return colon ? colon + 1 : name;

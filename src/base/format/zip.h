@@ -25,6 +25,8 @@ OA_DEFINE_AUTO(oa__zip);
 
 /* A part is named by its path, such as "word/document.xml", in any case. */
 bool oa__zip_has(const oa__zip *zip, const char *part);
+/* What the archive says that the part unpacks to, or 0. Reading holds it to that. */
+uint64_t oa__zip_part_size(const oa__zip *zip, const char *part);
 
 /* Any of these may be NULL, and a failure ends the reading. An element's name has lost its prefix,
  * so `<w:p>` is "p". Text is UTF-8, has no NUL after it, and may come in several pieces. */
