@@ -52,6 +52,7 @@ static oa_status advance(chat *self, cli_chat_view *view, const oa_value *input,
     options.observer_count = 1;
     options.cancel = self->interrupt;
     options.max_steps = self->max_steps;
+    options.allow_file_paths = OA_ON;
     OA_AUTO(oa_error) failure = NULL;
     (void)!oa_harness_dispatch(self->harness, OA_PATH_UNKNOWN, input, &options, turn, &failure);
     OA_TRY(oa_graph_drain(oa_pipeline_graph(self->pipeline), OA_UNLIMITED, NULL, err));

@@ -81,7 +81,7 @@ static oa_graph *reading_graph(void) {
     oa_builder_add_field(builder, "doc", "file", NULL);
     oa_builder_add_field(builder, "out", "any", &(oa_field_options){.default_json = "null"});
     oa_builder_add_node(builder, "read", read_doc, NULL);
-    oa_builder_add_edge(builder, "read", OA_END);
+    oa_builder_add_end_edge(builder, "read");
     oa_builder_set_entry(builder, "read");
     oa_graph *graph = NULL;
     assert_ok(oa_builder_compile(builder, &graph, ERR));

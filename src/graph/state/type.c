@@ -314,11 +314,14 @@ oa_value *oa__type_schema(const oa__type *type) {
         [OA_KIND_STRING] = "string", [OA_KIND_LIST] = "array",  [OA_KIND_MAP] = "object"};
     if (type->kind == OA_KIND_NULL)
         return oa_value_new_map();
-    const char *name = names[type->is_file ? OA_KIND_STRING : type->kind];
+    /* A caller gives a URL, and a tool's `bind` a file that the run already has. */
+    if (type->is_file)
+        return oa_value_pack("{s:[s, s, s?], s:s}", "type", "string", "object",
+                             type->nullable ? "null" : NULL, "description",
+                             "A file, as a data: URL.");
+    const char *name = names[type->kind];
     oa_value *schema = type->nullable ? oa_value_pack("{s:[ss]}", "type", name, "null")
                                       : oa_value_pack("{s:s}", "type", name);
-    if (type->is_file)
-        oa__map_put(&schema, "description", oa_value_new_string("A file, as a data: URL."));
     if (type->item)
         oa__map_put(&schema, type->kind == OA_KIND_LIST ? "items" : "additionalProperties",
                     oa__type_schema(type->item));
