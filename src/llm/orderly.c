@@ -5,7 +5,10 @@
 
 #include "base/memory.h"
 #include "base/value/items.h"
+#include "base/value/value.h"
 #include "llm/message.h"
+
+#include <string.h>
 
 typedef struct reading {
     uint64_t *ids; /* an open hash table of the hashes of the calls' ids, made at the first call */
@@ -18,7 +21,7 @@ static void reading_clear(reading *self) {
     oa__free(self->ids);
 }
 
-/* Each id comes with a result, so the table is at most half full. */
+/* Each id comes with a result, and there are more messages than results, so a slot is free. */
 static bool is_new_id(reading *self, const oa_value *id) {
     if (!self->ids && !(self->ids = oa__calloc(self->slots, sizeof *self->ids)))
         return false;
@@ -51,7 +54,38 @@ static bool may_follow(reading *self, const oa_value *message) {
     return true;
 }
 
-bool oa__messages_are_orderly(const oa_value *messages) {
+static bool begins_with(const oa_value *messages, const oa_value *earlier) {
+    const oa_value *const *ours = NULL;
+    const oa_value *const *theirs = NULL;
+    for (size_t at = 0, count; (count = oa__list_items(earlier, at, &theirs)); at += count)
+        if (oa__list_items(messages, at, &ours) < count ||
+            memcmp((const void *)ours, (const void *)theirs, count * sizeof *ours) != 0)
+            return false;
+    return true;
+}
+
+/* A memo is [messages that were orderly, the bytes of their table]. Gives how many of these
+ * messages it spares reading: none once the table is too small, which then doubles. */
+static size_t recall(reading *self, const oa_value *messages, const oa_value *memo) {
+    const oa_value *table = oa_value_at(memo, 1);
+    size_t slots = oa_value_count(table) / sizeof *self->ids;
+    if (slots < oa_value_count(messages) || !begins_with(messages, oa_value_at(memo, 0)) ||
+        !(self->ids = oa__alloc(oa_value_count(table))))
+        return 0;
+    memcpy(self->ids, oa_value_string(table), oa_value_count(table));
+    self->slots = slots;
+    return oa_value_count(oa_value_at(memo, 0));
+}
+
+static void remember(const reading *self, const oa_value *messages, oa_value **memo) {
+    if (!self->ids) /* with no calls, reading again costs no more than comparing would */
+        return;
+    oa_value_free(*memo);
+    *memo = oa_value_pack("[v, t]", messages,
+                          oa__value_new_bytes(self->ids, self->slots * sizeof *self->ids));
+}
+
+bool oa__messages_are_orderly(const oa_value *messages, oa_value **memo) {
     if (oa_value_kind(messages) != OA_KIND_LIST)
         return false;
     const oa_value *first = oa_value_at(messages, 0);
@@ -62,10 +96,14 @@ bool oa__messages_are_orderly(const oa_value *messages) {
         oa__field_is(oa_value_at(messages, oa_value_count(messages) - 1), "role", "assistant"))
         return false;
     __attribute__((cleanup(reading_clear))) reading self = {.slots = 2 * oa_value_count(messages)};
+    size_t known = recall(&self, messages, *memo);
+    start = known ? known : start;
     const oa_value *const *items = NULL;
     for (size_t count; (count = oa__list_items(messages, start, &items)); start += count)
         for (size_t i = 0; i < count; i++)
             if (!may_follow(&self, items[i]))
                 return false;
+    if (self.unanswered == 0)
+        remember(&self, messages, memo);
     return self.unanswered == 0;
 }

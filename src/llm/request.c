@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "graph/events/call.h"
 #include "graph/run/step_files.h"
 #include "llm/file_blocks.h"
 #include "llm/history.h"
@@ -125,6 +126,14 @@ static oa_status read_files(const oa_step *step, oa_value **request, oa_error **
     return oa_value_set(request, "messages", messages, err);
 }
 
+/* Each turn of an agent has the last one's messages again, and need not read those. */
+static bool is_orderly(const oa_llm_request *given) {
+    oa_value *memo = oa__step_swap_memo(given->step, NULL);
+    bool orderly = oa__messages_are_orderly(given->messages, &memo);
+    oa_value_free(oa__step_swap_memo(given->step, memo));
+    return orderly;
+}
+
 oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value **out,
                            oa__expectations *expectations, oa_error **err) {
     OA_TRY(check_depth(given, err));
@@ -141,7 +150,7 @@ oa_status oa__request_read(const oa_llm_request *given, bool lenient, oa_value *
     OA_TRY(oa__request_configure(out, given->config, err));
     OA_TRY(check_overrides(oa__present(given->per_attempt_override), *out, err));
     /* Messages that have blocks, and so may have files, do not count as orderly. */
-    if (!oa__messages_are_orderly(given->messages)) {
+    if (!is_orderly(given)) {
         if (lenient)
             OA_TRY(repair_history(out, err));
         OA_TRY(oa__messages_check(oa_value_get(*out, "messages"), err));

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/value/items.h"
 #include "llm/message.h"
 #include "provider/failure.h"
 #include "provider/usage.h"
@@ -33,10 +34,20 @@ static bool holds(const char *text, const oa_value *wanted) {
     return !wanted || (text && strcasestr(text, oa_value_string(wanted)));
 }
 
+static bool is_reply(const oa_value *message) {
+    oa__message_form form = oa__message_form_of(message);
+    if (form == OA__MESSAGE_UNCHECKED || form == OA__MESSAGE_OTHER)
+        return oa__field_is(message, "role", "assistant");
+    return form == OA__MESSAGE_CALLS || form == OA__MESSAGE_ASSISTANT_TEXT;
+}
+
 static bool is_turn(const oa_value *messages, int64_t wanted) {
     int64_t turn = 1;
-    for (size_t i = 0; turn <= wanted && i < oa_value_count(messages); i++)
-        turn += oa__field_is(oa_value_at(messages, i), "role", "assistant");
+    const oa_value *const *items = NULL;
+    for (size_t at = 0, count; turn <= wanted && (count = oa__list_items(messages, at, &items));
+         at += count)
+        for (size_t i = 0; i < count; i++)
+            turn += is_reply(items[i]);
     return turn == wanted;
 }
 

@@ -60,7 +60,8 @@ static void what_is_orderly_is_valid_and_gets_no_repair(void **state) {
         OA_AUTO(oa_value) history = oa_value_new_list();
         for (size_t digits = number; digits % 10; digits /= 10)
             assert_ok(oa_value_append(&history, oa_value_at(choices, digits % 10 - 1), ERR));
-        if (!oa__messages_are_orderly(history))
+        OA_AUTO(oa_value) memo = NULL;
+        if (!oa__messages_are_orderly(history, &memo))
             continue;
         OA_AUTO(oa_value) repaired = NULL;
         assert_ok(oa__messages_check(history, ERR));
@@ -84,8 +85,35 @@ static void a_file_or_a_replay_is_never_passed_over(void **state) {
     assert_int_equal(oa__list_skip_plain(history, 3), 4);
 }
 
+static void add_call(oa_value **history, int id) {
+    char name[16];
+    (void)snprintf(name, sizeof name, "c%d", id);
+    OA_AUTO(oa_value) pair =
+        oa_value_pack("[{s:s, s:s, s:[{s:s, s:s, s:{}}]}, {s:s, s:s, s:s}]", "role", "assistant",
+                      "content", "", "tool_calls", "id", name, "name", "t", "arguments", "role",
+                      "tool", "tool_call_id", name, "content", "ok");
+    assert_ok(oa_value_extend(history, pair, ERR));
+}
+
+static void a_memo_misses_no_repeated_id_and_no_edit(void **state) {
+    OA_AUTO(oa_value) history = json("[{'role': 'user', 'content': 'Go'}]");
+    OA_AUTO(oa_value) memo = NULL;
+    for (int turn = 0; turn < 40; turn++) {
+        add_call(&history, turn);
+        assert_true(oa__messages_are_orderly(history, &memo));
+        assert_ptr_equal(oa_value_at(memo, 0), history);
+        OA_AUTO(oa_value) repeated = oa_value_ref(history);
+        add_call(&repeated, turn / 2);
+        assert_false(oa__messages_are_orderly(repeated, &memo));
+        OA_AUTO(oa_value) edited = oa_value_ref(history);
+        assert_ok(oa_value_set_at(&edited, 2 * (size_t)turn + 2, oa_value_at(history, 0), ERR));
+        assert_false(oa__messages_are_orderly(edited, &memo));
+    }
+}
+
 int main(void) {
     return RUN_TESTS(TEST(what_is_orderly_is_valid_and_gets_no_repair),
+                     TEST(a_memo_misses_no_repeated_id_and_no_edit),
                      TEST(a_file_or_a_replay_is_never_passed_over),
                      TEST(a_message_that_changes_is_checked_again),
                      TEST(a_history_gets_the_same_repairs_and_estimate_each_time));

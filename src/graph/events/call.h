@@ -63,6 +63,10 @@ void oa__call_put_ending(oa_value **fields, uint64_t started_ns, double cost,
 void oa__step_log_named(oa_step *step, const char *event_name, oa_log_level level, const char *text,
                         const oa_value *attributes);
 
+/* A graph's loop keeps one value, never saved, in which a model call leaves the next what it has
+ * worked out. This takes `memo` and gives the one before. Either may be NULL, as may the step. */
+oa_value *oa__step_swap_memo(const oa_step *step, oa_value *memo);
+
 /* For a step of a subgraph, the state of the graph that encloses it. */
 const oa_value *oa__step_outer_state(const oa_step *step);
 

@@ -166,7 +166,7 @@ static oa_status exceed_step_limit(const oa__frame *frame, oa_error **err) {
     return oa__node_failed(NULL, frame->node->name, frame->state, NULL, err);
 }
 
-oa_status oa__frame_run(oa__frame *frame, oa_error **err) {
+static oa_status run_nodes(oa__frame *frame, oa_error **err) {
     const oa__node *next = NULL;
     const oa_value *signal = NULL;
     OA_TRY(find_start(frame, &next, &signal, err));
@@ -179,4 +179,10 @@ oa_status oa__frame_run(oa__frame *frame, oa_error **err) {
         frame->resume = NULL;
     }
     return OA_OK;
+}
+
+oa_status oa__frame_run(oa__frame *frame, oa_error **err) {
+    oa_status status = run_nodes(frame, err);
+    oa_value_free(frame->memo);
+    return status;
 }

@@ -94,6 +94,7 @@ struct oa__frame {
     const oa__node *node;
     uint64_t steps;                 /* completed in this frame, in any invocation */
     const oa__resume_point *resume; /* until the frame has used it */
+    _Atomic(oa_value *) memo;       /* see oa__step_swap_memo() */
 };
 
 /* Runs the graph from its entry or its resume point. `frame->state` is the caller's to free, and

@@ -20,6 +20,10 @@ const oa_value *oa__step_outer_state(const oa_step *step) {
     return step->dispatch->frame->parent->state;
 }
 
+oa_value *oa__step_swap_memo(const oa_step *step, oa_value *memo) {
+    return step && step->dispatch ? atomic_exchange(&step->dispatch->frame->memo, memo) : memo;
+}
+
 const oa_value *oa_step_get(const oa_step *step, const char *field) {
     return oa_value_get(step->state, field);
 }
