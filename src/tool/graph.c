@@ -108,6 +108,12 @@ static oa_status check_bound(const oa_tool *tool, const oa_value *name, oa_error
     return check_field(tool->graph, name, err);
 }
 
+/* A run's files are those that it began with, so one can only be bound, as the value that the
+ * caller's state has. NULL if memory ran out. */
+static oa_value *schema_of(const oa__type *type) {
+    return oa__type_holds_file(type) ? oa_value_new_map() : oa__type_schema(type);
+}
+
 /* Makes a field a required parameter. What the author said of it is laid over its type. */
 static oa_status require(const oa_value *name, oa_value *type, oa_value **properties,
                          oa_value **required, oa_error **err) {
@@ -133,8 +139,8 @@ static oa_status make_parameters(const oa_graph *graph, const oa_value *given, o
     for (size_t i = 0; i < graph->fields.count; i++) {
         const oa_value *name = oa__fields_name(&graph->fields, i);
         if (graph->fields.items[i].required)
-            OA_TRY(require(name, oa__type_schema(graph->fields.items[i].type), &properties,
-                           &required, err));
+            OA_TRY(
+                require(name, schema_of(graph->fields.items[i].type), &properties, &required, err));
         else if (graph->is_agent && oa__value_is(name, "user"))
             OA_TRY(require(name, oa_value_pack("{s:s}", "type", "string"), &properties, &required,
                            err));

@@ -62,6 +62,15 @@ class Graphs(GraphTest):
         self.state({}, "--meta", "n=7")
         self.assertRegex(self.told()[0], r'^{"question":"7","report"\n\[The result is cut')
 
+    def test_a_file_can_be_bound(self):
+        self.desk(calls(("clerk", {})), "Done", tool="bind: {question: '{{ doc }}'}")
+        self.edit_file("state: {answer", "state: {doc: file, answer")
+        self.edit_file("question: string", "question: file")
+        self.edit_file("{{ question }}", "{{ question | text | trim }}")
+        self.write("amount.txt", "8")
+        self.state({"doc": "amount.txt"})
+        self.assertEqual(self.paid(), [8])
+
     def test_failures_go_to_the_model(self):
         self.desk(calls(("clerk", {"question": "break"}),
                         ("clerk", {"question": "5", "report": "x"}),
