@@ -158,7 +158,7 @@ oa_status oa__agent_take_calls(oa_step *step, oa_error **err) {
     OA_TRY(check_turns(step, err));
     const oa_value *earlier = oa_step_get(step, "together");
     OA_AUTO(oa_value) together = NULL;
-    if (earlier)
+    if (earlier && !oa_step_signal(step)) /* an answer is for the call at this very step */
         OA_TRY(list_parallel(step, &together, err));
     if (oa_value_count(together) > 1) {
         OA_TRY(oa_step_write(step, "together", together, err));
