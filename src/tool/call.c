@@ -232,6 +232,7 @@ oa_status oa__tool_call_graph(const oa_tool *tool, const oa_value *admitted,
     CALL(self);
     OA_AUTO(oa_error) failure = NULL;
     prepare(&self, tool, options);
+    oa__step_take_number(self.request.step);
     self.request.arguments = self.arguments = oa_value_ref(admitted);
     return blame(tool, show_call(&self, out, &failure), &failure, err);
 }

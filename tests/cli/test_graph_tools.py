@@ -1,4 +1,6 @@
 """Graphs as tools: sub-agents."""
+import re
+
 from agents import PAY, AgentTest, calls, pay
 from servers import Collector, ModelServer, failure
 from support import FILE
@@ -53,7 +55,9 @@ class Graphs(GraphTest):
                           "required": ["question"], "additionalProperties": False})
         self.assertEqual(result["usage"]["input_tokens"], 6 * 10)
         self.assertAlmostEqual(result["usage"]["cost"], 6 * 0.02)
-        self.assertIn("help/tool:clerk/work/tool", self.oa("show", "r").out)
+        shown = self.oa("show", "r").out
+        self.assertIn("help/tool:clerk/work/tool", shown)
+        self.assertEqual(len(re.findall(r"end of help/tool:clerk .*\n  tool clerk", shown)), 2)
         self.assertIn('["office"]', self.oa("graph", FILE).out)
 
     def test_bind_output_and_the_limit_on_results(self):

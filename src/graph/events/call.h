@@ -92,6 +92,10 @@ OA_CHECKED oa_status oa__step_note_incomplete(oa_step *step, const oa_value *tex
 /* Notes in the totals that a canned reply stood in for a model's. */
 OA_CHECKED oa_status oa__step_mark_scripted(oa_step *step, oa_error **err);
 
+/* Gives a subgraph node a step number, which it otherwise lacks, so that the history can put its
+ * middleware's calls with it. */
+void oa__step_take_number(const oa_step *step);
+
 /* Says that the step runs a tool, so its session is saved after it. Accepts NULL. */
 void oa__step_note_tool(const oa_step *step);
 

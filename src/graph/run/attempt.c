@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "graph/events/call.h"
 #include "graph/run/task.h"
 
 static int64_t take_number(oa__dispatch *dispatch) {
@@ -11,6 +12,10 @@ static int64_t take_number(oa__dispatch *dispatch) {
         dispatch->number = atomic_fetch_add_explicit(&dispatch->frame->invocation->next_step, 1,
                                                      memory_order_relaxed);
     return dispatch->number;
+}
+
+void oa__step_take_number(const oa_step *step) {
+    take_number(step->dispatch);
 }
 
 static void announce(oa__dispatch *dispatch, oa_event event) {
