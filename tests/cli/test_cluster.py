@@ -9,6 +9,7 @@ import stored
 from cluster_support import CALL_COST, TWO_STEPS, NatsServer
 from servers import Collector, failure
 from support import FILE, PATIENCE_S, wait_until
+from workbooks import cells_of, sheet, workbook
 
 
 class Batches(cluster_support.ClusterTest):
@@ -29,6 +30,14 @@ class Batches(cluster_support.ClusterTest):
         for worker in workers:
             worker.wait_for("Rows done here")
         self.assertEqual(sum(int(re.search(r"here: (\d+)", w.log)[1]) for w in workers), 30)
+
+    def test_the_tables_stay_with_the_command(self):
+        (self.folder / "rows.xlsx").write_bytes(workbook(sheet(["n"], [1], [2])))
+        self.worker()
+        self.ends(self.daemon("batch", FILE, "rows.xlsx", "--output", "out.xlsx", "--explode",
+                              "log", "--queue", self.nats.url, "--store", self.store))
+        self.assertEqual([(row["A"], row["B"]) for row in cells_of(self.folder / "out.xlsx")[1:]],
+                         [(n, text) for n in (1, 2) for text in cluster_support.expected_log(n)])
 
     def test_workers_run_the_rows_again_from_a_node(self):
         self.rows(3)
