@@ -214,12 +214,16 @@ oa_status oa__output_file_print(oa__output_file *output, oa_error **err) {
     char chunk[BUFSIZ];
     if (fseeko(output->file, 0, SEEK_SET) != 0)
         return oa__temp_file_failed(err);
-    for (size_t length; (length = fread(chunk, 1, sizeof chunk, output->file)) > 0;)
-        if (fwrite(chunk, 1, length, stdout) != length)
-            return cannot_write("standard output", err);
+    size_t length = 0;
+    do
+        length = fread(chunk, 1, sizeof chunk, output->file);
+    while (length > 0 && fwrite(chunk, 1, length, stdout) == length);
     if (ferror(output->file))
         return oa__temp_file_failed(err);
-    return fflush(stdout) ? cannot_write("standard output", err) : OA_OK;
+    if (length == 0 && fflush(stdout) == 0)
+        return OA_OK;
+    clearerr(stdout); /* or the host would report it a second time */
+    return cannot_write("standard output", err);
 }
 
 void oa__output_file_close(oa__output_file *output) {

@@ -95,27 +95,26 @@ static oa_status set_aside(oa__row_index *index, comparison *self, int64_t row, 
     return OA_OK;
 }
 
-/* Puts each file's hash in place of its path, so that a row whose file was edited is a new row. */
-static oa_status describe_files(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
+oa_status oa__row_digest(const oa__batch_input *table, oa__input_row *row, int64_t *out,
+                         oa_error **err) {
     OA__FILES(files);
     files.allows_paths = true;
-    if (!row->raw.problem &&
-        oa__state_change_files(&table->graph->fields, &row->input, oa__files_admit, &files,
-                               &row->raw.problem) == OA_ERR_NOMEM)
+    OA_AUTO(oa_value) input = oa_value_ref(row->input);
+    if (!row->raw.problem && oa__state_change_files(&table->graph->fields, &input, oa__files_admit,
+                                                    &files, &row->raw.problem) == OA_ERR_NOMEM)
         return oa__nomem(err);
-    return OA_OK;
-}
-
-static oa_status add_row(oa__row_index *index, comparison *self, const oa__input_row *row,
-                         oa_error **err) {
-    oa__row_entry entry = {.execution = self->saved->execution, .row = ++index->rows};
     /* Rows that cannot run have nothing to lose, and all look alike. */
     OA_AUTO(oa_value) content = row->raw.problem
                                     ? oa_value_new_null()
                                     : oa_value_pack(row->raw.version ? "[v, v, v]" : "[v, v]",
-                                                    row->input, row->metadata, row->raw.version);
+                                                    input, row->metadata, row->raw.version);
     OA_TRY(oa__made(content, err));
-    OA_TRY(oa__digest_value(content, &entry.digest, err));
+    return oa__digest_value(content, out, err);
+}
+
+static oa_status add_row(oa__row_index *index, comparison *self, int64_t digest, oa_error **err) {
+    oa__row_entry entry = {
+        .digest = digest, .execution = self->saved->execution, .row = ++index->rows};
     if (entry.row <= self->saved_rows) {
         oa__row_entry old;
         OA_TRY(read_saved(self, entry.row, &old, err));
@@ -190,8 +189,9 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
     OA_TRY(oa__batch_input_next(table, &row, err));
     while (row.raw.cells) {
         OA_TRY(oa_cancel_check(cancel, err));
-        OA_TRY(describe_files(table, &row, err));
-        OA_TRY(add_row(index, &self, &row, err));
+        int64_t digest = 0;
+        OA_TRY(oa__row_digest(table, &row, &digest, err));
+        OA_TRY(add_row(index, &self, digest, err));
         OA_TRY(oa__batch_input_next(table, &row, err));
     }
     for (int64_t removed = index->rows + 1; removed <= self.saved_rows; removed++) {

@@ -49,4 +49,9 @@ void oa__row_index_close(oa__row_index *index);
 OA_CHECKED oa_status oa__row_index_get(const oa__row_index *index, int64_t row, oa__row_entry *out,
                                        oa_error **err);
 
+/* A digest of all that the row's run depends on, in which a file counts by its content. A file that
+ * cannot be read gives the row a problem. */
+OA_CHECKED oa_status oa__row_digest(const oa__batch_input *table, oa__input_row *row, int64_t *out,
+                                    oa_error **err);
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/value/builders.h"
 #include "batch/digest.h"
+#include "batch/row_index.h"
 #include "eval/evaluation.h"
 #include "eval/results.h"
 #include "graph/calls/labels.h"
@@ -162,9 +163,10 @@ static oa_status choose_id(reading *self, const oa__input_row *row, const oa_val
     return oa_value_put(&self->lines, key, line, err);
 }
 
-/* A case that was made from a run has that run's metadata, and so finds its tenant's calls. */
-static oa_status add_rows(oa__evaluation *self, const oa__input_row *row, const oa_value *recorded,
-                          oa_error **err) {
+/* A case that was made from a run has that run's metadata, and so finds its tenant's calls.
+ * The digest makes an edit to one of its files a new evaluation. */
+static oa_status add_rows(oa__evaluation *self, const oa__input_row *row, int64_t digest,
+                          const oa_value *recorded, oa_error **err) {
     OA_AUTO(oa_value) metadata = oa_value_new_map();
     OA_TRY(oa_metadata_check(oa__field(recorded, "metadata"), err));
     OA_TRY(oa_value_extend(&metadata, oa__field(recorded, "metadata"), err));
@@ -173,23 +175,26 @@ static oa_status add_rows(oa__evaluation *self, const oa__input_row *row, const 
         return oa_fail(err, OA_ERR_LIMIT, "an evaluation has at most %d runs, repeats included",
                        OA_EVAL_MAX_RUNS);
     for (int64_t sample = 0; sample < (int64_t)self->options.repeat; sample++) {
-        oa_value *made = oa_value_pack("{s:v, s:v, s:{s:I, s:v?, s:v?}}", "input", row->input,
-                                       "metadata", metadata, "labels", OA__LABEL_SAMPLE, sample,
-                                       OA__LABEL_TOOLS_FROM, oa__field_text(recorded, "run_id"),
-                                       OA__LABEL_APPROVED, self->options.approved_tools);
+        oa_value *made = oa_value_pack(
+            "{s:I, s:v, s:v, s:{s:I, s:v?, s:v?}}", "digest", digest, "input", row->input,
+            "metadata", metadata, "labels", OA__LABEL_SAMPLE, sample, OA__LABEL_TOOLS_FROM,
+            oa__field_text(recorded, "run_id"), OA__LABEL_APPROVED, self->options.approved_tools);
         OA_TRY(oa_value_append_take(&self->rows, &made, err));
     }
     return OA_OK;
 }
 
-static oa_status add_case(reading *self, const oa__input_row *row, oa_error **err) {
+static oa_status add_case(reading *self, oa__input_row *row, oa_error **err) {
     OA_AUTO(oa_value) columns = NULL;
     OA_AUTO(oa_value) id = NULL;
+    int64_t digest = 0;
+    OA_TRY(oa__row_digest(&self->table, row, &digest, err));
     if (row->raw.problem)
         return oa__fail_again(err, row->raw.problem);
     OA_TRY(read_columns(self, row, &columns, err));
     OA_TRY(choose_id(self, row, columns, &id, err));
-    oa_status status = add_rows(self->evaluation, row, oa_value_get(columns, OA__RECORDED), err);
+    oa_status status =
+        add_rows(self->evaluation, row, digest, oa_value_get(columns, OA__RECORDED), err);
     if (status != OA_OK)
         return oa_error_wrap(err, status, "line %" PRId64, row->raw.line);
     return oa_value_append_take(&self->evaluation->cases,

@@ -258,6 +258,15 @@ class Folders(TableTest):
         self.assertEqual(self.asked(), ["b.txt"])
         self.assertEqual(self.replies()[1:], ["A.TXT", "B.TXT", "D/E.TXT"])
 
+    def test_an_edited_file_makes_a_new_evaluation(self):
+        self.pipeline("state: {file: file, text: {type: string, default: ''}}", "entry: a",
+                      "nodes: {a: {set: {text: '{{ file | text }}'}}}",
+                      "checks: {same: text == 'content'}")
+        for content, mean in (("content", 1), ("other", 0)):
+            self.save(content, "in/d/e.txt")
+            result = self.oa("eval", support.FILE, "in/d", "--json")
+            self.assertEqual(result.json["checks"]["same"]["mean"], mean)
+
     def test_an_empty_folder_is_refused(self):
         (self.folder / "none").mkdir()
         self.refused("none: the folder has no files", *self.command(rows="none"))
