@@ -31,6 +31,7 @@ class RunOptions(TypedDict, total=False):
     session_id: str | None
     traceparent: str | None
     max_steps: int
+    allow_file_paths: bool
     resume: str | None
     signal_id: str | None
     fork: str | None

@@ -265,3 +265,13 @@ class Tables(Case):
         self.assertTrue(after["failures"])
         difference = oa.diff(before, after)["checks"]["right"]
         self.assertEqual((difference["better"], difference["worse"]), (["b"], ["a"]))
+
+
+class Files(Case):
+    def test_a_path_is_read_only_if_that_is_allowed(self):
+        given = {"file": str(EXAMPLES / "invoices/inbox/initech.txt")}
+        with oa.Pipeline(EXAMPLES / "invoices/pipeline.yaml") as pipeline:
+            with self.assertRaisesRegex(oa.Error, "and not as a path"):
+                pipeline.run(given)
+            result = pipeline.run(given, allow_file_paths=True)
+        self.assertEqual(result.state["invoice"]["total"], 420)
