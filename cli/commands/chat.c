@@ -61,14 +61,14 @@ static oa_status advance(chat *self, cli_chat_view *view, const oa_value *input,
 }
 
 static oa_status settle_approvals(chat *self, cli_chat_view *view, oa_turn **turn, oa_error **err) {
-    while (self->is_attended && cli_awaits_approval(oa_turn_outcome(*turn))) {
-        OA_AUTO(oa_value) answer = NULL;
-        OA_TRY(cli_ask_approval(oa_turn_outcome(*turn), &answer, err));
-        if (!answer)
+    __attribute__((cleanup(cli_approvals_clear))) cli_approvals approvals = {0};
+    while (self->is_attended) {
+        OA_AUTO(oa_value) answers = NULL;
+        OA_TRY(cli_ask_approvals(&approvals, oa_turn_outcome(*turn), &answers, err));
+        if (!answers)
             break;
         oa_invoke_options options = {.resume = oa_outcome_run_id(oa_turn_outcome(*turn)),
-                                     .signal = answer,
-                                     .signal_id = cli_text_at(answer, "signal_id")};
+                                     .signals = answers};
         OA_AUTO(oa_turn) next = NULL;
         OA_TRY(advance(self, view, NULL, options, &next, err));
         if (has_category(oa_turn_error(next), "suspension_resume_payload_invalid")) {

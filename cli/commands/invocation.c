@@ -55,13 +55,17 @@ static void print_resume_command(const cli_arguments *arguments, const oa_outcom
     put_run(arguments, id);
     cli_put_overrides(arguments, stderr);
     cli_put_call_options(arguments, stderr);
-    if (cli_awaits_approval(outcome)) {
+    if (cli_is_approval(oa_outcome_suspension(outcome))) {
         char answer[APPROVAL_BYTES];
         (void)snprintf(answer, sizeof answer, "{\"signal_id\": \"%s\", \"decision\": \"approve\"}",
                        cli_text_at(oa_outcome_suspension(outcome), "signal_id"));
         fputs(" --signal ", stderr);
         cli_put_quoted(answer, stderr);
     } else if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
+        if (oa_value_count(oa_outcome_signals(outcome)) > 1) {
+            fputs(" --signal-id ", stderr);
+            cli_put_quoted(cli_text_at(oa_outcome_suspension(outcome), "signal_id"), stderr);
+        }
         fputs(" --signal '{}'", stderr);
     }
     end_command(id);
@@ -73,7 +77,12 @@ void cli_explain_outcome(const cli_arguments *arguments, const oa_graph *graph,
     cli_warn_if_scripted(oa_outcome_usage(outcome));
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return;
-    if (cli_awaits_approval(outcome)) {
+    if (oa_value_count(oa_outcome_signals(outcome)) > 1)
+        cli_say(
+            "oa: the result's \"signals\" lists %zu waits. Answer them in any order, or together "
+            "with --all or --signals. The first:",
+            oa_value_count(oa_outcome_signals(outcome)));
+    if (cli_is_approval(oa_outcome_suspension(outcome))) {
         cli_say("oa: a call of %s waits for approval. To give it (or \"deny\"):",
                 cli_text_at(oa_value_get(oa_outcome_suspension(outcome), "metadata"), "tool"));
     } else if (oa_outcome_ending(outcome) == OA_SUSPENDED) {
@@ -112,16 +121,18 @@ static oa_status print_result(const oa_pipeline *pipeline, const oa_outcome *out
 /* Goes on for as long as the run asks for approval and the person at the terminal answers. */
 static oa_status settle_approvals(oa_graph *graph, const oa_invoke_options *first,
                                   oa_outcome **outcome, oa_error **err) {
-    while (cli_awaits_approval(*outcome) && cli_can_ask()) {
-        OA_AUTO(oa_value) answer = NULL;
-        OA_TRY(cli_ask_approval(*outcome, &answer, err));
-        if (!answer)
+    __attribute__((cleanup(cli_approvals_clear))) cli_approvals approvals = {0};
+    while (oa_outcome_ending(*outcome) == OA_SUSPENDED && cli_can_ask()) {
+        OA_AUTO(oa_value) answers = NULL;
+        OA_TRY(cli_ask_approvals(&approvals, *outcome, &answers, err));
+        if (!answers)
             break;
         oa_invoke_options options = *first;
         options.resume = oa_outcome_run_id(*outcome);
         options.fork = options.fork_from = NULL;
-        options.signal = answer;
-        options.signal_id = cli_text_at(answer, "signal_id");
+        options.signal = NULL;
+        options.signal_id = NULL;
+        options.signals = answers;
         options.metadata = NULL; /* the run has it, and its nodes may have changed it since */
         oa_outcome *next = NULL;
         oa_status status = oa_graph_invoke(graph, NULL, &options, &next, err);

@@ -4,6 +4,7 @@
 #include "options/stores.h"
 #include "terminal/terminal.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
@@ -94,6 +95,9 @@ static oa_status print_row(const oa_value *summary, void *data, oa_error **err) 
         fputs(category ? "  " : "  waits for ", stdout);
         cli_put_safe(category ? category : awaited, stdout);
     }
+    int64_t waits = cli_int_at(oa_value_get(summary, "suspension"), "waits");
+    if (waits > 1)
+        printf(" and %" PRId64 " more", waits - 1);
     if (oa_value_get(oa_value_get(summary, "usage"), "scripted"))
         fputs("  scripted", stdout);
     putchar('\n');

@@ -1,6 +1,6 @@
-/* Looks for runs that a server was working on when it died or stopped, and starts each again.
- * server.c starts and stops it. It assumes nothing of what it finds: the engine decides, under the
- * run's lease, whether the run is still there to be taken over. */
+/* Looks for runs that a server was working on when it died or stopped, or whose wait has expired,
+ * and starts each again. server.c starts and stops it. It assumes nothing of what it finds: the
+ * engine decides, under the run's lease, whether the run is still there to be taken over. */
 #include "takeover.h"
 
 #include "live_run.h"
@@ -41,9 +41,10 @@ static oa_status consider(const oa_value *summary, void *data, oa_error **err) {
 
 static void look(void *data) {
     serve_takeover *self = data;
-    oa_status ignored = oa_store_list(self->server->store, &(oa_run_filter){.status = "running"},
-                                      consider, self, &self->error);
-    (void)ignored;
+    const oa_run_filter filters[] = {{.status = "running"}, {.flags = OA_LIST_EXPIRED}};
+    for (size_t i = 0; i < sizeof filters / sizeof *filters; i++)
+        if (oa_store_list(self->server->store, &filters[i], consider, self, &self->error) != OA_OK)
+            return;
 }
 
 static oa_status start(serve_takeover *self, const oa_value *summary, size_t *started,
@@ -57,7 +58,7 @@ static oa_status start(serve_takeover *self, const oa_value *summary, size_t *st
     run->options.take_over = OA_ON;
     OA_TRY(oa_value_set(&self->tried, run->options.resume, oa_value_get(summary, "epoch"), err));
     OA_TRY(serve_run_start(OA_MOVE(run), err));
-    ++*started;
+    *started += !oa_value_get(oa_value_get(summary, "suspension"), "expires_at");
     return OA_OK;
 }
 

@@ -1,6 +1,6 @@
-/* Shows a tool call that waits for approval, and reads the answer from the terminal. invocation.c
- * calls it. It assumes that the run is already saved, so that leaving without an answer loses
- * nothing. */
+/* Shows the tool calls that wait for approval, and reads the answers from the terminal.
+ * invocation.c calls it. It assumes that the run is already saved, so that leaving without an
+ * answer loses nothing. */
 #include "terminal/approval.h"
 
 #include "signals.h"
@@ -11,6 +11,7 @@
 #include <string.h>
 #include <strings.h>
 #include <termios.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -18,11 +19,22 @@ enum {
     SIGNAL_CHECK_MS = 100
 };
 
-bool cli_awaits_approval(const oa_outcome *outcome) {
-    const oa_value *suspension = oa_outcome_suspension(outcome);
-    const char *id = cli_text_at(suspension, "signal_id");
+bool cli_is_approval(const oa_value *wait) {
+    const char *id = cli_text_at(wait, "signal_id");
     return id && strncmp(id, OA_APPROVAL_PREFIX, strlen(OA_APPROVAL_PREFIX)) == 0 &&
-           cli_text_at(oa_value_get(suspension, "metadata"), "tool");
+           cli_text_at(oa_value_get(wait, "metadata"), "tool");
+}
+
+bool cli_has_expired(const oa_value *wait) {
+    const oa_value *expires_at = oa_value_get(wait, "expires_at");
+    struct timespec now;
+    return expires_at && clock_gettime(CLOCK_REALTIME, &now) == 0 &&
+           oa_value_float(expires_at) <= (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void cli_approvals_clear(cli_approvals *approvals) {
+    oa_value_free(approvals->skipped);
+    oa_value_free(approvals->held);
 }
 
 bool cli_can_ask(void) {
@@ -99,17 +111,20 @@ static oa_status edit(const char *id, oa_value **out, oa_error **err) {
     return OA_OK;
 }
 
-oa_status cli_ask_approval(const oa_outcome *outcome, oa_value **out, oa_error **err) {
-    const oa_value *suspension = oa_outcome_suspension(outcome);
-    const char *id = cli_text_at(suspension, "signal_id");
-    *out = NULL;
-    OA_TRY(show_call(oa_value_get(suspension, "metadata"), err));
-    while (!*out && !cli_signal_exit_status()) {
+/* `*out` stays NULL if the call is skipped. `*stops` says that the rest are too. */
+static oa_status ask(const oa_value *wait, bool has_more, oa_value **out, bool *stops,
+                     oa_error **err) {
+    const char *id = cli_text_at(wait, "signal_id");
+    OA_TRY(show_call(oa_value_get(wait, "metadata"), err));
+    while (!*out) {
         /* Keys that were pressed before the question was put are no answer to it. */
         tcflush(STDIN_FILENO, TCIFLUSH);
         char line[LINE_BYTES];
-        const char *typed = prompt("Approve? [y]es, [n]o, [e]dit, [l]ater: ", line);
-        if (!typed || chooses(typed, "later"))
+        const char *typed = prompt(has_more ? "Approve? [y]es, [n]o, [e]dit, [s]kip, [l]ater: "
+                                            : "Approve? [y]es, [n]o, [e]dit, [l]ater: ",
+                                   line);
+        *stops = !typed || chooses(typed, "later");
+        if (*stops || (has_more && chooses(typed, "skip")))
             break;
         if (chooses(typed, "yes"))
             OA_TRY(approve(id, NULL, out, err));
@@ -119,4 +134,40 @@ oa_status cli_ask_approval(const oa_outcome *outcome, oa_value **out, oa_error *
             OA_TRY(edit(id, out, err));
     }
     return OA_OK;
+}
+
+/* An answer to a wait that has expired meanwhile would have the others refused with it. */
+static oa_status release_held(cli_approvals *approvals, const oa_value *waits, oa_value **out,
+                              oa_error **err) {
+    OA_AUTO(oa_value) held = OA_MOVE(approvals->held);
+    for (size_t i = 0; i < oa_value_count(waits) && !cli_signal_exit_status(); i++) {
+        const oa_value *id = oa_value_get(oa_value_at(waits, i), "signal_id");
+        if (oa_value_find(held, id) && !cli_has_expired(oa_value_at(waits, i)))
+            OA_TRY(oa_value_put(out, id, oa_value_find(held, id), err));
+        else if (oa_value_find(held, id))
+            cli_say("oa: the answer to %s came after its wait had expired", oa_value_string(id));
+    }
+    return OA_OK;
+}
+
+oa_status cli_ask_approvals(cli_approvals *approvals, const oa_outcome *outcome, oa_value **out,
+                            oa_error **err) {
+    const oa_value *waits = oa_outcome_signals(outcome);
+    bool stops = false;
+    *out = NULL;
+    for (size_t i = 0; i < oa_value_count(waits); i++) {
+        const oa_value *wait = oa_value_at(waits, i);
+        const oa_value *id = oa_value_get(wait, "signal_id");
+        if (!cli_is_approval(wait) || cli_has_expired(wait) ||
+            oa_value_find(approvals->skipped, id) || oa_value_find(approvals->held, id))
+            continue;
+        OA_AUTO(oa_value) answer = NULL;
+        if (!stops)
+            OA_TRY(ask(wait, i + 1 < oa_value_count(waits), &answer, &stops, err));
+        if (oa_value_get(answer, "arguments") && !cli_has_expired(wait))
+            return oa_value_put(out, id, answer, err);
+        OA_TRY(answer ? oa_value_put(&approvals->held, id, answer, err)
+                      : oa_value_put(&approvals->skipped, id, oa_value_new_null(), err));
+    }
+    return release_held(approvals, waits, out, err);
 }

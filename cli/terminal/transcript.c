@@ -71,6 +71,22 @@ static void print_links(const cli_page *page, const oa_value *history) {
         printf("%*sand %zu earlier ones\n", CAPTION_WIDTH, "", first);
 }
 
+/* A step shows the id that its node asked for. These are the ids to answer. */
+static void print_waits(cli_page *page, const oa_value *signals) {
+    for (size_t i = 0; i < oa_value_count(signals); i++) {
+        const oa_value *wait = oa_value_at(signals, i);
+        if (!oa_value_get(wait, "place") && !oa_value_get(wait, "expires_at"))
+            continue;
+        put_caption(page, "waiting");
+        put_after("", cli_text_at(wait, "signal_id"));
+        if (oa_value_get(wait, "expires_at")) {
+            fputs(", until ", stdout);
+            put_time(oa_value_get(wait, "expires_at"));
+        }
+        putchar('\n');
+    }
+}
+
 static void print_heading(cli_page *page, const oa_value *history) {
     put_caption(page, "run");
     put_after("", cli_text_at(history, "run_id"));
@@ -83,12 +99,15 @@ static void print_heading(cli_page *page, const oa_value *history) {
         fputs(", but interrupted", stdout);
     put_after(" at ", cli_text_at(oa_value_get(history, "error"), "node"));
     put_after(", waits for ", cli_text_at(oa_value_get(history, "signal"), "signal_id"));
+    if (oa_value_count(oa_value_get(history, "signals")) > 1)
+        printf(" and %zu more", oa_value_count(oa_value_get(history, "signals")) - 1);
     cli_print_figures(page, oa_value_get(history, "usage"));
     putchar('\n');
     if (oa_value_count(oa_value_get(history, "metadata")) > 0) {
         put_caption(page, "metadata");
         cli_page_value(page, CAPTION_WIDTH, oa_value_get(history, "metadata"));
     }
+    print_waits(page, oa_value_get(history, "signals"));
     print_links(page, history);
 }
 
@@ -133,6 +152,9 @@ static void print_event(cli_page *page, const oa_value *event) {
     cli_page_style(page, CLI_BOLD);
     put_after("", cli_text_at(event, "kind"));
     put_after(" ", cli_text_at(signal, "signal_id"));
+    put_after(" from ", cli_text_at(signal, "by"));
+    if (oa_value_get(signal, "expired"))
+        fputs(" expired", stdout);
     cli_page_style(page, CLI_FAINT);
     fputs("  ", stdout);
     put_time(oa_value_get(event, "at"));

@@ -219,6 +219,19 @@ OA_API OA_CHECKED oa_status oa_route_end(oa_route *route);
  *  ends the run with `checkpoint_save_failed`, which no middleware can catch. */
 OA_API void oa_builder_set_checkpointer(oa_builder *builder, oa_store *store);
 
+/** What a run keeps of the instances and branches that have not finished. */
+typedef enum oa_resume_mode {
+    /** The specification's, and the default. They start over after a crash, and one that suspends
+     *  cancels its siblings. */
+    OA_RESUME_RESTART = 0,
+    /** Each goes on from its own last step, at any depth. One that suspends waits by itself, with
+     * no thread, and the run suspends when nothing else can move. See docs/durability.md. */
+    OA_RESUME_TREE = 1
+} oa_resume_mode;
+
+/** A run is a tree if any of its graphs asks for that, as agents and pipeline files do. */
+OA_API void oa_builder_set_resume_mode(oa_builder *builder, oa_resume_mode mode);
+
 typedef struct oa_session_options {
     const oa_value *fields;     /**< A list of the fields that a session keeps. NULL: all. */
     const char *schema_version; /**< NULL: the state's. */

@@ -50,11 +50,14 @@ typedef struct oa_invoke_options {
     const char *tracestate;     /**< Travels with `traceparent`. */
     const char *trace_name;     /**< Names the Langfuse trace. NULL: the entry node's name. */
     /** The id of a saved run, or of any of its invocations, to continue in place of a new run. One
-     *  that has completed, or that waits for a signal and gets none, gives its outcome again. One
-     *  that a live invocation holds, in any process, is refused with OA_ERR_CONFLICT. */
+     *  that has completed, or that waits for a signal and gets none, gives its outcome again,
+     * unless a wait has expired. One that a live invocation holds, in any process, is refused with
+     *  OA_ERR_CONFLICT, but an answer to an open wait of an instance or a branch waits its turn. */
     const char *resume;
     const oa_value *signal; /**< With `resume`: the map that a suspended run waits for. */
-    const char *signal_id;  /**< With `signal`: refuse it unless the run waits for this id. */
+    /** With `signal`: the wait that it answers, which must be open. A run with several waits needs
+     *  this, or else `signal_id` in the signal. */
+    const char *signal_id;
     const oa_cancel *cancel;
     /** The most steps in any one graph's loop, after which the run fails with
      *  `step_limit_exceeded`. 0: 10,000. May be OA_UNLIMITED. */
@@ -68,8 +71,9 @@ typedef struct oa_invoke_options {
     void (*on_accepted)(const char *run_id, const char *invocation_id, void *data);
     void *data; /**< For `on_accepted`. */
     /** With `resume`, for a host that continues runs unasked. OA_ON: a run is OA_ERR_CONFLICT
-     * unless it was interrupted, which leaves it `running` with no owner. One that was interrupted
-     * five times in a row at the same step fails with `run_crashed`. */
+     * unless it was interrupted, which leaves it `running` with no owner, or has a wait that has
+     * expired. One that was interrupted five times in a row at the same step fails with
+     * `run_crashed`. */
     oa_switch take_over;
     uint32_t reserved;
     /** The id of a saved run, which is left as it is. A new run begins with the state and the
@@ -88,6 +92,10 @@ typedef struct oa_invoke_options {
      *  `data:` URL. Set it only if whoever wrote them may read every file that this process can. */
     oa_switch allow_file_paths;
     uint32_t reserved_2;
+    /** With `resume`, in place of `signal`: a map from the ids of waits to their answers. If one is
+     *  stale or does not fit, all are refused. */
+    const oa_value *signals;
+    const char *answered_by; /**< Who gives the signals. The run's history keeps it. */
 } oa_invoke_options;
 
 OA_API OA_CHECKED oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,
@@ -146,8 +154,13 @@ OA_API const oa_value *oa_outcome_metadata(const oa_outcome *outcome);
 OA_API const oa_value *oa_outcome_usage(const oa_outcome *outcome);
 /** NULL unless the run failed. */
 OA_API const oa_error *oa_outcome_error(const oa_outcome *outcome);
-/** `{signal_id, metadata, node_name, namespace}`. NULL unless the run is suspended. */
+/** `{signal_id, metadata, node_name, namespace}` of the first wait. NULL unless the run is
+ *  suspended. */
 OA_API const oa_value *oa_outcome_suspension(const oa_outcome *outcome);
+/** All that the run waits for, in the order of its instances and branches: a list of `{signal_id,
+ *  metadata, expires_at?}`. A wait inside one of those also has `node` and `place`, as in
+ * history.h. No two have the same id. NULL unless the run is suspended. */
+OA_API const oa_value *oa_outcome_signals(const oa_outcome *outcome);
 
 /* Observers. */
 

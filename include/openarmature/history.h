@@ -22,7 +22,8 @@ OA_BEGIN_DECLS
  *
  *  | key | meaning |
  *  |---|---|
- *  | `signal` | `{signal_id, metadata}` while the run waits, or null |
+ *  | `signals` | all that the run waits for, as oa_outcome_signals() gives it |
+ *  | `signal` | the first of those, or null |
  *  | `live` | whether it is being run now. If it is `running` and not live, it was interrupted |
  *  | `forked_from` | `{run_id, node}` for a fork, or null |
  *  | `forks` | `{run_id, node, status}` for each fork of this run |
@@ -42,7 +43,8 @@ OA_BEGIN_DECLS
  *  | `additions` | in place of that, what a list, a map or a long text gained |
  *  | `unrecorded` | true if its change was not kept, as by release 1.0.0 |
  *  | `ms`, `attempts`, `error` | `error` is as a run's |
- *  | `signal` | `{signal_id, metadata}` that a step waits for; a signal's `{signal_id, answer}` |
+ *  | `signal` | `{signal_id, metadata}` that a step waits for; a signal's `{signal_id, answer}`, |
+ *  | | with `by` if it is known who gave it, or `expired` if nobody did in time |
  *  | `at` | of a start, a signal or a resume, in seconds since the Unix epoch |
  *  | `calls` | as in calls.h. A model call's `repeated` counts the messages that it begins with |
  *  | | and that were shown with earlier calls, such as an agent's history |

@@ -103,6 +103,11 @@ typedef struct oa_suspend_options {
     /** OA_DEFAULT: on, and the signal's entries replace the state's. Off, the state is left alone,
      *  and a node that runs again reads oa_step_signal(). */
     oa_switch merge_signal;
+    /** The wait ends after this many seconds. A signal is then refused, and the next resume goes on
+     *  with `expired_signal` in its place. 0: never. */
+    double expires_s;
+    const oa_value
+        *expired_signal; /**< A map, which `schema` does not judge. NULL: an empty one. */
 } oa_suspend_options;
 
 OA_API OA_CHECKED oa_status oa_step_suspend_sized(oa_step *step, const char *signal_id,
@@ -110,8 +115,8 @@ OA_API OA_CHECKED oa_status oa_step_suspend_sized(oa_step *step, const char *sig
                                                   oa_error **err);
 /** Pauses the run when the node returns. Return the result, OA_ERR_SUSPENDED, at once: the node's
  *  writes are ignored, and no middleware can undo the pause. The graph needs a checkpointer.
- *  Fails with `suspension_in_unsupported_context` in middleware, outside a run, and under the
- *  `collect` error policy. */
+ *  Fails with `suspension_in_unsupported_context` in middleware, outside a run, and, without
+ *  OA_RESUME_TREE, under the `collect` error policy. */
 static inline OA_CHECKED oa_status oa_step_suspend(oa_step *step, const char *signal_id,
                                                    const oa_suspend_options *options,
                                                    oa_error **err) {

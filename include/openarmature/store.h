@@ -27,7 +27,9 @@
  *  | `first_span_id` | after a signal, the span with which the invocation began |
  *  | `sent` | `{backend, trace_id}` for each trace that was handed to an exporter |
  *  | `error` | `{category, message, node}` once failed or cancelled, with the safe summary |
- *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal}` |
+ *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal, expires_at}`
+ * | | | If instances or branches wait: the first's, their number as `waits`, and the first expiry |
+ *  | `answers` | `{signal_id, answer, by, expired}` for each wait that the latest claim ended |
  *  | `signal` | a signal that was accepted and that its node has yet to finish with |
  *  | `recent_steps`, `prior_states` | for history.h: what the saves alone would not tell |
  *
@@ -135,7 +137,9 @@ typedef oa_status (*oa_summary_fn)(const oa_value *summary, void *data, oa_error
 /** Flags for oa_run_filter. */
 enum {
     OA_LIST_NEWEST_FIRST = 1, /**< By default, runs come in the order in which they began. */
-    OA_LIST_INVOCATIONS = 2   /**< Every invocation, and not only each run's latest. */
+    OA_LIST_INVOCATIONS = 2,  /**< Every invocation, and not only each run's latest. */
+    /** Only suspended runs with a wait that has expired. Resuming one continues it. */
+    OA_LIST_EXPIRED = 4
 };
 
 /** A run must meet every condition that is set. */

@@ -163,6 +163,7 @@ typedef struct oa_tool_policy {
     oa_switch approval; /**< OA_ON: every call does. Nothing here lifts the tool's own setting. */
     /** OA_ON: an agent runs neighbouring calls of such tools, in one turn, at the same time. */
     oa_switch parallel;
+    double expires_s; /**< A call that nobody approves in this time counts as denied. 0: never. */
 } oa_tool_policy;
 
 OA_API OA_CHECKED oa_status oa_tool_with_policy_sized(oa_tool *tool, const oa_tool_policy *policy,

@@ -128,6 +128,7 @@ oa_status oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan, oa_err
     add_targets(builder, TOOL_NODE, plan, OA__AGENT_MODEL_NODE);
     oa__handoffs_wire(plan->handoffs, builder);
     oa_builder_set_entry(builder, OA__AGENT_MODEL_NODE);
+    oa_builder_set_resume_mode(builder, OA_RESUME_TREE);
     oa__builder_mark_agent(builder);
     return OA_OK;
 }

@@ -8,6 +8,7 @@
 #include "graph/build/definition.h"
 #include "graph/durable/erase.h"
 #include "graph/durable/record.h"
+#include "graph/durable/waits.h"
 #include "table/cells.h"
 
 void oa__batch_row_clear(oa__batch_row *row) {
@@ -101,13 +102,14 @@ oa_status oa__batch_selects(const oa_batch *batch, const oa_value *metadata, boo
     return OA_OK;
 }
 
-/* A row is due if it is pending or is to be retried, and has the metadata that `where` asks for. */
+/* A row is due if it is pending, is to be retried or has a wait that has expired, and has the
+ * metadata that `where` asks for. */
 static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool *is_due,
                            oa_error **err) {
     const oa_value *metadata =
         row->record ? oa_value_get(row->record, "metadata") : row->content.metadata;
     bool is_retried = batch->retries_failed && row->status == OA__ROW_FAILED && row->record;
-    *is_due = row->status == OA__ROW_PENDING || is_retried;
+    *is_due = row->status == OA__ROW_PENDING || is_retried || oa__waits_have_expired(row->record);
     /* A fork that this execution planned was selected by the metadata of its original. */
     bool is_selected = row->entry.origin_row && row->entry.execution == batch->saved.execution;
     return *is_due && !is_selected ? oa__batch_selects(batch, metadata, is_due, err) : OA_OK;

@@ -11,6 +11,7 @@
 #include "batch/worker_pool.h"
 #include "graph/durable/ownership.h"
 #include "graph/durable/record.h"
+#include "graph/durable/waits.h"
 #include "graph/history/fork.h"
 #include "pipeline/telemetry.h"
 #include "provider/failure.h"
@@ -101,7 +102,7 @@ static bool has_ended(const oa_value *job, const oa_value *record) {
     oa__row_status status = oa__row_status_of(record);
     return status == OA__ROW_FAILED
                ? oa__record_epoch(record) > oa_value_int(oa_value_get(job, "epoch"))
-               : status != OA__ROW_PENDING;
+               : status != OA__ROW_PENDING && !oa__waits_have_expired(record);
 }
 
 /* The count is in the store, so that it is the whole cluster's. */

@@ -27,7 +27,7 @@ static oa_status check_fit(const oa_harness *harness, const oa_invoke_options *o
     if (oa__harness_is_stateless(harness))
         return oa__fail_as(err, "harness_path_classification_ambiguous", NULL,
                            "a chat needs sessions, and the harness is stateless");
-    if (options->resume || options->signal || options->signal_id)
+    if (options->resume || options->signal || options->signals || options->signal_id)
         return oa__fail_as(err, "harness_path_classification_ambiguous", NULL,
                            "a message cannot continue a run: dispatch the signal instead");
     return OA_OK;

@@ -41,7 +41,7 @@ static oa_status ambiguous(const char *why, oa_error **err) {
 }
 
 static oa_path inferred_path(const oa_harness *harness, const oa_invoke_options *options) {
-    if (options->resume || options->signal || options->signal_id)
+    if (options->resume || options->signal || options->signals || options->signal_id)
         return OA_PATH_RESUME;
     if (oa__harness_is_stateless(harness))
         return OA_PATH_STATELESS;

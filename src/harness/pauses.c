@@ -11,6 +11,7 @@
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
 #include "graph/durable/session_owner.h"
+#include "graph/durable/waits.h"
 #include "graph/run/isolation.h"
 #include "graph/run/outcome.h"
 
@@ -38,18 +39,41 @@ static oa_status no_such_run(const char *category, const char *id, oa_error **er
                         "there is no run \"%.200s\"", id);
 }
 
-static bool awaits(const oa_value *summary, void *signal_id) {
-    return oa__field_is(oa_value_get(summary, "suspension"), "signal_id", signal_id);
+typedef struct search {
+    oa_store *store;
+    const char *signal_id;
+    oa_value *found; /* summaries */
+} search;
+
+static void search_clear(search *self) {
+    oa_value_free(self->found);
 }
 
-static oa_status collect(const oa_value *summary, void *list, oa_error **err) {
-    return oa_value_append(list, summary, err);
+/* A summary names only the first of a run's waits. */
+static bool may_await(const oa_value *summary, void *signal_id) {
+    const oa_value *suspension = oa_value_get(summary, "suspension");
+    return oa__field_is(suspension, "signal_id", signal_id) ||
+           oa_value_int(oa_value_get(suspension, "waits")) > 1;
+}
+
+static oa_status collect(const oa_value *summary, void *data, oa_error **err) {
+    search *self = data;
+    if (oa_value_count(self->found) > 1)
+        return OA_OK;
+    bool awaits = oa__field_is(oa_value_get(summary, "suspension"), "signal_id", self->signal_id);
+    OA_AUTO(oa_value) record = NULL;
+    if (!awaits) {
+        OA_TRY(oa_store_load_run(self->store, oa_value_string(oa_value_get(summary, "run_id")),
+                                 &record, err));
+        OA_TRY(oa__waits_include(record, self->signal_id, &awaits, err));
+    }
+    return awaits ? oa_value_append(&self->found, summary, err) : OA_OK;
 }
 
 static oa_status find_by_signal(const oa_harness *harness, const oa_invoke_options *options,
                                 oa_value **run, oa_error **err) {
     oa_store *store = oa_graph_checkpointer(harness->graph);
-    OA_AUTO(oa_value) found = NULL;
+    __attribute__((cleanup(search_clear))) search self = {store, options->signal_id};
     /* A signal that names a tenant is never for another's run, whose ids may be the same. */
     OA_AUTO(oa_value) tenant = NULL;
     OA_TRY(oa__isolation_values(harness->graph, options->metadata, &tenant, err));
@@ -57,11 +81,11 @@ static oa_status find_by_signal(const oa_harness *harness, const oa_invoke_optio
                             .metadata = tenant,
                             .graph = oa_value_string(graph_name(harness)),
                             .session_id = options->session_id,
-                            .accept = awaits,
-                            .data = (void *)options->signal_id,
-                            .limit = 2};
+                            .accept = may_await,
+                            .data = (void *)options->signal_id};
     if (store)
-        OA_TRY(oa_store_list(store, &filter, collect, (void *)&found, err));
+        OA_TRY(oa_store_list(store, &filter, collect, &self, err));
+    const oa_value *found = self.found;
     if (oa_value_count(found) == 1) {
         *run = oa_value_ref(oa_value_at(found, 0));
         return OA_OK;
@@ -85,7 +109,8 @@ oa_status oa__pause_find(const oa_harness *harness, const oa_invoke_options *opt
     OA_TRY(load_run(harness, options->resume, run, err));
     if (*run)
         return OA_OK;
-    return no_such_run(options->signal ? category : "checkpoint_not_found", options->resume, err);
+    return no_such_run(oa__brings_answers(options) ? category : "checkpoint_not_found",
+                       options->resume, err);
 }
 
 oa_status oa_harness_cancel(oa_harness *harness, const char *run_id, oa_error **err) {
@@ -137,6 +162,7 @@ static void fail_paused_run(const oa_harness *harness, oa_outcome *outcome, cons
     outcome->ending = OA_FAILED;
     outcome->error = oa_error_ref(error);
     oa__value_assign(&outcome->suspension, NULL);
+    oa__value_assign(&outcome->signals, NULL);
 }
 
 oa_status oa__pause_register(const oa_harness *harness, oa_turn *turn, oa_error **err) {

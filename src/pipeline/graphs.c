@@ -21,6 +21,7 @@ oa_status oa__part_build(oa__part *part, const char *name, oa__item *definition,
     oa__arena_share(part->loader->arena, part->builder);
     oa__builder_never_collect(part->builder, oa__error_needs_a_person);
     oa__builder_share_fields_both_ways(part->builder);
+    oa_builder_set_resume_mode(part->builder, OA_RESUME_TREE);
     OA_TRY(oa__load_state(part, err));
     oa__item *entry = part->entry = oa__given(definition, "entry");
     OA_TRY(oa__look_up(part->loader, entry, "node", part->nodes->value, NULL, err));
@@ -69,15 +70,4 @@ oa_status oa__part_find(oa__loader *loader, oa__item *name, const oa__part **out
     part->loader = loader;
     *out = part;
     return part->graph ? OA_OK : load_part(part, name, graphs->entries[index].node, err);
-}
-
-oa_status oa__part_find_concurrent(oa__loader *loader, oa__item *name, const oa__part **out,
-                                   oa_error **err) {
-    OA_TRY(oa__part_find(loader, name, out, err));
-    if (!(*out)->pause)
-        return OA_OK;
-    return oa__refuse(loader, (*out)->pause, err,
-                      "a run cannot suspend inside fan_out or branches (line %u), since that would "
-                      "discard the siblings' work; pause before or after",
-                      name->place.line);
 }

@@ -30,7 +30,6 @@ typedef struct oa__part {
     oa__item *nodes;
     oa__item *entry;
     const oa_value *team; /* as in agent/handoff.h, or NULL if no agent hands off */
-    oa__item *pause;      /* something in it, at any depth, that can suspend the run */
     oa_value *guards;     /* the keys of a map: fields that a `suspend` waits for, at any depth */
     oa_builder *builder;  /* set once its loading has begun */
     oa_graph *graph;      /* set once that has ended */
@@ -155,9 +154,6 @@ OA_CHECKED oa_status oa__part_compile(oa__part *part, oa__item *definition, oa_e
 /* The compiled entry of `graphs` that `name` names. */
 OA_CHECKED oa_status oa__part_find(oa__loader *loader, oa__item *name, const oa__part **out,
                                    oa_error **err);
-/* The same for a graph that will run beside others, and so must not suspend. */
-OA_CHECKED oa_status oa__part_find_concurrent(oa__loader *loader, oa__item *name,
-                                              const oa__part **out, oa_error **err);
 
 /* input.c */
 
@@ -197,8 +193,7 @@ OA_CHECKED oa_status oa__load_durability(oa__loader *loader, const char *version
 OA_CHECKED oa_status oa__load_migrations(const oa__part *part, const oa_value *session_fields,
                                          oa_error **err);
 
-/* The tool or tools that `name` names, which last as long as the graph. One that needs approval
- * becomes the part's `pause`. */
+/* The tool or tools that `name` names, which last as long as the graph. */
 OA_CHECKED oa_status oa__find_tool(oa__part *part, oa__item *name, oa__tool_source *out,
                                    oa_error **err);
 /* Refuses a malformed JSON Schema at the keyword that is at fault. */

@@ -54,7 +54,8 @@ static const oa_graph *graph_of(const file_migration *plan, const oa_migration *
         return plan->graph;
     const oa_graph *outer = graph_of(plan, level->outer);
     const oa__node *node = outer ? find_node(plan, outer, level->outer->node) : NULL;
-    return node && node->child_def_count > 0 ? node->child_defs[0].graph : NULL;
+    const oa__child_def *child_def = oa__node_child(node, level->branch);
+    return child_def ? child_def->graph : NULL;
 }
 
 /* Every template reads the state as it was stored. Only the fields in `kept` are set. */
@@ -197,27 +198,29 @@ static oa_status follow_outer_changes(const file_migration *plan, const oa_migra
         const oa_value *field = oa__fields_name(&graph->fields, i);
         OA_TRY(oa_value_put(&self.copies, field, field, err));
     }
-    for (self.outer = level->outer; self.outer; self.outer = self.outer->outer) {
+    for (; (self.outer = level->outer); level = self.outer) {
         self.outer_graph = graph_of(plan, self.outer);
         self.what = change_to(plan, self.outer_graph);
         const oa__node *node = find_node(plan, self.outer_graph, self.outer->node);
-        OA_TRY(step_out(&self, &node->child_defs[0], err));
+        OA_TRY(step_out(&self, oa__node_child(node, level->branch), err));
         OA_TRY(convert_copies(&self, change_to(plan, graph), state, err));
     }
     return OA_OK;
 }
 
-/* Whether the results that a fan-out's instances have saved are in the old version's terms. Inside
+/* Whether the results that instances or branches have saved are in the old version's terms. Inside
  * a subgraph they may be on their way to any outer field. */
 static bool outdates_results(const file_migration *plan, const oa_migration *level,
                              const oa__node *node, const oa_value *set) {
-    if (!node || node->kind != OA_SCOPE_FAN_OUT)
+    if (!node || (node->kind != OA_SCOPE_FAN_OUT && node->kind != OA_SCOPE_BRANCHES))
         return false;
-    const oa__child_def *instance = &node->child_defs[0];
-    bool outdated = oa_value_find(set, node->fan_out.target.name) ||
-                    setting(change_to(plan, instance->graph), "set");
-    for (size_t i = 0; i < oa_value_count(instance->outputs.names); i++)
-        outdated |= oa_value_find(set, oa_value_key_at(instance->outputs.names, i)) != NULL;
+    bool outdated = oa_value_find(set, node->fan_out.target.name) != NULL;
+    for (size_t i = 0; i < node->child_def_count; i++) {
+        const oa__child_def *child_def = &node->child_defs[i];
+        outdated |= setting(change_to(plan, child_def->graph), "set") != NULL;
+        for (size_t j = 0; j < oa_value_count(child_def->outputs.names); j++)
+            outdated |= oa_value_find(set, oa_value_key_at(child_def->outputs.names, j)) != NULL;
+    }
     for (level = level->outer; level; level = level->outer)
         outdated |= setting(change_to(plan, graph_of(plan, level)), "set") != NULL;
     return outdated;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/value/value.h"
 #include "graph/durable/record.h"
+#include "graph/durable/waits.h"
 #include "graph/run/outcome.h"
 
 #include <openarmature/pipeline.h>
@@ -30,11 +31,10 @@ static oa_value *figures_of(const oa_value *usage) {
     return OA_MOVE(figures);
 }
 
-oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value *record,
-                                    oa_value **out, oa_error **err) {
+static oa_status build(const oa_pipeline *pipeline, const oa_value *record, const oa_value *signals,
+                       oa_value **out, oa_error **err) {
     static const char *const copied[] = {"run_id", "invocation_id", "correlation_id", "trace_id",
                                          "metadata"};
-    *out = NULL;
     const oa_value *status = oa_value_get(record, "status");
     if (!oa_value_string(status))
         return oa_fail(err, OA_ERR_INVALID, "the record has no status");
@@ -56,12 +56,20 @@ oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value 
         oa_value_get(usage, "scripted"), "error", failed ? oa_value_get(record, "error") : NULL);
     OA_TRY(oa__made(rest, err));
     OA_TRY(oa_value_extend(&result, rest, err));
-    if (oa__value_is(status, "suspended"))
-        OA_TRY(oa_value_set_take(
-            &result, "signal",
-            OA_TEMP(oa__record_awaited_signal(oa_value_get(record, "suspension"))), err));
+    if (oa_value_count(signals) > 0) {
+        OA_TRY(oa_value_set(&result, "signal", oa_value_at(signals, 0), err));
+        OA_TRY(oa_value_set(&result, "signals", signals, err));
+    }
     *out = OA_MOVE(result);
     return OA_OK;
+}
+
+oa_status oa_pipeline_stored_result(const oa_pipeline *pipeline, const oa_value *record,
+                                    oa_value **out, oa_error **err) {
+    *out = NULL;
+    OA_AUTO(oa_value) signals = NULL;
+    OA_TRY(oa__waits_list(record, &signals, err));
+    return build(pipeline, record, signals, out, err);
 }
 
 oa_status oa_pipeline_result(const oa_pipeline *pipeline, const oa_outcome *outcome, oa_value **out,
@@ -72,13 +80,12 @@ oa_status oa_pipeline_result(const oa_pipeline *pipeline, const oa_outcome *outc
     if (!outcome)
         return oa_fail(err, OA_ERR_INVALID, "a run that was refused has no result");
     OA_AUTO(oa_value) record = oa_value_pack(
-        "{s:s, s:s, s:s, s:s, s:s, s:v, s:v, s:v, s:t, s:v, s:v}", "status",
+        "{s:s, s:s, s:s, s:s, s:s, s:v, s:v, s:v, s:t, s:v}", "status",
         statuses[oa_outcome_ending(outcome)], "run_id", oa_outcome_run_id(outcome), "invocation_id",
         oa_outcome_invocation_id(outcome), "correlation_id", oa_outcome_correlation_id(outcome),
         "trace_id", oa_outcome_trace_id(outcome), "metadata", oa_outcome_metadata(outcome), "state",
         oa_outcome_state(outcome), "usage", oa_outcome_usage(outcome), "error",
-        oa__record_error(oa_outcome_error(outcome)), "suspension", oa_outcome_suspension(outcome),
-        "labels", outcome->labels);
+        oa__record_error(oa_outcome_error(outcome)), "labels", outcome->labels);
     OA_TRY(oa__made(record, err));
-    return oa_pipeline_stored_result(pipeline, record, out, err);
+    return build(pipeline, record, outcome->signals, out, err);
 }

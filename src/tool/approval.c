@@ -58,12 +58,17 @@ static oa_status ask(const oa_tool *tool, const oa_tool_request *request, const 
     OA_AUTO(oa_value) metadata =
         oa_value_pack("{s:v, s:v}", "tool", oa_value_get(tool->description, "name"), "arguments",
                       request->arguments);
-    if (!schema || !metadata)
+    OA_AUTO(oa_value) denial =
+        oa_value_pack("{s:s, s:s, s:s}", "signal_id", id, "decision", "deny", "reason",
+                      "nobody approved the call before the request expired");
+    if (!schema || !metadata || !denial)
         return oa__nomem(err);
     oa_suspend_options options = {.metadata = metadata,
                                   .schema = schema,
                                   .mark_node_completed = OA_OFF,
-                                  .merge_signal = OA_OFF};
+                                  .merge_signal = OA_OFF,
+                                  .expires_s = tool->policy ? tool->policy->expires_s : 0,
+                                  .expired_signal = denial};
     return oa_step_suspend(request->step, id, &options, err);
 }
 

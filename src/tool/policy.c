@@ -28,6 +28,7 @@ oa_status oa__tool_policy_new(const oa_tool_policy *given, oa__tool_policy **out
     OA_TRY(oa__made(policy, err));
     *policy = (oa__tool_policy){.refs = 1,
                                 .bound = oa_value_ref(oa__present(given->bind)),
+                                .expires_s = given->expires_s,
                                 .approval = given->approval == OA_ON,
                                 .parallel = given->parallel == OA_ON};
     OA_TRY(compile(policy, given, err));

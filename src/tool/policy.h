@@ -17,6 +17,7 @@ typedef struct oa__tool_policy {
     oa__value_template *bind;
     oa_value *bind_variables; /* what that reads, as oa__template_variables() has it */
     oa__template *approval_when;
+    double expires_s;
     bool approval, parallel;
 } oa__tool_policy;
 

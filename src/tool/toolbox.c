@@ -38,12 +38,6 @@ static bool any_policy(const oa__tool_source *source, bool (*holds)(const oa__to
     return holds(oa__source_policy(source));
 }
 
-bool oa__source_needs_approval(const oa__tool_source *source) {
-    return any_policy(source, oa__policy_may_ask) ||
-           (source->tool ? source->tool->needs_approval
-                         : oa__mcp_needs_approval(source->server, source->name));
-}
-
 bool oa__source_is_parallel(const oa__tool_source *source) {
     return any_policy(source, oa__policy_is_parallel);
 }

@@ -28,8 +28,6 @@ typedef struct oa__toolbox {
 } oa__toolbox;
 
 /* Whether any of its tools does. This needs no connection. */
-bool oa__source_needs_approval(const oa__tool_source *source);
-/* Likewise. */
 bool oa__source_is_parallel(const oa__tool_source *source);
 bool oa__source_is_graph(const oa__tool_source *source);
 /* That of a tool, or of a server's tools that have none of their own. May be NULL. */

@@ -102,29 +102,6 @@ class Later(AgentTest):
         self.assertEqual((again["metadata"]["arguments"], self.paid()), ({"amount": 500}, []))
         self.assertEqual(self.answer(again).json["state"], {"out": "paid\n"})
 
-    def test_approval_beside_siblings_is_refused(self):
-        inners = ["tool: {name: pay}", "tool: {name: fs.write}",
-                  "agent: {model: m, user: Hi, tools: [fs]}"]
-        outers = ["branches: {b: {graph: g}}",
-                  "fan_out: {graph: g, count: 2, collect_field: x, target_field: xs}"]
-        for inner, outer in ((inner, outer) for inner in inners for outer in outers):
-            with self.subTest(inner=inner, outer=outer):
-                self.pipeline(f"""
-                    state: {{xs: {{type: list, default: []}}}}
-                    models: {{m: {{replies: [Hi]}}}}
-                    tools:
-                      pay: {{command: [pay], approval: true}}
-                      fs: {{mcp: {{command: [fs]}}, approval: [write]}}
-                    graphs:
-                      g:
-                        state: {{x: {{type: int, default: 0}}}}
-                        entry: a
-                        nodes: {{a: {{{inner}}}}}
-                    entry: a
-                    nodes: {{a: {{{outer}}}}}
-                """)
-                self.refused("cannot suspend inside fan_out or branches", "check", FILE)
-
 
 class AtATerminal(AgentTest):
     def sit_down(self, *words):

@@ -119,9 +119,6 @@ TOPS = [
     ("migrations: [‸{from: 1}]", '"to" is missing'),
     ("graphs: {g: {entry: ‸z, nodes: {y: {set: {}}}}}", 'unknown node "z"'),
     ("graphs: {g: {entry: y, nodes: {y: {subgraph: {graph: ‸g}}}}}", "would contain itself"),
-    ("graphs:\n  wait: {entry: y, nodes: {y: {suspend: ‸{}}}}\n"
-     "  mid: {entry: y, nodes: {y: {subgraph: {graph: wait}}}}\n"
-     "  top: {entry: y, nodes: {y: {branches: {b: {graph: mid}}}}}", "cannot suspend inside"),
     ("state:\n‸\ta: int", "spaces, not tabs"),
 ]
 

@@ -58,7 +58,7 @@ class Steps(HistoryTest):
         told = [(path_of(each), each["status"]) if "node" in each else "resume" for each in steps]
         self.assertEqual(told, [
             ("each[1]/double", "completed"), ("each[1]/note", "failed"), ("each", "failed"),
-            "resume", ("each[1]/double", "completed"), ("each[1]/note", "completed")])
+            "resume", ("each[1]/note", "completed"), ("each[2]/double", "completed")])
         self.assertEqual(steps[1]["error"]["category"], "provider_invalid_request")
 
     def test_a_wait_and_its_signal_are_shown(self):

@@ -8,17 +8,18 @@
 #include <assert.h>
 
 static_assert(sizeof(oa_invoke_options) ==
-                  offsetof(oa_invoke_options, reserved_2) + sizeof(uint32_t),
+                  offsetof(oa_invoke_options, answered_by) + sizeof(char *),
               "a new option may need a place in the two lists below");
 
-#define TEXTS(options)                                                                     \
-    {                                                                                      \
-        &(options).invocation_id, &(options).correlation_id, &(options).session_id,        \
-            &(options).traceparent, &(options).tracestate, &(options).trace_name,          \
-            &(options).resume, &(options).signal_id, &(options).fork, &(options).fork_from \
+#define TEXTS(options)                                                                      \
+    {                                                                                       \
+        &(options).invocation_id, &(options).correlation_id, &(options).session_id,         \
+            &(options).traceparent, &(options).tracestate, &(options).trace_name,           \
+            &(options).resume, &(options).signal_id, &(options).fork, &(options).fork_from, \
+            &(options).answered_by                                                          \
     }
 #define VALUES(options) \
-    { &(options).metadata, &(options).signal, &(options).labels }
+    { &(options).metadata, &(options).signal, &(options).labels, &(options).signals }
 
 typedef struct call {
     oa_graph *graph;

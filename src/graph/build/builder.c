@@ -244,6 +244,11 @@ void oa_builder_set_checkpointer(oa_builder *builder, oa_store *store) {
         set_store(&builder->graph->checkpointer, store);
 }
 
+void oa_builder_set_resume_mode(oa_builder *builder, oa_resume_mode mode) {
+    if (oa__builder_is_open(builder))
+        builder->graph->keeps_tree = mode == OA_RESUME_TREE;
+}
+
 void oa_builder_set_call_options_sized(oa_builder *builder, const oa_call_options *options,
                                        size_t size) {
     oa_call_options known;

@@ -94,6 +94,7 @@ static oa_status list_nested(oa_graph *graph, oa_graph *inner, oa_error **err) {
 }
 
 static oa_status enclose(oa_graph *graph, oa_graph *inner, oa_error **err) {
+    graph->keeps_tree |= inner->keeps_tree;
     if (inner->depth >= graph->depth)
         graph->depth = inner->depth + 1;
     if (graph->depth >= OA_GRAPH_MAX_DEPTH)

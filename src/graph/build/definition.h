@@ -110,6 +110,7 @@ struct oa_graph {
     size_t nested_count;
     size_t nested_capacity;
     size_t depth;
+    bool keeps_tree; /* it, or a graph inside it, has OA_RESUME_TREE */
     bool shares_fields_both_ways;
     bool is_agent;                                   /* for telemetry */
     bool is_part_of_agent;                           /* it has `is_agent` too */
@@ -141,6 +142,9 @@ struct oa_graph {
 oa_graph *oa__graph_new(const char *name);
 /* NULL if there is no such node. */
 oa__node *oa__graph_node(const oa_graph *graph, const char *name);
+/* The branch of that name or, for NULL, what a subgraph or a fan-out runs. NULL if there is none.
+ */
+const oa__child_def *oa__node_child(const oa__node *node, const oa_value *branch);
 /* Sets `description`, from a graph that is otherwise compiled. */
 OA_CHECKED oa_status oa__graph_write_description(oa_graph *graph, oa_error **err);
 

@@ -162,3 +162,12 @@ oa_status oa_graph_drain_events_for(oa_graph *graph, const char *invocation_id, 
 size_t oa_graph_backlog(const oa_graph *graph) {
     return oa__queue_list_backlog(graph->queue_list);
 }
+
+const oa__child_def *oa__node_child(const oa__node *node, const oa_value *branch) {
+    if (!node || node->child_def_count == 0 || !branch != (node->kind != OA_SCOPE_BRANCHES))
+        return NULL;
+    for (size_t i = 0; i < node->child_def_count; i++)
+        if (!branch || oa_value_equal(node->child_defs[i].name, branch))
+            return &node->child_defs[i];
+    return NULL;
+}

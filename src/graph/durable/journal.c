@@ -11,6 +11,7 @@
 #include "graph/durable/progress.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
+#include "graph/durable/waits.h"
 #include "graph/run/task.h"
 
 static oa_value *usage_of(oa__invocation *invocation) {
@@ -28,14 +29,12 @@ static oa_status stamp(oa__journal *journal, oa_error **err) {
 
 oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
                            oa__ownership *ownership, const oa_value *record, oa_error **err) {
-    *journal =
-        (oa__journal){.invocation = invocation,
-                      .store = invocation->graph->checkpointer,
-                      .ownership = ownership,
-                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                      .idle = PTHREAD_COND_INITIALIZER,
-                      .record = oa_value_ref(record),
-                      .restored = oa_value_count(oa_value_get(record, "fan_out_progress")) > 0};
+    *journal = (oa__journal){.invocation = invocation,
+                             .store = invocation->graph->checkpointer,
+                             .ownership = ownership,
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .idle = PTHREAD_COND_INITIALIZER,
+                             .record = oa_value_ref(record)};
     OA_TRY(stamp(journal, err));
     OA_TRY(oa_store_save(journal->store, journal->record, OA_SAVE_CLAIM, err));
     journal->unended = oa_value_ref(journal->record);
@@ -158,12 +157,22 @@ static oa_status note_node(oa__journal *journal, const oa__dispatch *dispatch, b
     OA_AUTO(oa_value) position = NULL;
     if (completed)
         OA_TRY(position_of(dispatch, &position, err));
-    journal->restored = false;
+    /* A fan-out or a branches node that will run again keeps what its children have finished. */
+    OA_AUTO(oa_value) kept = NULL;
+    if (!completed && dispatch->frame->node->child_def_count > 0)
+        kept = oa_value_ref(oa_value_get(journal->record, "fan_out_progress"));
     OA_TRY(oa__record_leave_node(&journal->record, position, err));
+    if (kept)
+        OA_TRY(oa__record_set_fan_outs(&journal->record, kept, err));
     return oa__journal_place(journal, dispatch->frame, completed, err);
 }
 
-static oa_status note_instance_node(const oa__dispatch *dispatch, oa_error **err) {
+static oa_status note_child_node(oa__journal *journal, const oa__dispatch *dispatch, bool completed,
+                                 oa_error **err) {
+    if (journal->invocation->keeps_tree) {
+        OA_TRY(oa__record_advance(&journal->record, err));
+        return oa__progress_note_place(dispatch->task, dispatch->frame, completed, err);
+    }
     OA_AUTO(oa_value) position = NULL;
     OA_TRY(position_of(dispatch, &position, err));
     return position ? oa__progress_note_position(dispatch->task, &position, err) : OA_OK;
@@ -173,7 +182,7 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, o
     bool in_instance = dispatch->task->parent != NULL;
     OA__LOCKED(&journal->lock);
     OA_TRY(oa__journal_changed(journal,
-                               in_instance ? note_instance_node(dispatch, err)
+                               in_instance ? note_child_node(journal, dispatch, true, err)
                                            : note_node(journal, dispatch, true, err),
                                err));
     /* What a plain subgraph node did was saved by its last node. */
@@ -194,22 +203,27 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, o
 oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err) {
     const oa__frame *frame = dispatch->frame;
     oa__task *task = frame->task;
-    /* A branch starts over after a crash, so only its calls are saved. */
+    task->restored = false;
+    /* Without a tree, a branch starts over after a crash, so only its calls are saved. */
     if (task->parent && !task->progress)
         return oa__call_log_flush(frame->invocation->journal, task, err);
-    /* An instance's last node is saved with its result. */
+    /* A child's last node is saved with its result. */
     if (task->parent && last && frame->parent->task != task)
         return OA_OK;
     oa__task_start_next_sibling(task);
     return save_step(frame->invocation->journal, dispatch, err);
 }
 
-void oa__journal_forget_restored(oa__journal *journal) {
+static oa_status save_child_wait(const oa__dispatch *dispatch, oa_error **err) {
+    oa__journal *journal = dispatch->frame->invocation->journal;
+    bool completed = oa__task_suspends_after(dispatch->task);
+    oa__task_start_next_sibling(dispatch->task);
     OA__LOCKED(&journal->lock);
-    journal->restored = false;
+    OA_TRY(oa__journal_changed(journal, note_child_node(journal, dispatch, completed, err), err));
+    return oa__journal_commit(journal, OA_SAVE_INSTANCE_STEP, err);
 }
 
-oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err) {
+static oa_status note_outermost_pause(const oa__dispatch *dispatch, oa_error **err) {
     oa__journal *journal = dispatch->frame->invocation->journal;
     oa__task *task = dispatch->task;
     OA_AUTO(oa_value) names = oa__frame_namespace(dispatch->frame);
@@ -225,6 +239,26 @@ oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err) {
     if (status == OA_OK)
         status = note_node(journal, dispatch, oa__task_suspends_after(task), err);
     return oa__journal_changed(journal, status, err);
+}
+
+oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err) {
+    /* Children that wait have saved their own places, and that of their node. */
+    if (oa__waits_are_inside(dispatch->task->suspension))
+        return OA_OK;
+    if (!dispatch->task->parent)
+        return note_outermost_pause(dispatch, err);
+    return dispatch->frame->invocation->keeps_tree ? save_child_wait(dispatch, err) : OA_OK;
+}
+
+oa_status oa__journal_note_waits(oa__journal *journal, oa__task *task, oa_value **signals,
+                                 oa_error **err) {
+    OA__LOCKED(&journal->lock);
+    OA_AUTO(oa_value) record = oa_value_ref(journal->record);
+    if (oa__waits_are_inside(task->suspension))
+        OA_TRY(oa__waits_publish(&record, &task->suspension, err));
+    oa__value_assign(&journal->record, record);
+    OA_TRY(oa__record_suspend(&record, task->suspension, err));
+    return oa__waits_list(record, signals, err);
 }
 
 static oa_status note_ending(oa__journal *journal, const oa__task *task, const oa_error *error,

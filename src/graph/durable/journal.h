@@ -24,7 +24,6 @@ struct oa__journal {
     uint64_t saved;     /* how many of those are */
     oa__call_log calls;
     bool saving;
-    bool restored;     /* `fan_out_progress` is an earlier invocation's, for the next fan-out */
     oa_error *failure; /* after which the record is never saved again */
 };
 
@@ -36,10 +35,12 @@ void oa__journal_clear(oa__journal *journal);
 
 /* Records a node that has completed, and saves. `last` says that its graph ends there. */
 OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err);
-/* Says that the run has left the place where it resumed, so no fan-out takes over saved results. */
-void oa__journal_forget_restored(oa__journal *journal);
-/* Records where a suspending run goes on. */
+/* Records where a suspending task goes on, if that is kept. A child's wait is saved at once. */
 OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err);
+/* Settles the task's suspension, before the run is saved with it.
+ * @param[out] signals All that the run waits for. */
+OA_CHECKED oa_status oa__journal_note_waits(oa__journal *journal, oa__task *task,
+                                            oa_value **signals, oa_error **err);
 /* Saves how the invocation ended: as suspended if the task is, and otherwise by `error`. */
 OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__task *task,
                                         const oa_error *error, oa_error **err);

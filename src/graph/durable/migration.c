@@ -112,10 +112,8 @@ static oa_status run_chain(const oa__migrations *migrations, const chain_end *en
     if (ends[last].length > 1)
         OA_TRY(run_chain(migrations, ends, ends[last].previous, subjects, count, err));
     oa_status status = OA_OK;
-    for (size_t i = 0; i < count && status == OA_OK; i++) {
-        subjects[i].outer = i > 0 ? &subjects[i - 1] : NULL;
+    for (size_t i = 0; i < count && status == OA_OK; i++)
         status = run_step(migrations, &migrations->steps[last], &subjects[i], err);
-    }
     for (size_t i = 0; i < count; i++)
         oa_value_free(OA_MOVE(subjects[i].before));
     return status;

@@ -14,6 +14,8 @@ enum {
     WAIT_IF_RUNNING_MS = 1000,
     /* That of a stopped run is about to be let go by its last owner, or by pruning. */
     WAIT_IF_STOPPED_MS = 2000,
+    /* The owner may be running whatever an earlier answer let go on. */
+    WAIT_WITH_ANSWER_MS = 600000,
 
     /* A crash takes every run of the process with it. So from this many on, a process tries such
      * runs one at a time, and those that are not to blame get through. */
@@ -27,6 +29,12 @@ oa_status oa__ownership_take(oa__ownership *ownership, oa_store *store, const oa
     bool has_stopped = stored && oa__record_status(stored) != OA__RUN_RUNNING;
     return oa__lease_take(&ownership->run, store, OA__LEASE_RUN, run_id,
                           has_stopped ? WAIT_IF_STOPPED_MS : WAIT_IF_RUNNING_MS, cancel, err);
+}
+
+oa_status oa__ownership_await(oa__ownership *ownership, oa_store *store, const oa_value *run_id,
+                              const oa_cancel *cancel, oa_error **err) {
+    return oa__lease_take(&ownership->run, store, OA__LEASE_RUN, run_id, WAIT_WITH_ANSWER_MS,
+                          cancel, err);
 }
 
 static oa_status wait_for_trial(oa__ownership *ownership, const oa_cancel *cancel, oa_error **err) {

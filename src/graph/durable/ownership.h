@@ -15,6 +15,10 @@ typedef struct oa__ownership {
 OA_CHECKED oa_status oa__ownership_take(oa__ownership *ownership, oa_store *store,
                                         const oa_value *run_id, const oa_value *stored,
                                         const oa_cancel *cancel, oa_error **err);
+/* The same for one who brings an answer, and waits for the owner to finish. */
+OA_CHECKED oa_status oa__ownership_await(oa__ownership *ownership, oa_store *store,
+                                         const oa_value *run_id, const oa_cancel *cancel,
+                                         oa_error **err);
 /* Applies the rule for crashes to an interrupted run that is being taken over. A run that has
  * crashed before may have to wait its turn.
  * @param[out] verdict The error with which the run is to fail in place of running, or NULL. */

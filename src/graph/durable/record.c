@@ -102,8 +102,9 @@ oa_value *oa__record_error(const oa_error *error) {
 }
 
 oa_value *oa__record_awaited_signal(const oa_value *suspension) {
-    return oa_value_pack("{s:v, s:v}", "signal_id", oa_value_get(suspension, "signal_id"),
-                         "metadata", oa_value_get(suspension, "metadata"));
+    return oa_value_pack("{s:v, s:v, s:v?}", "signal_id", oa_value_get(suspension, "signal_id"),
+                         "metadata", oa_value_get(suspension, "metadata"), "expires_at",
+                         oa_value_get(suspension, "expires_at"));
 }
 
 /* The owner's changes. */
@@ -252,6 +253,13 @@ oa_status oa__record_leave_node(oa_value **record, const oa_value *position, oa_
 /* Most runs never have these fields, so they are not added only to be null. */
 static oa_status clear(oa_value **record, const char *field, oa_error **err) {
     return oa__field(*record, field) ? set_or_null(record, field, NULL, err) : OA_OK;
+}
+
+oa_status oa__record_set_answers(oa_value **record, const oa_value *answers, oa_error **err) {
+    OA_AUTO(oa_value) list = NULL;
+    for (size_t i = 0; i < oa_value_count(answers); i++)
+        OA_TRY(oa_value_append(&list, oa_value_at(answers, i), err));
+    return list ? oa_value_set(record, "answers", list, err) : clear(record, "answers", err);
 }
 
 oa_status oa__record_set_prior_states(oa_value **record, const oa_value *states, oa_error **err) {

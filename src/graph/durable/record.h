@@ -41,7 +41,7 @@ bool oa__record_has_outcome(const oa_value *record);
 OA_CHECKED oa_status oa__record_check(const oa_value *record, oa_error **err);
 /* A failure as a record's `error`, or null for NULL. NULL if memory ran out. */
 oa_value *oa__record_error(const oa_error *error);
-/* A `suspension` as users see it: `{signal_id, metadata}`. NULL if memory ran out. */
+/* A `suspension` as users see it: `{signal_id, metadata, expires_at?}`. NULL if memory ran out. */
 oa_value *oa__record_awaited_signal(const oa_value *suspension);
 
 /* Changes that the owner of a run makes to its copy of the record, and then saves (journal.h). One
@@ -99,6 +99,9 @@ OA_CHECKED oa_status oa__record_set_place(oa_value **record, const oa_value *fra
 /* Keeps a signal, or none, until its node has finished with it. */
 OA_CHECKED oa_status oa__record_set_signal(oa_value **record, const oa_value *signal,
                                            oa_error **err);
+/* Notes, for the run's history, the waits that a claim ends: the values of `answers`, or none. */
+OA_CHECKED oa_status oa__record_set_answers(oa_value **record, const oa_value *answers,
+                                            oa_error **err);
 OA_CHECKED oa_status oa__record_set_metadata(oa_value **record, const oa_value *metadata,
                                              oa_error **err);
 /* Sets `fan_out_progress` to the list that progress.c keeps, or to none. */

@@ -7,23 +7,21 @@
 
 void oa__resume_point_clear(oa__resume_point *point);
 
-/* Finds the run that `options` ask for, and checks that it can take their signal, if any. */
+/* Finds the run that `options` ask for. */
 OA_CHECKED oa_status oa__resume_load(const oa_graph *graph, const oa_invoke_options *options,
                                      oa_value **record, oa_error **err);
 
-/* Migrates the record's states and checks them and its frames against the graph.
+/* Migrates the record's states, those of its instances and branches too, checks them and their
+ * frames against the graph, and takes in the answers.
  * @param changes NULL for a resume. For a fork, a map of fields to set in every state that has
- * them. A fork also drops the fields that are gone, since its original keeps them. */
+ * them. A fork also drops the fields that are gone, since its original keeps them.
+ * @param answers As waits.h gives them, or NULL. */
 OA_CHECKED oa_status oa__resume_point_read(oa__resume_point *point, const oa_graph *graph,
                                            const oa_value *record, const oa_value *changes,
-                                           size_t *migrations_run, oa_error **err);
+                                           const oa_value *answers, size_t *migrations_run,
+                                           oa_error **err);
 
-/* Checks a signal against what the record waits for, and takes it in. */
-OA_CHECKED oa_status oa__resume_point_signal(oa__resume_point *point, const oa_graph *graph,
-                                             const oa_value *record, const oa_value *signal,
-                                             oa_error **err);
-
-/* Sets the record's frames, states and signal. */
+/* Sets the record's frames, states, signal and the places of its children. */
 OA_CHECKED oa_status oa__resume_point_write(const oa__resume_point *point, oa_value **record,
                                             oa_error **err);
 

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "base/value/value.h"
 #include "graph/calls/labels.h"
+#include "graph/durable/waits.h"
 
 static bool has_text(const oa_value *summary, const char *field, const char *wanted) {
     return !wanted || oa__value_is(oa_value_get(summary, field), wanted);
@@ -54,6 +55,7 @@ static bool takes_no_answer(const oa_value *summary, const oa_run_filter *filter
 
 static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {
     return has_text(summary, "status", filter->status) && !takes_no_answer(summary, filter) &&
+           (!(filter->flags & OA_LIST_EXPIRED) || oa__waits_have_expired(summary)) &&
            has_text(summary, "graph", filter->graph) &&
            has_text(summary, "correlation_id", filter->correlation_id) &&
            has_text(summary, "session_id", filter->session_id) &&
@@ -93,10 +95,13 @@ static oa_status list_runs(oa_store *store, run_listing *listing, oa_error **err
     const oa_run_filter *filter = &listing->filter;
     if (!is_map_or_absent(filter->metadata) || !is_map_or_absent(filter->labels))
         return oa_fail(err, OA_ERR_INVALID, "a filter's metadata and labels must be maps");
-    if (filter->flags & ~(uint64_t)(OA_LIST_NEWEST_FIRST | OA_LIST_INVOCATIONS))
+    if (filter->flags & ~(uint64_t)(OA_LIST_NEWEST_FIRST | OA_LIST_INVOCATIONS | OA_LIST_EXPIRED))
         return oa_fail(err, OA_ERR_UNSUPPORTED, "the filter has a flag that this version lacks");
     if (filter->after && (filter->flags & OA_LIST_INVOCATIONS))
         return oa_fail(err, OA_ERR_INVALID, "only a listing of runs can begin after a run");
+    /* The backend may have an index of statuses. */
+    if (filter->flags & OA_LIST_EXPIRED && !filter->status)
+        listing->filter.status = "suspended";
     OA_AUTO(oa_error) raised = NULL;
     oa_status status =
         store->backend.list(store->backend.data, filter, filter_run, listing, &raised);

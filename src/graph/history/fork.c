@@ -198,7 +198,8 @@ oa_status oa__fork_check(const oa_graph *graph, const oa_value *origin, oa_error
     __attribute__((cleanup(oa__resume_point_clear))) oa__resume_point point = {0};
     OA_AUTO(oa_error) error = NULL;
     size_t migrations_run = 0;
-    if (oa__resume_point_read(&point, graph, origin, oa_value_new_map(), &migrations_run, &error))
+    if (oa__resume_point_read(&point, graph, origin, oa_value_new_map(), NULL, &migrations_run,
+                              &error))
         return oa__fail_again(err, error);
     return OA_OK;
 }

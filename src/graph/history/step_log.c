@@ -8,6 +8,7 @@
 #include "graph/durable/journal.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
+#include "graph/durable/waits.h"
 #include "graph/history/change.h"
 #include "graph/run/task.h"
 
@@ -100,7 +101,8 @@ static oa_status describe(const oa__dispatch *dispatch, const oa__step_start *st
         oa__map_put(out, "kind", oa_value_new_string("subgraph"));
     if (suspension) {
         oa__map_put(out, "status", oa_value_new_string("suspended"));
-        oa__map_put(out, "signal", oa__record_awaited_signal(suspension));
+        if (!oa__waits_are_inside(suspension))
+            oa__map_put(out, "signal", oa__record_awaited_signal(suspension));
     } else if (error) {
         bool cancelled = oa_error_status(error) == OA_ERR_CANCELLED;
         oa__map_put(out, "status", oa_value_new_string(cancelled ? "cancelled" : "failed"));

@@ -4,6 +4,7 @@
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
+#include "graph/durable/waits.h"
 #include "graph/history/join.h"
 #include "graph/history/walk.h"
 
@@ -109,9 +110,10 @@ oa_status oa_history_load(oa_store *store, const char *id, oa_value **out, oa_er
     OA_TRY(group_steps(&steps, err));
     OA_TRY(oa__history_mark_repeats(&steps, err));
     OA_AUTO(oa_value) history = oa__map_pick(record, copied);
-    const oa_value *suspension = oa__field(record, "suspension");
-    oa__map_put(&history, "signal",
-                suspension ? oa__record_awaited_signal(suspension) : oa_value_new_null());
+    OA_AUTO(oa_value) signals = NULL;
+    OA_TRY(oa__waits_list(record, &signals, err));
+    oa__map_put(&history, "signal", oa_value_pack("v", oa_value_at(signals, 0)));
+    oa__map_put_ref(&history, "signals", signals);
     bool live = false;
     const char *run_id = oa_value_string(oa_value_get(record, "run_id"));
     if (run_id && oa__record_status(record) == OA__RUN_RUNNING)

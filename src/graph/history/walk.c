@@ -84,25 +84,37 @@ static oa_value *step_at(const oa_value *save, const oa_value *position) {
     return shown_step(save, fields);
 }
 
-/* The start of the run, a signal, or a resume. */
-static oa_status tell_claim(walk *self, const oa_value *save, oa_error **err) {
-    const oa_value *previous = self->previous;
-    bool signalled = oa__record_status(previous) == OA__RUN_SUSPENDED;
-    const char *kind = !previous ? "start" : signalled ? "signal" : "resume";
+/* `signal` is NULL for a start or a resume. `from` is the state that its change is told from. */
+static oa_status tell_claim_item(walk *self, const oa_value *save, const oa_value *signal,
+                                 const oa_value *from, oa_error **err) {
+    const char *kind = !self->previous ? "start" : signal ? "signal" : "resume";
     OA_AUTO(oa_value) shown =
-        oa_value_pack("{s:s, s:v, s:f}", "kind", kind, "invocation_id",
-                      oa_value_get(save, "invocation_id"), "at", saved_at(save));
-    if (signalled)
-        oa__map_put(&shown, "signal",
-                    oa_value_pack("{s:v, s:v}", "signal_id",
-                                  oa_value_get(oa_value_get(previous, "suspension"), "signal_id"),
-                                  "answer", oa_value_get(save, "signal")));
+        oa_value_pack("{s:s, s:v, s:f, s:v?}", "kind", kind, "invocation_id",
+                      oa_value_get(save, "invocation_id"), "at", saved_at(save), "signal", signal);
     OA_AUTO(oa_value) states = states_of(save);
     OA_TRY(oa__made(shown && states ? shown : NULL, err));
-    OA_TRY(oa__change_describe(&shown, oa_value_get(previous, "state"), oa_value_get(save, "state"),
-                               err));
+    OA_TRY(oa__change_describe(&shown, from, oa_value_get(save, "state"), err));
     oa__past_step step = {.shown = shown, .save = save, .earlier = save, .after = states};
     return self->visit(&step, self->data, err);
+}
+
+/* The start of the run, a resume, or an item for each wait that was ended. */
+static oa_status tell_claim(walk *self, const oa_value *save, oa_error **err) {
+    const oa_value *from = oa_value_get(self->previous, "state");
+    if (oa__record_status(self->previous) != OA__RUN_SUSPENDED)
+        return tell_claim_item(self, save, NULL, from, err);
+    OA_AUTO(oa_value) answers = oa_value_ref(oa__field(save, "answers"));
+    /* Release 1.0.0 kept only the signal itself. */
+    if (!answers)
+        answers =
+            oa_value_pack("[{s:v, s:v}]", "signal_id",
+                          oa_value_get(oa_value_get(self->previous, "suspension"), "signal_id"),
+                          "answer", oa_value_get(save, "signal"));
+    OA_TRY(oa__made(answers, err));
+    for (size_t i = 0; i < oa_value_count(answers); i++)
+        OA_TRY(tell_claim_item(self, save, oa_value_at(answers, i),
+                               i == 0 ? from : oa_value_get(save, "state"), err));
+    return OA_OK;
 }
 
 /* Whether both saves stand in the same round of the same subgraphs. */

@@ -9,10 +9,12 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "graph/calls/recording.h"
+#include "graph/durable/child_tree.h"
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/run_files.h"
 #include "graph/durable/session.h"
+#include "graph/durable/waits.h"
 
 #include <string.h>
 
@@ -81,7 +83,7 @@ static bool is_tracestate(const char *text) {
 static oa_status choose_ids(const oa__invoke_call *self, oa__identity *identity, oa_error **err) {
     const oa_invoke_options *options = &self->options;
     /* A signal continues the invocation that paused. Any other resume is a new one. */
-    const oa_value *paused = options->signal ? oa_value_get(self->stored, "invocation_id") : NULL;
+    const oa_value *paused = self->answers ? oa_value_get(self->stored, "invocation_id") : NULL;
     OA_TRY(choose_id("invocation id", paused, options->resume ? NULL : options->invocation_id,
                      oa__random_bytes, &identity->invocation_id, err));
     OA_TRY(choose_id("correlation id", oa_value_get(self->stored, "correlation_id"),
@@ -114,6 +116,7 @@ oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
     OA_TRY(choose_metadata(self, err));
     invocation->labels = self->options.labels;
     invocation->budget = self->options.budget;
+    invocation->keeps_tree = self->graph->keeps_tree || (self->stored && oa__tree_of(self->stored));
     const oa_value *usage = oa_value_get(self->stored, "usage");
     invocation->usage =
         oa_value_ref(oa_value_kind(usage) == OA_KIND_MAP ? usage : self->graph->no_usage);
@@ -144,7 +147,7 @@ oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err) {
 }
 
 const oa_value *oa__invoke_first_span_id(const oa__invoke_call *self) {
-    if (!self->options.signal)
+    if (!self->answers)
         return NULL;
     const oa_value *first = oa_value_get(self->stored, "first_span_id");
     return oa_value_string(first) ? first : oa_value_get(self->stored, "span_id");
@@ -201,17 +204,20 @@ static oa_status refuse_run(const oa__invoke_call *self, const oa_value *run_id,
         return oa_fail_with(err, status, &options, "the run could not be saved: %s",
                             oa_error_summary(cause));
     }
-    options.category = self->options.signal ? "suspension_record_invalid" : NULL;
+    options.category = oa__brings_answers(&self->options) ? "suspension_record_invalid" : NULL;
     return oa_fail_with(err, status, &options, "run \"%s\" %s", oa_value_string(run_id),
                         self->options.resume
                             ? "is being continued by someone else"
                             : "is already in the store: resume it, or choose another id");
 }
 
-static oa_status take_lease(oa__invoke_call *self, const oa_value *run_id, oa_error **err) {
+static oa_status take_lease(oa__invoke_call *self, const oa_value *run_id, bool queues,
+                            oa_error **err) {
+    oa_store *store = self->graph->checkpointer;
+    const oa_cancel *cancel = self->options.cancel;
     OA_AUTO(oa_error) cause = NULL;
-    if (oa__ownership_take(&self->ownership, self->graph->checkpointer, run_id, self->stored,
-                           self->options.cancel, &cause))
+    if (queues ? oa__ownership_await(&self->ownership, store, run_id, cancel, &cause)
+               : oa__ownership_take(&self->ownership, store, run_id, self->stored, cancel, &cause))
         return refuse_run(self, run_id, cause, err);
     return OA_OK;
 }
@@ -219,19 +225,34 @@ static oa_status take_lease(oa__invoke_call *self, const oa_value *run_id, oa_er
 static oa_status load_run(oa__invoke_call *self, oa_error **err) {
     oa_value_free(OA_MOVE(self->stored));
     OA_TRY(oa__resume_load(self->graph, &self->options, &self->stored, err));
-    if (self->options.take_over == OA_ON && oa__record_status(self->stored) != OA__RUN_RUNNING)
+    if (self->options.take_over == OA_ON && oa__record_status(self->stored) != OA__RUN_RUNNING &&
+        !oa__waits_have_expired(self->stored))
         return oa_fail(err, OA_ERR_CONFLICT, "run \"%.200s\" is not an interrupted run",
                        self->options.resume);
     return OA_OK;
 }
 
+/* Answers to different waits of one run take turns. Whoever comes second reads the run again, and
+ * finds out whether its wait is still open. */
+static oa_status queue_answers(oa__invoke_call *self, int64_t seen_epoch, oa_error **err) {
+    OA_TRY(take_lease(self, oa_value_get(self->stored, "run_id"), true, err));
+    OA_TRY(load_run(self, err));
+    return oa__waits_answer(self->stored, &self->options, seen_epoch, &self->answers, err);
+}
+
 oa_status oa__invoke_hold_run(oa__invoke_call *self, oa_error **err) {
     OA_TRY(load_run(self, err));
     const oa_value *run_id = oa_value_get(self->stored, "run_id");
+    int64_t epoch = oa__record_epoch(self->stored);
+    bool queues = false;
+    OA_TRY(oa__waits_are_open(self->stored, &self->options, &queues, err));
+    if (queues && oa_value_string(run_id))
+        return queue_answers(self, epoch, err);
+    OA_TRY(oa__waits_answer(self->stored, &self->options, epoch, &self->answers, err));
     /* Another implementation's record has no run yet: this invocation will begin one. */
-    if (!oa_value_string(run_id) || (!self->options.signal && oa__record_has_outcome(self->stored)))
+    if (!oa_value_string(run_id) || (!self->answers && oa__record_has_outcome(self->stored)))
         return OA_OK;
-    OA_TRY(take_lease(self, run_id, err));
+    OA_TRY(take_lease(self, run_id, false, err));
     /* Its owner may have gone on until just now. A stopped run cannot have changed without a new
      * epoch, which the claim will meet. */
     if (oa__record_status(self->stored) == OA__RUN_RUNNING)
@@ -245,7 +266,7 @@ oa_status oa__invoke_hold_run(oa__invoke_call *self, oa_error **err) {
 static oa_status claim(oa__invoke_call *self, oa_error **err) {
     const oa_value *run_id = self->invocation.scope->identity->run_id;
     if (!self->ownership.run.store)
-        OA_TRY(take_lease(self, run_id, err));
+        OA_TRY(take_lease(self, run_id, false, err));
     OA_AUTO(oa_value) record = NULL;
     OA_AUTO(oa_error) cause = NULL;
     OA_TRY(first_record(self, &record, err));
@@ -277,14 +298,12 @@ static oa_status start_from_record(oa__invoke_call *self, const oa_value *input,
     oa_store *store = self->graph->checkpointer;
     OA_TRY(self->options.fork ? oa__run_files_load_copies(files, store, self->options.fork, err)
                               : oa__run_files_load(files, store, self->stored, err));
-    OA_TRY(oa__resume_point_read(&self->point, self->graph, self->stored, changes,
+    OA_TRY(oa__resume_point_read(&self->point, self->graph, self->stored, changes, self->answers,
                                  &self->migrations_run, err));
-    if (self->options.signal)
-        OA_TRY(oa__resume_point_signal(&self->point, self->graph, self->stored,
-                                       self->options.signal, err));
     warn_of_other_graph(self);
     self->frame.state = oa_value_ref(oa_value_at(self->point.states, 0));
     self->frame.resume = &self->point;
+    self->task.restored = oa_value_count(self->point.fan_outs) > 0;
     if (self->options.resume)
         return oa__session_open(&self->session, &self->frame, self->stored, err);
     OA_TRY(oa__session_open(&self->session, &self->frame, NULL, err));

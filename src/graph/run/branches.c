@@ -4,11 +4,15 @@
 #include "graph/run/parallel.h"
 
 #include "base/error.h"
+#include "base/value/builders.h"
+#include "graph/durable/progress.h"
 #include "graph/run/attempt.h"
 #include "graph/run/child.h"
+#include "graph/run/task.h"
 
 typedef struct branch {
     bool runs;
+    bool finished;
     oa__writes writes; /* in the parent's fields */
     oa_value *error;   /* its item of `errors_field` */
 } branch;
@@ -16,6 +20,7 @@ typedef struct branch {
 typedef struct branches {
     const oa__node *node;
     branch *items;
+    oa__progress progress;
 } branches;
 
 static void branches_clear(branches *self) {
@@ -24,6 +29,7 @@ static void branches_clear(branches *self) {
         oa_value_free(self->items[i].error);
     }
     oa__free(self->items);
+    oa__progress_clear(&self->progress);
 }
 
 static oa_status choose(const oa_step *step, branches *self, oa_error **err) {
@@ -75,25 +81,82 @@ static oa_status run_child_def(const oa__child_def *child_def, oa__child *child,
     return OA_OK;
 }
 
+/* A branch's result is stored as a list of `[field, value]`, or as its item of `errors_field`. */
+static oa_status to_result(const branch *item, const oa__fields *fields, oa__result *out,
+                           oa_error **err) {
+    out->is_error = item->error != NULL;
+    out->value = item->error ? oa_value_ref(item->error) : oa_value_new_list();
+    for (size_t i = 0; i < item->writes.count; i++) {
+        const oa__write *write = oa__writes_at(&item->writes, i);
+        oa__list_push(&out->value,
+                      oa_value_pack("[v, v]", oa__fields_name(fields, write->field), write->value));
+    }
+    return oa__made(out->value, err);
+}
+
+/* One that wrote a field which the graph has since lost stays unfinished, and runs again. */
+static oa_status from_result(branch *item, const oa__fields *fields, const oa__result *result,
+                             oa_error **err) {
+    OA__WRITES(writes);
+    for (size_t i = 0; !result->is_error && i < oa_value_count(result->value); i++) {
+        const oa_value *write = oa_value_at(result->value, i);
+        size_t field = oa__fields_find(fields, oa_value_at(write, 0));
+        if (field == OA__NOT_FOUND || !oa_value_at(write, 1))
+            return OA_OK;
+        OA_TRY(oa__writes_add(&writes, field, oa_value_ref(oa_value_at(write, 1)), err));
+    }
+    item->finished = result->value != NULL;
+    item->error = result->is_error ? oa_value_ref(result->value) : NULL;
+    return oa__writes_extend(&item->writes, &writes, err);
+}
+
+/* Adds the node's entry to the record, takes over what an earlier invocation finished, and notes
+ * the branches that have nothing left to do. */
+static oa_status track(const oa_step *step, branches *self, oa_error **err) {
+    const oa__fields *fields = step->dispatch->fields;
+    size_t count = self->node->child_def_count;
+    if (!self->progress.journal)
+        OA_TRY(oa__progress_begin(&self->progress, step->dispatch, NULL, NULL, count, err));
+    for (size_t i = 0; self->progress.journal && i < count; i++) {
+        branch *item = &self->items[i];
+        OA__RESULT(result) = {0};
+        if (item->finished || !item->runs) {
+            OA_TRY(to_result(item, fields, &result, err));
+            OA_TRY(oa__progress_note_result(&self->progress, i, &result, err));
+        } else {
+            result = oa__progress_earlier_result(&self->progress, i);
+            OA_TRY(from_result(item, fields, &result, err));
+        }
+    }
+    return OA_OK;
+}
+
 static oa_status run_branch(const oa__parallel_plan *plan, oa__child *child, size_t index,
                             oa_error **err) {
     branches *self = plan->context;
     const oa__child_def *child_def = &self->node->child_defs[index];
-    branch *result = &self->items[index];
-    oa_status status = run_child_def(child_def, child, plan->step->state, &result->writes, err);
-    if (status == OA_OK)
+    branch *item = &self->items[index];
+    oa_status status = run_child_def(child_def, child, plan->step->state, &item->writes, err);
+    if (status) {
+        oa__writes_clear(&item->writes);
+        if (!oa__child_collects(child, *err))
+            return status;
+        OA_AUTO(oa_error) error = OA_MOVE(*err);
+        item->error = oa__child_error_entry("branch_name", oa_value_ref(child_def->name), error);
+        OA_TRY(oa__made(item->error, err));
+    }
+    item->finished = true;
+    if (!plan->progress)
         return OA_OK;
-    oa__writes_clear(&result->writes);
-    if (!oa__child_collects(child, *err))
-        return status;
-    OA_AUTO(oa_error) error = OA_MOVE(*err);
-    result->error = oa__child_error_entry("branch_name", oa_value_ref(child_def->name), error);
-    return oa__made(result->error, err);
+    OA__RESULT(result) = {0};
+    OA_TRY(to_result(item, plan->step->dispatch->fields, &result, err));
+    oa__child_start_next_sibling(child);
+    return oa__progress_complete(plan->progress, index, &result, err);
 }
 
 static bool is_skipped(const oa__parallel_plan *plan, size_t index) {
     const branches *self = plan->context;
-    return !self->items[index].runs;
+    return !self->items[index].runs || self->items[index].finished;
 }
 
 static oa_status fan_in(oa_step *step, const branches *self, oa_error **err) {
@@ -127,19 +190,30 @@ oa_status oa__run_branches(oa_step *step, oa_error **err) {
     OA_TRY(oa__made(self.items = oa__calloc(self.node->child_def_count, sizeof *self.items), err));
     OA_TRY(choose(step, &self, err));
     OA_TRY(begin(step, &self, err));
+    oa__task *task = step->dispatch->task;
+    bool keeps_tree = step->dispatch->frame->invocation->keeps_tree;
+    if (keeps_tree || task->restored)
+        OA_TRY(track(step, &self, err));
     oa__parallel_plan plan = {.step = step,
                               .count = self.node->child_def_count,
                               .concurrency = self.node->fan_out.concurrency == 1 ? 1 : OA_UNLIMITED,
+                              .progress =
+                                  keeps_tree && self.progress.journal ? &self.progress : NULL,
                               .skip = is_skipped,
                               .run = run_branch,
                               .context = &self};
     size_t failed = 0;
     oa_status status = oa__parallel_run(&plan, &failed, err);
     const oa_value *name = self.node->child_defs[failed].name;
-    oa__task *task = step->dispatch->task;
     if (status && !task->suspension)
         return branch_failed(step, name, status, err);
+    if (status && keeps_tree)
+        return status;
+    /* Without a tree, only a suspension that will run this node again keeps its branches' work. */
+    bool runs_again = status && !task->parent && !oa__task_suspends_after(task);
     OA_AUTO(oa_value) suspension = OA_MOVE(task->suspension);
+    if (runs_again)
+        OA_TRY(track(step, &self, err));
     OA_TRY(fan_in(step, &self, err));
     task->suspension = OA_MOVE(suspension);
     return status ? oa__parallel_suspended(step, "branch_name", oa_value_ref(name), err) : OA_OK;

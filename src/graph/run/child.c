@@ -44,6 +44,8 @@ oa_status oa__child_run_graph(const oa_step *step, const oa__child_def *child_de
                        .resume = resume};
     oa_status status = oa__frame_run(&frame, err);
     *state = frame.state;
+    /* The task has left the place where it resumed, so a retry takes over no saved results. */
+    frame.task->restored = false;
     if (status && !frame.task->suspension)
         oa__session_note_failure(frame.invocation->session);
     if (child_def->detached && frame.invocation->queue && frame.node)

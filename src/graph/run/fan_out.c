@@ -185,7 +185,9 @@ static oa_status run_instances(oa_step *step, fan_out *self, int64_t concurrency
     OA_TRY(oa__made(self->results = oa__calloc(self->count, sizeof *self->results), err));
     OA_TRY(oa__child_project_in(&self->node->child_defs[0], step->state, &self->first_state, err));
     OA_TRY(oa__progress_begin(&self->progress, step->dispatch, self->items, self->first_state,
-                              self->results, self->count, err));
+                              self->count, err));
+    for (size_t i = 0; self->progress.earlier && i < self->count; i++)
+        self->results[i] = oa__progress_earlier_result(&self->progress, i);
     oa__parallel_plan plan = {.step = step,
                               .count = self->count,
                               .concurrency = (uint64_t)concurrency,
@@ -198,6 +200,8 @@ static oa_status run_instances(oa_step *step, fan_out *self, int64_t concurrency
     oa__task *task = step->dispatch->task;
     if (status && !task->suspension)
         return oa_error_wrap(err, status, "instance %zu", failed);
+    if (status && step->dispatch->frame->invocation->keeps_tree)
+        return status;
     OA_AUTO(oa_value) suspension = OA_MOVE(task->suspension);
     OA_TRY(fan_in(step, self, err));
     task->suspension = OA_MOVE(suspension);

@@ -91,11 +91,11 @@ static oa_step_fn body_of(const oa__node *node) {
     }
 }
 
-/* The innermost frame of the outermost task says where a suspended run goes on. */
+/* The innermost frame of a task says where it goes on. */
 static oa_status note_pause(oa__frame *frame, oa__dispatch *dispatch, oa_error **err) {
-    if (frame->task->parent || frame->node->kind == OA_SCOPE_SUBGRAPH)
+    if (frame->node->kind == OA_SCOPE_SUBGRAPH)
         return OA_OK;
-    if (dispatch->paused_state)
+    if (dispatch->paused_state && !frame->task->parent)
         oa__value_assign(&frame->state, dispatch->paused_state);
     frame->steps += oa__task_suspends_after(frame->task);
     return oa__journal_note_pause(dispatch, err);
@@ -144,12 +144,13 @@ static oa_status find_start(oa__frame *frame, const oa__node **start, const oa_v
     *start = frame->graph->entry;
     if (!resume)
         return OA_OK;
-    const oa_value *saved = oa_value_at(resume->frames, frame->depth);
-    oa__value_assign(&frame->state, oa_value_at(resume->states, frame->depth));
+    size_t level = frame->depth - resume->depth;
+    const oa_value *saved = oa_value_at(resume->frames, level);
+    oa__value_assign(&frame->state, oa_value_at(resume->states, level));
     frame->steps = (uint64_t)oa_value_int(oa_value_get(saved, "steps"));
     frame->node = oa__graph_node(frame->graph, oa_value_string(oa_value_get(saved, "node")));
     *start = frame->node;
-    if (frame->depth + 1 < oa_value_count(resume->frames))
+    if (level + 1 < oa_value_count(resume->frames))
         return OA_OK;
     frame->resume = NULL;
     if (oa__value_is(oa_value_get(saved, "at"), "after"))

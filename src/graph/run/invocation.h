@@ -17,6 +17,7 @@ typedef struct oa__session oa__session;
 typedef struct oa__child oa__child;
 typedef struct oa__progress oa__progress;
 typedef struct oa__frame oa__frame;
+typedef struct oa__resume_point oa__resume_point;
 
 typedef struct oa__invocation {
     const oa_graph *graph;
@@ -26,6 +27,7 @@ typedef struct oa__invocation {
     oa__session *session;     /* NULL without a session that is stored */
     struct oa_budget *budget; /* that of its options */
     oa__files files;
+    bool keeps_tree; /* its instances and branches keep their own places */
     uint64_t max_steps;
     _Atomic int64_t next_step;
     pthread_mutex_t lock; /* guards the next two, and keeps steps and their events in one order */
@@ -63,23 +65,28 @@ typedef struct oa__task {
     size_t index; /* among its siblings */
     oa__metadata metadata;
     oa__task_calls calls;
-    oa_scope *scope;        /* that encloses its steps */
-    oa__child *starting;    /* set until its next sibling may start */
-    oa_value *suspension;   /* set while one unwinds the task */
-    oa__progress *progress; /* of the fan-out that this task is an instance of, if that is saved */
-    uint64_t fan_outs;      /* how many have begun in it */
-    bool collecting;        /* some enclosing node has the `collect` policy */
-    atomic_bool ran_tool;   /* here or in a task inside; the outermost's ends with a save */
+    oa_scope *scope;                /* that encloses its steps */
+    oa__child *starting;            /* set until its next sibling may start */
+    oa_value *suspension;           /* set while one unwinds the task */
+    oa__progress *progress;         /* of the node that this task is a child of, if that is saved */
+    const oa__resume_point *resume; /* of a child, until its graph has used it */
+    bool restored;        /* the node at which it resumes has an entry from an earlier invocation */
+    uint64_t fan_outs;    /* how many have begun in it */
+    bool collecting;      /* some enclosing node has the `collect` policy */
+    atomic_bool ran_tool; /* here or in a task inside; the outermost's ends with a save */
 } oa__task;
 
-/* Where a saved run goes on: lists with an item for each frame, outermost first. */
-typedef struct oa__resume_point {
+/* Where a saved task goes on: lists with an item for each of its frames, outermost first. */
+struct oa__resume_point {
+    size_t depth; /* of the first of those frames */
     oa_value *frames;
     oa_value *states;
-    oa_value *signal;      /* for the innermost frame's node, or NULL */
-    oa__files *files;      /* that admits those of a signal or a fork; NULL for a mere check */
-    bool outdated_results; /* a migration has outdated what the open fan-out's instances gave */
-} oa__resume_point;
+    oa_value *signal; /* for the innermost frame's node, or NULL */
+    /* The rest is the outermost task's alone. */
+    oa__files *files;   /* that admits those of a signal or a fork; NULL for a mere check */
+    oa_value *fan_outs; /* the record's new `fan_out_progress` */
+    oa_value *answers;  /* as they are to be saved, or NULL */
+};
 
 struct oa__frame {
     oa__invocation *invocation;

@@ -9,6 +9,7 @@
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
+#include "graph/durable/waits.h"
 #include "graph/history/fork.h"
 #include "graph/run/outcome.h"
 #include "graph/run/task.h"
@@ -25,6 +26,8 @@ static void invoke_call_clear(oa__invoke_call *self) {
     oa_value_free(self->invocation.earlier_tools);
     oa_value_free(self->given);
     oa__files_clear(&self->invocation.files);
+    oa_value_free(self->answers);
+    oa_value_free(self->signals);
     oa__journal_clear(&self->journal);
     oa__ownership_end(&self->ownership);
     oa__session_clear(&self->session);
@@ -106,6 +109,11 @@ static oa_status conclude(oa__invoke_call *self, oa_status status, oa_error **er
         status = oa__fail_again(err, self->invocation.fatal);
         oa__value_assign(&task->suspension, NULL);
     }
+    if (task->suspension &&
+        oa__journal_note_waits(self->invocation.journal, task, &self->signals, err)) {
+        status = oa_error_status(*err);
+        oa__value_assign(&task->suspension, NULL);
+    }
     if ((status == OA_OK || task->suspension) && save_session(self, err)) {
         status = oa_error_status(*err);
         oa__value_assign(&task->suspension, NULL);
@@ -139,6 +147,7 @@ static void fill_outcome(oa__invoke_call *self, const oa_error *error, oa_outcom
         outcome->error = oa_error_ref(error);
     if (outcome->ending != OA_SUSPENDED)
         return;
+    outcome->signals = OA_MOVE(self->signals);
     /* The run is saved by now, so a lack of memory gives the larger map and not a failure. */
     outcome->suspension = oa__outcome_suspension(self->task.suspension);
     if (!outcome->suspension)
@@ -182,9 +191,14 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
                         oa_error **err) {
     const oa_invoke_options *options = &self->options;
     OA_TRY(oa_metadata_check(options->metadata, err));
-    if (!options->resume && options->signal)
+    if (options->signals &&
+        (options->signal || options->signal_id || !oa_value_key_at(options->signals, 0)))
+        return oa_fail(err, OA_ERR_INVALID,
+                       "the signals must be a map from ids to answers, with at least one, and come "
+                       "without a single signal or its id");
+    if (!options->resume && oa__brings_answers(options))
         return oa_fail(err, OA_ERR_INVALID, "a signal needs the id of a run to resume");
-    if (options->take_over == OA_ON && (!options->resume || options->signal))
+    if (options->take_over == OA_ON && (!options->resume || oa__brings_answers(options)))
         return oa_fail(err, OA_ERR_INVALID, "take_over needs the id of a run, and no signal");
     if (!options->fork != !options->fork_from || (options->fork && options->resume))
         return oa_fail(err, OA_ERR_INVALID, "a fork needs a run and a node, and no resume");
@@ -192,7 +206,7 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
         OA_TRY(oa__fork_origin(self->graph, options, &self->stored, err));
     if (options->resume) {
         OA_TRY(oa__invoke_hold_run(self, err));
-        if (!options->signal && oa__record_has_outcome(self->stored))
+        if (!self->answers && oa__record_has_outcome(self->stored))
             return oa__outcome_from_record(self->stored, out, err);
     }
     self->invocation.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;

@@ -10,6 +10,8 @@ typedef struct oa__invoke_call {
     oa_invoke_options options;
     oa_value *stored;       /* the record that it resumes, a fork's origin, or NULL */
     oa_value **first_state; /* where to put the state that it begins from, or NULL */
+    oa_value *answers;      /* to the waits that it ends, as waits.h has them, or NULL */
+    oa_value *signals;      /* all that it ends up waiting for */
     size_t migrations_run;
     oa__resume_point point;
     oa__invocation invocation;
@@ -29,8 +31,8 @@ OA_CHECKED oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input,
                                       oa_outcome **out, oa_error **err);
 OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
 
-/* Loads the run that the options resume. Unless that only has its outcome to give again, it also
- * takes the run's lease. */
+/* Loads the run that the options resume, and finds the waits that this ends. Unless the run only
+ * has its outcome to give again, it also takes the run's lease. */
 OA_CHECKED oa_status oa__invoke_hold_run(oa__invoke_call *self, oa_error **err);
 /* Checks the options, gives the invocation its ids and metadata, and fixes its observers. */
 OA_CHECKED oa_status oa__invoke_identify(oa__invoke_call *self, oa_error **err);

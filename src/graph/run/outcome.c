@@ -3,6 +3,7 @@
 #include "graph/run/outcome.h"
 
 #include "graph/durable/record.h"
+#include "graph/durable/waits.h"
 #include "graph/run/task.h"
 
 oa_value *oa__outcome_suspension(const oa_value *suspension) {
@@ -29,6 +30,7 @@ oa_status oa__outcome_from_record(const oa_value *record, oa_outcome **out, oa_e
         outcome->ending = OA_SUSPENDED;
         outcome->suspension = oa__outcome_suspension(oa_value_get(record, "suspension"));
         OA_TRY(oa__made(outcome->suspension, err));
+        OA_TRY(oa__waits_list(record, &outcome->signals, err));
     }
     *out = OA_MOVE(outcome);
     return (*out)->suspension
@@ -48,6 +50,7 @@ void oa_outcome_free(oa_outcome *outcome) {
     oa_value_free(outcome->labels);
     oa_value_free(outcome->incomplete);
     oa_value_free(outcome->suspension);
+    oa_value_free(outcome->signals);
     oa_error_free(outcome->error);
     oa__free(outcome);
 }
@@ -90,4 +93,8 @@ const oa_error *oa_outcome_error(const oa_outcome *outcome) {
 
 const oa_value *oa_outcome_suspension(const oa_outcome *outcome) {
     return outcome ? outcome->suspension : NULL;
+}
+
+const oa_value *oa_outcome_signals(const oa_outcome *outcome) {
+    return outcome ? outcome->signals : NULL;
 }

@@ -16,6 +16,7 @@ struct oa_outcome {
     oa_value *labels;     /* the stored run's, or NULL */
     oa_value *incomplete; /* as in oa__invocation */
     oa_value *suspension;
+    oa_value *signals;
     oa_error *error;
 };
 

@@ -8,7 +8,11 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "graph/durable/journal.h"
+#include "graph/durable/progress.h"
+#include "graph/durable/resume.h"
 #include "graph/durable/session.h"
+#include "graph/durable/waits.h"
 #include "graph/history/step_log.h"
 #include "graph/run/attempt.h"
 #include "graph/run/child.h"
@@ -28,7 +32,9 @@ typedef struct child_group {
 
     oa_error *error;
     size_t failed;
-    oa_value *suspension;
+    oa_value *suspension; /* that failed the group, which it does only without a tree */
+    oa_value *first_wait; /* in a tree, that of the first child that waits */
+    size_t first_waiting;
     oa_value *added;    /* the children's metadata; of two values the later child's wins */
     oa_value *added_by; /* for each of its keys, which child that was */
 } child_group;
@@ -48,6 +54,13 @@ static void fail_group(child_group *group, size_t index, const oa_error *error,
     group->failed = index;
     group->suspension = oa_value_ref(suspension);
     oa_cancel_request(&group->cancel);
+}
+
+static void note_waiting(child_group *group, size_t index, const oa_value *suspension) {
+    if (group->first_wait && group->first_waiting < index)
+        return;
+    oa__value_assign(&group->first_wait, suspension);
+    group->first_waiting = index;
 }
 
 static bool finish_starting(child_group *group) {
@@ -120,8 +133,11 @@ static void run_child(child_group *group, size_t index) {
     pthread_mutex_lock(&group->lock);
     if (child.task.starting)
         group->child_starting = false;
-    if (status)
-        fail_group(group, index, error, child.task.suspension);
+    const oa__invocation *invocation = group->plan->step->dispatch->frame->invocation;
+    if (child.task.suspension && invocation->keeps_tree && !invocation->fatal)
+        note_waiting(group, index, child.task.suspension);
+    else if (status)
+        fail_group(group, index, error, invocation->keeps_tree ? NULL : child.task.suspension);
     if (gather_metadata(group, index, child.task.metadata.added, &error) ||
         gather_metadata(group, index, child.task.metadata.below, &error))
         fail_group(group, index, error, NULL);
@@ -135,7 +151,12 @@ static void run_children(child_group *group) {
     while (group->next < group->plan->count && !group->child_starting &&
            oa_cancel_check(&group->cancel, NULL) == OA_OK) {
         size_t index = group->next++;
-        if (!group->plan->skip(group->plan, index))
+        if (group->plan->skip(group->plan, index))
+            continue;
+        const oa_value *wait = oa__progress_earlier_wait(group->plan->progress, index);
+        if (wait)
+            note_waiting(group, index, wait);
+        else
             run_child(group, index);
     }
     if (--group->workers == 0)
@@ -161,6 +182,7 @@ static void group_clear(child_group *group) {
     pthread_cond_destroy(&group->joined);
     oa_error_free(group->error);
     oa_value_free(group->suspension);
+    oa_value_free(group->first_wait);
     oa_value_free(group->added);
     oa_value_free(group->added_by);
 }
@@ -180,7 +202,12 @@ oa_status oa__parallel_run(const oa__parallel_plan *plan, size_t *failed, oa_err
     task->suspension = OA_MOVE(group.suspension);
     if (group.error)
         return oa__fail_again(err, group.error);
-    return group.next < plan->count ? oa_cancel_check(&group.cancel, err) : OA_OK;
+    if (group.next < plan->count)
+        return oa_cancel_check(&group.cancel, err);
+    if (!group.first_wait)
+        return OA_OK;
+    OA_TRY(oa__made(task->suspension = oa__waits_inside(group.first_wait), err));
+    return oa__task_suspended(task, err);
 }
 
 /* The innermost layer of a child with a graph. It writes the fields that its parent will read. */
@@ -192,7 +219,9 @@ static oa_status run_graph(oa_step *step, oa_error **err) {
         state = oa_value_ref(step->state);
     else
         OA_TRY(oa__state_new(dispatch->fields, step->state, &state, err));
-    OA_TRY(oa__child_run_graph(step, child_def, dispatch->scope, NULL, &state, err));
+    /* A retry starts afresh, so only the first attempt resumes. */
+    const oa__resume_point *resume = OA_MOVE(dispatch->task->resume);
+    OA_TRY(oa__child_run_graph(step, child_def, dispatch->scope, resume, &state, err));
 
     const oa__field_ref *collect = &dispatch->frame->node->fan_out.collect;
     if (collect->name)
@@ -206,7 +235,8 @@ static oa_status run_graph(oa_step *step, oa_error **err) {
 }
 
 static oa_status dispatch_child(oa__child *child, const oa__child_def *child_def,
-                                const oa_value *state, oa__writes *out, oa_error **err) {
+                                const oa_value *state, const oa_value *signal, oa__writes *out,
+                                oa_error **err) {
     const oa_step *step = child->group->plan->step;
     oa__frame *frame = step->dispatch->frame;
     OA__DISPATCH(dispatch) = {.frame = frame,
@@ -219,7 +249,8 @@ static oa_status dispatch_child(oa__child *child, const oa__child_def *child_def
                                                          : &frame->graph->fields,
                               .chain = &child_def->chain,
                               .body = child_def->graph ? run_graph : oa__run_function,
-                              .cancel = &child->group->cancel};
+                              .cancel = &child->group->cancel,
+                              .signal = child_def->graph ? NULL : signal};
     OA__STEP_START(start) = oa__step_log_begin(&dispatch);
     oa_status status = oa__dispatch_run(&dispatch, state, step->attempt, out, err);
     if (status == OA_OK && out->undeclared)
@@ -232,17 +263,22 @@ static oa_status dispatch_child(oa__child *child, const oa__child_def *child_def
         oa__attempt_end(&dispatch, fits ? alone : state, *err);
         oa__step_log_end(&dispatch, &start, fits ? alone : frame->state, *err);
     }
+    if (child->task.suspension && !child_def->graph)
+        OA_TRY(oa__journal_note_pause(&dispatch, err));
     return status;
 }
 
 oa_status oa__child_run(oa__child *child, const oa__child_def *child_def, const oa_value *state,
                         oa__writes *out, oa_error **err) {
+    __attribute__((cleanup(oa__resume_point_clear))) oa__resume_point point = {0};
+    OA_TRY(oa__progress_restore(&child->task, child->group->plan->step->dispatch->frame,
+                                child_def->graph, &point, err));
     oa__child_scopes scopes;
     oa_status status = oa__child_scopes_open(&scopes, child->group->plan->step, child_def,
                                              child->task.index, state, err);
     child->task.scope = scopes.innermost;
     if (status == OA_OK)
-        status = dispatch_child(child, child_def, state, out, err);
+        status = dispatch_child(child, child_def, state, point.signal, out, err);
     if (!child_def->graph)
         status = oa__session_after_branch(child->group->plan->step->dispatch->frame, &child->task,
                                           out, status, err);
@@ -250,7 +286,8 @@ oa_status oa__child_run(oa__child *child, const oa__child_def *child_def, const 
     if (status == OA_OK && scopes.count > 0 && child_def->graph)
         status = oa__writes_to_map(out, &child_def->graph->fields, &result, err);
     oa__child_scopes_close(&scopes, &child->task, result, *err);
-    /* A branch's result is saved only once the slowest has ended, and its calls do not wait. */
+    /* Without a tree, a branch's result is saved once the slowest has ended. Its calls do not wait.
+     */
     oa__journal *journal = child->group->plan->step->dispatch->frame->invocation->journal;
     if (journal && !child->task.progress)
         OA_TRY(oa__call_log_flush(journal, &child->task, err));
@@ -260,7 +297,8 @@ oa_status oa__child_run(oa__child *child, const oa__child_def *child_def, const 
 bool oa__child_collects(const oa__child *child, const oa_error *error) {
     const oa__frame *frame = child->group->plan->step->dispatch->frame;
     if (frame->node->error_policy != OA_COLLECT || oa_error_status(error) == OA_ERR_NOMEM ||
-        frame->invocation->fatal || oa_cancel_check(&child->group->cancel, NULL) != OA_OK)
+        child->task.suspension || frame->invocation->fatal ||
+        oa_cancel_check(&child->group->cancel, NULL) != OA_OK)
         return false;
     return !frame->graph->is_uncollectable || !frame->graph->is_uncollectable(error);
 }

@@ -21,7 +21,8 @@ typedef struct oa__parallel_plan {
     void *context;
 } oa__parallel_plan;
 
-/* Returns when every child that started has ended.
+/* Returns when every child that started has ended or, in a tree, waits. The task is then suspended
+ * if any child is.
  * @param[out] failed The child whose failure or suspension came first. */
 OA_CHECKED oa_status oa__parallel_run(const oa__parallel_plan *plan, size_t *failed,
                                       oa_error **err);
@@ -37,7 +38,8 @@ bool oa__child_collects(const oa__child *child, const oa_error *error);
 oa_value *oa__child_error_entry(const char *key, oa_value *which, const oa_error *error);
 /* Tells of collected failures that no field will show. `errors` lists such items, or is NULL. */
 void oa__parallel_warn_of_unlisted(const oa__node *node, const oa_value *errors);
-/* Called when a child has suspended and the step holds the writes of the children that finished.
+/* Called when a child has suspended, without a tree, and the step holds the writes of the children
+ * that finished.
  * Adds `{key: which}` to the descriptor, and keeps those writes if the node counts as completed. */
 OA_CHECKED oa_status oa__parallel_suspended(oa_step *step, const char *key, oa_value *which,
                                             oa_error **err);

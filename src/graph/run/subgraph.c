@@ -2,7 +2,6 @@
  * dispatch, and stays in its parent's task. */
 #include "graph/run/child.h"
 
-#include "graph/durable/journal.h"
 #include "graph/run/task.h"
 
 static oa_status run_in_scopes(oa_step *step, const oa__child_def *child_def, oa_value **state,
@@ -14,10 +13,10 @@ static oa_status run_in_scopes(oa_step *step, const oa__child_def *child_def, oa
     oa_status status = oa__child_scopes_open(&scopes, step, child_def, 0, *state, err);
     if (status == OA_OK)
         status = oa__child_run_graph(step, child_def, scopes.innermost, resume, state, err);
+    else
+        dispatch->task->restored = false;
     oa__child_scopes_close(&scopes, dispatch->task, *state, *err);
     if (status) {
-        if (resume)
-            oa__journal_forget_restored(dispatch->frame->invocation->journal);
         /* It already names the node that failed. */
         oa_error_free(dispatch->finished);
         dispatch->finished = oa_error_ref(*err);

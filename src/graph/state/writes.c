@@ -4,18 +4,18 @@
 
 #include "base/memory.h"
 
-static const oa__write *write_at(const oa__writes *writes, size_t index) {
+const oa__write *oa__writes_at(const oa__writes *writes, size_t index) {
     size_t local = OA__COUNT(writes->first);
     return index < local ? &writes->first[index] : &writes->spilled[index - local];
 }
 
 static void put(oa__writes *writes, size_t index, oa__write write) {
-    *(oa__write *)write_at(writes, index) = write;
+    *(oa__write *)oa__writes_at(writes, index) = write;
 }
 
 void oa__writes_clear(oa__writes *writes) {
     for (size_t i = 0; i < writes->count; i++)
-        oa_value_free(write_at(writes, i)->value);
+        oa_value_free(oa__writes_at(writes, i)->value);
     if (writes->spilled)
         oa__free(writes->spilled);
     if (writes->undeclared)
@@ -37,7 +37,7 @@ oa_status oa__writes_extend(oa__writes *writes, const oa__writes *more, oa_error
     if (!writes->undeclared)
         writes->undeclared = oa_value_ref(more->undeclared);
     for (size_t i = 0; i < more->count; i++) {
-        const oa__write *write = write_at(more, i);
+        const oa__write *write = oa__writes_at(more, i);
         OA_TRY(oa__writes_add(writes, write->field, oa_value_ref(write->value), err));
     }
     return OA_OK;
@@ -46,7 +46,7 @@ oa_status oa__writes_extend(oa__writes *writes, const oa__writes *more, oa_error
 void oa__writes_discard(oa__writes *writes, size_t field) {
     size_t kept = 0;
     for (size_t i = 0; i < writes->count; i++) {
-        oa__write write = *write_at(writes, i);
+        oa__write write = *oa__writes_at(writes, i);
         if (write.field == field)
             oa_value_free(write.value);
         else
@@ -57,8 +57,8 @@ void oa__writes_discard(oa__writes *writes, size_t field) {
 
 const oa_value *oa__writes_last(const oa__writes *writes, size_t field) {
     for (size_t i = writes->count; i-- > 0;)
-        if (write_at(writes, i)->field == field)
-            return write_at(writes, i)->value;
+        if (oa__writes_at(writes, i)->field == field)
+            return oa__writes_at(writes, i)->value;
     return NULL;
 }
 
@@ -66,7 +66,7 @@ oa_status oa__writes_to_map(const oa__writes *writes, const oa__fields *fields, 
                             oa_error **err) {
     OA_AUTO(oa_value) map = oa_value_new_map();
     for (size_t i = 0; i < writes->count; i++) {
-        const oa__write *write = write_at(writes, i);
+        const oa__write *write = oa__writes_at(writes, i);
         OA_TRY(oa_value_put(&map, oa__fields_name(fields, write->field), write->value, err));
     }
     *out = OA_MOVE(map);
@@ -78,7 +78,7 @@ oa_status oa__writes_merge(const oa__writes *writes, const oa__fields *fields, o
     if (writes->undeclared)
         return oa__state_undeclared(writes->undeclared, err);
     for (size_t i = 0; i < writes->count; i++) {
-        const oa__write *write = write_at(writes, i);
+        const oa__write *write = oa__writes_at(writes, i);
         OA_TRY(oa__state_reduce(fields, state, write->field, write->value, err));
     }
     return OA_OK;

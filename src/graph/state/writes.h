@@ -26,6 +26,7 @@ OA_CHECKED oa_status oa__writes_add(oa__writes *writes, size_t field, oa_value *
                                     oa_error **err);
 /* Adds all of `more`. */
 OA_CHECKED oa_status oa__writes_extend(oa__writes *writes, const oa__writes *more, oa_error **err);
+const oa__write *oa__writes_at(const oa__writes *writes, size_t index);
 void oa__writes_discard(oa__writes *writes, size_t field);
 const oa_value *oa__writes_last(const oa__writes *writes, size_t field);
 /* A map of each field's last write. */

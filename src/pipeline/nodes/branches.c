@@ -1,5 +1,5 @@
 /* Loads a `branches` node, which runs several entries of `graphs` at once (pipeline-utilities §11).
- * node.c calls it. None of those graphs may be able to suspend. */
+ * node.c calls it. */
 #include "graph/build/builder.h"
 #include "pipeline/nodes/node.h"
 
@@ -39,7 +39,7 @@ static oa_status add_branch(const oa__part *part, const char *node, oa__yaml_ent
     const oa__part *child = NULL;
     const oa__templated *when = NULL;
     OA_TRY(oa__read_keys(part, branch.node, branch_rules, &settings, err));
-    OA_TRY(oa__part_find_concurrent(part->loader, oa__given(branch.node, "graph"), &child, err));
+    OA_TRY(oa__part_find(part->loader, oa__given(branch.node, "graph"), &child, err));
     OA_TRY(oa__check_projections(part, child, branch.node, "outputs", err));
     OA_TRY(oa__templated_load(part, oa__given(branch.node, "when"), OA__TEMPLATE_EXPRESSION, &when,
                               err));

@@ -1,5 +1,5 @@
 /* Loads a `fan_out` node, which runs an entry of `graphs` many times at once (pipeline-utilities
- * §9). node.c calls it. That graph must not be able to suspend. */
+ * §9). node.c calls it. */
 #include "graph/build/builder.h"
 #include "pipeline/nodes/node.h"
 
@@ -133,7 +133,7 @@ oa_status oa__add_fan_out_node(oa__part *part, const char *name, oa__item *body,
     const oa__part *child = NULL;
     oa__wrappers wrappers = {0};
     OA_TRY(oa__read_keys(part, body, rules, &settings, err));
-    OA_TRY(oa__part_find_concurrent(part->loader, oa__given(body, "graph"), &child, err));
+    OA_TRY(oa__part_find(part->loader, oa__given(body, "graph"), &child, err));
     OA_TRY(oa__check_projections(part, child, body, "extra_outputs", err));
     OA_TRY(oa__check_target(part, body, "target_field", OA_KIND_LIST, err));
     OA_TRY(oa__check_target(part, body, "count_field", OA_KIND_INT, err));

@@ -1,5 +1,4 @@
-/* Loads a `subgraph` node, which runs an entry of `graphs` as one node. node.c calls it. If that
- * graph can suspend, so can the one that holds the node. */
+/* Loads a `subgraph` node, which runs an entry of `graphs` as one node. node.c calls it. */
 #include "pipeline/nodes/node.h"
 
 static const oa__key_rule rules[] = {
@@ -19,8 +18,6 @@ oa_status oa__add_subgraph_node(oa__part *part, const char *name, oa__item *body
     OA_TRY(oa__read_keys(part, body, rules, &settings, err));
     OA_TRY(oa__part_find(part->loader, oa__given(body, "graph"), &child, err));
     OA_TRY(oa__check_projections(part, child, body, "outputs", err));
-    if (child->pause)
-        part->pause = child->pause;
     oa_subgraph_options options = {.inputs = oa_value_get(settings, "inputs"),
                                    .outputs = oa_value_get(settings, "outputs"),
                                    .detached = oa__setting_switch(settings, "detached")};

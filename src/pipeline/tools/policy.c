@@ -1,6 +1,6 @@
-/* Loads the keys that every entry of `tools` may have: `bind`, `approval` and `parallel`. tools.c
- * calls it once the entry's tool or MCP server is made. For a server, the last two may name chosen
- * tools, which only a connection can check. */
+/* Loads the keys that every entry of `tools` may have: `bind`, `expires_s`, `approval` and
+ * `parallel`. tools.c calls it once the entry's tool or MCP server is made. For a server, the last
+ * two may name chosen tools, which only a connection can check. */
 #include "base/value/builders.h"
 #include "pipeline/checks/checks.h"
 #include "pipeline/tools/kinds.h"
@@ -16,10 +16,17 @@ OA__DEFINE_RELEASE(oa__tool_policy);
                     "the state and `meta`."                                                       \
     }
 
+#define EXPIRES_RULE                                                                         \
+    {                                                                                        \
+        "expires_s", OA__POSITIVE, OA__EXPANDED,                                             \
+            .help = "A call that nobody approves within this many seconds counts as denied." \
+    }
+
 const oa__key_rule oa__tool_policy_rules[] = {
     {"approval", OA__ANY, OA__EXPANDED,
      .help = "Pause until someone approves: true, or a condition such as `amount > 100`.",
      .keywords = "{type: [boolean, string]}"},
+    EXPIRES_RULE,
     BIND_RULE,
     {"parallel", OA__BOOL, OA__EXPANDED,
      .help = "A call may overlap with other such calls of the same turn."},
@@ -34,6 +41,7 @@ const oa__key_rule oa__server_policy_rules[] = {
      .keywords =
          "{type: [boolean, string, array, object], items: {type: [string, number, boolean]}, "
          "additionalProperties: {type: [boolean, string]}}"},
+    EXPIRES_RULE,
     BIND_RULE,
     {"parallel", OA__ANY, OA__EXPANDED,
      .help = "Calls may overlap with other such calls of the same turn: true, or a list of tools.",
@@ -161,7 +169,13 @@ oa_status oa__load_tool_policy(oa__loader *loader, oa__yaml_entry entry, const o
     OA_TRY(oa__check_tool_templates(loader, oa__given(entry.node, "bind"), NULL, err));
     if (oa__given(entry.node, "bind"))
         OA_TRY(oa__expand_in_templates(loader, oa__given(entry.node, "bind"), &bind, NULL, err));
-    oa_tool_policy policy = {.bind = bind, .parallel = oa__setting_switch(settings, "parallel")};
+    if (oa__given(entry.node, "expires_s") && !oa__given(entry.node, "approval"))
+        return oa__refuse(loader, oa__given(entry.node, "expires_s"), err,
+                          "\"expires_s\" limits the wait for approval, so it needs \"approval\"; "
+                          "to limit a call, use \"timeout_s\"");
+    oa_tool_policy policy = {.bind = bind,
+                             .parallel = oa__setting_switch(settings, "parallel"),
+                             .expires_s = oa_value_float(oa_value_get(settings, "expires_s"))};
     if (out->tool)
         return apply_to_tool(loader, entry, settings, policy, &out->tool, err);
     __attribute__((cleanup(server_settings_clear)))

@@ -128,7 +128,5 @@ oa_status oa__find_tool(oa__part *part, oa__item *name, oa__tool_source *out, oa
         OA_TRY(load_entry(loader, index, err));
         *out = loader->tools[index];
     }
-    if (oa__source_needs_approval(out))
-        part->pause = name;
     return oa__check_bound_fields(part, name, out, err);
 }
