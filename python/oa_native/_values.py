@@ -141,10 +141,8 @@ class State(Mapping[str, Any]):
     __slots__ = ("_map",)
 
     def __init__(self, taken: Pointer) -> None:
-        self._map = taken
-
-    def __del__(self, free: Any = lib.oa_value_free) -> None:
-        free(self._map)
+        # A __del__ would swallow a KeyboardInterrupt that was raised in it.
+        self._map = ffi.gc(taken, lib.oa_value_free)
 
     def __getitem__(self, field: str) -> Any:
         value = lib.oa_value_get(self._map, field.encode()) if isinstance(field, str) else NULL
