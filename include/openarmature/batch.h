@@ -7,8 +7,7 @@
  *      OA_TRY(oa_batch_open("tickets.yaml", "tickets.csv", "sorted.csv", &options, &batch, err));
  *      OA_TRY(oa_batch_run(batch, &summary, err));
  *
- *  Errors spell an option as the command does, such as `--allow-changes`. examples/batch.c is a
- *  whole program.
+ *  examples/batch.c is a whole program.
  *
  *  Threads: one at a time.
  */
@@ -164,6 +163,10 @@ OA_API OA_CHECKED oa_status oa_batch_find_budget(oa_store *store, const char *ru
  *  @param include_unfinished OA_ON: also those with pending or suspended rows. */
 OA_API OA_CHECKED oa_status oa_batch_prune(oa_store *store, double saved_before,
                                            oa_switch include_unfinished, oa_error **err);
+
+/** For a command with the flags of `oa`. From now on, the messages of every batch and evaluation in
+ *  the process say `--allow-changes`, where they would say `allow_changes`. */
+OA_API void oa_name_options_as_flags(void);
 
 OA_END_DECLS
 

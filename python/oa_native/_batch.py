@@ -23,6 +23,7 @@ class TableOptions(TypedDict, total=False):
     metadata_columns: Mapping[str, str]
     metadata: Mapping[str, Any]
     encoding: str
+    sheet: str
     concurrency: int
     limit: int
     max_failures: int
@@ -35,6 +36,9 @@ class BatchOptions(TableOptions, total=False):
     where: Mapping[str, str]
     allow_changes: bool
     rerun_from: str
+    keep: list[str]
+    explode: str
+    flatten: bool
 
 
 class EvalOptions(TableOptions, total=False):

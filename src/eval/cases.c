@@ -2,6 +2,7 @@
  * and the input of its runs, from which expected values are kept. Reading the table is the batch's
  * work, so every format and encoding that a batch takes is taken here. */
 #include "base/error.h"
+#include "base/option_names.h"
 #include "base/value/builders.h"
 #include "batch/digest.h"
 #include "batch/row_index.h"
@@ -58,7 +59,8 @@ static oa_status name_columns(reading *self, oa_error **err) {
     }
     const char *by = self->evaluation->options.by;
     if (by && find_column(self, by) == OA__NOT_FOUND)
-        return oa_error_wrap(err, oa__fail_unknown("column", by, columns, err), "--by");
+        return oa_error_wrap(err, oa__fail_unknown("column", by, columns, err), "%s",
+                             oa__option_name("--by", "`by`"));
     return OA_OK;
 }
 
@@ -95,8 +97,8 @@ static oa_status withhold_expected(reading *self, oa_error **err) {
         oa__send_notice(
             &listener,
             "The column for \"%s\" is for the checks, and no input. To make it one, add "
-            "--column %s.",
-            name, name);
+            "%s %s.",
+            name, oa__option_name("--column", "to `columns` the key"), name);
         OA_TRY(oa_value_remove(&self->table.fields, name, err));
     }
     return OA_OK;

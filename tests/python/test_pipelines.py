@@ -220,7 +220,7 @@ class Tables(Case):
         self.assertEqual([result.status for result in first.results], ["completed", "pending"])
         self.assertEqual(pipeline.batch(rows, output).outputs, [{"twice": 2}, {"twice": 4}])
         self.assertEqual(seen, [1, 2])
-        with self.assertRaisesRegex(oa.Error, "allow.changes"):
+        with self.assertRaisesRegex(oa.Error, "with `allow_changes`, 1 of"):
             pipeline.batch([{"n": 3}], output)
 
     def test_the_exceptions_of_the_iterator_and_of_progress_come_back(self):
