@@ -120,6 +120,21 @@ class Graphs(GraphTest):
         self.assertEqual((self.paid(), len(self.inner.bodies)), ([4], 2))
         self.assertRegex(self.told()[0], r'arguments to {"question":"4"}\n\nIt said paid')
 
+    def test_parallel_graphs_wait_side_by_side(self):
+        collector = self.enterContext(Collector())
+        self.env.update(collector.as_otel())
+        self.desk(ask("5", "break", "6"), "Done", tool="parallel: true", pay_tool="approval: true")
+        first, second = self.run_file({}, "--id", "r", status=3).json["signals"]
+        self.answer(second, status=3)
+        usage = self.answer(first, "deny").json["usage"]
+        denied, broken, paid = self.told()
+        self.assertEqual((denied, paid), ('It said {"denied":true}', "It said paid\n"))
+        self.assertIn("HTTP 400", broken)
+        self.assertEqual((self.paid(), len(self.inner.bodies), usage["input_tokens"]), ([6], 5, 60))
+        failed = [each for each in collector.spans if "error.type" in each["attributes"]
+                  and each["attributes"].get("openarmature.tool.name") == "clerk"]
+        self.assertEqual(len(failed), 1)
+
     def test_a_crash_resumes_inside_the_graph(self):
         self.desk(ask("99"), "Done")
         self.run_file({}, "--id", "r", status=-9)

@@ -64,6 +64,18 @@ class Parallel(AgentTest):
         keys = {each.headers["Idempotency-Key"] for each in self.server.requests}
         self.assertEqual(len(keys), 2)
 
+    def test_several_approvals_are_open_at_once_and_the_other_calls_go_on(self):
+        self.agent(pay(200, 5, 300, 400), "Done",
+                   tool="parallel: true\n                approval: amount > 100")
+        first, second, third = self.run_file({}, "--id", "r", status=3).json["signals"]
+        self.assertEqual(self.paid(), [5])
+        self.answer(third, arguments={"amount": 40}, status=3)
+        self.answer(first, "deny", status=3)
+        self.answer(second)
+        self.assertEqual(self.paid(), [5, 40, 300])
+        self.assertEqual(self.told()[:3], ['{"denied":true}', "paid\n", "paid\n"])
+        self.assertIn('changed its arguments to {"amount":40}', self.told()[3])
+
     def test_bound_values_come_from_the_graph_around_the_agent(self):
         self.agent(pay(1, 2), "Done",
                    tool='parallel: true\n                bind: {for: "{{ task }}"}')
