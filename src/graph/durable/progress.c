@@ -96,10 +96,34 @@ static const oa_value *instance_at(const oa__progress *progress, size_t index) {
     return oa_value_at(oa_value_get(entry_of(progress), "instances"), index);
 }
 
+/* Each part is taken out of the one around it while it changes. Unless a save holds it too, it then
+ * has one owner, and changes in place. So the path is copied once for each save, not for each
+ * child. */
+static oa_status put_listed_instance(const oa__progress *progress, size_t index,
+                                     const oa_value *instance, oa_error **err) {
+    oa_value **record = &progress->journal->record;
+    size_t at = find_entry(progress);
+    OA_AUTO(oa_value) entries = oa_value_ref(entries_of(progress->journal));
+    OA_AUTO(oa_value) entry = oa_value_ref(oa_value_at(entries, at));
+    OA_AUTO(oa_value) instances = oa_value_ref(oa_value_get(entry, "instances"));
+    /* An earlier change failed halfway. */
+    if (!instances)
+        return oa__nomem(err);
+    OA_TRY(oa__record_set_fan_outs(record, NULL, err));
+    OA_TRY(oa_value_set_at(&entries, at, oa_value_new_null(), err));
+    OA_TRY(oa_value_set(&entry, "instances", oa_value_new_null(), err));
+    OA_TRY(oa_value_set_at(&instances, index, instance, err));
+    OA_TRY(oa_value_set(&entry, "instances", instances, err));
+    OA_TRY(oa_value_set_at(&entries, at, entry, err));
+    return oa__record_set_fan_outs(record, entries, err);
+}
+
 /* Takes `instance`. */
 static oa_status put_instance(const oa__progress *progress, size_t index, oa_value *instance,
                               oa_error **err) {
     OA_AUTO(oa_value) taken = instance;
+    if (!lies_in_child(progress))
+        return put_listed_instance(progress, index, taken, err);
     OA_AUTO(oa_value) entry = oa_value_ref(entry_of(progress));
     OA_AUTO(oa_value) instances = oa_value_ref(oa_value_get(entry, "instances"));
     OA_TRY(oa_value_set_at(&instances, index, taken, err));
