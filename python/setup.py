@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,7 @@ class BuildWithCMake(build_ext):  # type: ignore[misc]
         subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DOA_BUILD_WHEEL=ON",
                         "-DCMAKE_BUILD_TYPE=Release", "-DOA_BUILD_TESTS=OFF", "-DOA_INSTALL=OFF",
                         "-DOA_BUILD_COMMAND=OFF", f"-DPython3_EXECUTABLE={sys.executable}",
-                        *os.environ.get("CMAKE_FLAGS", "").split()], check=True)
+                        *shlex.split(os.environ.get("CMAKE_FLAGS", ""))], check=True)
         subprocess.run(["cmake", "--build", folder, "--target", "python_package"], check=True)
         target = self.get_ext_fullpath(extension.name)
         self.mkpath(os.path.dirname(target))

@@ -148,6 +148,7 @@ class Builder:
         """`store` keeps the runs and sessions. `telemetry` is as in a pipeline file."""
         if opened := open_store(store):
             lib.oa_builder_set_checkpointer(self._builder, opened)
+            lib.oa_builder_set_resume_mode(self._builder, lib.OA_RESUME_TREE)
             lib.oa_builder_set_session_store(self._builder, opened, NULL)
         graph = own(obtain("oa_graph", lib.oa_builder_compile, self._builder), lib.oa_graph_free)
         options = ffi.new("oa_telemetry_options *", {"graph": graph,

@@ -34,6 +34,8 @@ class RunOptions(TypedDict, total=False):
     allow_file_paths: bool
     resume: str | None
     signal_id: str | None
+    signals: Mapping[str, Mapping[str, Any]] | None
+    answered_by: str | None
     fork: str | None
     fork_from: str | None
 
@@ -61,6 +63,11 @@ class Result(dict[str, Any]):
     def signal(self) -> dict[str, Any] | None:
         """The `signal_id` and the `metadata` of what a suspended run waits for."""
         return self.get("signal")
+
+    @property
+    def signals(self) -> list[dict[str, Any]]:
+        """All that it waits for, of which `signal` is the first."""
+        return cast(list[dict[str, Any]], self.get("signals", []))
 
 
 def invoke_options(opened: Opened, kept: Arguments, given: Input,

@@ -68,14 +68,17 @@ def check_cancelled() -> None:
 
 
 def suspend(signal_id: str, metadata: Mapping[str, Any] | None = None, *,
-            schema: Mapping[str, Any] | None = None) -> NoReturn:
+            schema: Mapping[str, Any] | None = None, expires_s: float = 0,
+            expired_signal: Mapping[str, Any] | None = None) -> NoReturn:
     """Pauses the run. The signal's entries replace the state's, and the node's edge is then taken.
 
     `metadata` says what is awaited, and is exported. `schema` is a JSON Schema for the signal.
+    After `expires_s`, the next resume goes on with `expired_signal` in its place.
     """
     kept = Arguments()
-    options = ffi.new("oa_suspend_options *", {"metadata": kept.value(metadata),
-                                               "schema": kept.value(schema)})
+    options = ffi.new("oa_suspend_options *", {
+        "metadata": kept.value(metadata), "schema": kept.value(schema), "expires_s": expires_s,
+        "expired_signal": kept.value(expired_signal)})
     err = ffi.new("oa_error **")
     with _current() as current:
         lib.oa_step_suspend(current, to_text(signal_id), options, err)

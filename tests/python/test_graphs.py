@@ -161,6 +161,24 @@ class Durability(Case):
             self.assertEqual(graph.fork("r", "count", {"n": 10}).state, {"n": 11})
             self.assertEqual(graph.history("r")["steps"][-1]["writes"], {"n": 5})
 
+    def test_instances_wait_side_by_side(self):
+        class Many:
+            items: list[int]
+
+        def ask(state):
+            oa.suspend(f"item-{state['n']}", expires_s=3600)
+
+        graph = oa.Builder(Many).fan_out("each", one_node(ask), items="items", item="n",
+                                         collect="n", into="items").compile(store=":memory:")
+        paused = graph.run({"items": [1, 2, 3]})
+        ids = [wait["signal_id"] for wait in paused.signals if wait["expires_at"]]
+        self.assertEqual(len(ids), 3)
+        self.assertEqual(len(graph.resume(paused.run_id, {"n": 20}, signal_id=ids[1]).signals), 2)
+        *_, last = graph.stream(resume=paused.run_id, answered_by="Ada",
+                                signals={ids[0]: {"n": 10}, ids[2]: {"n": 30}})
+        self.assertEqual(last.result.state, {"items": [10, 20, 30]})
+        self.assertIn("Ada", str(graph.history(paused.run_id)["steps"]))
+
     def test_a_session_goes_on(self):
         graph = one_node(count)
         self.assertEqual([graph.run(session_id=each).state["n"] for each in "aab"], [1, 2, 1])
