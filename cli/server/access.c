@@ -15,6 +15,7 @@ static void call_free(void *data) {
     serve_run_free(call->unstarted);
     if (call->free_data)
         call->free_data(call->data);
+    serve_position_clear(&call->position);
     oa_value_free(call->record);
     serve_tokens_free(call->tokens);
     free(call);

@@ -7,6 +7,7 @@
 #define CLI_SERVER_CALL_H
 
 #include "live_run.h"
+#include "streams/position.h"
 
 /* For a route's `needs`, beside the rights of tokens.h. */
 enum {
@@ -27,7 +28,8 @@ typedef struct serve_call {
 
     serve_run *unstarted; /* a run that the handler has made, until serve_start() */
     serve_listener listener;
-    void *data; /* the handler's own */
+    serve_position position; /* if the reply is a run's stream */
+    void *data;              /* the handler's own */
     oa_free_fn free_data;
 } serve_call;
 

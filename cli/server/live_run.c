@@ -4,6 +4,7 @@
 
 #include "clock.h"
 #include "metrics.h"
+#include "streams/events.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -118,7 +119,9 @@ static void tell(const serve_run *run, const oa_event *event) {
     for (serve_listener *next = LIST_FIRST(&run->listeners); next;) {
         serve_listener *listener = next;
         next = LIST_NEXT(listener, link);
-        if (listener->on_event)
+        uint64_t wanted = (listener->events ? listener->events : run->events) |
+                          OA_EVENT_BIT(OA_EVENT_RUN_ACCEPTED);
+        if (listener->on_event && (wanted & OA_EVENT_BIT(oa_event_get_kind(event))))
             listener->on_event(listener->data, run, event);
     }
 }
@@ -144,6 +147,8 @@ oa_status serve_run_start(serve_run *run, oa_error **err) {
     run->began_ms = cli_now_ms();
     OA_TRY(cli_made(run->readable = event_new(loop, -1, 0, on_readable, run), err));
     oa_async_options options = {.events = run->events | OA_EVENT_BIT(OA_EVENT_RUN_ACCEPTED)};
+    if (server->store) /* anyone may yet join its stream */
+        options.events |= SERVE_STREAMED_EVENTS;
     OA_TRY(oa_async_start(serve_take_turn, run, &options, &run->async, err));
     event_assign(run->readable, loop, oa_async_fd(run->async), EV_READ | EV_PERSIST, on_readable,
                  run);

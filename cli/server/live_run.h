@@ -14,12 +14,13 @@
 #define SERVE_LABEL "served_by"
 
 typedef struct serve_listener {
-    /* Hears OA_EVENT_RUN_ACCEPTED and the run's `events`. May be NULL, and may leave. */
+    /* Hears OA_EVENT_RUN_ACCEPTED and its `events`. May be NULL, and may leave. */
     void (*on_event)(void *data, const serve_run *run, const oa_event *event);
     /* By now it has left. */
     void (*on_end)(void *data, const serve_run *run);
     void *data;
-    bool owns_run; /* if it leaves before the end, the run is cancelled */
+    uint64_t events; /* 0: the run's. With a store, any of SERVE_STREAMED_EVENTS can be heard */
+    bool owns_run;   /* if it leaves before the end, the run is cancelled */
 
     serve_run *run; /* NULL unless it is listening */
     LIST_ENTRY(serve_listener) link;
@@ -41,6 +42,7 @@ struct serve_run {
     /* The turn's, to be read from OA_EVENT_RUN_ACCEPTED on. */
     _Atomic(oa_value *) id;
     int64_t epoch;        /* at which the turn claimed the run, or 0 if that is not known */
+    int64_t first_step;   /* the number of the first step that it takes */
     oa_value *acceptance; /* the run's result as it was stored then, or NULL */
     /* The turn's, to be read at the end. Without `error`, there is a `turn`. */
     oa_error *error; /* the server's own failure */

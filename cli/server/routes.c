@@ -5,6 +5,7 @@
 #include "chat.h"
 #include "metrics.h"
 #include "runs.h"
+#include "streams/stream.h"
 
 static oa_status report_health(http_request *request, oa_error **err) {
     (void)err;
@@ -18,6 +19,8 @@ const http_route serve_run_routes[] = {
     {"POST", "/runs", serve_post_run, HTTP_ON_WORKER, SERVE_RUN},
     {"GET", "/runs/{id}", serve_get_run, HTTP_ON_WORKER, SERVE_READ | SERVE_NAMES_RUN},
     {"DELETE", "/runs/{id}", serve_delete_run, HTTP_ON_WORKER, SERVE_RUN | SERVE_NAMES_RUN},
+    {"GET", "/runs/{id}/events", serve_get_events, HTTP_ON_WORKER, SERVE_READ | SERVE_NAMES_RUN},
+    {"POST", "/runs/{id}/resume", serve_post_resume, HTTP_ON_WORKER, SERVE_RUN | SERVE_NAMES_RUN},
     {"POST", "/runs/{id}/signal", serve_post_signal, HTTP_ON_WORKER,
      SERVE_APPROVE | SERVE_NAMES_RUN},
     {0}};

@@ -1,10 +1,12 @@
-/* Handles the routes that start, signal and read a run, and answers their clients as the run goes.
- * A handler runs on a worker, once access.c has admitted its request, and a listener on the loop.
+/* Handles the routes that start, signal, resume and read a run, and answers their clients as the
+ * run goes. A handler runs on a worker, once access.c has admitted its request, and a listener on
+ * the loop.
  */
 #include "runs.h"
 
 #include "body.h"
 #include "failure.h"
+#include "streams/stream.h"
 
 #include <string.h>
 #include <strings.h>
@@ -65,9 +67,10 @@ static oa_status answer(http_request *request, const serve_run *run, oa_error **
 }
 
 static void on_end(void *data, const serve_run *run) {
-    const serve_call *call = data;
+    serve_call *call = data;
     OA_AUTO(oa_error) error = NULL;
     serve_name_run(call, run);
+    serve_stream_end(call, run);
     if (answer(call->request, run, &error) != OA_OK)
         serve_report_error(call->request, error);
     http_end(call->request);
@@ -82,14 +85,6 @@ static void answer_at_once(void *data, const serve_run *run, const oa_event *acc
     http_end(call->request);
 }
 
-static void send_event(void *data, const serve_run *run, const oa_event *event) {
-    const serve_call *call = data;
-    if (oa_event_get_kind(event) == OA_EVENT_RUN_ACCEPTED)
-        serve_name_run(call, run);
-    OA_AUTO(oa_value) told = serve_describe_event(call->server, event);
-    http_send_event(call->request, serve_event_name(event), told);
-}
-
 /* Starting. */
 
 static oa_status start(serve_call *call, oa_error **err) {
@@ -97,14 +92,19 @@ static oa_status start(serve_call *call, oa_error **err) {
     const char *accept = http_header(call->request, "Accept");
     if (wait && strcasecmp(wait, "true") != 0 && strcasecmp(wait, "false") != 0)
         return oa_fail(err, OA_ERR_INVALID, "the parameter wait must be true or false");
+    const char *leaving = http_query(call->request, "on_disconnect", 0);
+    if (leaving && strcmp(leaving, "continue") != 0)
+        return oa_fail(err, OA_ERR_INVALID, "the parameter on_disconnect can only be continue");
     bool waits = !wait || !strcasecmp(wait, "true");
     bool streams = waits && accept && strcasestr(accept, "text/event-stream");
     if (!waits)
         OA_TRY(serve_require_store(call->server, "wait=false", err));
     call->unstarted->wants_acceptance = !waits;
-    call->listener.on_event = !waits ? answer_at_once : streams ? send_event : NULL;
+    call->listener.on_event = !waits ? answer_at_once : streams ? serve_stream_event : NULL;
     call->listener.on_end = on_end;
-    serve_start(call, streams ? serve_streamed_events() : 0);
+    serve_start(call, streams ? SERVE_STREAMED_EVENTS : 0);
+    if (leaving && !strcmp(leaving, "continue"))
+        call->listener.owns_run = false;
     return OA_OK;
 }
 
@@ -164,5 +164,30 @@ oa_status serve_post_signal(http_request *request, oa_error **err) {
     run->options.signal_id = cli_text_at(signal, "signal_id");
     OA_TRY(serve_run_keep_text(run, http_query(request, "signal_id", 0), &run->options.signal_id,
                                err));
+    return start(call, err);
+}
+
+/* The engine would give such a run's outcome again, as if something had been done. */
+static oa_status check_resumable(const oa_value *record, oa_error **err) {
+    const char *status = cli_text_at(record, "status");
+    const char *id = cli_text_at(record, "run_id");
+    if (status && !strcmp(status, "completed"))
+        return oa_fail(err, OA_ERR_CONFLICT, "run \"%.200s\" has already completed", id);
+    if (status && !strcmp(status, "suspended"))
+        return oa_fail(err, OA_ERR_CONFLICT,
+                       "run \"%.200s\" waits for a signal: POST it to /runs/ID/signal", id);
+    return OA_OK;
+}
+
+oa_status serve_post_resume(http_request *request, oa_error **err) {
+    serve_call *call = serve_call_of(request);
+    OA_AUTO(oa_value) body = NULL;
+    if (evbuffer_get_length(http_body(request)) > 0)
+        OA_TRY(serve_read_body(request, &body, err));
+    if (oa_value_count(body) > 0)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "a run is resumed as it was saved, so the body must be empty or {}");
+    OA_TRY(check_resumable(call->record, err));
+    OA_TRY(serve_prepare(call, NULL, err));
     return start(call, err);
 }

@@ -14,19 +14,21 @@ static oa_status load_result(const serve_run *run, const char *id, oa_value **ou
     return oa_pipeline_stored_result(run->pipeline->pipeline, record, out, err);
 }
 
-/* 0 if the store cannot say. */
-static int64_t stored_epoch(const serve_server *server, const char *run_id) {
-    OA_AUTO(oa_value) record = NULL;
-    if (!server->store || oa_store_load_run(server->store, run_id, &record, NULL) != OA_OK)
-        return 0;
-    return cli_int_at(record, "epoch");
+/* NULL if the store cannot say. */
+static oa_value *stored_record(const serve_server *server, const char *run_id) {
+    oa_value *record = NULL;
+    return server->store && oa_store_load_run(server->store, run_id, &record, NULL) == OA_OK
+               ? record
+               : NULL;
 }
 
 static void on_accepted(const char *run_id, const char *invocation_id, void *data) {
     (void)invocation_id;
     serve_run *run = data;
     run->id = oa_value_new_string(run_id);
-    run->epoch = run->options.resume ? stored_epoch(run->server, run_id) : 1;
+    OA_AUTO(oa_value) record = run->options.resume ? stored_record(run->server, run_id) : NULL;
+    run->epoch = run->options.resume ? cli_int_at(record, "epoch") : 1;
+    run->first_step = cli_int_at(record, "step");
     /* The run is safe in the store, so the client must hear so even if it cannot be read back. */
     if (run->wants_acceptance && load_result(run, run_id, &run->acceptance, NULL) != OA_OK)
         run->acceptance = oa_value_pack("{s:s, s:s}", "status", "running", "run_id", run_id);
@@ -37,7 +39,8 @@ static bool is_superseded(const serve_run *run, const char *run_id) {
     const char *category = oa_error_category(oa_turn_error(run->turn));
     if (category && !strcmp(category, "harness_signal_subscription_failed"))
         return false;
-    return run->epoch > 0 && stored_epoch(run->server, run_id) > run->epoch;
+    OA_AUTO(oa_value) record = stored_record(run->server, run_id);
+    return run->epoch > 0 && cli_int_at(record, "epoch") > run->epoch;
 }
 
 static oa_status settle_failure(serve_run *run, const oa_outcome *outcome, oa_error **err) {

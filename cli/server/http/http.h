@@ -163,6 +163,8 @@ void http_watch_client(http_request *request);
  * and closes the connection, since a stream with a hole in it would be taken for whole. */
 void http_send_event(http_request *request, const char *event, const oa_value *data);
 void http_send_text(http_request *request, const char *text);
+/* What the client has yet to take, for a sender that can wait. */
+size_t http_unsent_bytes(const http_request *request);
 
 /* The category of an error with this status that has none of its own. */
 const char *http_category(int status);

@@ -220,3 +220,7 @@ void http_send_text(http_request *request, const char *text) {
     if (open_stream(request) && evbuffer_add(request->unsent, text, strlen(text)) != 0)
         http_drop(request);
 }
+
+size_t http_unsent_bytes(const http_request *request) {
+    return evbuffer_get_length(request->unsent);
+}

@@ -15,6 +15,11 @@ struct oa__call {
 };
 
 oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name) {
+    return oa__call_open_with(step, kind, name, NULL);
+}
+
+oa__call *oa__call_open_with(oa_step *step, oa_scope_kind kind, const char *name,
+                             const oa_value *fields) {
     OA_AUTO(oa_scope) parent = oa__step_scope(step);
     if (parent)
         oa__step_await_reader(step);
@@ -29,7 +34,7 @@ oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name) {
     *call = (oa__call){.queue = oa__queue_ref(step->dispatch->frame->invocation->queue),
                        .scope = OA_MOVE(scope),
                        .metadata = oa_value_ref(oa_step_metadata(step))};
-    oa__call_emit(call, OA_EVENT_SCOPE_OPENED, NULL, NULL);
+    oa__call_emit(call, OA_EVENT_SCOPE_OPENED, fields, NULL);
     return call;
 }
 

@@ -21,6 +21,9 @@ typedef struct oa__call oa__call;
 
 /* NULL if nobody observes the run, so that the caller can skip making fields. */
 oa__call *oa__call_open(oa_step *step, oa_scope_kind kind, const char *name);
+/* The same, with fields for the event that opens its scope. */
+oa__call *oa__call_open_with(oa_step *step, oa_scope_kind kind, const char *name,
+                             const oa_value *fields);
 void oa__call_close(oa__call *call, const oa_value *fields, const oa_error *error);
 /* Before or after closing. */
 void oa__call_emit(oa__call *call, oa_event_kind kind, const oa_value *fields,

@@ -16,8 +16,9 @@ struct oa_tool_call {
 
 oa_tool_call *oa_tool_call_begin(oa_step *step, const char *tool_name, const char *tool_call_id,
                                  const oa_value *arguments) {
+    OA_AUTO(oa_value) opening = oa_value_pack("{s:s}", "tool_call_id", tool_call_id);
     OA_AUTO(oa__call) call =
-        oa__call_open(step ? step : oa_step_current(), OA_SCOPE_TOOL, tool_name);
+        oa__call_open_with(step ? step : oa_step_current(), OA_SCOPE_TOOL, tool_name, opening);
     if (!call)
         return NULL;
     char call_id[OA__UUID_SIZE];
