@@ -51,6 +51,10 @@ paths:
       description: Needs the right `run`.
       parameters:
         - $ref: "#/components/parameters/wait"
+        - name: on_disconnect
+          in: query
+          description: Without it, the run is cancelled if the client of its stream goes away.
+          schema: {const: continue}
         - $ref: "#/components/parameters/session"
         - $ref: "#/components/parameters/traceparent"
         - $ref: "#/components/parameters/tracestate"
@@ -100,6 +104,71 @@ paths:
         "409":
           $ref: "#/components/responses/Refused"
           description: The run has already completed or failed.
+        default: {$ref: "#/components/responses/Other"}
+
+  /runs/{id}/events:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: joinRun
+      summary: Join or rejoin a run's stream
+      description: Needs the right `read`. Tokens are not stored, so those that were missed never come.
+      parameters:
+        - name: Last-Event-ID
+          in: header
+          description: The `id` of the last event that came. Without it, the stream begins at the start.
+          schema: {type: string}
+      responses:
+        "200":
+          description: The events after that one, until the run ends or waits.
+          content:
+            text/event-stream: &stream
+              schema: {type: string}
+              x-events:
+                accepted: {$ref: "#/components/schemas/AcceptedEvent"}
+                node_started: {$ref: "#/components/schemas/NodeEvent"}
+                node_completed: {$ref: "#/components/schemas/NodeEvent"}
+                node_suspended: {$ref: "#/components/schemas/NodeEvent"}
+                tool_started: {$ref: "#/components/schemas/ToolEvent"}
+                tool_completed: {$ref: "#/components/schemas/ToolEvent"}
+                token: {$ref: "#/components/schemas/TokenEvent"}
+                result: {$ref: "#/components/schemas/Run"}
+                error: {$ref: "#/components/schemas/Refusal"}
+        "204":
+          description: That event was the `result`, and the run has not been continued since.
+        "400":
+          $ref: "#/components/responses/Refused"
+          description: The id is not that of an event of this run.
+        "404": {$ref: "#/components/responses/Unknown"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /runs/{id}/resume:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: resumeRun
+      summary: Continue a run that failed, was cancelled or was interrupted
+      description: Needs the right `run`.
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+      responses:
+        "200": {$ref: "#/components/responses/Completed"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/Refused"}
+        "404": {$ref: "#/components/responses/Unknown"}
+        "409":
+          $ref: "#/components/responses/Failed"
+          description: >-
+            The run has completed, is being run, waits for a signal, is an evaluation's, no longer
+            fits, or was cancelled again.
+        "422":
+          $ref: "#/components/responses/Failed"
+          description: The run failed again (`user_correctable`).
+        "503":
+          $ref: "#/components/responses/Failed"
+          description: The failure may pass (`retryable_transient`).
         default: {$ref: "#/components/responses/Other"}
 
   /runs/{id}/signal:
@@ -290,16 +359,7 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Run"}
-        text/event-stream:
-          schema: {type: string}
-          x-events:
-            accepted: {$ref: "#/components/schemas/AcceptedEvent"}
-            node_started: {$ref: "#/components/schemas/NodeEvent"}
-            node_completed: {$ref: "#/components/schemas/NodeEvent"}
-            node_suspended: {$ref: "#/components/schemas/NodeEvent"}
-            token: {$ref: "#/components/schemas/TokenEvent"}
-            result: {$ref: "#/components/schemas/Run"}
-            error: {$ref: "#/components/schemas/Refusal"}
+        text/event-stream: *stream
     Accepted:
       description: >-
         The run is suspended. Or it is running, because of `wait=false`, because the server is
@@ -388,6 +448,7 @@ components:
             cost: {type: [number, "null"]}
         error: {$ref: "#/components/schemas/Error"}
         signal: {$ref: "#/components/schemas/Signal"}
+        signals: {type: array, items: {$ref: "#/components/schemas/Signal"}}
     Signal:
       type: object
       description: What a suspended run waits for.
@@ -429,6 +490,19 @@ components:
         attempt_index: {type: integer}
         fan_out_index: {type: integer}
         branch_name: {type: string}
+        error: {$ref: "#/components/schemas/Error"}
+    ToolEvent:
+      type: object
+      required: [node, namespace, step, attempt_index, tool]
+      properties:
+        node: {type: string}
+        namespace: {type: array, items: {type: string}}
+        step: {type: integer}
+        attempt_index: {type: integer}
+        fan_out_index: {type: integer}
+        branch_name: {type: string}
+        tool: {type: string}
+        tool_call_id: {type: string, description: If a model asked for the call.}
         error: {$ref: "#/components/schemas/Error"}
     TokenEvent:
       type: object

@@ -13,19 +13,24 @@ from serving import COMPLETIONS, EVENTS
 VALIDATOR = support.OA.parent / "tests/docs/validate_yaml"
 METHODS = ("get", "post", "put", "patch", "delete", "options")
 SIGNAL = "/runs/{id}/signal"
+RESUME = "/runs/{id}/resume"
+JOIN = "/runs/{id}/events"
 
 # The last message, or a signal that replaces `ending`, says how the run ends.
 PIPELINE = """
     state:
       messages: {type: list, default: [], reducer: append}
       ending: {type: string, default: ""}
+      noted: {type: any, default: null}
+    tools: {note: {description: d, command: ["true"]}}
     models: {m: {model: m, base_url: "${URL}", retry: {max_attempts: 1}}}
     entry: read
     nodes:
       read: {set: {ending: "{{ messages[-1].content }}"}, next: ask}
       ask:
         llm: {model: m, user: "{{ ending }}", stream: true, messages_into: messages}
-        next: [{if: ending == 'pause', to: wait}, {to: END}]
+        next: [{if: ending == 'pause', to: note}, {to: END}]
+      note: {tool: {name: note, into: noted}, next: wait}
       wait: {suspend: {accept: [ending]}, next: ask}
 """
 ANSWERS = {"wrong": servers.failure(400), "busy": servers.failure(503),
@@ -92,6 +97,9 @@ class OpenApi(serving.ServeTest):
             self.assertIn(str(status), response["description"])
         for name, header in response.get("headers", {}).items():
             self.assertTrue(name in reply.headers or not self.resolve(header).get("required"), name)
+        if "content" not in response:
+            self.assertEqual(reply.body, b"")
+            return reply
         content = response["content"][reply.headers["Content-Type"]]
         if "x-events" not in content and content["schema"] != {"type": "string"}:
             self.assert_fits(content["schema"], reply.json)
@@ -140,6 +148,22 @@ class OpenApi(serving.ServeTest):
         for method in ("get", "delete"):
             self.check(404, method, "/runs/{id}", run="none")
 
+    def check_resuming_and_joining(self):
+        for status, ending in ((422, "wrong"), (503, "busy")):
+            run = self.server.post("/runs", {"input": saying(ending)}).json["run_id"]
+            self.check(status, "post", RESUME, run=run)
+        self.check(400, "post", RESUME, {"ending": "end"}, run=run)
+        self.check(200, "post", RESUME, headers=EVENTS, run=run)
+        self.check(202, "post", RESUME, run=run, query="?wait=false")
+        self.check(200, "get", JOIN, run=run)
+        run = self.paused()
+        self.check(409, "post", RESUME, run=run)
+        last = re.findall(r"^id: (.*)", self.check(200, "get", JOIN, run=run).body.decode(), re.M)
+        self.check(204, "get", JOIN, headers={"Last-Event-ID": last[-1]}, run=run)
+        self.check(400, "get", JOIN, headers={"Last-Event-ID": "1"}, run=run)
+        self.check(404, "get", JOIN, run="none")
+        self.check(404, "post", RESUME, run="none")
+
     def check_with_other_pipelines(self):
         self.check(200, "post", "/runs", {"input": saying("end"), "session_id": "old"})
         run = self.paused(session_id="waiting")
@@ -166,6 +190,7 @@ class OpenApi(serving.ServeTest):
         self.check(415, "post", "/runs", headers={"Content-Type": "text/plain"})
         self.check_endings()
         self.check_stored_runs()
+        self.check_resuming_and_joining()
         self.check_with_other_pipelines()
         self.assertEqual(self.seen, {(*route, key) for route, operation in self.operations.items()
                                      for key in operation["responses"]})

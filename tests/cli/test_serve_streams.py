@@ -1,6 +1,7 @@
 """Joining and rejoining a run's stream, and resuming a run over HTTP."""
 import hashlib
 import json
+import os
 from collections import Counter
 
 import servers
@@ -40,8 +41,11 @@ BUSY = """
     nodes:
       help: {agent: {model: m, user: "{{ text }}", tools: [echo, broken], messages_into: messages},
              next: all}
-      all: {fan_out: {graph: each, items: items, item: item, collect: out, into: done}, next: both}
-      both: {branches: {left: {graph: each}, right: {set: {text: right}}}, next: inner}
+      all:
+        fan_out: {graph: each, items_field: items, item_field: item, collect_field: out,
+                  target_field: done}
+        next: both
+      both: {branches: {left: {graph: each}, right: {graph: each}}, next: inner}
       inner: {subgraph: {graph: each}, next: review}
       review: {suspend: {signal_id: go, accept: [ok]}, next: after}
       after: {set: {text: after}}
@@ -65,8 +69,8 @@ def events_of(reply):
 
 def tally(events):
     """The events in any order. A result is known by its status."""
-    return Counter((name, data["status"] if name == "result" else json.dumps(data, sort_keys=True))
-                   for _, name, data in events if name != "token")
+    return sorted((name, data["status"] if name == "result" else json.dumps(data, sort_keys=True))
+                  for _, name, data in events if name != "token")
 
 
 def outline(events):
@@ -97,7 +101,7 @@ class Streams(serving.ServeTest):
         self.assertEqual(outline(live)[-2:], [("node_suspended", "review"), ("result", "suspended")])
         self.assertEqual(Counter((name, data["tool"], "error" in data) for _, name, data in live
                                  if "tool" in data),
-                         {("tool_started", "echo", False): 6, ("tool_completed", "echo", False): 6,
+                         {("tool_started", "echo", False): 7, ("tool_completed", "echo", False): 7,
                           ("tool_started", "broken", False): 1,
                           ("tool_completed", "broken", True): 1})
         replayed = other.get("/runs/r/events")
@@ -114,7 +118,7 @@ class Streams(serving.ServeTest):
         for last in (live[-1][0], signalled[0][0]):
             self.assertEqual(outline(self.join(other, last)), rest)
 
-    def test_a_client_that_will_rejoin_keeps_its_run_and_gets_tokens(self):
+    def test_a_client_that_will_rejoin_keeps_its_run(self):
         gate = serving.Gate()
         self.model(gate)
         server = self.serve_text(ASKING)
@@ -131,20 +135,20 @@ class Streams(serving.ServeTest):
         self.assertEqual(outline(elsewhere), rest)
 
     def test_a_joiner_hears_tokens_as_they_come(self):
-        gate = serving.Gate()
-        model = self.model(gate, servers.HANG)
-        server = self.serve_text(ASKING.replace("true}}\n", "true}, next: ask}\n")
-                                 .replace("session: true}, next: ask}", "session: true}}"))
+        self.stalling_model(serving.token("a"))
+        os.mkfifo(self.folder / "gate")
+        server = self.serve_text(
+            ASKING.replace("set: {steps: [first]}", "tool: {name: wait, into: answer}")
+            + "    tools: {wait: {description: d, command: [cat, gate]}}")
         server.post("/runs?wait=false", {"run_id": "r"})
-        support.wait_until(lambda: model.requests)
-        events = self.join(server)
-        gate.open()
-        self.assertEqual(outline(read_until(events, ("node_completed", "ask"))
-                                 + read_until(events, ("node_started", "ask")))[:4],
-                         [("accepted", None), ("node_started", "first"),
-                          ("node_completed", "first"), ("node_started", "ask")])
+        with open(self.folder / "gate", "w"):
+            events = self.join(server)
+        self.assertEqual(outline(read_until(events, ("token", "ask"))), [
+            ("accepted", None), ("node_started", "first"), ("tool_started", "first"),
+            ("tool_completed", "first"), ("node_completed", "first"), ("node_started", "ask"),
+            ("token", "ask")])
         server.ask("DELETE", "/runs/r")
-        self.assertEqual(outline(events)[-1], ("result", "failed"))
+        self.assertEqual(outline(events), [("node_completed", "ask"), ("result", "failed")])
 
     def test_it_follows_a_run_of_another_process(self):
         gate = serving.Gate()
@@ -236,8 +240,8 @@ class Resuming(serving.ServeTest):
         server.post("/runs", {"run_id": "r"})
         self.assert_error(server.post("/runs/r/resume"), 409, "conflict", "/signal")
         server.ask("DELETE", "/runs/r")
-        server.post("/runs/r/resume")
-        self.assertEqual(server.get("/runs/r").json["state"]["steps"], [])
+        reply = server.post("/runs/r/resume")
+        self.assertEqual((reply.status, reply.json["status"]), (202, "suspended"))
 
     def test_an_evaluations_run_is_refused(self):
         self.model(servers.failure(400))

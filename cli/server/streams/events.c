@@ -66,8 +66,14 @@ static oa_status describe(const serve_server *server, const oa_event *event, oa_
     const oa_error *error = oa_event_error(event);
     if (!error)
         return OA_OK;
-    return oa_value_set_take(data, "error",
-                             OA_TEMP(serve_describe_error(server, error, OA_BUCKET_NONE)), err);
+    OA_AUTO(oa_value) told = serve_describe_error(server, error, OA_BUCKET_NONE);
+    OA_TRY(cli_made(told, err));
+    /* A tool's own failure has no category. */
+    if (!cli_text_at(told, "category"))
+        OA_TRY(oa_value_set_take(
+            &told, "category", OA_TEMP(oa_value_new_string(oa_status_name(oa_error_status(error)))),
+            err));
+    return oa_value_set(data, "error", told, err);
 }
 
 oa_status serve_live_event(const serve_server *server, const oa_event *event, oa_value **out,
