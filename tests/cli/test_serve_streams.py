@@ -98,7 +98,8 @@ class Streams(serving.ServeTest):
         other = self.serve()
         reply = server.post("/runs", {"run_id": "r", "input": {"text": SECRET}}, EVENTS)
         live = events_of(reply)
-        self.assertEqual(outline(live)[-2:], [("node_suspended", "review"), ("result", "suspended")])
+        self.assertEqual(outline(live)[-2:],
+                         [("node_suspended", "review"), ("result", "suspended")])
         self.assertEqual(Counter((name, data["tool"], "error" in data) for _, name, data in live
                                  if "tool" in data),
                          {("tool_started", "echo", False): 7, ("tool_completed", "echo", False): 7,
