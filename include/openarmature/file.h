@@ -10,7 +10,8 @@
  *  and set the request's `step`.
  *
  *  A failure has the file's name as its message, and one of these types: `file_not_given`,
- *  `file_changed`, `file_broken`, `file_encrypted`, `file_has_no_text` and `file_unsupported`.
+ *  `file_changed`, `file_broken`, `file_encrypted`, `file_has_no_text`, `file_partly_scanned` and
+ *  `file_unsupported`.
  *
  *  Threads: any, while the step runs.
  */

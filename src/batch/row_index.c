@@ -112,6 +112,13 @@ oa_status oa__row_digest(const oa__batch_input *table, oa__input_row *row, int64
     return oa__digest_value(content, out, err);
 }
 
+oa_status oa__row_was_valid(const oa__row_entry *entry, bool *was_valid, oa_error **err) {
+    int64_t invalid = 0;
+    OA_TRY(oa__digest_value(oa_value_new_null(), &invalid, err));
+    *was_valid = entry->digest != invalid;
+    return OA_OK;
+}
+
 static oa_status add_row(oa__row_index *index, comparison *self, int64_t digest, oa_error **err) {
     oa__row_entry entry = {
         .digest = digest, .execution = self->saved->execution, .row = ++index->rows};

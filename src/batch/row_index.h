@@ -53,5 +53,7 @@ OA_CHECKED oa_status oa__row_index_get(const oa__row_index *index, int64_t row, 
  * cannot be read gives the row a problem. */
 OA_CHECKED oa_status oa__row_digest(const oa__batch_input *table, oa__input_row *row, int64_t *out,
                                     oa_error **err);
+/* Whether the row could run when the index was built. */
+OA_CHECKED oa_status oa__row_was_valid(const oa__row_entry *entry, bool *was_valid, oa_error **err);
 
 #endif

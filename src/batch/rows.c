@@ -60,13 +60,21 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     row->content.metadata = batch->metadata ? oa_value_ref(batch->metadata) : oa_value_new_map();
     OA_TRY(oa_value_extend(&row->content.metadata, own, err));
     row->status = OA__ROW_FAILED;
-    if (row->content.raw.problem)
-        return OA_OK;
     OA_TRY(oa__row_index_get(&batch->index, row->number, &row->entry, err));
+    bool was_valid = true;
+    if (row->content.raw.problem)
+        OA_TRY(oa__row_was_valid(&row->entry, &was_valid, err));
+    if (!was_valid)
+        return OA_OK;
     oa__row_run_id(row->run_id, &batch->saved, &row->entry);
     bool was_seen = row->entry.execution < batch->saved.execution;
     if (row->number <= batch->last_job_row || was_seen)
         OA_TRY(oa__row_load_run(&batch->saved, row->run_id, &row->record, err));
+    /* A run stands, though its file has been moved away since. */
+    if (row->record)
+        oa_error_free(OA_MOVE(row->content.raw.problem));
+    if (row->content.raw.problem)
+        return OA_OK;
     row->status = oa__row_status_of(row->record);
     return was_seen && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
 }
@@ -181,6 +189,16 @@ oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batc
     return start_over(batch, err);
 }
 
+/* A worker has another working directory, and may lack a file. One that has only just gone leaves
+ * its row without a job, and the output's reading of the row will say why. */
+static oa_status pin_files(const oa_batch *batch, oa__batch_row *row, bool *has_files,
+                           oa_error **err) {
+    oa_status status = oa__state_change_files(&batch->table.graph->fields, &row->content.input,
+                                              oa__file_pin, NULL, NULL);
+    *has_files = status == OA_OK;
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
 oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
     *job = NULL;
     if (batch->jobs == (uint64_t)batch->before.due)
@@ -191,10 +209,9 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
         if (!row.number || oa_cancel_check(batch->cancel, NULL) != OA_OK)
             return OA_OK;
         OA_TRY(check_due(batch, &row, &is_due, err));
+        if (is_due)
+            OA_TRY(pin_files(batch, &row, &is_due, err));
     }
-    /* A worker has another working directory. */
-    OA_TRY(oa__state_change_files(&batch->table.graph->fields, &row.content.input,
-                                  oa__file_make_absolute, NULL, err));
     batch->jobs++;
     batch->last_job_row = row.number;
     char origin[OA__BATCH_KEY_SIZE];

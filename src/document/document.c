@@ -58,18 +58,17 @@ static oa_status read_format(const oa__document *document, oa__buffer *out, oa_e
                              type);
 }
 
-static bool is_blank(const oa__buffer *text) {
-    for (size_t at = 0; at < text->length; at++) {
-        if (!strncmp(text->bytes + at, "\u00A0", 2))
+bool oa__text_is_blank(const char *text, size_t length) {
+    for (size_t at = 0; at < length; at++) {
+        if (!strncmp(text + at, "\u00A0", 2))
             at++;
-        else if ((unsigned char)text->bytes[at] > ' ')
+        else if ((unsigned char)text[at] > ' ')
             return false;
     }
     return true;
 }
 
-oa_status oa__document_extract(const oa__document *document, oa_value **out, oa_error **err) {
-    *out = NULL;
+static oa_status read_text(const oa__document *document, oa_value **out, oa_error **err) {
     if (document->length == 0)
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_NO_TEXT, "it is empty, so it has no text");
     OA__BUFFER(text);
@@ -80,7 +79,7 @@ oa_status oa__document_extract(const oa__document *document, oa_value **out, oa_
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_BROKEN, "%s", oa_error_summary(failure));
     OA_TRY(oa__fail_again(err, failure));
     OA_TRY(oa__buffer_check(&text, err));
-    if (is_blank(&text))
+    if (oa__text_is_blank(text.bytes, text.length))
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_NO_TEXT, "it has no text%s",
                                  oa__media_type_is(document->media_type, OA__MEDIA_PDF)
                                      ? ", and may be a scan: run OCR on it, or give a model the "
@@ -89,8 +88,34 @@ oa_status oa__document_extract(const oa__document *document, oa_value **out, oa_
     return oa__buffer_to_value(&text, out, err);
 }
 
+static oa_status extract(const oa__document *document, oa_value **out, oa_value **omission,
+                         oa_error **err) {
+    OA_AUTO(oa_value) text = NULL;
+    OA_TRY(read_text(document, &text, err));
+    if (!document->skips_scans && oa__media_type_is(document->media_type, OA__MEDIA_PDF))
+        OA_TRY(oa__pdf_find_scans(document, text, omission, err));
+    *out = OA_MOVE(text);
+    return OA_OK;
+}
+
+oa_status oa__document_extract(const oa__document *document, oa_value **out, oa_error **err) {
+    *out = NULL;
+    OA_AUTO(oa_value) text = NULL;
+    OA_AUTO(oa_value) omission = NULL;
+    OA_TRY(extract(document, &text, &omission, err));
+    if (omission)
+        return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_PARTLY_SCANNED,
+                                 "%s: run OCR on it, give a model the file itself, or pass "
+                                 "`skip_scans=true` to the filter",
+                                 oa_value_string(omission));
+    *out = OA_MOVE(text);
+    return OA_OK;
+}
+
 oa_status oa__document_text(const char *bytes, size_t length, const char *name,
-                            const oa_cancel *cancel, oa_value **out, oa_error **err) {
+                            const oa_cancel *cancel, oa_value **out, oa_value **omission,
+                            oa_error **err) {
+    *out = *omission = NULL;
     oa__document document = {bytes, length, oa__media_type_of(bytes, length, name), cancel};
-    return oa__document_extract(&document, out, err);
+    return extract(&document, out, omission, err);
 }

@@ -1,7 +1,7 @@
 /* The text of a document, and its chunks.
  *
  *     OA_TRY(oa__document_read(path, &bytes, err));
- *     OA_TRY(oa__document_text(bytes.bytes, bytes.length, path, cancel, &text, err));
+ *     OA_TRY(oa__document_text(bytes.bytes, bytes.length, path, cancel, &text, &omission, err));
  *     OA_TRY(oa__document_chunks(text, 1200, 150, &chunks, err));
  *
  * In the text of a document that has pages, a form feed ends each of them.
@@ -21,6 +21,7 @@
 #define OA__DOCUMENT_BROKEN "file_broken"
 #define OA__DOCUMENT_ENCRYPTED "file_encrypted"
 #define OA__DOCUMENT_NO_TEXT "file_has_no_text" /* a scan, or an empty file */
+#define OA__DOCUMENT_PARTLY_SCANNED "file_partly_scanned"
 
 /* Fails as oa__document_read() would, but reads nothing and does not name the path. */
 OA_CHECKED oa_status oa__document_check_path(const char *path, oa_error **err);
@@ -28,9 +29,11 @@ OA_CHECKED oa_status oa__document_check_path(const char *path, oa_error **err);
 OA_CHECKED oa_status oa__document_read(const char *path, oa__buffer *out, oa_error **err);
 
 /* Gives the text of a PDF, DOCX, HTML or plain file, as a string that is never blank. The bytes say
- * which it is, and `name` counts where they do not. The error does not name the file. */
+ * which it is, and `name` counts where they do not. The error does not name the file. If scanned
+ * pages were left out, `*omission` says which. */
 OA_CHECKED oa_status oa__document_text(const char *bytes, size_t length, const char *name,
-                                       const oa_cancel *cancel, oa_value **out, oa_error **err);
+                                       const oa_cancel *cancel, oa_value **out, oa_value **omission,
+                                       oa_error **err);
 
 typedef struct oa__document {
     const char *bytes; /* a NUL follows the last */
@@ -38,9 +41,10 @@ typedef struct oa__document {
     const char *media_type;
     const oa_cancel *cancel;
     bool keeps_layout; /* of a PDF's pages, with spaces, and not the order of reading */
+    bool skips_scans;  /* a scanned page among pages of text is blank, and no failure */
 } oa__document;
 
-/* oa__document_text(), for a document whose type is known. */
+/* The text of a document whose type is known. */
 OA_CHECKED oa_status oa__document_extract(const oa__document *document, oa_value **out,
                                           oa_error **err);
 /* Fails in the same way for a PDF that is broken or encrypted. */

@@ -50,9 +50,8 @@ static oa_status read_path(const oa_value *file, const char *path, oa__buffer *o
                            oa_error **err) {
     oa_status status = oa__document_read(path, out, NULL);
     if (status)
-        return fail_with_file(
-            file, status, OA__FILE_CHANGED,
-            "it has changed since the run was given it: it is gone, or unreadable", err);
+        return fail_with_file(file, status, OA__FILE_CHANGED,
+                              "it is gone or unreadable, or this machine does not have it", err);
     OA_AUTO(oa_value) hash = oa__file_hash(out);
     OA_TRY(oa__made(hash, err));
     if (oa_value_equal(hash, oa_value_get(file, "sha256")))
@@ -95,9 +94,12 @@ static oa_status work_out(oa__file_access access, const oa_value *file, oa__file
                           oa_value **out, oa_error **err) {
     OA__BUFFER(bytes);
     OA_TRY(oa__file_bytes(access, file, &bytes, err));
-    oa__document document = {oa__buffer_text(&bytes), bytes.length,
-                             oa_value_string(oa_value_get(file, "media_type")), access.cancel,
-                             view == OA__FILE_TEXT_AS_LAID_OUT};
+    oa__document document = {oa__buffer_text(&bytes),
+                             bytes.length,
+                             oa_value_string(oa_value_get(file, "media_type")),
+                             access.cancel,
+                             view & OA__FILE_AS_LAID_OUT,
+                             view & OA__FILE_WITHOUT_SCANS};
     OA_AUTO(oa_error) failure = NULL;
     int64_t pages = 0;
     oa_status status = view == OA__FILE_PAGE_COUNT ? oa__pdf_page_count(&document, &pages, &failure)

@@ -39,8 +39,9 @@ OA_CHECKED oa_status oa__files_admit(oa_value **given, void *files, oa_error **e
 OA_CHECKED oa_status oa__file_stand_in(oa_value **given, void *unused, oa_error **err);
 /* Fails if a path or a URL would not be admitted, and reads no file. */
 OA_CHECKED oa_status oa__file_check_given(oa_value **given, void *unused, oa_error **err);
-/* Makes a path mean the same in any working directory. */
-OA_CHECKED oa_status oa__file_make_absolute(oa_value **given, void *unused, oa_error **err);
+/* Turns a path into `{path, file}`, with the absolute path and the file value. Where paths are
+ * allowed, that is admitted unread, so a run that lacks the file fails only when it uses it. */
+OA_CHECKED oa_status oa__file_pin(oa_value **given, void *unused, oa_error **err);
 
 /* The reverse of admitting: puts the path or a `data:` URL for each of the table's files that the
  * value holds. */
@@ -75,9 +76,10 @@ OA_CHECKED oa_status oa__file_bytes(oa__file_access access, const oa_value *file
                                     oa_error **err);
 
 typedef enum oa__file_view {
-    OA__FILE_TEXT,
-    OA__FILE_TEXT_AS_LAID_OUT,
-    OA__FILE_PAGE_COUNT /* of a PDF */
+    OA__FILE_TEXT = 0,
+    OA__FILE_AS_LAID_OUT = 1, /* these two are texts, and can be combined */
+    OA__FILE_WITHOUT_SCANS = 2,
+    OA__FILE_PAGE_COUNT = 4 /* of a PDF */
 } oa__file_view;
 OA_CHECKED oa_status oa__file_derive(oa__file_access access, const oa_value *file,
                                      oa__file_view view, oa_value **out, oa_error **err);

@@ -120,6 +120,15 @@ static oa_value *describe(const content *file) {
                          oa__file_hash(&file->bytes));
 }
 
+static oa_status source_of_path(const char *path, oa_value **out, oa_error **err) {
+    char folder[PATH_MAX] = "";
+    if (*path != '/' && !getcwd(folder, sizeof folder))
+        return oa__fail_errno(err, OA_ERR_IO, errno, "cannot find the working directory");
+    OA__BUFFER(whole);
+    oa__buffer_format(&whole, "%s%s%s", folder, *folder ? "/" : "", path);
+    return oa__made(*out = oa_value_pack("{s:t}", "path", oa__buffer_value(&whole)), err);
+}
+
 static oa_status read_source(const oa__files *files, oa_value **given, content *file,
                              oa_value **source, oa_error **err) {
     if (is_url(*given)) {
@@ -133,8 +142,7 @@ static oa_status read_source(const oa__files *files, oa_value **given, content *
                        "a file must be given here as a data: URL, such as " EXAMPLE
                        ", and not as a path");
     OA_TRY(read_path(*given, file, err));
-    OA_TRY(oa__file_make_absolute(given, NULL, err));
-    return oa__made(*source = oa_value_pack("{s:v}", "path", *given), err);
+    return source_of_path(oa_value_string(*given), source, err);
 }
 
 oa_status oa__files_admit(oa_value **given, void *table, oa_error **err) {
@@ -143,10 +151,16 @@ oa_status oa__files_admit(oa_value **given, void *table, oa_error **err) {
         return OA_OK;
     CONTENT(file);
     OA_AUTO(oa_value) source = NULL;
-    OA_TRY(read_source(files, given, &file, &source, err));
-    OA_TRY(oa__buffer_check(&file.name, err));
-    OA_AUTO(oa_value) value = describe(&file);
-    OA_TRY(oa__made(value, err));
+    OA_AUTO(oa_value) value = oa_value_ref(oa_value_get(*given, "file"));
+    const char *pinned_path = oa_value_string(oa_value_get(*given, "path"));
+    if (files->allows_paths && pinned_path && oa__is_file(value)) {
+        OA_TRY(source_of_path(pinned_path, &source, err));
+    } else {
+        OA_TRY(read_source(files, given, &file, &source, err));
+        OA_TRY(oa__buffer_check(&file.name, err));
+        oa_value_free(value);
+        OA_TRY(oa__made(value = describe(&file), err));
+    }
     OA_TRY(oa_value_put(&files->sources, oa_value_get(value, "sha256"), source, err));
     oa__value_assign(given, value);
     return OA_OK;
@@ -168,19 +182,17 @@ oa_status oa__file_check_given(oa_value **given, void *unused, oa_error **err) {
     return is_url(*given) ? read_url(*given, &file, err) : check_path(*given, err);
 }
 
-oa_status oa__file_make_absolute(oa_value **given, void *unused, oa_error **err) {
+oa_status oa__file_pin(oa_value **given, void *unused, oa_error **err) {
     (void)unused;
-    const char *path = oa_value_string(*given);
-    if (!path || *path == '/' || is_url(*given))
+    if (!oa_value_string(*given) || is_url(*given))
         return OA_OK;
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder))
-        return oa__fail_errno(err, OA_ERR_IO, errno, "cannot find the working directory");
-    OA__BUFFER(whole);
-    oa__buffer_format(&whole, "%s/%s", folder, path);
-    OA_AUTO(oa_value) value = NULL;
-    OA_TRY(oa__buffer_to_value(&whole, &value, err));
-    oa__value_assign(given, value);
+    OA__FILES(files);
+    files.allows_paths = true;
+    OA_TRY(oa__files_admit(given, &files, err));
+    OA_AUTO(oa_value) pinned = oa_value_pack(
+        "{s:v, s:v}", "path", oa_value_get(oa_value_at(files.sources, 0), "path"), "file", *given);
+    OA_TRY(oa__made(pinned, err));
+    oa__value_assign(given, pinned);
     return OA_OK;
 }
 

@@ -20,6 +20,8 @@
 #define OA__DEFAULT_OVERLAP(size) ((size) / 8)
 /* How many texts go to the model, and then to the store, at a time. */
 #define OA__EMBED_BATCH 128
+/* How many such requests an update has in flight. */
+#define OA__EMBED_REQUESTS 4
 /* For how many owners the codes stay in memory. */
 #define OA__CACHED_SHARDS 64
 
@@ -47,7 +49,9 @@ struct oa_index {
     /* A pipeline's loader may set these three. */
     bool allows_empty;
     bool is_read_only; /* a memory is embedded, and not stored */
-    char *advice;      /* on how to build it, for errors */
+    char *pipeline;    /* the path of its file, as that was given */
+
+    _Atomic uint64_t model_trusted_until_ns; /* for provenance.c */
 
     pthread_mutex_t mutex; /* for the rest */
     uint64_t searches;
@@ -68,7 +72,7 @@ static inline oa__shard_key oa__shard_key_of(const oa_index *index, const char *
 
 /* Embedding for one call of the index, with the totals of what that used. */
 typedef struct oa__embedding {
-    const oa_index *index;
+    oa_index *index;
     oa_step *step;
     const oa_cancel *cancel;
     int64_t dimensions; /* that every vector must have, or 0 until the first */
@@ -81,10 +85,28 @@ typedef struct oa__embedding {
 OA_CHECKED oa_status oa__embedding_expect(oa__embedding *embedding, int64_t dimensions,
                                           oa_error **err);
 /* Gives a list with the bytes of each text's vector (vectors.h). */
+OA_CHECKED oa_status oa__embed_unchecked(oa__embedding *embedding, const oa_value *texts,
+                                         const char *input_type, oa_value **out, oa_error **err);
+/* The same, with oa__index_check_model(). */
 OA_CHECKED oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts,
                                      const char *input_type, oa_value **out, oa_error **err);
 /* Puts `input_tokens` and `cost`, as a builder of base/value/builders.h does. */
 void oa__embedding_put_usage(const oa__embedding *embedding, oa_value **map);
+
+/* provenance.c */
+
+/* Fails if the model no longer gives the vectors that the index was built from. */
+OA_CHECKED oa_status oa__index_check_model(oa__embedding *embedding, oa_error **err);
+/* Makes that accept whatever the model is now. */
+OA_CHECKED oa_status oa__index_forget_model(oa_index *index, oa_error **err);
+/* Notes which pipeline file is building the index. Unless it `takes_over`, it is refused if that
+ * would undo another's work. */
+OA_CHECKED oa_status oa__index_note_builder(const oa_index *index, bool takes_over, oa_error **err);
+
+/* requests.c: embeds a list or map of [key, text], and saves the vectors under their keys. */
+OA_CHECKED oa_status oa__embed_and_save(oa__embedding *embedding, oa__passage_store *store,
+                                        const oa__shard_key *shard, const oa_value *wanted,
+                                        oa_error **err);
 
 /* source.c: makes the sources that oa__shard_write() takes. */
 

@@ -101,7 +101,7 @@ void oa_index_free(oa_index *index) {
     oa__free(index->folder);
     oa__free(index->model);
     oa__free(index->chunking);
-    oa__free(index->advice);
+    oa__free(index->pipeline);
     pthread_mutex_destroy(&index->mutex);
     oa__free(index);
 }
@@ -140,8 +140,8 @@ oa_status oa__embedding_expect(oa__embedding *embedding, int64_t dimensions, oa_
                         embedding->dimensions, dimensions);
 }
 
-oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const char *input_type,
-                          oa_value **out, oa_error **err) {
+oa_status oa__embed_unchecked(oa__embedding *embedding, const oa_value *texts,
+                              const char *input_type, oa_value **out, oa_error **err) {
     const oa_index *index = embedding->index;
     OA_AUTO(oa_value) config = oa_value_ref(index->embed_config);
     OA_TRY(oa_value_set_take(&config, "input_type", OA_TEMP(oa_value_new_string(input_type)), err));
@@ -150,7 +150,6 @@ oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const
                                 embedding->step, embedding->cancel};
     OA_AUTO(oa_value) response = NULL;
     OA_TRY(oa__embed_off_record(index->embedder, &request, &response, err));
-    embedding->texts += (int64_t)oa_value_count(texts);
     embedding->input_tokens +=
         oa_value_int(oa_value_get(oa_value_get(response, "usage"), "input_tokens"));
     embedding->cost += oa_value_float(oa_value_get(response, "cost"));
@@ -162,6 +161,18 @@ oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const
     OA_TRY(oa__embedding_expect(embedding, dimensions, err));
     *out = oa__list_convert(oa_value_get(response, "vectors"), to_vector, NULL);
     return oa__made(*out, err);
+}
+
+/* The check comes second, so that what is wrong with the model shows in the request that matters.
+ */
+oa_status oa__embed_texts(oa__embedding *embedding, const oa_value *texts, const char *input_type,
+                          oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) vectors = NULL;
+    OA_TRY(oa__embed_unchecked(embedding, texts, input_type, &vectors, err));
+    embedding->texts += (int64_t)oa_value_count(texts);
+    OA_TRY(oa__index_check_model(embedding, err));
+    *out = OA_MOVE(vectors);
+    return OA_OK;
 }
 
 void oa__embedding_put_usage(const oa__embedding *embedding, oa_value **map) {

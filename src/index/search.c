@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/value/builders.h"
-#include "graph/calls/call_entry.h"
+#include "graph/calls/cache.h"
 #include "graph/events/call.h"
 #include "index/ranking.h"
 #include "provider/layer.h"
@@ -22,9 +22,14 @@ enum {
 
 static oa_status fail_not_built(const oa_index *index, const char *problem, oa_error **err) {
     OA_TRY(oa__made(problem, err));
+    const char *name = oa_value_string(index->name);
+    const char *quote = index->pipeline && strchr(index->pipeline, ' ') ? "'" : "";
+    OA__AUTO(char) advice = index->pipeline ? oa__format("run `oa index %s%s%s %s PATH...`", quote,
+                                                         index->pipeline, quote, name)
+                                            : oa__strdup("call oa_index_update()");
+    OA_TRY(oa__made(advice, err));
     return oa_fail_with(err, OA_ERR_NOT_FOUND, &(oa_error_options){.type = OA__INDEX_NOT_BUILT},
-                        "the index \"%s\" %s: %s", oa_value_string(index->name), problem,
-                        index->advice ? index->advice : "call oa_index_update()");
+                        "the index \"%s\" %s: %s", name, problem, advice);
 }
 
 static int length_of_name(const char *model) {
@@ -160,14 +165,46 @@ static oa_status rerank(const oa_index *index, const oa_search_request *request,
     return oa__made(best, err);
 }
 
+static bool is_scripted(const oa__model_layer *model) {
+    return model && oa__model_layer_provider(model)->is_scripted;
+}
+
+static oa_value *origin_of(const oa__model_layer *model) {
+    const oa__model_layer *provider = model ? oa__model_layer_provider(model) : NULL;
+    return provider ? oa_value_pack("[v, v]", provider->identity, provider->origin)
+                    : oa_value_new_null();
+}
+
+/* The shards' counts change with anything that is added or removed, so no hit is stale. */
+static oa_status consult_cache(const oa_index *index, const oa_value *shards, oa__call_entry *entry,
+                               const oa_cancel *cancel, oa__lease *lease, oa_value **out,
+                               oa_error **err) {
+    if (!entry->step || !index->embedder || entry->is_canned)
+        return OA_OK;
+    OA_AUTO(oa_value) origin =
+        oa_value_pack("[v, v, t, t, v]", index->name, shards, origin_of(OA__LAYER(index->embedder)),
+                      origin_of(OA__LAYER(index->reranker)), index->rerank_config);
+    OA_AUTO(oa_value) found = NULL;
+    OA_TRY(oa__cache_set_key(entry, origin, err));
+    OA_TRY(oa__cache_find(entry, cancel, lease, &found, err));
+    if ((*out = oa_value_ref(oa_value_get(found, "reply"))))
+        oa__call_entry_repeat(entry, "cache", found);
+    return OA_OK;
+}
+
 static oa_status search(oa_index *index, const oa_search_request *request, oa__embedding *embedding,
-                        oa_value **out, oa_error **err) {
+                        oa__call_entry *entry, oa__lease *lease, oa_value **out, oa_error **err) {
     oa__passage_store *store = NULL;
     char owner[OA__ISOLATION_KEY_SIZE];
     OA_AUTO(oa_value) shards = NULL;
     OA_TRY(oa__passages_of(index, &store, err));
     OA_TRY(oa__memory_owner(index, request->step, request->metadata, owner, err));
     OA_TRY(choose_shards(index, store, owner, &shards, err));
+    entry->is_canned =
+        is_scripted(OA__LAYER(index->embedder)) || is_scripted(OA__LAYER(index->reranker));
+    OA_TRY(consult_cache(index, shards, entry, request->cancel, lease, out, err));
+    if (*out)
+        return OA_OK;
     size_t candidates = MAX((size_t)request->top_k, CANDIDATES);
     OA__RANKING(ranking);
     if (strspn(oa_value_string(request->query), " \t\r\n") < oa_value_count(request->query))
@@ -181,15 +218,12 @@ static oa_status search(oa_index *index, const oa_search_request *request, oa__e
     return OA_OK;
 }
 
-static bool is_scripted(const oa__model_layer *model) {
-    return model && oa__model_layer_provider(model)->is_scripted;
-}
-
 static oa_status search_on_record(oa_index *index, const oa_search_request *request, oa_value **out,
                                   oa_error **err) {
     OA_AUTO(oa_value) asked =
         oa_value_pack("{s:v, s:I}", "query", request->query, "top_k", request->top_k);
     OA__CALL_ENTRY(entry);
+    OA__LEASE(lease);
     OA_TRY(oa__call_entry_begin(&entry, request->step, "search", index->name, asked, err));
     OA_AUTO(oa_value) results = NULL;
     OA_AUTO(oa_error) failure = NULL;
@@ -198,13 +232,14 @@ static oa_status search_on_record(oa_index *index, const oa_search_request *requ
         OA_TRY(oa__call_entry_replay(&entry, request->cancel, &results, &failure, err));
         if (entry.is_canned)
             OA_TRY(oa__step_mark_scripted(request->step, err));
-    } else if (search(index, request, &embedding, &results, &failure) == OA_OK) {
-        entry.is_canned =
-            is_scripted(OA__LAYER(index->embedder)) || is_scripted(OA__LAYER(index->reranker));
+    } else if (search(index, request, &embedding, &entry, &lease, &results, &failure) ||
+               entry.source) {
+        entry.key[0] = '\0';
     }
     if (entry.step && embedding.texts > 0)
         oa__embedding_put_usage(&embedding, &entry.facts);
     OA_TRY(oa__call_entry_end(&entry, results, failure, err));
+    OA_TRY(oa__cache_publish(&entry, &lease, err));
     OA_TRY(oa__fail_again(err, failure));
     *out = results ? OA_MOVE(results) : oa_value_new_list();
     return OA_OK;

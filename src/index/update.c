@@ -1,8 +1,9 @@
 /* oa_index_update(), for hosts and `oa index`: brings an index into line with its files.
  *
  * Vectors are saved as they arrive, and a file replaces its earlier passages in one transaction
- * once it has all of them. So a search never sees half a file, and a kill loses one request at
- * most. What is gone is dropped last, so a file that has only moved finds its vectors. */
+ * once it has all of them. So a search never sees half a file, and a kill loses only the
+ * requests in flight. What is gone is dropped last, so a file that has only moved finds its
+ * vectors. */
 #include "base/error.h"
 #include "base/options.h"
 #include "base/text.h"
@@ -22,7 +23,7 @@ typedef struct updating {
     oa_value *files;   /* as oa__files_find() gives them */
     oa_value *stored;  /* from a file's name to its row of oa__sources_list(), under this model */
     oa_value *known;   /* the same under any model */
-    oa_value *pending; /* sources that wait for enough passages to fill a request */
+    oa_value *pending; /* sources that wait for enough passages to fill the requests */
     size_t pending_passages;
     oa_value *gone; /* the ids of the sources to drop */
     oa_value *report;
@@ -60,25 +61,7 @@ static oa_status drop(updating *self, const oa_value *name, oa_error **err) {
 
 /* Embedding and saving. */
 
-/* `wanted` maps the decimal of a vector's key to [key, text]. It is emptied. */
-static oa_status embed_wanted(updating *self, oa_value **wanted, oa_error **err) {
-    OA_AUTO(oa_value) batch = OA_MOVE(*wanted);
-    OA_AUTO(oa_value) texts = NULL;
-    OA_AUTO(oa_value) vectors = NULL;
-    OA_AUTO(oa_value) keyed = oa_value_new_list();
-    if (!batch)
-        return OA_OK;
-    for (size_t i = 0; i < oa_value_count(batch); i++)
-        OA_TRY(oa_value_append(&texts, oa_value_at(oa_value_at(batch, i), 1), err));
-    OA_TRY(oa__embed_texts(&self->embedding, texts, "document", &vectors, err));
-    for (size_t i = 0; i < oa_value_count(batch); i++)
-        oa__list_push(&keyed, oa_value_pack("[v, v]", oa_value_at(oa_value_at(batch, i), 0),
-                                            oa_value_at(vectors, i)));
-    OA_TRY(oa__made(keyed, err));
-    return oa__shard_write(
-        self->store, &(oa__shard_change){self->shard, self->embedding.dimensions, keyed}, err);
-}
-
+/* `wanted` maps the decimal of a vector's key to [key, text]. */
 static oa_status want_vectors(updating *self, const oa_value *source, oa_value **wanted,
                               oa_error **err) {
     for (size_t i = 0; i < oa__source_count(source); i++) {
@@ -89,8 +72,6 @@ static oa_status want_vectors(updating *self, const oa_value *source, oa_value *
             continue;
         oa_value *entry = oa_value_pack("[I, v]", key, oa__source_text(source, i));
         OA_TRY(oa_value_set_take(wanted, oa__decimal_of(key).text, &entry, err));
-        if (oa_value_count(*wanted) == OA__EMBED_BATCH)
-            OA_TRY(embed_wanted(self, wanted, err));
     }
     return OA_OK;
 }
@@ -99,7 +80,7 @@ static oa_status add_codes(updating *self, oa_value **sources, oa_error **err) {
     OA_AUTO(oa_value) wanted = NULL;
     for (size_t i = 0; i < oa_value_count(*sources); i++)
         OA_TRY(want_vectors(self, oa_value_at(*sources, i), &wanted, err));
-    OA_TRY(embed_wanted(self, &wanted, err));
+    OA_TRY(oa__embed_and_save(&self->embedding, self->store, &self->shard, wanted, err));
     for (size_t i = 0; i < oa_value_count(*sources); i++) {
         OA_AUTO(oa_value) source = oa_value_ref(oa_value_at(*sources, i));
         OA_TRY(oa__source_set_codes(self->store, &source, err));
@@ -129,16 +110,6 @@ static oa_status save_apart(updating *self, const oa_value *sources, const oa_er
     return save(self, second, err);
 }
 
-/* A model that refuses even one word would refuse every file, and that ends the update. */
-static oa_status check_model(updating *self, oa_error **err) {
-    if (self->embedding.texts > 0)
-        return OA_OK;
-    OA_AUTO(oa_value) word = oa_value_pack("[s]", "ready");
-    OA_AUTO(oa_value) vectors = NULL;
-    OA_TRY(oa__made(word, err));
-    return oa__embed_texts(&self->embedding, word, "document", &vectors, err);
-}
-
 static oa_status save(updating *self, const oa_value *sources, oa_error **err) {
     OA_AUTO(oa_value) coded = oa_value_ref(sources);
     OA_AUTO(oa_error) failure = NULL;
@@ -146,13 +117,15 @@ static oa_status save(updating *self, const oa_value *sources, oa_error **err) {
         const char *category = oa_error_category(failure);
         if (!category || strcmp(category, "provider_invalid_request") != 0)
             return oa__fail_again(err, failure);
-        OA_TRY(check_model(self, err));
+        /* A model that refuses even the sample would refuse every file. */
+        OA_TRY(oa__index_check_model(&self->embedding, err));
         return save_apart(self, sources, failure, err);
     }
     OA_TRY(oa__shard_write(self->store, &(oa__shard_change){self->shard, .sources = coded}, err));
     for (size_t i = 0; i < oa_value_count(sources); i++) {
         const oa_value *name = oa_value_get(oa_value_at(sources, i), "name");
-        OA_TRY(tell(self, name, oa_value_find(self->known, name) ? "changed" : "added", NULL, err));
+        OA_TRY(tell(self, name, oa_value_find(self->known, name) ? "changed" : "added",
+                    oa_value_string(oa_value_get(oa_value_at(sources, i), "omission")), err));
     }
     return OA_OK;
 }
@@ -180,15 +153,17 @@ static oa_status read_source(const updating *self, const oa_value *name, const c
         return OA_OK;
     OA_AUTO(oa_value) digest = oa_value_new_string(whole);
     OA_AUTO(oa_value) text = NULL;
+    OA_AUTO(oa_value) omission = NULL;
     OA_AUTO(oa_value) results = NULL;
     OA_TRY(oa__made(digest, err));
     OA_TRY(oa__document_text(oa__buffer_text(&bytes), bytes.length, path, self->request.cancel,
-                             &text, err));
+                             &text, &omission, err));
     OA_TRY(oa__cut_text(self->index, text, name, &results, err));
     if (oa_value_count(results) == 0)
         return oa_fail_with(err, OA_ERR_INVALID, &(oa_error_options){.type = OA__DOCUMENT_NO_TEXT},
                             "it has no text");
-    return oa__source_new(&self->shard, name, digest, results, out, err);
+    OA_TRY(oa__source_new(&self->shard, name, digest, results, out, err));
+    return omission ? oa_value_set(out, "omission", omission, err) : OA_OK;
 }
 
 static oa_status pass_over(updating *self, const oa_value *name, const oa_error *failure,
@@ -215,7 +190,8 @@ static oa_status update_file(updating *self, const oa_value *name, const oa_valu
         return pass_over(self, name, failure, err);
     if (!source)
         return tell(self, name, "unchanged", NULL, err);
-    if (self->pending_passages + oa__source_count(source) > OA__EMBED_BATCH)
+    if (self->pending_passages + oa__source_count(source) >
+        (size_t)OA__EMBED_REQUESTS * OA__EMBED_BATCH)
         OA_TRY(save_pending(self, err));
     self->pending_passages += oa__source_count(source);
     return oa_value_append(&self->pending, source, err);
@@ -269,8 +245,10 @@ static oa_status count_passages(updating *self, oa_error **err) {
 }
 
 static oa_status update(updating *self, oa_error **err) {
-    if (self->request.rebuild == OA_ON)
+    if (self->request.rebuild == OA_ON) {
         OA_TRY(oa__shards_outdate(self->store, self->shard.name, err));
+        OA_TRY(oa__index_forget_model(self->index, err));
+    }
     OA_AUTO(oa_value) shards = NULL;
     OA_TRY(oa__shards_list(self->store, self->shard.name, NULL, &shards, err));
     bool has_files = oa_value_count(self->request.paths) > 0;
@@ -308,6 +286,7 @@ static oa_status begin(updating *self, oa__lease *lease, oa_error **err) {
     if (status == OA_ERR_CONFLICT)
         return oa_fail(err, status, "the index \"%s\" is being updated already", self->shard.name);
     OA_TRY(status);
+    OA_TRY(oa__index_note_builder(index, self->request.rebuild == OA_ON, err));
     self->report =
         oa_value_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:i}", "added", 0, "changed", 0, "unchanged",
                       0, "removed", 0, "skipped", 0, "failed", 0, "passages", 0);

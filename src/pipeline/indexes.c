@@ -74,10 +74,7 @@ static oa_status load_index(oa__loader *loader, oa__yaml_entry entry, const oa_v
     OA_TRY(oa__locate_error(loader, entry.key, oa_index_open(&options, out, err), err));
     OA_TRY(oa__arena_keep(loader->arena, *out, release_oa_index, err));
     (*out)->is_read_only = loader->dry_run != NULL;
-    const char *quote = strchr(loader->path, ' ') ? "'" : "";
-    (*out)->advice =
-        oa__format("run `oa index %s%s%s %s PATH...`", quote, loader->path, quote, options.name);
-    return oa__made((*out)->advice, err);
+    return oa__made((*out)->pipeline = oa__strdup(loader->path), err);
 }
 
 oa_status oa__load_indexes(oa__loader *loader, oa_error **err) {

@@ -192,6 +192,13 @@ oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn vi
 
 oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
                       const char *run_id, oa_error **err);
+/* The halves of that: one encodes, and the other writes within a transaction. */
+oa_status oa__sql_plan_documents(const oa__sql_store *store, const char *collection,
+                                 const oa_value *documents, const char *run_id, oa_value **changes,
+                                 oa_error **err);
+oa_status oa__sql_apply_documents(oa__sql_store *store, void *changes, oa_error **err);
+oa_status oa__sql_claim_with(void *data, const oa_value *record, const char *collection,
+                             const oa_value *documents, oa_error **err);
 oa_status oa__sql_get(void *data, const char *collection, const char *key, oa_value **out,
                       oa_error **err);
 oa_status oa__sql_scan(void *data, const char *collection, const char *prefix, const char *from,

@@ -80,7 +80,16 @@ static oa_status plan(const oa__sql_store *store, oa_value **changes, const char
     return oa_value_append_take(changes, &row, err);
 }
 
-static oa_status apply(oa__sql_store *store, void *changes, oa_error **err) {
+oa_status oa__sql_plan_documents(const oa__sql_store *store, const char *collection,
+                                 const oa_value *documents, const char *run_id, oa_value **changes,
+                                 oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(documents); i++)
+        OA_TRY(plan(store, changes, collection, oa_value_string(oa_value_key_at(documents, i)),
+                    oa_value_at(documents, i), run_id, err));
+    return OA_OK;
+}
+
+oa_status oa__sql_apply_documents(oa__sql_store *store, void *changes, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(changes); i++) {
         const oa_value *change = oa_value_at(changes, i);
         const char *run_id = oa_value_string(oa_value_at(change, 4));
@@ -106,14 +115,14 @@ static bool only_removes(const oa_value *documents) {
 oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
                       const char *run_id, oa_error **err) {
     OA_AUTO(oa_value) changes = NULL;
-    for (size_t i = 0; i < oa_value_count(documents); i++)
-        OA_TRY(plan(data, &changes, collection, oa_value_string(oa_value_key_at(documents, i)),
-                    oa_value_at(documents, i), run_id, err));
+    OA_TRY(oa__sql_plan_documents(data, collection, documents, run_id, &changes, err));
     const char *shared = run_id ? NULL : oa_value_string(oa_value_key_at(documents, 0));
     OA_AUTO(oa_error) failure = NULL;
-    oa_status status = oa__sql_write_shared(data, collection, shared, apply, changes, &failure);
+    oa_status status =
+        oa__sql_write_shared(data, collection, shared, oa__sql_apply_documents, changes, &failure);
     if (status == OA_ERR_IO && only_removes(documents) && oa__sql_make_room(data))
-        return oa__sql_write_shared(data, collection, shared, apply, changes, err);
+        return oa__sql_write_shared(data, collection, shared, oa__sql_apply_documents, changes,
+                                    err);
     return oa__fail_again(err, failure);
 }
 

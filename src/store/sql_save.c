@@ -57,6 +57,7 @@ typedef struct saving {
     const char *invocation_id;
     history_end *last;     /* as this process left it, or NULL */
     const oa_value *calls; /* or NULL */
+    oa_value *documents;   /* as oa__sql_plan_documents() gives them, or NULL */
 
     /* The row to write. It follows `last`, if there is one. */
     oa__buffer line;
@@ -335,7 +336,8 @@ static oa_status write_record(oa__sql_store *store, void *data, oa_error **err) 
     bool follows = save->reason != OA_SAVE_CLAIM && save->last && save->last->record &&
                    oa_value_int(oa__sql_cell(end, 0, 0)) == save->last->id &&
                    oa_value_int(oa__sql_cell(end, 0, 1)) == save->last->checksum;
-    return follows ? write_next(store, save, &run, err) : write_first(store, save, &run, err);
+    OA_TRY(follows ? write_next(store, save, &run, err) : write_first(store, save, &run, err));
+    return oa__sql_apply_documents(store, save->documents, err);
 }
 
 /* Remembering it. */
@@ -371,18 +373,30 @@ static void keep_last_save(oa__sql_store *store, saving *save) {
         entry->item = OA_MOVE(save->last);
 }
 
-oa_status oa__sql_save_with_calls(void *data, const oa_value *record, oa_save_reason reason,
-                                  const oa_value *calls, oa_error **err) {
-    oa__sql_store *store = data;
+static oa_status save_all(oa__sql_store *store, const oa_value *record, oa_save_reason reason,
+                          const oa_value *calls, oa_value *documents, oa_error **err) {
     const char *id = oa__record_text(record, "invocation_id");
     __attribute__((cleanup(saving_free)))
-    saving save = {record, reason, id, take_last_save(store, id), calls};
+    saving save = {record, reason, id, take_last_save(store, id), calls, documents};
     OA_TRY(save.last ? encode(store, &save, record, err) : encode_first(store, &save, err));
     OA_TRY(encode_summary_change(store, &save, err));
     OA_TRY(oa__sql_write(store, write_record, &save, err));
     if (!is_final(&save))
         keep_last_save(store, &save);
     return OA_OK;
+}
+
+oa_status oa__sql_save_with_calls(void *data, const oa_value *record, oa_save_reason reason,
+                                  const oa_value *calls, oa_error **err) {
+    return save_all(data, record, reason, calls, NULL, err);
+}
+
+oa_status oa__sql_claim_with(void *data, const oa_value *record, const char *collection,
+                             const oa_value *documents, oa_error **err) {
+    OA_AUTO(oa_value) changes = NULL;
+    OA_TRY(oa__sql_plan_documents(data, collection, documents, oa__record_text(record, "run_id"),
+                                  &changes, err));
+    return save_all(data, record, OA_SAVE_CLAIM, NULL, changes, err);
 }
 
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {

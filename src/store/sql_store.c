@@ -125,6 +125,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     backend.data = store;
     OA_TRY(oa_store_new(&backend, options, &handle, err));
     handle->calls = &oa__sql_call_backend;
+    handle->claim_with = oa__sql_claim_with;
     handle->passages = &oa__sql_passage_backend;
     OA_TRY(oa__made(store->name, err));
     oa_switch create = options->create;

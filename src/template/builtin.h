@@ -68,6 +68,6 @@ bool oa__builtin_flag(const oa__builtin_call *call, size_t index);
 
 /* `chunks`, for a file. */
 OA_CHECKED oa_status oa__jinja_chunk_file(oa__rendering *r, const oa_value *file, size_t size,
-                                          size_t overlap, oa_value **out);
+                                          size_t overlap, bool skips_scans, oa_value **out);
 
 #endif

@@ -14,14 +14,15 @@ static oa_status text(const oa__builtin_call *call, const oa_value *subject, oa_
     if (!oa__is_file(subject))
         return oa__jinja_fail(call->r, "`text` takes a value of the type file, not %s",
                               oa__jinja_type(subject));
-    return read_text(call->r, subject,
-                     oa__builtin_flag(call, 0) ? OA__FILE_TEXT_AS_LAID_OUT : OA__FILE_TEXT, out);
+    unsigned view = (oa__builtin_flag(call, 0) ? OA__FILE_AS_LAID_OUT : OA__FILE_TEXT) |
+                    (oa__builtin_flag(call, 1) ? OA__FILE_WITHOUT_SCANS : OA__FILE_TEXT);
+    return read_text(call->r, subject, (oa__file_view)view, out);
 }
 
 oa_status oa__jinja_chunk_file(oa__rendering *r, const oa_value *file, size_t size, size_t overlap,
-                               oa_value **out) {
+                               bool skips_scans, oa_value **out) {
     OA_AUTO(oa_value) whole = NULL;
-    OA_TRY(read_text(r, file, OA__FILE_TEXT, &whole));
+    OA_TRY(read_text(r, file, skips_scans ? OA__FILE_WITHOUT_SCANS : OA__FILE_TEXT, &whole));
     /* A large overlap repeats the text many times, so that is paid for first. */
     size_t count = oa_value_count(whole) / (size - overlap);
     size_t each = size < oa_value_count(whole) ? size : oa_value_count(whole);
@@ -30,6 +31,6 @@ oa_status oa__jinja_chunk_file(oa__rendering *r, const oa_value *file, size_t si
 }
 
 const oa__builtin oa__jinja_file_builtins[] = {
-    {"text", OA__BUILTIN_FILTER, OA__SUBJECT_ANY, text, "a", {"layout"}},
+    {"text", OA__BUILTIN_FILTER, OA__SUBJECT_ANY, text, "aa", {"layout", "skip_scans"}},
     {0},
 };

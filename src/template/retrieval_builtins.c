@@ -41,7 +41,8 @@ static oa_status chunks(const oa__builtin_call *call, const oa_value *subject, o
         return oa__jinja_fail(call->r, "`chunks` needs an overlap from 0 to just below its size");
     size_t stride = (size_t)(size - overlap);
     if (oa__is_file(subject))
-        return oa__jinja_chunk_file(call->r, subject, (size_t)size, (size_t)overlap, out);
+        return oa__jinja_chunk_file(call->r, subject, (size_t)size, (size_t)overlap,
+                                    oa__builtin_flag(call, 2), out);
     *out = oa_value_new_list();
     if (oa_value_kind(subject) == OA_KIND_STRING)
         return chunk_text(call->r, oa__substring_of(subject), (size_t)size, stride, out);
@@ -115,7 +116,12 @@ static oa_status nearest(const oa__builtin_call *call, const oa_value *subject, 
 }
 
 const oa__builtin oa__jinja_retrieval_builtins[] = {
-    {"chunks", OA__BUILTIN_FILTER, OA__SUBJECT_ANY, chunks, "Ii", {"size", "overlap"}},
+    {"chunks",
+     OA__BUILTIN_FILTER,
+     OA__SUBJECT_ANY,
+     chunks,
+     "Iia",
+     {"size", "overlap", "skip_scans"}},
     {"nearest",
      OA__BUILTIN_FILTER,
      OA__SUBJECT_ITEMS,

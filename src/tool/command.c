@@ -6,6 +6,8 @@
 #include "base/options.h"
 #include "base/process.h"
 #include "graph/events/call.h"
+#include "graph/run/step_files.h"
+#include "tool/command_files.h"
 
 #include <openarmature/tool.h>
 
@@ -33,6 +35,9 @@ static oa_status run(const oa_tool_request *request, oa_value **out, oa_error **
     const command *program = request->data;
     OA_AUTO(oa_value) env = oa_value_ref(program->env);
     OA_TRY(make_env(request, &env, err));
+    __attribute__((cleanup(oa__command_files_clear)))
+    oa__command_files files = {oa__step_files(request->step)};
+    OA_TRY(oa__command_files_offer(&files, request->arguments, &env, err));
     OA__BUFFER(input);
     oa__json_write(&input, request->arguments, 0);
     oa__buffer_append_byte(&input, '\n');

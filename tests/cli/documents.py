@@ -6,6 +6,7 @@ import zipfile
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(64))
 WAV = b"RIFF\x24\0\0\0WAVEfmt " + bytes(range(64))
 OGG = b"OggS\0\x02" + bytes(range(64))
+SCAN, LOGO = (612, 792), (72, 72)
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
 
@@ -18,12 +19,15 @@ def url(data, header="application/pdf"):
 
 
 def pdf(*pages, encrypted=False):
-    """A page for each text. An empty one has only a drawing, as a scan has only an image."""
+    """A page for each text. An empty one has a drawing, and a size in points has a picture."""
     kids = " ".join(f"{4 + 2 * i} 0 R" for i in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
                "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"]
     for text in pages:
         stream = f"BT /F1 12 Tf 72 720 Td ({text}) Tj ET" if text else "0 0 99 99 re f"
+        if isinstance(text, tuple):
+            stream = (f"{text[0]} 0 0 {text[1]} 0 0 cm BI /W 20 /H 20 /CS /G /BPC 8 ID "
+                      f"{'x' * 400} EI")
         objects += ["<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]"
                     f"/Resources<</Font<</F1 3 0 R>>>>/Contents {len(objects) + 2} 0 R>>",
                     f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream"]

@@ -7,6 +7,7 @@ from cluster_support import is_built_with, shared_postgres
 from servers import Response
 from support import FILE
 
+SAMPLE = "Is this still the same model?"
 SYNONYMS = {"automobile": "car", "reimbursement": "refund"}
 SEARCHING = """
     state:
@@ -56,7 +57,7 @@ class IndexTest(serving.ServeTest):
 
     @property
     def embedded(self):
-        return [text for body in self.server.bodies for text in body["input"]]
+        return [text for body in self.server.bodies for text in body["input"] if text != SAMPLE]
 
     def search(self, query, *words, name="docs"):
         return self.oa("search", FILE, name, "--json", *words, "--", query).lines

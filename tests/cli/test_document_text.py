@@ -40,6 +40,17 @@ class Text(support.CliTest):
               [{"text": "One two", "page": 1}, {"text": "three", "page": 1},
                {"text": "Four", "page": 3}]]])
 
+    def test_a_scanned_page_among_others_is_left_out_only_on_request(self):
+        scan, logo = documents.SCAN, documents.LOGO
+        files = {"a.pdf": pdf(scan, "One", logo, scan), "b.pdf": pdf("One", logo, "")}
+        failed, whole = self.read(files, status=1)
+        self.assertIn("only a picture, such as a scan, on pages 1, 4:", failed)
+        self.assertEqual(whole, "One\n\n\f\f\f")
+        self.pipeline(READING % "{{ [file | text(skip_scans=true), "
+                                "file | chunks(9, skip_scans=true)] }}")
+        self.assertEqual(self.state({"file": "a.pdf"})["out"],
+                         ["\fOne\n\n\f\f\f", [{"text": "One", "page": 2}]])
+
     def test_a_word_document_keeps_its_tables_and_accepts_its_changes(self):
         cells = "".join(f"<w:tc>{inner}</w:tc>" for inner in [
             paragraph("a") + paragraph("b"), "<w:p/>", paragraph("c")])

@@ -1,7 +1,10 @@
 """Fields of type `file`: who may name a path, where the bytes go, and how long they last."""
 import hashlib
 import json
+import sqlite3
+from contextlib import closing
 
+import cluster_support
 import documents
 import servers
 import serving
@@ -59,7 +62,7 @@ class Paths(FileTest):
         server = self.serve_text(PAUSING)
         run = server.post("/runs", {"input": {"doc": "data:,mine"}}).json["run_id"]
         for given in [self.path, "missing.txt", "file://" + self.path, self.forged,
-                      {**self.forged, "path": self.path}]:
+                      {**self.forged, "path": self.path}, {"file": self.forged, "path": self.path}]:
             for route, body in [("/runs", {"input": {"doc": given}}),
                                 ("/runs", {"input": {"more": [{"page": given}]}}),
                                 (f"/runs/{run}/signal", {"more": [{"page": given}]})]:
@@ -241,6 +244,34 @@ class Bytes(FileTest):
         self.oa("prune", "--older-than", "0s")
         self.assertEqual(self.kept(), "")
 
+    def test_a_run_and_its_upload_are_saved_together_or_not_at_all(self):
+        self.pipeline(PAUSING)
+        self.run_file({}, status=3)
+        store, = self.folder.rglob("*.db")
+        with closing(sqlite3.connect(store)) as db:
+            db.execute("CREATE TRIGGER full BEFORE INSERT ON oa_documents WHEN"
+                       " NEW.collection = 'oa.files' BEGIN SELECT RAISE(ABORT, 'full'); END")
+            self.refused("could not be saved", "run", FILE, "--input", '{"doc": "data:,mine"}')
+            self.assertEqual(db.execute("SELECT count(*) FROM oa_runs").fetchone(), (1,))
+
+    def test_a_command_finds_its_files_in_its_environment(self):
+        self.pipeline("""
+            state: {doc: file, more: list<file>, out: {type: string, default: ""}}
+            tools:
+              join:
+                description: Joins.
+                command: [sh, -c, 'cat "$OA_FILE_doc" "$OA_FILE_a_b_0"; echo "$OA_FILE_forged"']
+            entry: a
+            nodes:
+              a:
+                tool:
+                  name: join
+                  arguments: {doc: "{{ doc }}", a-b: "{{ more }}",
+                              forged: {name: a, media_type: b, size: 1, sha256: c}}
+                  into: out""")
+        given = {"doc": self.file("a.txt", b"path, "), "more": [url(b"upload", "text/plain")]}
+        self.assertEqual(self.state(given)["out"].strip(), "path, upload")
+
     def test_a_session_keeps_the_files_of_its_history(self):
         model = self.model("Read.")
         self.pipeline(MODEL, """
@@ -272,6 +303,21 @@ class Rows(FileTest):
         texts = [body["messages"][0]["content"][0]["text"] for body in model.bodies]
         self.assertEqual(sorted(texts), ["A", "B", "C"])
 
+    def test_files_that_move_during_a_batch_fail_only_rows_that_have_not_run(self):
+        def move(_):
+            for name in "ab":
+                (self.folder / "in" / name).unlink(missing_ok=True)
+            return "Read."
+
+        self.model(move)
+        self.pipeline(ASKING)
+        for name in "abc":
+            self.write(f"in/{name}", name)
+        self.oa("batch", FILE, "in", "--column", "file=doc", "--output", "out.jsonl",
+                "--concurrency", 1, status=1)
+        rows = map(json.loads, (self.folder / "out.jsonl").read_text().splitlines())
+        self.assertEqual([row["status"] for row in rows], ["completed", "failed", "completed"])
+
     def test_past_runs_become_cases_whose_checks_can_read_the_file(self):
         self.model("Total 42")
         self.pipeline(ASKING, "checks: {quoted: answer in doc | text}")
@@ -280,3 +326,38 @@ class Rows(FileTest):
         self.write("cases.jsonl", self.oa("runs", "--cases").out)
         report = self.oa("eval", FILE, "cases.jsonl", "--json").json
         self.assertEqual((report["cases"], report["checks"]["quoted"]["mean"]), (2, 1))
+
+
+class Queued(cluster_support.ClusterTest):
+    def test_a_file_that_the_worker_lacks_fails_its_row_alone_and_can_be_retried(self):
+        self.pipeline(ASKING.replace('["{{ doc }}", Read it.]', '"{{ doc | text }}"'))
+        for name in "abcd":
+            self.write(f"in/{name}.txt", name)
+        held = self.hold("a")
+        words = ("batch", FILE, "in", "--column", "file=doc", "--output", "out.jsonl",
+                 "--queue", self.nats.url, "--store", self.store)
+
+        def results():
+            rows = map(json.loads, (self.folder / "out.jsonl").read_text().splitlines())
+            return [row["error"]["message"] if row.get("error") else row["state"]["answer"]
+                    for row in rows]
+
+        batch = self.daemon(*words)
+        worker = self.worker("--concurrency", 1)
+        held.wait()
+        (self.folder / "in/b.txt").unlink()
+        held.release()
+        self.ends(batch, status=1)
+        first, missing, *rest = results()
+        self.assertEqual((first, rest, worker.poll()), ("A", ["C", "D"], None))
+        self.assertIn("this machine does not have it", missing)
+        self.write("in/b.txt", "b")
+        self.ends(self.daemon(*words, "--retry-failed"))
+        self.assertEqual(results(), ["A", "B", "C", "D"])
+
+    def test_an_upload_is_kept_with_its_run_on_postgres(self):
+        self.env["OA_STORE"] = self.store
+        self.pipeline(PAUSING)
+        self.run_file({"doc": "data:,first"}, "--id", "r", status=3)
+        done = self.oa("resume", FILE, "r", "--signal", '{"more": [{"page": "data:,late"}]}')
+        self.assertEqual(done.json["state"]["out"], ["first", "late"])

@@ -1,13 +1,15 @@
 """`oa index`, `oa search`, and the `search` node and tool."""
 import json
 import shutil
+import threading
 
 import indexes
 import stored
 from agents import calls
-from indexes import SEARCHING, embed
+from documents import SCAN, pdf
+from indexes import SAMPLE, SEARCHING, embed
 from servers import HANG, Collector, ModelServer, failure
-from support import FILE, wait_until
+from support import FILE, PATIENCE_S, wait_until
 
 
 class OnEitherStore(indexes.IndexTest):
@@ -15,8 +17,8 @@ class OnEitherStore(indexes.IndexTest):
         self.files(cars="Park the car outside.", parts="Opening hours.\fOrder part XJ-900 now.\f",
                    rain="It rains in autumn.")
         self.assertEqual(self.index("docs"), {"added": 3})
-        self.assertEqual((self.report["passages"], self.report["cost"]), (4, 0.004))
-        self.assertEqual(len(self.server.requests), 1)
+        self.assertEqual((self.report["passages"], self.report["cost"]), (4, 0.005))
+        self.assertEqual([len(body["input"]) for body in self.server.bodies], [4, 1])
         self.assertEqual(self.search("automobile", "--top-k", 1), [
             {"text": "Park the car outside.", "source": "docs/cars.txt", "page": None,
              "score": 0.5}])
@@ -93,6 +95,47 @@ class OnEitherStore(indexes.IndexTest):
         self.assertEqual((self.report["passages"], len(self.embedded)), (3, 3))
         self.assertEqual(self.texts("three", *other)[0], "three.")
 
+    def test_another_model_under_the_same_name_is_noticed(self):
+        self.files(a="One.")
+        self.index("docs")
+        self.server.replies = [
+            lambda body: embed({"input": [text[::-1] for text in body["input"]]})]
+        problem = "built with another model of the same name"
+        self.refused(problem, "search", FILE, "docs", "one")
+        self.files(b="Two.")
+        self.assertIn(problem, self.oa("index", FILE, "docs", "docs", status=1).err)
+        self.assertEqual(self.index("docs", "--rebuild"), {"added": 1, "changed": 1})
+        self.assertEqual(self.search("two")[0]["score"], 1)
+
+    def test_requests_overlap_after_the_first(self):
+        together = threading.Barrier(4, timeout=PATIENCE_S)
+
+        def answer(body):
+            if body["input"][0] not in ("Page 0.", SAMPLE):
+                together.wait()
+            return embed(body, 4)
+
+        self.server.replies = [answer]
+        self.files(long="".join(f"Page {n}.\f" for n in range(4 * 128 + 1)))
+        self.index("docs")
+        self.assertEqual((self.report["embedded"], len(set(self.embedded))), (513, 513))
+        self.assertEqual(self.report["input_tokens"], 514)
+
+    def test_the_cache_answers_a_tenants_search_until_the_index_changes(self):
+        def ask(*words):
+            self.server.requests.clear()
+            found = self.state({"question": "automobile"}, "--cache", *words)["found"]
+            return [each["text"] for each in found], self.embedded
+
+        self.files(a="Park the car.")
+        self.index("docs")
+        self.assertEqual(ask(), (["Park the car."], ["automobile"]))
+        self.assertEqual((ask(), self.server.requests), ((["Park the car."], []), []))
+        self.assertEqual(ask("--meta", "tenant=acme")[1], ["automobile"])
+        self.files(a="Wash the car.")
+        self.index()
+        self.assertEqual(ask(), (["Wash the car."], ["automobile"]))
+
 
 class OnPostgres(indexes.OnPostgres, OnEitherStore):
     pass
@@ -111,9 +154,9 @@ class Indexing(indexes.IndexTest):
 
     def test_it_goes_on_inside_a_file_after_a_kill(self):
         self.files(long="".join(f"Page {n}.\f" for n in range(130)))
-        self.server.replies = [embed, HANG, embed]
+        self.server.replies = [embed, embed, HANG, embed]
         process = self.start("index", FILE, "docs", "docs")
-        wait_until(lambda: len(self.server.requests) == 2)
+        wait_until(lambda: len(self.server.requests) == 3)
         self.refused("being updated already", "index", FILE, "docs", "docs")
         process.kill()
         process.wait()
@@ -132,6 +175,25 @@ class Indexing(indexes.IndexTest):
         self.assertEqual([each["source"] for each in self.report["problems"]],
                          ["docs/broken.pdf", "docs/empty.txt", "docs/b.txt"])
         self.assertEqual(sorted(self.texts("fine")), ["Also fine.", "Fine."])
+
+    def test_scanned_pages_are_named_and_the_others_are_indexed(self):
+        (self.folder / "a.pdf").write_bytes(pdf("One", SCAN))
+        self.assertEqual((self.index("a.pdf"), self.embedded), ({"added": 1}, ["One"]))
+        self.assertIn("scan, on page 2", self.report["problems"][0]["problem"])
+
+    def test_one_file_does_not_rebuild_the_index_of_another_unasked(self):
+        self.files(a="One.")
+        self.index("docs")
+        shutil.copy(self.folder / FILE, self.folder / "other.yaml")
+        self.oa("index", "other.yaml", "docs")  # the same settings share it
+        self.server.requests.clear()
+        large = "--override", "models.m.model=large"
+        self.refused("other.yaml, with another model", "index", FILE, "docs", *large)
+        self.write("sub/b.txt", "Two.")
+        shutil.copy(self.folder / FILE, self.folder / "sub")
+        self.refused("another name", "index", f"sub/{FILE}", "docs", "sub/b.txt")
+        self.assertEqual(self.server.requests, [])
+        self.assertEqual(self.index(*large, "--rebuild"), {"changed": 1})
 
     def test_a_model_that_refuses_everything_ends_the_update(self):
         self.files(a="One.", b="Two.", c="Three.")
@@ -169,7 +231,7 @@ class Searching(indexes.IndexTest):
         asked = {"question": "reimbursement"}
         result = self.run_file(asked, "--record", "calls.jsonl").json
         self.assertEqual(result["state"]["found"][0]["source"], "docs/a.txt")
-        self.assertEqual(result["usage"]["cost"], 0.001)
+        self.assertEqual(result["usage"]["cost"], 0.002)  # the query and the sample
         kept = "".join(stored.texts(self.folder / ".oa/store.db", "SELECT data FROM oa_records"))
         self.assertIn('"kind":"search"', kept)
         self.assertNotIn("123456", kept + (self.folder / "calls.jsonl").read_text())

@@ -10,6 +10,7 @@
 #include "graph/calls/call_store.h"
 #include "graph/durable/progress.h"
 #include "graph/durable/record.h"
+#include "graph/durable/run_files.h"
 #include "graph/durable/store_handle.h"
 #include "graph/durable/waits.h"
 #include "graph/run/task.h"
@@ -36,7 +37,7 @@ oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
                              .idle = PTHREAD_COND_INITIALIZER,
                              .record = oa_value_ref(record)};
     OA_TRY(stamp(journal, err));
-    OA_TRY(oa_store_save(journal->store, journal->record, OA_SAVE_CLAIM, err));
+    OA_TRY(oa__run_files_claim(&invocation->files, journal->store, journal->record, err));
     journal->unended = oa_value_ref(journal->record);
     invocation->journal = journal;
     return OA_OK;

@@ -76,17 +76,35 @@ oa_status oa__run_files_list(const oa__files *files, const oa_value *run_id, oa_
     return OA_OK;
 }
 
-oa_status oa__run_files_save(const oa__files *files, oa_store *store, const oa_value *run_id,
-                             oa_error **err) {
-    OA_AUTO(oa_value) documents = NULL;
-    for (size_t i = 0; store->backend.put && i < oa_value_count(files->sources); i++) {
+static oa_status list_unsaved(const oa__files *files, const oa_value *run_id, oa_value **documents,
+                              oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(files->sources); i++) {
         const oa_value *source = oa_value_at(files->sources, i);
         if (!is_unsaved(source))
             continue;
         OA__AUTO(char) key = key_of(run_id, oa_value_key_at(files->sources, i));
         OA_TRY(oa__made(key, err));
-        OA_TRY(oa_value_set(&documents, key, oa_value_get(source, "data"), err));
+        OA_TRY(oa_value_set(documents, key, oa_value_get(source, "data"), err));
     }
+    return OA_OK;
+}
+
+oa_status oa__run_files_claim(const oa__files *files, oa_store *store, const oa_value *record,
+                              oa_error **err) {
+    OA_AUTO(oa_value) documents = NULL;
+    if (store->claim_with)
+        OA_TRY(list_unsaved(files, oa_value_get(record, "run_id"), &documents, err));
+    if (!documents)
+        return oa_store_save(store, record, OA_SAVE_CLAIM, err);
+    OA_TRY(oa__store_check_record(record, err));
+    return store->claim_with(store->backend.data, record, COLLECTION, documents, err);
+}
+
+oa_status oa__run_files_save(const oa__files *files, oa_store *store, const oa_value *run_id,
+                             oa_error **err) {
+    OA_AUTO(oa_value) documents = NULL;
+    if (!store->claim_with && store->backend.put)
+        OA_TRY(list_unsaved(files, run_id, &documents, err));
     return documents ? oa_store_put(store, COLLECTION, documents, oa_value_string(run_id), err)
                      : OA_OK;
 }

@@ -27,7 +27,11 @@ OA_CHECKED oa_status oa__run_files_load_session(oa__files *files, const oa_value
 /* Gives the record's `files`, or NULL. */
 OA_CHECKED oa_status oa__run_files_list(const oa__files *files, const oa_value *run_id,
                                         oa_value **out, oa_error **err);
-/* Stores the bytes that no run has yet, as documents of this one. */
+/* Saves the run's claim. A SQL store takes the bytes that no run has yet in the same commit, as
+ * documents of this one, so a crash leaves both or neither. */
+OA_CHECKED oa_status oa__run_files_claim(const oa__files *files, oa_store *store,
+                                         const oa_value *record, oa_error **err);
+/* Gives those bytes to any other store. */
 OA_CHECKED oa_status oa__run_files_save(const oa__files *files, oa_store *store,
                                         const oa_value *run_id, oa_error **err);
 /* Sets a session's `files` to those that its `state` holds. */

@@ -13,6 +13,9 @@ struct oa_store {
     oa_store_backend backend;
     const struct oa__call_backend *calls;       /* NULL in a store that keeps none */
     const struct oa__passage_backend *passages; /* NULL in one that keeps no index */
+    /* Saves a claim and documents of its run in one commit. NULL unless the store is SQL. */
+    oa_status (*claim_with)(void *data, const oa_value *record, const char *collection,
+                            const oa_value *documents, oa_error **err);
     char *file; /* the absolute path of a store that is one file, or NULL */
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
