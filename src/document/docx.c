@@ -21,10 +21,11 @@ static bool is(const char *name, const char *wanted) {
     return !strcmp(name, wanted);
 }
 
-/* Deleted and moved-away text, the second copy of a text box, tab stops, and reading aids. */
+/* Deleted and moved-away text, the second copy of a text box, tab stops, earlier formats, and
+ * reading aids. */
 static bool is_left_out(const char *name) {
     return is(name, "del") || is(name, "moveFrom") || is(name, "Fallback") || is(name, "tabs") ||
-           is(name, "pPrChange") || is(name, "rt");
+           is(name, "pPrChange") || is(name, "rPrChange") || is(name, "rt");
 }
 
 static oa_status start(void *data, const char *name, const char **attributes, oa_error **err) {
@@ -42,6 +43,11 @@ static oa_status start(void *data, const char *name, const char **attributes, oa
     else if (is(name, "numId"))
         self->layout.has_bullet =
             oa__xml_attribute(attributes, "val") && !is(oa__xml_attribute(attributes, "val"), "0");
+    else if (is(name, "r"))
+        self->layout.is_raised = false;
+    else if (is(name, "vertAlign"))
+        self->layout.is_raised = oa__xml_attribute(attributes, "val") &&
+                                 is(oa__xml_attribute(attributes, "val"), "superscript");
     else if (is(name, "tc"))
         oa__layout_begin_cell(&self->layout);
     else if (is(name, "gridSpan"))

@@ -89,6 +89,7 @@ static void start(void *parser, const xmlChar *name, const xmlChar **attributes)
     }
     if (gap_around(name))
         oa__layout_gap(&self->layout, gap_around(name));
+    self->layout.is_raised |= is_one_of(name, " sup ");
     self->open_pres += is_one_of(name, " pre ");
     self->layout.has_bullet |= is_one_of(name, " li ");
     if (is_one_of(name, " td th ")) {
@@ -105,6 +106,7 @@ static void end(void *parser, const xmlChar *name) {
         return;
     }
     self->open_pres -= self->open_pres > 0 && is_one_of(name, " pre ");
+    self->layout.is_raised &= !is_one_of(name, " sup ");
     self->layout.has_bullet &= !is_one_of(name, " li ");
     if (is_one_of(name, " td th ") && self->layout.open_cells > 0)
         oa__layout_end_cell(&self->layout, self->span);

@@ -3,10 +3,25 @@
 #include "document/layout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_SPAN = 64
 };
+
+static bool is_digit(char byte) {
+    return byte >= '0' && byte <= '9';
+}
+
+/* An exponent or a footnote's mark must not become more digits of the number beside it. */
+static void part_numbers(oa__layout *layout, const char *text, size_t length) {
+    oa__buffer *out = layout->out;
+    bool is_signed = *text == '-' || (length >= 3 && !memcmp(text, "\u2212", 3));
+    if (layout->is_raised != layout->was_raised && out->length > 0 && !out->failed &&
+        is_digit(out->bytes[out->length - 1]) && (is_digit(*text) || is_signed))
+        oa__buffer_append_byte(out, layout->is_raised ? '^' : ' ');
+    layout->was_raised = layout->is_raised;
+}
 
 void oa__layout_text(oa__layout *layout, const char *text, size_t length) {
     static const char *const gaps[] = {"", " ", "\n", "\n\n"};
@@ -18,6 +33,7 @@ void oa__layout_text(oa__layout *layout, const char *text, size_t length) {
         oa__buffer_append_byte(layout->out, '\t');
     if (layout->has_bullet)
         oa__buffer_append_string(layout->out, "- ");
+    part_numbers(layout, text, length);
     oa__buffer_append(layout->out, text, length);
     layout->gap = OA__NO_GAP;
     layout->has_bullet = layout->cell_is_empty = false;

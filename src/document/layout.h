@@ -20,6 +20,8 @@ typedef struct oa__layout {
     bool has_bullet;
     size_t open_cells; /* tables nest */
     bool cell_is_empty;
+    bool is_raised; /* the reader sets this for the text of a superscript */
+    bool was_raised;
 } oa__layout;
 
 void oa__layout_text(oa__layout *layout, const char *text, size_t length);

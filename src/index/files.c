@@ -56,8 +56,8 @@ static oa_status add_path(const oa_index *index, const char *path, const oa_canc
     return errno ? oa__fail_errno(err, OA_ERR_IO, errno, "%s", path) : OA_OK;
 }
 
-oa_status oa__files_find(const oa_index *index, const oa_value *paths, const oa_cancel *cancel,
-                         oa_value **out, oa_error **err) {
+oa_status oa__index_find_files(const oa_index *index, const oa_value *paths,
+                               const oa_cancel *cancel, oa_value **out, oa_error **err) {
     if (paths && oa_value_kind(paths) != OA_KIND_LIST)
         return oa_fail(err, OA_ERR_INVALID, "the paths must be a list");
     for (size_t i = 0; i < oa_value_count(paths); i++)
@@ -65,8 +65,8 @@ oa_status oa__files_find(const oa_index *index, const oa_value *paths, const oa_
     return OA_OK;
 }
 
-oa_status oa__file_locate(const oa_index *index, const oa_value *name, oa_value **out,
-                          oa_error **err) {
+oa_status oa__index_locate_file(const oa_index *index, const oa_value *name, oa_value **out,
+                                oa_error **err) {
     const char *text = oa_value_string(name);
     OA__AUTO(char) path = oa__format("%s%s", *text == '/' ? "" : index->folder, text);
     OA_TRY(oa__made(path, err));

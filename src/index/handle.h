@@ -135,10 +135,10 @@ OA_CHECKED oa_status oa__memories_move(oa__embedding *embedding, oa__passage_sto
 /* files.c */
 
 /* Gives a map from the name of each file in `paths` to its path, or to `{problem}`. */
-OA_CHECKED oa_status oa__files_find(const oa_index *index, const oa_value *paths,
-                                    const oa_cancel *cancel, oa_value **out, oa_error **err);
+OA_CHECKED oa_status oa__index_find_files(const oa_index *index, const oa_value *paths,
+                                          const oa_cancel *cancel, oa_value **out, oa_error **err);
 /* Gives the path of the file that has this name, or NULL if that is gone. */
-OA_CHECKED oa_status oa__file_locate(const oa_index *index, const oa_value *name, oa_value **out,
-                                     oa_error **err);
+OA_CHECKED oa_status oa__index_locate_file(const oa_index *index, const oa_value *name,
+                                           oa_value **out, oa_error **err);
 
 #endif

@@ -8,7 +8,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "base/value/builders.h"
-#include "document/document.h"
+#include "document/files.h"
 #include "graph/durable/lease.h"
 #include "index/handle.h"
 
@@ -20,7 +20,7 @@ typedef struct updating {
     oa__passage_store *store;
     oa__shard_key shard;
     oa__embedding embedding;
-    oa_value *files;   /* as oa__files_find() gives them */
+    oa_value *files;   /* as oa__index_find_files() gives them */
     oa_value *stored;  /* from a file's name to its row of oa__sources_list(), under this model */
     oa_value *known;   /* the same under any model */
     oa_value *pending; /* sources that wait for enough passages to fill the requests */
@@ -143,11 +143,9 @@ static oa_status read_source(const updating *self, const oa_value *name, const c
                              oa_value **out, oa_error **err) {
     OA__BUFFER(bytes);
     OA_TRY(oa__document_read(path, &bytes, err));
-    uint8_t hash[OA__SHA256_BYTES];
-    char digits[2 * OA__SHA256_BYTES + 1];
-    oa__sha256(oa__buffer_text(&bytes), bytes.length, hash);
-    oa__hex_encode(hash, sizeof hash, digits);
-    OA__AUTO(char) whole = oa__format("%s %s", digits, self->index->chunking);
+    OA_AUTO(oa_value) hash = oa__file_hash(&bytes);
+    OA_TRY(oa__made(hash, err));
+    OA__AUTO(char) whole = oa__format("%s %s", oa_value_string(hash), self->index->chunking);
     OA_TRY(oa__made(whole, err));
     if (oa__value_is(oa_value_at(oa_value_find(self->stored, name), 3), whole))
         return OA_OK;
@@ -222,7 +220,7 @@ static oa_status update_files(updating *self, oa_error **err) {
         if (oa_value_find(self->files, name))
             continue;
         if (self->request.only != OA_ON)
-            OA_TRY(oa__file_locate(self->index, name, &path, err));
+            OA_TRY(oa__index_locate_file(self->index, name, &path, err));
         if (!path)
             OA_TRY(drop(self, name, err));
         OA_TRY(path ? update_file(self, name, path, err) : tell(self, name, "removed", NULL, err));
@@ -281,7 +279,8 @@ static oa_status begin(updating *self, oa__lease *lease, oa_error **err) {
     if (!is_known)
         return oa_fail(err, OA_ERR_INVALID, "the index \"%s\" is new: name its files or folders",
                        self->shard.name);
-    OA_TRY(oa__files_find(index, self->request.paths, self->request.cancel, &self->files, err));
+    OA_TRY(
+        oa__index_find_files(index, self->request.paths, self->request.cancel, &self->files, err));
     oa_status status = oa__lease_take(lease, index->store, "index", index->name, 0, NULL, err);
     if (status == OA_ERR_CONFLICT)
         return oa_fail(err, status, "the index \"%s\" is being updated already", self->shard.name);

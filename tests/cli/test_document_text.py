@@ -65,6 +65,14 @@ class Text(support.CliTest):
             self.read({"a.docx": docx(body, footer=paragraph("Foot"), header=paragraph("Head"))}),
             ["Head\n\n- Pay\t5 & 6\n\na b\t\tc\nd\t\te\n\nEnd\n\nFoot"])
 
+    def test_a_superscript_adds_no_digits_to_a_number(self):
+        runs = [("10", 0), ("1", 1), ("2", 1), (" and 2", 0), ("nd", 1)]
+        raised = '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr>'
+        body = "".join(f"<w:r>{raised * up}<w:t>{text}</w:t></w:r>" for text, up in runs)
+        page = b"<p>$100<sup><a>1</a></sup>, 10<sup>-3</sup>, <sup>4</sup>50, 2<sup>nd</sup>"
+        self.assertEqual(self.read({"a.docx": docx(f"<w:p>{body}</w:p>"), "a.html": page}),
+                         ["10^12 and 2nd", "$100^1, 10^-3, 4 50, 2nd"])
+
     def test_html_loses_its_markup_and_is_read_in_the_encoding_that_it_states(self):
         page = ("<!DOCTYPE html><meta charset=%s><style>p {}</style><script>a('</p>')</script>"
                 "<h1>Caf&eacute;  “x”</h1><p>a <b>b</b>c<br>d<ul><li>e<li>f</ul>"
