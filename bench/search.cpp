@@ -80,7 +80,8 @@ Ids search_exactly(size_t query) {
     std::vector<std::pair<float, size_t>> all;
     for (size_t id = 0; id < PASSAGES; id++)
         all.emplace_back(
-            space.get_dist_func()(vector_of(query), vector_of(id), space.get_dist_func_param()), id);
+            space.get_dist_func()(vector_of(query), vector_of(id), space.get_dist_func_param()),
+            id);
     std::partial_sort(all.begin(), all.begin() + TOP, all.end());
     Ids best;
     for (size_t i = 0; i < TOP; i++)
@@ -122,7 +123,9 @@ oa_status embed(const oa_value *request, const oa_cancel *, void *, oa_value **o
     const oa_value *texts = oa_value_get(request, "input");
     OA_AUTO(oa_value) all = nullptr;
     for (size_t i = 0; i < oa_value_count(texts); i++) {
-        const float *vector = vector_of(std::stoul(oa_value_string(oa_value_at(texts, i))));
+        // A text begins with its number, except the sample by which the index knows the model.
+        const float *vector =
+            vector_of(std::strtoul(oa_value_string(oa_value_at(texts, i)), nullptr, 10));
         OA_AUTO(oa_value) numbers = nullptr;
         for (size_t j = 0; j < DIMENSIONS; j++) {
             oa_value *number = oa_value_new_float(vector[j]);
@@ -178,10 +181,10 @@ void measure_ours(const std::vector<Ids> &truth) {
     search_index(index, text_of(PASSAGES, 8));
     fprintf(stderr, "The first search took %.0f ms.\n", cpu_ms() - start);
     // No passage has a query's number, so without other words only the vectors decide.
-    measure("ours, by vector", [&](size_t id) { return search_index(index, text_of(id, 0)); },
-            truth);
-    measure("ours, with 8 keywords",
-            [&](size_t id) { return search_index(index, text_of(id, 8)); }, {});
+    measure(
+        "ours, by vector", [&](size_t id) { return search_index(index, text_of(id, 0)); }, truth);
+    measure("ours, with 8 keywords", [&](size_t id) { return search_index(index, text_of(id, 8)); },
+            {});
 }
 
 void measure_hnswlib(const std::vector<Ids> &truth) {
