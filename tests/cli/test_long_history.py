@@ -108,6 +108,12 @@ class Chat(support.CliTest):
         self.turn(talk(21))
         self.assertLessEqual(size(self.model.bodies[0]), 4 * LIMIT)
 
+    def test_an_agent_does_not_make_the_calls_of_its_summarizer(self):
+        self.chat(history=f"max_tokens: {LIMIT}, summarize: small", kind="agent",
+                  summaries=(pay(1), "GIST"))
+        self.assertIn("no summary", self.turn(talk(21), status=1)["error"]["message"])
+        self.assertEqual(self.model.bodies, [])
+
     def test_a_summarizer_with_a_small_context_reads_in_pieces(self):
         def read(body):
             return failure(400, "prompt is too long") if size(body) > 2000 else "GIST"

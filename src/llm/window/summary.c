@@ -74,13 +74,17 @@ static oa_value *question(const oa__window *window, const oa_value *summary, con
                          oa__buffer_value(&user));
 }
 
+static oa_status fail_without_summary(oa_error **err) {
+    return oa__fail_as(err, "provider_invalid_response", NULL, "the model gave no summary");
+}
+
 /* One that is cut off still says more than none. One that ignores its limit is cut at a quarter of
  * the window, or it would leave no room for the turns after it. */
 static oa_status accept(const oa__window *window, const oa_value *response, oa_value **summary,
                         oa_error **err) {
     const oa_value *text = oa__field_text(response, "text");
     if (!text || oa__field_is(response, "finish_reason", "content_filter"))
-        return oa__fail_as(err, "provider_invalid_response", NULL, "the model gave no summary");
+        return fail_without_summary(err);
     size_t length = oa_value_count(text);
     if (length > window->max_tokens)
         length = oa__utf8_floor(oa_value_string(text), length, (size_t)window->max_tokens);
@@ -102,6 +106,9 @@ static oa_status read_turns(const oa__window *window, const oa_llm_request *serv
     OA_AUTO(oa_error) failure = NULL;
     if (oa__llm_complete_once(window->summarizer, &request, &response, &failure) == OA_OK)
         return accept(window, response, summary, err);
+    /* An agent would take the reply in this error for its own model's, and make its tool calls. */
+    if (oa_value_get(oa_error_fields(failure), "response"))
+        return fail_without_summary(err);
     if (!oa__error_is_too_long(failure) || length < MIN_PIECE_BYTES)
         return oa__fail_again(err, failure);
     size_t half = oa__utf8_floor(turns, length, length / 2);
