@@ -18,6 +18,7 @@ typedef struct repair {
     oa_value *turns;   /* all but the system message; NULL once memory has run out */
     oa_value *ids;     /* of the calls in `turns`, as keys */
     oa_value *results; /* from the id of a call of the latest turn to its result */
+    oa_value *missing; /* from the id of an earlier call without a result to its place in `turns` */
     oa_value *later;   /* the other messages since that turn */
     oa_value *turn;    /* the latest assistant message, which is not yet in `turns` */
 } repair;
@@ -27,6 +28,7 @@ static void repair_clear(repair *self) {
     oa_value_free(self->turns);
     oa_value_free(self->ids);
     oa_value_free(self->results);
+    oa_value_free(self->missing);
     oa_value_free(self->later);
     oa_value_free(self->turn);
 }
@@ -127,13 +129,21 @@ static oa_status pair_call(repair *self, const oa_value *given, oa_value **calls
     return OA_OK;
 }
 
+static oa_status note_if_missing(repair *self, const oa_value *id, oa_error **err) {
+    if (oa__present(oa_value_find(self->results, id)))
+        return OA_OK;
+    OA_AUTO(oa_value) place = oa_value_new_int((int64_t)oa_value_count(self->turns));
+    return oa_value_put(&self->missing, id, place, err);
+}
+
 /* Writes the latest turn, a result for each of its calls, and then what else followed it. */
 static oa_status close_turn(repair *self, oa_error **err) {
     OA_AUTO(oa_value) turn = OA_MOVE(self->turn);
+    OA_AUTO(oa_value) given = oa_value_ref(calls_of(turn));
     OA_AUTO(oa_value) calls = oa_value_new_list();
     OA_AUTO(oa_value) results = oa_value_new_list();
-    for (size_t i = 0; i < oa_value_count(calls_of(turn)); i++)
-        OA_TRY(pair_call(self, oa_value_at(calls_of(turn), i), &calls, &results, err));
+    for (size_t i = 0; i < oa_value_count(given); i++)
+        OA_TRY(pair_call(self, oa_value_at(given, i), &calls, &results, err));
     OA_TRY(oa__made(calls, err));
     OA_TRY(oa__made(results, err));
     if (oa_value_count(calls) > 0)
@@ -142,8 +152,10 @@ static oa_status close_turn(repair *self, oa_error **err) {
         push(self, oa_value_pack("{s:s, s:s}", "role", "user", "content", MISSING_START));
     if (turn)
         push(self, OA_MOVE(turn));
-    for (size_t i = 0; i < oa_value_count(results); i++)
+    for (size_t i = 0; i < oa_value_count(results); i++) {
+        OA_TRY(note_if_missing(self, oa_value_get(oa_value_at(given, i), "id"), err));
         push(self, oa_value_ref(oa_value_at(results, i)));
+    }
     for (size_t i = 0; i < oa_value_count(self->later); i++)
         push(self, oa_value_ref(oa_value_at(self->later, i)));
     oa__value_assign(&self->results, NULL);
@@ -160,12 +172,26 @@ static oa_status open_turn(repair *self, const oa_value *message, oa_error **err
     return OA_OK;
 }
 
+/* A turn that waited for an approval adds its result after the turns that came meanwhile. */
+static oa_status take_late_result(repair *self, const oa_value *message, oa_error **err) {
+    const oa_value *id = oa_value_get(message, "tool_call_id");
+    size_t place = (size_t)oa_value_int(oa_value_find(self->missing, id));
+    OA_AUTO(oa_value) result = oa_value_ref(message);
+    OA_TRY(oa__made(self->turns, err));
+    OA_TRY(oa_value_set(&result, "tool_call_id",
+                        oa_value_get(oa_value_at(self->turns, place), "tool_call_id"), err));
+    OA_TRY(oa_value_set_at(&self->turns, place, result, err));
+    return oa_value_put(&self->missing, id, oa_value_new_null(), err);
+}
+
 /* A result whose call is gone is left out, unless it is what the model is asked to respond to. */
 static oa_status take_result(repair *self, const oa_value *message, bool at_end, oa_error **err) {
     const oa_value *id = oa_value_get(message, "tool_call_id");
     const oa_value *known = oa_value_find(self->results, id);
     if (known)
         return oa__present(known) ? OA_OK : oa_value_put(&self->results, id, message, err);
+    if (oa__present(oa_value_find(self->missing, id)))
+        OA_TRY(take_late_result(self, message, err));
     if (!at_end)
         return OA_OK;
     OA__BUFFER(text);

@@ -140,6 +140,21 @@ class Handoffs(Desk):
         self.assertEqual(self.roles(), ["system", "user", "assistant", "tool"])
         self.assertEqual(self.speakers(), ["TRIAGE"] + ["BILLING"] * 4)
 
+    def test_a_turn_that_was_left_paused_does_not_hide_the_next_message(self):
+        self.desk(transfer("billing"), transfer("triage"), calls(("guarded", {})), "Done")
+        self.edit('text }}", tools: [pay]', 'text }}", tools: [guarded]')
+        self.run_file({}, "--session", "s", status=3)
+        self.turn("Never mind")
+        self.assertEqual(self.model.bodies[-1]["messages"][-1]["content"], "Never mind")
+
+    def test_a_call_that_was_approved_late_has_its_result_in_later_turns(self):
+        self.desk(transfer("billing"), calls(("guarded", {})), "Done", billing="tools: [guarded]")
+        self.run_file({}, "--session", "s", "--id", "r", status=3)
+        self.turn("Meanwhile")
+        self.oa("resume", FILE, "r", "--all", "--signal", '{"decision": "approve"}')
+        self.turn("Did you pay?")
+        self.assertIn("paid\n", [each["content"] for each in self.model.bodies[-1]["messages"]])
+
     def test_a_fallback_does_not_follow_an_old_handoff(self):
         self.desk(transfer("billing"), transfer("triage"), failure(400))
         self.edit("next: triaged", "next: triaged\n    on_failure: {set: {answer: Sorry}}")
