@@ -116,11 +116,29 @@ static match longest_match(const sources *found, const oa_value *list, size_t in
     return best;
 }
 
-/* A window has the last messages of a long history, so comparing contents from its start is slow.
- */
+/* Tries only the places just before the next item. False if no source has that very item. */
+static bool match_before_next(const sources *found, const oa_value *list, size_t index,
+                              match *best) {
+    bool has_next = false;
+    for (const source *from = found->items; from < found->items + found->count; from++) {
+        size_t next = next_identical(from->list, 0, oa_value_at(list, index + 1));
+        if (next == 0 || next == oa_value_count(from->list))
+            continue;
+        has_next = true;
+        size_t count = count_equal(list, index, from->list, next - 1);
+        if (count > best->count)
+            *best = (match){from, next - 1, count};
+    }
+    return has_next;
+}
+
+/* A window has the last messages of a long history, a few of them rewritten. Comparing contents
+ * from the history's start is slow, so it comes last. */
 static match find_match(const sources *found, const oa_value *list, size_t index) {
-    match same = longest_match(found, list, index, next_identical);
-    return same.count ? same : longest_match(found, list, index, next_candidate);
+    match best = longest_match(found, list, index, next_identical);
+    if (best.count || match_before_next(found, list, index, &best))
+        return best;
+    return longest_match(found, list, index, next_candidate);
 }
 
 static oa_value *describe_match(match found) {
