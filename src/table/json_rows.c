@@ -169,10 +169,12 @@ oa_status oa__json_rows_open(oa__table *file, oa_error **err) {
     __attribute__((cleanup(oa__table_row_clear))) oa__table_row row = {0};
     OA_AUTO(oa_value) seen = NULL;
     OA_AUTO(oa_value) shared = NULL;
+    bool has_object = false;
     if (file->is_json_list)
         enter_list(file);
     do {
         OA_TRY(oa__json_rows_next(file, &row, err));
+        has_object |= row.cells && !row.problem;
         OA_TRY(note_keys(row.cells, &seen, &shared, err));
         if (oa_value_count(seen) > OA__TABLE_MAX_COLUMNS)
             return oa_fail(err, OA_ERR_LIMIT, "by line %" PRId64 " it has more than %d keys",
@@ -180,6 +182,8 @@ oa_status oa__json_rows_open(oa__table *file, oa_error **err) {
     } while (row.cells);
     if (seen)
         return name_columns(file, seen, shared, err);
+    if (has_object)
+        return oa_fail(err, OA_ERR_INVALID, "its objects are all empty, so no key fills a field");
     if (file->is_json_list)
         return oa_fail(err, OA_ERR_INVALID, "its JSON list has no objects, such as {\"text\": 1}");
     return oa_fail(err, OA_ERR_INVALID,

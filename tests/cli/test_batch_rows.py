@@ -148,6 +148,8 @@ class Forms(RowsTest):
     def test_files_that_are_not_tables(self):
         self.will_not_read(" \n", "it is empty")
         self.will_not_read('{\n"quantity": 1\n}', "not JSON Lines", name="rows.json")
+        for empty in ("{}\n{}\n", "[{}]"):
+            self.will_not_read(empty, "objects are all empty", name="rows.json")
         self.will_not_read('customer_name,quantity\n"Al,1\nBo,2\n', "line 2 opens a quote")
         self.refused("missing.csv: No such file", *self.command(rows="missing.csv"))
 
