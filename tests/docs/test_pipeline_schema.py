@@ -38,10 +38,10 @@ class PipelineSchema(unittest.TestCase):
     def test_no_table_of_the_loader_is_left_out(self):
         """Each must be reachable from the file's own, through a `map` or `items`."""
         described = {name for name, _ in keys_in(SCHEMA)}
-        names = {name for path in ROOT.glob("src/pipeline/**/*.c")
-                 for table in re.findall(r"oa__key_rule \w+\[\] = (.*?)};", path.read_text("utf-8"),
-                                         re.DOTALL)
+        source = "".join(path.read_text("utf-8") for path in ROOT.glob("src/pipeline/**/*.[ch]"))
+        names = {name for table in re.findall(r"oa__key_rule \w+\[\] = (.*?)};", source, re.DOTALL)
                  for name in re.findall(r'{"(\w+)",', table)}
+        names |= set(re.findall(r'#define \w+_RULE[\s\\{]+"(\w+)",', source))  # shared rows
         self.assertEqual(names, described)
 
     def test_every_example_fits(self):

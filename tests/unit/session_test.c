@@ -311,7 +311,7 @@ static void erasing_a_person_takes_their_sessions_with_every_turn(void **state) 
     assert_json(receipt, "{'runs': ['hers', 'after', 'alone'], 'sessions': ["
                          " {'session_id': 's', 'name': 'chat', 'isolation': " ACME "},"
                          " {'session_id': 'pruned', 'name': 'chat', 'isolation': {}}],"
-                         " 'spans': 0, 'batches': [], 'traces': [], 'live': []}");
+                         " 'spans': 0, 'memories': 0, 'batches': [], 'traces': [], 'live': []}");
     assert_session_log(store, "s", "['b', 'b!']");
     assert_ok(erase(store, NULL, (oa_erase_options){.session_id = "s"}, &receipt));
     assert_json(oa_value_get(receipt, "runs"), "['other']");
