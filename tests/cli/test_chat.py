@@ -164,6 +164,25 @@ class AtATerminal(ChatTest):
         self.assertIn("Fine", self.leave())
         self.assertEqual(self.paid(), [1, 2])
 
+    def test_several_waits_are_asked_in_turn(self):
+        self.agent(pay(1, 2, 3, 4), "Done", "Welcome", tool=GUARDED)
+        self.edit_file(GUARDED, GUARDED + "\n    parallel: true")
+        self.sit_down()
+        self.say("Pay\r")
+        for amount, keys in ((1, "y\n"), (2, "s\n"), (3, "e\n")):
+            self.assertIn(f'"amount": {amount}', self.decide(keys))
+        self.wait_for("one line: ")
+        os.write(self.terminal, b'{"amount": 30}\n')
+        self.assertIn('"amount": 4', self.decide("n\n"))
+        self.wait_for("if any: ")
+        os.write(self.terminal, b"\n")
+        self.say("Thanks\r")
+        self.assertEqual(self.paid(), [30, 1])
+        self.assertIn('"amount": 2', self.decide("y\n"))
+        self.assertRegex(self.leave(), "Done\r\nWelcome")
+        self.assertEqual((self.paid(), self.said()), ([30, 1, 2], ["Pay", "Thanks"]))
+        self.assertIn("denied", self.told()[3])
+
     def test_one_that_was_left_for_later_is_asked_before_the_next_message(self):
         self.agent(pay(1), "Done", "Welcome", tool=GUARDED)
         self.sit_down()
