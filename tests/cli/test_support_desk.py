@@ -1,5 +1,5 @@
-"""examples/support_desk, which has handoffs, bound arguments, approvals, parallel calls, a sub-agent
-and a bounded history at once."""
+"""examples/support_desk, which has handoffs, bound arguments, approvals, parallel calls, a
+sub-agent and a bounded history at once."""
 import json
 import os
 import random
@@ -134,7 +134,7 @@ class Kills(DeskTest):
     def next_command(self, run):
         if not run:
             return self.beginning()
-        return self.answering(run["signal"]) if run["status"] == "suspended" else ("resume", FILE, "r")
+        return self.answering(run["signal"]) if run["signal"] else ("resume", FILE, "r")
 
     def saved(self, run):
         return {f"{COMMANDS[call['name']]} {json.dumps(call['request'], separators=(',', ':'))}"
@@ -142,7 +142,7 @@ class Kills(DeskTest):
 
     def converse(self, patience):
         """Takes a new run to its end, and kills each command that outlasts `patience(status)`.
-        Gives the run, the seconds of the last command from each status, and the kills in mid-run."""
+        Gives the run, the seconds of the command from each status, and the kills in mid-run."""
         shutil.rmtree(self.folder / ".oa", ignore_errors=True)
         self.write("calls", "")
         run, seconds, kills = None, {}, 0
