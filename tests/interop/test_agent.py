@@ -69,6 +69,36 @@ class Peers(unittest.TestCase):
         for message in messages[2:-1]:
             self.assertTrue(message["content"].endswith("\nWater the ferns."))
 
+    def test_only_the_chosen_tools_of_a_server_wait(self):
+        (self.folder / "notes").mkdir()
+        paths = {name: self.folder / "notes" / name for name in "old yes no free kept".split()}
+        paths["old"].write_text("Water the ferns.")
+        wanted = [("read_text_file", "old"), ("write_file", "yes"), ("write_file", "no"),
+                  ("create_directory", "free"), ("create_directory", "kept")]
+        calls = [{"name": f"fs_{tool}", "arguments": {"path": str(paths[name]), "content": name}}
+                 for tool, name in wanted]
+        pipeline = {
+            "state": {"messages": {"type": "list", "default": []}},
+            "models": {"main": {"replies": [{"when": {"turn": 1}, "tool_calls": calls}, "Done"]}},
+            "tools": {"fs": {"mcp": {"command": [str(SERVERS / "mcp-server-filesystem"), "notes"]},
+                             "approval": {"write_file": True,
+                                          "create_directory": "'/kept' in path"},
+                             "parallel": True}},
+            "entry": "help",
+            "nodes": {"help": {"agent": {"model": "main", "user": "Go", "tools": ["fs"],
+                                         "messages_into": "messages"}}}}
+
+        def made():
+            return [name for name, path in paths.items() if path.exists()]
+
+        waits = self.oa(pipeline, "run", "--id", "r", status=3)["signals"]
+        self.assertEqual(made(), ["old", "free"])
+        answers = {wait["signal_id"]: {"decision": decision}
+                   for wait, decision in zip(waits, ("approve", "deny", "deny"), strict=True)}
+        done = self.oa(pipeline, "resume", "r", "--signals", json.dumps(answers))
+        self.assertEqual((made(), paths["yes"].read_text()), (["old", "yes", "free"], "yes"))
+        self.assertIn("Water the ferns.", done["state"]["messages"][2]["content"])
+
     def test_a_schema_does_not_keep_a_streaming_agent_on_llama_from_its_tools(self):
         url = self.enterContext(llama.serve("--seed", "7"))
         pipeline = {

@@ -2,6 +2,9 @@
 #include "support/graphs.h"
 #include "support/harness.h"
 
+#include <stdatomic.h>
+#include <string.h>
+
 #define DESK                                                                                      \
     "[{'when': {'system': 'Sort'}, 'tool_calls': [{'name': 'transfer_to_billing'}], 'times': 1}," \
     " {'when': {'system': 'Bill'}, 'text': 'Refunded'}]"
@@ -39,6 +42,80 @@ static void a_session_goes_on_with_the_agent_that_has_it(void **state) {
         assert_ok(oa_harness_send(harness, "ada", message, NULL, &turn, ERR));
         assert_int_equal(oa_value_count(oa_turn_replies(turn)), i == 0 ? 3 : 1);
         assert_json(oa_value_get(oa_outcome_state(oa_turn_outcome(turn)), "answer"), "'Refunded'");
+    }
+}
+
+#define REFUNDS                                                                       \
+    "[{'when': {'system': 'Sort'}, 'tool_calls': [{'name': 'transfer_to_billing'}]}," \
+    " {'when': {'contains': 'now with'}, 'tool_calls': ["                             \
+    "  {'name': 'refund', 'arguments': {'amount': 1}},"                               \
+    "  {'name': 'clerk', 'arguments': {'user': 'Pay 100'}},"                          \
+    "  {'name': 'refund', 'arguments': {'amount': 1000, 'tenant': 'other'}}]},"       \
+    " {'when': {'contains': 'Pay 100'},"                                              \
+    "  'tool_calls': [{'name': 'refund', 'arguments': {'amount': 100}}]}, 'Refunded']"
+
+static oa_status refund(const oa_tool_request *request, oa_value **out, oa_error **err) {
+    if (strcmp(oa_value_string(oa_value_get(request->arguments, "tenant")), "acme") == 0)
+        atomic_fetch_add((atomic_llong *)request->data,
+                         oa_value_int(oa_value_get(request->arguments, "amount")));
+    return OA_OK;
+}
+
+/* Billing refunds by itself and through a sub-agent, all at once. */
+static void make_refund_desk(oa_store *store, atomic_llong *paid, oa_graph **out) {
+    OA_AUTO(oa_llm) llm = NULL;
+    OA_AUTO(oa_tool) plain_refund = NULL;
+    OA_AUTO(oa_tool) guarded = NULL;
+    OA_AUTO(oa_graph) clerk = NULL;
+    OA_AUTO(oa_tool) plain_clerk = NULL;
+    OA_AUTO(oa_tool) sub_agent = NULL;
+    OA_AUTO(oa_value) parameters = json("{'type': 'object', 'properties': {'amount': {}}}");
+    OA_AUTO(oa_value) bind = json("{'tenant': '{{ meta.tenant }}'}");
+    OA_AUTO(oa_value) targets = json("['billing']");
+    oa_tool_policy policy = {.bind = bind, .approval_when = "amount > 50", .parallel = OA_ON};
+    assert_ok(scripted(REFUNDS, &llm, ERR));
+    assert_ok(oa_tool_new(refund,
+                          &(oa_tool_options){"refund", .parameters = parameters, .data = paid},
+                          &plain_refund, ERR));
+    assert_ok(oa_tool_with_policy(plain_refund, &policy, &guarded, ERR));
+    assert_ok(
+        oa_agent_new(&(oa_agent_options){llm, .tools = &guarded, .tool_count = 1}, &clerk, ERR));
+    assert_ok(
+        oa_tool_open_graph(clerk, &(oa_graph_tool_options){.name = "clerk"}, &plain_clerk, ERR));
+    assert_ok(
+        oa_tool_with_policy(plain_clerk, &(oa_tool_policy){.parallel = OA_ON}, &sub_agent, ERR));
+    oa_tool *tools[] = {guarded, sub_agent};
+    oa_agent_options agents[] = {{llm, "triage", "Sort.", .handoffs = targets},
+                                 {llm, "billing", "Bill.", tools, 2}};
+    OA_AUTO(oa_builder) builder = oa_builder_new("desk");
+    oa_builder_add_agents(builder, agents, 2, NULL);
+    oa_builder_set_entry(builder, "triage");
+    oa_builder_set_checkpointer(builder, store);
+    assert_ok(oa_builder_compile(builder, out, ERR));
+}
+
+static void approvals_wait_side_by_side_after_a_handoff(void **state) {
+    atomic_llong paid = 0;
+    OA_AUTO(oa_store) store = NULL;
+    OA_AUTO(oa_graph) desk = NULL;
+    OA_AUTO(oa_outcome) paused = NULL;
+    OA_AUTO(oa_value) input = json("{'messages': [{'role': 'user', 'content': 'Refund me'}]}");
+    OA_AUTO(oa_value) metadata = json("{'tenant': 'acme'}");
+    OA_AUTO(oa_value) yes = json("{'decision': 'approve'}");
+    assert_ok(oa_store_open(OA_STORE_MEMORY, NULL, &store, ERR));
+    make_refund_desk(store, &paid, &desk);
+    oa_invoke_options options = {.metadata = metadata};
+    assert_int_equal(oa_graph_invoke(desk, input, &options, &paused, NULL), OA_ERR_SUSPENDED);
+    assert_int_equal(oa_value_count(oa_outcome_signals(paused)), 2);
+    assert_int_equal(paid, 1);
+    for (size_t i = 2; i-- > 0;) {
+        const oa_value *id = oa_value_get(oa_value_at(oa_outcome_signals(paused), i), "signal_id");
+        OA_AUTO(oa_outcome) outcome = NULL;
+        options = (oa_invoke_options){
+            .resume = oa_outcome_run_id(paused), .signal = yes, .signal_id = oa_value_string(id)};
+        assert_int_equal(oa_graph_invoke(desk, NULL, &options, &outcome, NULL),
+                         i ? OA_ERR_SUSPENDED : OA_OK);
+        assert_int_equal(paid, i ? 1001 : 1101);
     }
 }
 
@@ -102,6 +179,7 @@ static void running_out_of_memory_is_a_clean_error(void **state) {
 
 int main(void) {
     return RUN_TESTS(TEST(a_session_goes_on_with_the_agent_that_has_it),
+                     TEST(approvals_wait_side_by_side_after_a_handoff),
                      TEST(handoffs_must_name_other_nodes), TEST(an_agent_has_a_window_too),
                      TEST(running_out_of_memory_is_a_clean_error));
 }
