@@ -260,6 +260,38 @@ paths:
           description: The same request may succeed later (`retryable_transient`).
         default: {$ref: "#/components/responses/Other"}
 
+  /mcp:
+    post:
+      operationId: mcp
+      summary: Send a message of the Model Context Protocol
+      description: >-
+        Needs the right `run`. mcp.md describes the tool, and the protocol defines the messages and
+        their headers. An `Origin` that `--cors` does not list gets 403.
+      requestBody:
+        required: true
+        content: &rpc
+          application/json:
+            schema: {$ref: "#/components/schemas/JsonRpc"}
+      responses:
+        "200":
+          description: The reply, or a stream of progress that ends with it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JsonRpc"}
+            text/event-stream:
+              schema: {type: string}
+              x-events:
+                message: {$ref: "#/components/schemas/JsonRpc"}
+        "202":
+          description: The message was a notification.
+        "400":
+          description: The message, its version or one of its headers is wrong.
+          content: *rpc
+        "404":
+          description: Revision 2026-07-28 has no such method here.
+          content: *rpc
+        default: {$ref: "#/components/responses/Other"}
+
   /v1/models:
     get:
       operationId: listModels
@@ -518,6 +550,16 @@ components:
         llm_attempt_index: {type: integer, description: "When it rises, the reply starts afresh."}
         delta_kind: {enum: [content, reasoning]}
         delta: {type: string}
+    JsonRpc:
+      type: object
+      required: [jsonrpc]
+      properties:
+        jsonrpc: {const: "2.0"}
+        id: {type: [string, integer, "null"]}
+        method: {type: string}
+        params: {type: object}
+        result: {type: object}
+        error: {type: object}
     ChatRequest:
       type: object
       description: Other keys, such as `model`, `temperature` and `tools`, are ignored.

@@ -62,7 +62,7 @@ install llama from_conda_forge 'llama.cpp=*=cpu*'
 install py from_conda_forge python=3.12 gguf numpy opentelemetry-proto jinja2 openpyxl
 install mlflow from_conda_forge python=3.12 mlflow=3.10.1
 install prometheus from_debian prometheus
-install mcp from_npm @modelcontextprotocol/server@2
+install mcp from_npm @modelcontextprotocol/server@2 @modelcontextprotocol/client@2
 install node from_npm openai@6.49.0 @modelcontextprotocol/server-filesystem \
     @modelcontextprotocol/server-everything
 install sdks from_npm openai@6.49.0 @anthropic-ai/sdk@1.25.0 @anthropic-ai/bedrock-sdk@1.4.2 \

@@ -26,6 +26,7 @@
 #include <openarmature/llm.h>
 #include <openarmature/log.h>
 #include <openarmature/mcp.h>
+#include <openarmature/mcp_server.h>
 #include <openarmature/middleware.h>
 #include <openarmature/observer.h>
 #include <openarmature/pipeline.h>

@@ -132,6 +132,7 @@ OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const
  *  | key | meaning |
  *  |---|---|
  *  | `name`, `version` | the file's, or their defaults |
+ *  | `description` | the file's, or null |
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
  *  | `sources` | `{WHAT: {text} or {hash}}`: the files, models and servers that results depend on |

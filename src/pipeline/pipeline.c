@@ -28,7 +28,8 @@ struct oa_pipeline {
 static const oa__key_rule rules[] = {
     {"name", OA__TEXT,
      .help = "Shown in traces and listings. By default the file's name up to its first dot."},
-    {"description", OA__TEXT, .help = "For readers."},
+    {"description", OA__TEXT,
+     .help = "For readers, and for a model that has the pipeline as an MCP tool."},
     {"version", OA__TEXT, .help = "Saved with every run and session: \"1\" by default."},
     {"sessions", OA__TEXT,
      .help = "Files with the same value share sessions: the pipeline's name by default."},
@@ -146,6 +147,8 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
                          loader->models_in_use, "missing_functions", loader->missing_functions);
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa_value_set(out, "missing_files", loader->missing_files, err));
+    oa__item *about = oa__given(loader->root, "description");
+    OA_TRY(oa_value_set(out, "description", about ? about->text : oa_value_new_null(), err));
     oa__item *shared = oa__given(loader->root, "sessions");
     OA_AUTO(oa_value) sessions = oa_value_new_string(shared ? oa__text_of(shared) : name);
     OA_TRY(oa__made(sessions, err));

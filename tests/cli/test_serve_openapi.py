@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import servers
 import serving
 import support
+import test_mcp_server as mcp
 from serving import COMPLETIONS, EVENTS
 
 VALIDATOR = support.OA.parent / "tests/docs/validate_yaml"
@@ -164,6 +165,12 @@ class OpenApi(serving.ServeTest):
         self.check(404, "get", JOIN, run="none")
         self.check(404, "post", RESUME, run="none")
 
+    def check_mcp(self):
+        asking = mcp.call(False, {"progressToken": 1}, "p", **saying("end"))
+        for status, message in ((200, asking), (200, mcp.request("tools/list")),
+                                (202, mcp.cancellation(1)), (400, {}), (404, mcp.request("ping"))):
+            self.check(status, "post", "/mcp", message, mcp.headers_of(message))
+
     def check_with_other_pipelines(self):
         self.check(200, "post", "/runs", {"input": saying("end"), "session_id": "old"})
         run = self.paused(session_id="waiting")
@@ -190,6 +197,7 @@ class OpenApi(serving.ServeTest):
         self.check(415, "post", "/runs", headers={"Content-Type": "text/plain"})
         self.check_endings()
         self.check_stored_runs()
+        self.check_mcp()
         self.check_resuming_and_joining()
         self.check_with_other_pipelines()
         self.assertEqual(self.seen, {(*route, key) for route, operation in self.operations.items()

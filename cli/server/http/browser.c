@@ -47,7 +47,9 @@ oa_status http_check_origin(const char *origin, oa_error **err) {
                    origin);
 }
 
-static bool is_listed(const oa_value *origins, const char *origin) {
+bool http_is_from_listed_origin(const http_request *request) {
+    const oa_value *origins = request->server->options.origins;
+    const char *origin = http_header(request, "Origin");
     for (size_t i = 0; origin && i < oa_value_count(origins); i++) {
         const char *listed = oa_value_string(oa_value_at(origins, i));
         if (!strcmp(listed, "*") || !strcasecmp(listed, origin))
@@ -71,7 +73,7 @@ static void answer_preflight(http_request *request) {
 void http_check_browser(http_request *request) {
     const http_options *options = &request->server->options;
     const char *origin = http_header(request, "Origin");
-    bool listed = is_listed(options->origins, origin);
+    bool listed = http_is_from_listed_origin(request);
     if (oa_value_count(options->origins) > 0)
         http_set_header(request, "Vary", "Origin");
     if (listed) {

@@ -134,6 +134,8 @@ const char *http_query(const http_request *request, const char *name, size_t ind
 /* The name of each parameter, in order. */
 const char *http_query_name(const http_request *request, size_t index);
 struct evbuffer *http_body(const http_request *request);
+/* Whether it comes from a page of one of the options' `origins`. */
+bool http_is_from_listed_origin(const http_request *request);
 
 /* `closed` is called when the request is freed: after its reply, or when the client of a stream
  * has gone or is too slow. That never happens inside a function of this header. */

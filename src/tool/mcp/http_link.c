@@ -4,6 +4,7 @@
 #include "base/value/builders.h"
 #include "net/sse.h"
 #include "tool/mcp/link.h"
+#include "tool/mcp/protocol.h"
 
 #include <stdio.h>
 
@@ -40,7 +41,7 @@ static oa_status open_request(const http_link *link, oa__http_request request,
     oa__http_header headers[] = {{"Accept", "application/json, text/event-stream"},
                                  {"Content-Type", request.body ? "application/json" : NULL},
                                  {"Mcp-Session-Id", link->session},
-                                 {"MCP-Protocol-Version", link->base.version},
+                                 {OA__MCP_VERSION_HEADER, link->base.version},
                                  {"Last-Event-ID", oa_value_string(last_event)}};
     request.url = options->url;
     request.headers = headers;

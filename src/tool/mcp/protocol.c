@@ -1,5 +1,5 @@
-/* The versions, replies and HTTP headers of the Model Context Protocol. link.c and server.c call
- * it. It knows of no connection, and assumes nothing about a tool's schema. */
+/* The versions, replies and HTTP headers of the Model Context Protocol. link.c, server.c and
+ * pipeline/mcp/ call it. It knows of no connection, and assumes nothing about a tool's schema. */
 #include "tool/mcp/protocol.h"
 
 #include "base/memory.h"

@@ -16,9 +16,14 @@
 #define OA__MCP_META_VERSION "io.modelcontextprotocol/protocolVersion"
 #define OA__MCP_META_CAPABILITIES "io.modelcontextprotocol/clientCapabilities"
 #define OA__MCP_META_CLIENT "io.modelcontextprotocol/clientInfo"
+#define OA__MCP_META_SERVER "io.modelcontextprotocol/serverInfo"
+
+#define OA__MCP_VERSION_HEADER "MCP-Protocol-Version"
 
 /* Codes of JSON-RPC errors. */
 enum {
+    OA__MCP_PARSE_ERROR = -32700,
+    OA__MCP_INVALID_REQUEST = -32600,
     OA__MCP_METHOD_NOT_FOUND = -32601,
     OA__MCP_INVALID_PARAMS = -32602,
     OA__MCP_HEADER_MISMATCH = -32020,
