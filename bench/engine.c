@@ -106,6 +106,33 @@ oa_status observed_history(trial *self, oa_error **err) {
     return (int64_t)longest == self->size ? OA_OK : oa_fail(err, OA_ERR_FAILED, "events were lost");
 }
 
+/* Writes an item with a new key, and one with a key that the field has. */
+static oa_status write_keyed_items(oa_step *step, oa_error **err) {
+    int64_t n = oa_value_int(oa_step_get(step, "n"));
+    oa_value *items =
+        oa_value_pack("[{s:I, s:I}, {s:I, s:I}]", "id", n, "seen", n, "id", n / 2, "seen", n);
+    OA_TRY(oa_step_write_take(step, "items", &items, err));
+    return count(step, err);
+}
+
+static oa_status run_keyed(trial *self, const oa_reducer *reducer, oa_error **err) {
+    OA_AUTO(oa_builder) builder = loop_builder(self, write_keyed_items, NULL);
+    oa_builder_add_field(
+        builder, "items", "list<{id: int, seen: int}>",
+        &(oa_field_options){.default_json = "[]", .reducer = reducer, .key = "id"});
+    OA_AUTO(oa_graph) graph = NULL;
+    OA_TRY(oa_builder_compile(builder, &graph, err));
+    return trial_invoke(self, graph, NULL, NULL, "items", err);
+}
+
+oa_status dedupe_append(trial *self, oa_error **err) {
+    return run_keyed(self, oa_reducer_dedupe_append(), err);
+}
+
+oa_status merge_by_key(trial *self, oa_error **err) {
+    return run_keyed(self, oa_reducer_merge_by_key(), err);
+}
+
 oa_status double_item(oa_step *step, oa_error **err) {
     int64_t doubled = 2 * oa_value_int(oa_step_get(step, "item"));
     return oa_step_write_take(step, "result", OA_TEMP(oa_value_new_int(doubled)), err);

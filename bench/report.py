@@ -64,7 +64,8 @@ WITH_OURSELVES = [
 ]
 GROWTH = [
     *((own(name), "cpu_s") for name in ("loop", "pipeline_loop", "traced_loop", "history",
-                                        "observed_history", "fan_out")),
+                                        "observed_history", "dedupe_append", "merge_by_key",
+                                        "fan_out")),
     (own("chain", 2_000), "cpu_s"),
     (own("traced_model_loop", 1_000), "cpu_s"),
     (own("model_calls", 1_000), "cpu_s"),

@@ -13,6 +13,8 @@ static const struct {
     {"chain", three_node_chain},
     {"history", history},
     {"observed_history", observed_history},
+    {"dedupe_append", dedupe_append},
+    {"merge_by_key", merge_by_key},
     {"fan_out", trivial_fan_out},
     {"pipeline_loop", pipeline_loop},
     {"traced_loop", traced_loop},

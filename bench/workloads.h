@@ -37,6 +37,8 @@ oa_status counter_loop(trial *self, oa_error **err);
 oa_status three_node_chain(trial *self, oa_error **err);
 oa_status history(trial *self, oa_error **err);
 oa_status observed_history(trial *self, oa_error **err);
+oa_status dedupe_append(trial *self, oa_error **err);
+oa_status merge_by_key(trial *self, oa_error **err);
 oa_status trivial_fan_out(trial *self, oa_error **err);
 oa_status pipeline_loop(trial *self, oa_error **err);
 oa_status traced_loop(trial *self, oa_error **err);

@@ -5,7 +5,7 @@
  *          &(oa_field_options){.default_json = "[]", .reducer = oa_reducer_bounded_append(),
  *                              .max_len = 3});
  *
- *  `dedupe_append` and `merge_by_key` pass over the whole field at each write.
+ *  A write costs as much as its own size, or as `max_len`, however long the field has grown.
  *
  *  Threads: immutable. The eight built-in reducers are static, and need no freeing.
  */
@@ -42,7 +42,7 @@ OA_API const oa_reducer *oa_reducer_find(const char *name);
  *  Threads: as oa_step_fn. */
 typedef oa_status (*oa_reduce_fn)(oa_value **value, const oa_value *update, void *data,
                                   oa_error **err);
-/** Gives an item's key, which must not be a list or a map. Threads: as oa_step_fn. */
+/** Gives an item's key: always the same one, and no list or map. Threads: as oa_step_fn. */
 typedef oa_status (*oa_key_fn)(const oa_value *item, void *data, oa_value **out, oa_error **err);
 
 OA_END_DECLS

@@ -107,6 +107,81 @@ static void each_reducer_merges_a_write(void **state) {
     assert_null(oa_reducer_find("prepend"));
 }
 
+enum {
+    KEYED_STEPS = 300
+};
+
+static oa_status count_key(const oa_value *item, void *calls, oa_value **out, oa_error **err) {
+    (void)err;
+    ++*(size_t *)calls;
+    *out = oa_value_ref(oa_value_get(item, "k"));
+    return OA_OK;
+}
+
+/* Step n writes the keys n and n / 2, the second as a float. */
+static oa_status write_two_keys(oa_step *step, oa_error **err) {
+    int n = (int)oa_value_count(oa_step_get(step, "v"));
+    int half = n / 2;
+    oa_value *items =
+        oa_value_pack("[{s:i, s:i}, {s:f, s:i}]", "k", n, "n", n, "k", (double)half, "n", n);
+    return oa_step_write_take(step, "v", &items, err);
+}
+
+static oa_status until_full(oa_route *route, oa_error **err) {
+    return oa_value_count(oa_route_get(route, "v")) < KEYED_STEPS ? oa_route_to(route, "work", err)
+                                                                  : oa_route_end(route);
+}
+
+static void keyed_reducers_do_not_pass_over_the_field_again(void **state) {
+    for (int replaces = 0; replaces <= 1; replaces++) {
+        size_t calls = 0;
+        OA_AUTO(oa_builder) builder = oa_builder_new("keyed");
+        oa_builder_add_field(builder, "v", "list",
+                             &(oa_field_options){.default_json = "[]",
+                                                 .reducer = replaces ? oa_reducer_merge_by_key()
+                                                                     : oa_reducer_dedupe_append(),
+                                                 .key_fn = count_key,
+                                                 .data = &calls});
+        oa_builder_add_node(builder, "work", write_two_keys, NULL);
+        oa_builder_set_entry(builder, "work");
+        oa_builder_add_conditional_edge(builder, "work", until_full, NULL);
+        OA_AUTO(oa_graph) graph = compiled(OA_MOVE(builder));
+        OA_AUTO(oa_outcome) outcome = NULL;
+        assert_ok(invoke(graph, NULL, &outcome));
+        const oa_value *items = oa_value_get(oa_outcome_state(outcome), "v");
+        assert_int_equal(oa_value_count(items), KEYED_STEPS);
+        for (size_t i = 0; i < KEYED_STEPS; i++)
+            assert_int_equal(oa_value_int(oa_value_get(oa_value_at(items, i), "n")),
+                             replaces && i < KEYED_STEPS / 2 ? 2 * i + 1 : i);
+        assert_in_range(calls, 2 * KEYED_STEPS, 4 * KEYED_STEPS);
+    }
+}
+
+static oa_value *reduced(oa_graph *graph, const oa_value *items) {
+    OA_AUTO(oa_value) input = oa_value_pack("{s:v}", "v", items);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_ok(oa_graph_invoke(graph, input, NULL, &outcome, ERR));
+    return oa_value_ref(oa_value_get(oa_outcome_state(outcome), "v"));
+}
+
+static void a_reduced_list_may_be_changed_or_given_to_another_field(void **state) {
+    const char *update = "{\"v\": [{\"a\": 1, \"b\": 2}]}";
+    oa_field_options options = {.reducer = oa_reducer_dedupe_append(), .key = "a"};
+    OA_AUTO(oa_graph) by_a = compiled(with_field("list", options, update));
+    options.key = "b";
+    OA_AUTO(oa_graph) by_b = compiled(with_field("list", options, update));
+    OA_AUTO(oa_value) first = oa_value_pack("[{s:i, s:i}]", "a", 7, "b", 2);
+    OA_AUTO(oa_value) items = reduced(by_a, first);
+    OA_AUTO(oa_value) other = reduced(by_b, items);
+    assert_json(other, "[{'a': 7, 'b': 2}, {'a': 1, 'b': 2}]");
+
+    OA_AUTO(oa_value) swapped = oa_value_ref(items);
+    assert_ok(oa_value_set_at(&swapped, 0, oa_value_at(items, 1), ERR));
+    assert_ok(oa_value_set_at(&swapped, 1, oa_value_at(items, 0), ERR));
+    OA_AUTO(oa_value) again = reduced(by_a, swapped);
+    assert_json(again, "[{'a': 1, 'b': 2}, {'a': 7, 'b': 2}]");
+}
+
 static oa_status sum(oa_value **value, const oa_value *update, void *data, oa_error **err) {
     if (oa_value_kind(update) != OA_KIND_INT)
         return oa_fail(err, OA_ERR_INVALID, "only integers add up");
@@ -218,6 +293,8 @@ static void appending_does_not_copy_the_history(void **state) {
 int main(void) {
     return RUN_TESTS(TEST(types_accept_and_refuse_values), TEST(malformed_types_name_the_place),
                      TEST(nesting_is_limited), TEST(each_reducer_merges_a_write),
+                     TEST(keyed_reducers_do_not_pass_over_the_field_again),
+                     TEST(a_reduced_list_may_be_changed_or_given_to_another_field),
                      TEST(a_failed_reducer_names_itself_and_keeps_the_state),
                      TEST(a_wrong_write_fails_the_run_and_keeps_the_state),
                      TEST(fields_are_checked_when_compiled), TEST(wiring_is_checked_when_compiled),

@@ -6,7 +6,9 @@
 
 #include <string.h>
 
-#define UNINDEXED_KEYS 16
+/* Comparing the lengths of this many costs less than a hash. With one more, they still fit in one
+ * bucket, and in the slots of one vector. */
+#define UNINDEXED_KEYS 31
 #define BUCKET_ENTRIES 32
 #define BRANCH_BITS 3
 #define BRANCH_WIDTH (1U << BRANCH_BITS)
@@ -139,8 +141,9 @@ static void add_entry(oa__key_index *index, const oa_value *key, size_t position
 }
 
 bool oa__keys_reserve(oa_value **keys, const oa_value *key) {
+    static const oa__vector none = {.head = {.kind = OA__KIND_KEYS, .depth = 1}};
     if (!*keys)
-        *keys = oa_value_new_list();
+        *keys = (oa_value *)&none.head;
     if ((*keys)->count == UINT32_MAX || !oa__vector_reserve(keys))
         return false;
     oa__vector *list = oa__as_vector(*keys);

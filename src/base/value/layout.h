@@ -4,14 +4,19 @@
  * are in a 32-way tree. The tree's nodes are vectors too, so one routine copies or frees any of
  * them. A map is the vector of its values, and points at the list of its keys.
  *
- * A change goes ahead in place where the reference count is 1, and copies the node elsewhere. */
+ * A change goes ahead in place where the reference count is 1, and copies the node elsewhere. Only
+ * `memo` and `item_index`, which no reader of the value sees, change in one that is shared. */
 #ifndef OA_BASE_VALUE_LAYOUT_H
 #define OA_BASE_VALUE_LAYOUT_H
 
 #include "base/memory.h"
+#include "base/value/item_index.h"
 #include "base/value/value.h"
 
 #include <sys/single_threaded.h>
+
+/* The kind of the list of a map's keys, which no caller ever gets. */
+#define OA__KIND_KEYS (OA_KIND_MAP + 1)
 
 struct oa_value {
     oa__refs refs; /* 0 in a static value, which is never written */
@@ -39,8 +44,9 @@ typedef struct oa__vector {
     oa_value head;
     oa_value *tree;
     union {
-        oa_value *keys;       /* of a map */
-        oa__key_index *index; /* of a long list of keys */
+        oa_value *keys;                       /* of a map */
+        oa__key_index *index;                 /* of a long list of keys */
+        _Atomic(oa__item_index *) item_index; /* of any other list; a copy does not get it */
     };
     oa_value *slots[];
 } oa__vector;

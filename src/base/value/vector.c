@@ -54,8 +54,10 @@ oa_value *oa__vector_copy(const oa_value *vector, size_t room) {
     copy->tree = oa__value_retain(source->tree);
     if (vector->kind == OA_KIND_MAP)
         copy->keys = oa__value_retain(source->keys);
-    else
+    else if (vector->kind == OA__KIND_KEYS)
         copy->index = oa__key_index_ref(source->index);
+    else
+        atomic_init(&copy->item_index, NULL);
     for (size_t i = 0, used = vector->used; i < used; i++)
         copy->slots[i] = oa__value_retain(source->slots[i]);
     return &copy->head;
@@ -68,8 +70,10 @@ void oa__vector_release_parts(oa_value *vector) {
     oa__value_release(parts->tree);
     if (vector->kind == OA_KIND_MAP)
         oa__value_release(parts->keys);
-    else
+    else if (vector->kind == OA__KIND_KEYS)
         oa__key_index_free(parts->index);
+    else if (parts->item_index)
+        oa__free(parts->item_index);
 }
 
 static bool unshare(oa_value **node) {
@@ -196,10 +200,17 @@ bool oa__vector_reserve(oa_value **vector) {
     return settle(vector, copy, succeeded);
 }
 
+/* Drops what was worked out from the items, since they change. */
+static void forget(oa_value *vector) {
+    atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
+    if (vector->kind == OA_KIND_LIST && oa__as_vector(vector)->item_index)
+        oa__free(atomic_exchange(&oa__as_vector(vector)->item_index, NULL));
+}
+
 void oa__vector_push(oa_value *vector, oa_value *item) {
     oa__as_vector(vector)->slots[vector->used++] = item;
     vector->count++;
-    atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
+    forget(vector);
     raise_depth(vector, item->depth + 1U);
 }
 
@@ -231,6 +242,7 @@ size_t oa__vector_fill(oa_value *vector, const oa_value *const *items, size_t co
     }
     vector->used += (uint8_t)count;
     vector->count += count;
+    forget(vector);
     raise_depth(vector, depth + 1U);
     return count;
 }
@@ -259,7 +271,7 @@ static bool replace_below(oa_value *parent, oa_value **child, size_t index, oa_v
 }
 
 static bool replace_in_place(oa_value *vector, size_t index, oa_value *item) {
-    atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
+    forget(vector);
     if (index < tree_count(vector))
         return replace_below(vector, &oa__as_vector(vector)->tree, index, item);
     replace_slot(vector, index, item);
@@ -273,41 +285,45 @@ bool oa__vector_replace(oa_value **vector, size_t index, oa_value *item) {
     return settle(vector, copy, copy && replace_in_place(copy, index, item));
 }
 
-/* Where the largest subtree that holds `index` in both vectors ends, or `index` if none does. */
-static size_t end_of_shared(const oa_value *left, const oa_value *right, size_t index) {
-    size_t limit = tree_count(left) < tree_count(right) ? tree_count(left) : tree_count(right);
-    if (index >= limit)
-        return index;
-    const oa_value *one = oa__as_vector(left)->tree;
-    const oa_value *other = oa__as_vector(right)->tree;
-    while (one != other) {
-        if (one->shift < other->shift)
-            other = *slot_for(other, index);
-        else if (one->shift)
-            one = *slot_for(one, index);
-        else
-            return index;
+/* Like oa__vector_next_difference(), in two nodes of one height that both hold all those items. */
+static size_t next_difference_in(const oa_value *one, const oa_value *other, size_t start,
+                                 size_t end) {
+    oa_value *const *ones = oa__as_vector(one)->slots;
+    oa_value *const *others = oa__as_vector(other)->slots;
+    unsigned shift = one->shift;
+    for (size_t child = start >> shift, last = (end - 1) >> shift; child <= last; child++) {
+        if (ones[child % WIDTH] == others[child % WIDTH])
+            continue;
+        if (!shift)
+            return child;
+        size_t from = child << shift > start ? child << shift : start;
+        size_t to = child < last ? (child + 1) << shift : end;
+        size_t found = next_difference_in(ones[child % WIDTH], others[child % WIDTH], from, to);
+        if (found < to)
+            return found;
     }
-    size_t end = (index | ((WIDTH << one->shift) - 1)) + 1;
-    return end < limit ? end : limit;
+    return end;
+}
+
+/* The part of a tree that starts where it does, and is no higher than `other`. */
+static const oa_value *lowered_to(const oa_value *tree, const oa_value *other) {
+    while (tree->shift > other->shift)
+        tree = oa__as_vector(tree)->slots[0];
+    return tree;
 }
 
 size_t oa__vector_next_difference(const oa_value *left, const oa_value *right, size_t start,
                                   size_t end) {
-    for (size_t index = start; index < end && left != right;) {
-        size_t skipped = end_of_shared(left, right, index);
-        if (skipped > index) {
-            index = skipped;
-            continue;
-        }
-        const oa_value *one = leaf_for(left, index);
-        const oa_value *other = leaf_for(right, index);
-        oa_value *const *ones = oa__as_vector(one)->slots;
-        oa_value *const *others = oa__as_vector(other)->slots;
-        do
-            if (ones[index % WIDTH] != others[index % WIDTH])
-                return index;
-        while (++index < end && index % WIDTH);
+    if (start >= end || left == right)
+        return end;
+    size_t in_trees = tree_count(left) < tree_count(right) ? tree_count(left) : tree_count(right);
+    in_trees = in_trees < end ? in_trees : end;
+    if (start < in_trees) {
+        const oa_value *one = lowered_to(oa__as_vector(left)->tree, oa__as_vector(right)->tree);
+        const oa_value *other = lowered_to(oa__as_vector(right)->tree, one);
+        start = one == other ? in_trees : next_difference_in(one, other, start, in_trees);
+        if (start < in_trees || start == end)
+            return start;
     }
-    return end;
+    return next_difference_in(leaf_for(left, start), leaf_for(right, start), start, end);
 }

@@ -1,6 +1,7 @@
 /* The builder's calls, apart from those that add composite nodes. Each hands its work to a function
  * that can return early, and that function leaves any failure in `builder->error`. */
 #include "graph/build/builder.h"
+#include "base/value/item_index.h"
 
 #include <openarmature/store.h>
 
@@ -66,7 +67,8 @@ static oa_status read_reduction(const oa_field_options *options, oa__reduction *
                            .max_len = options->max_len,
                            .key_fn = options->key_fn,
                            .reduce_fn = options->reduce_fn,
-                           .data = options->data};
+                           .data = options->data,
+                           .index_owner = oa__item_index_new_owner()};
     if (options->reducer && options->reduce_fn)
         return oa__fail_as(err, "conflicting_reducers", NULL,
                            "it has both a reducer and a reducer function");

@@ -11,6 +11,7 @@ typedef struct oa__reduction {
     oa_key_fn key_fn;
     oa_reduce_fn reduce_fn;
     void *data;
+    uint64_t index_owner; /* of the index that a keyed reducer leaves on the field's list */
 } oa__reduction;
 
 /* A loop that writes a whole list back to `append` doubles it on each turn. This ends that before

@@ -1,28 +1,12 @@
-/* The reducers `dedupe_append` and `merge_by_key`, which reducer.c calls. Both index the keys of
- * the write, assuming that it is short, and pass over the field once. */
+/* The reducers `dedupe_append` and `merge_by_key`, which reducer.c calls. Each leaves an index of
+ * the keys on the list that it gives, so only the first write passes over the field. It assumes
+ * that a key function gives the same key for the same item. */
 #include "graph/state/reducer.h"
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/value/item_index.h"
 #include "base/value/value.h"
-
-typedef struct slot {
-    oa_value *key;
-    size_t position; /* of the last item in the field with this key, or OA__NOT_FOUND */
-} slot;
-
-typedef struct key_index {
-    slot *slots;
-    size_t capacity; /* a power of two */
-    size_t *slot_of; /* for each item of the write */
-} key_index;
-
-static void key_index_free(key_index *index) {
-    for (size_t i = 0; index->slots && i < index->capacity; i++)
-        oa_value_free(index->slots[i].key);
-    oa__free(index->slots);
-    oa__free(index->slot_of);
-}
 
 static oa_status key_of(const oa__reduction *how, const oa_value *item, oa_value **out,
                         oa_error **err) {
@@ -41,42 +25,29 @@ static oa_status key_of(const oa__reduction *how, const oa_value *item, oa_value
     return OA_OK;
 }
 
-/* The slot that holds the key, or else the empty one where it belongs. */
-static slot *probe(const key_index *index, const oa_value *key) {
-    size_t mask = index->capacity - 1;
-    size_t at = oa__value_hash(key) & mask;
-    while (index->slots[at].key && !oa_value_equal(index->slots[at].key, key))
-        at = (at + 1) & mask;
-    return &index->slots[at];
+/* Gives the position at which the index has the item's key. If it has none, it gives `unknown`, and
+ * notes the key as being there. */
+static oa_status place(const oa__reduction *how, const oa_value *field, oa__item_index **index,
+                       const oa_value *item, size_t unknown, size_t *out, oa_error **err) {
+    OA_AUTO(oa_value) key = NULL;
+    OA_TRY(key_of(how, item, &key, err));
+    uint64_t hash = oa__value_hash(key);
+    for (size_t cursor = 0; (*out = oa__item_index_next(*index, hash, &cursor)) != OA__NOT_FOUND;) {
+        OA_AUTO(oa_value) other = NULL;
+        OA_TRY(key_of(how, oa_value_at(field, *out), &other, err));
+        if (oa_value_equal(key, other))
+            return OA_OK;
+    }
+    *out = unknown;
+    return oa__item_index_add(index, hash, unknown, err);
 }
 
-static oa_status index_write(const oa__reduction *how, const oa_value *update, key_index *index,
-                             oa_error **err) {
-    size_t count = oa_value_count(update);
-    for (index->capacity = 4; index->capacity < 2 * count;)
-        index->capacity *= 2;
-    index->slots = oa__calloc(index->capacity, sizeof *index->slots);
-    index->slot_of = oa__calloc(count, sizeof *index->slot_of);
-    if (!index->slots || !index->slot_of)
-        return oa__nomem(err);
-    for (size_t i = 0; i < count; i++) {
-        OA_AUTO(oa_value) key = NULL;
-        OA_TRY(key_of(how, oa_value_at(update, i), &key, err));
-        slot *found = probe(index, key);
-        if (!found->key)
-            *found = (slot){OA_MOVE(key), OA__NOT_FOUND};
-        index->slot_of[i] = (size_t)(found - index->slots);
-    }
-    return OA_OK;
-}
-
-static oa_status locate_in_field(const oa__reduction *how, const oa_value *field, key_index *index,
-                                 oa_error **err) {
-    for (size_t i = 0; i < oa_value_count(field); i++) {
-        OA_AUTO(oa_value) key = NULL;
-        OA_TRY(key_of(how, oa_value_at(field, i), &key, err));
-        probe(index, key)->position = i;
-    }
+/* It goes backwards, since of several items with one key it is the last that a write replaces. */
+static oa_status index_field(const oa__reduction *how, const oa_value *field,
+                             oa__item_index **index, oa_error **err) {
+    size_t position = 0;
+    for (size_t i = oa_value_count(field); i-- > 0;)
+        OA_TRY(place(how, field, index, oa_value_at(field, i), i, &position, err));
     return OA_OK;
 }
 
@@ -84,18 +55,20 @@ static oa_status reduce(const oa__reduction *how, oa_value **value, const oa_val
                         bool replaces, oa_error **err) {
     if (oa_value_count(update) == 0)
         return OA_OK;
-    __attribute__((cleanup(key_index_free))) key_index index = {0};
-    OA_TRY(index_write(how, update, &index, err));
-    OA_TRY(locate_in_field(how, *value, &index, err));
+    OA__AUTO(oa__item_index) index = oa__item_index_take(*value, how->index_owner);
+    if (!index)
+        OA_TRY(index_field(how, *value, &index, err));
     for (size_t i = 0; i < oa_value_count(update); i++) {
-        slot *found = &index.slots[index.slot_of[i]];
-        if (found->position == OA__NOT_FOUND) {
-            found->position = oa_value_count(*value);
-            OA_TRY(oa_value_append(value, oa_value_at(update, i), err));
-        } else if (replaces) {
-            OA_TRY(oa_value_set_at(value, found->position, oa_value_at(update, i), err));
-        }
+        const oa_value *item = oa_value_at(update, i);
+        size_t end = oa_value_count(*value);
+        size_t position = 0;
+        OA_TRY(place(how, *value, &index, item, end, &position, err));
+        if (position == end)
+            OA_TRY(oa_value_append(value, item, err));
+        else if (replaces)
+            OA_TRY(oa_value_set_at(value, position, item, err));
     }
+    oa__item_index_leave(*value, OA_MOVE(index), how->index_owner);
     return OA_OK;
 }
 
