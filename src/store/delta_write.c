@@ -18,6 +18,7 @@
 enum {
     SHORT_STRING_BYTES = 32, /* costs less to write again than to point at */
     SHORT_LIST_ITEMS = 16,   /* is compared item by item even if no item is shared */
+    SMALL_ITEM_PARTS = 16,   /* an item with no more costs less to write than to compare */
     STRAY_DIFFERENCES = 8    /* allowed before a source that shares nothing is given up */
 };
 
@@ -47,6 +48,20 @@ static bool is_container(const oa_value *value) {
 
 static bool is_worth_sharing(const oa_value *value) {
     return oa_value_count(value) > (is_container(value) ? 0 : SHORT_STRING_BYTES);
+}
+
+/* Whether the value has at most `*budget` parts, none of them a long string. */
+static bool is_small(const oa_value *value, size_t *budget) {
+    size_t count = oa_value_count(value);
+    if (!is_container(value))
+        return count <= SHORT_STRING_BYTES;
+    if (count > *budget)
+        return false;
+    *budget -= count;
+    for (size_t i = 0; i < count; i++)
+        if (!is_small(oa_value_at(value, i), budget))
+            return false;
+    return true;
 }
 
 static void collect_sources(writer *w, source found, size_t levels) {
@@ -98,8 +113,10 @@ static size_t count_unshared(const oa_value *value, const oa_value *base, size_t
     return added + changed;
 }
 
-/* The source that shares the most with the value, if it shares anything. */
-static source closest_source(const writer *w, const oa_value *value, size_t *unshared) {
+/* The source that shares the most with the value, if it shares anything. The caller weighs the one
+ * in place. */
+static source closest_source(const writer *w, const oa_value *value, const oa_value *in_place,
+                             size_t *unshared) {
     for (size_t i = 0; i < w->count; i++) {
         if (w->sources[i].value == value) {
             *unshared = 0;
@@ -108,6 +125,8 @@ static source closest_source(const writer *w, const oa_value *value, size_t *uns
     }
     source best = {0};
     for (size_t i = 0; i < w->count; i++) {
+        if (w->sources[i].value == in_place)
+            continue;
         size_t cost = count_unshared(value, w->sources[i].value, *unshared, STRAY_DIFFERENCES);
         if (cost < *unshared) {
             *unshared = cost;
@@ -124,7 +143,7 @@ static source choose_base(const writer *w, const oa_value *value, const oa_value
     size_t unshared = count;
     source best = {0};
     if (level > 0 && level <= OA__DELTA_MAX_PATH)
-        best = closest_source(w, value, &unshared);
+        best = closest_source(w, value, in_place, &unshared);
     size_t cost = count_unshared(value, in_place, unshared, SIZE_MAX);
     if (cost > unshared)
         return best;
@@ -203,7 +222,13 @@ static bool write_item(writer *w, const oa_value *value, const oa_value *base, s
     }
     oa__buffer_append_byte(w->out, ',');
     const oa_value *in_place = key ? oa_value_find(base, key) : oa_value_at(base, index);
-    return write_edit(w, oa_value_at(value, index), in_place, level + 1);
+    const oa_value *item = oa_value_at(value, index);
+    /* A small item of a list, such as a step, is written whole, unless it may be unchanged. */
+    if (key || !is_container(item) || !is_small(item, &(size_t){SMALL_ITEM_PARTS}) ||
+        oa_value_equal(item, in_place))
+        return write_edit(w, item, in_place, level + 1);
+    write_literal(w->out, item);
+    return true;
 }
 
 /* Returns whether it had anything to write. */

@@ -83,13 +83,13 @@ static const char *const SAMPLES[] = {
     "'first_span_id':null,'error':null,'suspension':null,'last_saved_at':<1548830>,'step':0,"
     "'usage':{'input_tokens':null,'output_tokens':null,'cost':null}}\n"
     "[null,26,'state',[null,<4,'answer>',['dict',0,'<label','refund>']],"
-    "'frames',[null,1,0,[null,3,'at','after','steps',1]],'completed_positions',[null,0,0,"
-    "['dict',0,'namespace',[[]],'node_name','','step',0,'attempt_index',0]],"
+    "'frames',[null,1,0,{'node':'<extract>','at':'after','steps':1}],"
+    "'completed_positions',[null,0,0,{'namespace':[],'node_name':'','step':0,'attempt_index':0}],"
     "'last_saved_at',<9360472>,'step',1,"
     "'usage',[null,3,'input_tokens',<185>,'output_tokens',<26>,'cost',<4.3e-05>]]\n"
-    "[null,26,'state',[null,<4>,'',''],'frames',[null,1,0,[null,3,'node','<check>','steps',2]],"
-    "'completed_positions',[null,1,1,['dict',0,'namespace',[[]],'node_name','','step',1,"
-    "'attempt_index',0]],'last_saved_at',<9417058>,'step',2]\n"
+    "[null,26,'state',[null,<4>,'',''],'frames',[null,1,0,{'node':'<check>','at':'after',"
+    "'steps':2}],'completed_positions',[null,1,1,{'namespace':[],'node_name':'','step':1,"
+    "'attempt_index':0}],'last_saved_at',<9417058>,'step',2]\n"
     "[null,26,'status','completed','last_saved_at',<9482631>]"};
 
 oa_status oa__sql_dictionary_new(oa_value **out, oa_error **err) {

@@ -34,7 +34,7 @@ oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
                              .store = invocation->graph->checkpointer,
                              .ownership = ownership,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .idle = PTHREAD_COND_INITIALIZER,
+                             .save_ended = {PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER},
                              .record = oa_value_ref(record)};
     OA_TRY(stamp(journal, err));
     OA_TRY(oa__run_files_claim(&invocation->files, journal->store, journal->record, err));
@@ -51,7 +51,8 @@ void oa__journal_clear(oa__journal *journal) {
         oa__log(OA_LOG_WARNING, "a run that ran out of memory stays as it was last saved");
     oa_value_free(journal->unended);
     pthread_mutex_destroy(&journal->lock);
-    pthread_cond_destroy(&journal->idle);
+    pthread_cond_destroy(&journal->save_ended[0]);
+    pthread_cond_destroy(&journal->save_ended[1]);
     oa_value_free(journal->record);
     oa_value_free(journal->unpaused);
     oa__call_log_clear(&journal->calls);
@@ -95,21 +96,29 @@ static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_e
                         "the run could not be saved: %s", oa_error_summary(cause));
 }
 
+/* Those who come during a save sleep until the next has ended, but for one, who is woken to make
+ * it.
+ */
 oa_status oa__journal_commit(oa__journal *journal, oa_save_reason reason, oa_error **err) {
     uint64_t change = ++journal->changes;
+    pthread_cond_t *ended = &journal->save_ended[journal->saves % 2];
     while (journal->saving && journal->saved < change)
-        pthread_cond_wait(&journal->idle, &journal->lock);
+        pthread_cond_wait(ended, &journal->lock);
     if (journal->saved >= change)
         return OA_OK;
-    if (journal->failure)
+    if (journal->failure) {
+        pthread_cond_broadcast(ended);
         return oa__fail_again(err, journal->failure);
+    }
     uint64_t included = journal->changes;
+    journal->saves++;
     journal->saving = true;
     oa_status status = oa__journal_changed(journal, save_unlocked(journal, reason, err), err);
     journal->saving = false;
     if (status == OA_OK)
         journal->saved = included;
-    pthread_cond_broadcast(&journal->idle);
+    pthread_cond_broadcast(ended);
+    pthread_cond_signal(&journal->save_ended[journal->saves % 2]);
     return status;
 }
 

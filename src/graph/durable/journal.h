@@ -16,12 +16,13 @@ struct oa__journal {
     oa_store *store;
     oa__ownership *ownership;
     pthread_mutex_t lock;
-    pthread_cond_t idle;
+    pthread_cond_t save_ended[2]; /* for the even saves and the odd ones */
     oa_value *record;
     oa_value *unpaused; /* the record before a suspension changed it */
     oa_value *unended;  /* the last record saved, while the store expects another */
     uint64_t changes;   /* that were to be saved */
     uint64_t saved;     /* how many of those are */
+    uint64_t saves;     /* that have begun */
     oa__call_log calls;
     bool saving;
     oa_error *failure; /* after which the record is never saved again */

@@ -269,6 +269,8 @@ oa_status oa__record_set_prior_states(oa_value **record, const oa_value *states,
 
 oa_status oa__record_add_recent_step(oa_value **record, const oa_value *step, oa_error **err) {
     OA_AUTO(oa_value) steps = oa_value_ref(oa__field(*record, "recent_steps"));
+    /* Once the record has let go of the list, it grows in place. */
+    OA_TRY(oa__record_clear_recent_steps(record, err));
     OA_TRY(oa_value_append(&steps, step, err));
     return oa_value_set(record, "recent_steps", steps, err);
 }
