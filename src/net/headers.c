@@ -63,8 +63,11 @@ static oa_status add_line(struct curl_slist ***tail, char *line, oa_error **err)
 
 /* To libcurl, "Name:" removes a header and "Name;" sends an empty one. */
 static char *header_line(const char *name, const char *value) {
-    return value[strspn(value, " \t")] ? oa__format("%s: %s", name, value)
-                                       : oa__format("%s;", name);
+    bool is_blank = !value[strspn(value, " \t")];
+    char *line = oa__alloc(strlen(name) + sizeof ": " + strlen(value));
+    if (line)
+        stpcpy(stpcpy(stpcpy(line, name), is_blank ? ";" : ": "), is_blank ? "" : value);
+    return line;
 }
 
 static bool is_replaced(const oa_value *extra, const char *name) {

@@ -70,6 +70,8 @@ void oa_http_free(oa_http *http) {
     oa__free(http->certificate_file);
     oa__free(http->key_file);
     oa__free_secret(http->proxy);
+    oa__free_secret(http->last_url_text);
+    curl_url_cleanup(http->last_url);
     pthread_mutex_destroy(&http->mutex);
     oa__free(http);
 }
@@ -82,6 +84,19 @@ oa_status oa__http_or_default(oa_http *given, oa_http **out, oa_error **err) {
 static oa_status join_loop(oa_http *http, oa_error **err) {
     OA__LOCKED(&http->mutex);
     return http->loop ? OA_OK : oa__loop_acquire(&http->loop, err);
+}
+
+/* Requests mostly repeat one URL. Parsing it would take 5 kB more of each caller's stack than
+ * anything else in a call, and a thread keeps the pages that it has touched. */
+static oa_status parse_url(oa_http *http, const char *text, CURLU **out, oa_error **err) {
+    OA__LOCKED(&http->mutex);
+    if (!text || !http->last_url_text || strcmp(text, http->last_url_text) != 0) {
+        oa__free_secret(OA_MOVE(http->last_url_text));
+        curl_url_cleanup(OA_MOVE(http->last_url));
+        OA_TRY(oa__url_parse(text, &http->last_url, err));
+        OA_TRY(keep_text(text, &http->last_url_text, err));
+    }
+    return oa__made(*out = curl_url_dup(http->last_url), err);
 }
 
 /* Where to send the same request again, or NULL if this is the answer. */
@@ -103,7 +118,7 @@ static oa_status call(oa_http *http, oa__http_request request, oa__http_goal goa
         request.max_response_bytes = OA__HTTP_DEFAULT_MAX_RESPONSE_BYTES;
     uint64_t deadline_ns = oa__deadline_after(request.timeout_ms);
     OA_AUTO(CURLU) url = NULL;
-    OA_TRY(oa__url_parse(request.url, &url, err));
+    OA_TRY(parse_url(http, request.url, &url, err));
     OA_TRY(oa_cancel_check(request.cancel, err));
     OA_TRY(join_loop(http, err));
     for (int redirects = 0;; redirects++) {

@@ -15,8 +15,10 @@ struct oa_http {
     char *ca_file, *certificate_file, *key_file, *proxy;
     uint64_t connect_timeout_ms, idle_timeout_ms;
     bool http2;
-    pthread_mutex_t mutex;
-    oa__loop *loop; /* NULL until the first request */
+    pthread_mutex_t mutex; /* guards what follows, which is NULL until the first request */
+    oa__loop *loop;
+    char *last_url_text;
+    CURLU *last_url;
 };
 
 /* How much of the answer a caller waits for. */

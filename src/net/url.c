@@ -92,7 +92,8 @@ void oa__url_join(oa__buffer *out, const char *base, const char *path) {
     while (end > 0 && base[end - 1] == '/')
         end--;
     oa__buffer_append(out, base, end);
-    oa__buffer_format(out, "/%s", path + strspn(path, "/"));
+    oa__buffer_append_byte(out, '/');
+    oa__buffer_append_string(out, path + strspn(path, "/"));
     if (*query == '?') {
         oa__buffer_append_byte(out, strchr(path, '?') ? '&' : '?');
         oa__buffer_append(out, query + 1, strcspn(query + 1, "#"));

@@ -42,8 +42,8 @@ typedef struct reader {
     unsigned flags;
     yajl_handle parser;
     size_t accepted; /* where the last good token ends */
-    container *open; /* room for OA_VALUE_MAX_DEPTH, outermost first */
-    size_t depth;
+    container *open; /* outermost first */
+    size_t depth, capacity;
     oa_value *document;  /* once it is complete */
     oa_value **numerals; /* NULL unless the caller wants them */
     oa_status status;    /* why a callback refused its token */
@@ -132,6 +132,8 @@ static int open_container(reader *self, oa_value *empty) {
         return refuse_token(
             self, OA_ERR_LIMIT,
             "lists and maps are nested more than " QUOTED(OA_VALUE_MAX_DEPTH) " deep");
+    if (OA__RESERVE(self->open, self->capacity, self->depth + 1, NULL))
+        return refuse_token(self, OA_ERR_NOMEM, NULL);
     self->open[self->depth++] = (container){.items = empty};
     return accept_token(self);
 }
@@ -335,6 +337,7 @@ static void reader_release(reader *self) {
     }
     for (block *next = LIST_FIRST(&self->blocks), *piece; (piece = next); oa__free(piece))
         next = LIST_NEXT(piece, link);
+    oa__free(self->open);
     oa_value_free(self->document);
     oa__buffer_free(&self->text);
 }
@@ -346,10 +349,9 @@ static oa_status read_json(const char *text, size_t length, unsigned flags, oa_v
         length = 0;
     else if (length == OA_TERMINATED)
         length = strlen(text);
-    container open[OA_VALUE_MAX_DEPTH];
     jmp_buf out_of_memory;
-    __attribute__((cleanup(reader_release))) reader self = {
-        .flags = flags, .open = open, .numerals = numerals, .out_of_memory = &out_of_memory};
+    __attribute__((cleanup(reader_release)))
+    reader self = {.flags = flags, .numerals = numerals, .out_of_memory = &out_of_memory};
     OA_TRY(copy_text(&self, text, length, err));
     run_parser(&self);
     if (self.status == OA_ERR_NOMEM)
