@@ -181,7 +181,7 @@ paths:
       parameters:
         - name: signal_id
           in: query
-          description: Refuses the signal unless the run waits for this id.
+          description: The wait that it answers, which must be open. A run with several needs it.
           schema: {type: string}
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/traceparent"
@@ -210,6 +210,38 @@ paths:
         "503":
           $ref: "#/components/responses/Failed"
           description: The failure may pass (`retryable_transient`).
+        default: {$ref: "#/components/responses/Other"}
+
+  /runs/{id}/signals:
+    parameters:
+      - $ref: "#/components/parameters/id"
+    post:
+      operationId: answerWaits
+      summary: Answer several waits of a suspended run, all or none
+      description: Needs the right `approve`.
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/traceparent"
+        - $ref: "#/components/parameters/tracestate"
+      requestBody:
+        required: true
+        description: A signal under the id of each wait that it answers.
+        content:
+          application/json:
+            schema: {type: object, minProperties: 1, additionalProperties: {type: object}}
+      responses:
+        "200": {$ref: "#/components/responses/Completed"}
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400":
+          $ref: "#/components/responses/Refused"
+          description: A signal does not fit, and the run stays suspended.
+        "404": {$ref: "#/components/responses/Unknown"}
+        "409":
+          $ref: "#/components/responses/Failed"
+          description: One of the waits is not open, or the run no longer fits or was cancelled.
+        "422":
+          $ref: "#/components/responses/Failed"
+          description: The run went on, and failed (`user_correctable`).
         default: {$ref: "#/components/responses/Other"}
 
   /v1/chat/completions:
@@ -483,11 +515,14 @@ components:
         signals: {type: array, items: {$ref: "#/components/schemas/Signal"}}
     Signal:
       type: object
-      description: What a suspended run waits for.
+      description: A wait of a suspended run. `signals` has them all, and `signal` the first.
       required: [signal_id, metadata]
       properties:
         signal_id: {type: string}
         metadata: {}
+        expires_at: {type: number, description: Seconds since the Unix epoch.}
+        node: {type: string, description: Inside an instance or a branch.}
+        place: {type: array, items: {type: object}, description: The nodes around that one.}
     Error:
       type: object
       required: [category, message]
@@ -628,6 +663,7 @@ components:
         status: {const: suspended}
         run_id: {type: string}
         signal: {$ref: "#/components/schemas/Signal"}
+        signals: {type: array, items: {$ref: "#/components/schemas/Signal"}}
     Message:
       type: object
       properties:

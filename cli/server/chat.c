@@ -72,7 +72,8 @@ static const char *finish_reason_of(const oa_value *message) {
 }
 
 static oa_status describe_pause(const oa_outcome *outcome, completion *reply, oa_error **err) {
-    const oa_value *suspension = oa_outcome_suspension(outcome);
+    const oa_value *signals = oa_outcome_signals(outcome);
+    const oa_value *suspension = oa_value_at(signals, 0);
     char notice[512] = "";
     if (suspension)
         (void)snprintf(notice, sizeof notice,
@@ -81,10 +82,9 @@ static oa_status describe_pause(const oa_outcome *outcome, completion *reply, oa
     OA_TRY(cli_made(reply->notice = oa_value_new_string(notice), err));
     if (!suspension)
         return OA_OK;
-    reply->extra = oa_value_pack("{s:{s:s, s:s, s:{s:v, s:v}}}", "oa", "status", "suspended",
-                                 "run_id", oa_outcome_run_id(outcome), "signal", "signal_id",
-                                 oa_value_get(suspension, "signal_id"), "metadata",
-                                 oa_value_get(suspension, "metadata"));
+    reply->extra =
+        oa_value_pack("{s:{s:s, s:s, s:v, s:v}}", "oa", "status", "suspended", "run_id",
+                      oa_outcome_run_id(outcome), "signal", suspension, "signals", signals);
     return cli_made(reply->extra, err);
 }
 

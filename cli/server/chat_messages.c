@@ -28,25 +28,78 @@ oa_value *serve_text_of(const oa_value *content) {
     return text;
 }
 
-static oa_value *convert_image(const oa_value *image) {
-    const char *url = cli_text_at(image, "url");
-    const oa_value *detail = oa_value_get(image, "detail");
+/* Gives the base64 of a `data:` URL, and its media type. NULL, and no type, for any other text. */
+static const char *split_data_url(const char *url, oa_value **media_type) {
     const char *type =
         url && !strncmp(url, "data:", strlen("data:")) ? url + strlen("data:") : NULL;
     const char *mark = type ? strstr(type, ";base64,") : NULL;
     if (!mark)
+        return NULL;
+    *media_type = oa_value_new_text(type, strcspn(type, ";"));
+    return mark + strlen(";base64,");
+}
+
+static oa_value *inline_source(const char *base64) {
+    return oa_value_pack("{s:s, s:s}", "type", "inline", "base64_data", base64);
+}
+
+static oa_value *convert_image(const oa_value *image) {
+    const char *url = cli_text_at(image, "url");
+    const oa_value *detail = oa_value_get(image, "detail");
+    oa_value *type = NULL;
+    const char *base64 = split_data_url(url, &type);
+    if (!base64)
         return oa_value_pack("{s:s, s:{s:s, s:s}, s:v?}", "type", "image", "source", "type", "url",
                              "url", url, "detail", detail);
-    return oa_value_pack("{s:s, s:{s:s, s:s}, s:t, s:v?}", "type", "image", "source", "type",
-                         "inline", "base64_data", mark + strlen(";base64,"), "media_type",
-                         oa_value_new_text(type, (size_t)(mark - type)), "detail", detail);
+    return oa_value_pack("{s:s, s:t, s:t, s:v?}", "type", "image", "source", inline_source(base64),
+                         "media_type", type, "detail", detail);
+}
+
+/* `file_data` is a `data:` URL, or else bare base64. */
+static oa_value *convert_file(const oa_value *file) {
+    const char *data = cli_text_at(file, "file_data");
+    oa_value *type = NULL;
+    const char *base64 = split_data_url(data, &type);
+    return oa_value_pack("{s:s, s:t, s:t, s:s?}", "type", "document", "source",
+                         inline_source(base64 ? base64 : data), "media_type",
+                         base64 ? type : oa_value_new_string("application/pdf"), "name",
+                         cli_text_at(file, "filename"));
+}
+
+static oa_value *convert_audio(const oa_value *audio) {
+    return oa_value_pack("{s:s, s:t, s:s}", "type", "audio", "source",
+                         inline_source(cli_text_at(audio, "data")), "media_type",
+                         has(audio, "format", "wav") ? "audio/wav" : "audio/mpeg");
 }
 
 static oa_value *convert_part(const oa_value *part) {
     if (has(part, "type", "text"))
         return oa_value_pack("{s:s, s:v}", "type", "text", "text", oa_value_get(part, "text"));
+    if (has(part, "type", "file"))
+        return convert_file(oa_value_get(part, "file"));
+    if (has(part, "type", "input_audio"))
+        return convert_audio(oa_value_get(part, "input_audio"));
     return has(part, "type", "image_url") ? convert_image(oa_value_get(part, "image_url"))
                                           : oa_value_ref(part);
+}
+
+/* Names, in OpenAI's words, what oa_message_check() could only name in ours. */
+static oa_status check_parts(const oa_value *content, oa_error **err) {
+    for (size_t i = 0; oa_value_at(content, i); i++) {
+        const oa_value *part = oa_value_at(content, i);
+        const oa_value *audio = oa_value_get(part, "input_audio");
+        if (has(part, "type", "file") && !cli_text_at(oa_value_get(part, "file"), "file_data"))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "content[%zu] needs file_data, since this server has no uploaded files",
+                           i);
+        if (has(part, "type", "input_audio") &&
+            !(cli_text_at(audio, "data") &&
+              (has(audio, "format", "wav") || has(audio, "format", "mp3"))))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "content[%zu] needs input_audio with data, and the format wav or mp3",
+                           i);
+    }
+    return OA_OK;
 }
 
 static oa_value *convert_call(const oa_value *call) {
@@ -123,7 +176,9 @@ oa_status serve_read_messages(const oa_value *given, size_t first, oa_value **ou
         OA_TRY(cli_made(message, err));
         if (i + 1 < oa_value_count(given) && says_nothing(message))
             continue;
-        oa_status status = oa_message_check(message, err);
+        oa_status status = check_parts(oa_value_get(oa_value_at(given, i), "content"), err);
+        if (status == OA_OK)
+            status = oa_message_check(message, err);
         if (status)
             return oa_error_wrap(err, status, "messages[%zu]", i);
         if (has(message, "role", "system"))

@@ -140,8 +140,8 @@ oa_status serve_run_start(serve_run *run, oa_error **err) {
     OA_AUTO(serve_run) owned = run;
     serve_server *server = run->server;
     struct event_base *loop = http_server_loop(server->http);
-    if (!run->is_chat)
-        OA_TRY(oa_value_set_take(&run->labels, SERVE_LABEL, OA_TEMP(oa_value_new_bool(true)), err));
+    OA_TRY(oa_value_set_take(&run->labels, SERVE_LABEL, OA_TEMP(oa_value_new_bool(!run->is_chat)),
+                             err));
     run->options.labels = run->labels;
     run->options.budget = run->payer ? run->payer->budget : NULL;
     run->began_ms = cli_now_ms();

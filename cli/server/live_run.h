@@ -10,7 +10,8 @@
 
 #include <stdatomic.h>
 
-/* A run with this label is continued by any server, if it is interrupted. */
+/* Any server continues a run with this label if its wait expires and, unless the label is false, if
+ * it is interrupted. */
 #define SERVE_LABEL "served_by"
 
 typedef struct serve_listener {

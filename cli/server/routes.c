@@ -22,6 +22,8 @@ const http_route serve_run_routes[] = {
     {"DELETE", "/runs/{id}", serve_delete_run, HTTP_ON_WORKER, SERVE_RUN | SERVE_NAMES_RUN},
     {"GET", "/runs/{id}/events", serve_get_events, HTTP_ON_WORKER, SERVE_READ | SERVE_NAMES_RUN},
     {"POST", "/runs/{id}/resume", serve_post_resume, HTTP_ON_WORKER, SERVE_RUN | SERVE_NAMES_RUN},
+    {"POST", "/runs/{id}/signals", serve_post_signals, HTTP_ON_WORKER,
+     SERVE_APPROVE | SERVE_NAMES_RUN},
     {"POST", "/runs/{id}/signal", serve_post_signal, HTTP_ON_WORKER,
      SERVE_APPROVE | SERVE_NAMES_RUN},
     {0}};

@@ -152,13 +152,35 @@ oa_status serve_post_run(http_request *request, oa_error **err) {
     return start(call, err);
 }
 
+/* The run keeps the body. Who answers is the token's to say, and never the request's. */
+static oa_status prepare_answer(serve_call *call, const oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) body = NULL;
+    OA_TRY(serve_read_body(call->request, &body, err));
+    OA_TRY(serve_prepare(call, NULL, err));
+    call->unstarted->options.answered_by = call->token->name;
+    *out = body;
+    return serve_run_keep(call->unstarted, body, err);
+}
+
+oa_status serve_post_signals(http_request *request, oa_error **err) {
+    serve_call *call = serve_call_of(request);
+    const oa_value *signals = NULL;
+    OA_TRY(prepare_answer(call, &signals, err));
+    for (size_t i = 0; i < oa_value_count(signals); i++)
+        if (oa_value_kind(oa_value_at(signals, i)) != OA_KIND_MAP)
+            return oa_fail(err, OA_ERR_INVALID,
+                           "the body must map ids of waits to their answers, and \"%.80s\" has no "
+                           "object",
+                           oa_value_string(oa_value_key_at(signals, i)));
+    call->unstarted->options.signals = signals;
+    return start(call, err);
+}
+
 oa_status serve_post_signal(http_request *request, oa_error **err) {
     serve_call *call = serve_call_of(request);
-    OA_AUTO(oa_value) signal = NULL;
-    OA_TRY(serve_read_body(request, &signal, err));
-    OA_TRY(serve_prepare(call, NULL, err));
+    const oa_value *signal = NULL;
+    OA_TRY(prepare_answer(call, &signal, err));
     serve_run *run = call->unstarted;
-    OA_TRY(serve_run_keep(run, signal, err));
     run->options.signal = signal;
     /* An approval names its signal itself, and one that is stale is a conflict like any other. */
     run->options.signal_id = cli_text_at(signal, "signal_id");

@@ -12,6 +12,7 @@
 oa_status serve_post_run(http_request *request, oa_error **err);
 oa_status serve_post_signal(http_request *request, oa_error **err);
 oa_status serve_post_resume(http_request *request, oa_error **err);
+oa_status serve_post_signals(http_request *request, oa_error **err);
 oa_status serve_get_run(http_request *request, oa_error **err);
 /* cancel.c */
 oa_status serve_delete_run(http_request *request, oa_error **err);

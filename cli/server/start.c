@@ -24,6 +24,7 @@ oa_status serve_prepare(serve_call *call, const oa_value *metadata, oa_error **e
     OA_TRY(serve_run_new(call->server, call->pipeline, call->tokens, call->record, &call->unstarted,
                          err));
     serve_run *run = call->unstarted;
+    run->options.seen_epoch = cli_int_at(call->record, "epoch");
     if (!call->record)
         OA_TRY(set_owner(call, run, metadata, err));
     OA_TRY(serve_run_keep_text(run, http_header(call->request, "traceparent"),

@@ -27,11 +27,18 @@ struct serve_takeover {
     bool was_failing;
 };
 
+static bool is_for_a_server(const oa_value *summary) {
+    const oa_value *label = oa_value_get(oa_value_get(summary, "labels"), SERVE_LABEL);
+    if (oa_value_kind(label) != OA_KIND_BOOL)
+        return label != NULL;
+    return oa_value_bool(label) || oa_value_get(oa_value_get(summary, "suspension"), "expires_at");
+}
+
 static oa_status consider(const oa_value *summary, void *data, oa_error **err) {
     serve_takeover *self = data;
     const char *run_id = cli_text_at(summary, "run_id");
     if (!serve_find_pipeline(self->server, cli_text_at(summary, "graph")) ||
-        !oa_value_get(oa_value_get(summary, "labels"), SERVE_LABEL) ||
+        !is_for_a_server(summary) ||
         oa_value_equal(oa_value_get(self->tried, run_id), oa_value_get(summary, "epoch")))
         return OA_OK;
     bool live = false;

@@ -96,6 +96,10 @@ typedef struct oa_invoke_options {
      *  stale or does not fit, all are refused. */
     const oa_value *signals;
     const char *answered_by; /**< Who gives the signals. The run's history keeps it. */
+    /** With `resume`: the `epoch` of the record that the caller went by. If the run has been
+     *  continued since, this is OA_ERR_CONFLICT, unless it only answers waits that were open then
+     *  and still are. 0: the record as it is now. */
+    int64_t seen_epoch;
 } oa_invoke_options;
 
 OA_API OA_CHECKED oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,

@@ -144,6 +144,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
  *  | `missing_files` | a message for each program or prompt file that this machine lacks |
  *  | `models` | those in use: `{NAME: {api, model, price: {input, output} or null}}` |
+ *  | `tools` | the list of the names of its tools and the host's |
+ *  | `record` | whether the store keeps its calls |
  *  | `missing_functions` | the list of those that `allow_missing_functions` let pass |
  *
  *  The `api` of a model that the host gave is null.

@@ -31,9 +31,14 @@ static oa_status load_isolate_by(oa__loader *loader, oa_error **err) {
     return OA_OK;
 }
 
+bool oa__records_calls(const oa__loader *loader) {
+    const oa__item *record = oa__given(loader->root, "record");
+    return !record || oa_value_bool(record->value);
+}
+
 static oa_status load_call_options(oa__loader *loader, oa_error **err) {
     oa__item *record = oa__given(loader->root, "record");
-    oa_call_options options = {.record = !record || oa_value_bool(record->value) ? OA_ON : OA_OFF,
+    oa_call_options options = {.record = oa__records_calls(loader) ? OA_ON : OA_OFF,
                                .cache = loader->options.cache,
                                .recording = loader->options.recording};
     if (options.record == OA_OFF && options.cache == OA_ON)

@@ -188,6 +188,7 @@ OA_CHECKED oa_status oa__load_telemetry(oa__loader *loader, oa_value **out, oa_e
 /* Gives the list of keys, or NULL if the file has none. */
 OA_CHECKED oa_status oa__read_isolate_by(const oa__loader *loader, oa_value **out, oa_error **err);
 /* Sets the outermost builder's store, sessions, version and migrations. */
+bool oa__records_calls(const oa__loader *loader);
 OA_CHECKED oa_status oa__load_durability(oa__loader *loader, const char *version, oa_error **err);
 /* @param session_fields The keys of a map that lasts as long as the graph. */
 OA_CHECKED oa_status oa__load_migrations(const oa__part *part, const oa_value *session_fields,

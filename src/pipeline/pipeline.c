@@ -130,6 +130,15 @@ static const char *base_name(const char *path) {
     return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
 
+static oa_status describe_calls(const oa__loader *loader, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) tools = oa_value_new_list();
+    for (size_t i = 0; i < oa_value_count(loader->tool_names); i++)
+        OA_TRY(oa_value_append(&tools, oa_value_key_at(loader->tool_names, i), err));
+    OA_TRY(oa_value_set(out, "tools", tools, err));
+    return oa_value_set_take(out, "record", OA_TEMP(oa_value_new_bool(oa__records_calls(loader))),
+                             err);
+}
+
 static oa_status describe(oa__loader *loader, const char *name, const char *version, oa_value **out,
                           oa_error **err) {
     OA_AUTO(oa_value) input = NULL;
@@ -155,6 +164,7 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
     OA_TRY(oa_value_set(out, "sessions", sessions, err));
     OA_TRY(
         oa_value_set_take(out, "isolate_by", OA_TEMP(oa__isolation_keys(loader->main.graph)), err));
+    OA_TRY(describe_calls(loader, out, err));
     OA_TRY(oa__finish_sources(loader, err));
     return oa_value_set(out, "sources", loader->sources, err);
 }

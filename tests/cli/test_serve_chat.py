@@ -1,5 +1,6 @@
 """OpenAI's routes, on the chat example."""
 import agents
+import documents
 import servers
 import serving
 from serving import CHAT
@@ -126,6 +127,24 @@ class Chat(serving.ServeTest):
         sent = model.bodies[0]["messages"][1:]
         self.assertEqual((sent[0], sent[1]["tool_calls"], sent[2]),
                          (history[0], history[1]["tool_calls"], history[2]))
+
+    def test_files_and_audio_reach_the_model_as_they_were_sent(self):
+        model = self.model("seen")
+        server = self.serve(CHAT)
+        pdf = documents.pdf("An invoice")
+        parts = [{"type": "file", "file": {"filename": "a.pdf", "file_data": documents.url(pdf)}},
+                 *({"type": "input_audio", "input_audio": {"data": "AAAA", "format": format}}
+                   for format in ("wav", "mp3"))]
+        bare = {"type": "file", "file": {"filename": "a.pdf", "file_data": documents.encoded(pdf)}}
+        self.assertEqual(server.chat(serving.user([*parts, bare])).text, "seen")
+        self.assertEqual(model.bodies[0]["messages"][1]["content"], [*parts, parts[0]])
+        for message, part in (
+                ("needs file_data", {"type": "file", "file": {"file_id": "file-1"}}),
+                ("application/pdf", {"type": "file", "file": {"file_data": "data:a/b;base64,AAAA"}}),
+                ("wav or mp3", {"type": "input_audio", "input_audio": {"data": "AA", "format": "x"}})):
+            reply = server.chat(serving.user([part]))
+            self.assertEqual(reply.status, 400)
+            self.assertIn(message, reply.json["error"]["message"])
 
     def test_a_clients_system_messages_follow_the_pipelines(self):
         model = self.model("fine")

@@ -146,6 +146,12 @@ class OpenApi(serving.ServeTest):
         self.check(409, "delete", "/runs/{id}", run=run)
         self.check(200, "delete", "/runs/{id}", run=self.paused())
         self.check(404, "post", SIGNAL, {}, run="none")
+        self.check(404, "post", SIGNAL + "s", {}, run="none")
+        run = self.paused()
+        for status, signals in ((400, {}), (409, {"old": {}}), (202, {"wait": {}}),
+                                (200, {"wait": {"ending": "end"}})):
+            self.check(status, "post", SIGNAL + "s", signals, run=run)
+        self.check(422, "post", SIGNAL + "s", {"wait": {"ending": "wrong"}}, run=self.paused())
         for method in ("get", "delete"):
             self.check(404, method, "/runs/{id}", run="none")
 

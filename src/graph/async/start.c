@@ -8,7 +8,7 @@
 #include <assert.h>
 
 static_assert(sizeof(oa_invoke_options) ==
-                  offsetof(oa_invoke_options, answered_by) + sizeof(char *),
+                  offsetof(oa_invoke_options, seen_epoch) + sizeof(int64_t),
               "a new option may need a place in the two lists below");
 
 #define TEXTS(options)                                                                      \

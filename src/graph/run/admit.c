@@ -240,15 +240,26 @@ static oa_status queue_answers(oa__invoke_call *self, int64_t seen_epoch, oa_err
     return oa__waits_answer(self->stored, &self->options, seen_epoch, &self->answers, err);
 }
 
+/* The run may be waiting again, even under the same id, but the caller has not seen that wait. */
+static oa_status refuse_late(const oa__invoke_call *self, oa_error **err) {
+    oa_error_options options = {
+        .category = oa__brings_answers(&self->options) ? "suspension_record_invalid" : NULL};
+    return oa_fail_with(err, OA_ERR_CONFLICT, &options,
+                        "run \"%.200s\" was continued by someone else first", self->options.resume);
+}
+
 oa_status oa__invoke_hold_run(oa__invoke_call *self, oa_error **err) {
     OA_TRY(load_run(self, err));
     const oa_value *run_id = oa_value_get(self->stored, "run_id");
-    int64_t epoch = oa__record_epoch(self->stored);
+    int64_t epoch =
+        self->options.seen_epoch ? self->options.seen_epoch : oa__record_epoch(self->stored);
     bool queues = false;
     OA_TRY(oa__waits_are_open(self->stored, &self->options, &queues, err));
     if (queues && oa_value_string(run_id))
         return queue_answers(self, epoch, err);
     OA_TRY(oa__waits_answer(self->stored, &self->options, epoch, &self->answers, err));
+    if (oa__record_epoch(self->stored) > epoch)
+        return refuse_late(self, err);
     /* Another implementation's record has no run yet: this invocation will begin one. */
     if (!oa_value_string(run_id) || (!self->answers && oa__record_has_outcome(self->stored)))
         return OA_OK;
