@@ -99,12 +99,14 @@ static oa_status list_runs(oa_store *store, run_listing *listing, oa_error **err
         return oa_fail(err, OA_ERR_UNSUPPORTED, "the filter has a flag that this version lacks");
     if (filter->after && (filter->flags & OA_LIST_INVOCATIONS))
         return oa_fail(err, OA_ERR_INVALID, "only a listing of runs can begin after a run");
-    /* The backend may have an index of statuses. */
+    /* A backend knows nothing of expiry, but may have an index of statuses. */
+    oa_run_filter asked = *filter;
+    asked.flags &= ~(uint64_t)OA_LIST_EXPIRED;
     if (filter->flags & OA_LIST_EXPIRED && !filter->status)
-        listing->filter.status = "suspended";
+        asked.status = "suspended";
     OA_AUTO(oa_error) raised = NULL;
     oa_status status =
-        store->backend.list(store->backend.data, filter, filter_run, listing, &raised);
+        store->backend.list(store->backend.data, &asked, filter_run, listing, &raised);
     return is_full(listing) ? OA_OK : oa__store_settle(status, &raised, err);
 }
 
