@@ -56,6 +56,7 @@ paths:
           description: Without it, the run is cancelled if the client of its stream goes away.
           schema: {const: continue}
         - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/traceparent"
         - $ref: "#/components/parameters/tracestate"
       requestBody:
@@ -151,6 +152,7 @@ paths:
       description: Needs the right `run`.
       parameters:
         - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/traceparent"
         - $ref: "#/components/parameters/tracestate"
       responses:
@@ -184,6 +186,7 @@ paths:
           description: The wait that it answers, which must be open. A run with several needs it.
           schema: {type: string}
         - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/traceparent"
         - $ref: "#/components/parameters/tracestate"
       requestBody:
@@ -221,6 +224,7 @@ paths:
       description: Needs the right `approve`.
       parameters:
         - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/traceparent"
         - $ref: "#/components/parameters/tracestate"
       requestBody:
@@ -251,6 +255,7 @@ paths:
       description: Needs the right `run`.
       parameters:
         - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/traceparent"
         - $ref: "#/components/parameters/tracestate"
       requestBody:
@@ -365,6 +370,30 @@ paths:
                   status: {const: ok}
         default: {$ref: "#/components/responses/Other"}
 
+webhooks:
+  notice:
+    post:
+      summary: With `--notify`, a run has paused or ended
+      description: Signed as Standard Webhooks has it, with OA_NOTIFY_SECRET.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [type, timestamp, data]
+              properties:
+                type: {enum: [run.suspended, run.completed, run.failed]}
+                timestamp: {type: string, format: date-time}
+                data:
+                  type: object
+                  required: [run_id, pipeline, status]
+                  properties:
+                    run_id: {type: string}
+                    pipeline: {type: string}
+                    status: {enum: [suspended, completed, failed]}
+      responses:
+        2XX: {description: It was taken. After any other answer but 410 it is sent again.}
+
 components:
   securitySchemes:
     token:
@@ -391,6 +420,13 @@ components:
       in: header
       description: The session to start from, and to save to.
       schema: {type: string, minLength: 1, maxLength: 512}
+    key:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        A repeat starts nothing, and gets the first request's run with `Idempotent-Replayed: true`. It
+        gets 422 if that run failed, or if the key was first sent with another request.
+      schema: {type: string, pattern: "^[ -~]{1,255}$"}
     traceparent:
       name: traceparent
       in: header
@@ -412,6 +448,9 @@ components:
     Retry-After:
       description: Seconds to wait, with 429 and 503.
       schema: {type: integer}
+    X-Should-Retry:
+      description: To send the request again would do no good, or might call a tool again.
+      schema: {const: "false"}
 
   responses:
     Completed:
@@ -443,6 +482,7 @@ components:
       description: The run that failed or, if none began, the error alone.
       headers:
         Retry-After: {$ref: "#/components/headers/Retry-After"}
+        X-Should-Retry: {$ref: "#/components/headers/X-Should-Retry"}
       content: &failure
         application/json:
           schema:
@@ -464,6 +504,7 @@ components:
         headers that are too long, gets 400, 414 or 431 with a body that is not JSON.
       headers:
         Retry-After: {$ref: "#/components/headers/Retry-After"}
+        X-Should-Retry: {$ref: "#/components/headers/X-Should-Retry"}
       content: *failure
 
   schemas:

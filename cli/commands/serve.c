@@ -84,6 +84,11 @@ static oa_status serve(const cli_arguments *arguments, int *exit_status, oa_erro
     OA_TRY(read_settings(arguments, &settings, err));
     OA_TRY(cli_read_metadata(arguments, &metadata, err));
     OA_TRY(read_origins(arguments, &settings, &origins, err));
+    OA_AUTO(serve_notifier) notifier = NULL;
+    if (cli_value(arguments, "notify"))
+        OA_TRY(serve_notifier_start(cli_value(arguments, "notify"),
+                                    getenv(SERVE_NOTIFY_SECRET_VARIABLE), &notifier, err));
+    settings.notifier = notifier;
     settings.metadata = metadata;
     settings.origins = origins;
     OA_TRY(cli_load_pipeline(arguments, (oa_pipeline_options){0}, &pipeline, err));
@@ -100,6 +105,7 @@ static const cli_option options[] = {
     {"port", "N", "The port, or 0 for any that is free (default: 8080)"},
     {"tokens", "PATH", "A YAML list of tokens, each with its tenant and rights; SIGHUP rereads it"},
     {"cors", "ORIGIN", "Let the pages of this origin call the server", CLI_REPEATED},
+    {"notify", "URL", "Post here when a run waits or ends, signed with OA_NOTIFY_SECRET"},
     {"max-runs", "N", "Answer 429 while this many runs are in flight (default: 1024)"},
     {"max-body-bytes", "N", "Answer 413 to a larger body (default: 8388608)"},
     {"header-timeout", "SECONDS", "Answer 408 to a request that is slower (default: 10)"},

@@ -4,6 +4,7 @@
 #include "call.h"
 
 #include "failure.h"
+#include "repeats/repeats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 
 static void call_free(void *data) {
     serve_call *call = data;
+    serve_end_repeatable(call);
     serve_run_leave(&call->listener);
     serve_run_free(call->unstarted);
     if (call->free_data)

@@ -15,6 +15,8 @@ enum {
     SERVE_NAMES_RUN = 16 /* its {id} is a run's, and it is handled on a worker */
 };
 
+typedef struct serve_repeatable serve_repeatable;
+
 typedef struct serve_call {
     serve_server *server;
     http_request *request;
@@ -26,7 +28,8 @@ typedef struct serve_call {
     oa_value *record;
     const serve_pipeline *pipeline;
 
-    serve_run *unstarted; /* a run that the handler has made, until serve_start() */
+    serve_repeatable *repeatable; /* if a repeat of the request could be told (repeats.h) */
+    serve_run *unstarted;         /* a run that the handler has made, until serve_start() */
     serve_listener listener;
     serve_position position; /* if the reply is a run's stream */
     void *data;              /* the handler's own */

@@ -11,6 +11,9 @@ static oa_status cancel_stored(serve_call *call, oa_error **err) {
     const char *id = cli_text_at(before, "run_id");
     OA_TRY(oa_harness_cancel(call->pipeline->sessioned, id, err));
     OA_TRY(serve_load_run(call, id, &call->record, err));
+    /* Only a cancellation from outside raises the epoch. A run that stopped here has told. */
+    if (cli_int_at(call->record, "epoch") > cli_int_at(before, "epoch"))
+        serve_notify(call->server->settings.notifier, call->pipeline->name, id, OA_FAILED);
     return serve_get_run(call->request, err);
 }
 

@@ -8,7 +8,8 @@ oa_status serve_post_chat(http_request *request, oa_error **err);
 oa_status serve_get_models(http_request *request, oa_error **err);
 
 /* The keys that a completion or a chunk begins with. NULL if memory ran out. */
-oa_value *serve_completion_head(const serve_run *run, const char *object);
+oa_value *serve_completion_head(const serve_pipeline *served, const char *run_id,
+                                const char *object);
 
 /* chat_messages.c */
 
@@ -30,6 +31,9 @@ typedef struct serve_chat_stream serve_chat_stream;
 /* NULL if memory ran out. */
 serve_chat_stream *serve_chat_stream_new(http_request *request, bool sends_usage);
 void serve_chat_stream_free(void *data);
+/* Before anything is said. Hearing that a run is accepted does this. */
+void serve_chat_stream_name(serve_chat_stream *stream, const serve_pipeline *served,
+                            const char *run_id);
 void serve_chat_stream_hear(serve_chat_stream *stream, const serve_run *run, const oa_event *event);
 /* Sends a text, unless it is the one that was last streamed. */
 void serve_chat_stream_say(serve_chat_stream *stream, const oa_value *text);

@@ -65,11 +65,16 @@ static void hear_token(serve_chat_stream *stream, const oa_value *token) {
         say(stream, oa_value_get(token, "delta"));
 }
 
+void serve_chat_stream_name(serve_chat_stream *stream, const serve_pipeline *served,
+                            const char *run_id) {
+    stream->head = serve_completion_head(served, run_id, "chat.completion.chunk");
+}
+
 void serve_chat_stream_hear(serve_chat_stream *stream, const serve_run *run,
                             const oa_event *event) {
     const oa_value *fields = oa_event_fields(event);
     if (oa_event_get_kind(event) == OA_EVENT_RUN_ACCEPTED)
-        stream->head = serve_completion_head(run, "chat.completion.chunk");
+        serve_chat_stream_name(stream, run->pipeline, serve_run_id(run));
     else if (oa_event_get_kind(event) == OA_EVENT_LLM_TOKEN)
         hear_token(stream, fields);
     else if (oa_value_equal(oa_value_get(fields, "call_id"), stream->call_id))

@@ -3,6 +3,7 @@
  * not. */
 #include "failure.h"
 
+#include "repeats/repeats.h"
 #include "spend.h"
 
 #include <fnmatch.h>
@@ -31,6 +32,8 @@ static int status_of(http_request *request, const oa_error *error) {
         return HTTP_CONFLICT;
     if (has_category(error, http_category(HTTP_TOO_LARGE)))
         return HTTP_TOO_LARGE;
+    if (has_category(error, SERVE_KEY_REUSED_CATEGORY))
+        return HTTP_UNPROCESSABLE;
     if (is_over_budget(error))
         return wait_for_tomorrow(request);
     switch (oa_error_status(error)) {
@@ -46,6 +49,8 @@ static int status_of(http_request *request, const oa_error *error) {
 
 int serve_failure_status(http_request *request, const serve_run *run) {
     const oa_turn *turn = run->turn;
+    if (run->forbids_retry)
+        http_set_header(request, "X-Should-Retry", "false");
     if (run->abandoned)
         return HTTP_CONFLICT;
     if (is_over_budget(oa_turn_error(turn)))
@@ -76,9 +81,6 @@ static void send_error(http_request *request, int status, oa_value *told) {
     bool openai = !strncmp(http_path(request), "/v1/", strlen("/v1/"));
     if (!category)
         category = http_category(status);
-    /* Without this, OpenAI's clients repeat a 409 or a 500, and with it whatever the run did. */
-    if (openai && !http_invites_retry(status))
-        http_set_header(request, "X-Should-Retry", "false");
     OA_AUTO(oa_value) more = oa_value_pack("{s:s, s:s?, s:s?}", "category", category, "type",
                                            openai ? type : NULL, "code", openai ? category : NULL);
     bool made = error && more && oa_value_extend(&error, more, NULL) == OA_OK;
@@ -93,6 +95,19 @@ void serve_refuse(http_request *request, int status, const char *message) {
 void serve_report_error(http_request *request, const oa_error *error) {
     send_error(request, status_of(request, error),
                serve_describe_error(http_host_data(request), error, OA_BUCKET_NONE));
+}
+
+/* Whatever it failed of, the same request would only find it again. */
+int serve_stored_failure_status(const oa_value *run) {
+    const char *category = cli_text_at(oa_value_get(run, "error"), "category");
+    return category && !strcmp(category, "cancelled") ? HTTP_CONFLICT : HTTP_UNPROCESSABLE;
+}
+
+void serve_report_stored(http_request *request, const oa_value *run) {
+    const oa_value *error = oa_value_get(run, "error");
+    send_error(request, serve_stored_failure_status(run),
+               oa_value_pack("{s:v, s:v}", "category", oa_value_get(error, "category"), "message",
+                             oa_value_get(error, "message")));
 }
 
 void serve_report_run(http_request *request, const serve_run *run) {

@@ -15,4 +15,8 @@ void serve_report_error(http_request *request, const oa_error *error);
 /* For a run that has ended with an `error`, or whose turn failed. */
 void serve_report_run(http_request *request, const serve_run *run);
 
+/* For a repeat whose run had failed. `run` is its record or its result. */
+int serve_stored_failure_status(const oa_value *run);
+void serve_report_stored(http_request *request, const oa_value *run);
+
 #endif

@@ -36,8 +36,9 @@ struct serve_run {
     /* For its maker to fill in. What they point at must be kept with serve_run_keep(). */
     oa_invoke_options options;
     const oa_value *input;
-    uint64_t events;       /* as in oa_async_options */
-    bool is_chat;          /* its client repeats it if it is cut off, and no server continues it */
+    uint64_t events; /* as in oa_async_options */
+    bool is_chat;
+    bool has_key;          /* its request had an Idempotency-Key */
     bool wants_acceptance; /* fills in `acceptance` */
 
     /* The turn's, to be read from OA_EVENT_RUN_ACCEPTED on. */
@@ -48,8 +49,9 @@ struct serve_run {
     /* The turn's, to be read at the end. Without `error`, there is a `turn`. */
     oa_error *error; /* the server's own failure */
     oa_turn *turn;
-    bool superseded;  /* another process has claimed the run, so `turn` is not how it ended */
-    oa_value *stored; /* the run's result, if it was superseded or is left for the next server */
+    bool superseded;    /* another process has claimed the run, so `turn` is not how it ended */
+    bool forbids_retry; /* it failed, and to send its request again would do no good, or harm */
+    oa_value *stored;   /* the run's result, if it was superseded or is left for the next server */
 
     atomic_bool abandoned; /* it was cancelled for good, and not by the server's stopping */
     oa_value *kept, *labels, *earlier_usage;
@@ -59,6 +61,12 @@ struct serve_run {
     LIST_HEAD(, serve_listener) listeners;
     TAILQ_ENTRY(serve_run) link;
 };
+
+/* Whether a server continues the run if it is cut off. Nobody could ask for the reply to a chat
+ * turn that has no key. */
+static inline bool serve_run_outlasts_server(const serve_run *run) {
+    return !run->is_chat || run->has_key;
+}
 
 /* Making one, on any thread. */
 

@@ -6,6 +6,7 @@
 
 #include "body.h"
 #include "failure.h"
+#include "repeats/repeats.h"
 #include "streams/stream.h"
 
 #include <string.h>
@@ -69,6 +70,8 @@ static oa_status answer(http_request *request, const serve_run *run, oa_error **
 static void on_end(void *data, const serve_run *run) {
     serve_call *call = data;
     OA_AUTO(oa_error) error = NULL;
+    if (serve_follow_twin(call, run))
+        return;
     serve_name_run(call, run);
     serve_stream_end(call, run);
     if (answer(call->request, run, &error) != OA_OK)
@@ -85,25 +88,65 @@ static void answer_at_once(void *data, const serve_run *run, const oa_event *acc
     http_end(call->request);
 }
 
+static bool waits_for_end(const http_request *request) {
+    const char *wait = http_query(request, "wait", 0);
+    return !wait || !strcasecmp(wait, "true");
+}
+
+static bool wants_stream(const http_request *request) {
+    const char *accept = http_header(request, "Accept");
+    return waits_for_end(request) && accept && strcasestr(accept, "text/event-stream");
+}
+
+/* A stream gets the first event and the last. The rest are at /runs/ID/events. */
+static oa_status answer_repeat(const serve_call *call, const oa_value *record, oa_error **err) {
+    http_request *request = call->request;
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_pipeline_stored_result(call->pipeline->pipeline, record, &result, err));
+    OA_AUTO(oa_value) accepted =
+        oa_value_pack("{s:v, s:v}", "run_id", oa_value_get(record, "run_id"), "invocation_id",
+                      oa_value_get(record, "invocation_id"));
+    if (wants_stream(request))
+        http_send_event(request, "accepted", accepted);
+    int status = oa_value_get(result, "error") ? serve_stored_failure_status(result)
+                                               : status_of_stored(result);
+    reply_with_run(request, waits_for_end(request) ? status : HTTP_ACCEPTED, result);
+    return OA_OK;
+}
+
 /* Starting. */
 
-static oa_status start(serve_call *call, oa_error **err) {
-    const char *wait = http_query(call->request, "wait", 0);
-    const char *accept = http_header(call->request, "Accept");
+static oa_status check_query(const http_request *request, oa_error **err) {
+    const char *wait = http_query(request, "wait", 0);
+    const char *leaving = http_query(request, "on_disconnect", 0);
     if (wait && strcasecmp(wait, "true") != 0 && strcasecmp(wait, "false") != 0)
         return oa_fail(err, OA_ERR_INVALID, "the parameter wait must be true or false");
-    const char *leaving = http_query(call->request, "on_disconnect", 0);
     if (leaving && strcmp(leaving, "continue") != 0)
         return oa_fail(err, OA_ERR_INVALID, "the parameter on_disconnect can only be continue");
-    bool waits = !wait || !strcasecmp(wait, "true");
-    bool streams = waits && accept && strcasestr(accept, "text/event-stream");
+    return OA_OK;
+}
+
+/* Makes `call->unstarted`, which will keep the body. */
+typedef oa_status (*prepare_fn)(serve_call *call, const oa_value *body, oa_error **err);
+
+static oa_status start(serve_call *call, const oa_value *body, prepare_fn prepare, oa_error **err) {
+    bool waits = waits_for_end(call->request);
+    bool streams = wants_stream(call->request);
+    bool is_repeat = false;
+    OA_TRY(check_query(call->request, err));
+    OA_TRY(serve_check_repeat(call, body, (serve_replay){answer_repeat, waits, streams}, &is_repeat,
+                              err));
+    if (is_repeat)
+        return OA_OK;
+    OA_TRY(prepare(call, body, err));
+    OA_TRY(serve_run_keep(call->unstarted, body, err));
     if (!waits)
         OA_TRY(serve_require_store(call->server, "wait=false", err));
     call->unstarted->wants_acceptance = !waits;
     call->listener.on_event = !waits ? answer_at_once : streams ? serve_stream_event : NULL;
     call->listener.on_end = on_end;
     serve_start(call, streams ? SERVE_STREAMED_EVENTS : 0);
-    if (leaving && !strcmp(leaving, "continue"))
+    if (http_query(call->request, "on_disconnect", 0))
         call->listener.owns_run = false;
     return OA_OK;
 }
@@ -129,64 +172,72 @@ static oa_status read_ids(const serve_call *call, const oa_value *body, oa_error
     OA_TRY(serve_read_id(body, "run_id", &run_id, err));
     OA_TRY(serve_read_id(body, "correlation_id", &options->correlation_id, err));
     OA_TRY(serve_set_session(run, session_id, err));
+    if (!run_id)
+        return OA_OK;
     OA_AUTO(oa_value) own_id = NULL;
-    if (run_id)
-        OA_TRY(serve_own_id(call, run_id, &own_id, err));
+    OA_TRY(serve_own_id(call, run_id, &own_id, err));
     options->invocation_id = oa_value_string(own_id);
     return serve_run_keep(run, own_id, err);
 }
 
-oa_status serve_post_run(http_request *request, oa_error **err) {
-    serve_call *call = serve_call_of(request);
+static oa_status read_and_start(http_request *request, prepare_fn prepare, oa_error **err) {
     OA_AUTO(oa_value) body = NULL;
-    const oa_value *metadata = NULL;
     OA_TRY(serve_read_body(request, &body, err));
+    return start(serve_call_of(request), body, prepare, err);
+}
+
+static oa_status prepare_run(serve_call *call, const oa_value *body, oa_error **err) {
+    const oa_value *metadata = NULL;
     OA_TRY(check_keys(body, err));
     OA_TRY(serve_read_entry(body, "metadata", OA_KIND_MAP, &metadata, err));
     OA_TRY(serve_prepare(call, metadata, err));
     serve_run *run = call->unstarted;
-    OA_TRY(serve_run_keep(run, body, err));
     OA_TRY(serve_read_entry(body, "input", OA_KIND_MAP, &run->input, err));
     OA_TRY(oa_pipeline_check_input(call->pipeline->pipeline, run->input, err));
-    OA_TRY(read_ids(call, body, err));
-    return start(call, err);
+    return read_ids(call, body, err);
 }
 
-/* The run keeps the body. Who answers is the token's to say, and never the request's. */
-static oa_status prepare_answer(serve_call *call, const oa_value **out, oa_error **err) {
-    OA_AUTO(oa_value) body = NULL;
-    OA_TRY(serve_read_body(call->request, &body, err));
+oa_status serve_post_run(http_request *request, oa_error **err) {
+    return read_and_start(request, prepare_run, err);
+}
+
+/* Who answers is the token's to say, and never the request's. */
+static oa_status prepare_answer(serve_call *call, oa_error **err) {
     OA_TRY(serve_prepare(call, NULL, err));
     call->unstarted->options.answered_by = call->token->name;
-    *out = body;
-    return serve_run_keep(call->unstarted, body, err);
+    /* Nobody has been told of a wait that the invocation under way may open. */
+    if (!strcmp(cli_text_at(call->record, "status"), "running"))
+        call->unstarted->options.seen_epoch--;
+    return OA_OK;
 }
 
-oa_status serve_post_signals(http_request *request, oa_error **err) {
-    serve_call *call = serve_call_of(request);
-    const oa_value *signals = NULL;
-    OA_TRY(prepare_answer(call, &signals, err));
+static oa_status prepare_signals(serve_call *call, const oa_value *signals, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(signals); i++)
         if (oa_value_kind(oa_value_at(signals, i)) != OA_KIND_MAP)
             return oa_fail(err, OA_ERR_INVALID,
-                           "the body must map ids of waits to their answers, and \"%.80s\" has no "
-                           "object",
+                           "the body must map ids of waits to objects, unlike its key \"%.80s\"",
                            oa_value_string(oa_value_key_at(signals, i)));
+    OA_TRY(prepare_answer(call, err));
     call->unstarted->options.signals = signals;
-    return start(call, err);
+    return OA_OK;
 }
 
-oa_status serve_post_signal(http_request *request, oa_error **err) {
-    serve_call *call = serve_call_of(request);
-    const oa_value *signal = NULL;
-    OA_TRY(prepare_answer(call, &signal, err));
+oa_status serve_post_signals(http_request *request, oa_error **err) {
+    return read_and_start(request, prepare_signals, err);
+}
+
+static oa_status prepare_signal(serve_call *call, const oa_value *signal, oa_error **err) {
+    OA_TRY(prepare_answer(call, err));
     serve_run *run = call->unstarted;
     run->options.signal = signal;
     /* An approval names its signal itself, and one that is stale is a conflict like any other. */
     run->options.signal_id = cli_text_at(signal, "signal_id");
-    OA_TRY(serve_run_keep_text(run, http_query(request, "signal_id", 0), &run->options.signal_id,
-                               err));
-    return start(call, err);
+    return serve_run_keep_text(run, http_query(call->request, "signal_id", 0),
+                               &run->options.signal_id, err);
+}
+
+oa_status serve_post_signal(http_request *request, oa_error **err) {
+    return read_and_start(request, prepare_signal, err);
 }
 
 /* The engine would give such a run's outcome again, as if something had been done. */
@@ -201,15 +252,18 @@ static oa_status check_resumable(const oa_value *record, oa_error **err) {
     return OA_OK;
 }
 
+static oa_status prepare_resume(serve_call *call, const oa_value *body, oa_error **err) {
+    (void)body;
+    OA_TRY(check_resumable(call->record, err));
+    return serve_prepare(call, NULL, err);
+}
+
 oa_status serve_post_resume(http_request *request, oa_error **err) {
-    serve_call *call = serve_call_of(request);
     OA_AUTO(oa_value) body = NULL;
     if (evbuffer_get_length(http_body(request)) > 0)
         OA_TRY(serve_read_body(request, &body, err));
     if (oa_value_count(body) > 0)
         return oa_fail(err, OA_ERR_INVALID,
                        "a run is resumed as it was saved, so the body must be empty or {}");
-    OA_TRY(check_resumable(call->record, err));
-    OA_TRY(serve_prepare(call, NULL, err));
-    return start(call, err);
+    return start(serve_call_of(request), NULL, prepare_resume, err);
 }

@@ -7,6 +7,7 @@
 
 #include "http/histogram.h"
 #include "http/http.h"
+#include "notify/notify.h"
 
 #define SERVE_DEFAULT_MAX_RUNS 1024
 #define SERVE_DEFAULT_MAX_BODY_BYTES ((uint64_t)8 << 20)
@@ -23,6 +24,7 @@ typedef struct serve_settings {
     const http_route *const *tables; /* as in http_options */
     const char *token;               /* one that may do anything, or NULL */
     const char *tokens_path;         /* or NULL */
+    serve_notifier *notifier;        /* or NULL */
     const oa_value *origins;
     const oa_value *metadata;
     uint64_t max_runs;

@@ -3,6 +3,7 @@
 #include "call.h"
 
 #include "failure.h"
+#include "repeats/repeats.h"
 #include "spend.h"
 
 static oa_status set_owner(const serve_call *call, serve_run *run, const oa_value *given,
@@ -24,6 +25,7 @@ oa_status serve_prepare(serve_call *call, const oa_value *metadata, oa_error **e
     OA_TRY(serve_run_new(call->server, call->pipeline, call->tokens, call->record, &call->unstarted,
                          err));
     serve_run *run = call->unstarted;
+    OA_TRY(serve_mark_run(call, err));
     run->options.seen_epoch = cli_int_at(call->record, "epoch");
     if (!call->record)
         OA_TRY(set_owner(call, run, metadata, err));
@@ -48,6 +50,8 @@ static void start(http_request *request) {
         serve_run_listen(run, &call->listener);
         if (run->events)
             http_watch_client(request);
+        else
+            serve_watch_repeatable(call);
         return;
     }
     http_end(request);
@@ -55,14 +59,16 @@ static void start(http_request *request) {
 
 void serve_start(serve_call *call, uint64_t events) {
     call->unstarted->events = events;
-    /* Whoever gives a signal may go: the run is somebody else's. */
-    call->listener.owns_run = events && !call->record;
+    /* Whoever gives a signal may go: the run is somebody else's. Whoever gives a key can come
+     * back for it. */
+    call->listener.owns_run = events && !call->record && !call->unstarted->has_key;
     http_defer(call->request, start);
 }
 
 void serve_name_run(const serve_call *call, const serve_run *run) {
     if (!serve_run_id(run))
         return;
+    serve_note_acceptance(call);
     http_set_header(call->request, "X-Run-Id", serve_run_id(run));
     http_note(call->request, "run", serve_run_id(run));
 }

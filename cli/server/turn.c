@@ -2,6 +2,7 @@
  * handle that live_run.c starts, so it may block, and touches nothing of the loop's. */
 #include "live_run.h"
 
+#include "repeats/repeats.h"
 #include "terminal/terminal.h"
 
 #include <string.h>
@@ -55,7 +56,7 @@ static oa_status settle_failure(serve_run *run, const oa_outcome *outcome, oa_er
         cli_say("oa: run %s failed: %s", id, oa_error_summary(error));
         return OA_OK;
     }
-    if (!run->server->store || run->is_chat || run->abandoned)
+    if (!run->server->store || !serve_run_outlasts_server(run) || run->abandoned)
         return OA_OK;
     OA_TRY(oa_store_release_run(run->server->store, oa_outcome_invocation_id(outcome), err));
     cli_say("oa: run %s is saved, and the next server will continue it", id);
@@ -95,5 +96,11 @@ oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *
     if (!outcome)
         return OA_OK;
     cli_warn_if_scripted(oa_outcome_usage(outcome));
-    return oa_outcome_ending(outcome) == OA_FAILED ? settle_failure(run, outcome, err) : OA_OK;
+    if (oa_outcome_ending(outcome) != OA_FAILED)
+        return OA_OK;
+    OA_TRY(settle_failure(run, outcome, err));
+    run->forbids_retry = !run->stored && (run->has_key || options.resume ||
+                                          serve_may_have_called_tool(run->server, run->pipeline,
+                                                                     oa_outcome_run_id(outcome)));
+    return OA_OK;
 }

@@ -140,8 +140,8 @@ class Chat(serving.ServeTest):
         self.assertEqual(model.bodies[0]["messages"][1]["content"], [*parts, parts[0]])
         for message, part in (
                 ("needs file_data", {"type": "file", "file": {"file_id": "file-1"}}),
-                ("application/pdf", {"type": "file", "file": {"file_data": "data:a/b;base64,AAAA"}}),
-                ("wav or mp3", {"type": "input_audio", "input_audio": {"data": "AA", "format": "x"}})):
+                ("application/pdf", {"type": "file", "file": {"file_data": "data:a/b;base64,AA"}}),
+                ("wav or mp3", {"type": "input_audio", "input_audio": {"data": "AA"}})):
             reply = server.chat(serving.user([part]))
             self.assertEqual(reply.status, 400)
             self.assertIn(message, reply.json["error"]["message"])

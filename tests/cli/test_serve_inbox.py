@@ -1,4 +1,4 @@
-"""The approval inbox: what a listing shows, who answered, answers at once, and waits that expire."""
+"""The approval inbox: what it lists, who answered, answers at once, and waits that expire."""
 from concurrent.futures import ThreadPoolExecutor
 
 import agents
@@ -26,12 +26,14 @@ PAYING = """
 LOOPING = """
     state:
       text: {type: string, default: ""}
-      answers: {type: list, default: [], reducer: append, session: true}
+      answers: {type: list, default: [], session: true}
     models: {m: {model: m, base_url: "${URL}", retry: {max_attempts: 1}}}
     entry: wait
     nodes:
       wait: {suspend: {signal_id: go, accept: [answers]}, next: ask}
-      ask: {llm: {model: m, user: hi, into: text}, next: [{if: "text == 'end'", to: END}, {to: wait}]}
+      ask:
+        llm: {model: m, user: hi, into: text}
+        next: [{if: "text == 'end'", to: END}, {to: wait}]
 """
 APPROVE, DENY = {"decision": "approve"}, {"decision": "deny"}
 
@@ -104,7 +106,8 @@ class Inbox(PayingTest):
             self.assertEqual(
                 server.post(f"{path}/signal", {**APPROVE, "signal_id": wait, key: "bob"},
                             bearer("ann")).status, 400)
-        server.post(f"{path}/signal?signal_id={wait}&by=bob&answered_by=bob", APPROVE, bearer("ann"))
+        server.post(f"{path}/signal?signal_id={wait}&by=bob&answered_by=bob", APPROVE,
+                    bearer("ann"))
         self.assertEqual(self.approvers(path), {wait: "ann"})
 
     def test_of_two_answers_to_one_wait_one_wins(self):
@@ -135,13 +138,14 @@ class Inbox(PayingTest):
         model = self.model(gate)
         server = self.serve_text(LOOPING)
         path = f"/runs/{server.post('/runs', {'session_id': 's'}).json['run_id']}"
-        # Each waits for the session, and has found the run at its first wait or before the second.
+        # The later ones wait for the session, until the run has come to its next wait.
         sent = [server.send("POST", f"{path}/signal", {"answers": [n]}) for n in range(2)]
-        support.wait_until(lambda: model.requests and
-                           b"oa_runs_in_flight 2" in server.get("/metrics").body)
+        support.wait_until(lambda: model.requests)
+        sent.append(server.send("POST", f"{path}/signal", {"answers": [2]}))
+        support.wait_until(lambda: b"oa_runs_in_flight 3" in server.get("/metrics").body)
         gate.open()
-        self.assertEqual(sorted(each.getresponse().status for each in sent), [202, 409])
-        self.assertEqual(len(server.get(path).json["state"]["answers"]), 1)
+        self.assertEqual(sorted(each.getresponse().status for each in sent), [202, 409, 409])
+        self.assertEqual(len(model.requests), 1)
 
     def test_the_right_to_run_never_approves(self):
         server = self.serve_paying()

@@ -211,6 +211,19 @@ class OpenApi(serving.ServeTest):
         stream = self.api["components"]["responses"]["Completed"]["content"]["text/event-stream"]
         self.assertEqual(self.seen_events, {*stream["x-events"], "message"})
 
+    def test_repeats_and_notices_are_as_described(self):
+        receiver = self.enterContext(servers.Server(lambda _: servers.Response(204)))
+        self.env["OA_NOTIFY_SECRET"] = "whsec_" + "A" * 32
+        self.server = self.serve(support.FILE, "--notify", receiver.url)
+        for path, body in (("/runs", lambda text: {"input": saying(text)}), (COMPLETIONS, saying)):
+            for status, ending, key in ((200, "end", 1), (200, "end", 1), (422, "other", 1),
+                                        (422, "wrong", 2), (422, "wrong", 2)):
+                self.check(status, "post", path, body(ending), {"Idempotency-Key": f"{path}{key}"})
+        support.wait_until(lambda: len(receiver.requests) == 4)
+        content = self.api["webhooks"]["notice"]["post"]["requestBody"]["content"]
+        for request in receiver.requests:
+            self.assert_fits(content["application/json"]["schema"], json.loads(request.body))
+
     def test_the_server_has_no_other_routes(self):
         table = re.findall(r'\{"(\w+)", "(/.*?)",',
                            (support.ROOT / "cli/server/routes.c").read_text())

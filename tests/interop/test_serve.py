@@ -12,6 +12,7 @@ from pathlib import Path
 import llama
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/chat/pipeline.yaml"
+OA = Path(os.environ["OA_BUILD"], "oa").resolve()
 TOKEN = "a-token"
 HELLO, MORE = "Hello! How can I help?", "Is there anything else?"
 
@@ -45,7 +46,7 @@ def text_of(completion):
 class OfficialClient(unittest.TestCase):
     def serve(self, pipeline=EXAMPLE, **variables):
         server = self.enterContext(subprocess.Popen(
-            [Path(os.environ["OA_BUILD"], "oa").resolve(), "serve", pipeline, "--port", "0"],
+            [OA, "serve", pipeline, "--port", "0"],
             cwd=self.enterContext(tempfile.TemporaryDirectory()), stderr=subprocess.PIPE, text=True,
             env={"OA_SERVE_TOKEN": TOKEN, **variables}))
         self.addCleanup(server.terminate)

@@ -161,6 +161,8 @@ void http_end(http_request *request);
 
 /* Notices from now on if the client goes, and sends it a comment after each silence. */
 void http_watch_client(http_request *request);
+/* In its place, for a reply that is no stream: it sends nothing. */
+void http_notice_leaving(http_request *request);
 /* Both begin the stream if need be. `event` may be NULL. A NULL `data` means that memory ran out,
  * and closes the connection, since a stream with a hole in it would be taken for whole. */
 void http_send_event(http_request *request, const char *event, const oa_value *data);

@@ -96,6 +96,10 @@ static void add_headers(const http_request *request, struct MHD_Response *respon
         MHD_add_response_header(response, "Cache-Control", "no-store");
     if (http_invites_retry(request->status) && !oa_value_get(headers, "Retry-After"))
         MHD_add_response_header(response, "Retry-After", "1");
+    /* Without this, OpenAI's clients repeat a 409 or a 500, and with it whatever the first did. */
+    if (request->status >= HTTP_BAD_REQUEST && request->status != HTTP_REQUEST_TIMEOUT &&
+        !http_invites_retry(request->status) && !oa_value_get(headers, "X-Should-Retry"))
+        MHD_add_response_header(response, "X-Should-Retry", "false");
     if (!request->server->listener)
         MHD_add_response_header(response, "Connection", "close");
 }
@@ -180,11 +184,19 @@ static void on_watch(evutil_socket_t fd, short what, void *request) {
 
 /* libmicrohttpd does not look at a suspended connection. The watch is edge-triggered, since it
  * leaves a request that is sent ahead unread. */
-void http_watch_client(http_request *request) {
+static void watch(http_request *request, const struct timeval *silence) {
     request->watch = event_new(request->server->base, request->connection->fd,
                                EV_READ | EV_ET | EV_PERSIST, on_watch, request);
-    if (!request->watch || event_add(request->watch, &heartbeat) != 0)
+    if (!request->watch || event_add(request->watch, silence) != 0)
         http_drop(request);
+}
+
+void http_watch_client(http_request *request) {
+    watch(request, &heartbeat);
+}
+
+void http_notice_leaving(http_request *request) {
+    watch(request, NULL);
 }
 
 /* Whether more may be added to the stream. */
