@@ -304,6 +304,8 @@ paths:
       description: >-
         Needs the right `run`. mcp.md describes the tool, and the protocol defines the messages and
         their headers. An `Origin` that `--cors` does not list gets 403.
+      parameters:
+        - $ref: "#/components/parameters/key"
       requestBody:
         required: true
         content: &rpc
@@ -499,7 +501,8 @@ components:
       description: >-
         400 a NUL in the query; 401 no token, or a wrong one; 403 a token that lacks the right, or a
         `Host` that is not loopback; 408 a request that came too slowly; 413 a body that is too large;
-        415 a content type that is not JSON; 429 too much in flight, or the token's budget is spent;
+        415 a content type that is not JSON; 422 an Idempotency-Key of another request;
+        429 too much in flight, or the token's budget is spent;
         500 or 503 trouble with the store; 503 the server is stopping. What is not HTTP, or has
         headers that are too long, gets 400, 414 or 431 with a body that is not JSON.
       headers:

@@ -82,6 +82,15 @@ class Keys(RepeatTest):
         self.oa("prune", "--older-than", "0s")
         self.assertEqual(post("b", 4).json["state"], {"y": 4})
 
+    def test_a_call_of_the_mcp_tool(self):
+        server = self.serve_paying()
+        first, again, other = (
+            server.post("/mcp", {"jsonrpc": "2.0", "id": id, "method": "tools/call",
+                                 "params": {"name": "paying", "arguments": saying(text)}}, key("k"))
+            for id, text in enumerate("112"))
+        self.assertEqual(again.json, {**first.json, "id": 1})
+        self.assertEqual((other.status, self.paid()), (422, [1]))
+
     def test_a_key_that_cannot_be_kept_is_refused_and_a_refusal_uses_none_up(self):
         server = self.serve_text(ECHO)
         for text in ("k" * 256, "clé"):

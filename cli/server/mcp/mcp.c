@@ -5,6 +5,7 @@
 
 #include "server/body.h"
 #include "server/failure.h"
+#include "server/repeats/repeats.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -63,23 +64,46 @@ static oa_status result_of(const serve_run *run, oa_value **out, oa_error **err)
     return oa_value_set(out, "error", error, err);
 }
 
-static void on_end(void *data, const serve_run *run) {
-    const serve_call *call = data;
+/* A NULL result means that memory ran out. */
+static void send_result(const serve_call *call, const char *run_id, const oa_value *result) {
     char advice[OA_STORE_MAX_KEY_BYTES + 128];
     (void)snprintf(
         advice, sizeof advice,
         "Tell the user that someone who may approve answers it with POST /runs/%s/signal.",
-        serve_run_id(run) ? serve_run_id(run) : "ID");
-    OA_AUTO(oa_value) result = NULL;
+        run_id ? run_id : "ID");
     OA_AUTO(oa_value) reply = NULL;
-    bool made = result_of(run, &result, NULL) == OA_OK &&
-                oa_mcp_reply(call_of(call), result, advice, &reply, NULL) == OA_OK;
+    bool made = result && oa_mcp_reply(call_of(call), result, advice, &reply, NULL) == OA_OK;
     http_reply(call->request, HTTP_OK, "message", made ? reply : NULL);
+}
+
+static void on_end(void *data, const serve_run *run) {
+    serve_call *call = data;
+    if (serve_follow_twin(call, run))
+        return;
+    OA_AUTO(oa_value) result = NULL;
+    bool made = result_of(run, &result, NULL) == OA_OK;
+    send_result(call, serve_run_id(run), made ? result : NULL);
     http_end(call->request);
+}
+
+static oa_status answer_repeat(const serve_call *call, const oa_value *record, oa_error **err) {
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_pipeline_stored_result(call->pipeline->pipeline, record, &result, err));
+    send_result(call, cli_text_at(record, "run_id"), result);
+    return OA_OK;
 }
 
 static oa_status start_call(serve_call *call, oa_error **err) {
     const oa_value *asked = call_of(call);
+    const char *accept = http_header(call->request, "Accept");
+    bool streams = accept && strcasestr(accept, "text/event-stream");
+    bool is_repeat = false;
+    /* A repeat has a message id of its own, so it is known by its arguments. */
+    OA_TRY(serve_check_repeat(call, oa_value_get(asked, "input"),
+                              (serve_replay){answer_repeat, .waits = true, .streams = streams},
+                              &is_repeat, err));
+    if (is_repeat)
+        return OA_OK;
     OA_TRY(serve_prepare(call, NULL, err));
     serve_run *run = call->unstarted;
     OA_TRY(serve_run_keep(run, asked, err));
@@ -88,13 +112,11 @@ static oa_status start_call(serve_call *call, oa_error **err) {
         run->options.traceparent = cli_text_at(asked, "traceparent");
         run->options.tracestate = cli_text_at(asked, "tracestate");
     }
-    const char *accept = http_header(call->request, "Accept");
-    bool streams = accept && strcasestr(accept, "text/event-stream");
     call->listener.on_event = on_event;
     call->listener.on_end = on_end;
     serve_start(call, streams ? OA_EVENT_BIT(OA_EVENT_NODE_STARTED) : 0);
     /* In the older revisions, a connection that breaks cancels nothing. */
-    call->listener.owns_run = streams && oa_value_bool(oa_value_get(asked, "stateless"));
+    call->listener.owns_run &= oa_value_bool(oa_value_get(asked, "stateless"));
     return OA_OK;
 }
 
