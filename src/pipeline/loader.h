@@ -44,6 +44,7 @@ struct oa__loader {
     oa__item *root;
     oa__template_files template_files;
     oa__arena *arena;
+    oa__arena *graph_tools;      /* or NULL. It ends with the loading. */
     struct oa__dry_run *dry_run; /* NULL unless the load is for one */
     bool opens_judges;
 

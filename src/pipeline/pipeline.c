@@ -86,6 +86,7 @@ static void close_loader(oa__loader *loader) {
     oa_value_free(loader->named_prompts);
     oa_value_free(loader->missing_functions);
     oa_value_free(loader->missing_files);
+    oa__arena_free(loader->graph_tools);
     oa__arena_free(loader->arena);
     oa__close_documents(loader);
     oa_value_free(loader->template_files.found);

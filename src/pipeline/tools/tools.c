@@ -44,8 +44,16 @@ static oa__yaml_entry entry_at(const oa__loader *loader, size_t index) {
     return oa__given(loader->root, "tools")->entries[index - loader->options.tool_count];
 }
 
-/* Takes the source's tool or server. */
+/* Takes the source's tool or server. A graph holds the arena, which therefore cannot hold a graph
+ * tool: the loader does, and then each graph that uses it. */
 static oa_status keep(oa__loader *loader, const oa__tool_source *source, oa_error **err) {
+    if (oa__source_is_graph(source)) {
+        if (!loader->graph_tools && !(loader->graph_tools = oa__arena_new())) {
+            oa_tool_free(source->tool);
+            return oa__made(NULL, err);
+        }
+        return oa__arena_keep(loader->graph_tools, source->tool, release_oa_tool, err);
+    }
     return source->tool ? oa__arena_keep(loader->arena, source->tool, release_oa_tool, err)
                         : oa__arena_keep(loader->arena, source->server, release_oa_mcp, err);
 }
@@ -127,6 +135,8 @@ oa_status oa__find_tool(oa__part *part, oa__item *name, oa__tool_source *out, oa
         OA_TRY(oa__look_up(loader, name, "tool", loader->tool_names, &index, err));
         OA_TRY(load_entry(loader, index, err));
         *out = loader->tools[index];
+        if (oa__source_is_graph(out))
+            oa_builder_keep(part->builder, oa_tool_ref(out->tool), release_oa_tool);
     }
     return oa__check_bound_fields(part, name, out, err);
 }
