@@ -91,7 +91,7 @@ def measure_requests(oa: Path) -> None:
             print(f"  {what:24}{count / (server.cpu_s() - before):8,.0f} for each CPU second")
 
 
-def measure_streams(oa: Path) -> None:
+def measure_streams(oa: Path, joined: bool) -> None:
     with contextlib.ExitStack() as stack:
         model = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=STREAMS))
         server = stack.enter_context(
@@ -101,14 +101,17 @@ def measure_streams(oa: Path) -> None:
             # Clients keep their connections, and one that was used before has touched more memory.
             client.request("GET", "/healthz")
             client.getresponse().read()
-            client.request("POST", "/runs", "{}", {**JSON, "Accept": "text/event-stream"})
+            client.request("POST", "/runs?wait=false" if joined else "/runs", "{}",
+                           {**JSON, "Accept": "text/event-stream"})
             call = stack.enter_context(model.accept()[0])
             call.recv(65536)
-            call.sendall(FIRST_TOKEN)
+            if joined:
+                client.request("GET", f"/runs/{json.load(client.getresponse())['run_id']}/events")
             stream = stack.enter_context(client.getresponse())
+            call.sendall(FIRST_TOKEN)
             next(line for line in stream if b"Hello" in line)
-        print(f"  {STREAMS:,} open streams      {server.status('VmRSS') // 1024:8} MiB, "
-              f"{server.status('Threads'):,} threads")
+        print(f"  {STREAMS:,} {'joined' if joined else 'open':6} streams    "
+              f"{server.status('VmRSS') // 1024:8} MiB, {server.status('Threads'):,} threads")
 
 
 def measure_listing(oa: Path) -> None:
@@ -144,7 +147,8 @@ def main() -> None:
             measure_listing(oa)
         else:
             measure_requests(oa)
-            measure_streams(oa)
+            for joined in (False, True):
+                measure_streams(oa, joined)
 
 
 if __name__ == "__main__":

@@ -248,6 +248,13 @@ class Http(AnyTransport, serving.ServeTest):
         connection.close()
         self.assert_cancelled(model)
 
+    def test_closing_an_older_request_cancels_nothing(self):
+        model, connection = self.start_call(False)
+        connection.close()
+        support.wait_until(lambda: "POST /mcp" in self.server.log)
+        self.assertEqual(self.oa("runs", "--json").json["status"], "running")
+        self.server.kill()
+
     def test_an_older_client_cancels_only_its_own_call(self):
         session = {"Mcp-Session-Id": "mine"}
         model, connection = self.start_call(False, session)

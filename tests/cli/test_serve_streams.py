@@ -244,6 +244,18 @@ class Resuming(serving.ServeTest):
         reply = server.post("/runs/r/resume")
         self.assertEqual((reply.status, reply.json["status"]), (202, "suspended"))
 
+    def test_a_batchs_row_keeps_to_the_batchs_budget(self):
+        model = self.model(servers.failure(400), "done")
+        server = self.serve_text(ASKING.replace("retry:", "price: {input: 1, output: 1}, retry:"))
+        self.write("rows.jsonl", '{"text": "hi"}\n')
+        batch = ("batch", support.FILE, "rows.jsonl", "--output", "out.jsonl", "--budget")
+        for amount in ("1", "0.0000001"):
+            self.oa(*batch, amount, status=1)
+        run = server.get("/runs?status=failed").json["runs"][0]["run_id"]
+        self.assertEqual(server.post(f"/runs/{run}/resume").json["error"]["category"],
+                         "budget_exceeded")
+        self.assertEqual(len(model.requests), 1)
+
     def test_an_evaluations_run_is_refused(self):
         self.model(servers.failure(400))
         server = self.serve_text(ASKING + "    checks: {said: answer == 'done'}\n")

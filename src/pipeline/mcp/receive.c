@@ -126,8 +126,12 @@ static oa_value *dispatch(const request *self) {
 
 /* The two revisions' own checks. */
 
+static const char *header_of(const request *self, const char *name) {
+    return self->header ? self->header(name, self->data) : NULL;
+}
+
 static bool has_header(const request *self, const char *name, const oa_value *wanted) {
-    const char *given = self->header(name, self->data);
+    const char *given = header_of(self, name);
     return given && oa__value_is(wanted, given);
 }
 
@@ -154,7 +158,7 @@ static oa_value *receive_stateless(const request *self) {
 }
 
 static oa_value *receive_older(const request *self) {
-    const char *named = self->header ? self->header(OA__MCP_VERSION_HEADER, self->data) : NULL;
+    const char *named = header_of(self, OA__MCP_VERSION_HEADER);
     if (!named || oa__value_is(self->method, "initialize"))
         return dispatch(self);
     if (!strcmp(named, OA__MCP_STATELESS_VERSION))
