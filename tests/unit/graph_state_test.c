@@ -175,11 +175,46 @@ static void a_reduced_list_may_be_changed_or_given_to_another_field(void **state
     OA_AUTO(oa_value) other = reduced(by_b, items);
     assert_json(other, "[{'a': 7, 'b': 2}, {'a': 1, 'b': 2}]");
 
-    OA_AUTO(oa_value) swapped = oa_value_ref(items);
+    /* Nothing else holds this one, so it changes in place. */
+    OA_AUTO(oa_value) swapped = reduced(by_a, first);
     assert_ok(oa_value_set_at(&swapped, 0, oa_value_at(items, 1), ERR));
     assert_ok(oa_value_set_at(&swapped, 1, oa_value_at(items, 0), ERR));
     OA_AUTO(oa_value) again = reduced(by_a, swapped);
     assert_json(again, "[{'a': 1, 'b': 2}, {'a': 7, 'b': 2}]");
+}
+
+static oa_status append_given(oa_step *step, oa_error **err) {
+    return oa_step_write(step, "v", oa_step_get(step, "given"), err);
+}
+
+static void lists_derived_from_one_do_not_see_each_other(void **state) {
+    size_t calls = 0;
+    OA_AUTO(oa_builder) builder = oa_builder_new("keyed");
+    oa_builder_add_field(builder, "v", "list",
+                         &(oa_field_options){.reducer = oa_reducer_dedupe_append(),
+                                             .key_fn = count_key,
+                                             .data = &calls});
+    oa_builder_add_field(builder, "given", "list", NULL);
+    oa_builder_add_node(builder, "work", append_given, NULL);
+    chain(builder, "work", NULL);
+    OA_AUTO(oa_graph) graph = compiled(OA_MOVE(builder));
+    OA_AUTO(oa_value) common = oa_value_new_list();
+    static const struct {
+        int first, second;
+        size_t most_calls; /* one for each item written, and one for each position to confirm */
+    } writes[] = {{1, 2, 2}, {3, 4, 2}, {4, 3, 3}, {3, 4, 3}};
+    for (size_t i = 0; i < sizeof writes / sizeof *writes; i++) {
+        OA_AUTO(oa_value) input = oa_value_pack("{s:v, s:[{s:i}, {s:i}]}", "v", common, "given",
+                                                "k", writes[i].first, "k", writes[i].second);
+        OA_AUTO(oa_outcome) outcome = NULL;
+        calls = 0;
+        assert_ok(oa_graph_invoke(graph, input, NULL, &outcome, ERR));
+        assert_in_range(calls, 2, writes[i].most_calls);
+        const oa_value *items = oa_value_get(oa_outcome_state(outcome), "v");
+        assert_int_equal(oa_value_count(items), oa_value_count(common) + 2);
+        if (i == 0)
+            common = oa_value_ref(items);
+    }
 }
 
 static oa_status sum(oa_value **value, const oa_value *update, void *data, oa_error **err) {
@@ -294,6 +329,7 @@ int main(void) {
     return RUN_TESTS(TEST(types_accept_and_refuse_values), TEST(malformed_types_name_the_place),
                      TEST(nesting_is_limited), TEST(each_reducer_merges_a_write),
                      TEST(keyed_reducers_do_not_pass_over_the_field_again),
+                     TEST(lists_derived_from_one_do_not_see_each_other),
                      TEST(a_reduced_list_may_be_changed_or_given_to_another_field),
                      TEST(a_failed_reducer_names_itself_and_keeps_the_state),
                      TEST(a_wrong_write_fails_the_run_and_keeps_the_state),

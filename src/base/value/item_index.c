@@ -1,8 +1,10 @@
 /* Keeps the index of a list's items, for reducer_keyed.c. It is a table with linear probing that is
  * at most half full. It assumes a keyed hash, which no input can make collide. */
+#include "base/thread.h"
 #include "base/value/layout.h"
 
 #define FIRST_CAPACITY 8
+#define MAX_ENTRIES_PER_ITEM 4
 
 typedef struct entry {
     uint32_t hash;
@@ -10,69 +12,104 @@ typedef struct entry {
 } entry;
 
 struct oa__item_index {
+    oa__refs refs;
     uint64_t owner;
+    pthread_mutex_t mutex; /* guards what follows */
     size_t count;
-    size_t capacity; /* a power of two */
-    entry entries[];
+    size_t capacity; /* 0 or a power of two */
+    entry *entries;
 };
-
-size_t oa__item_index_next(const oa__item_index *index, uint64_t hash, size_t *cursor) {
-    while (index) {
-        entry found = index->entries[((uint32_t)hash + (*cursor)++) & (index->capacity - 1)];
-        if (!found.number)
-            break;
-        if (found.hash == (uint32_t)hash)
-            return found.number - 1;
-    }
-    return OA__NOT_FOUND;
-}
-
-static void put(oa__item_index *index, entry added) {
-    size_t at = added.hash & (index->capacity - 1);
-    while (index->entries[at].number)
-        at = (at + 1) & (index->capacity - 1);
-    index->entries[at] = added;
-    index->count++;
-}
-
-static oa_status grow(oa__item_index **index, oa_error **err) {
-    size_t capacity = *index ? 2 * (*index)->capacity : FIRST_CAPACITY;
-    oa__item_index *larger = oa__calloc(1, sizeof *larger + capacity * sizeof(entry));
-    if (!larger)
-        return oa__nomem(err);
-    larger->capacity = capacity;
-    for (size_t i = 0; *index && i < (*index)->capacity; i++)
-        if ((*index)->entries[i].number)
-            put(larger, (*index)->entries[i]);
-    oa__free(*index);
-    *index = larger;
-    return OA_OK;
-}
-
-oa_status oa__item_index_add(oa__item_index **index, uint64_t hash, size_t position,
-                             oa_error **err) {
-    if (position >= UINT32_MAX)
-        return oa__nomem(err);
-    if (!*index || 2 * (*index)->count == (*index)->capacity)
-        OA_TRY(grow(index, err));
-    put(*index, (entry){(uint32_t)hash, (uint32_t)position + 1});
-    return OA_OK;
-}
 
 uint64_t oa__item_index_new_owner(void) {
     static _Atomic uint64_t owners;
     return ++owners;
 }
 
-oa__item_index *oa__item_index_take(const oa_value *list, uint64_t owner) {
-    /* It looks first, since the empty list is static and must not be written. */
-    if (oa_value_kind(list) != OA_KIND_LIST || !oa__as_vector(list)->item_index)
-        return NULL;
-    OA__AUTO(oa__item_index) index = atomic_exchange(&oa__as_vector(list)->item_index, NULL);
-    return index && index->owner == owner ? OA_MOVE(index) : NULL;
+oa__item_index *oa__item_index_new(uint64_t owner) {
+    oa__item_index *index = oa__alloc(sizeof *index);
+    if (index)
+        *index = (oa__item_index){.refs = 1, .owner = owner, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    return index;
 }
 
-void oa__item_index_leave(const oa_value *list, oa__item_index *index, uint64_t owner) {
-    index->owner = owner;
-    oa__free(atomic_exchange(&oa__as_vector(list)->item_index, index));
+void oa__item_index_free(oa__item_index *index) {
+    if (!index || !oa__release(&index->refs))
+        return;
+    pthread_mutex_destroy(&index->mutex);
+    oa__free(index->entries);
+    oa__free(index);
+}
+
+static entry *entry_at(const oa__item_index *index, size_t at) {
+    return &index->entries[at & (index->capacity - 1)];
+}
+
+size_t oa__item_index_find(oa__item_index *index, uint64_t hash, size_t end) {
+    OA__LOCKED(&index->mutex);
+    size_t best = 0;
+    for (size_t at = (uint32_t)hash; index->count && entry_at(index, at)->number; at++) {
+        entry each = *entry_at(index, at);
+        if (each.hash == (uint32_t)hash && each.number <= end && each.number > best)
+            best = each.number;
+    }
+    return best ? best - 1 : OA__NOT_FOUND;
+}
+
+static void put(oa__item_index *index, entry added) {
+    size_t at = added.hash;
+    for (const entry *each; (each = entry_at(index, at))->number; at++)
+        if (each->hash == added.hash && each->number == added.number)
+            return;
+    *entry_at(index, at) = added;
+    index->count++;
+}
+
+static oa_status grow(oa__item_index *index, oa_error **err) {
+    size_t old_capacity = index->capacity;
+    size_t capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
+    entry *entries = oa__calloc(capacity, sizeof *entries);
+    if (!entries)
+        return oa__nomem(err);
+    OA__AUTO(entry) old = index->entries;
+    index->entries = entries;
+    index->capacity = capacity;
+    index->count = 0;
+    for (size_t i = 0; i < old_capacity; i++)
+        if (old[i].number)
+            put(index, old[i]);
+    return OA_OK;
+}
+
+oa_status oa__item_index_add(oa__item_index *index, uint64_t hash, size_t position,
+                             oa_error **err) {
+    if (position >= UINT32_MAX)
+        return oa__nomem(err);
+    OA__LOCKED(&index->mutex);
+    if (2 * index->count == index->capacity)
+        OA_TRY(grow(index, err));
+    put(index, (entry){(uint32_t)hash, (uint32_t)position + 1});
+    return OA_OK;
+}
+
+oa__item_index *oa__item_index_of(const oa_value *list, uint64_t owner) {
+    oa__item_index *index = oa__as_vector(list)->item_index;
+    if (!index || index->owner != owner)
+        return NULL;
+    /* A list that is the input of many runs would otherwise keep the keys of them all. */
+    OA__LOCKED(&index->mutex);
+    if (index->count > MAX_ENTRIES_PER_ITEM * list->count)
+        return NULL;
+    oa__retain(&index->refs);
+    return index;
+}
+
+oa_status oa__item_index_attach(oa_value **list, oa__item_index *index, oa_error **err) {
+    if (oa__as_vector(*list)->item_index == index)
+        return OA_OK;
+    if (!oa__vector_unshare(list))
+        return oa__nomem(err);
+    oa__retain(&index->refs);
+    oa__item_index_free(oa__as_vector(*list)->item_index);
+    oa__as_vector(*list)->item_index = index;
+    return OA_OK;
 }

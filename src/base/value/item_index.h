@@ -1,29 +1,31 @@
 /* A hash table from the keys of a list's items to their positions, for the reducers that compare
- * keys. It holds no key, so the caller confirms what it finds.
+ * keys. A list carries one until something else changes it.
  *
- * A list can carry one, for whoever derives the next list from it. That caller takes it away, so an
- * index has one user at a time and changes in place. Any thread may take or leave one, though the
- * list is shared. A change to the list drops it. */
+ * The lists that a reducer derives from one another share a table, which only grows, and which any
+ * thread may use. So it has every key of each of them, and the caller confirms what it finds. */
 #ifndef OA_BASE_VALUE_ITEM_INDEX_H
 #define OA_BASE_VALUE_ITEM_INDEX_H
 
 #include <openarmature/value.h>
 
-/* One block, for oa__free(). NULL is the empty one. */
 typedef struct oa__item_index oa__item_index;
 
-/* Each call gives another position that has this hash, and OA__NOT_FOUND after the last. `*cursor`
- * starts at 0. */
-size_t oa__item_index_next(const oa__item_index *index, uint64_t hash, size_t *cursor);
-OA_CHECKED oa_status oa__item_index_add(oa__item_index **index, uint64_t hash, size_t position,
+/* What an item's key is depends on who asks, so an index has an owner. This gives a number that no
+ * other owner has had. */
+uint64_t oa__item_index_new_owner(void);
+/* NULL if memory ran out. */
+oa__item_index *oa__item_index_new(uint64_t owner);
+void oa__item_index_free(oa__item_index *index);
+OA_DEFINE_AUTO(oa__item_index);
+
+/* The last position before `end` that has this hash, or OA__NOT_FOUND. */
+size_t oa__item_index_find(oa__item_index *index, uint64_t hash, size_t end);
+OA_CHECKED oa_status oa__item_index_add(oa__item_index *index, uint64_t hash, size_t position,
                                         oa_error **err);
 
-/* What an item's key is depends on who asks, so an index is left for an owner. This gives a number
- * that no other owner has had. */
-uint64_t oa__item_index_new_owner(void);
-/* NULL if the list carries none for this owner. */
-oa__item_index *oa__item_index_take(const oa_value *list, uint64_t owner);
-/* Hands the index over to the list. Neither may be empty. */
-void oa__item_index_leave(const oa_value *list, oa__item_index *index, uint64_t owner);
+/* A reference to the list's index. NULL if it has none of this owner's, or one that is mostly
+ * filled by other lists. */
+oa__item_index *oa__item_index_of(const oa_value *list, uint64_t owner);
+OA_CHECKED oa_status oa__item_index_attach(oa_value **list, oa__item_index *index, oa_error **err);
 
 #endif

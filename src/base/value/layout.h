@@ -4,8 +4,7 @@
  * are in a 32-way tree. The tree's nodes are vectors too, so one routine copies or frees any of
  * them. A map is the vector of its values, and points at the list of its keys.
  *
- * A change goes ahead in place where the reference count is 1, and copies the node elsewhere. Only
- * `memo` and `item_index`, which no reader of the value sees, change in one that is shared. */
+ * A change goes ahead in place where the reference count is 1, and copies the node elsewhere. */
 #ifndef OA_BASE_VALUE_LAYOUT_H
 #define OA_BASE_VALUE_LAYOUT_H
 
@@ -44,9 +43,9 @@ typedef struct oa__vector {
     oa_value head;
     oa_value *tree;
     union {
-        oa_value *keys;                       /* of a map */
-        oa__key_index *index;                 /* of a long list of keys */
-        _Atomic(oa__item_index *) item_index; /* of any other list; a copy does not get it */
+        oa_value *keys;             /* of a map */
+        oa__key_index *index;       /* of a long list of keys */
+        oa__item_index *item_index; /* of any other list; a copy does not get it */
     };
     oa_value *slots[];
 } oa__vector;
@@ -91,6 +90,7 @@ static inline void oa__value_release(oa_value *value) {
 oa_value *oa__vector_copy(const oa_value *vector, size_t room);
 void oa__vector_release_parts(oa_value *vector);
 const oa_value *oa__vector_at(const oa_value *vector, size_t index);
+bool oa__vector_unshare(oa_value **vector);
 /* Makes the vector unshared, with room for one oa__vector_push(). On failure it has not moved. */
 bool oa__vector_reserve(oa_value **vector);
 /* These two take the item, if they succeed. */

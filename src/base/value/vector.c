@@ -57,7 +57,7 @@ oa_value *oa__vector_copy(const oa_value *vector, size_t room) {
     else if (vector->kind == OA__KIND_KEYS)
         copy->index = oa__key_index_ref(source->index);
     else
-        atomic_init(&copy->item_index, NULL);
+        copy->item_index = NULL;
     for (size_t i = 0, used = vector->used; i < used; i++)
         copy->slots[i] = oa__value_retain(source->slots[i]);
     return &copy->head;
@@ -73,18 +73,18 @@ void oa__vector_release_parts(oa_value *vector) {
     else if (vector->kind == OA__KIND_KEYS)
         oa__key_index_free(parts->index);
     else if (parts->item_index)
-        oa__free(parts->item_index);
+        oa__item_index_free(parts->item_index);
 }
 
-static bool unshare(oa_value **node) {
-    assert(*node);
-    if (oa__value_is_unshared(*node))
+bool oa__vector_unshare(oa_value **vector) {
+    assert(*vector);
+    if (oa__value_is_unshared(*vector))
         return true;
-    oa_value *copy = oa__vector_copy(*node, 0);
+    oa_value *copy = oa__vector_copy(*vector, 0);
     if (!copy)
         return false;
-    oa__value_release(*node);
-    *node = copy;
+    oa__value_release(*vector);
+    *vector = copy;
     return true;
 }
 
@@ -118,7 +118,7 @@ static void adopt(oa_value *branch, oa_value *child) {
 /* Hangs the leaf that starts at `index` under a branch. A failure may leave empty branches behind,
  * which the next attempt uses. */
 static bool hang_leaf(oa_value **branch, size_t index, oa_value *leaf) {
-    if (!unshare(branch))
+    if (!oa__vector_unshare(branch))
         return false;
     oa_value *node = *branch;
     if (node->shift == BITS) {
@@ -204,7 +204,7 @@ bool oa__vector_reserve(oa_value **vector) {
 static void forget(oa_value *vector) {
     atomic_store_explicit(&vector->memo, 0, memory_order_relaxed);
     if (vector->kind == OA_KIND_LIST && oa__as_vector(vector)->item_index)
-        oa__free(atomic_exchange(&oa__as_vector(vector)->item_index, NULL));
+        oa__item_index_free(OA_MOVE(oa__as_vector(vector)->item_index));
 }
 
 void oa__vector_push(oa_value *vector, oa_value *item) {
@@ -257,7 +257,7 @@ static void replace_slot(oa_value *leaf, size_t index, oa_value *item) {
 
 /* `child` is the tree or a slot of `parent`, which is unshared. */
 static bool replace_below(oa_value *parent, oa_value **child, size_t index, oa_value *item) {
-    if (!unshare(child))
+    if (!oa__vector_unshare(child))
         return false;
     oa_value *node = *child;
     unsigned old_depth = node->depth;

@@ -27,12 +27,13 @@ static oa_status key_of(const oa__reduction *how, const oa_value *item, oa_value
 
 /* Gives the position at which the index has the item's key. If it has none, it gives `unknown`, and
  * notes the key as being there. */
-static oa_status place(const oa__reduction *how, const oa_value *field, oa__item_index **index,
+static oa_status place(const oa__reduction *how, const oa_value *field, oa__item_index *index,
                        const oa_value *item, size_t unknown, size_t *out, oa_error **err) {
     OA_AUTO(oa_value) key = NULL;
     OA_TRY(key_of(how, item, &key, err));
     uint64_t hash = oa__value_hash(key);
-    for (size_t cursor = 0; (*out = oa__item_index_next(*index, hash, &cursor)) != OA__NOT_FOUND;) {
+    for (*out = oa_value_count(field);
+         (*out = oa__item_index_find(index, hash, *out)) != OA__NOT_FOUND;) {
         OA_AUTO(oa_value) other = NULL;
         OA_TRY(key_of(how, oa_value_at(field, *out), &other, err));
         if (oa_value_equal(key, other))
@@ -43,11 +44,12 @@ static oa_status place(const oa__reduction *how, const oa_value *field, oa__item
 }
 
 /* It goes backwards, since of several items with one key it is the last that a write replaces. */
-static oa_status index_field(const oa__reduction *how, const oa_value *field,
-                             oa__item_index **index, oa_error **err) {
+static oa_status index_field(const oa__reduction *how, const oa_value *field, oa__item_index **out,
+                             oa_error **err) {
+    OA_TRY(oa__made(*out = oa__item_index_new(how->index_owner), err));
     size_t position = 0;
     for (size_t i = oa_value_count(field); i-- > 0;)
-        OA_TRY(place(how, field, index, oa_value_at(field, i), i, &position, err));
+        OA_TRY(place(how, field, *out, oa_value_at(field, i), i, &position, err));
     return OA_OK;
 }
 
@@ -55,21 +57,20 @@ static oa_status reduce(const oa__reduction *how, oa_value **value, const oa_val
                         bool replaces, oa_error **err) {
     if (oa_value_count(update) == 0)
         return OA_OK;
-    OA__AUTO(oa__item_index) index = oa__item_index_take(*value, how->index_owner);
+    OA_AUTO(oa__item_index) index = oa__item_index_of(*value, how->index_owner);
     if (!index)
         OA_TRY(index_field(how, *value, &index, err));
     for (size_t i = 0; i < oa_value_count(update); i++) {
         const oa_value *item = oa_value_at(update, i);
         size_t end = oa_value_count(*value);
         size_t position = 0;
-        OA_TRY(place(how, *value, &index, item, end, &position, err));
+        OA_TRY(place(how, *value, index, item, end, &position, err));
         if (position == end)
             OA_TRY(oa_value_append(value, item, err));
         else if (replaces)
             OA_TRY(oa_value_set_at(value, position, item, err));
     }
-    oa__item_index_leave(*value, OA_MOVE(index), how->index_owner);
-    return OA_OK;
+    return oa__item_index_attach(value, index, err);
 }
 
 oa_status oa__reduce_dedupe_append(const oa__reduction *how, oa_value **value,
