@@ -59,6 +59,9 @@ class DeskTest(support.CliTest):
         answer = {"signal_id": wait["signal_id"], "decision": decision}
         return "resume", FILE, run, "--signal", json.dumps(answer)
 
+    def kept(self):
+        return self.oa("sessions", "s", "--json").json["state"]["messages"]
+
     def show(self, run="r"):
         """None if the run has not begun."""
         out, _ = self.start("show", run, "--json").communicate(timeout=support.PATIENCE_S)
@@ -100,6 +103,15 @@ class Together(DeskTest):
                              - {span["span_id"] for span in backend.spans}, {""})
             self.assertIn(b"read_handbook", backend.bytes)
             self.assertNotRegex(backend.bytes, b"broken|Teapot|refunded|damaged|amount")
+
+    def test_the_session_has_each_result_once_and_in_the_order_of_the_calls(self):
+        self.edit_file("amount > 50", "amount < 50")
+        for decision in ("approve", "deny"):
+            shutil.rmtree(self.folder / ".oa", ignore_errors=True)
+            wait = self.oa(*self.beginning(), status=3).json["signal"]
+            self.oa(*self.answering(wait, decision=decision))
+            with self.subTest(decision):
+                self.assertEqual(self.kept(), self.show()["state"]["messages"])
 
     def test_a_fork_asks_again_and_a_replay_calls_nothing(self):
         first = self.oa(*self.beginning(), status=3).json["signal"]
@@ -179,6 +191,5 @@ class Kills(DeskTest):
             run, _, more = self.converse(patience)
             kills += more
             self.assertEqual(comparable(run["state"]), comparable(whole["state"]))
-            self.assertEqual(self.oa("sessions", "s", "--json").json["state"]["messages"],
-                             run["state"]["messages"])
+            self.assertEqual(self.kept(), run["state"]["messages"])
             self.assertEqual(set(self.logged()), calls)  # a repeat has the same call id

@@ -63,10 +63,11 @@ static oa_value *stamp_of(const oa_value *record) {
 
 /* What the session knows of this run, if that has saved it and not finished:
  *
- *     change  what it has added so far
- *     stamp   the session's after that save, if no other turn had come in between
- *     ahead   the outermost graph's count of steps, if the save was made from inside a node
- *     joins   whether that had what instances or branches had added */
+ *     change    what it has added so far
+ *     stamp     the session's after that save, if no other turn had come in between
+ *     ahead     the outermost graph's count of steps, if the save was made from inside a node
+ *     joins     whether that had what instances or branches had added
+ *     has_more  whether `change` has something that the run's own state lacked */
 static const oa_value *open_turn(const oa__session *session) {
     return oa_value_find(oa_value_get(session->stored, "open_turns"), run_id_of(session));
 }
@@ -243,15 +244,40 @@ bool oa__session_lacks_turn(const oa_value *record, const oa_value *run_id) {
     return open && !oa_value_find(open, run_id) && !lists_as_finished(record, run_id);
 }
 
-/* Gives the session's fields with the run's added. If nobody else has saved it since the run
- * began, those are simply the run's. `change` becomes all that the session has of the run. */
-static oa_status combine(const oa__session *session, const oa_value *fields, bool alone,
+/* What a session has that the run being saved does not. */
+typedef enum surplus {
+    NOTHING,
+    OWN_WORK, /* of this run's instances, branches or subgraphs, which it has not taken up */
+    OTHER_TURNS
+} surplus;
+
+static oa_status find_surplus(const oa__session *session, surplus *out, oa_error **err) {
+    const oa_value *last = open_turn(session) ? open_turn(session) : session->base;
+    OA_AUTO(oa_value) stamp = stamp_of(session->stored);
+    OA_TRY(oa__made(stamp, err));
+    bool has_more = has_more_than_run(session) || oa_value_bool(oa_value_get(last, "has_more"));
+    *out = !oa_value_equal(stamp, oa_value_get(last, "stamp")) ? OTHER_TURNS
+           : has_more                                          ? OWN_WORK
+                                                               : NOTHING;
+    return OA_OK;
+}
+
+/* Once the run has all that it added to the session, its order of the items holds again. */
+static oa_status check_caught_up(const oa_value *change, const oa_value *added, surplus *extra,
+                                 oa_error **err) {
+    OA_AUTO(oa_value) lacking = NULL;
+    OA_TRY(oa__session_rest(change, added, &lacking, err));
+    *extra = oa_value_count(lacking) ? OWN_WORK : NOTHING;
+    return OA_OK;
+}
+
+/* Gives the session's fields with the run's added. Without a surplus, those are simply the run's.
+ * `change` becomes all that the session has of the run. */
+static oa_status combine(const oa__session *session, const oa_value *fields, surplus *extra,
                          oa_value **change, oa_value **out, oa_error **err) {
     const oa_value *theirs = oa_value_get(session->stored, "state");
-    *out = alone                    ? oa_value_ref(fields)
-           : oa_value_count(theirs) ? oa_value_ref(theirs)
-                                    : oa_value_new_map();
-    if (alone)
+    *out = oa_value_ref(fields);
+    if (*extra == NOTHING)
         return OA_OK;
     OA_AUTO(oa_value) added = oa_value_ref(oa_value_get(open_turn(session), "change"));
     /* A backend that forgets `open_turns` has, at best, the start of the change where it belongs.
@@ -264,7 +290,12 @@ static oa_status combine(const oa__session *session, const oa_value *fields, boo
     OA_AUTO(oa_value) rest = NULL;
     OA_TRY(oa__session_rest(added, *change, &rest, err));
     OA_TRY(oa__session_extend(&added, rest, err));
+    if (*extra == OWN_WORK)
+        OA_TRY(check_caught_up(*change, added, extra, err));
+    if (*extra == NOTHING)
+        return OA_OK;
     oa__value_assign(change, added);
+    oa__value_assign(out, oa_value_count(theirs) ? theirs : oa_value_new_map());
     return oa__session_apply(&session->frame->graph->fields, out, rest, err);
 }
 
@@ -278,7 +309,7 @@ static oa_status note_finished(const oa__session *session, oa_value **record, oa
     return oa_value_set(record, "finished_turns", finished, err);
 }
 
-static oa_status note_turn(const oa__session *session, save_reason reason, bool alone,
+static oa_status note_turn(const oa__session *session, save_reason reason, surplus extra,
                            const oa_value *change, oa_value **record, oa_error **err) {
     const char *run_id = oa_value_string(run_id_of(session));
     const oa_value *stored = oa_value_get(*record, "open_turns");
@@ -290,10 +321,11 @@ static oa_status note_turn(const oa__session *session, save_reason reason, bool 
             OA_TRY(note_finished(session, record, err));
     } else {
         int64_t version = oa_value_int(oa_value_get(*record, "version")) + 1;
-        oa_value *turn = oa_value_pack(
-            "{s:v, s:[I, v], s:I, s:b}", "change", change, "stamp", alone ? version : 0,
-            oa_value_get(*record, "updated_at"), "ahead",
-            reason == AHEAD ? (int64_t)session->frame->steps : -1, "joins", session->gains != NULL);
+        oa_value *turn =
+            oa_value_pack("{s:v, s:[I, v], s:I, s:b, s:b}", "change", change, "stamp",
+                          extra == OTHER_TURNS ? 0 : version, oa_value_get(*record, "updated_at"),
+                          "ahead", reason == AHEAD ? (int64_t)session->frame->steps : -1, "joins",
+                          session->gains != NULL, "has_more", extra == OWN_WORK);
         OA_TRY(oa_value_set_take(&turns, run_id, &turn, err));
     }
     return oa_value_set(record, "open_turns", turns, err);
@@ -301,15 +333,13 @@ static oa_status note_turn(const oa__session *session, save_reason reason, bool 
 
 static oa_status next_record(const oa__session *session, const oa_value *fields, save_reason reason,
                              oa_value **record, oa_error **err) {
-    const oa_value *last = open_turn(session) ? open_turn(session) : session->base;
-    OA_AUTO(oa_value) stamp = stamp_of(session->stored);
-    OA_TRY(oa__made(stamp, err));
-    bool alone = oa_value_equal(stamp, oa_value_get(last, "stamp")) && !has_more_than_run(session);
+    surplus extra = NOTHING;
+    OA_TRY(find_surplus(session, &extra, err));
     OA_AUTO(oa_value) change = NULL;
     OA_AUTO(oa_value) state = NULL;
-    if (!alone || reason != FINAL)
+    if (extra != NOTHING || reason != FINAL)
         OA_TRY(oa__session_change(oa_value_get(session->base, "state"), fields, &change, err));
-    OA_TRY(combine(session, fields, alone, &change, &state, err));
+    OA_TRY(combine(session, fields, &extra, &change, &state, err));
     OA_AUTO(oa_value) news = oa_value_pack(
         "{s:v, s:v, s:v, s:f, s:v}", "session_id",
         session->stored ? oa_value_get(session->stored, "session_id")
@@ -322,7 +352,7 @@ static oa_status next_record(const oa__session *session, const oa_value *fields,
     OA_TRY(oa_value_set(record, "metadata", session->metadata, err));
     OA_TRY(oa__run_files_save_session(&session->frame->invocation->files, run_id_of(session),
                                       record, err));
-    return note_turn(session, reason, alone, change, record, err);
+    return note_turn(session, reason, extra, change, record, err);
 }
 
 static oa_status try_to_save(oa__session *session, const oa_value *fields, save_reason reason,

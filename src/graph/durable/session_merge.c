@@ -60,14 +60,16 @@ static oa_status items_not_added(const oa_value *added, const oa_value *all, oa_
     size_t start = common_length(added, all);
     OA__AUTO(bool) matched = oa__calloc(oa_value_count(added) + 1, sizeof *matched);
     OA_TRY(oa__made(matched, err));
-    for (size_t i = start, j = 0; i < oa_value_count(all); i++) {
-        bool answers_new_call =
-            j == oa_value_count(added) && oa_value_get(oa_value_at(all, i), "tool_call_id");
-        j = answers_new_call ? j : start;
+    bool call_is_new = false;
+    for (size_t i = start; i < oa_value_count(all); i++) {
+        bool is_result = oa_value_get(oa_value_at(all, i), "tool_call_id") != NULL;
+        size_t j = is_result && call_is_new ? oa_value_count(added) : start;
         while (j < oa_value_count(added) &&
                (matched[j] || !oa_value_equal(oa_value_at(added, j), oa_value_at(all, i))))
             j++;
         matched[j] = true;
+        if (!is_result)
+            call_is_new = j == oa_value_count(added);
         if (j == oa_value_count(added))
             OA_TRY(oa_value_append(out, oa_value_at(all, i), err));
     }
