@@ -173,6 +173,47 @@ static oa_graph *deep_graph(desk *self) {
     return stored(builder);
 }
 
+static oa_status count_call(const oa_tool_request *request, oa_value **out, oa_error **err) {
+    ((desk *)request->data)->finished++;
+    return OA_OK;
+}
+
+static oa_status call_tool(oa_step *step, oa_error **err) {
+    OA_AUTO(oa_value) result = NULL;
+    OA_TRY(oa_tool_run(oa_step_data(step), NULL, NULL, &result, err));
+    return oa_step_write_json(step, "n", "7", err);
+}
+
+/* Stands for a crash after an instance's last step, which a sibling's save has taken along. */
+static oa_status stop_before_the_result(oa_step *step, oa_error **err) {
+    desk *self = oa_step_data(step);
+    OA_TRY(oa_step_next(step, NULL, err));
+    return self->fails_once-- > 0 ? oa_fail(err, OA_ERR_IO, "down") : OA_OK;
+}
+
+static void a_last_step_that_is_on_record_is_not_repeated(void **state) {
+    desk self = {.fails_once = 1};
+    OA_AUTO(oa_tool) tool = NULL;
+    assert_ok(oa_tool_new(count_call, &(oa_tool_options){"pay", .data = &self}, &tool, ERR));
+    oa_builder *paying = one_node(call_tool, tool);
+    chain(paying, "work", NULL);
+    OA_AUTO(oa_graph) inner = compiled(paying);
+    OA_AUTO(oa_middleware) stopper = oa_middleware_new(stop_before_the_result, &self, NULL);
+    const oa_middleware *around[] = {stopper};
+    oa_builder *builder = oa_builder_new("outer");
+    add_fan_out(
+        builder, inner,
+        (oa_fan_out_options){.instance_middleware = around, .instance_middleware_count = 1});
+    chain(builder, "each", NULL);
+    oa_builder_set_resume_mode(builder, OA_RESUME_TREE);
+    OA_AUTO(oa_graph) graph = stored(builder);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    assert_int_equal(start(graph, "{'items': [1]}", &outcome), OA_ERR_IO);
+    assert_ok(answer(graph, NULL, &outcome));
+    assert_json(oa_value_get(oa_outcome_state(outcome), "results"), "[7]");
+    assert_int_equal(self.finished, 1);
+}
+
 static void waits_work_at_any_depth(void **state) {
     desk self = {0};
     OA_AUTO(oa_graph) graph = deep_graph(&self);
@@ -355,6 +396,7 @@ static void without_a_tree_a_suspension_keeps_the_finished_branches(void **state
 int main(void) {
     return RUN_TESTS(TEST(siblings_go_on_and_waits_are_answered_in_any_order),
                      TEST(a_failed_run_goes_on_where_each_instance_was),
+                     TEST(a_last_step_that_is_on_record_is_not_repeated),
                      TEST(waits_work_at_any_depth),
                      TEST(an_expired_wait_refuses_its_signal_and_goes_on_without),
                      TEST(answers_at_once_take_turns_and_each_wait_has_one_winner),

@@ -188,9 +188,28 @@ static oa_status note_child_node(oa__journal *journal, const oa__dispatch *dispa
     return position ? oa__progress_note_position(dispatch->task, &position, err) : OA_OK;
 }
 
-static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, oa_error **err) {
+static oa_status add_entry(oa__journal *journal, const oa_value *entry, oa_error **err) {
+    oa_status status = entry ? oa__record_add_recent_step(&journal->record, entry, err) : OA_OK;
+    return oa__journal_changed(journal, status, err);
+}
+
+/* A sibling's save may come first. If that has a call of this step, it must not be made again. */
+static oa_status note_for_later(oa__journal *journal, const oa__dispatch *dispatch,
+                                const oa_value *entry, oa_error **err) {
+    const oa__task *task = dispatch->task;
+    OA__LOCKED(&journal->lock);
+    OA_TRY(add_entry(journal, entry, err));
+    if (!task->progress || !journal->invocation->keeps_tree ||
+        !(task->ran_tool || task->calls.logged))
+        return OA_OK;
+    return oa__journal_changed(journal, note_child_node(journal, dispatch, true, err), err);
+}
+
+static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch,
+                           const oa_value *entry, oa_error **err) {
     bool in_instance = dispatch->task->parent != NULL;
     OA__LOCKED(&journal->lock);
+    OA_TRY(add_entry(journal, entry, err));
     OA_TRY(oa__journal_changed(journal,
                                in_instance ? note_child_node(journal, dispatch, true, err)
                                            : note_node(journal, dispatch, true, err),
@@ -210,18 +229,22 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch, o
     return OA_OK;
 }
 
-oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err) {
+oa_status oa__journal_step(const oa__dispatch *dispatch, const oa_value *entry, bool last,
+                           oa_error **err) {
     const oa__frame *frame = dispatch->frame;
     oa__task *task = frame->task;
+    oa__journal *journal = frame->invocation->journal;
     task->restored = false;
     /* Without a tree, a branch starts over after a crash, so only its calls are saved. */
-    if (task->parent && !task->progress)
-        return oa__call_log_flush(frame->invocation->journal, task, err);
+    if (task->parent && !task->progress) {
+        OA_TRY(note_for_later(journal, dispatch, entry, err));
+        return oa__call_log_flush(journal, task, err);
+    }
     /* A child's last node is saved with its result. */
     if (task->parent && last && frame->parent->task != task)
-        return OA_OK;
+        return note_for_later(journal, dispatch, entry, err);
     oa__task_start_next_sibling(task);
-    return save_step(frame->invocation->journal, dispatch, err);
+    return save_step(journal, dispatch, entry, err);
 }
 
 static oa_status save_child_wait(const oa__dispatch *dispatch, oa_error **err) {

@@ -34,8 +34,10 @@ OA_CHECKED oa_status oa__journal_open(oa__journal *journal, oa__invocation *invo
                                       oa_error **err);
 void oa__journal_clear(oa__journal *journal);
 
-/* Records a node that has completed, and saves. `last` says that its graph ends there. */
-OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, bool last, oa_error **err);
+/* Records a node that has completed, and saves. `last` says that its graph ends there.
+ * @param entry Its entry for the history, or NULL. It is noted together with the new place. */
+OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, const oa_value *entry,
+                                      bool last, oa_error **err);
 /* Records where a suspending task goes on, if that is kept. A child's wait is saved at once. */
 OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err);
 /* Settles the task's suspension, before the run is saved with it.

@@ -123,17 +123,29 @@ static bool has_position(const oa__dispatch *dispatch, const oa_error *error) {
     return !task->parent && dispatch->number >= 0 && (!error || oa__task_suspends_after(task));
 }
 
-void oa__step_log_end(const oa__dispatch *dispatch, const oa__step_start *start,
-                      const oa_value *state, const oa_error *error) {
+oa_value *oa__step_log_entry(const oa__dispatch *dispatch, const oa__step_start *start,
+                             const oa_value *state, const oa_error *error) {
     /* The step inside a subgraph has told why it stopped. */
     if (!start->state || has_position(dispatch, error) || (error && is_subgraph(dispatch)))
-        return;
-    oa__journal *journal = dispatch->frame->invocation->journal;
+        return NULL;
     OA_AUTO(oa_value) step = NULL;
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = describe(dispatch, start, state, error, &step, &failure);
-    OA__LOCKED(&journal->lock);
     if (status == OA_OK)
-        status = oa__record_add_recent_step(&journal->record, step, &failure);
+        return OA_MOVE(step);
+    oa__journal *journal = dispatch->frame->invocation->journal;
+    OA__LOCKED(&journal->lock);
     settle(journal, status, &failure);
+    return NULL;
+}
+
+void oa__step_log_end(const oa__dispatch *dispatch, const oa__step_start *start,
+                      const oa_value *state, const oa_error *error) {
+    OA_AUTO(oa_value) step = oa__step_log_entry(dispatch, start, state, error);
+    if (!step)
+        return;
+    oa__journal *journal = dispatch->frame->invocation->journal;
+    OA_AUTO(oa_error) failure = NULL;
+    OA__LOCKED(&journal->lock);
+    settle(journal, oa__record_add_recent_step(&journal->record, step, &failure), &failure);
 }

@@ -123,15 +123,17 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
     if (status == OA_OK)
         status = follow_edge(frame, next, err);
     oa__attempt_end(&dispatch, frame->state, *err);
-    oa__step_log_end(&dispatch, &start, frame->state, *err);
+    if (status)
+        oa__step_log_end(&dispatch, &start, frame->state, *err);
     if (frame->task->suspension)
         OA_TRY(note_pause(frame, &dispatch, err));
     if (status)
         return status;
+    OA_AUTO(oa_value) entry = oa__step_log_entry(&dispatch, &start, frame->state, NULL);
     frame->steps++;
     oa__invocation *invocation = frame->invocation;
     if (invocation->journal)
-        OA_TRY(oa__journal_step(&dispatch, *next == NULL, err));
+        OA_TRY(oa__journal_step(&dispatch, entry, *next == NULL, err));
     if (!invocation->session || (!*next && !frame->parent))
         return OA_OK;
     return oa__session_after_step(frame, frame->task, frame->state, err);
