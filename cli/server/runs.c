@@ -206,7 +206,8 @@ static oa_status prepare_answer(serve_call *call, oa_error **err) {
     OA_TRY(serve_prepare(call, NULL, err));
     call->unstarted->options.answered_by = call->token->name;
     /* Nobody has been told of a wait that the invocation under way may open. */
-    if (!strcmp(cli_text_at(call->record, "status"), "running"))
+    const char *status = cli_text_at(call->record, "status");
+    if (status && !strcmp(status, "running"))
         call->unstarted->options.seen_epoch--;
     return OA_OK;
 }

@@ -92,10 +92,13 @@ static oa_status wait_more(serve_repeatable *self, oa_error **err) {
     return cli_made(evtimer_add(self->timer, &pause) == 0 ? self : NULL, err);
 }
 
-static oa_status name_run(serve_repeatable *self, oa_error **err) {
+/* Each record is checked, since the run may have been erased and its id taken by another. */
+static oa_status admit_record(serve_repeatable *self, oa_error **err) {
     http_request *request = self->call->request;
     if (!serve_may_see(self->call, self->record))
         return oa_fail(err, OA_ERR_NOT_FOUND, "the run of this request is no longer the token's");
+    if (self->is_named)
+        return OA_OK;
     oa_value_free(self->run_id);
     self->run_id = oa_value_ref(oa_value_get(self->record, "run_id"));
     self->is_named = true;
@@ -108,7 +111,7 @@ static oa_status name_run(serve_repeatable *self, oa_error **err) {
 /* Returns true if the request goes on waiting. Otherwise it has its reply, or an error is set. */
 static bool advance(serve_repeatable *self) {
     oa_error **err = &self->error;
-    if (*err || (self->record && !self->is_named && name_run(self, err) != OA_OK))
+    if (*err || (self->record && admit_record(self, err) != OA_OK))
         return false;
     if (is_worth_waiting(self))
         return wait_more(self, err) == OA_OK;
