@@ -82,7 +82,8 @@ typedef struct oa_batch_options {
     /** Runs the rows again from this node, as forks of their runs, even if the pipeline has
      * changed. A row that never came to it stays as it is. See `fork_from` in oa_invoke_options. */
     const char *rerun_from;
-    /** Gives the rows where their path is NULL. They are read as a file of JSON Lines would be. */
+    /** Gives the rows where their path is NULL. They are read as a file of JSON Lines would be,
+     *  except that there may be none. */
     oa_batch_row_fn next_row;
     const char *sheet; /**< Of a workbook. NULL: the first that is visible. */
     /** `[COLUMN]`: copied into each JSON line's `columns`. A table then has only these of the

@@ -229,6 +229,8 @@ oa_status oa__batch_input_bind(oa__batch_input *table, const oa_batch_options *o
     table->graph = graph;
     OA_TRY(check_fields(table, options->columns, err));
     OA_TRY(oa_metadata_check(options->metadata_columns, err));
+    if (options->next_row && table->file.text.size == 0)
+        return OA_OK; /* a host that has no rows names no columns either */
     return name_table(table, map_columns(table, options, err), err);
 }
 

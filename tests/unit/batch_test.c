@@ -246,6 +246,11 @@ static void a_host_gives_the_rows_and_takes_the_results(void **state) {
     assert_fails(open_batch(&self, options, &batch, ERR), OA_ERR_INVALID, NULL, "the table: ");
     assert_fails(open_batch(&self, (oa_batch_options){0}, &batch, ERR), OA_ERR_INVALID, NULL,
                  "`next_row`");
+    OA_AUTO(oa_value) summary = NULL;
+    self.given = (const char *const[]){NULL};
+    assert_ok(open_batch(&self, options, &batch, ERR));
+    assert_ok(oa_batch_run(batch, &summary, ERR));
+    assert_json(oa_value_get(summary, "rows"), "0");
 }
 
 static uint64_t prune(fixture *self, oa_switch include_unfinished) {
