@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/option_names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -32,8 +33,8 @@ static const char *limit_advice(jsErrCode code) {
     case JSAccountResourcesExceededErr:
     case JSStorageResourcesExceededErr:
     case JSInsufficientResourcesErr:
-        return "it has no room for the rows: raise max_file, or publish fewer at a time with "
-               "--limit";
+        return "it has no room for the rows: raise max_file, or set a limit to publish fewer at a "
+               "time";
     case MAX_BYTES_REQUIRED: return "it wants a size for every stream: turn max_bytes_required off";
     default: return NULL;
     }
@@ -100,11 +101,12 @@ oa_status oa__queue_connect(oa__queue_server *server, const char *url, oa_error 
                             : NATS_INVALID_ARG;
     if (status == NATS_INVALID_ARG)
         return oa_fail(err, OA_ERR_INVALID,
-                       "--queue must be nats://HOST:PORT or tls://HOST:PORT, with USER:PASSWORD@ "
-                       "or TOKEN@ before the host if need be");
+                       "%s must be nats://HOST:PORT or tls://HOST:PORT, with USER:PASSWORD@ "
+                       "or TOKEN@ before the host if need be",
+                       oa__option_name("--queue", "the queue's URL"));
     if (status != NATS_OK)
-        return oa_fail(err, OA_ERR_IO, "--queue: cannot connect to the NATS server: %s",
-                       natsStatus_GetText(status));
+        return oa_fail(err, OA_ERR_IO, "%s: cannot connect to the NATS server: %s",
+                       oa__option_name("--queue", "the queue's URL"), natsStatus_GetText(status));
     jsOptions options;
     jsOptions_Init(&options);
     options.Wait = REQUEST_MS;
@@ -114,8 +116,9 @@ oa_status oa__queue_connect(oa__queue_server *server, const char *url, oa_error 
     jsAccountInfo_Destroy(account);
     if (status != NATS_OK)
         return oa_fail(err, OA_ERR_IO,
-                       "--queue: JetStream does not answer: start nats-server with -js, and let "
-                       "this user publish to $JS.>");
+                       "%s: JetStream does not answer: start nats-server with -js, and let "
+                       "this user publish to $JS.>",
+                       oa__option_name("--queue", "the queue's URL"));
     return OA_OK;
 }
 

@@ -84,7 +84,7 @@ static void ask_for_workers(publisher *self) {
         return;
     self->has_asked_for_workers = true;
     oa__send_notice(&self->batch->listener,
-                    "Waiting for an `oa worker` with the same pipeline file, --queue and --store.");
+                    "Waiting for an `oa worker` with the same pipeline file, queue and store.");
 }
 
 static oa_status look(publisher *self, oa_error **err) {

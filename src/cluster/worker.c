@@ -80,7 +80,7 @@ static oa_status join_batch(const worker *self, const oa__queue *queue,
     oa__queue_depth depth = {0};
     oa_status status = oa__queue_measure(queue, &depth, err);
     if (status == OA_ERR_NOT_FOUND)
-        return oa_error_wrap(err, status, "is --queue the batch's?");
+        return oa_error_wrap(err, status, "is this queue the batch's?");
     OA_AUTO(oa_value) halt = NULL;
     if (depth.left > 0)
         OA_TRY(oa__halt_read(saved, &halt, err));

@@ -82,7 +82,7 @@ typedef struct oa__shard_change {
 
 #define OA__OTHER_DIMENSIONS                                                                   \
     "the index \"%s\" has vectors of %" PRId64 " dimensions, and its model now gives %" PRId64 \
-    ": run `oa index` with --rebuild"
+    ": index its files again with `rebuild` (`oa index --rebuild`)"
 
 /* One transaction. It is OA_ERR_CONFLICT if the shard has vectors of another size. */
 OA_CHECKED oa_status oa__shard_write(oa__passage_store *store, const oa__shard_change *change,
