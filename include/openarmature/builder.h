@@ -251,7 +251,8 @@ static inline void oa_builder_set_session_store(oa_builder *builder, oa_store *s
 }
 
 /** Runs whose metadata differs in any of these keys share no session.
- *  @param keys A list of strings, which may be empty. The default is `tenant` and `tenantId`. */
+ *  @param keys A list of strings, which may be empty. The default is `tenant` and `tenantId`,
+ *              and any keys of the graphs inside this one. */
 OA_API void oa_builder_set_isolate_by(oa_builder *builder, const oa_value *keys);
 
 /** Names the shape of the state in checkpoints and sessions. The default is "". */

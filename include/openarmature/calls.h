@@ -75,7 +75,8 @@ typedef struct oa_call_options {
 
 OA_API void oa_builder_set_call_options_sized(oa_builder *builder, const oa_call_options *options,
                                               size_t size);
-/** Those of the graph that is invoked hold for every graph inside it. */
+/** Those of the graph that is invoked hold for every graph inside it. What it leaves at the default
+ *  it takes from those graphs, so that none records or calls more for being nested. */
 static inline void oa_builder_set_call_options(oa_builder *builder,
                                                const oa_call_options *options) {
     oa_builder_set_call_options_sized(builder, options, sizeof *options);

@@ -41,7 +41,9 @@ OA_API OA_CHECKED oa_status oa_telemetry_start_sized(const oa_pipeline *pipeline
                                                      size_t size, oa_telemetry **out,
                                                      oa_error **err);
 /** Attaches the observers to the pipeline's graph, for all its later runs. A backend whose
- *  variables cannot be used is logged and stays off. The result may outlive the pipeline. */
+ *  variables cannot be used is logged and stays off. The result may outlive the pipeline.
+ *  Inside another graph, the pipeline is part of that graph's run, and only that one's telemetry
+ *  reports it, under that one's settings. */
 static inline OA_CHECKED oa_status oa_telemetry_start(const oa_pipeline *pipeline,
                                                       const oa_telemetry_options *options,
                                                       oa_telemetry **out, oa_error **err) {

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "graph/calls/replaying.h"
+#include "graph/events/event.h"
 #include "pipeline/backends.h"
 #include "telemetry/export/exporter.h"
 #include "telemetry/span_log.h"
@@ -48,6 +49,7 @@ static oa_status start_backend(oa_telemetry *telemetry, const oa_pipeline *pipel
     if (!*exporter)
         return OA_OK;
     OA_TRY(backend->observe(settings, *exporter, &telemetry->observers[index], err));
+    telemetry->observers[index]->skips_nested_runs = true;
     return oa_graph_add_observer(telemetry->graph, telemetry->observers[index], err);
 }
 

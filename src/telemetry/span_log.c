@@ -356,6 +356,7 @@ static oa_status start(oa__span_log *log, oa_error **err) {
     OA_TRY(oa_sink_new(&backend, &sink, err));
     OA_TRY(oa_otel_observer_new(sink, &oa__span_log_options, &log->endings, err));
     log->endings->note_trace = NULL; /* the store is no backend */
+    log->endings->skips_nested_runs = log->openings->skips_nested_runs = true;
     OA_TRY(oa_graph_add_observer(log->graph, log->endings, err));
     OA_TRY(oa_graph_add_observer(log->graph, log->openings, err));
     OA__LOCKED(&log->mutex);

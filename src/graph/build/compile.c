@@ -3,6 +3,7 @@
 #include "graph/build/builder.h"
 
 #include "base/error.h"
+#include "graph/run/isolation.h"
 
 static oa_status add_target(oa__node *node, const oa__wire *wire, oa_error **err) {
     oa_value *target = oa_value_pack("{s:s, s:s?}", "to", wire->to, "label", wire->label);
@@ -104,6 +105,50 @@ static oa_status enclose(oa_graph *graph, oa_graph *inner, oa_error **err) {
     return list_nested(graph, inner, err);
 }
 
+/* A run has only the settings of the graph that is invoked. So where that has made no choice, it
+ * takes those of the graphs inside it, or a replay would call a model and `record` keep a prompt.
+ */
+static oa_status inherit_call_options(oa_graph *graph, oa_error **err) {
+    oa_call_options own = graph->calls;
+    for (size_t i = 0; i < graph->nested_count; i++) {
+        const oa_call_options *inner = &graph->nested[i]->calls;
+        if (own.record == OA_DEFAULT && inner->record == OA_OFF)
+            graph->calls.record = OA_OFF;
+        if (own.cache == OA_DEFAULT && inner->cache == OA_ON)
+            graph->calls.cache = OA_ON;
+        if (own.recording || !inner->recording || inner->recording == graph->calls.recording)
+            continue;
+        if (graph->calls.recording)
+            return oa_fail(err, OA_ERR_INVALID,
+                           "two graphs inside it have a recording each, and a run has only one");
+        graph->calls.recording = oa_recording_ref(inner->recording);
+    }
+    return OA_OK;
+}
+
+static bool has_key(const oa_value *keys, const oa_value *key) {
+    for (size_t i = 0; i < oa_value_count(keys); i++)
+        if (oa_value_equal(oa_value_at(keys, i), key))
+            return true;
+    return false;
+}
+
+/* Likewise, it keeps apart whatever any of them would. */
+static oa_status inherit_isolation(oa_graph *graph, oa_error **err) {
+    if (graph->isolate_by)
+        return OA_OK;
+    for (size_t i = 0; i < graph->nested_count; i++) {
+        const oa_value *keys = graph->nested[i]->isolate_by;
+        for (size_t j = 0; j < oa_value_count(keys); j++) {
+            if (!graph->isolate_by)
+                OA_TRY(oa__made(graph->isolate_by = oa__isolation_keys(graph), err));
+            if (!has_key(graph->isolate_by, oa_value_at(keys, j)))
+                OA_TRY(oa_value_append(&graph->isolate_by, oa_value_at(keys, j), err));
+        }
+    }
+    return OA_OK;
+}
+
 static oa_status compile_node(oa_graph *graph, oa__node *node, oa_error **err) {
     if (node->kind == OA_SCOPE_BRANCHES && node->child_def_count == 0)
         return oa__fail_as(err, "parallel_branches_no_branches", NULL, "it has no branches");
@@ -137,6 +182,8 @@ static oa_status compile(const oa_builder *builder, oa_error **err) {
         OA_TRY(oa__builder_blame(compile_node(graph, node, err), "node",
                                  oa_value_string(node->name), err));
     }
+    OA_TRY(inherit_call_options(graph, err));
+    OA_TRY(inherit_isolation(graph, err));
     OA_TRY(compile_session(graph, err));
     return oa__graph_write_description(graph, err);
 }

@@ -39,7 +39,8 @@ struct oa_observer {
     oa_free_fn free_data;
     uint64_t wanted; /* OA_EVENT_BIT of each kind */
     bool includes_metadata;
-    oa__inbox *inbox; /* if set, this receives the events, and there is no function */
+    bool skips_nested_runs; /* it hears nothing while its graph runs inside another */
+    oa__inbox *inbox;       /* if set, this receives the events, and there is no function */
     /* For an observer that sends spans out of the process: appends the `{backend, trace_id}` that
      * an invocation will have there, if any. Otherwise NULL. */
     oa_status (*note_trace)(void *data, const oa_scope *root, oa_value **sent, oa_error **err);

@@ -20,19 +20,23 @@ static oa_status add(oa__observer_list *list, oa_observer *const *observers, siz
     return OA_OK;
 }
 
-static oa_status add_attached(oa__observer_list *list, oa_graph *graph, oa_error **err) {
+static oa_status add_attached(oa__observer_list *list, oa_graph *graph, bool is_nested,
+                              oa_error **err) {
     if (graph->observer_count == 0)
         return OA_OK;
     OA__LOCKED(&graph->observers_lock);
-    return add(list, graph->observers, graph->observer_count, graph, err);
+    for (size_t i = 0; i < graph->observer_count; i++)
+        if (!is_nested || !graph->observers[i]->skips_nested_runs)
+            OA_TRY(add(list, &graph->observers[i], 1, graph, err));
+    return OA_OK;
 }
 
 oa_status oa__observer_list_gather(oa__observer_list *list, oa_graph *graph,
                                    const oa_invoke_options *options, oa_error **err) {
-    OA_TRY(add_attached(list, graph, err));
+    OA_TRY(add_attached(list, graph, false, err));
     size_t outermost = list->count;
     for (size_t i = 0; i < graph->nested_count; i++)
-        OA_TRY(add_attached(list, graph->nested[i], err));
+        OA_TRY(add_attached(list, graph->nested[i], true, err));
     list->has_nested = list->count > outermost;
     return add(list, options->observers, options->observer_count, NULL, err);
 }
