@@ -1,6 +1,6 @@
 """Uses the last commit as a user would: from the tarball, from a git URL and from the packages.
 
-It builds the library five times, so `make packaging` runs it and `make test` does not. Everything
+It builds the library four times, so `make packaging` runs it and `make test` does not. Everything
 is installed under a temporary folder.
 """
 import functools
@@ -181,36 +181,29 @@ class DebianPackage(Installed, unittest.TestCase):
 class PythonPackage(unittest.TestCase):
     """pip asks no index: the new environment finds cffi and the build tools in Debian's Python."""
 
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        shell(self.folder, "/usr/bin/python3 -m venv --system-site-packages venv")
-
-    def install_and_run(self, requirement, **variables):
-        shell(self.folder, "venv/bin/pip install --no-index --no-build-isolation --no-cache-dir"
-                           f" {requirement}", **variables)
-        shutil.copytree(ROOT / "examples/triage", self.folder / "examples/triage")
+    def test_a_wheel_from_a_git_url_needs_nothing_of_the_checkout(self):
+        """`pip install` of the URL builds this same wheel, so one build serves for both."""
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        commit = shell(ROOT, "git rev-parse HEAD").strip()
+        offline = "--no-index --no-build-isolation --no-cache-dir"
+        # With the flags of the tarball's build, ccache has every file, and no link optimises.
+        shell(folder, "/usr/bin/python3 -m venv --system-site-packages venv;"
+                      f"venv/bin/pip wheel --no-deps {offline}"
+                      f" 'git+{ROOT.as_uri()}@{commit}#subdirectory=python';"
+                      f"venv/bin/pip install {offline} oa_native-*-abi3-*.whl",
+              CMAKE_FLAGS="-DCMAKE_BUILD_TYPE=None -DOA_WERROR=ON -DOA_WITH_POSTGRES=OFF"
+                          " -DOA_WITH_NATS=OFF")
+        shutil.copytree(ROOT / "examples/triage", folder / "examples/triage")
         program, printed = re.search(r"```python\n(.*?)```\s+```output\n(.*?)```",
                                      (ROOT / "README.md").read_text("utf-8"), re.DOTALL).groups()
-        (self.folder / "readme.py").write_text(program)
-        self.assertEqual(shell(self.folder, "venv/bin/python readme.py"), printed)
+        (folder / "readme.py").write_text(program)
+        self.assertEqual(shell(folder, "venv/bin/python readme.py"), printed)
 
-    def test_a_wheel_needs_nothing_of_the_checkout(self):
-        shell(self.folder, f"git clone {ROOT.as_uri()} source; /usr/bin/python3 -m build --wheel"
-                           " --no-isolation --outdir . source/python; rm -rf source",
-              CMAKE_FLAGS="-DOA_WERROR=ON")
-        self.install_and_run("oa_native-*-abi3-*.whl")
-        packages = next(self.folder.glob("venv/lib/*/site-packages"))
+        packages = next(folder.glob("venv/lib/*/site-packages"))
         self.assertEqual(list(packages.glob("openarmature*")), [])
         self.assertTrue((packages / "oa_native/py.typed").exists())
         exported = shell(packages, "nm -Dj --defined-only oa_native/*.so")
         self.assertEqual(exported.split(), ["PyInit__native"])
-
-    def test_a_git_url(self):
-        commit = shell(ROOT, "git rev-parse HEAD").strip()
-        # With the flags of the tarball's build, ccache has every file.
-        self.install_and_run(f"'git+{ROOT.as_uri()}@{commit}#subdirectory=python'",
-                             CMAKE_FLAGS="-DCMAKE_BUILD_TYPE=None -DOA_WERROR=ON"
-                                         " -DOA_WITH_POSTGRES=OFF -DOA_WITH_NATS=OFF")
 
 
 class FetchContent(unittest.TestCase):
