@@ -23,6 +23,19 @@ oa_status bridge_fail(oa_error **err, oa_status status, const oa_error_options *
     return oa_fail_with(err, status, options, "%s", summary);
 }
 
+static _Thread_local int log_depth;
+
+void bridge_log(oa_log_level level, const char *text, void *data) {
+    (void)data;
+    log_depth++;
+    python_log(level, text);
+    log_depth--;
+}
+
+bool bridge_is_logging(void) {
+    return log_depth > 0;
+}
+
 /* One that was cancelled is never freed, since runs may still point at it. */
 static _Atomic(oa_cancel *) interrupt_token;
 static _Atomic(void (*)(int)) pythons_handler;

@@ -17,6 +17,11 @@ oa_status bridge_write(oa_step *step, const char *field, oa_value *value, oa_err
 oa_status bridge_fail(oa_error **err, oa_status status, const oa_error_options *options,
                       const char *summary);
 
+/* The log's handler, and whether this thread is in it. */
+void bridge_log(oa_log_level level, const char *text, void *data);
+bool bridge_is_logging(void);
+void python_log(oa_log_level level, const char *text);
+
 /* Gives a token that the next SIGINT cancels, after which Python's own handler runs as usual. Call
  * it on the main thread, while Python has a handler. NULL if memory ran out. */
 const oa_cancel *bridge_interrupt_token(void);

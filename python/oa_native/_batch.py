@@ -10,7 +10,7 @@ from ._errors import call, obtain, to_error
 from ._native import ffi, lib
 from ._process import Work, log
 from ._run import Result
-from ._values import Arguments, Path, Pointer, from_value, take_value, to_text, to_value
+from ._values import Arguments, Path, Pointer, as_plain, from_value, take_value, to_text, to_value
 
 Rows = Iterable[Mapping[str, Any]] | Path
 Check = Callable[..., Any]
@@ -65,10 +65,30 @@ class Batch(NamedTuple):
 
 
 def _cell(given: Any) -> Any:
-    """A data frame has three ways to leave one empty. An infinity fails only a row that uses it."""
-    if isinstance(given, float) and not math.isfinite(given):
-        return None if math.isnan(given) else str(given)
-    return None if type(given).__name__ in ("NAType", "NaTType") else given
+    """NaN is empty. A number that JSON lacks is text, which fails only a row that needs it."""
+    if given is None or isinstance(given, str):
+        return given
+    if isinstance(given, float):
+        return given if math.isfinite(given) else None if math.isnan(given) else str(given)
+    if isinstance(given, int):
+        return given if given.bit_length() < 64 else str(given)
+    if isinstance(given, (list, tuple)):
+        return [_cell(each) for each in given]
+    if isinstance(given, dict):
+        return {key: _cell(each) for key, each in given.items()}
+    return _cell(as_plain(given))
+
+
+def _rows_of(rows: Any) -> Iterable[Any]:
+    if not hasattr(rows, "itertuples"):
+        return cast(Iterable[Any], rows)
+    if not rows.columns.is_unique:
+        raise ValueError("the data frame has more than one column "
+                         f"{rows.columns[rows.columns.duplicated()][0]!r}")
+    # One empty cell turns a column of integers into floats, and the id 1042 would be "1042.0".
+    whole = {name: "Int64" for name, column in rows.items() if column.dtype.kind == "f"
+             and all(float(cell).is_integer() and abs(cell) <= 2**53 for cell in column.dropna())}
+    return cast(Iterable[Any], rows.astype(whole).to_dict("records"))
 
 
 class Job:
@@ -86,8 +106,7 @@ class Job:
             "data": self.kept.handle(self)})
         self.path = rows if isinstance(rows, (str, os.PathLike)) else None
         if self.path is None:
-            is_frame = hasattr(rows, "itertuples")
-            self.rows = enumerate(cast(Any, rows).to_dict("records") if is_frame else rows, 1)
+            self.rows = enumerate(_rows_of(rows), 1)
             self.options.next_row = lib.python_next_row
 
     def configure(self, given: Mapping[str, Any], known: type, *structs: Pointer) -> None:
@@ -160,10 +179,8 @@ def diff(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
 def python_next_row(data: Pointer, out: Pointer, err: Pointer) -> Any:
     try:
         for number, row in ffi.from_handle(data).rows:
-            if isinstance(row, Mapping):
-                row = {name: _cell(given) for name, given in row.items()}
             try:
-                out[0] = to_value(row)
+                out[0] = to_value(_cell(row))
             except (TypeError, ValueError) as problem:
                 problem.add_note(f"in row {number}")
                 raise

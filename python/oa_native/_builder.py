@@ -5,7 +5,7 @@ import typing
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self
 
-from ._annotations import field_type, reducer_of, schema_of
+from ._annotations import field_type, hints_of, is_optional_key, reducer_of, schema_of
 from ._callbacks import Callback, name_of
 from ._errors import obtain
 from ._graph import Graph, open_store, start_telemetry
@@ -20,12 +20,22 @@ Node = Callable[[State], Update | Awaitable[Update]]
 Next = str | Callable[[State], str | None] | None
 
 _REQUIRED = object()
+_EMPTY: dict[Any, Any] = {"array": [], "object": {}}
 
 
 def _default_of(state: type, name: str) -> Any:
-    declared = getattr(state, "__dataclass_fields__", {}).get(name)
-    if declared and callable(declared.default_factory):
-        return declared.default_factory()
+    if declared := getattr(state, "__dataclass_fields__", {}).get(name):
+        from dataclasses import MISSING
+
+        if declared.default_factory is not MISSING:
+            return declared.default_factory()
+        return _REQUIRED if declared.default is MISSING else declared.default
+    if declared := getattr(state, "model_fields", {}).get(name):  # Pydantic's
+        if declared.is_required():
+            return _REQUIRED
+        return declared.get_default(call_default_factory=True)
+    if hasattr(state, "_field_defaults"):  # a NamedTuple
+        return state._field_defaults.get(name, _REQUIRED)
     return _REQUIRED if typing.is_typeddict(state) else getattr(state, name, _REQUIRED)
 
 
@@ -42,28 +52,38 @@ class Builder:
                             lib.oa_builder_free)
         self._kept = Arguments()
         self._has_entry = False
-        for field, annotation in typing.get_type_hints(state, include_extras=True).items():
+        self._inner_telemetry: list[Any] = []
+        for field, annotation in hints_of(state).items():
             try:
-                self._add_field(field, annotation, _default_of(state, field))
+                self._add_field(state, field, annotation)
             except TypeError as problem:
                 raise TypeError(f"{state.__name__}.{field}: {problem}") from None
 
-    def _add_field(self, name: str, annotation: Any, default: Any) -> None:
+    def _add_field(self, state: type, name: str, annotation: Any) -> None:
         options = ffi.new("oa_field_options *")
+        schema, default = schema_of(annotation, is_field=True), _default_of(state, name)
+        reducer, is_nullable = reducer_of(annotation), False
+        if typing.is_typeddict(state) and is_optional_key(state, name, annotation):
+            # The state always has every field, and a reducer needs something to add to.
+            default = _EMPTY.get(schema.get("type")) if reducer else None
+            is_nullable = default is None
         if default is not _REQUIRED:
             options.default_value = self._kept.keep(ffi.gc(to_value(default), lib.oa_value_free))
-        if reducer := reducer_of(annotation):
+        if reducer:
             options.reducer = lib.oa_reducer_find(to_text(reducer.name))
             if not options.reducer:
                 raise TypeError(f"there is no reducer {reducer.name!r}")
             options.max_len, options.key = reducer.max_len, self._kept.text(reducer.key)
         lib.oa_builder_add_field(self._builder, to_text(name),
-                                 to_text(field_type(schema_of(annotation))), options)
+                                 to_text(field_type(schema, is_nullable)), options)
 
     def _handle(self, function: Callable[[State], Any], name: str) -> Any:
         return self._kept.keep(Callback(function, name)).handle
 
     def _inner(self, graph: Graph) -> Any:
+        if graph._telemetry is not None and graph._telemetry not in self._inner_telemetry:
+            self._inner_telemetry.append(graph._telemetry)
+        self._kept.keep(graph)  # whose last reference would close it, and write its recording
         return self._kept.keep(graph._opened()).graph
 
     def _wire(self, name: str, next: Next) -> Self:
@@ -144,8 +164,16 @@ class Builder:
         return self._wire(name, next)
 
     def compile(self, *, store: Path | None = None,
-                telemetry: Mapping[str, Any] | bool = True) -> Graph:
-        """`store` keeps the runs and sessions. `telemetry` is as in a pipeline file."""
+                telemetry: Mapping[str, Any] | bool | None = None) -> Graph:
+        """`store` keeps the runs and sessions. `telemetry` is as in a pipeline file.
+
+        It holds for the graphs inside this one too, so by default it is theirs.
+        """
+        if telemetry is None and self._inner_telemetry:
+            telemetry, *others = self._inner_telemetry
+            if others:
+                raise ValueError("the graphs inside this one have different telemetry settings, "
+                                 "and a run has only one set: give compile() `telemetry`")
         if opened := open_store(store):
             lib.oa_builder_set_checkpointer(self._builder, opened)
             lib.oa_builder_set_resume_mode(self._builder, lib.OA_RESUME_TREE)
@@ -153,4 +181,5 @@ class Builder:
         graph = own(obtain("oa_graph", lib.oa_builder_compile, self._builder), lib.oa_graph_free)
         options = ffi.new("oa_telemetry_options *", {"graph": graph,
                                                      "settings": self._kept.value(telemetry)})
-        return Graph(Opened(graph, start_telemetry(NULL, options), self._kept, store=opened))
+        return Graph(Opened(graph, start_telemetry(NULL, options), self._kept, store=opened),
+                     telemetry)

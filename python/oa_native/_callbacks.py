@@ -1,23 +1,21 @@
-"""Runs Python's functions for the library, on whichever thread it calls from.
-
-A coroutine runs on the event loop of whoever started the run, while the library's thread waits. A
-run that has no loop uses one that is shared, on a thread of its own.
-"""
+"""Runs Python's functions for the library, on whichever thread it calls from."""
 
 import contextvars
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any
 
-from . import _step
-from ._errors import fail, to_exception
+from ._coroutines import run_coroutine
+from ._errors import fail
 from ._native import ffi, lib
-from ._process import Work, new_token
+from ._process import Work
 from ._values import NULL, Pointer, State, to_text, to_value
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+_INTERRUPTIONS = (KeyboardInterrupt, SystemExit)  # which nothing may absorb
 
 
 class Caller:
@@ -26,50 +24,32 @@ class Caller:
     def __init__(self, loop: "AbstractEventLoop | None" = None) -> None:
         self.context = contextvars.copy_context()
         self.loop = loop
-        self.cancel: Pointer = NULL  # of that work
+        self.cancel: Pointer = NULL  # of a batch
+        self.interruption: BaseException | None = None  # that a batch's function raised
+        self.invocation: Pointer = NULL
+        self._handle: Pointer = None
+
+    def follow(self, options: Pointer) -> None:
+        """Has the functions of the run with these options called for this caller, until leave()."""
+        self._handle = ffi.new_handle(self)
+        options.on_accepted, options.data = lib.python_accepted, self._handle
+
+    def leave(self) -> None:
+        if _callers.get(self.invocation) is self:
+            del _callers[self.invocation]
+        self._handle = None
 
 
-callers: dict[bytes, Caller] = {}  # by the id of the invocation
-_shared_loop: "AbstractEventLoop | None" = None
-_shared_loop_lock = threading.Lock()
+# By the address of the invocation's id, since two graphs may each have a run of the same id.
+_callers: dict[Pointer, Caller] = {}
 
 
-def _start_shared_loop() -> "AbstractEventLoop":
-    global _shared_loop
-    import asyncio
-
-    with _shared_loop_lock:
-        if not _shared_loop:
-            _shared_loop = asyncio.new_event_loop()
-            threading.Thread(target=_shared_loop.run_forever, name="oa_native", daemon=True).start()
-        return _shared_loop
+class _Thread(threading.local):
+    is_in_run = False  # the thread called run(), so it has the caller's context already
+    interruption: BaseException | None = None
 
 
-def _await(awaitable: Awaitable[Any], loop: "AbstractEventLoop | None", cancel: Pointer) -> Any:
-    """Waits for a coroutine, and cancels it with the step or, outside any, with `cancel`."""
-    import asyncio
-
-    step = lib.oa_step_current()
-    loan = _step.Loan(step)
-
-    async def run() -> Any:
-        _step.loan.set(loan)
-        return await awaitable
-
-    # One sleep ends on either: the step's token is this one's parent.
-    wake = new_token(lib.oa_step_cancel(step) or cancel)
-    future = asyncio.run_coroutine_threadsafe(run(), loop or _start_shared_loop())
-    try:
-        future.add_done_callback(lambda done: lib.oa_cancel_request(wake))
-        err = ffi.new("oa_error **")
-        lib.oa_cancel_sleep(wake, lib.OA_UNLIMITED, err)
-        if not future.done():
-            raise to_exception(err[0])
-        lib.oa_error_free(err[0])
-        return future.result()
-    finally:
-        future.cancel()
-        loan.recall()
+this_thread = _Thread()
 
 
 class Callback:
@@ -86,30 +66,35 @@ class Callback:
 
     def __call__(self, argument: Any) -> Any:
         caller = self.caller
-        if callers and (step := lib.oa_step_current()):
-            caller = callers.get(ffi.string(lib.oa_step_invocation_id(step)), caller)
+        if not caller and not this_thread.is_in_run:
+            caller = _callers.get(lib.oa_step_invocation_id(lib.oa_step_current()))
         if caller:
             return caller.context.copy().run(self._call_for, caller, argument)
         result = self.function(argument)
-        return _await(result, None, NULL) if type(result) is CoroutineType else result
+        return run_coroutine(result, None, NULL) if type(result) is CoroutineType else result
 
     def _call_for(self, caller: Caller, argument: Any) -> Any:
-        result = self.function(argument)
-        if type(result) is CoroutineType:
-            return _await(result, caller.loop, caller.cancel)
-        return result
+        try:
+            result = self.function(argument)
+            if type(result) is CoroutineType:
+                return run_coroutine(result, caller.loop, caller.cancel)
+            return result
+        except _INTERRUPTIONS as exception:
+            if caller.cancel:
+                caller.interruption = exception
+                lib.oa_cancel_request(caller.cancel)
+            raise
 
 
 def name_of(function: Any) -> str:
+    if not hasattr(function, "__name__"):
+        function = getattr(function, "func", function)  # of a functools.partial
     return str(getattr(function, "__name__", type(function).__name__))
-
-
-_interrupted = threading.local()
 
 
 def _note_interruption(kind: type, exception: BaseException, traceback: Any) -> None:
     """A signal's handler can raise between C and a callback's `try`. The callback then fails."""
-    _interrupted.exception = exception
+    this_thread.interruption = exception
 
 
 class Blocking(Work):
@@ -119,20 +104,20 @@ class Blocking(Work):
         super().__init__(blocks_its_maker)
 
     def __enter__(self) -> Work:
-        _interrupted.exception = None
+        this_thread.interruption = None
         return self
 
     def __exit__(self, *raised: object) -> None:
         self.end()
-        exception, _interrupted.exception = _interrupted.exception, None
+        exception, this_thread.interruption = this_thread.interruption, None
         if exception:
             raise exception
 
 
 def failure(err: Pointer, name: str, exception: BaseException) -> Any:
     """Nothing may absorb a KeyboardInterrupt or a SystemExit, so the caller raises them too."""
-    if isinstance(exception, (KeyboardInterrupt, SystemExit)):
-        _interrupted.exception = exception
+    if isinstance(exception, _INTERRUPTIONS):
+        this_thread.interruption = exception
     return fail(err, name, exception)
 
 
@@ -145,6 +130,13 @@ def extern_void(function: Callable[..., None]) -> None:
     ffi.def_extern(onerror=_note_interruption)(function)
 
 
+@extern_void
+def python_accepted(run_id: Pointer, invocation_id: Pointer, data: Pointer) -> None:
+    caller = ffi.from_handle(data)
+    caller.invocation = invocation_id
+    _callers[invocation_id] = caller
+
+
 @extern
 def python_node(data: Pointer, state: Pointer, step: Pointer, err: Pointer) -> Any:
     node = ffi.from_handle(data)
@@ -155,7 +147,7 @@ def python_node(data: Pointer, state: Pointer, step: Pointer, err: Pointer) -> A
         if not hasattr(update, "items"):
             raise TypeError(f"{node.name} must return a dict or None, not {type(update).__name__}")
         for field, value in update.items():
-            if status := lib.bridge_write(step, field.encode(), to_value(value), err):
+            if status := lib.bridge_write(step, str.encode(field), to_value(value), err):
                 return status
         return 0
     except BaseException as exception:

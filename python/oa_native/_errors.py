@@ -75,7 +75,8 @@ def to_exception(taken: Pointer, result: "Result | None" = None) -> BaseExceptio
     if isinstance(own, Error):
         own.result = result
     if result:
-        own.add_note(f"in run {result.run_id}: {error}")
+        # Not add_note(), which a frozen dataclass refuses.
+        vars(own).setdefault("__notes__", []).append(f"in run {result.run_id}: {error}")
     return own
 
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, Generator
 from typing import Any, Self, Unpack
 
-from ._callbacks import Blocking, Caller
+from ._callbacks import Blocking, Caller, this_thread
 from ._errors import Error, call, obtain
 from ._native import ffi, lib
 from ._process import STOP_PATIENCE_S, finalize, own, use
@@ -39,7 +39,8 @@ class Graph:
     A run that completes or is suspended gives a Result. One that fails raises.
     """
 
-    def __init__(self, opened: Opened) -> None:
+    def __init__(self, opened: Opened, telemetry: Any) -> None:
+        self._telemetry = telemetry  # its settings, or None if nobody chose any
         self._holder = [opened]  # empty once it is closed
         self._close = finalize(self, _close, self._holder)
 
@@ -70,7 +71,14 @@ class Graph:
         with Blocking() as work:
             struct.cancel = work.token
             call(lib.oa_telemetry_wait, opened.telemetry, work.token)
-            status = lib.oa_graph_invoke(opened.graph, value, struct, out, err)
+            caller, was_in_run = Caller(), this_thread.is_in_run
+            caller.follow(struct)
+            try:
+                this_thread.is_in_run = True
+                status = lib.oa_graph_invoke(opened.graph, value, struct, out, err)
+            finally:
+                this_thread.is_in_run = was_in_run
+                caller.leave()
             return conclude(opened, status, out[0], err[0])
 
     def resume(self, id: str, signal: Input = None, /, **options: Unpack[RunOptions]) -> Result:

@@ -57,9 +57,11 @@ class Pipeline(Graph):
         self._cache = cache
         pipeline = own(obtain("oa_pipeline", lib.oa_pipeline_load, to_text(path),
                               self._loading(opened, opened.kept, None)), lib.oa_pipeline_free)
-        self._file: str = from_value(lib.oa_value_get(lib.oa_pipeline_describe(pipeline), b"file"))
+        facts = lib.oa_pipeline_describe(pipeline)
+        self._file: str = from_value(lib.oa_value_get(facts, b"file"))
         super().__init__(opened._replace(graph=lib.oa_pipeline_graph(pipeline), pipeline=pipeline,
-                                         telemetry=start_telemetry(pipeline, NULL)))
+                                         telemetry=start_telemetry(pipeline, NULL)),
+                         from_value(lib.oa_value_get(facts, b"telemetry")))
 
     def _loading(self, opened: Opened, kept: Arguments, caller: Caller | None) -> Pointer:
         functions = [(kept.text(name), ffi.addressof(lib, "bridge_node"),
@@ -77,7 +79,11 @@ class Pipeline(Graph):
         with work:
             opened, job = self._opened(), Job(work, caller, rows)
             job.options.pipeline = self._loading(opened, job.kept, caller)
-            return action(job)
+            try:
+                return action(job)
+            finally:
+                if caller.interruption:
+                    raise caller.interruption
 
     async def _do_on_thread(self, rows: Rows, action: Callable[[Job], T]) -> T:
         """Not on the loop's executor, whose threads the exit waits for before it cancels."""
@@ -90,6 +96,8 @@ class Pipeline(Graph):
         def run() -> None:
             try:
                 future.set_result(self._do(work, caller, rows, action))
+            except StopIteration as exception:  # which no future of asyncio's can hold
+                future.set_exception(RuntimeError(f"a function raised {exception!r}"))
             except BaseException as exception:
                 future.set_exception(exception)
 

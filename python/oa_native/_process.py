@@ -1,5 +1,6 @@
 """Keeps the library in step with the interpreter: Ctrl-C, fork(), warnings and the exit."""
 
+import _thread
 import atexit
 import os
 import signal
@@ -33,17 +34,35 @@ def is_usable() -> bool:
     return _refusal is None
 
 
+def _let_go(function: Callable[..., None], *arguments: Any,
+            is_logging: Callable[[], bool] = lib.bridge_is_logging) -> None:
+    """The garbage collector may run while an exporter logs, and that cannot wait for itself."""
+    if not is_logging():
+        function(*arguments)
+    elif is_usable():
+        _thread.start_new_thread(_work_on, (Work(blocks=False), function, arguments))
+
+
+def _work_on(work: "Work", function: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+    try:
+        function(*arguments)
+    finally:
+        work.end()
+
+
 def own(pointer: Pointer, free: Callable[[Pointer], None]) -> Pointer:
     """Frees it with its last reference, except in a fork's child, where it is the parent's."""
     maker = os.getpid()
-    return ffi.gc(made(pointer), lambda owned, getpid=os.getpid: getpid() == maker and free(owned))
+    # The defaults outlast this module's names at the exit.
+    return ffi.gc(made(pointer), lambda owned, getpid=os.getpid, let_go=_let_go:
+                  getpid() == maker and let_go(free, owned))
 
 
 def finalize(owner: object, function: Callable[..., None], *arguments: Any) -> Callable[[], Any]:
     """Has the function called once: when asked, when the owner is gone, or at the exit."""
     def run() -> None:
         _finalizers.discard(finalizer)
-        function(*arguments)
+        _let_go(function, *arguments)
 
     finalizer = weakref.finalize(owner, run)
     finalizer.atexit = False
@@ -99,7 +118,7 @@ def log(level: int, text: str, exception: BaseException | None = None) -> None:
                                        exc_info=exception)
 
 
-def _python_log(level: int, text: Pointer, data: Pointer) -> None:
+def _python_log(level: int, text: Pointer) -> None:
     log(level, from_text(text) or "")
 
 
@@ -133,6 +152,6 @@ def _at_exit() -> None:
 
 
 ffi.def_extern("python_log")(_python_log)
-lib.oa_set_log_handler(lib.python_log, NULL)
+lib.oa_set_log_handler(ffi.addressof(lib, "bridge_log"), NULL)
 os.register_at_fork(after_in_child=_after_fork)
 atexit.register(_at_exit)

@@ -74,6 +74,8 @@ def invoke_options(opened: Opened, kept: Arguments, given: Input,
                    options: RunOptions) -> tuple[Pointer, Pointer]:
     """Gives the input and the options. For a run that is resumed, what is given is its signal."""
     struct = ffi.new("oa_invoke_options *")
+    if given is not None and hasattr(given, "keys"):  # which a data frame's row has too
+        given = dict(given)
     for name, value in cast(dict[str, Any], options).items():
         if name not in RunOptions.__annotations__:
             raise TypeError(f"{name!r} is no option of a run: those are "

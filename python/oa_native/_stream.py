@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ._callbacks import Caller, callers, extern_void
+from ._callbacks import Caller
 from ._errors import Error, call, to_error
 from ._native import ffi, lib
 from ._process import Work, is_usable, use
@@ -61,7 +61,6 @@ class Started(Work):
         self.opened = opened
         self.caller = caller
         self.kept = Arguments()
-        self.invocation_id = b""
         # C writes the handle here, so that no KeyboardInterrupt can come between start and store.
         self._out = ffi.new("oa_async **")
 
@@ -71,7 +70,7 @@ class Started(Work):
 
     def start(self, given: Pointer, options: Pointer, kinds: int) -> None:
         options.cancel = self.token
-        options.on_accepted, options.data = lib.python_accepted, self.kept.handle(self)
+        self.caller.follow(options)
         call(lib.oa_graph_start, self.opened.graph, given, options,
              ffi.new("oa_async_options *", {"events": kinds}), self._out)
 
@@ -117,11 +116,15 @@ class Started(Work):
         return Event("result", {}, result=conclude(self.opened, status, out[0], err[0]))
 
     def stop(self) -> bool:
-        """Cancels a run that has not ended, and says whether it had to."""
+        """Cancels a run that has not ended, and says whether to wait for it.
+
+        The garbage collector may close a stream inside one of that run's own functions.
+        """
         if not is_usable() or not self.is_running():
             return False
         self.cancel()
-        return True
+        step = lib.oa_step_current()
+        return not step or bool(lib.oa_step_invocation_id(step) != self.caller.invocation)
 
     def release(self) -> None:
         """Never blocks. A run that is slow to stop is left to a thread."""
@@ -140,14 +143,5 @@ class Started(Work):
     def _free(self) -> None:
         handle, self._out[0] = self.handle, ffi.NULL
         lib.oa_async_free(handle)
-        if callers.get(self.invocation_id) is self.caller:
-            del callers[self.invocation_id]
-        del self.kept  # which points back at this, and would keep the store open
+        self.caller.leave()
         self.end()
-
-
-@extern_void
-def python_accepted(run_id: Pointer, invocation_id: Pointer, data: Pointer) -> None:
-    started = ffi.from_handle(data)
-    started.invocation_id = ffi.string(invocation_id)
-    callers[started.invocation_id] = started.caller

@@ -1,9 +1,12 @@
 """Python's functions as tools."""
 
+import sys
+import types
+import typing
 from collections.abc import Callable
 from typing import Any
 
-from ._annotations import object_schema
+from ._annotations import object_schema, revive, schema_of
 from ._callbacks import Callback, Caller, extern, failure, name_of
 from ._errors import obtain
 from ._native import ffi, lib
@@ -25,12 +28,25 @@ class Tool:
 
         self.function = function
         self.name = name or name_of(function)
-        self.description = description or inspect.getdoc(function)
-        self.parameters = _parameters_of(function) if parameters is None else parameters
+        self.description = description or inspect.getdoc(getattr(function, "func", function))
         self.approval = approval
+        self._hints: dict[str, Any] = {}
+        if parameters is None:
+            try:
+                self._hints, required = _parameters_of(function)
+                parameters = object_schema({name: schema_of(each)
+                                            for name, each in self._hints.items()}, required)
+            except (TypeError, NameError) as problem:
+                raise TypeError(f"{name_of(function)}: {problem}; or give its schema in "
+                                "`parameters`") from None
+        self.parameters = parameters
+
+    def _call(self, arguments: dict[str, Any]) -> Any:
+        return self.function(**{name: revive(self._hints.get(name, Any), value)
+                                for name, value in arguments.items()})
 
     def _bind(self, kept: Arguments, caller: Caller | None) -> Pointer:
-        callback = kept.keep(Callback(lambda given: self.function(**given), self.name, caller))
+        callback = kept.keep(Callback(self._call, self.name, caller))
         options = ffi.new("oa_tool_options *", {
             "name": kept.text(self.name), "description": kept.text(self.description),
             "parameters": kept.value(self.parameters), "data": callback.handle,
@@ -39,21 +55,23 @@ class Tool:
         return kept.keep(own(tool, lib.oa_tool_free))
 
 
-def _parameters_of(function: Callable[..., Any]) -> dict[str, Any]:
+def _parameters_of(function: Callable[..., Any]) -> tuple[dict[str, Any], list[str]]:
+    """Their annotations, and the names of those that have no default."""
     import inspect
 
-    given = inspect.signature(function, eval_str=True).parameters.values()
+    fixed = getattr(function, "keywords", {})  # by functools.partial, and so not for a model to set
+    given = [each for each in inspect.signature(function).parameters.values()
+             if each.name not in fixed]
     if odd := [each.name for each in given
                if each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]:
-        raise TypeError(f"{name_of(function)}: a tool's arguments come by name, unlike {odd[0]}; "
-                        "give its schema in `parameters`")
-    annotations = {each.name: Any if each.annotation is each.empty else each.annotation
-                   for each in given}
-    try:
-        return object_schema(annotations, [each.name for each in given
-                                           if each.default is each.empty])
-    except TypeError as problem:
-        raise TypeError(f"{name_of(function)}: {problem}") from None
+        raise TypeError(f"a tool's arguments come by name, unlike {odd[0]}")
+    # Only these are evaluated, since the result's may name what a type checker alone imports.
+    holder = types.SimpleNamespace(__annotations__={
+        each.name: Any if each.annotation is each.empty else each.annotation for each in given})
+    written = inspect.unwrap(getattr(function, "func", function))
+    names = getattr(written, "__globals__", None) or vars(sys.modules[written.__module__])
+    return (typing.get_type_hints(holder, names, include_extras=True),
+            [each.name for each in given if each.default is each.empty])
 
 
 @extern

@@ -1,5 +1,6 @@
 """Converts between Python's objects and the library's values. Lists and dicts travel as JSON."""
 
+import enum
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -15,15 +16,23 @@ _STRING, _INT = lib.OA_KIND_STRING, lib.OA_KIND_INT
 _INT64 = range(-2**63, 2**63)
 
 
-def _as_plain(given: Any) -> Any:
+def as_plain(given: Any) -> Any:
     """What stands for an object that JSON lacks."""
     if isinstance(given, Mapping):
         return dict(given)
+    if isinstance(given, enum.Enum):
+        return given.value
+    if type(given).__name__ in ("NAType", "NaTType"):  # pandas' two, beside NaN
+        return None
+    if type(given).__name__ == "datetime64":  # whose tolist() may count nanoseconds
+        return given.astype("datetime64[us]").tolist()
     if isinstance(given, os.PathLike):
         return os.fspath(given)
     if hasattr(given, "__dataclass_fields__"):
         return {name: getattr(given, name) for name in given.__dataclass_fields__}
     if type(given).__module__ in ("decimal", "uuid"):  # which are slow to import
+        return str(given)
+    if type(given).__name__ in ("Period", "Interval"):  # of pandas
         return str(given)
     for method in ("isoformat", "tolist", "model_dump"):  # dates, NumPy and Pydantic
         if hasattr(given, method):
@@ -31,7 +40,7 @@ def _as_plain(given: Any) -> Any:
     raise TypeError(f"a value of the type {type(given).__name__} cannot be given to a run")
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_as_plain).encode
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_plain).encode
 
 
 def made(pointer: Pointer) -> Pointer:

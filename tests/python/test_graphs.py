@@ -1,4 +1,5 @@
 """Graphs of Python's functions: values, wiring, durability, errors and telemetry."""
+import contextvars
 import copy
 import dataclasses
 import datetime
@@ -128,6 +129,17 @@ class Wiring(Case):
         self.assertEqual(graph.run({"items": [1, 5], "n": 2}).state,
                          {"items": [1, 5], "results": [2, 6], "n": 3, "left": "l", "right": "r"})
 
+    def test_each_instance_has_the_callers_context(self):
+        class Many:
+            items: list[int] = [0, 0]
+
+        user, together = contextvars.ContextVar("user"), threading.Barrier(2, timeout=PATIENCE_S)
+        user.set(5)
+        each = one_node(lambda state: (together.wait(), {"n": user.get()})[1])
+        graph = oa.Builder(Many).fan_out("each", each, items="items", item="n", collect="n",
+                                         into="items").compile()
+        self.assertEqual(graph.run().state, {"items": [5, 5]})
+
     def test_a_graph_that_is_dropped_lets_go_of_its_functions(self):
         def function(state):
             return None
@@ -202,6 +214,14 @@ class Errors(Case):
         prices["tea"] = 3
         self.assertEqual(graph.resume(error.result.run_id).state, {"n": 3})
 
+    def test_so_does_one_that_is_frozen(self):
+        frozen = dataclasses.make_dataclass("Frozen", [], bases=(Exception,), frozen=True)
+
+        def fails(state):
+            raise frozen
+
+        self.assertRaises(frozen, one_node(fails).run)
+
     def test_so_does_that_of_an_edge_and_of_an_instance(self):
         class Many:
             items: list[int] = [1, 2]
@@ -238,7 +258,7 @@ class Errors(Case):
 
 
 class Telemetry(Case):
-    def exported(self, **options):
+    def exported(self, nest=None, **options):
         bodies = []
 
         class Collector(http.server.BaseHTTPRequestHandler):
@@ -259,7 +279,12 @@ class Telemetry(Case):
         self.addCleanup(server.shutdown)
         with mock.patch.dict(os.environ, OTEL_EXPORTER_OTLP_COMPRESSION="none",
                              OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{server.server_port}"):
-            with oa.Builder(Counter).node(fails).compile(**options) as graph:
+            builder = oa.Builder(Counter)
+            if nest:
+                builder.subgraph("inner", nest(fails))
+            else:
+                builder.node(fails)
+            with builder.compile(**options) as graph:
                 self.assertRaises(ValueError, graph.run, metadata={"tenant": "acme"})
         return b"".join(bodies)
 
@@ -270,3 +295,21 @@ class Telemetry(Case):
         self.assertIn(b"ValueError", withheld)
         self.assertNotIn(b"the-private-text", withheld)
         self.assertEqual(self.exported(telemetry=False), b"")
+
+    def test_a_pipeline_inside_a_graph_is_exported_once_under_its_settings(self):
+        def nest(settings):
+            return lambda fails: self.pipeline(f"""
+                state: {{n: {{type: int, default: 0}}}}
+                telemetry: {settings}
+                entry: work
+                nodes: {{work: {{call: fails}}}}
+            """, functions={"fails": fails})
+
+        withheld = self.exported(nest("{otel: {disable_exception_message: true}}"))
+        self.assertIn(b"ValueError", withheld)
+        self.assertNotIn(b"the-private-text", withheld)
+        self.assertEqual(self.exported(nest("false")), b"")
+        self.assertEqual(self.exported(nest("{}"), telemetry=False), b"")
+        builder = oa.Builder(Counter).subgraph("a", nest("false")(count), next="b")
+        with self.assertRaisesRegex(ValueError, "different telemetry settings"):
+            builder.subgraph("b", nest("{}")(count)).compile()

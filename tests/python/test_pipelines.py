@@ -2,11 +2,16 @@
 import asyncio
 import contextvars
 import decimal
+import gc
 import os
+import sys
 import threading
 from typing import Annotated, Literal
+from unittest import mock
 
-from support import EXAMPLES, PATIENCE_S, Case, count, oa, one_node
+import numpy
+import pandas
+from support import EXAMPLES, PATIENCE_S, Case, Counter, count, oa, one_node
 
 AGENT = """
     state: {reply: {type: string, default: ""}}
@@ -24,6 +29,14 @@ DOUBLE = """
     output: [twice]
     entry: work
     nodes: {work: {call: double}}
+"""
+ECHO = """
+    state:
+      id: {type: string, default: ""}
+      day: {type: string, default: ""}
+      rest: {type: any, default: null}
+    entry: work
+    nodes: {work: {call: nothing}}
 """
 
 
@@ -88,6 +101,29 @@ class Tools(Case):
                                   replay=path)
         self.assertEqual(replaying.run().state["reply"], "It costs three.")
 
+    def nest(self, text, **options):
+        (self.folder / "p.yaml").write_text(text)
+        inner = oa.Pipeline(self.folder / "p.yaml", **options)
+        return oa.Builder(Counter).node(count, next="inner").subgraph("inner", inner)
+
+    def test_a_pipeline_inside_a_graph_records_and_replays(self):
+        path, calls = self.folder / "calls.jsonl", []
+        tools = [oa.Tool(lambda item: calls.append(item), name="price")]
+        for mode in ("record", "replay"):
+            with self.nest(AGENT, tools=tools, **{mode: path}).compile() as graph:
+                graph.run()
+            self.assertEqual(calls, ["tea"])
+
+    def test_it_keeps_no_more_and_shares_no_more_there(self):
+        graph = self.nest(AGENT + "    record: false\n    isolate_by: [team]\n",
+                          tools=[price]).compile(store=":memory:")
+        counts = [graph.run(session_id="s", metadata=metadata).state["n"] for metadata in (
+            {"team": "a"}, {"team": "a"}, {"team": "b"}, {"team": "a", "tenant": "t"})]
+        self.assertEqual(counts, [1, 2, 1, 1])
+        recording = self.nest(AGENT, tools=[price]).compile(store=":memory:")
+        self.assertEqual([any("calls" in step for step in each.history(each.run().run_id)["steps"])
+                          for each in (recording, graph)], [True, False])
+
     def test_a_mistake_in_the_file_is_located(self):
         with self.assertRaisesRegex(oa.Error, r"p\.yaml:5:\d+: .*double") as caught:
             self.pipeline(DOUBLE)
@@ -109,6 +145,24 @@ class Streams(Case):
         with self.assertRaises(ZeroDivisionError):
             events.extend(one_node(lambda state: 1 / 0).stream())
         self.assertEqual(events[-1].error.category, "node_exception")
+
+    def test_a_stream_that_is_collected_by_its_own_node_does_not_wait_for_it(self):
+        dropped, collected = threading.Event(), threading.Event()
+
+        def collect(state):
+            dropped.wait()
+            gc.collect()
+            collected.set()
+
+        gc.disable()
+        self.addCleanup(gc.enable)
+        cycle = [one_node(collect).stream()]
+        cycle.append(cycle)
+        next(cycle[0])
+        with mock.patch("oa_native._graph.STOP_PATIENCE_S", 2 * PATIENCE_S):
+            del cycle
+            dropped.set()
+            self.assertTrue(collected.wait(PATIENCE_S))
 
     def test_no_descriptor_is_left(self):
         graph = oa.Builder(type("Empty", (), {})).node(lambda state: None).compile()
@@ -140,6 +194,58 @@ class Asyncio(Case):
             return await asyncio.gather(*map(serve, range(20)))
 
         self.assertEqual(asyncio.run(asyncio.wait_for(main(), PATIENCE_S)), list(range(20)))
+
+    def test_runs_of_the_same_id_keep_their_own_contexts(self):
+        user = contextvars.ContextVar("user")
+
+        async def main():
+            together = asyncio.Barrier(2)
+
+            async def meet(state):
+                await together.wait()
+
+            async def serve(number):
+                user.set(number)
+                builder = oa.Builder(Counter).node(meet, next="tell")
+                graph = builder.node(lambda state: {"n": user.get()}, name="tell").compile()
+                return (await graph.arun(run_id="order-1")).state["n"]
+
+            return await asyncio.gather(serve(1), serve(2))
+
+        self.assertEqual(asyncio.run(asyncio.wait_for(main(), PATIENCE_S)), [1, 2])
+
+    def test_a_coroutine_may_make_a_blocking_call_or_exit(self):
+        async def inner(state):
+            return {"n": 1}
+
+        async def outer(state):
+            return one_node(inner).run().state
+
+        async def leave(state):
+            sys.exit(3)
+
+        self.assertRaises(SystemExit, one_node(leave).run)
+        self.assertEqual(one_node(outer).run().state, {"n": 1})
+
+    def test_a_coroutine_has_cleaned_up_when_its_cancelled_run_returns(self):
+        log, begun = [], asyncio.Event()
+
+        async def hang(state):
+            begun.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                await asyncio.sleep(0.01)
+                log.append(oa.step().node)
+
+        async def main():
+            task = asyncio.create_task(one_node(hang).arun())
+            await begun.wait()
+            task.cancel()
+            await asyncio.wait([task])
+            self.assertEqual(log, ["work"])
+
+        asyncio.run(main())
 
     def test_a_blocking_run_awaits_coroutines_too(self):
         async def ask(state):
@@ -241,6 +347,36 @@ class Tables(Case):
         with self.assertRaises(TypeError) as caught:
             pipeline.batch([*rows, {"n": object()}])
         self.assertEqual(caught.exception.__notes__, ["in row 3"])
+
+    def test_a_data_frame_with_gaps(self):
+        pipeline = self.pipeline(ECHO, functions={"nothing": lambda state: None})
+        frame = pandas.DataFrame({
+            "id": [1042, None], "day": pandas.to_datetime(["2020-01-02", None]),
+            "rest": [[1.5, numpy.nan], numpy.array([numpy.nan], dtype="float32")],
+            "month": pandas.Period("2020-01"), "ratio": [numpy.inf, 1], 0: True})
+        self.assertEqual(pipeline.batch(frame).outputs, [
+            {"id": "1042", "day": "2020-01-02T00:00:00", "rest": [1.5, None]},
+            {"id": "", "day": "", "rest": [None]}])
+        rows = [{"id": 2**70, "day": numpy.datetime64("2020-01-02", "ns"), "rest": numpy.int8(3)}]
+        self.assertEqual(pipeline.batch(rows).outputs,
+                         [{"id": str(2**70), "day": "2020-01-02T00:00:00", "rest": 3}])
+        self.assertEqual(pipeline.run(pandas.Series({"id": "a", "rest": pandas.NaT})).state,
+                         {"id": "a", "day": "", "rest": None})
+        with self.assertRaisesRegex(ValueError, "more than one column 'id'"):
+            pipeline.batch(frame[["id", "id"]])
+
+    def test_no_rows_give_no_results(self):
+        pipeline = self.pipeline(DOUBLE, functions=[double])
+        for name in (None, "out.csv", "out.json", "out.xlsx"):
+            batch = pipeline.batch(pandas.DataFrame({"n": []}), name and self.folder / name,
+                                   metadata_columns={"tenant": "tenant"})
+            self.assertEqual((batch.outputs, batch.summary["rows"]), ([], 0))
+        with self.assertRaisesRegex(oa.Error, "has no cases"):
+            pipeline.evaluate([], [lambda state: True])
+
+    def test_a_row_may_exit(self):
+        with self.assertRaises(SystemExit):
+            self.pipeline(DOUBLE, functions={"double": lambda state: sys.exit(4)}).batch([{"n": 1}])
 
     def test_a_file_of_rows(self):
         with oa.Pipeline(EXAMPLES / "tickets/pipeline.yaml") as tickets:

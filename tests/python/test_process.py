@@ -114,6 +114,38 @@ class Exits(Case):
         self.assertEqual(self.finish(process, 7), "")
 
 
+class Garbage(Case):
+    def test_a_graph_may_be_collected_while_its_own_exporter_logs(self):
+        process = self.start_python("""
+            import gc, http.server, logging, os, threading
+            class Refusing(http.server.BaseHTTPRequestHandler):
+                def do_POST(self):
+                    self.rfile.read(int(self.headers["Content-Length"]))
+                    dropped.wait()
+                    self.send_error(400)
+                def log_message(self, *arguments):
+                    pass
+            class Collecting(logging.Handler):
+                def emit(self, record):
+                    if gc.collect():
+                        collected.set()
+            dropped, collected = threading.Event(), threading.Event()
+            server = http.server.HTTPServer(("127.0.0.1", 0), Refusing)
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}"
+            os.environ["OTEL_BSP_SCHEDULE_DELAY"] = "1"
+            logging.getLogger("oa_native").addHandler(Collecting())
+            gc.disable()
+            graph = oa.Builder(Counter).node(lambda state: None).compile()
+            graph.run()
+            graph.itself = graph
+            del graph
+            dropped.set()
+            collected.wait()
+        """)
+        self.assertEqual(self.finish(process), "")
+
+
 class Forks(Case):
     def test_a_child_may_use_it_only_if_the_parent_has_not(self):
         process = self.start_python("""
