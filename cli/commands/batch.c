@@ -50,6 +50,8 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
                                 .data = display,
                                 .retry_failed = cli_read_switch(arguments, "retry-failed"),
                                 .allow_changes = cli_read_switch(arguments, "allow-changes"),
+                                .provider_batch = cli_read_switch(arguments, "provider-batch"),
+                                .no_wait = cli_read_switch(arguments, "no-wait"),
                                 .no_bom = cli_read_switch(arguments, "no-bom"),
                                 .dry_run = cli_read_switch(arguments, "dry-run")};
     OA_TRY(cli_read_concurrency(arguments, &options.concurrency, err));
@@ -128,6 +130,8 @@ static const cli_option options[] = {
     {"encoding", "NAME", "That of ROWS, such as windows-1252 (default: UTF-8)"},
     CLI_CONCURRENCY_OPTION,
     {"budget", "AMOUNT", "Pause before the batch costs more; it is kept until `none`"},
+    {"provider-batch", NULL, "Use the vendor's batch API: half the price, up to a day a step"},
+    {"no-wait", NULL, "With that, exit once calls are submitted; a repeat collects"},
     {"max-failures", "N", "Pause once N rows have failed (default: 20 in a row)"},
     {"limit", "N", "Run at most this many rows, and leave the rest pending"},
     {"dry-run", NULL, "Call nothing; print the mapping, the bad rows and an estimate"},

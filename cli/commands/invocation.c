@@ -77,6 +77,11 @@ void cli_explain_outcome(const cli_arguments *arguments, const oa_graph *graph,
     cli_warn_if_scripted(oa_outcome_usage(outcome));
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return;
+    if (oa_outcome_ending(outcome) == OA_SUSPENDED &&
+        oa_value_count(oa_outcome_signals(outcome)) == 0) {
+        cli_say("oa: the run waits for a vendor's batch. Repeat its `oa batch` to collect that.");
+        return;
+    }
     if (oa_value_count(oa_outcome_signals(outcome)) > 1)
         cli_say(
             "oa: the result's \"signals\" lists %zu waits. Answer them in any order, or together "

@@ -130,15 +130,26 @@ void cli_print_batch_pause(const cli_arguments *arguments, const oa_value *summa
         {"max_failures", "Paused: --max-failures rows have failed. To continue:"},
         {"store", "Paused: the store does not answer. It has the finished rows, and the rest are "
                   "pending. Once it is back:"},
+        {"vendor", "Paused: the vendor's batch API keeps failing. What was submitted is kept. "
+                   "To try again:"},
         {"resources", "Paused: the system has too few threads or open files for even one row. "
                       "Raise `ulimit -u` or `ulimit -n`, then:"}};
     const char *paused = cli_text_at(summary, "paused");
-    const char *words = "To continue:";
+    const char *words = oa_value_get(summary, "submitted") ? "To collect them:" : "To continue:";
     for (size_t i = 0; paused && i < CLI_COUNT(reasons); i++)
         if (!strcmp(paused, reasons[i][0]))
             words = reasons[i][1];
     cli_say("%s", words);
     print_command(arguments, "");
+}
+
+static void print_submitted(const oa_value *submitted) {
+    int64_t calls = cli_int_at(submitted, "calls");
+    double estimate = oa_value_float(oa_value_get(submitted, "estimate"));
+    fprintf(stderr, "With the vendor: %" PRId64 " call%s", calls, plural(calls));
+    if (estimate > 0)
+        fprintf(stderr, ", estimated at %.*f", cli_money_digits(estimate), estimate);
+    fputs(".\n", stderr);
 }
 
 static void print_origins(const oa_value *summary) {
@@ -183,6 +194,8 @@ static void print_next_steps(const cli_arguments *arguments, const oa_value *sum
         cli_put_overrides(arguments, stderr);
         fputc('\n', stderr);
     }
+    if (oa_value_get(summary, "submitted"))
+        print_submitted(oa_value_get(summary, "submitted"));
     if (cli_int_at(summary, "pending") > 0)
         cli_print_batch_pause(arguments, summary);
 }

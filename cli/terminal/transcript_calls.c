@@ -61,6 +61,8 @@ void cli_print_figures(const cli_page *page, const oa_value *holder) {
     cli_page_style(page, CLI_YELLOW);
     if (tries > 1)
         printf("  %" PRId64 " attempts", tries);
+    if (oa_value_bool(oa_value_get(holder, "batched")))
+        fputs("  batched", stdout);
     if (source_in_words(holder)) {
         fputs("  ", stdout);
         cli_put_safe(source_in_words(holder), stdout);

@@ -94,6 +94,13 @@ typedef struct oa_batch_options {
     const char *explode;
     /** OA_ON: each key of a map in the results gets a column, as `ticket.team`. */
     oa_switch flatten;
+    /** OA_ON: chat calls go through their vendors' batch APIs, at a lower price, and the run waits
+     *  for them (docs/provider-batches.md). It needs a store and an output. Without it, what an
+     *  earlier execution submitted is still collected. */
+    oa_switch provider_batch;
+    /** OA_ON: collects what is ready, submits what comes next, and returns with those rows pending.
+     */
+    oa_switch no_wait;
     uint32_t reserved_2;
 } oa_batch_options;
 
@@ -135,8 +142,9 @@ OA_DEFINE_AUTO(oa_batch);
  *  | `scripted` | how many rows used a canned reply |
  *  | `outdated`, `change` | how many completed before the pipeline last changed, and what did |
  *  | `paused` | null, or why: "credentials", "quota", "budget", "store" or "resources" |
- *  | | or "failing" for 20 failures in a row, or "max_failures" |
- *  | `spent`, `budget` | what the whole batch has cost, and its budget or null |
+ *  | | or "failing" for 20 failures in a row, "max_failures", or "vendor" for its batch API |
+ *  | `submitted` | `{calls, estimate}`, only while some are in vendors' batches. `spent` lacks them
+ * | | `spent`, `budget` | what the whole batch has cost, and its budget or null |
  *
  *  A dry run adds `estimate`, for the rows that would run. It is `{rows, cost}` once completed rows
  *  have a cost. Until then it is a guess, `{rows, prompt_tokens, reply_tokens, models: {NAME:

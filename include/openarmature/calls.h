@@ -31,6 +31,7 @@ OA_BEGIN_DECLS
  *  | `attempts` | the failed ones before the last, each `{name, error, reply}` |
  *  | `input_tokens`, `output_tokens`, `cost` | of all attempts |
  *  | `started_at`, `ms` | seconds since the Unix epoch, and how long it took |
+ *  | `batched` | true if it went through a vendor's batch API |
  *  | `source` | `cache`, `replay`, `script` or, for a tool, `record`, if nobody was asked |
  *  | `original` | the tokens, `cost` and `ms` of the call that `cache` or `record` repeats |
  *  | `tool_call_id` | the model's id for a tool call |

@@ -112,6 +112,8 @@ typedef struct oa_limit_options {
     double cache_write_price;  /**< For a million written to it. */
     /** OA_DEFAULT: if that price is above 0. Without one, such tokens cost `input_price`. */
     oa_switch has_cached_input_price, has_cache_write_price;
+    /** What a call through a vendor's batch API costs, as a part of its price. 0: a half. */
+    double batch_price_factor;
 } oa_limit_options;
 
 /** Why further calls would fail as well, until a person steps in. */

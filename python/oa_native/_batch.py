@@ -39,6 +39,8 @@ class BatchOptions(TableOptions, total=False):
     keep: list[str]
     explode: str
     flatten: bool
+    provider_batch: bool
+    no_wait: bool
 
 
 class EvalOptions(TableOptions, total=False):

@@ -8,6 +8,7 @@
 #include "batch/row_index.h"
 #include "batch/runner.h"
 #include "batch/spend.h"
+#include "batch/waves/waves.h"
 #include "graph/durable/lease.h"
 
 #define OA__INVALID_ROW "invalid_row"
@@ -17,6 +18,7 @@ typedef struct oa__batch_counts {
     int64_t invalid;  /* those of the failed rows that never ran */
     int64_t scripted; /* rows that used a canned reply */
     int64_t outdated; /* rows that completed before the pipeline last changed */
+    int64_t waiting;  /* those of the pending rows that wait for a vendor's batch */
     int64_t due, first_due;
     double due_bytes;
     double cost, completed_cost;
@@ -42,6 +44,7 @@ struct oa_batch {
     oa_pipeline *pipeline;
     oa_budget *budget; /* keeps `spend` alive */
     oa__spend *spend;  /* NULL if there is no budget */
+    oa__waves *waves;  /* NULL unless calls go, or have gone, through vendors' batches */
     oa__batch_input table;
     oa__row_index index;
     oa__batch_record saved;
@@ -61,11 +64,12 @@ struct oa_batch {
         int64_t planned, unreached;
     } rerun;
 
-    int64_t position;     /* the row that was read last */
-    uint64_t jobs;        /* how many have been handed out */
-    int64_t last_job_row; /* a new row after this one has no run yet */
-    bool has_started;     /* it is run only once */
-    bool is_ending;       /* so that a cancellation no longer stops it */
+    int64_t position;         /* the row that was read last */
+    uint64_t jobs;            /* how many have been handed out */
+    int64_t last_job_row;     /* a new row after this one has no run yet */
+    bool takes_only_answered; /* the rows that were due at first have had their turn */
+    bool has_started;         /* it is run only once */
+    bool is_ending;           /* so that a cancellation no longer stops it */
     oa__pause pause;
     struct {
         uint64_t due_ns;
@@ -75,7 +79,7 @@ struct oa_batch {
     struct {
         oa_summary_fn visit;
         void *data;
-    } listing; /* during oa_batch_list_results() */
+    } listing; /* for a visitor of the rows */
 };
 
 typedef struct oa__batch_row {
@@ -100,6 +104,11 @@ OA_CHECKED oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visi
 
 /* After the rows were counted, gives a job (runner.h) for each row that is due, and then NULL. */
 OA_CHECKED oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err);
+
+/* Once every job has been done: counts the rows again, and makes due those that a vendor's batch
+ * has answered. */
+OA_CHECKED oa_status oa__batch_add_answered_rows(oa_batch *batch, oa__batch_counts *counts,
+                                                 oa_error **err);
 
 /* Whether a row with this metadata is one that `where` asks for. */
 OA_CHECKED oa_status oa__batch_selects(const oa_batch *batch, const oa_value *metadata,

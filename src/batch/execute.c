@@ -70,8 +70,12 @@ static oa_status send_if_invalid(oa_batch *batch, const oa__batch_row *row, oa_e
     return OA_OK;
 }
 
+static bool has_work(const oa_batch *batch) {
+    return batch->before.due + batch->before.waiting > 0;
+}
+
 static void warn_of_surprises(const oa_batch *batch) {
-    if (oa_value_count(batch->where) > 0 && batch->before.due == 0)
+    if (oa_value_count(batch->where) > 0 && !has_work(batch))
         oa__log(OA_LOG_WARNING, "%s selects no row that is %s%s",
                 oa__option_name("--where", "`where`"),
                 batch->retries_failed ? "failed or pending" : "pending; see ",
@@ -80,7 +84,7 @@ static void warn_of_surprises(const oa_batch *batch) {
         oa__send_notice(&batch->listener,
                         "Rows that canned replies answered start again: %" PRId64 ".",
                         batch->index.restarted);
-    if (batch->change && batch->before.due == 0)
+    if (batch->change && !has_work(batch))
         oa__log(OA_LOG_WARNING,
                 "no row is due, so every result is from before these changed: %s. To use the "
                 "changes, add %s or %s, or choose another %s",
@@ -121,7 +125,7 @@ static oa_status stop_earlier_workers(const oa__batch_record *saved, oa_error **
 /* Gives the keys of the batch's entry that describe its pipeline. A change counts only once a row
  * runs under it, and so until then there are none. */
 static oa_status describe_pipeline(oa_batch *batch, oa_value **out, oa_error **err) {
-    if (batch->change && batch->before.due == 0)
+    if (batch->change && !has_work(batch))
         return OA_OK;
     OA_AUTO(oa_value) kept = OA_MOVE(batch->pins);
     OA_TRY(oa_pipeline_pin_prompts(batch->pipeline, kept, batch->cancel, &batch->pins, err));
@@ -145,6 +149,8 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
         oa_value_pack("{s:s, s:s, s:t, s:b}", "output", batch->output.target, "from_store",
                       batch->output.from_store, "budget", budget, "finished", false);
     OA_TRY(oa__made(changes, err));
+    if (batch->waves)
+        OA_TRY(oa_value_set(&changes, OA__HAS_WAVES_KEY, oa_value_new_bool(true), err));
     OA_TRY(oa__rerun_describe(batch, &changes, err));
     OA_TRY(oa__batch_record_update(saved, OA_MOVE(changes), err));
     OA_TRY(stop_earlier_workers(saved, err));
@@ -172,7 +178,7 @@ static oa_status withdraw_results(oa_batch *batch, oa_error **err) {
 /* A batch too small for a streak of failures has no other rows to tell by. So if the model's server
  * has failed every one in the same way, it gets the blame, the first time. */
 static oa__pause pause_for_all(const oa_batch *batch, const oa__batch_counts *counts) {
-    if (batch->jobs == 0 || batch->max_failures ||
+    if (batch->jobs == 0 || batch->max_failures || counts->waiting > 0 ||
         counts->rows[OA__ROW_COMPLETED] + counts->rows[OA__ROW_SUSPENDED] > 0)
         return OA__PAUSE_NONE;
     int64_t rows = counts->rows[OA__ROW_FAILED] - counts->invalid;

@@ -6,6 +6,8 @@
 #include "batch/batch.h"
 #include "batch/worker_pool.h"
 
+#include <sys/param.h>
+
 typedef struct local_run {
     oa_batch *batch;
     oa__runner runner;
@@ -110,35 +112,49 @@ static void tick(void *data) {
         note_trouble(self, error);
 }
 
+static oa_status run_jobs(local_run *self, oa_error **err) {
+    /* A thread may postpone its job after the others have found none and ended. */
+    do
+        OA_TRY(oa__worker_pool_run(&self->runner.concurrency, work, tick, self, err));
+    while (oa_value_count(self->postponed) > 0 && may_go_on(self));
+    report(self, true);
+    return self->trouble ? oa__fail_again(err, self->trouble)
+                         : oa__runner_save_pins(&self->runner, err);
+}
+
 static oa_status run_here(oa_batch *batch, void *data, oa_error **err) {
     (void)data;
-    uint64_t due = (uint64_t)batch->before.due;
-    if (due == 0)
+    int64_t unended = batch->before.rows[OA__ROW_PENDING] + batch->before.rows[OA__ROW_SUSPENDED];
+    int64_t total = batch->before.due;
+    if (batch->waves)
+        total = MAX(total, MIN(total + batch->before.waiting, unended));
+    uint64_t threads = batch->waves ? batch->concurrency : MIN((uint64_t)total, batch->concurrency);
+    if (threads == 0)
         return OA_OK;
     __attribute__((cleanup(local_run_clear)))
     local_run self = {.batch = batch,
                       .reading = PTHREAD_MUTEX_INITIALIZER,
                       .mutex = PTHREAD_MUTEX_INITIALIZER,
-                      .progress = {.total = batch->before.due,
+                      .progress = {.total = total,
                                    .spent = batch->spent_before,
                                    .started_ns = oa__monotonic_ns()},
                       .failures = OA__FIRST_FAILURES_INIT};
     oa__runner_options options = {.pipeline = batch->pipeline,
                                   .saved = &batch->saved,
                                   .cancel = batch->cancel,
-                                  .concurrency =
-                                      due < batch->concurrency ? due : batch->concurrency,
+                                  .concurrency = threads,
+                                  .waves = batch->waves,
                                   .max_failures = batch->max_failures,
                                   .pins = oa_value_count(batch->pins),
                                   .is_store_private = !batch->has_store};
     OA_TRY(oa__runner_open(&self.runner, options, err));
-    /* A thread may postpone its job after the others have found none and ended. */
-    do
-        OA_TRY(oa__worker_pool_run(&self.runner.concurrency, work, tick, &self, err));
-    while (oa_value_count(self.postponed) > 0 && may_go_on(&self));
-    report(&self, true);
-    return self.trouble ? oa__fail_again(err, self.trouble)
-                        : oa__runner_save_pins(&self.runner, err);
+    for (bool has_jobs = true; has_jobs;) {
+        OA_TRY(run_jobs(&self, err));
+        has_jobs = false;
+        if (batch->waves && may_go_on(&self))
+            OA_TRY(oa__waves_advance(batch->waves, self.progress.done, &has_jobs, err));
+    }
+    return OA_OK;
 }
 
 oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa_error **err) {

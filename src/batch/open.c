@@ -169,6 +169,7 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
     OA_TRY(output_path ? find_and_lock(batch, err) : begin_record(batch, err));
     OA_TRY(open_budget(batch, &known, &loading, err));
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
+    OA_TRY(oa__waves_open(batch, &known, &loading, &batch->waves, err));
     OA_TRY(oa__batch_input_bind(&batch->table, &known, oa_pipeline_graph(batch->pipeline), err));
     OA_TRY(oa__output_layout_open(&batch->layout, &batch->table, batch->pipeline, &known, err));
     *out = OA_MOVE(batch);
@@ -182,6 +183,8 @@ oa_status oa__batch_open_given(const char *pipeline_path, const oa_value *rows, 
     OA_TRY(oa__made(batch, err));
     oa__batch_record *saved = &batch->saved;
     batch->table.given = oa_value_ref(rows);
+    if (options->provider_batch == OA_ON)
+        return oa_fail(err, OA_ERR_INVALID, "an evaluation cannot use `provider_batch`");
     OA_TRY(keep_options(batch, options, err));
     OA_TRY(open_store(batch, &loading, err));
     saved->store = batch->store;
@@ -206,6 +209,7 @@ void oa_batch_free(oa_batch *batch) {
     oa__row_index_close(&batch->index);
     oa__batch_input_close(&batch->table);
     oa_value_free(batch->saved.entry);
+    oa__waves_free(batch->waves);
     oa_pipeline_free(batch->pipeline);
     oa_budget_free(batch->budget);
     oa_value_free(batch->metadata);

@@ -18,7 +18,8 @@ const char *oa__pause_name(oa__pause pause) {
                                                   [OA__PAUSE_FAILING] = "failing",
                                                   [OA__PAUSE_MAX_FAILURES] = "max_failures",
                                                   [OA__PAUSE_STORE] = "store",
-                                                  [OA__PAUSE_RESOURCES] = "resources"};
+                                                  [OA__PAUSE_RESOURCES] = "resources",
+                                                  [OA__PAUSE_VENDOR] = "vendor"};
     return names[pause];
 }
 

@@ -14,6 +14,7 @@ typedef enum oa__pause {
     OA__PAUSE_MAX_FAILURES,
     OA__PAUSE_STORE,
     OA__PAUSE_RESOURCES, /* the system has no room for even one row */
+    OA__PAUSE_VENDOR,    /* its batch API keeps failing */
     OA__PAUSES
 } oa__pause;
 

@@ -6,10 +6,13 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "graph/durable/record.h"
+#include "graph/durable/waits.h"
 
 #include <string.h>
 
 static oa_status note_run(const oa_value *summary, void *runs, oa_error **err) {
+    if (oa__waits_are_for_vendor(summary)) /* nobody can approve it */
+        return OA_OK;
     return oa_value_put(runs, oa_value_get(summary, "run_id"), oa_value_new_bool(true), err);
 }
 

@@ -110,14 +110,18 @@ oa_status oa__batch_selects(const oa_batch *batch, const oa_value *metadata, boo
     return OA_OK;
 }
 
-/* A row is due if it is pending, is to be retried or has a wait that has expired, and has the
- * metadata that `where` asks for. */
+/* A row is due if it is pending, is to be retried, or has a wait that has expired or that a vendor
+ * has answered, and has the metadata that `where` asks for. */
 static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool *is_due,
                            oa_error **err) {
     const oa_value *metadata =
         row->record ? oa_value_get(row->record, "metadata") : row->content.metadata;
     bool is_retried = batch->retries_failed && row->status == OA__ROW_FAILED && row->record;
-    *is_due = row->status == OA__ROW_PENDING || is_retried || oa__waits_have_expired(row->record);
+    bool is_pending = row->status == OA__ROW_PENDING && !oa__waits_are_for_vendor(row->record);
+    OA_AUTO(oa_value) answered = NULL;
+    OA_TRY(oa__waves_signals(batch->waves, row->record, &answered, err));
+    *is_due = answered || (!batch->takes_only_answered &&
+                           (is_pending || is_retried || oa__waits_have_expired(row->record)));
     /* A fork that this execution planned was selected by the metadata of its original. */
     bool is_selected = row->entry.origin_row && row->entry.execution == batch->saved.execution;
     return *is_due && !is_selected ? oa__batch_selects(batch, metadata, is_due, err) : OA_OK;
@@ -154,6 +158,7 @@ static double text_bytes(const oa_value *value) {
 static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batch_counts *counts,
                        oa_error **err) {
     counts->rows[row->status]++;
+    counts->waiting += oa__waits_are_for_vendor(row->record);
     counts->cost += oa__row_cost_of(row->record);
     counts->scripted += oa__row_is_scripted(row->record);
     if (row->status == OA__ROW_COMPLETED) {
@@ -189,6 +194,15 @@ oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batc
     return start_over(batch, err);
 }
 
+oa_status oa__batch_add_answered_rows(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    batch->takes_only_answered = true;
+    batch->limit = OA_UNLIMITED;
+    OA_TRY(oa__batch_count_rows(batch, NULL, counts, err));
+    batch->before.due = (int64_t)batch->jobs + counts->due;
+    batch->before.first_due = counts->first_due;
+    return OA_OK;
+}
+
 /* A worker has another working directory, and may lack a file. One that has only just gone leaves
  * its row without a job, and the output's reading of the row will say why. */
 static oa_status pin_files(const oa_batch *batch, oa__batch_row *row, bool *has_files,
@@ -213,7 +227,8 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
             OA_TRY(pin_files(batch, &row, &is_due, err));
     }
     batch->jobs++;
-    batch->last_job_row = row.number;
+    if (row.number > batch->last_job_row)
+        batch->last_job_row = row.number;
     char origin[OA__BATCH_KEY_SIZE];
     bool forks = oa__row_origin_id(origin, &batch->saved, &row.entry);
     *job = oa_value_pack("{s:I, s:s, s:v, s:v, s:I, s:s?, s:v?, s:v?}", "row", row.number, "run_id",

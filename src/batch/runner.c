@@ -13,6 +13,7 @@
 #include "graph/durable/record.h"
 #include "graph/durable/waits.h"
 #include "graph/history/fork.h"
+#include "graph/run/invoke.h"
 #include "pipeline/telemetry.h"
 #include "provider/failure.h"
 
@@ -32,7 +33,8 @@ oa__row_status oa__row_status_of(const oa_value *record) {
     switch (oa__record_status(record)) {
     case OA__RUN_COMPLETED: return OA__ROW_COMPLETED;
     case OA__RUN_FAILED: return OA__ROW_FAILED;
-    case OA__RUN_SUSPENDED: return OA__ROW_SUSPENDED;
+    case OA__RUN_SUSPENDED:
+        return oa__waits_are_for_vendor(record) ? OA__ROW_PENDING : OA__ROW_SUSPENDED;
     default: return OA__ROW_PENDING;
     }
 }
@@ -195,12 +197,22 @@ static oa_status fork_if_possible(const oa__runner *runner, const oa_value *job,
     return is_trouble ? oa__fail_again(err, refusal) : OA_OK;
 }
 
+/* Whether the row stopped for no fault in its calls, so that their answers will serve again. */
+static bool was_stopped(const oa__row_ending *ending) {
+    return ending->is_postponed || oa_error_status(ending->error) == OA_ERR_CANCELLED ||
+           oa_error_status(ending->error) == OA_ERR_NOMEM || oa__pause_for(ending->error) ||
+           oa__error_is(ending->error, "checkpoint_save_failed") ||
+           oa__error_is(ending->error, "suspension_persistence_failed");
+}
+
+/* `answered` is the signals for the calls that a vendor has answered, or NULL. */
 static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value *record,
-                        oa__row_ending *ending, oa_error **err) {
+                        const oa_value *answered, oa__row_ending *ending, oa_error **err) {
     OA_AUTO(oa_value) labels = oa_value_ref(runner->labels);
     OA_TRY(oa_value_extend(&labels, oa_value_get(job, "labels"), err));
     oa_invoke_options options = {.metadata = oa_value_get(job, "metadata"),
                                  .labels = labels,
+                                 .signals = record ? answered : NULL,
                                  .allow_file_paths = OA_ON,
                                  .take_over =
                                      oa__record_status(record) == OA__RUN_RUNNING ? OA_ON : OA_OFF,
@@ -212,20 +224,27 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
     const oa_value *input = options.fork ? NULL : oa_value_get(job, "input");
     OA_AUTO(oa_outcome) outcome = NULL;
     uint64_t shortages = oa__shortage_count();
-    oa_status status = oa_graph_invoke(runner->graph, input, &options, &outcome, &ending->error);
+    const oa__waves *waves = runner->options.waves;
+    __attribute__((cleanup(oa__vendor_queue_clear))) oa__vendor_queue queue =
+        oa__waves_queue(waves);
+    oa_status status = oa__graph_invoke(runner->graph, input, &options, waves ? &queue : NULL, NULL,
+                                        &outcome, &ending->error);
     ending->is_postponed = oa__shortage_count() != shortages && may_be_shortage(ending->error);
     if (!outcome &&
         (status == OA_ERR_CONFLICT || status == OA_ERR_CANCELLED || ending->is_postponed))
         return OA_OK;
     if (!outcome)
         return oa__fail_again(err, ending->error);
+    if (waves)
+        OA_TRY(oa__waves_end_invocation(waves, &queue, outcome, was_stopped(ending), err));
     ending->cost =
         oa_value_float(oa_value_get(oa_outcome_usage(outcome), "cost")) - oa__row_cost_of(record);
     if (status != OA_OK)
         OA_TRY(confirm(runner, job, record, outcome, ending, err));
     else
         ending->status = OA__ROW_COMPLETED;
-    if (ending->status == OA__ROW_COMPLETED || ending->status == OA__ROW_SUSPENDED)
+    bool got_further = answered && oa_outcome_ending(outcome) == OA_SUSPENDED;
+    if (ending->status == OA__ROW_COMPLETED || ending->status == OA__ROW_SUSPENDED || got_further)
         oa__failure_streak_end(&runner->streak);
     return OA_OK;
 }
@@ -273,7 +292,9 @@ oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending
         return OA_OK;
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(load(runner, job, &record, err));
-    if (has_ended(job, record)) {
+    OA_AUTO(oa_value) answered = NULL;
+    OA_TRY(oa__waves_signals(runner->options.waves, record, &answered, err));
+    if (!answered && has_ended(job, record)) {
         ending->status = oa__row_status_of(record);
         return OA_OK;
     }
@@ -283,7 +304,7 @@ oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending
     bool is_suspect = oa__record_status(record) == OA__RUN_RUNNING &&
                       oa__record_tries(record) >= CRASHES_UNTIL_ALONE;
     (is_suspect ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&runner->running);
-    status = invoke(runner, job, record, ending, err);
+    status = invoke(runner, job, record, answered, ending, err);
     pthread_rwlock_unlock(&runner->running);
     if (ending->is_postponed)
         make_room(runner, concurrency, ending);

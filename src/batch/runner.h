@@ -9,6 +9,7 @@
 #include "batch/batch_record.h"
 #include "batch/failure_streak.h"
 #include "batch/pause.h"
+#include "batch/waves/waves.h"
 
 #include <openarmature/batch.h>
 #include <openarmature/pipeline_telemetry.h>
@@ -25,6 +26,7 @@ typedef struct oa__runner_options {
     const oa_pipeline *pipeline;
     const oa__batch_record *saved; /* its entry is not used */
     const oa_cancel *cancel;
+    const oa__waves *waves; /* or NULL */
     size_t concurrency;
     int64_t max_failures;  /* 0: a long streak of failures pauses the batch instead */
     size_t pins;           /* how many prompts the batch had pinned when it began */
@@ -53,7 +55,7 @@ typedef struct oa__row_ending {
     oa_error *error;
 } oa__row_ending;
 
-/* `record` is the run's, or NULL. One that was interrupted is pending. */
+/* `record` is the run's, or NULL. One that was interrupted, or waits for a vendor, is pending. */
 oa__row_status oa__row_status_of(const oa_value *record);
 double oa__row_cost_of(const oa_value *record);
 void oa__row_ending_clear(oa__row_ending *ending);

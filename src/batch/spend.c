@@ -25,6 +25,7 @@ typedef struct spend_keys {
 } spend_keys;
 
 struct oa__spend {
+    double kept_back; /* for what is in vendors' batches */
     oa_store *store;
     const oa_cancel *cancel;
     spend_keys keys;
@@ -66,6 +67,7 @@ static bool should_wait(oa__spend *self) {
 
 static oa_status reserve(double amount, double limit, bool *granted, void *data, oa_error **err) {
     oa__spend *self = data;
+    limit -= self->kept_back;
     for (;;) {
         oa_status status = oa_store_add(self->store, OA__BATCH_PARTS, self->keys.committed,
                                         in_units(amount), in_units(limit), NULL, err);
@@ -112,13 +114,26 @@ static oa_status learn(oa__spend *self, double reserved, double cost, oa_error *
     return oa__document_put(self->store, OA__BATCH_PARTS, self->keys.share, number, err);
 }
 
+static oa_status replace_estimate(const oa__spend *self, double reserved, double cost,
+                                  oa_error **err) {
+    OA_TRY(oa_store_add(self->store, OA__BATCH_PARTS, self->keys.settled, in_units(cost), INT64_MAX,
+                        NULL, err));
+    return oa_store_add(self->store, OA__BATCH_PARTS, self->keys.committed,
+                        in_units(cost) - in_units(reserved), INT64_MAX, NULL, err);
+}
+
+void oa__spend_keep_back(oa__spend *spend, double amount) {
+    spend->kept_back = amount;
+}
+
+oa_status oa__spend_charge(const oa__spend *spend, double cost, oa_error **err) {
+    return replace_estimate(spend, 0, cost, err);
+}
+
 static oa_status settle(double reserved, double cost, void *data, oa_error **err) {
     oa__spend *self = data;
     oa_status learned = learn(self, reserved, cost, err);
-    OA_TRY(oa_store_add(self->store, OA__BATCH_PARTS, self->keys.settled, in_units(cost), INT64_MAX,
-                        NULL, err));
-    OA_TRY(oa_store_add(self->store, OA__BATCH_PARTS, self->keys.committed,
-                        in_units(cost) - in_units(reserved), INT64_MAX, NULL, err));
+    OA_TRY(replace_estimate(self, reserved, cost, err));
     return learned;
 }
 

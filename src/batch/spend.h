@@ -18,6 +18,11 @@ OA_CHECKED oa_status oa__spend_new(double limit, oa__spend **spend, oa_budget **
 /* Call it before any model does. The store must outlive the calls. */
 void oa__spend_attach(oa__spend *spend, const oa__batch_record *saved, const oa_cancel *cancel);
 
+/* Makes this much unavailable to calls. Call it while none is under way. */
+void oa__spend_keep_back(oa__spend *spend, double amount);
+/* Counts a cost for which nothing was reserved. */
+OA_CHECKED oa_status oa__spend_charge(const oa__spend *spend, double cost, oa_error **err);
+
 /* What the batch has spent, and at least `recorded`, the cost in its runs. A call that an earlier
  * execution left in flight may have been billed, and counts as what such calls usually cost. */
 OA_CHECKED oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, double *out,

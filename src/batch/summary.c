@@ -3,6 +3,8 @@
 #include "batch/batch.h"
 
 #include "base/memory.h"
+#include "base/value/builders.h"
+#include "provider/limiter.h"
 
 /* For an estimate before any row has run. */
 enum {
@@ -12,6 +14,15 @@ enum {
 };
 
 #define TOKENS_PER_PRICE 1e6
+
+static double price_factor(const oa_batch *batch, const oa_value *model, const oa_value *price) {
+    const oa__waves *waves = batch->waves;
+    const oa_value *factor = oa_value_get(price, "batch");
+    for (size_t i = 0; waves && waves->submits && i < waves->route_count; i++)
+        if (oa__value_is(model, waves->routes[i].name))
+            return factor ? oa_value_float(factor) : OA__BATCH_PRICE_FACTOR;
+    return 1;
+}
 
 /* Assumes that each model is called once for each row. */
 static oa_status guess(const oa_batch *batch, oa_value **out, oa_error **err) {
@@ -25,6 +36,7 @@ static oa_status guess(const oa_batch *batch, oa_value **out, oa_error **err) {
         double cost = (input * oa_value_float(oa_value_get(price, "input")) +
                        output * oa_value_float(oa_value_get(price, "output"))) /
                       TOKENS_PER_PRICE;
+        cost *= price_factor(batch, oa_value_key_at(models, i), price);
         OA_AUTO(oa_value) model = oa_value_pack(
             "{s:f, s:f, s:t}", "input_tokens", input, "output_tokens", output, "cost",
             oa_value_count(price) > 0 ? oa_value_new_float(cost) : oa_value_new_null());
@@ -80,5 +92,9 @@ oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *cou
         "budget", batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null(),
         "estimate", estimated);
     /* clang-format on */
+    if (batch->waves && batch->waves->open > 0)
+        oa__map_put(out, "submitted",
+                    oa_value_pack("{s:I, s:f}", "calls", batch->waves->open_calls, "estimate",
+                                  batch->waves->open_estimate));
     return oa__made(*out, err);
 }

@@ -231,6 +231,9 @@ oa_status oa_cluster_run_batch(oa_cluster *cluster, oa_batch *batch, oa_value **
     if (!batch->has_store)
         return oa_fail(err, OA_ERR_INVALID,
                        "a batch on a cluster needs a store that the workers share");
+    if (batch->waves)
+        return oa_fail(err, OA_ERR_INVALID,
+                       "a batch that uses or has used vendors' batch APIs runs on one machine");
     OA_TRY(oa__check_shared_overrides(oa__pipeline_overrides(batch->pipeline), err));
     OA__WITHOUT_SIGPIPE();
     return oa__batch_execute(batch, run_on_workers, cluster, summary, err);

@@ -114,8 +114,8 @@ oa_status oa__harness_run(oa_harness *harness, oa_turn *turn, const oa_value *in
         if (!run)
             OA_TRY(oa__pause_check_session(harness, turn, err));
     }
-    oa_status status =
-        oa__graph_invoke(harness->graph, input, &options, &turn->first_state, &turn->outcome, err);
+    oa_status status = oa__graph_invoke(harness->graph, input, &options, NULL, &turn->first_state,
+                                        &turn->outcome, err);
     if (status == OA_ERR_SUSPENDED && turn->first_state)
         OA_TRY(oa__pause_register(harness, turn, err));
     return status;

@@ -3,6 +3,7 @@
  * and so does each node that names a model. It runs only while the file loads, on one thread. */
 #include "pipeline/models.h"
 
+#include "base/value/builders.h"
 #include "graph/calls/replaying.h"
 #include "pipeline/checks/checks.h"
 #include "pipeline/dry_run.h"
@@ -72,6 +73,8 @@ static const oa__key_rule price_rules[] = {
      .help = "For a million input tokens read from the vendor's cache: `input` by default."},
     {"cache_write", OA__AMOUNT, OA__EXPANDED,
      .help = "For a million input tokens written to that cache: `input` by default."},
+    {"batch", OA__POSITIVE, OA__EXPANDED,
+     .help = "What these are multiplied by under `--provider-batch`: 0.5 by default."},
     {0},
 };
 
@@ -142,7 +145,9 @@ static oa_status load_limits(const oa__part *part, oa__model *model, oa_error **
         .tokens_per_minute = oa__setting_count(limits, "tokens_per_minute"),
         .input_price = oa_value_float(oa_value_get(price, "input")),
         .output_price = oa_value_float(oa_value_get(price, "output")),
-        .has_price = oa_value_count(price) ? OA_ON : OA_DEFAULT,
+        .batch_price_factor = oa_value_float(oa_value_get(price, "batch")),
+        .has_price =
+            oa_value_count(price) > (oa_value_get(price, "batch") != NULL) ? OA_ON : OA_DEFAULT,
         .cached_input_price = oa_value_float(oa_value_get(price, "cached_input")),
         .cache_write_price = oa_value_float(oa_value_get(price, "cache_write")),
         .has_cached_input_price = oa_value_get(price, "cached_input") ? OA_ON : OA_OFF,
@@ -263,6 +268,8 @@ static oa_value *describe(const oa__model *model, const oa__model_layer *chain) 
                           ? oa_value_pack("{s:f, s:f}", "input", limits->input_price, "output",
                                           limits->output_price)
                           : oa_value_new_null();
+    if (limits->has_price == OA_ON && limits->batch_price_factor > 0)
+        oa__map_put(&price, "batch", oa_value_new_float(limits->batch_price_factor));
     const char *name =
         model->host
             ? oa_value_string(oa_value_get(oa__model_layer_provider(chain)->identity, "model"))
@@ -299,6 +306,10 @@ typedef enum model_kind {
 } model_kind;
 
 OA__DEFINE_RELEASE(oa__model_layer);
+
+const oa__model_layer *oa__model_chat_chain(const oa__model *model) {
+    return model->alone[CHAT];
+}
 
 static oa_status open_provider(const oa__model *model, model_kind kind, oa__model_layer **out,
                                oa_error **err) {

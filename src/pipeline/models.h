@@ -34,4 +34,7 @@ OA_CHECKED oa_status oa__find_embedder(oa__loader *loader, oa__item *name, const
 OA_CHECKED oa_status oa__find_reranker(oa__loader *loader, oa__item *name, const oa__model **out,
                                        oa_error **err);
 
+/* Without its fallback. NULL unless the file uses it for chat. */
+const struct oa__model_layer *oa__model_chat_chain(const oa__model *model);
+
 #endif

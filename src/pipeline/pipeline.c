@@ -2,6 +2,7 @@
  * compiles the graph. Hosts and `oa` call it. The file is trusted, since it may name commands and
  * read the environment. */
 #include "pipeline/pipeline.h"
+#include "pipeline/models.h"
 
 #include "base/error.h"
 #include "base/options.h"
@@ -16,6 +17,8 @@
 #include <string.h>
 
 struct oa_pipeline {
+    const oa__model *models;     /* in the arena */
+    const oa_value *model_names; /* likewise */
     oa_graph *graph;
     oa_value *description;
     oa_prompt_manager *prompts; /* the graph's arena owns it */
@@ -188,6 +191,8 @@ static oa_status load(oa__loader *loader, oa_pipeline *pipeline, oa_error **err)
     pipeline->graph = oa_graph_ref(loader->main.graph);
     pipeline->overrides = oa_value_ref(loader->options.overrides);
     pipeline->prompts = loader->prompts;
+    pipeline->models = loader->models;
+    pipeline->model_names = loader->model_names;
     pipeline->indexes = loader->indexes;
     pipeline->named_prompts = OA_MOVE(loader->named_prompts);
     OA_TRY(describe(loader, own_name, version, &pipeline->description, err));
@@ -275,6 +280,14 @@ oa_status oa_pipeline_index(const oa_pipeline *pipeline, const char *name, oa_in
 
 const oa_value *oa__pipeline_overrides(const oa_pipeline *pipeline) {
     return pipeline->overrides;
+}
+
+const oa_value *oa__pipeline_model_names(const oa_pipeline *pipeline) {
+    return pipeline->model_names;
+}
+
+const struct oa__model_layer *oa__pipeline_chat_model(const oa_pipeline *pipeline, size_t index) {
+    return oa__model_chat_chain(&pipeline->models[index]);
 }
 
 oa_prompt_manager *oa__pipeline_prompts(const oa_pipeline *pipeline) {

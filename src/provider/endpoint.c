@@ -41,6 +41,7 @@ typedef struct transaction {
     const oa__endpoint *endpoint;
     const oa__exchange *exchange;
     bool streaming;
+    bool reads_lines;
     oa__buffer url, body;
     oa_value *credential;
     oa__http_response *response;
@@ -127,6 +128,10 @@ const char *oa__endpoint_url(const oa__endpoint *endpoint) {
     return endpoint->site.url.bytes;
 }
 
+uint64_t oa__endpoint_timeout_ms(const oa__endpoint *endpoint) {
+    return endpoint->timeout_ms ? endpoint->timeout_ms : OA__HTTP_DEFAULT_TIMEOUT_MS;
+}
+
 bool oa__endpoint_is_cloud(const oa__endpoint *endpoint) {
     return endpoint->site.is_cloud;
 }
@@ -156,17 +161,21 @@ static oa_status write_request(transaction *self, oa_error **err) {
 static oa_status send_once(transaction *self, oa_error **err) {
     const oa__endpoint *endpoint = self->endpoint;
     const oa__exchange *exchange = self->exchange;
-    oa__http_request request = {.url = self->url.bytes,
+    const oa__buffer *body = exchange->bytes ? exchange->bytes : &self->body;
+    bool is_hurried = exchange->is_bulk && endpoint->timeout_ms < OA__HTTP_DEFAULT_TIMEOUT_MS;
+    size_t max_bytes = self->streaming ? MAX_STREAM_BYTES : 0;
+    oa__http_request request = {.method = exchange->method,
+                                .url = self->url.bytes,
                                 .extra_headers = endpoint->site.headers,
-                                .body = self->body.bytes,
-                                .body_length = self->body.length,
-                                .timeout_ms = endpoint->timeout_ms,
-                                .max_response_bytes = self->streaming ? MAX_STREAM_BYTES : 0,
+                                .body = body->bytes,
+                                .body_length = body->length,
+                                .timeout_ms = is_hurried ? 0 : endpoint->timeout_ms,
+                                .max_response_bytes = self->reads_lines ? SIZE_MAX : max_bytes,
                                 .cancel = exchange->cancel};
     OA_AUTO(oa_value) proof = NULL;
     OA_TRY(oa__credentials_present(endpoint->credentials, self->credential, &request, &proof, err));
     oa__http_header headers[PLAIN_HEADERS + OA__MAX_CREDENTIAL_HEADERS] = {
-        {"Content-Type", exchange->body ? "application/json" : NULL},
+        {"Content-Type", exchange->body ? "application/json" : exchange->content_type},
         {"Accept", self->streaming ? "text/event-stream, application/json" : "application/json"},
         {"traceparent", oa_value_string(oa_value_get(exchange->trace, "traceparent"))},
         {"tracestate", oa_value_string(oa_value_get(exchange->trace, "tracestate"))},
@@ -176,7 +185,7 @@ static oa_status send_once(transaction *self, oa_error **err) {
                                                        oa_value_string(oa_value_at(proof, i))};
     request.headers = headers;
     request.header_count = OA__COUNT(headers);
-    oa_status status = self->streaming
+    oa_status status = self->streaming || self->reads_lines
                            ? oa__http_open(endpoint->http, &request, &self->response, err)
                            : oa__http_send(endpoint->http, &request, &self->response, err);
     return status ? oa__fail_transport(status, exchange->cancel, err) : OA_OK;
@@ -221,15 +230,34 @@ static oa_switch should_retry(const oa__http_response *response) {
     return said && strcmp(said, "false") == 0 ? OA_OFF : OA_DEFAULT;
 }
 
+static oa_status list_secrets(const oa__endpoint *endpoint, const oa_value *credential,
+                              oa_value **secrets, oa_error **err) {
+    *secrets = oa_value_ref(endpoint->secrets);
+    for (size_t i = 0; i < oa_value_count(credential); i++) {
+        const oa_value *part = oa_value_at(credential, i);
+        OA_TRY(add_secret(secrets, oa_value_string(part), oa_value_count(part), err));
+    }
+    return OA_OK;
+}
+
+oa_status oa__endpoint_refuse(const oa__endpoint *endpoint, int status, const oa_value *body,
+                              const oa_cancel *cancel, oa_error **err) {
+    OA_AUTO(oa_value) credential = NULL;
+    OA_AUTO(oa_value) secrets = NULL;
+    OA_TRY(oa__credentials_get(endpoint->credentials, NULL, cancel, &credential, err));
+    OA_TRY(list_secrets(endpoint, credential, &secrets, err));
+    return oa__fail_refused(
+        &(oa__refusal){
+            .status = status, .body = body, .secrets = secrets, .lenient = endpoint->lenient},
+        err);
+}
+
 static oa_status refuse(const transaction *self, const oa_value *body, oa_error **err) {
     const oa__http_response *response = self->response;
     if (self->exchange->refusal)
         oa__value_assign(self->exchange->refusal, body);
-    OA_AUTO(oa_value) secrets = oa_value_ref(self->endpoint->secrets);
-    for (size_t i = 0; i < oa_value_count(self->credential); i++) {
-        const oa_value *part = oa_value_at(self->credential, i);
-        OA_TRY(add_secret(&secrets, oa_value_string(part), oa_value_count(part), err));
-    }
+    OA_AUTO(oa_value) secrets = NULL;
+    OA_TRY(list_secrets(self->endpoint, self->credential, &secrets, err));
     return oa__fail_refused(
         &(oa__refusal){.status = succeeded(response) ? 0 : oa__http_status(response),
                        .body = body,
@@ -259,7 +287,8 @@ static oa_status read_answer(const transaction *self, oa_value **out, oa_error *
         body = oa_value_new_text(oa__buffer_text(bytes), bytes->length);
         OA_TRY(oa__made(body, err));
     }
-    if (!succeeded(response) || (self->endpoint->lenient && oa__reports_error(body)))
+    bool heeds_error = self->endpoint->lenient && !self->exchange->allows_error_field;
+    if (!succeeded(response) || (heeds_error && oa__reports_error(body)))
         return refuse(self, body, err);
     *out = OA_MOVE(body);
     return OA_OK;
@@ -271,6 +300,55 @@ oa_status oa__endpoint_call(const oa__endpoint *endpoint, const oa__exchange *ex
     TRANSACTION(sent) = {endpoint, exchange};
     OA_TRY(send_request(&sent, err));
     return read_answer(&sent, out, err);
+}
+
+static oa_status take_line(oa__buffer *line, const oa__stream_reader *reader, bool *finished,
+                           oa_error **err) {
+    OA_TRY(oa__buffer_check(line, err));
+    OA_AUTO(oa_value) json = NULL;
+    bool is_blank = line->length == strspn(oa__buffer_text(line), BLANKS);
+    if (!is_blank)
+        OA_TRY(oa__json_read_answer(line->bytes, line->length, &json, err));
+    oa__buffer_truncate(line, 0);
+    if (!is_blank && !json)
+        return oa__fail_as(err, "provider_unavailable", NULL,
+                           "a line of the model server's answer is not JSON");
+    return json ? reader->take(reader->data, json, finished, err) : OA_OK;
+}
+
+static oa_status read_lines(const transaction *self, const oa__stream_reader *reader,
+                            oa_error **err) {
+    OA__BUFFER(line);
+    line.max_bytes = MAX_STREAM_BYTES;
+    for (bool finished = false; !finished;) {
+        oa_status status = oa__http_read(self->response, err);
+        if (status)
+            return oa__fail_transport(status, self->exchange->cancel, err);
+        const oa__buffer *piece = oa__http_body(self->response);
+        if (piece->length == 0)
+            return take_line(&line, reader, &finished, err);
+        for (size_t at = 0; !finished && at < piece->length;) {
+            const char *end = memchr(piece->bytes + at, '\n', piece->length - at);
+            size_t length = end ? (size_t)(end - piece->bytes) - at : piece->length - at;
+            oa__buffer_append(&line, piece->bytes + at, length);
+            at += length + 1;
+            OA_TRY(end ? take_line(&line, reader, &finished, err) : oa__buffer_check(&line, err));
+        }
+    }
+    return OA_OK;
+}
+
+oa_status oa__endpoint_read_lines(const oa__endpoint *endpoint, const oa__exchange *exchange,
+                                  const oa__stream_reader *reader, oa_error **err) {
+    TRANSACTION(sent) = {endpoint, exchange, .reads_lines = reader != NULL};
+    OA_TRY(send_request(&sent, err));
+    if (succeeded(sent.response))
+        return reader ? read_lines(&sent, reader, err) : OA_OK;
+    oa_status status = reader ? oa__http_read_all(sent.response, err) : OA_OK;
+    if (status)
+        return oa__fail_transport(status, exchange->cancel, err);
+    OA_AUTO(oa_value) unused = NULL;
+    return read_answer(&sent, &unused, err);
 }
 
 /* A stream comes as server-sent events, or in Bedrock's frames. */

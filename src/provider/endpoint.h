@@ -45,6 +45,13 @@ typedef struct oa__exchange {
     unsigned json_flags; /* more flags for writing the body */
     oa_value *
         *refusal; /* optional: gets the body or the event in which the server reports an error */
+
+    /* For a vendor's batches. */
+    const char *method;       /* NULL: as `body` and `bytes` imply */
+    const oa__buffer *bytes;  /* sent as they are, in place of `body` */
+    const char *content_type; /* of those */
+    bool is_bulk;             /* a timeout that was chosen for one reply does not shorten it */
+    bool allows_error_field;  /* an `error` in a successful answer is part of what was asked for */
 } oa__exchange;
 
 /* Gives the JSON of a successful answer. */
@@ -62,5 +69,17 @@ typedef struct oa__stream_reader {
 OA_CHECKED oa_status oa__endpoint_stream(const oa__endpoint *endpoint, const oa__exchange *exchange,
                                          const oa__stream_reader *reader, oa_value **whole,
                                          oa_error **err);
+
+/* Reads an answer of JSON lines, of any length, until it ends or the reader has finished. A line
+ * that is not JSON is `provider_unavailable`. With a NULL reader, only the status counts. */
+OA_CHECKED oa_status oa__endpoint_read_lines(const oa__endpoint *endpoint,
+                                             const oa__exchange *exchange,
+                                             const oa__stream_reader *reader, oa_error **err);
+/* Fails as a call would whose answer had this status and body. A status of 0 is not known. */
+OA_CHECKED oa_status oa__endpoint_refuse(const oa__endpoint *endpoint, int status,
+                                         const oa_value *body, const oa_cancel *cancel,
+                                         oa_error **err);
+/* How long one request may take. */
+uint64_t oa__endpoint_timeout_ms(const oa__endpoint *endpoint);
 
 #endif

@@ -300,6 +300,10 @@ oa_status oa__fail_transport(oa_status status, const oa_cancel *cancel, oa_error
     return oa__fail_as(err, category, &options, "%s", oa_error_summary(cause));
 }
 
+int oa__error_http_status(const oa_error *error) {
+    return (int)oa_value_int(oa_value_get(oa_error_fields(error), "status"));
+}
+
 bool oa__error_is(const oa_error *error, const char *category) {
     const char *own = oa_error_category(error);
     return own && strcmp(own, category) == 0;

@@ -8,6 +8,12 @@
 /* The longest that a server may make its callers wait at a time. */
 #define OA__RETRY_AFTER_MAX_MS UINT64_C(120000)
 
+enum {
+    OA__HTTP_OK = 200,
+    OA__HTTP_BAD_REQUEST = 400,
+    OA__HTTP_NOT_FOUND = 404
+};
+
 typedef struct oa__refusal {
     int status;              /* the HTTP status, or 0 to take it from the body */
     const oa_value *body;    /* the JSON of the body, its text as a string, or NULL */
@@ -29,6 +35,8 @@ bool oa__reports_error(const oa_value *body);
 OA_CHECKED oa_status oa__fail_transport(oa_status status, const oa_cancel *cancel, oa_error **err);
 
 bool oa__error_is(const oa_error *error, const char *category);
+/* The status of a server's refusal. 0 for any other error. */
+int oa__error_http_status(const oa_error *error);
 /* How long the server asked to wait, up to OA__RETRY_AFTER_MAX_MS. 0 if it did not. */
 uint64_t oa__error_retry_after_ms(const oa_error *error);
 

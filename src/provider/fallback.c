@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/value/value.h"
+#include "provider/batches/vendor_queue.h"
 #include "provider/failure.h"
 #include "provider/model_call.h"
 
@@ -38,7 +39,11 @@ static bool may_ask(const fallback *self, branch *candidate) {
                                                             oa__deadline_after(self->rest_ms)));
 }
 
-static size_t first_up(fallback *self, size_t index) {
+/* A step that runs again must come to the models whose answers it has paid for, whatever has since
+ * happened to other calls. */
+static size_t first_up(fallback *self, const oa__model_call *call, size_t index) {
+    if (oa__vendor_route_of(call->step, oa__model_layer_provider(self->branches[index].model)))
+        return index;
     while (index + 1 < self->count && !may_ask(self, &self->branches[index]))
         index++;
     return index;
@@ -51,7 +56,7 @@ static oa__fallback_choice *choice_of(fallback *self, oa__model_call *call) {
             return choice;
     oa__fallback_choice *choice = OA__NEW(oa__fallback_choice);
     if (choice) {
-        *choice = (oa__fallback_choice){call->choices, self, first_up(self, 0)};
+        *choice = (oa__fallback_choice){call->choices, self, first_up(self, call, 0)};
         call->choices = choice;
     }
     return choice;
@@ -100,9 +105,9 @@ bool oa__fallback_move_on(oa__model_call *call, const oa_error *failure) {
     uint64_t asked_ms = oa__error_retry_after_ms(failure);
     uint64_t until_ns = oa__deadline_after(asked_ms > self->rest_ms ? asked_ms : self->rest_ms);
     bool was_up = atomic_exchange(&failed->down_until_ns, until_ns) == 0;
-    choice->index = first_up(self, choice->index + 1);
+    choice->index = first_up(self, call, choice->index + 1);
     call->models_passed++;
-    if (was_up)
+    if (was_up && !call->route)
         oa__log(OA_LOG_WARNING, "the model \"%s\" is down, so calls go to \"%s\" for now: %s",
                 oa_value_string(name_of(failed->model)),
                 oa_value_string(name_of(self->branches[choice->index].model)),

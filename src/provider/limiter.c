@@ -10,6 +10,7 @@
 #include "base/wait_queue.h"
 #include "graph/events/call.h"
 #include "net/http.h"
+#include "provider/batches/vendor_queue.h"
 #include "provider/budget.h"
 #include "provider/failure.h"
 #include "provider/model_call.h"
@@ -59,6 +60,8 @@ oa_status oa__limiter_new(const oa_limit_options *options, uint64_t window_ms, o
         if (!isfinite(sum) || prices[i] < 0)
             return oa_fail(err, OA_ERR_INVALID, "a price must be a number, 0 or more");
     }
+    if (!isfinite(options->batch_price_factor) || options->batch_price_factor < 0)
+        return oa_fail(err, OA_ERR_INVALID, "a batch's price factor must be a number, 0 or more");
     bool priced = oa__switch_is_on(options->has_price, sum > 0);
     if (options->budget && !priced)
         return oa_fail(err, OA_ERR_INVALID, "a budget needs the model's price");
@@ -70,6 +73,8 @@ oa_status oa__limiter_new(const oa_limit_options *options, uint64_t window_ms, o
         limiter->options.cached_input_price = options->input_price;
     if (!oa__switch_is_on(options->has_cache_write_price, options->cache_write_price > 0))
         limiter->options.cache_write_price = options->input_price;
+    if (options->batch_price_factor == 0)
+        limiter->options.batch_price_factor = OA__BATCH_PRICE_FACTOR;
     limiter->priced = priced;
     limiter->window_ms = window_ms;
     oa__wait_queue_init(&limiter->wait_queue);
@@ -280,8 +285,41 @@ double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const 
     return price(limiter, (double)usage->input_tokens, (double)usage->output_tokens, usage);
 }
 
+static double price_batched(oa__limiter *limiter, const oa__permit *permit,
+                            const oa__usage *usage) {
+    OA__LOCKED(&limiter->mutex);
+    learn(limiter, permit, usage);
+    return limiter->options.batch_price_factor *
+           price(limiter, (double)usage->input_tokens, (double)usage->output_tokens, usage);
+}
+
+/* A vendor's batches are outside its rate limits, and the budget applies when a wave is sent. */
+static oa_status ask_batched(const oa__model_layer *self, oa__permit *permit, oa__model_call *call,
+                             oa_error **err) {
+    oa__limiter *limiter = permit->limiter = self->data;
+    if (limiter->priced)
+        call->batched_estimate = limiter->options.batch_price_factor * estimate_cost(permit, false);
+    oa_status status = oa__model_layer_ask(self->next, call, err);
+    if (!call->route || !limiter->priced || !call->used.answered)
+        return status;
+    bool is_known = is_reported(&call->used);
+    if (is_known)
+        call->used.cost = price_batched(limiter, permit, &call->used);
+    if (!call->is_repeated)
+        oa__vendor_queue_charge(call->step, is_known ? call->used.cost : call->batched_estimate);
+    return status;
+}
+
 static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_error **err) {
     oa__permit permit = call->kind->estimate(call->request);
+    call->route = oa__vendor_route_of(call->step, oa__model_layer_provider(self));
+    call->is_repeated = false;
+    if (call->route) {
+        oa_status batched = ask_batched(self, &permit, call, err);
+        if (call->route)
+            return batched;
+        oa_error_free(OA_MOVE(*err));
+    }
     permit.run_budget = oa__step_budget(call->step);
     OA_TRY(oa__limiter_admit(self->data, &permit, call->cancel, err));
     oa_status status = oa__model_layer_ask(self->next, call, err);

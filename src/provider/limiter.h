@@ -12,6 +12,8 @@
 /* A little over a minute, because the server's clock starts when a request arrives there. */
 #define OA__LIMITER_WINDOW_MS 61000
 
+#define OA__BATCH_PRICE_FACTOR 0.5
+
 /* Puts the layer before `next`. `size` is that of the caller's options. */
 OA_CHECKED oa_status oa__limit(oa__model_layer *next, const oa_limit_options *options, size_t size,
                                oa__model_layer **out, oa_error **err);

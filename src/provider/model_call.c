@@ -62,7 +62,8 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
         answered->is_canned |= provider->is_canned;
     if (provider->is_scripted)
         OA_TRY(oa__step_mark_scripted(call->step, err));
-    open_scope(call);
+    if (!call->route) /* a request that only begins to wait has nothing to show */
+        open_scope(call);
 
     OA_AUTO(oa_value) reply = NULL;
     oa__running_provider running;
@@ -120,11 +121,12 @@ void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error) {
     if (call->outer) {
         oa__usage_add(&call->outer->used, used);
         oa__usage_add(&call->outer->counted, &call->counted);
-    } else if (used->answered || used->cost >= 0) {
+    } else if (!call->is_repeated && (used->answered || used->cost >= 0)) {
         add_to_run(call);
     }
     call->used = call->counted = OA__NO_USAGE;
-    if (!call->kind->scope_per_attempt)
+    bool waits = call->route && oa_error_status(error) == OA_ERR_SUSPENDED;
+    if (!call->kind->scope_per_attempt || call->is_repeated || waits)
         return;
     open_scope(call); /* an attempt that reached no provider has one too */
     if (call->scope) {
@@ -138,7 +140,8 @@ static void reset_attempt(oa__model_call *call) {
     oa_value_free(OA_MOVE(call->inner_usage));
     call->choice_with_spare = NULL;
     call->spares_retry = NULL;
-    call->checked = call->attempt_ended = false;
+    call->route = NULL;
+    call->checked = call->attempt_ended = call->is_repeated = false;
     if (call->kind->scope_per_attempt) {
         oa__call_free(OA_MOVE(call->scope));
         call->scope_opened_ns = 0;
@@ -219,6 +222,8 @@ oa_value *oa__model_call_identity(const oa__model_call *call) {
     oa__map_put(&identity, "call_id", oa_value_new_string(call->id));
     if (call->reused_from)
         oa__map_put(&identity, "reused_from", oa_value_new_string(call->reused_from));
+    if (call->route)
+        oa__map_put(&identity, "batched", oa_value_new_bool(true));
     return identity;
 }
 

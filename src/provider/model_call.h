@@ -70,6 +70,11 @@ struct oa__model_call {
     bool asked_a_model;              /* for any chunk */
     bool always_cached;              /* whatever the run asks for */
 
+    /* Of the latest request, for batches/vendor_queue.h. The limits layer sets the first two. */
+    const struct oa__vendor_route *route; /* NULL unless it goes through a vendor's batch */
+    double batched_estimate;              /* of its cost there */
+    bool is_repeated; /* an earlier run of the step has counted and reported its answer */
+
     /* For spare.c. Each may be NULL. */
     const oa_value *callers_config;       /* what the caller set over its model's config */
     const oa_retry_options *spares_retry; /* of the spare that this attempt has asked */
@@ -117,7 +122,7 @@ OA_CHECKED oa_status oa__ask_provider(const oa__model_layer *provider, oa__model
 
 /* These give NULL if memory ran out. */
 
-/* {provider, model, call_id, reused_from?} */
+/* {provider, model, call_id, reused_from?, batched?} */
 oa_value *oa__model_call_identity(const oa__model_call *call);
 /* {traceparent?, tracestate?} */
 oa_value *oa__model_call_headers(const oa__model_call *call);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/value/builders.h"
 #include "graph/calls/cache.h"
+#include "provider/batches/vendor_queue.h"
 #include "provider/model_call.h"
 
 #include <string.h>
@@ -91,6 +92,9 @@ static oa_status consult_cache(oa__model_call *call, oa__call_entry *entry, oa__
     OA_AUTO(oa_value) found = NULL;
     OA_TRY(oa__cache_set_key(entry, origin, err));
     entry->always_cached = call->always_cached;
+    /* Another row's reply would leave this one's, which is paid for, uncounted. */
+    if (!call->always_cached && oa__vendor_has_answered(call->step))
+        return OA_OK;
     OA_TRY(oa__cache_find(entry, call->cancel, lease, &found, err));
     const oa_value *reply = oa_value_get(found, "reply");
     if (!reply)
@@ -155,6 +159,8 @@ static void add_facts(oa_value **facts, const oa__model_call *call, const oa_val
         oa__map_put(facts, "output_tokens", oa_value_new_int(notes->used.output_tokens));
     if (notes->used.cost >= 0)
         oa__map_put(facts, "cost", oa_value_new_float(notes->used.cost));
+    if (call->route)
+        oa__map_put(facts, "batched", oa_value_new_bool(true));
     /* Retry ends the last attempt itself when it thinks of another. */
     size_t count = oa_value_count(notes->failures);
     count -= count > 0 && call->attempt_ended && call->error == error;
@@ -188,6 +194,8 @@ static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_er
     add_facts(&entry.facts, call, name, &notes, failure);
     oa_value_free(notes.failures);
 
+    if (call->is_repeated)
+        return oa__fail_again(err, failure);
     entry.is_canned |= call->is_canned;
     if (entry.is_canned && !entry.source)
         entry.source = "script";

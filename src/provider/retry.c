@@ -11,7 +11,7 @@
 
 static bool is_possible(const oa_error *failure, const oa_cancel *cancel) {
     oa_status status = oa_error_status(failure);
-    return status != OA_ERR_NOMEM && status != OA_ERR_CANCELLED &&
+    return status != OA_ERR_NOMEM && status != OA_ERR_CANCELLED && status != OA_ERR_SUSPENDED &&
            oa_cancel_check(cancel, NULL) == OA_OK;
 }
 
@@ -31,12 +31,14 @@ static uint64_t backoff_ms(const oa_retry_options *policy, uint32_t index, const
 }
 
 static oa_status back_off(const oa_retry_options *policy, uint32_t index, oa_step *view,
-                          const oa_error *failure, const oa_cancel *cancel, oa_error **err) {
+                          const oa_error *failure, const oa__model_call *call, oa_error **err) {
     if (policy->on_retry)
         OA_TRY(oa__error_settle(err, policy->on_retry(view, failure, err)));
+    if (call->route) /* its next attempt waits for a wave in any case */
+        return OA_OK;
     uint64_t own = backoff_ms(policy, index, view, failure);
     uint64_t asked = oa__error_retry_after_ms(failure);
-    return oa_cancel_sleep(cancel, own > asked ? own : asked, err);
+    return oa_cancel_sleep(call->cancel, own > asked ? own : asked, err);
 }
 
 /* If the same model gets another attempt after `index`, this waits for it and sets `*again`. */
@@ -50,7 +52,7 @@ static oa_status prepare_retry(const oa_retry_options *policy, uint32_t index, o
     if (call->kind->correct)
         OA_TRY(call->kind->correct(call, again, err));
     *again = *again || is_wanted(policy, view, failure);
-    return *again ? back_off(policy, index, view, failure, call->cancel, err) : OA_OK;
+    return *again ? back_off(policy, index, view, failure, call, err) : OA_OK;
 }
 
 /* How often to ask for a corrected output is the caller's choice, whichever model answers. */

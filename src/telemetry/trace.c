@@ -91,8 +91,9 @@ static oa_value *notes_of(const tree_span *at) {
     char detached[MAX_TEXT_BYTES];
     (void)snprintf(attempt, sizeof attempt, "attempt %" PRId64, retries + 1);
     (void)snprintf(detached, sizeof detached, "detached trace %s", trace_id ? trace_id : "");
-    return oa_value_pack("[s?, v?, s?, v?, s?]", retries > 0 ? attempt : NULL,
+    return oa_value_pack("[s?, v?, s?, s?, v?, s?]", retries > 0 ? attempt : NULL,
                          attribute(at, "openarmature.reused_from"),
+                         attribute(at, "openarmature.llm.batched") ? "batched" : NULL,
                          trace_id && oa_value_get(at->span, "parent") ? detached : NULL,
                          attribute(at, "openarmature.outcome"),
                          has_ended(at) ? NULL : "unfinished");

@@ -46,11 +46,11 @@ oa_status oa__store_has_metadata(const oa_value *summary, const oa_value *wanted
     return oa__buffer_check(&scratch, err);
 }
 
-/* Asking for the suspended runs is asking which wait for an answer, and an evaluation's take none.
- * Their batch still finds them, by its labels. */
+/* Asking for the suspended runs is asking which wait for an answer, and an evaluation's take none,
+ * nor do those that wait for a vendor. Their batch still finds them, by its labels. */
 static bool takes_no_answer(const oa_value *summary, const oa_run_filter *filter) {
     return filter->status && !filter->labels && has_text(summary, "status", "suspended") &&
-           oa__is_evaluation_run(summary);
+           (oa__is_evaluation_run(summary) || oa__waits_are_for_vendor(summary));
 }
 
 static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {

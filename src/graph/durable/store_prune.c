@@ -9,6 +9,7 @@
 #include "graph/durable/lease.h"
 #include "graph/durable/record.h"
 #include "graph/durable/session_owner.h"
+#include "graph/durable/waits.h"
 
 #include <openarmature/sessions.h>
 
@@ -96,7 +97,8 @@ static oa_status has_changed(oa_store *store, const oa_value *summary, const oa_
 static oa_status consider(const pruning *prune, const oa_value *summary, oa__lease *lease,
                           oa_error **err) {
     const oa_value *run_id = oa_value_get(summary, "run_id");
-    bool waits = oa__record_status(summary) == OA__RUN_SUSPENDED && !oa__is_evaluation_run(summary);
+    bool waits = oa__record_status(summary) == OA__RUN_SUSPENDED &&
+                 !oa__is_evaluation_run(summary) && !oa__waits_are_for_vendor(summary);
     bool spared = !oa_value_string(run_id) || (!prune->filter.status && waits);
     if (!spared)
         OA_TRY(is_row_of_batch(prune->store, summary, &spared, err));

@@ -10,6 +10,8 @@
 #include "graph/durable/child_tree.h"
 #include "graph/durable/record.h"
 
+#include <string.h>
+
 #define REFUSED "suspension_record_invalid"
 
 bool oa__waits_are_inside(const oa_value *suspension) {
@@ -18,6 +20,21 @@ bool oa__waits_are_inside(const oa_value *suspension) {
 
 static const oa_value *id_of(const oa_value *wait) {
     return oa_value_get(wait, "signal_id");
+}
+
+static bool is_for_vendor(const oa_value *wait) {
+    const char *id = oa_value_string(id_of(wait));
+    return id && strncmp(id, OA__VENDOR_WAIT, strlen(OA__VENDOR_WAIT)) == 0;
+}
+
+bool oa__waits_are_for_vendor(const oa_value *record) {
+    return oa__record_status(record) == OA__RUN_SUSPENDED &&
+           is_for_vendor(oa_value_get(record, "suspension"));
+}
+
+static oa_value *if_personal(const oa_value *wait, const void *unused) {
+    (void)unused;
+    return is_for_vendor(wait) ? oa_value_new_null() : oa_value_ref(wait);
 }
 
 /* Only oa__waits_publish() counts them. */
@@ -86,8 +103,7 @@ oa_status oa__waits_list(const oa_value *record, oa_value **out, oa_error **err)
         OA_TRY(oa__tree_walk(record, list_wait, (void *)&list, NULL, err));
     if (suspension && oa_value_count(list) == 0)
         OA_TRY(oa_value_append_take(&list, OA_TEMP(oa__record_awaited_signal(suspension)), err));
-    *out = OA_MOVE(list);
-    return OA_OK;
+    return oa__made(*out = oa__list_convert(list, if_personal, NULL), err);
 }
 
 static oa_status index_wait(oa__tree_path *path, oa_value **child, void *index, oa_error **err) {
@@ -103,6 +119,18 @@ static oa_status index_waits(const oa_value *record, oa_value **index, oa_error 
         return oa__tree_walk(record, index_wait, (void *)index, NULL, err);
     const char *id = oa_value_string(id_of(suspension));
     return oa_value_set(index, id ? id : "", suspension, err);
+}
+
+oa_status oa__waits_for_vendor(const oa_value *record, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) index = NULL;
+    if (oa__record_status(record) == OA__RUN_SUSPENDED)
+        OA_TRY(index_waits(record, &index, err));
+    for (size_t i = 0; i < oa_value_count(index); i++) {
+        const oa_value *wait = oa_value_at(index, i);
+        if (is_for_vendor(wait))
+            OA_TRY(oa_value_put(out, id_of(wait), oa_value_get(wait, "metadata"), err));
+    }
+    return OA_OK;
 }
 
 oa_status oa__waits_include(const oa_value *record, const char *signal_id, bool *found,
@@ -192,7 +220,9 @@ oa_status oa__waits_publish(oa_value **record, oa_value **suspension, oa_error *
     OA_TRY(oa__tree_walk(*record, qualify_id, &self, &tree, err));
     OA_TRY(oa__tree_set(record, tree, err));
     OA_TRY(oa__tree_walk(*record, list_wait, (void *)&list, NULL, err));
-    OA_AUTO(oa_value) summary = summary_of(list);
+    OA_AUTO(oa_value) personal = oa__list_convert(list, if_personal, NULL);
+    OA_TRY(oa__made(personal, err));
+    OA_AUTO(oa_value) summary = summary_of(oa_value_count(personal) > 0 ? personal : list);
     OA_TRY(oa__made(summary, err));
     oa__value_assign(suspension, summary);
     return OA_OK;
@@ -200,14 +230,37 @@ oa_status oa__waits_publish(oa_value **record, oa_value **suspension, oa_error *
 
 /* Answering. */
 
+/* The id of the one wait that a signal without an id can be meant for, or NULL. */
+static const oa_value *only_id(const oa_value *index) {
+    if (oa_value_count(index) == 1)
+        return oa_value_key_at(index, 0);
+    const oa_value *found = NULL;
+    for (size_t i = 0; i < oa_value_count(index); i++) {
+        if (is_for_vendor(oa_value_at(index, i)))
+            continue;
+        if (found)
+            return NULL;
+        found = oa_value_key_at(index, i);
+    }
+    return found;
+}
+
+oa_status oa__waits_check_personal(const oa_value *answers, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(answers); i++)
+        if (is_for_vendor(oa_value_at(answers, i)))
+            return oa__fail_as(err, REFUSED, NULL,
+                               "the run waits for a vendor's batch, which takes no signal: run "
+                               "its batch again to collect the answer");
+    return OA_OK;
+}
+
 /* Gives the options' signals as a map by id, or NULL if there are none or one has no id. An
  * approval names its wait itself. */
 static oa_status name_signals(const oa_invoke_options *options, const oa_value *index,
                               oa_value **out, oa_error **err) {
     const char *id = options->signal_id;
     if (!id)
-        id = oa_value_string(oa_value_count(index) == 1 ? oa_value_key_at(index, 0)
-                                                        : id_of(options->signal));
+        id = oa_value_string(only_id(index) ? only_id(index) : id_of(options->signal));
     *out = oa_value_ref(options->signals);
     return options->signal && id ? oa_value_set(out, id, options->signal, err) : OA_OK;
 }

@@ -9,6 +9,17 @@
 
 #include <openarmature/graph.h>
 
+/* How the id of a wait for a vendor's batch begins. Only the run's batch ends such a wait, so it is
+ * in no list of signals, and a summary has it first only if there is no other. */
+#define OA__VENDOR_WAIT "oa.vendor_batch:"
+
+/* Whether a record or a summary is that of a suspended run which waits for no person. */
+bool oa__waits_are_for_vendor(const oa_value *record);
+/* Gives a map from the id of each wait for a vendor to its metadata, or NULL for none. */
+OA_CHECKED oa_status oa__waits_for_vendor(const oa_value *record, oa_value **out, oa_error **err);
+/* Refuses the answers of oa__waits_answer() if one is to a wait for a vendor. */
+OA_CHECKED oa_status oa__waits_check_personal(const oa_value *answers, oa_error **err);
+
 /* The suspension of a task whose children wait, the first of them for `first`. NULL if memory ran
  * out. */
 oa_value *oa__waits_inside(const oa_value *first);

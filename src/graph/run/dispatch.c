@@ -92,6 +92,8 @@ void oa__dispatch_clear(oa__dispatch *dispatch) {
         oa_error_free(dispatch->finished);
     if (dispatch->paused_state)
         oa_value_free(dispatch->paused_state);
+    if (dispatch->vendor_calls)
+        oa_value_free(dispatch->vendor_calls);
 }
 
 oa_status oa__step_next(oa_step *step, const oa_value *state, const oa_cancel *cancel,

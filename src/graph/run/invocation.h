@@ -26,6 +26,7 @@ typedef struct oa__invocation {
     oa__journal *journal;     /* NULL without a checkpointer */
     oa__session *session;     /* NULL without a session that is stored */
     struct oa_budget *budget; /* that of its options */
+    struct oa__vendor_queue *vendor_queue; /* NULL unless its calls may be batched */
     oa__files files;
     bool keeps_tree; /* its instances and branches keep their own places */
     uint64_t max_steps;
@@ -135,6 +136,7 @@ typedef struct oa__dispatch {
     oa_error *halt;         /* a cancellation, a suspension or a fatal error, latched */
     oa_error *finished;     /* an error of the body that needs no carrier */
     oa_value *paused_state; /* the frame's state, if a suspension changed it */
+    oa_value *vendor_calls; /* the keys of a map: the ids that it has asked a vendor queue for */
 } oa__dispatch;
 
 struct oa_step {

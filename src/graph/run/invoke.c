@@ -206,6 +206,8 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
         OA_TRY(oa__fork_origin(self->graph, options, &self->stored, err));
     if (options->resume) {
         OA_TRY(oa__invoke_hold_run(self, err));
+        if (!self->invocation.vendor_queue)
+            OA_TRY(oa__waits_check_personal(self->answers, err));
         if (!self->answers && oa__record_has_outcome(self->stored))
             return oa__outcome_from_record(self->stored, out, err);
     }
@@ -215,13 +217,15 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
 }
 
 oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input, const oa_invoke_options *options,
-                           oa_value **first_state, oa_outcome **out, oa_error **err) {
+                           struct oa__vendor_queue *vendor_queue, oa_value **first_state,
+                           oa_outcome **out, oa_error **err) {
     *out = NULL;
     __attribute__((cleanup(invoke_call_clear))) oa__invoke_call self = {
         .graph = graph,
         .options = *options,
         .first_state = first_state,
         .invocation = {.graph = graph,
+                       .vendor_queue = vendor_queue,
                        .files = {.allows_paths = options->allow_file_paths == OA_ON,
                                  .outer = oa__current_files.files,
                                  .lock = PTHREAD_MUTEX_INITIALIZER},
@@ -239,5 +243,5 @@ oa_status oa_graph_invoke_sized(oa_graph *graph, const oa_value *input,
     *out = NULL;
     oa_invoke_options known;
     OA_TRY(OA__READ_OPTIONS(known, options, size, err));
-    return oa__graph_invoke(graph, input, &known, NULL, out, err);
+    return oa__graph_invoke(graph, input, &known, NULL, NULL, out, err);
 }

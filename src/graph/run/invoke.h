@@ -25,9 +25,11 @@ typedef struct oa__invoke_call {
     oa__frame frame;
 } oa__invoke_call;
 
-/* oa_graph_invoke(), which also gives the state that it began or went on from, if it did. */
+/* oa_graph_invoke(), which also gives the state that it began or went on from, if it did.
+ * `vendor_queue` and `first_state` may be NULL. */
 OA_CHECKED oa_status oa__graph_invoke(oa_graph *graph, const oa_value *input,
-                                      const oa_invoke_options *options, oa_value **first_state,
+                                      const oa_invoke_options *options,
+                                      struct oa__vendor_queue *vendor_queue, oa_value **first_state,
                                       oa_outcome **out, oa_error **err);
 OA_CHECKED oa_status oa__session_id_check(const char *id, oa_error **err);
 

@@ -47,6 +47,7 @@
     X(DIMENSIONS, OA__KEY_PREFIX "dimensions")            \
     X(PROVIDER_RESPONSE_ID, OA__KEY_PREFIX "response_id") \
     X(REUSED_FROM, OA__KEY_PREFIX "reused_from")          \
+    X(BATCHED, OA__KEY_PREFIX "batched")                  \
     X(TOOL_NAME, OA__KEY_PREFIX "tool_name")              \
     X(TOOL_CALL_ID, OA__KEY_PREFIX "tool_call_id")        \
     X(QUERY_LENGTH, OA__KEY_PREFIX "query_length")        \

@@ -2,6 +2,7 @@
  * calls it through the vendor's table, with a request that has been validated. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "llm/batches/batches.h"
 #include "llm/wires/vendors.h"
 #include "provider/usage.h"
 
@@ -279,6 +280,7 @@ const oa__wire oa__anthropic_wire = {
                /* Later versions drop `temperature` and `top_p`, which §8.2.1 maps. */
                .header = {"anthropic-version", "2023-06-01"}},
     .refusals = refusals,
+    .batches = &oa__anthropic_batches,
     .falls_back_on_tool = true,
     .fit_schema = oa__anthropic_fit_schema,
     .sends_block = sends_block,

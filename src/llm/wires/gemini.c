@@ -2,6 +2,7 @@
  * wire.c calls it through the vendor's table, with a request that has been validated. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "llm/batches/batches.h"
 #include "llm/wires/vendors.h"
 #include "provider/usage.h"
 
@@ -304,6 +305,7 @@ const oa__wire oa__gemini_wire = {
                .version = "v1beta",
                .key_header = "x-goog-api-key"},
     .refusals = refusals,
+    .batches = &oa__gemini_batches,
     .audio_types = "wav, mpeg, aiff, aac, ogg, flac, mp4, webm",
     .sends_block = sends_block,
     .path = path,

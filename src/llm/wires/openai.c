@@ -3,6 +3,7 @@
  * validated. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "llm/batches/batches.h"
 #include "llm/wires/vendors.h"
 #include "provider/usage.h"
 
@@ -321,6 +322,7 @@ const oa__wire oa__openai_wire = {
     .api = "openai",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
     .refusals = refusals,
+    .batches = &oa__openai_batches,
     .audio_types = "wav, mpeg",
     .schema_may_silence_tools = true,
     .fit_schema = oa__openai_fit_schema,

@@ -3,6 +3,7 @@
  * reply's items are kept in its message, under `replay`, and go back with each later turn. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "llm/batches/batches.h"
 #include "llm/wires/vendors.h"
 #include "provider/config.h"
 
@@ -287,6 +288,7 @@ const oa__wire oa__responses_wire = {
     .api = "openai-responses",
     .vendor = {.default_url = "https://api.openai.com", .version = "v1", .path_is_complete = true},
     .refusals = refusals,
+    .batches = &oa__openai_batches,
     .audio_types = "wav, mpeg, mp4, webm, ogg",
     .fit_schema = oa__openai_fit_schema,
     .enforces = oa__openai_is_strict,

@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "base/value/items.h"
+#include "graph/calls/call_entry.h"
 #include "llm/attempt.h"
 #include "llm/history.h"
 #include "llm/schemas.h"
@@ -127,6 +128,8 @@ static oa_status prepare(const connection *self, oa_llm_attempt *attempt, unsign
     call->remedies = remedies;
     out->request = oa_value_ref(oa_llm_attempt_request(attempt));
     oa__refusals_drop_settings(remedies, &out->request);
+    if (attempt->call.route)
+        oa__map_drop(&out->request, "stream");
     const oa_value *tools = oa_value_get(out->request, "tools");
     if (tools)
         oa__map_put(&out->request, "tools", oa__list_convert(tools, with_object_root, NULL));
@@ -168,8 +171,10 @@ static oa_status fetch(const oa__wire *wire, oa__wire_call call, oa__exchange re
     OA_AUTO(oa_value) refusal = NULL;
     call.unfinished = &unfinished;
     request.refusal = &refusal;
-    oa_status status = call.stream ? wire->stream(&call, &request, raw, err)
-                                   : oa__endpoint_call(call.endpoint, &request, raw, err);
+    oa__model_call *asked = &call.attempt->call;
+    oa_status status = asked->route  ? oa__vendor_queue_ask(asked, &request, raw, err)
+                       : call.stream ? wire->stream(&call, &request, raw, err)
+                                     : oa__endpoint_call(call.endpoint, &request, raw, err);
     OA_TRY(note_usage(wire, &call, unfinished, err));
     OA_TRY(note_usage(wire, &call, status ? refusal : *raw, err));
     return status;
@@ -250,6 +255,24 @@ oa_status oa__wire_check_settings(const oa_llm *llm, const oa_value *request, bo
     call.lenient = call.lenient || !is_whole;
     OA_AUTO(oa_value) body = NULL;
     return self->wire->encode(&call, &body, err);
+}
+
+oa_status oa__wire_find_route(const oa__model_layer *model, oa__vendor_route *route,
+                              oa_error **err) {
+    route->provider = oa__model_layer_provider(model);
+    if (route->provider->chat != complete)
+        return oa_fail(err, OA_ERR_UNSUPPORTED, "it is the host's own");
+    const connection *self = route->provider->data;
+    if (oa__endpoint_is_cloud(self->endpoint))
+        return oa_fail(err, OA_ERR_UNSUPPORTED, "it is served by a cloud");
+    route->api = self->wire->batches;
+    route->endpoint = self->endpoint;
+    oa__wire_call call = call_on(self);
+    self->wire->path(&call, &route->path);
+    OA_TRY(oa__buffer_check(&route->path, err));
+    OA_AUTO(oa_value) all =
+        oa_value_pack("[s, s, s]", self->server, route->path.bytes, self->model);
+    return oa__call_key(all, 0, route->id, err);
 }
 
 static oa_status ready(const oa_cancel *cancel, void *data, oa_error **err) {

@@ -5,7 +5,7 @@
 #include "llm/message.h"
 #include "llm/request.h"
 #include "llm/wires/refusals.h"
-#include "provider/endpoint.h"
+#include "provider/batches/vendor_queue.h"
 
 #include <openarmature/sys/llm_provider.h>
 
@@ -26,6 +26,7 @@ typedef struct oa__wire {
     const char *api;
     oa__vendor vendor;
     const oa__refusal_rule *refusals;
+    const oa__batch_api *batches;
     const char *audio_types; /* such as "wav, mpeg" for audio/wav and audio/mpeg; NULL for none */
     bool falls_back_on_tool; /* rather than on the prompt, when the caller has no tools */
     /* Some of its servers force every reply to fit the schema, so that no tool is ever called. */
@@ -62,6 +63,11 @@ OA_CHECKED oa_status oa__wire_open(const oa__wire *wire, const oa_provider_optio
  * is no wire, and unless `is_whole` it passes a required setting that is absent. */
 OA_CHECKED oa_status oa__wire_check_settings(const oa_llm *llm, const oa_value *request,
                                              bool is_whole, oa_error **err);
+
+/* Fills in how the model's calls reach its vendor's batch API, all but the `name`.
+ * OA_ERR_UNSUPPORTED says why they cannot. */
+OA_CHECKED oa_status oa__wire_find_route(const oa__model_layer *model, oa__vendor_route *route,
+                                         oa_error **err);
 
 /* For the mappings. */
 

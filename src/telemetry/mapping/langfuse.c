@@ -110,6 +110,7 @@ static const row generation_rows[] = {
     {OA__KEY_RESPONSE_MODEL, OA__RESPONSE_MODEL},
     {OA__KEY_RESPONSE_ID, OA__RESPONSE_ID},
     {OA__KEY_REUSED_FROM, OA__REUSED_FROM},
+    {OA__KEY_BATCHED, OA__BATCHED},
     {OA__KEY_PROMPT, .members = prompt_members},
     {OA__KEY_PROMPT_GROUP_NAME, OA__PROMPT_GROUP},
     {OA__KEY_TOKEN_BUDGET, .members = budget_members},

@@ -92,6 +92,7 @@ static const row llm_rows[] = {
     {OA "llm.output.tool_calls.ids", OA__TOOL_CALL_IDS},
     {OA "cost", OA__COST},
     {OA "reused_from", OA__REUSED_FROM},
+    {OA "llm.batched", OA__BATCHED},
     {OA "llm.input.messages", .harvest = OA__INPUT_MESSAGES},
     {OA "llm.request.extras", .harvest = OA__LLM_EXTRAS},
     {OA "llm.output.content", .harvest = OA__OUTPUT_CONTENT},

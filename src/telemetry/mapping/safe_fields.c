@@ -32,6 +32,7 @@ static const place places[OA__SAFE_FIELD_COUNT] = {
     [OA__RESPONSE_ID] = {OA_KIND_STRING, {"response_id"}},
     [OA__LATENCY_MS] = {OA_KIND_FLOAT, {"latency_ms"}},
     [OA__REUSED_FROM] = {OA_KIND_STRING, {"reused_from"}},
+    [OA__BATCHED] = {OA_KIND_BOOL, {"batched"}},
     [OA__COST] = {OA_KIND_FLOAT, {"cost"}},
     [OA__INPUT_TOKENS] = {OA_KIND_INT, {"usage", "input_tokens"}},
     [OA__PROMPT_NAME] = {OA_KIND_STRING, {"active_prompt", "name"}},

@@ -47,6 +47,7 @@ typedef enum oa__safe_field {
     OA__RESPONSE_ID,
     OA__LATENCY_MS,
     OA__COST,
+    OA__BATCHED,      /* true if it went through a vendor's batch API */
     OA__REUSED_FROM,  /* "cache" or "replay", if no model was asked */
     OA__INPUT_TOKENS, /* under whichever name the kind of call has for them */
     OA__PROMPT_NAME,
