@@ -4,6 +4,7 @@
 #   make               build/oa and the libraries, optimised
 #   make demo          run the triage example
 #   make test          every test that needs no network; FILTER=regex chooses some
+#   make browser       the page of `oa ui`, in Chromium
 #   make conformance   the specification's fixtures under SPEC; FILTER=glob chooses some, and
 #                      CONFORMANCE_FLAGS holds options of the runner
 #   make interop       tests against real programs, which it installs under OA_PEERS
@@ -52,7 +53,7 @@ NEEDED = build $(if $(filter OFF,$(WITH_POSTGRES)),,postgres) $(if $(filter OFF,
 VERSION = $(shell sed -n 's/^.define OA_VERSION "\(.*\)"/\1/p' include/openarmature/common.h)
 RELEASE = openarmature-c-$(VERSION)
 
-.PHONY: bench-search installable install dist deb packaging abi-library abi abi-record
+.PHONY: browser bench-search installable install dist deb packaging abi-library abi abi-record
 .PHONY: all configure demo test conformance fuzz coverage interop peers bench bench-cluster lint format clean
 .NOTPARALLEL:
 
@@ -74,6 +75,11 @@ test:
 	@$(COMPILE)
 	@ctest --test-dir "$(BUILD)" --parallel $(TEST_JOBS) --output-on-failure --no-tests=error \
 		$(if $(FILTER),--tests-regex '$(FILTER)')
+
+browser: all
+	@scripts/install-packages.sh browser
+	@scripts/install-peers.sh "$$OA_PEERS" browser
+	@NODE_PATH="$$OA_PEERS/browser/node_modules" node --test tests/browser/*.test.mjs
 
 conformance: configure
 	@$(COMPILE) --target conformance schema_suite
@@ -158,6 +164,7 @@ abi-record: abi-library
 
 lint: configure
 	@scripts/install-packages.sh lint
+	@scripts/install-peers.sh "$$OA_PEERS" lint
 	@scripts/lint.sh "$$OA_BUILD"
 
 format:

@@ -10,9 +10,16 @@ pkg_check_modules(OA_HTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
 target_link_libraries(oa PRIVATE PkgConfig::OA_HTTPD)
 set_target_properties(oa PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# The page of `oa trace --html`, as a list of bytes for trace_page.c to include.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS terminal/trace_page.html)
-file(READ terminal/trace_page.html page HEX)
-string(REGEX REPLACE "(..)" "0x\\1,\n" page "${page}")
-file(CONFIGURE OUTPUT trace_page.bytes CONTENT "${page}")
+# The pages of `oa ui` and `oa trace --html`, as the rows of a table for web_files.c to include.
+set(web ${PROJECT_SOURCE_DIR}/web)
+file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE ${web}
+     ${web}/*.html ${web}/*.css ${web}/*.js ${web}/*.svg)
+set(rows "")
+foreach(path ${paths})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web}/${path})
+  file(READ ${web}/${path} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(APPEND rows "{\"${path}\", (const unsigned char[]){${bytes}0}},\n")
+endforeach()
+file(CONFIGURE OUTPUT web_files.rows CONTENT "${rows}")
 target_include_directories(oa PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

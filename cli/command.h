@@ -54,6 +54,7 @@ extern const cli_command cli_search_command;
 extern const cli_command cli_worker_command;
 extern const cli_command cli_serve_command;
 extern const cli_command cli_mcp_command;
+extern const cli_command cli_ui_command;
 extern const cli_command cli_runs_command;
 extern const cli_command cli_trace_command;
 extern const cli_command cli_audit_command;

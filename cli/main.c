@@ -17,6 +17,7 @@ static const cli_command *const commands[] = {
     &cli_prune_command,  &cli_erase_command,  &cli_check_command,  &cli_graph_command,
     &cli_audit_command,  &cli_worker_command, &cli_serve_command,  &cli_init_command,
     &cli_schema_command, &cli_index_command,  &cli_search_command, &cli_mcp_command,
+    &cli_ui_command,
 };
 
 static void print_overview(FILE *stream) {

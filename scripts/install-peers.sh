@@ -1,10 +1,12 @@
 #!/bin/sh
-# Usage: install-peers.sh FOLDER [bench]
+# Usage: install-peers.sh FOLDER [bench | browser | lint]
 # Installs the real programs that `make interop` tests against, unless they are already there:
 # llama/ (llama-server), py/ (Python and its libraries), mlflow/ (an OTLP backend), mcp/ (the
 # MCP SDK for revision 2026-07-28), node/ (a client and two older MCP servers) and sdks/ (the model
 # vendors' clients, and AWS's signer), and prometheus/ (promtool).
 # With `bench`, installs LangGraph instead: langgraph/ (Python) and langgraph-js/.
+# With `browser`, what drives Chromium in `make browser`. With `lint`, ESLint: Debian 12's cannot
+# read `?.`. These versions all run on its Node.js 18.
 set -eu
 
 peers=${1:?usage: install-peers.sh FOLDER}
@@ -52,6 +54,14 @@ install() {
 
 mkdir -p "$peers"
 peers=$(cd "$peers" && pwd)
+if [ "${2:-}" = browser ]; then
+    install browser from_npm playwright-core@1.56.1 axe-core@4.14.1
+    exit
+fi
+if [ "${2:-}" = lint ]; then
+    install lint from_npm eslint@9.39.5 @eslint/js@9.39.5
+    exit
+fi
 if [ "${2:-}" = bench ]; then
     install langgraph from_conda_forge python=3.12 langgraph httpx cffi
     install langgraph-js from_npm_with_sqlite @langchain/langgraph @langchain/core \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: lint.sh BUILD_FOLDER   checks all C, Python and shell
+# Usage: lint.sh BUILD_FOLDER   checks all C, Python, JavaScript and shell
 #        lint.sh --format       formats the C
 set -eu
 
@@ -27,6 +27,10 @@ on_files '*.c *.h' clang-format --dry-run --Werror || status=1
 on_files '*.py' flake8 || status=1
 on_files '*.py :!tests' mypy --strict --cache-dir "$action/mypy" || status=1
 on_files '*.sh .ci/run' shellcheck || status=1
+on_files web/tsconfig.json tsc --project || status=1
+modules=${OA_PEERS:-$action/peers}/lint/node_modules
+export NODE_PATH="$modules" PATH="$modules/.bin:$PATH"
+on_files 'web/*.js tests/browser/*.mjs' eslint --config web/eslint.config.cjs || status=1
 echo "== clang-tidy" >&2
 python3 -B scripts/tidy.py "$action" || status=1
 exit $status

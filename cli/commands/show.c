@@ -1,45 +1,13 @@
 /* `oa show`: prints what a stored run did, step by step. main.c calls it. Unlike a trace, this
  * holds the run's states, prompts and replies. */
 #include "options/stores.h"
+#include "short_history.h"
 #include "terminal/terminal.h"
 #include "terminal/transcript.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    MAX_REPEATED = 50
-};
-
-/* Each call of a conversation has all its messages again, which would make N turns print N². */
-static oa_status shorten_call(oa_value **call, oa_error **err) {
-    size_t repeated = (size_t)cli_int_at(*call, "repeated");
-    if (repeated <= MAX_REPEATED)
-        return OA_OK;
-    OA_AUTO(oa_value) request = oa_value_ref(oa_value_get(*call, "request"));
-    OA_AUTO(oa_value) messages = oa_value_ref(oa_value_get(request, "messages"));
-    OA_TRY(oa_value_slice(&messages, repeated, SIZE_MAX, err));
-    OA_TRY(oa_value_remove(&request, "messages", err));
-    OA_TRY(oa_value_set(&request, "later_messages", messages, err));
-    return oa_value_set(call, "request", request, err);
-}
-
-/* Changes each item of the map's list. */
-static oa_status change_each(oa_value **map, const char *key,
-                             oa_status (*change)(oa_value **, oa_error **), oa_error **err) {
-    OA_AUTO(oa_value) list = oa_value_ref(oa_value_get(*map, key));
-    for (size_t i = 0; i < oa_value_count(list); i++) {
-        OA_AUTO(oa_value) item = oa_value_ref(oa_value_at(list, i));
-        OA_TRY(change(&item, err));
-        OA_TRY(oa_value_set_at(&list, i, item, err));
-    }
-    return list ? oa_value_set(map, key, list, err) : OA_OK;
-}
-
-static oa_status shorten_step(oa_value **step, oa_error **err) {
-    return change_each(step, "calls", shorten_call, err);
-}
 
 /* Keeps only the step that --step names. After a crash, two steps may have one number. */
 static oa_status choose_step(const char *number, oa_value **history, oa_error **err) {
@@ -77,7 +45,7 @@ static oa_status show(const cli_arguments *arguments, int *exit_status, oa_error
     if (number)
         OA_TRY(choose_step(number, &history, err));
     else if (cli_value(arguments, "json"))
-        OA_TRY(change_each(&history, "steps", shorten_step, err));
+        OA_TRY(cli_shorten_history(&history, err));
     if (cli_value(arguments, "json"))
         return cli_print_json(history, err);
     return cli_print_transcript(history, number ? CLI_WHOLE : CLI_FOLDED, err);

@@ -61,7 +61,7 @@ static oa_status read_limit(page *self, oa_error **err) {
                    SERVE_MAX_PAGE_RUNS);
 }
 
-static oa_status read_conditions(const http_request *request, oa_value **where, oa_error **err) {
+oa_status serve_read_conditions(const http_request *request, oa_value **where, oa_error **err) {
     for (size_t i = 0; http_query(request, "where", i); i++) {
         const char *pair = http_query(request, "where", i);
         const char *equals = strchr(pair, '=');
@@ -137,7 +137,7 @@ static oa_status fill(page *self, oa_error **err) {
     const serve_call *call = self->call;
     OA_AUTO(oa_value) where = NULL;
     OA_AUTO(oa_value) last = NULL;
-    OA_TRY(read_conditions(call->request, &where, err));
+    OA_TRY(serve_read_conditions(call->request, &where, err));
     OA_TRY(add_tokens_metadata(call->token, &where, err));
     OA_TRY(read_cursor(self, &last, err));
     bool has_two_names = self->status && !strcmp(self->status, "failed");

@@ -8,6 +8,7 @@
 #include "failure.h"
 #include "repeats/repeats.h"
 #include "streams/stream.h"
+#include "terminal/approval.h"
 
 #include <string.h>
 #include <strings.h>
@@ -126,10 +127,8 @@ static oa_status check_query(const http_request *request, oa_error **err) {
     return OA_OK;
 }
 
-/* Makes `call->unstarted`, which will keep the body. */
-typedef oa_status (*prepare_fn)(serve_call *call, const oa_value *body, oa_error **err);
-
-static oa_status start(serve_call *call, const oa_value *body, prepare_fn prepare, oa_error **err) {
+static oa_status start(serve_call *call, const oa_value *body, serve_prepare_fn prepare,
+                       oa_error **err) {
     bool waits = waits_for_end(call->request);
     bool streams = wants_stream(call->request);
     bool is_repeat = false;
@@ -180,7 +179,7 @@ static oa_status read_ids(const serve_call *call, const oa_value *body, oa_error
     return serve_run_keep(run, own_id, err);
 }
 
-static oa_status read_and_start(http_request *request, prepare_fn prepare, oa_error **err) {
+oa_status serve_read_and_start(http_request *request, serve_prepare_fn prepare, oa_error **err) {
     OA_AUTO(oa_value) body = NULL;
     OA_TRY(serve_read_body(request, &body, err));
     return start(serve_call_of(request), body, prepare, err);
@@ -198,7 +197,7 @@ static oa_status prepare_run(serve_call *call, const oa_value *body, oa_error **
 }
 
 oa_status serve_post_run(http_request *request, oa_error **err) {
-    return read_and_start(request, prepare_run, err);
+    return serve_read_and_start(request, prepare_run, err);
 }
 
 /* Who answers is the token's to say, and never the request's. */
@@ -224,7 +223,7 @@ static oa_status prepare_signals(serve_call *call, const oa_value *signals, oa_e
 }
 
 oa_status serve_post_signals(http_request *request, oa_error **err) {
-    return read_and_start(request, prepare_signals, err);
+    return serve_read_and_start(request, prepare_signals, err);
 }
 
 static oa_status prepare_signal(serve_call *call, const oa_value *signal, oa_error **err) {
@@ -238,7 +237,7 @@ static oa_status prepare_signal(serve_call *call, const oa_value *signal, oa_err
 }
 
 oa_status serve_post_signal(http_request *request, oa_error **err) {
-    return read_and_start(request, prepare_signal, err);
+    return serve_read_and_start(request, prepare_signal, err);
 }
 
 /* The engine would give such a run's outcome again, as if something had been done. */
@@ -247,7 +246,8 @@ static oa_status check_resumable(const oa_value *record, oa_error **err) {
     const char *id = cli_text_at(record, "run_id");
     if (status && !strcmp(status, "completed"))
         return oa_fail(err, OA_ERR_CONFLICT, "run \"%.200s\" has already completed", id);
-    if (status && !strcmp(status, "suspended"))
+    if (status && !strcmp(status, "suspended") &&
+        !cli_has_expired(oa_value_get(record, "suspension")))
         return oa_fail(err, OA_ERR_CONFLICT,
                        "run \"%.200s\" waits for a signal: POST it to /runs/ID/signal", id);
     return OA_OK;

@@ -56,8 +56,11 @@ static oa_status listen_on_port(serve_server *server, oa_error **err) {
     http_options options = {.host = settings->host,
                             .port = settings->port,
                             .tables = settings->tables,
-                            .local_only =
-                                asks_for_token ? NULL : "set OA_SERVE_TOKEN, or give --tokens",
+                            .local_only = asks_for_token && !settings->serves_page
+                                              ? NULL
+                                              : "set OA_SERVE_TOKEN, or give --tokens",
+                            .own_origin_only = settings->serves_page,
+                            .is_quiet = settings->serves_page,
                             .origins = settings->origins,
                             .max_body_bytes = settings->max_body_bytes,
                             .max_connections = settings->max_runs + SERVE_SPARE_CONNECTIONS,
@@ -95,13 +98,26 @@ static void stop_serving(serve_server *server) {
     loop_while(server, has_replies, LAST_REPLIES_MS);
 }
 
+/* A browser keeps what follows the # to itself, so the token is in no request's path. */
+static void announce(const serve_server *server) {
+    const char *url = http_server_url(server->http);
+    if (server->settings.serves_page) {
+        printf("%s/#token=%s\n", url, server->settings.token);
+        (void)fflush(stdout);
+        cli_say("oa: open that address in a browser; Ctrl-C stops the server");
+        return;
+    }
+    for (size_t i = 0; i < server->pipeline_count; i++)
+        cli_say("oa: serving %s on %s", server->pipelines[i].name, url);
+}
+
 static oa_status run(serve_server *server, const oa_cancel *stop, oa_error **err) {
     OA_AUTO(serve_reloader) reloader = NULL;
     OA_AUTO(serve_takeover) takeover = NULL;
     OA_TRY(serve_reloader_start(server, &reloader, err));
-    OA_TRY(serve_takeover_start(server, &takeover, err));
-    for (size_t i = 0; i < server->pipeline_count; i++)
-        cli_say("oa: serving %s on %s", server->pipelines[i].name, http_server_url(server->http));
+    if (!server->settings.serves_page)
+        OA_TRY(serve_takeover_start(server, &takeover, err));
+    announce(server);
     for (uint64_t trimmed_ms = cli_now_ms(); oa_cancel_check(stop, NULL) == OA_OK;) {
         http_server_step(server->http);
         /* Threads take turns at glibc's arenas, and each would keep the most that it ever held. */

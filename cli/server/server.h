@@ -33,6 +33,9 @@ typedef struct serve_settings {
     uint64_t header_timeout_s;
     uint64_t shutdown_timeout_s;
     bool reveal_error_message;
+    /* It serves `oa ui`: only to its own page on this machine, with no access log, and it continues
+     * no run unasked. */
+    bool serves_page;
 } serve_settings;
 
 typedef struct serve_pipeline {

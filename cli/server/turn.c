@@ -83,6 +83,12 @@ oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *
     options.observer_count = 1;
     options.on_accepted = on_accepted;
     options.data = run;
+    /* A batch's row keeps to the batch's budget, whoever continues it. */
+    OA_AUTO(oa_budget) of_batch = NULL;
+    if (options.resume && !options.budget && run->server->store) {
+        OA_TRY(oa_batch_find_budget(run->server->store, options.resume, cancel, &of_batch, err));
+        options.budget = of_batch;
+    }
     /* The turn holds its own failure, and there is none only if memory ran out. */
     oa_status ignored = dispatch(run, &options, NULL);
     (void)ignored;

@@ -160,6 +160,19 @@ OA_API OA_CHECKED oa_status oa_batch_run(oa_batch *batch, oa_value **summary, oa
 OA_API OA_CHECKED oa_status oa_batch_list_results(oa_batch *batch, oa_summary_fn visit, void *data,
                                                   oa_error **err);
 
+/** Streams `{id, output, rows, budget, saved_at, finished}` for each batch in a store, in no order.
+ *  It reads no run, and leaves out evaluations. */
+OA_API OA_CHECKED oa_status oa_batch_list(oa_store *store, oa_summary_fn visit, void *data,
+                                          oa_error **err);
+/** Says how a stored batch stands now, even while another process runs it. It gives those keys,
+ *  `pipeline`, `live`, and the counts, `failures` and `spent` of oa_batch_run(). It has no table to
+ *  read, so a row that cannot run is `pending` until the batch has finished, and then `invalid`.
+ *  @param visit Hears the summary (store.h) of each row's run, with `row`, in the order in which
+ *               they began. May be NULL.
+ *  @return OA_ERR_NOT_FOUND if the store has no such batch. */
+OA_API OA_CHECKED oa_status oa_batch_load(oa_store *store, const char *id, oa_summary_fn visit,
+                                          void *data, oa_value **out, oa_error **err);
+
 /** Gives the budget of the batch that a run is a row of, for the pipeline that continues the run
  *  by itself, as `oa resume` does. The store and `cancel`, if any, must outlive its calls.
  *  @param[out] out Yours. NULL if there is no such run, batch or budget. */

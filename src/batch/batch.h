@@ -94,6 +94,10 @@ typedef struct oa__batch_row {
 #define OA__BATCH_ROW(name) __attribute__((cleanup(oa__batch_row_clear))) oa__batch_row name = {0}
 void oa__batch_row_clear(oa__batch_row *row);
 void oa__batch_counts_clear(oa__batch_counts *counts);
+/* Adds a failed row to its category's group, which keeps the first one's facts. */
+OA_CHECKED oa_status oa__batch_count_failure(oa__batch_counts *counts, const char *category,
+                                             int64_t row, const char *run_id, const char *message,
+                                             oa_error **err);
 
 /* rows.c */
 

@@ -86,6 +86,18 @@ static oa_status read_saved(comparison *self, int64_t row, oa__row_entry *out, o
     return old ? OA_OK : oa_fail(err, OA_ERR_IO, "the store has lost this batch's list of rows");
 }
 
+oa_status oa__row_index_load_runs(const oa__batch_record *saved, oa_value **out, oa_error **err) {
+    __attribute__((cleanup(comparison_clear))) comparison reading = {saved};
+    for (int64_t row = 1; row <= oa_value_int(oa_value_get(saved->entry, "rows")); row++) {
+        oa__row_entry entry;
+        char run_id[OA__BATCH_KEY_SIZE];
+        OA_TRY(read_saved(&reading, row, &entry, err));
+        oa__row_run_id(run_id, saved, &entry);
+        OA_TRY(oa_value_set_take(out, run_id, OA_TEMP(oa_value_new_int(row)), err));
+    }
+    return OA_OK;
+}
+
 static oa_status set_aside(oa__row_index *index, comparison *self, int64_t row, oa__row_entry old,
                            oa_error **err) {
     if (!index->first_change)

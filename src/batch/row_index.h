@@ -43,6 +43,9 @@ void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *sav
 /* False, with nothing written, unless the row's run is a fork. */
 bool oa__row_origin_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
                        const oa__row_entry *entry);
+/* Gives a map from the id of each row's run to the row's number, as the store has them. */
+OA_CHECKED oa_status oa__row_index_load_runs(const oa__batch_record *saved, oa_value **out,
+                                             oa_error **err);
 void oa__row_index_close(oa__row_index *index);
 
 /* `row` counts from 1. */

@@ -127,23 +127,28 @@ static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool
     return *is_due && !is_selected ? oa__batch_selects(batch, metadata, is_due, err) : OA_OK;
 }
 
+oa_status oa__batch_count_failure(oa__batch_counts *counts, const char *category, int64_t row,
+                                  const char *run_id, const char *message, oa_error **err) {
+    category = category ? category : "unknown";
+    OA_AUTO(oa_value) group = oa_value_ref(oa_value_get(counts->failures, category));
+    if (!group)
+        group = oa_value_pack("{s:I, s:s, s:s}", "row", row, "run_id", run_id, "message", message);
+    OA_TRY(oa__made(group, err));
+    oa_value *count = oa_value_new_int(oa_value_int(oa_value_get(group, "count")) + 1);
+    OA_TRY(oa_value_set_take(&group, "count", &count, err));
+    return oa_value_set(&counts->failures, category, group, err);
+}
+
 static oa_status count_failure(oa__batch_counts *counts, const oa__batch_row *row, oa_error **err) {
     const oa_error *problem = row->content.raw.problem;
     const oa_value *error = oa_value_get(row->record, "error");
     const char *category =
         problem ? OA__INVALID_ROW : oa_value_string(oa_value_get(error, "category"));
-    category = category ? category : "unknown";
     counts->invalid += problem != NULL;
-    OA_AUTO(oa_value) group = oa_value_ref(oa_value_get(counts->failures, category));
-    if (!group)
-        group = oa_value_pack("{s:I, s:s, s:s}", "row", row->number, "run_id",
-                              problem ? NULL : row->run_id, "message",
-                              problem ? oa_error_summary(problem)
-                                      : oa_value_string(oa_value_get(error, "message")));
-    OA_TRY(oa__made(group, err));
-    oa_value *count = oa_value_new_int(oa_value_int(oa_value_get(group, "count")) + 1);
-    OA_TRY(oa_value_set_take(&group, "count", &count, err));
-    return oa_value_set(&counts->failures, category, group, err);
+    const char *message =
+        problem ? oa_error_summary(problem) : oa_value_string(oa_value_get(error, "message"));
+    return oa__batch_count_failure(counts, category, row->number, problem ? NULL : row->run_id,
+                                   message, err);
 }
 
 static double text_bytes(const oa_value *value) {

@@ -6,8 +6,6 @@
 
 #include "batch/batch_record.h"
 
-/* In a batch's entry: {name, pipeline, created_at, repeat}, and the figures once it is scored. */
-#define OA__EVALUATION "evaluation"
 /* In `NAME~2`, which is the second evaluation back that had the name. */
 #define OA__EARLIER_MARK '~'
 

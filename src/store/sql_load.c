@@ -7,6 +7,7 @@
 #include "store/rules.h"
 #include "store/sql_history.h"
 
+#include <float.h>
 #include <string.h>
 
 /* A page leaves out any summary above this size, so that its memory has a bound. */
@@ -41,17 +42,19 @@ static const oa__statement PAGE_OF_RECORDS = {
     "SELECT " cursor ", i.invocation_id, i.checksum, " summary ", t.saved_at, t.node_count,"    \
     " t.usage FROM " tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "  \
     OA__SQL_RECORDS_OF("id", "i.number") ")"
-/* The page after the cursor $1, of the runs or invocations with the status $2, or with any. */
+/* The page after the cursor $1, of the runs or invocations with the status $2, or with any, that
+ * were last saved from $3 to $4. One that has lost its records is given, to be reported. */
 #define PAGE(cursor, tables, beyond, direction, condition)                                      \
     {SUMMARIES(cursor, "CASE WHEN length(i.summary) <= "                                        \
                OA__SQL_NUMBER(MAX_PAGED_SUMMARY_BYTES) " THEN i.summary END", tables)           \
-     " WHERE " cursor beyond "$1 AND ($2 IS NULL OR i.status = $2)" condition                   \
+     " WHERE " cursor beyond "$1 AND ($2 IS NULL OR i.status = $2)"                             \
+     " AND (t.id IS NULL OR t.saved_at BETWEEN $3 AND $4)" condition                            \
      " ORDER BY " cursor direction " LIMIT " OA__SQL_NUMBER(OA__SQL_PAGE_ROWS)}
 #define RUNS "oa_runs r JOIN oa_invocations i ON i.number = r.invocation"
 #define TAGGED_RUNS                                                                             \
     "oa_tags g JOIN oa_tags h ON h.run = g.run JOIN oa_runs r ON r.number = g.run"              \
     " JOIN oa_invocations i ON i.number = r.invocation"
-#define HAS_TAGS " AND g.tag = $3 AND h.tag = $4"
+#define HAS_TAGS " AND g.tag = $5 AND h.tag = $6"
 
 static const oa__statement PAGES[] = {
     [0] = PAGE("r.number", RUNS, " > ", "", ""),
@@ -238,12 +241,17 @@ static oa_status summarise(oa__sql_store *store, const oa_value *row, oa_value *
 static oa_status read_page(oa__sql_store *store, const oa_run_filter *filter, int64_t cursor,
                            oa_value **rows, oa_error **err) {
     int64_t tags[2];
+    uint64_t order = filter->flags & (OA_LIST_NEWEST_FIRST | OA_LIST_INVOCATIONS);
+    double from = filter->saved_after != 0 ? filter->saved_after : -FLT_MAX;
+    double to = filter->saved_before != 0 ? filter->saved_before : FLT_MAX;
     if ((filter->flags & OA_LIST_INVOCATIONS) || !oa__sql_filter_tags(filter, tags))
-        return oa__sql_read(store, &PAGES[filter->flags],
-                            oa_value_pack("[I, s]", cursor, filter->status), rows, err);
-    return oa__sql_read(store, &TAGGED_PAGES[filter->flags],
-                        oa_value_pack("[I, s, I, I]", cursor, filter->status, tags[0], tags[1]),
-                        rows, err);
+        return oa__sql_read(store, &PAGES[order],
+                            oa_value_pack("[I, s, f, f]", cursor, filter->status, from, to), rows,
+                            err);
+    return oa__sql_read(
+        store, &TAGGED_PAGES[order],
+        oa_value_pack("[I, s, f, f, I, I]", cursor, filter->status, from, to, tags[0], tags[1]),
+        rows, err);
 }
 
 static oa_status first_cursor(oa__sql_store *store, const oa_run_filter *filter, int64_t *out,

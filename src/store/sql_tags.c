@@ -20,7 +20,7 @@ static const oa__statement SUMMARY = {
     "SELECT invocation_id, checksum, summary FROM oa_invocations WHERE number = $1"};
 
 /* The fields of a record that tags are made from. The last two are maps. */
-static const char *const FIELDS[] = {"status", "session_id", "metadata", "labels"};
+static const char *const FIELDS[] = {"status", "session_id", "graph", "metadata", "labels"};
 
 /* Each text is hashed with the NUL that ends it. */
 static int64_t tag_of(const char *field, const char *key, const char *text) {
@@ -63,6 +63,9 @@ static oa_status add_entries(oa_value **tags, const oa_value *record, const char
 static oa_status tags_of(const oa_value *record, oa_value **tags, oa_error **err) {
     const char *status = oa__record_text(record, "status");
     const char *session_id = oa__record_text(record, "session_id");
+    const char *graph = oa__record_text(record, "graph");
+    if (graph)
+        OA_TRY(add_tag(tags, tag_of("graph", "", graph), err));
     if (is_tagged_status(status))
         OA_TRY(add_tag(tags, tag_of("status", "", status), err));
     if (session_id)
@@ -133,6 +136,8 @@ bool oa__sql_filter_tags(const oa_run_filter *filter, int64_t tags[2]) {
         tags[count++] = tag_of("status", "", filter->status);
     count = choose_entries("metadata", filter->metadata, tags, count);
     count = choose_entries("labels", filter->labels, tags, count);
+    if (count < 2 && filter->graph)
+        tags[count++] = tag_of("graph", "", filter->graph);
     if (count == 1)
         tags[1] = tags[0];
     return count > 0;

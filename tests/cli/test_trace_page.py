@@ -28,7 +28,7 @@ PIPELINE = """
                   target_field: out, error_policy: collect}
 """
 # Follows the page's own script, and acts on it only through its elements.
-DRIVER = """<script>{
+DRIVER = """<script type="module">{
   const find = selector => document.querySelector(selector);
   const all = selector => [...document.querySelectorAll(selector)];
   const names = () => all(".row bdi").map(name => name.textContent);
@@ -61,7 +61,7 @@ class Page(support.CliTest):
 
     def test_needs_nothing_else_and_holds_users_text_only_as_data(self):
         page = self.hostile_page()
-        data = re.search('<script id="trace" type="application/json">(.*?)</script>', page)[1]
+        data = re.search('<script id="trace" type="application/json">(.*?)</script>', page, re.S)[1]
         self.assertNotIn("<", data)
         self.assertEqual(json.loads(data)["run"]["metadata"][HOSTILE], HOSTILE)
         self.assertNotRegex(page.replace(data, ""), r"onerror|\bsrc=|href=|url\(|https?:")

@@ -58,6 +58,11 @@ bool http_is_from_listed_origin(const http_request *request) {
     return false;
 }
 
+static bool is_own(const char *origin, const char *host) {
+    size_t length = strlen("http://");
+    return host && !strncmp(origin, "http://", length) && !strcasecmp(origin + length, host);
+}
+
 /* Any header may be sent, since the vendors' clients add many of their own. */
 static void answer_preflight(http_request *request) {
     char methods[64];
@@ -84,6 +89,8 @@ void http_check_browser(http_request *request) {
         options->refuse(request, HTTP_FORBIDDEN,
                         "this server is for its own machine, so the Host header must be localhost "
                         "or a loopback address");
+    else if (options->own_origin_only && origin && !is_own(origin, http_header(request, "Host")))
+        options->refuse(request, HTTP_FORBIDDEN, "this server answers only its own page");
     else if (listed && request->pattern && !strcmp(request->method, "OPTIONS"))
         answer_preflight(request);
     else if (options->local_only && !strcmp(request->method, "POST") &&

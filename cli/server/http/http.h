@@ -74,6 +74,8 @@ typedef struct http_options {
     /* Nothing else keeps strangers out, so it listens on loopback only, and refuses what a page of
      * another site could send. The text tells a user how to lift that. NULL: no such checks. */
     const char *local_only;
+    bool own_origin_only;    /* refuses a request from any page that it did not serve itself */
+    bool is_quiet;           /* writes no access log */
     const oa_value *origins; /* a list of those whose pages may call it, or of "*" */
     uint64_t max_body_bytes;
     uint64_t max_connections; /* and at most half of the descriptors that the process may open */

@@ -59,6 +59,8 @@ void http_record(http_server *server, const char *client, const http_request *re
                        .status = status};
     uint64_t duration_ms = request ? cli_now_ms() - request->began_ms : 0;
     count(server, &kind, duration_ms);
+    if (server->options.is_quiet)
+        return;
     /* A pipe that nobody reads must not stop the loop. */
     if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 0) {
         server->dropped_lines++;

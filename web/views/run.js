@@ -1,0 +1,126 @@
+// One run: how it stands, what can be done with it, and its steps, timeline and state.
+import {address, changed} from "../address.js";
+import {runPath, send} from "../api.js";
+import {showFields} from "../conversation.js";
+import {h, tag} from "../dom.js";
+import {moment, money, plural, runDuration, tokens} from "../format.js";
+import {form} from "../forms.js";
+import {drawGraph} from "../graph.js";
+import {chips, heading} from "../heading.js";
+import {card, choiceLinks, faint, link, notice, pager, whenLoaded} from "../parts.js";
+import {showFailure} from "../values.js";
+import {Waterfall} from "../waterfall.js";
+import {Progress} from "./progress.js";
+import {runLink, runsWhere, statusTag} from "./runs.js";
+import {stepList} from "./steps.js";
+import {waitList} from "./waits.js";
+
+const TABS = {"": "Steps", "timeline": "Timeline", "state": "State"};
+const LATEST_FORKS = 20;
+
+/** @param {Run} run */
+export const standing = run => run.status === "running" && !run.live ? "interrupted" : run.status;
+
+/**
+ * @param {Visit} visit
+ * @param {Summary} run
+ */
+export const pipelineOf = (visit, run) => visit.pipelines.find(({name}) => name === run.graph);
+
+/**
+ * @param {Visit} visit
+ * @param {Run} run
+ */
+function actions(visit, run) {
+  const status = standing(run), path = runPath(run.run_id);
+  const resume = {label: "Resume", kind: "primary", act: () => send("POST", `${path}/resume?wait=false`, {}).then(() => visit.refresh())};
+  const cancel = {label: "Cancel run", act: async () => {
+    if (confirm(`Cancel the run ${run.run_id}?`)) await send("DELETE", path);
+    visit.refresh();
+  }};
+  const offered = status === "completed" ? [] : status === "running" || status === "suspended" ? [cancel] : [resume];
+  return visit.keep(`actions ${status} ${Boolean(run.path[""])}`, () =>
+    form(null, offered, run.path[""] && h("a", {class: "button", href: address("fork", run.run_id)}, "Fork")));
+}
+
+/**
+ * @param {Visit} visit
+ * @param {Run} run
+ */
+function top(visit, run) {
+  return heading({
+    title: [h("bdi", "", run.graph), statusTag(standing(run)), run.usage?.scripted && tag("note", "scripted")],
+    about: [h("code", "", run.run_id), h("span", "", moment(run.started_at)),
+      run.session_id && link(address("sessions", "", {id: run.session_id}), `Session ${run.session_id}`),
+      run.labels?.batch && link(address("batches", run.labels.batch), "Its batch"), chips(run.metadata, runsWhere)],
+    figures: {"Duration": runDuration(run), "Tokens in / out": tokens(run.usage), "Cost": money(run.usage?.cost)},
+    actions: pipelineOf(visit, run) && actions(visit, run),
+  });
+}
+
+/** @param {Run} run */
+function relatives({run_id: id, forked_from: origin, forks}) {
+  return (origin || forks.length > 0) && card("Forks", h("ul", "relatives",
+    origin && h("li", "", faint("Forked from "), runLink(origin.run_id),
+      h("div", "line", faint(`at ${origin.node}`), link(address("compare", origin.run_id, {with: id}), "Compare"))),
+    forks.slice(-LATEST_FORKS).reverse().map(fork => h("li", "", runLink(fork.run_id),
+      h("div", "line", statusTag(fork.status), faint(`from ${fork.node}`), link(address("compare", id, {with: fork.run_id}), "Compare")))),
+    forks.length > LATEST_FORKS && h("li", "faint", `and ${plural(forks.length - LATEST_FORKS, "earlier fork")}`)));
+}
+
+/**
+ * @param {Visit} visit
+ * @param {Run} run
+ */
+function steps(visit, run) {
+  const chosen = visit.params.get("node"), isLong = run.steps.total > run.steps.size || visit.params.has("status");
+  const graph = drawGraph(pipelineOf(visit, run)?.graph, run.path,
+    {chosen, completed: run.status === "completed", addressOf: node => changed({node: node === chosen ? null : node})});
+  return h("div", "beside",
+    h("div", "stack", card("Path", graph), relatives(run)),
+    h("div", "stack", h("h2", "unseen", "Steps"),
+      (chosen || isLong) && h("div", "toolbar", isLong && choiceLinks("status", {"": "All steps", "failed": "Failed", "suspended": "Waiting"}),
+        chosen && h("a", {"class": "button", "href": changed({node: null}), "aria-label": `Remove the filter ${chosen}`}, chosen, faint("×"))),
+      stepList(visit, run), pager(run.steps)));
+}
+
+/**
+ * Asks for the first spans, and for all if those are not.
+ * @param {Visit} visit
+ * @param {Run} run
+ * @returns {() => Child}
+ */
+function timeline(visit, run) {
+  const path = `${runPath(run.run_id)}/spans`;
+  // A run's last spans are saved a moment after the run itself.
+  const isSettled = !run.live && Date.now() / 1000 > run.last_saved_at + 5;
+  const first = visit.getLater(path, {}, isSettled ? run.last_saved_at : null);
+  return () => whenLoaded(first, ({spans, total}) => {
+    if (!total) return notice("No spans", "The run has only just begun, was killed in its first seconds, or was run by a program that keeps none.");
+    const all = spans.length < total ? visit.getLater(path, {all: 1}, total).value?.spans ?? spans : spans;
+    const waterfall = visit.keep("waterfall", () => new Waterfall());
+    waterfall.show(all, total);
+    return waterfall.element;
+  });
+}
+
+/** @type {View} */
+export async function run(visit) {
+  const {params} = visit, tab = params.get("tab");
+  /** @type {Run} */
+  const shown = await visit.get(runPath(visit.id), {node: params.get("node"), status: params.get("status"), offset: params.get("offset")});
+  const waits = shown.status === "suspended" && waitList(visit, shown, Number(params.get("waits")));
+  const body = tab === "timeline" ? timeline(visit, shown)
+    : tab === "state" ? () => card("State, as last saved", showFields(shown.state ?? {})) : () => steps(visit, shown);
+  const progress = visit.keep("progress", () => new Progress());
+  if (shown.live && pipelineOf(visit, shown)) progress.follow(visit, shown.run_id);
+  const hasEnded = shown.status === "completed" && Date.now() / 1000 > shown.last_saved_at + 5;
+  return {title: `${shown.graph} ${shown.run_id}`, live: !hasEnded, draw: () => [
+    top(visit, shown),
+    shown.error && showFailure(shown.error),
+    standing(shown) === "interrupted" && h("p", "warning", "Whatever was running this has stopped. It can be resumed from its last saved step."),
+    progress.element,
+    waits && card("Waiting for an answer", waits()),
+    choiceLinks("tab", TABS, {kind: "tabs", clears: {node: null, status: null}}),
+    body()]};
+}
