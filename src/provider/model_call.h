@@ -70,10 +70,10 @@ struct oa__model_call {
     bool asked_a_model;              /* for any chunk */
     bool always_cached;              /* whatever the run asks for */
 
-    /* Of the latest request, for batches/vendor_queue.h. The limits layer sets the first two. */
+    /* Of the latest request, for batches/vendor_queue.h. The limits layer sets the last two. */
+    bool is_repeated; /* an earlier run of the step has counted and reported its answer */
     const struct oa__vendor_route *route; /* NULL unless it goes through a vendor's batch */
     double batched_estimate;              /* of its cost there */
-    bool is_repeated; /* an earlier run of the step has counted and reported its answer */
 
     /* For spare.c. Each may be NULL. */
     const oa_value *callers_config;       /* what the caller set over its model's config */

@@ -25,9 +25,10 @@ static oa_status may_go_on(const oa__waves *waves, const char *run_id, const oa_
 
 oa_status oa__waves_signals(const oa__waves *waves, const oa_value *record, oa_value **out,
                             oa_error **err) {
+    if (!waves)
+        return OA_OK;
     OA_AUTO(oa_value) waits = NULL;
-    if (waves)
-        OA_TRY(oa__waits_for_vendor(record, &waits, err));
+    OA_TRY(oa__waits_for_vendor(record, &waits, err));
     for (size_t i = 0; i < oa_value_count(waits); i++) {
         bool is_ready = false;
         OA_TRY(may_go_on(waves, oa_value_string(oa_value_get(record, "run_id")),
