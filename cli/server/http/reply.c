@@ -37,10 +37,13 @@ static void suspend(http_request *request) {
     MHD_suspend_connection(request->connection->handle);
 }
 
+/* Resuming does not make the daemon's descriptor ready, so the reply would wait for a tick. */
 static void wake(http_request *request) {
-    if (request->suspended)
-        MHD_resume_connection(request->connection->handle);
+    if (!request->suspended)
+        return;
     request->suspended = false;
+    MHD_resume_connection(request->connection->handle);
+    event_active(request->server->daemon_ready, EV_READ, 0);
 }
 
 void http_drop(http_request *request) {
