@@ -10,14 +10,15 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
+/* In the order of `oa --help`, which begins with what a newcomer needs first. */
 static const cli_command *const commands[] = {
-    &cli_run_command,    &cli_resume_command, &cli_fork_command,   &cli_chat_command,
-    &cli_batch_command,  &cli_eval_command,   &cli_evals_command,  &cli_diff_command,
-    &cli_runs_command,   &cli_show_command,   &cli_trace_command,  &cli_sessions_command,
-    &cli_prune_command,  &cli_erase_command,  &cli_check_command,  &cli_graph_command,
-    &cli_audit_command,  &cli_worker_command, &cli_serve_command,  &cli_init_command,
-    &cli_schema_command, &cli_index_command,  &cli_search_command, &cli_mcp_command,
-    &cli_ui_command,
+    &cli_init_command,   &cli_run_command,   &cli_show_command,     &cli_fork_command,
+    &cli_resume_command, &cli_chat_command,  &cli_batch_command,    &cli_eval_command,
+    &cli_diff_command,   &cli_evals_command, &cli_index_command,    &cli_search_command,
+    &cli_ui_command,     &cli_serve_command, &cli_mcp_command,      &cli_worker_command,
+    &cli_runs_command,   &cli_trace_command, &cli_sessions_command, &cli_prune_command,
+    &cli_erase_command,  &cli_check_command, &cli_graph_command,    &cli_audit_command,
+    &cli_schema_command,
 };
 
 static void print_overview(FILE *stream) {
@@ -29,7 +30,7 @@ static void print_overview(FILE *stream) {
     fprintf(stream,
             "\nExample:\n  %s\n\n`oa COMMAND --help` describes one command, and `oa --version` "
             "prints the version.\n",
-            commands[0]->example);
+            cli_run_command.example);
 }
 
 static const cli_command *find_command(const char *name) {

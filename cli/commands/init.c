@@ -21,9 +21,11 @@ static oa_status init(const cli_arguments *arguments, int *exit_status, oa_error
         putchar('\n');
     }
     puts("  oa run pipeline.yaml --input @input.json\n"
+         "  oa show\n"
          "  oa run pipeline.yaml --input @input.json --dry-run\n"
          "  oa batch pipeline.yaml cases.csv --output results.csv\n"
          "  oa eval pipeline.yaml cases.csv\n"
+         "To see the runs in a browser, use `oa ui pipeline.yaml`.\n"
          "For a real model, set OPENAI_BASE_URL, MODEL and OPENAI_API_KEY.");
     *exit_status = CLI_EXIT_OK;
     return OA_OK;
