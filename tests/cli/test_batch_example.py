@@ -1,4 +1,4 @@
-"""examples/batch.c runs the README's batch through the library, and `oa` sees what it did."""
+"""examples/batch.c runs the manual's batch through the library, and `oa` sees what it did."""
 import shutil
 import subprocess
 

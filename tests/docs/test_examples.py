@@ -31,6 +31,8 @@ def fits(expected, actual):
 
 
 def checked(command):
+    if "# runs until Ctrl-C" in command:
+        return f'read -r line < <(exec 2>&1; {command}\n) && echo "$line" || exit 1\n'
     stated = re.search(r"# exits with (\d+)", command)
     status = stated[1] if stated else 0
     complaint = shlex.quote(f"expected the exit status {status} from: {command}")
@@ -139,6 +141,7 @@ class Examples(unittest.TestCase):
                      "```yaml\nentry: a\nnodes: {b: {set: {}}}\n```",
                      "```console\n$ false\n$ true\n```",
                      "```console\n$ true  # exits with 3\n```",
+                     "```console\n$ false  # runs until Ctrl-C\n```",
                      "```console\n$ echo one two\none ... three\n```",
                      "```sh\necho one\n```\n```output\none\n```"):
             with self.subTest(page), self.assertRaises(AssertionError):
