@@ -51,8 +51,9 @@ interface Step {
   calls?: Call[]; in_agent?: boolean;
 }
 interface Way { nodes: Record<string, {count: number; status: string}>; edges?: Record<string, Record<string, number>> }
-interface Run extends Summary {
-  live: boolean; state: Fields; steps: Page<Step>; path: Record<string, Way>;
+interface Standing extends Summary { live: boolean }
+interface Run extends Standing {
+  state: Fields; steps: Page<Step>; path: Record<string, Way>;
   forked_from: {run_id: string; node: string} | null; forks: {run_id: string; node: string; status: string}[];
 }
 interface Wait {
@@ -115,7 +116,7 @@ interface Visit {
   keep<Kept>(key: string, make: () => Kept): Kept;
   refresh(): void;
 }
-interface Later<Value> { value?: Value; error?: Error }
+interface Later<Value> { value?: Value; error?: Error; version?: unknown; arrival?: Promise<void> }
 /** `draw` is called only if an answer has changed. A `live` view is loaded again and again. */
 interface Loaded { title: string; live?: boolean; draw(): Child }
 type View = (visit: Visit) => Promise<Loaded>;

@@ -7,7 +7,7 @@ const MIN_REST_MS = 1000;
 // After a request that took long, it rests this many times as long.
 const REST_FACTOR = 4;
 
-/** @typedef {Later<Json> & {body?: string, version?: unknown, restsUntil: number}} Background */
+/** @typedef {Later<Json> & {body?: string, restsUntil: number}} Background */
 
 /** @implements {Visit} */
 export class Stay {
@@ -64,7 +64,7 @@ export class Stay {
     if (entry.restsUntil === Infinity || (version === null ? began < entry.restsUntil : entry.version === version))
       return entry;
     entry.restsUntil = Infinity;
-    request(url, {signal: this.signal}).then(body => {
+    entry.arrival = request(url, {signal: this.signal}).then(body => {
       this.#isStale ||= body !== entry.body || Boolean(entry.error);
       Object.assign(entry, {body, version, value: parseJson(body), error: undefined});
     }, error => {

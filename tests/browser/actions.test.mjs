@@ -24,6 +24,19 @@ graphs:
 entry: each
 nodes: {each: {fan_out: {graph: one, items_field: items, item_field: i, collect_field: note, target_field: out}}}
 `;
+const AGENTS = `
+name: agents
+state: {items: {type: list, default: [7, 8]}, out: {type: list, default: []}}
+models: {m: {model: m, replies: [{when: {role: user}, tool_calls: [{name: pay, arguments: {}}]}, paid]}}
+tools: {pay: {description: Pays., command: [cat], approval: true}}
+graphs:
+  one:
+    state: {i: {type: int, default: 0}, reply: {type: string, default: ""}}
+    entry: act
+    nodes: {act: {agent: {model: m, user: "Pay order {{ i }}.", tools: [pay], into: reply}}}
+entry: each
+nodes: {each: {fan_out: {graph: one, items_field: items, item_field: i, collect_field: reply, target_field: out}}}
+`;
 
 const chunk = (delta, finish) => `data: ${JSON.stringify({choices: [{delta, finish_reason: finish}]})}\n\n`;
 
@@ -43,7 +56,8 @@ test("the page's actions", async t => {
   });
   folder.write("slow.yaml", SLOW.replace("URL", model.url));
   folder.write("many.yaml", MANY);
-  const {address} = await folder.serve(...FILES, "slow.yaml", "many.yaml");
+  folder.write("agents.yaml", AGENTS);
+  const {address} = await folder.serve(...FILES, "slow.yaml", "many.yaml", "agents.yaml");
   const page = await openTab(browser, address);
   const check = (name, body) => t.test(name, async () => {
     await body();
@@ -154,6 +168,15 @@ test("the page's actions", async t => {
     }
     await ends();
     assert.deepEqual(folder.show("many").state.out, ["n0", "n1"]);
+  });
+
+  await check("several calls are each shown with their own conversation, and approved at once", async () => {
+    folder.oa(["run", "agents.yaml", "--id", "agents"]);
+    await page.visit("#/runs/agents", "Approve these 2");
+    assert.deepEqual(await page.locator(".wait [data-role=user] .said").allTextContents(), ["Pay order 7.", "Pay order 8."]);
+    await page.press("Approve these 2, unedited");
+    await ends();
+    assert.deepEqual(folder.show("agents").state.out, ["paid", "paid"]);
   });
 
   await check("a file is uploaded", async () => {

@@ -94,7 +94,7 @@ class Guards(UiTest):
         self.ask("/runs", {}, 400)
         self.ask("/runs/a/signal", {"ok": True}, 404)
         self.ask("/api/runs/a/fork", {"from": "review"}, 404)
-        self.assertEqual(self.get("/runs/a")["status"], "suspended")
+        self.assertEqual(self.get("/runs/a/summary")["status"], "suspended")
 
     def test_refuses_what_it_cannot_serve(self):
         self.refused("this folder has no store yet", "ui")

@@ -17,8 +17,12 @@ import {waitList} from "./waits.js";
 
 const TABS = {"": "Steps", "timeline": "Timeline", "state": "State"};
 const LATEST_FORKS = 20;
+// A run's last spans are saved a moment after the run itself.
+const SETTLING_S = 5;
+// What comes sooner than this is drawn together with the heading.
+const PATIENCE_MS = 300;
 
-/** @param {Run} run */
+/** @param {Standing} run */
 export const standing = run => run.status === "running" && !run.live ? "interrupted" : run.status;
 
 /**
@@ -29,7 +33,7 @@ export const pipelineOf = (visit, run) => visit.pipelines.find(({name}) => name 
 
 /**
  * @param {Visit} visit
- * @param {Run} run
+ * @param {Standing} run
  */
 function actions(visit, run) {
   const status = standing(run), path = runPath(run.run_id);
@@ -39,13 +43,12 @@ function actions(visit, run) {
     visit.refresh();
   }};
   const offered = status === "completed" ? [] : status === "running" || status === "suspended" ? [cancel] : [resume];
-  return visit.keep(`actions ${status} ${Boolean(run.path[""])}`, () =>
-    form(null, offered, run.path[""] && h("a", {class: "button", href: address("fork", run.run_id)}, "Fork")));
+  return visit.keep(`actions ${status}`, () => form(null, offered, h("a", {class: "button", href: address("fork", run.run_id)}, "Fork")));
 }
 
 /**
  * @param {Visit} visit
- * @param {Run} run
+ * @param {Standing} run
  */
 function top(visit, run) {
   return heading({
@@ -85,42 +88,40 @@ function steps(visit, run) {
 }
 
 /**
- * Asks for the first spans, and for all if those are not.
+ * Draws the first spans, and asks for all if those are not.
  * @param {Visit} visit
- * @param {Run} run
- * @returns {() => Child}
+ * @param {string} id
+ * @param {{spans: Span[], total: number}} first
  */
-function timeline(visit, run) {
-  const path = `${runPath(run.run_id)}/spans`;
-  // A run's last spans are saved a moment after the run itself.
-  const isSettled = !run.live && Date.now() / 1000 > run.last_saved_at + 5;
-  const first = visit.getLater(path, {}, isSettled ? run.last_saved_at : null);
-  return () => whenLoaded(first, ({spans, total}) => {
-    if (!total) return notice("No spans", "The run has only just begun, was killed in its first seconds, or was run by a program that keeps none.");
-    const all = spans.length < total ? visit.getLater(path, {all: 1}, total).value?.spans ?? spans : spans;
-    const waterfall = visit.keep("waterfall", () => new Waterfall());
-    waterfall.show(all, total);
-    return waterfall.element;
-  });
+function timeline(visit, id, {spans, total}) {
+  if (!total) return notice("No spans", "The run has only just begun, was killed in its first seconds, or was run by a program that keeps none.");
+  const all = spans.length < total ? visit.getLater(`${runPath(id)}/spans`, {all: 1}, total).value?.spans ?? spans : spans;
+  const waterfall = visit.keep("waterfall", () => new Waterfall());
+  waterfall.show(all, total);
+  return waterfall.element;
 }
 
 /** @type {View} */
 export async function run(visit) {
   const {params} = visit, tab = params.get("tab");
-  /** @type {Run} */
-  const shown = await visit.get(runPath(visit.id), {node: params.get("node"), status: params.get("status"), offset: params.get("offset")});
+  /** @type {Standing} */
+  const shown = await visit.get(`${runPath(visit.id)}/summary`);
+  const isSettled = !shown.live && Date.now() / 1000 > shown.last_saved_at + SETTLING_S;
+  const version = shown.live || (tab === "timeline" && !isSettled) ? null : `${shown.status} ${shown.last_saved_at}`;
+  const content = tab === "timeline" ? visit.getLater(`${runPath(shown.run_id)}/spans`, {}, version)
+    : visit.getLater(runPath(shown.run_id), {node: params.get("node"), status: params.get("status"), offset: params.get("offset")}, version);
   const waits = shown.status === "suspended" && waitList(visit, shown, Number(params.get("waits")));
-  const body = tab === "timeline" ? timeline(visit, shown)
-    : tab === "state" ? () => card("State, as last saved", showFields(shown.state ?? {})) : () => steps(visit, shown);
   const progress = visit.keep("progress", () => new Progress());
   if (shown.live && pipelineOf(visit, shown)) progress.follow(visit, shown.run_id);
-  const hasEnded = shown.status === "completed" && Date.now() / 1000 > shown.last_saved_at + 5;
-  return {title: `${shown.graph} ${shown.run_id}`, live: !hasEnded, draw: () => [
+  await Promise.race([content.arrival, new Promise(resolve => setTimeout(resolve, PATIENCE_MS))]);
+  const isFinal = shown.status === "completed" && isSettled && content.version === version;
+  return {title: `${shown.graph} ${shown.run_id}`, live: !isFinal, draw: () => [
     top(visit, shown),
     shown.error && showFailure(shown.error),
     standing(shown) === "interrupted" && h("p", "warning", "Whatever was running this has stopped. It can be resumed from its last saved step."),
     progress.element,
     waits && card("Waiting for an answer", waits()),
     choiceLinks("tab", TABS, {kind: "tabs", clears: {node: null, status: null}}),
-    body()]};
+    whenLoaded(content, value => tab === "timeline" ? timeline(visit, shown.run_id, value)
+      : tab === "state" ? card("State, as last saved", showFields(value.state ?? {})) : steps(visit, value))]};
 }

@@ -97,6 +97,21 @@ function showWait(visit, run, wait, state) {
 }
 
 /**
+ * Approves the calls that are shown, in one request.
+ * @param {Visit} visit
+ * @param {Summary} run
+ * @param {Wait[]} waits
+ */
+function approveAll(visit, run, waits) {
+  const ids = waits.filter(wait => wait.is_approval && !wait.has_expired).map(wait => wait.signal_id);
+  const answers = Object.fromEntries(ids.map(id => [id, {decision: "approve"}]));
+  return ids.length > 1 && visit.pipelines.some(({name}) => name === run.graph) && h("div", "pager", form(null, [{
+    label: `Approve these ${ids.length}, unedited`,
+    act: () => send("POST", `${runPath(run.run_id)}/signals?wait=false`, answers).then(() => visit.refresh()),
+  }]));
+}
+
+/**
  * Asks for a page of the run's waits.
  * @param {Visit} visit
  * @param {Summary} run
@@ -108,6 +123,7 @@ export function waitList(visit, run, offset) {
   const later = visit.getLater(`${runPath(run.run_id)}/waits`, {offset}, run.last_saved_at);
   return () => whenLoaded(later, ({state, waits: {items, size, total}}) => [
     items.map(wait => showWait(visit, run, wait, state)),
+    approveAll(visit, run, items),
     (total > size || Boolean(offset)) && h("div", "pager", faint(`${count(total)} waits`), offset === undefined
       ? link(address("runs", run.run_id, {waits: size}), "See the rest")
       : [pageButton("Previous", offset > 0 && changed({waits: offset - size})), pageButton("Next", offset + size < total && changed({waits: offset + size}))])]);

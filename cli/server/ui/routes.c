@@ -9,6 +9,7 @@ const http_route ui_routes[] = {
     {"GET", "/api/pipelines", ui_list_pipelines, HTTP_ON_WORKER, SERVE_READ},
     {"GET", "/api/runs", ui_list_runs, HTTP_ON_WORKER, SERVE_READ},
     {"GET", "/api/runs/{id}", ui_get_run, HTTP_ON_WORKER, SERVE_READ},
+    {"GET", "/api/runs/{id}/summary", ui_get_summary, HTTP_ON_WORKER, SERVE_READ},
     {"GET", "/api/runs/{id}/spans", ui_get_spans, HTTP_ON_WORKER, SERVE_READ},
     {"GET", "/api/runs/{id}/waits", ui_get_waits, HTTP_ON_WORKER, SERVE_READ},
     {"GET", "/api/runs/{id}/fork", ui_get_fork_state, HTTP_ON_WORKER, SERVE_READ},

@@ -2,6 +2,7 @@
  * names the handlers. They read the store alone, and so serve a run whose file is not loaded. */
 #include "ui.h"
 
+#include "options/stores.h"
 #include "short_history.h"
 #include "terminal/approval.h"
 
@@ -50,6 +51,24 @@ oa_status ui_get_run(http_request *request, oa_error **err) {
     OA_TRY(page_steps(request, &history, err));
     OA_TRY(oa_value_remove(&history, "signals", err));
     return ui_reply(request, OA_MOVE(history));
+}
+
+/* It reads no history, so the page can show it at once, and ask for it each second. */
+oa_status ui_get_summary(http_request *request, oa_error **err) {
+    static const char *const keys[] = {"run_id", "graph", "status",     "session_id",    "metadata",
+                                       "labels", "usage", "started_at", "last_saved_at", "error"};
+    OA_AUTO(oa_value) record = NULL;
+    OA_AUTO(oa_value) summary = NULL;
+    bool live = false;
+    OA_TRY(cli_load_run(ui_store(request), http_id(request), &record, err));
+    for (size_t i = 0; i < CLI_COUNT(keys); i++)
+        if (oa_value_get(record, keys[i]))
+            OA_TRY(oa_value_set(&summary, keys[i], oa_value_get(record, keys[i]), err));
+    const char *status = cli_text_at(record, "status");
+    if (status && !strcmp(status, "running"))
+        OA_TRY(oa_store_run_is_live(ui_store(request), cli_text_at(record, "run_id"), &live, err));
+    OA_TRY(oa_value_set(&summary, "live", oa_value_new_bool(live), err));
+    return ui_reply(request, OA_MOVE(summary));
 }
 
 /* The first spans can be drawn while the page asks for `all`. */

@@ -16,6 +16,7 @@ oa_status ui_get_file(http_request *request, oa_error **err);
 oa_status ui_list_pipelines(http_request *request, oa_error **err);
 oa_status ui_list_runs(http_request *request, oa_error **err);
 oa_status ui_get_run(http_request *request, oa_error **err);
+oa_status ui_get_summary(http_request *request, oa_error **err);
 oa_status ui_get_spans(http_request *request, oa_error **err);
 oa_status ui_get_waits(http_request *request, oa_error **err);
 oa_status ui_get_fork_state(http_request *request, oa_error **err);
