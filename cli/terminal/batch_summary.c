@@ -34,7 +34,7 @@ static void print_guess(const oa_value *estimate) {
     else
         cli_say("That guesses one call a row, with %" PRId64
                 " tokens of prompt around it and %" PRId64
-                " of reply. After a run with --limit, the estimate is measured.",
+                " of reply. After a run with --limit on a real model, the estimate is measured.",
                 cli_int_at(estimate, "prompt_tokens"), cli_int_at(estimate, "reply_tokens"));
 }
 

@@ -46,7 +46,7 @@ static const char *name_at(const oa_value *known, size_t index) {
 }
 
 /* A name that begins another counts as near, as `timeout` is to `timeout_s`. */
-static const char *nearest(const char *name, const oa_value *known) {
+const char *oa__nearest_name(const char *name, const oa_value *known) {
     size_t allowed = (strlen(name) + 1) / 3;
     size_t best = allowed + 1;
     const char *found = NULL;
@@ -68,7 +68,7 @@ oa_status oa__fail_unknown(const char *what, const char *name, const oa_value *k
                            oa_error **err) {
     OA__BUFFER(advice);
     size_t count = oa_value_count(known);
-    const char *near = nearest(name, known);
+    const char *near = oa__nearest_name(name, known);
     if (near)
         oa__buffer_format(&advice, "; did you mean \"%s\"?", near);
     else if (count == 0)

@@ -33,6 +33,7 @@ static void types_accept_and_refuse_values(void **state) {
         {"{id: int}", "{'v': {'id': 1, 'x': 2}}", "does not declare"},
         {"int", "{}", "field \"v\": it is required"},
         {"int", "{'v': 1, 'w': 2}", "field \"w\": the state does not declare it"},
+        {"int", "{'V': 1}", "does not declare it; did you mean \"v\"?"},
         {"int", "[1]", "expected a map of fields"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

@@ -2,9 +2,13 @@
  * so a state has each field at its declared index. */
 #include "graph/state/state.h"
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/suggest.h"
 #include "base/value/value.h"
+
+#define UNDECLARED "the state does not declare it"
 
 void oa__field_clear(oa__state_field *field) {
     oa_value_free(field->spelling);
@@ -37,7 +41,18 @@ static oa_status invalid(const oa_value *name, const char *fault, oa_error **err
 }
 
 oa_status oa__state_undeclared(const oa_value *name, oa_error **err) {
-    return invalid(name, "the state does not declare it", err);
+    return invalid(name, UNDECLARED, err);
+}
+
+/* Names no field but the nearest, since a remote caller may read this. */
+static oa_status misspelt(const oa__fields *fields, const oa_value *name, oa_error **err) {
+    const char *near = oa__nearest_name(oa_value_string(name), fields->defaults);
+    if (!near)
+        return oa__state_undeclared(name, err);
+    OA__BUFFER(fault);
+    oa__buffer_format(&fault, UNDECLARED "; did you mean \"%.200s\"?", near);
+    OA_TRY(oa__buffer_check(&fault, err));
+    return invalid(name, oa__buffer_text(&fault), err);
 }
 
 oa_status oa__state_set(const oa__fields *fields, oa_value **state, size_t field,
@@ -74,7 +89,7 @@ oa_status oa__state_overlay(const oa__fields *fields, oa_value **state, const oa
         const oa_value *name = oa_value_key_at(entries, i);
         size_t field = oa__fields_find(fields, name);
         if (field == OA__NOT_FOUND)
-            return oa__state_undeclared(name, err);
+            return misspelt(fields, name, err);
         OA_TRY(oa__state_set(fields, state, field, oa_value_at(entries, i), err));
     }
     return OA_OK;
