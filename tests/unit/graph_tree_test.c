@@ -214,6 +214,41 @@ static void a_last_step_that_is_on_record_is_not_repeated(void **state) {
     assert_int_equal(self.finished, 1);
 }
 
+/* A branch's write is merged for the history, and then for the session. Failing the second time
+ * stands for a crash while the session is saved. */
+static oa_status stop_at_the_session(oa_value **value, const oa_value *update, void *data,
+                                     oa_error **err) {
+    if (++((desk *)data)->asked == 2)
+        return oa_fail(err, OA_ERR_NOMEM, "down");
+    oa_value_free(*value);
+    *value = oa_value_ref(update);
+    return OA_OK;
+}
+
+static void an_inline_branch_that_is_on_record_is_not_repeated(void **state) {
+    desk self = {0};
+    OA_AUTO(oa_tool) tool = NULL;
+    assert_ok(oa_tool_new(count_call, &(oa_tool_options){"pay", .data = &self}, &tool, ERR));
+    OA_AUTO(oa_store) sessions = NULL;
+    assert_ok(oa_store_open(OA_STORE_MEMORY, NULL, &sessions, ERR));
+    oa_builder *builder = oa_builder_new("outer");
+    oa_field_options n = {.default_json = "0", .reduce_fn = stop_at_the_session, .data = &self};
+    oa_builder_add_field(builder, "n", "int", &n);
+    oa_builder_add_branches(builder, "all", NULL);
+    oa_builder_add_branch(builder, "all", "pay",
+                          &(oa_branch_options){.call = call_tool, .data = tool});
+    chain(builder, "all", NULL);
+    oa_builder_set_resume_mode(builder, OA_RESUME_TREE);
+    oa_builder_set_session_store(builder, sessions, NULL);
+    OA_AUTO(oa_graph) graph = stored(builder);
+    OA_AUTO(oa_outcome) outcome = NULL;
+    oa_invoke_options options = {.invocation_id = "run", .session_id = "s"};
+    assert_int_equal(invoke_with(graph, "{}", options, &outcome), OA_ERR_NOMEM);
+    assert_ok(answer(graph, NULL, &outcome));
+    assert_json(oa_value_get(oa_outcome_state(outcome), "n"), "7");
+    assert_int_equal(self.finished, 1);
+}
+
 static void waits_work_at_any_depth(void **state) {
     desk self = {0};
     OA_AUTO(oa_graph) graph = deep_graph(&self);
@@ -397,6 +432,7 @@ int main(void) {
     return RUN_TESTS(TEST(siblings_go_on_and_waits_are_answered_in_any_order),
                      TEST(a_failed_run_goes_on_where_each_instance_was),
                      TEST(a_last_step_that_is_on_record_is_not_repeated),
+                     TEST(an_inline_branch_that_is_on_record_is_not_repeated),
                      TEST(waits_work_at_any_depth),
                      TEST(an_expired_wait_refuses_its_signal_and_goes_on_without),
                      TEST(answers_at_once_take_turns_and_each_wait_has_one_winner),

@@ -188,7 +188,7 @@ static oa_status note_child_node(oa__journal *journal, const oa__dispatch *dispa
     return position ? oa__progress_note_position(dispatch->task, &position, err) : OA_OK;
 }
 
-static oa_status add_entry(oa__journal *journal, const oa_value *entry, oa_error **err) {
+oa_status oa__journal_add_entry(oa__journal *journal, const oa_value *entry, oa_error **err) {
     oa_status status = entry ? oa__record_add_recent_step(&journal->record, entry, err) : OA_OK;
     return oa__journal_changed(journal, status, err);
 }
@@ -198,7 +198,7 @@ static oa_status note_for_later(oa__journal *journal, const oa__dispatch *dispat
                                 const oa_value *entry, oa_error **err) {
     const oa__task *task = dispatch->task;
     OA__LOCKED(&journal->lock);
-    OA_TRY(add_entry(journal, entry, err));
+    OA_TRY(oa__journal_add_entry(journal, entry, err));
     if (!task->progress || !journal->invocation->keeps_tree ||
         !(task->ran_tool || task->calls.logged))
         return OA_OK;
@@ -209,7 +209,7 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch,
                            const oa_value *entry, oa_error **err) {
     bool in_instance = dispatch->task->parent != NULL;
     OA__LOCKED(&journal->lock);
-    OA_TRY(add_entry(journal, entry, err));
+    OA_TRY(oa__journal_add_entry(journal, entry, err));
     OA_TRY(oa__journal_changed(journal,
                                in_instance ? note_child_node(journal, dispatch, true, err)
                                            : note_node(journal, dispatch, true, err),

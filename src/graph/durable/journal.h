@@ -53,6 +53,9 @@ OA_CHECKED oa_status oa__journal_finish(oa__journal *journal, const oa__task *ta
 /* Sets `frames` and the states, with the frame before or after its node. */
 OA_CHECKED oa_status oa__journal_place(oa__journal *journal, const oa__frame *frame, bool after,
                                        oa_error **err);
+/* Adds a step's entry for the history, which may be NULL. */
+OA_CHECKED oa_status oa__journal_add_entry(oa__journal *journal, const oa_value *entry,
+                                           oa_error **err);
 /* Passes on the `status` of a change. A failed one may be half made, so it ends the invocation. */
 OA_CHECKED oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error **err);
 /* Returns once the changes so far are saved. It lets go of the lock meanwhile. */

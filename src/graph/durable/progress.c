@@ -438,6 +438,7 @@ static oa_status keep_result(const oa__progress *progress, size_t index, const o
         oa_value_pack("{s:s, s:b, s:v, s:v?}", "state", "completed", "result_is_error",
                       result->is_error, "result", result->value, "extra_outputs", result->extras);
     OA__LOCKED(&journal->lock);
+    OA_TRY(oa__journal_add_entry(journal, result->step, err));
     OA_TRY(oa__journal_changed(journal, put_result(progress, index, instance, err), err));
     return saves ? oa__journal_commit(journal, OA_SAVE_INSTANCE_STEP, err) : OA_OK;
 }

@@ -17,6 +17,7 @@ typedef struct oa__result {
     oa_value *value;  /* NULL until the child has completed */
     oa_value *extras; /* a map by the parent's fields, or NULL */
     bool is_error;
+    const oa_value *step; /* borrowed: an entry for the history, to be noted with it, or NULL */
 } oa__result;
 
 void oa__result_clear(oa__result *result);

@@ -31,7 +31,7 @@ oa__step_start oa__step_log_begin(const oa__dispatch *dispatch);
 /* `state` is the one that the step leaves. `error` is also set if the step suspends. */
 void oa__step_log_end(const oa__dispatch *dispatch, const oa__step_start *start,
                       const oa_value *state, const oa_error *error);
-/* What that would note, or NULL, for a caller that gives it to oa__journal_step(). */
+/* What that would note, or NULL, for a caller that notes it with a place or a result. */
 oa_value *oa__step_log_entry(const oa__dispatch *dispatch, const oa__step_start *start,
                              const oa_value *state, const oa_error *error);
 

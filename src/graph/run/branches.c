@@ -131,6 +131,14 @@ static oa_status track(const oa_step *step, branches *self, oa_error **err) {
     return OA_OK;
 }
 
+static oa_status note_inline(const oa__parallel_plan *plan, size_t index, const oa_value *entry,
+                             oa_error **err) {
+    const branches *self = plan->context;
+    OA__RESULT(result) = {.step = entry};
+    OA_TRY(to_result(&self->items[index], plan->step->dispatch->fields, &result, err));
+    return oa__progress_note_result(plan->progress, index, &result, err);
+}
+
 static oa_status run_branch(const oa__parallel_plan *plan, oa__child *child, size_t index,
                             oa_error **err) {
     branches *self = plan->context;
@@ -201,6 +209,7 @@ oa_status oa__run_branches(oa_step *step, oa_error **err) {
                                   keeps_tree && self.progress.journal ? &self.progress : NULL,
                               .skip = is_skipped,
                               .run = run_branch,
+                              .note_inline = note_inline,
                               .context = &self};
     size_t failed = 0;
     oa_status status = oa__parallel_run(&plan, &failed, err);

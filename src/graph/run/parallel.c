@@ -237,7 +237,8 @@ static oa_status run_graph(oa_step *step, oa_error **err) {
 static oa_status dispatch_child(oa__child *child, const oa__child_def *child_def,
                                 const oa_value *state, const oa_value *signal, oa__writes *out,
                                 oa_error **err) {
-    const oa_step *step = child->group->plan->step;
+    const oa__parallel_plan *plan = child->group->plan;
+    const oa_step *step = plan->step;
     oa__frame *frame = step->dispatch->frame;
     OA__DISPATCH(dispatch) = {.frame = frame,
                               .task = &child->task,
@@ -255,14 +256,23 @@ static oa_status dispatch_child(oa__child *child, const oa__child_def *child_def
     oa_status status = oa__dispatch_run(&dispatch, state, step->attempt, out, err);
     if (status == OA_OK && out->undeclared)
         status = oa__state_undeclared(out->undeclared, err);
+    /* A sibling's save must not show this step as completed, and leave it to be run again. */
+    bool has_result = status == OA_OK && !child_def->graph && plan->progress;
+    OA_AUTO(oa_value) entry = NULL;
     if (dispatch.open.scope || start.state) {
         /* An inline branch is merged later, so it is shown with the state as if it were alone. */
         OA_AUTO(oa_value) alone = oa_value_ref(frame->state);
         bool fits =
             status == OA_OK && oa__writes_merge(out, dispatch.fields, &alone, NULL) == OA_OK;
         oa__attempt_end(&dispatch, fits ? alone : state, *err);
-        oa__step_log_end(&dispatch, &start, fits ? alone : frame->state, *err);
+        const oa_value *shown = fits ? alone : frame->state;
+        if (has_result)
+            entry = oa__step_log_entry(&dispatch, &start, shown, NULL);
+        else
+            oa__step_log_end(&dispatch, &start, shown, *err);
     }
+    if (has_result)
+        return plan->note_inline(plan, child->task.index, entry, err);
     if (child->task.suspension && !child_def->graph)
         OA_TRY(oa__journal_note_pause(&dispatch, err));
     return status;

@@ -18,6 +18,9 @@ typedef struct oa__parallel_plan {
     /* Calls oa__child_run() and keeps the result. If it fails, the whole group does. */
     oa_status (*run)(const struct oa__parallel_plan *plan, oa__child *child, size_t index,
                      oa_error **err);
+    /* With `progress`: notes the result of an inline branch, together with its history's entry. */
+    oa_status (*note_inline)(const struct oa__parallel_plan *plan, size_t index,
+                             const oa_value *entry, oa_error **err);
     void *context;
 } oa__parallel_plan;
 
