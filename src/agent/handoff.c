@@ -7,7 +7,6 @@
 #include "base/value/builders.h"
 #include "graph/events/call.h"
 #include "llm/message.h"
-#include "tool/toolbox.h"
 
 #define TOOL_PREFIX "transfer_to_"
 #define HOLDER_KEY "next_agent"
@@ -288,6 +287,25 @@ static oa_status hand_off(oa_step *step, oa_error **err) {
                                    oa__handoff_target(oa_step_state(step)), "count", count,
                                    "messages", messages);
     return oa_step_write_take(step, OA__HANDOFF_FIELD, &note, err);
+}
+
+oa_status oa__handoffs_check_tools(const oa__handoffs *self, const oa__toolbox *tools,
+                                   oa_error **err) {
+    for (size_t i = 0; self && i < self->tools.count; i++) {
+        const oa_value *name = oa_value_get(oa_value_at(self->offered, i), "name");
+        for (size_t k = 0; k < tools->count; k++) {
+            OA_AUTO(oa_tool) namesake = NULL;
+            if (tools->sources[k].tool)
+                OA_TRY(oa__toolbox_find(&(oa__toolbox){&tools->sources[k], 1}, name, NULL,
+                                        &namesake, err));
+            if (namesake)
+                return oa_fail(
+                    err, OA_ERR_INVALID,
+                    "a model would see both a tool and a handoff as \"%s\"; rename the tool",
+                    oa_value_string(name));
+        }
+    }
+    return OA_OK;
 }
 
 void oa__handoffs_wire(const oa__handoffs *self, oa_builder *builder) {

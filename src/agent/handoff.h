@@ -10,6 +10,8 @@
 #ifndef OA_AGENT_HANDOFF_H
 #define OA_AGENT_HANDOFF_H
 
+#include "tool/toolbox.h"
+
 #include <openarmature/builder.h>
 
 #define OA__HANDOFF_FIELD "_handoff" /* of the enclosing graph, and of the agent's own */
@@ -56,6 +58,9 @@ OA_CHECKED oa_status oa__handoffs_offer(const oa__handoffs *self, oa_value **too
 OA_CHECKED oa_status oa__handoffs_read(const oa__handoffs *self, oa_step *step, oa_value **response,
                                        oa_value **calls, oa_error **err);
 
+/* Refuses a tool that a model would see under the name of a handoff. It asks no MCP server. */
+OA_CHECKED oa_status oa__handoffs_check_tools(const oa__handoffs *self, const oa__toolbox *tools,
+                                              oa_error **err);
 /* For an agent's own graph: adds the field and the node `handoff`, if it has targets. */
 void oa__handoffs_wire(const oa__handoffs *self, oa_builder *builder);
 

@@ -3,7 +3,9 @@
  * nodes for parallel calls and graph tools only if it has such tools. */
 #include "agent/loop.h"
 
+#include "base/error.h"
 #include "graph/build/agent_mark.h"
+#include "provider/failure.h"
 #include "tool/graph.h"
 
 #define TOOL_NODE "tool"
@@ -94,6 +96,15 @@ static bool has_parallel_tool(const oa__toolbox *box) {
     return false;
 }
 
+/* The user wrote no fan-out, so a call fails in the same words as one that is made alone. */
+static oa_status fail_as_the_call(oa_step *step, oa_error **err) {
+    oa_status status = oa_step_next(step, NULL, err);
+    if (status == OA_OK || !oa__error_is(*err, "node_exception") || !oa_error_cause(*err))
+        return status;
+    OA_AUTO(oa_error) instance = OA_MOVE(*err);
+    return oa__fail_again(err, oa_error_cause(instance));
+}
+
 /* A fan-out saves each result as it comes, and merges them in the order of the calls. */
 static oa_status add_parallel(oa_builder *builder, const oa__agent_plan *plan, oa_error **err) {
     OA_AUTO(oa_graph) one_call = NULL;
@@ -105,12 +116,15 @@ static oa_status add_parallel(oa_builder *builder, const oa__agent_plan *plan, o
                                   .target_field = "new_messages",
                                   .concurrency = MAX_PARALLEL_CALLS};
     oa_builder_add_fan_out(builder, PARALLEL_NODE, one_call, &options);
+    OA_AUTO(oa_middleware) unwrapper = oa_middleware_new(fail_as_the_call, NULL, NULL);
+    oa_builder_add_middleware(builder, PARALLEL_NODE, unwrapper);
     oa_builder_add_route_target(builder, TOOL_NODE, PARALLEL_NODE, "calls may overlap");
     add_edge(builder, PARALLEL_NODE, plan, OA__AGENT_MODEL_NODE);
     return OA_OK;
 }
 
 oa_status oa__agent_wire(oa_builder *builder, const oa__agent_plan *plan, oa_error **err) {
+    OA_TRY(oa__handoffs_check_tools(plan->handoffs, &plan->tools, err));
     oa_field_options nothing = {.default_json = "null"};
     oa_field_options growing = {.default_json = "[]", .reducer = oa_reducer_append()};
     oa_builder_add_field(builder, "answer", "any", &nothing);

@@ -177,6 +177,12 @@ class Handoffs(Desk):
                 self.edit(old, new)
                 self.assertRegex(self.refused(message, "check", FILE).err, r"^p\.yaml:\d+:\d+: ")
 
+    def test_a_tool_cannot_have_the_name_of_a_handoff(self):
+        self.desk("", billing="tools: [transfer_to_triage], handoffs: [triage]")
+        self.edit("guarded:", "transfer_to_triage:")
+        refusal = self.refused('a tool and a handoff as "transfer_to_triage"', "check", FILE)
+        self.assertRegex(refusal.err, r"^p\.yaml:\d+:\d+: ")
+
 
 class Wires(Desk):
     """What a server wants of tool calls that its own model did not make."""

@@ -41,6 +41,14 @@ class Parallel(AgentTest):
                          ["call-0", "call-1", "call-2"])
         self.assertEqual(len({each.headers["Idempotency-Key"] for each in self.server.requests}), 3)
 
+    def test_a_failure_that_ends_the_run_names_the_tool(self):
+        messages = []
+        for wanted in (look(1), look(1, 2)):
+            self.lookups(None, *wanted, bind={"id": "{{ meta.tenant }}"})
+            messages.append(self.error()["message"])
+        self.assertIn('failed: tool "look": cannot bind', messages[0])
+        self.assertEqual(messages[1], messages[0])
+
     def test_any_other_call_keeps_its_place(self):
         self.lookups(lambda name: Response(200, f"{name} after {self.paid()}".encode()),
                      *look(1, 2), ("pay", {"amount": 5}), *look(3), ("nothing", {}), *look(4, 5),

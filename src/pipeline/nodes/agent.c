@@ -52,10 +52,12 @@ static oa_status compile(const oa__part *part, const char *name, const oa__agent
                          oa_graph **out, oa_error **err) {
     OA_AUTO(oa_builder) builder = oa_builder_new(name);
     oa__arena_share(part->loader->arena, builder);
-    OA_TRY(oa__agent_wire(builder, plan, err));
+    oa__item *node = oa__yaml_get(part->nodes, name);
+    oa__item *tools = oa__given(oa__given(node, "agent"), "tools");
+    OA_TRY(oa__locate_error(part->loader, tools ? tools : node, oa__agent_wire(builder, plan, err),
+                            err));
     oa__wrappers wrappers = {0};
-    OA_TRY(
-        oa__add_retry(part, oa__given(oa__yaml_get(part->nodes, name), "retry"), &wrappers, err));
+    OA_TRY(oa__add_retry(part, oa__given(node, "retry"), &wrappers, err));
     for (size_t i = 0; i < wrappers.count; i++)
         oa_builder_add_middleware(builder, OA__AGENT_MODEL_NODE, wrappers.items[i]);
     return oa_builder_compile(builder, out, err);
