@@ -34,8 +34,9 @@ typedef enum speaker {
 
 /* The place before a message. Sizes are bytes of text, as oa__text_bytes() counts them. */
 typedef struct place {
-    size_t offset;  /* the size of the messages before it that a cut can leave out */
+    size_t offset;  /* the size of the messages from `start` to it that a cut can leave out */
     size_t request; /* the user's message that a cut here would part from its answer, or NONE */
+    size_t request_size; /* what that message adds to the messages after the cut */
     bool may_cut;
     speaker speaker; /* of the message */
 } place;
@@ -44,10 +45,12 @@ typedef struct view {
     const oa__window *window;
     const oa_llm_request *request;
     size_t count;
-    place *places; /* one more than `count` */
-    size_t task;   /* the first user message if it always stays, or NONE */
-    size_t fixed;  /* the size of what always stays */
-    size_t cut;    /* 0 if nothing is left out */
+    size_t start;   /* the last cut that was noted: a call looks at little before it */
+    size_t opening; /* before `start`, only these first messages can be ones that always stay */
+    place *places;  /* from `start` to `count`, with both */
+    size_t task;    /* the first user message if it always stays, or NONE */
+    size_t fixed;   /* the size of what always stays */
+    size_t cut;     /* 0 if nothing is left out */
     oa_value *summary;
     bool has_gap;
     bool is_news;            /* the next call could not work this cut out */
@@ -80,8 +83,14 @@ static speaker speaker_of(const oa_value *message) {
     return found;
 }
 
+static place *place_at(const view *self, size_t index) {
+    return &self->places[index - self->start];
+}
+
 static bool is_from(const view *self, size_t index, speaker wanted) {
-    return self->places[index].speaker == wanted;
+    if (index < self->start)
+        return speaker_of(message_at(self, index)) == wanted;
+    return place_at(self, index)->speaker == wanted;
 }
 
 static size_t max_bytes(const view *self) {
@@ -102,74 +111,8 @@ static bool always_stays(const view *self, size_t index) {
     return index == self->task || is_from(self, index, SYSTEM);
 }
 
-/* A first message that fills the window stays only for as long as the model is answering it. */
-static size_t find_task(const view *self) {
-    for (size_t i = 0; i < self->count; i++)
-        if (is_from(self, i, USER))
-            return size_at(self, i) <= max_bytes(self) / 4 ? i : NONE;
-    return NONE;
-}
-
-static oa_status measure(view *self, oa_error **err) {
-    self->places = oa__calloc(self->count + 1, sizeof *self->places);
-    OA_TRY(oa__made(self->places, err));
-    for (size_t i = 0; i < self->count; i++)
-        self->places[i].speaker = speaker_of(message_at(self, i));
-    self->task = find_task(self);
-    self->fixed =
-        oa__text_bytes(self->request->tools) + oa__text_bytes(self->request->response_schema);
-    size_t request = NONE;
-    for (size_t i = 0; i < self->count; i++) {
-        bool from_user = is_from(self, i, USER);
-        size_t size = size_at(self, i);
-        size_t movable = always_stays(self, i) ? 0 : size;
-        self->fixed += size - movable;
-        self->places[i + 1].offset = self->places[i].offset + movable;
-        self->places[i].request = from_user ? NONE : request;
-        request = from_user ? i : request;
-    }
-    /* A user's message may stand between a call and its result. */
-    bool result_follows = false;
-    for (size_t i = self->count; i-- > 0;) {
-        bool from_model = is_from(self, i, ASSISTANT);
-        result_follows = !from_model && (result_follows || is_from(self, i, TOOL));
-        self->places[i].may_cut = from_model || (!result_follows && is_from(self, i, USER));
-    }
-    return OA_OK;
-}
-
-/* The size of the messages from `cut` up to `end`, with the request that they answer. */
-static size_t size_between(const view *self, size_t cut, size_t end) {
-    const place *places = self->places;
-    size_t request = places[cut].request;
-    return places[end].offset - places[cut].offset +
-           (request == NONE ? 0 : places[request + 1].offset - places[request].offset);
-}
-
-static size_t overhead(const view *self) {
-    return self->fixed + (self->has_gap ? GAP_BYTES + oa_value_count(self->summary) : 0);
-}
-
-static size_t room_in(const view *self, size_t bytes) {
-    return bytes > overhead(self) ? bytes - overhead(self) : 0;
-}
-
-/* Moves the cut until the messages up to `end` take no more than `room`, or one turn is left. */
-static oa_status cut_to(view *self, size_t room, size_t end, oa_error **err) {
-    size_t cut = self->cut;
-    for (size_t i = cut + 1; i < end && size_between(self, cut, end) > room; i++)
-        if (self->places[i].may_cut && size_between(self, i, end) < size_between(self, cut, end))
-            cut = i;
-    if (cut == self->cut)
-        return OA_OK;
-    if (self->window->summarizer.llm) {
-        OA_TRY(
-            oa__summary_extend(self->window, self->request, self->cut, cut, &self->summary, err));
-        self->is_news = true;
-    }
-    self->cut = cut;
-    self->has_gap = true;
-    return OA_OK;
+static size_t movable_size_at(const view *self, size_t index) {
+    return always_stays(self, index) ? 0 : size_at(self, index);
 }
 
 static int64_t noted_limit(const view *self) {
@@ -190,9 +133,7 @@ static size_t recall(view *self) {
         if (!note || !is_own_note(self, note))
             continue;
         uint64_t kept = (uint64_t)oa_value_int(oa_value_get(note, "kept"));
-        self->cut = kept < i ? i - (size_t)kept : 0;
-        while (self->cut < i && !self->places[self->cut].may_cut)
-            self->cut++;
+        self->start = self->cut = kept < i ? i - (size_t)kept : 0;
         self->summary = oa_value_ref(oa__field_text(note, "summary"));
         self->has_gap = true;
         return i + 1;
@@ -200,8 +141,94 @@ static size_t recall(view *self) {
     return 0;
 }
 
+/* A first message that fills the window stays only for as long as the model is answering it. */
+static void measure_opening(view *self) {
+    size_t first = 0;
+    while (first < self->count && !is_from(self, first, USER))
+        first++;
+    bool stays = first < self->count && size_at(self, first) <= max_bytes(self) / 4;
+    self->task = stays ? first : NONE;
+    self->opening = first < self->start ? first + 1 : self->start;
+    self->fixed =
+        oa__text_bytes(self->request->tools) + oa__text_bytes(self->request->response_schema);
+    for (size_t i = 0; i < self->opening; i++)
+        self->fixed += always_stays(self, i) ? size_at(self, i) : 0;
+}
+
+static size_t request_before(const view *self, size_t index) {
+    while (index-- > 0)
+        if (is_from(self, index, USER))
+            return index;
+    return NONE;
+}
+
+static oa_status measure(view *self, oa_error **err) {
+    self->places = oa__calloc(self->count - self->start + 1, sizeof *self->places);
+    OA_TRY(oa__made(self->places, err));
+    for (size_t i = self->start; i < self->count; i++)
+        place_at(self, i)->speaker = speaker_of(message_at(self, i));
+    measure_opening(self);
+    size_t request = request_before(self, self->start);
+    size_t request_size = request == NONE ? 0 : movable_size_at(self, request);
+    for (size_t i = self->start; i < self->count; i++) {
+        bool from_user = is_from(self, i, USER);
+        size_t movable = movable_size_at(self, i);
+        self->fixed += always_stays(self, i) ? size_at(self, i) : 0;
+        place *here = place_at(self, i);
+        here[1].offset = here->offset + movable;
+        here->request = from_user ? NONE : request;
+        here->request_size = from_user ? 0 : request_size;
+        request = from_user ? i : request;
+        request_size = from_user ? movable : request_size;
+    }
+    /* A user's message may stand between a call and its result. */
+    bool result_follows = false;
+    for (size_t i = self->count; i-- > self->start;) {
+        bool from_model = is_from(self, i, ASSISTANT);
+        result_follows = !from_model && (result_follows || is_from(self, i, TOOL));
+        place_at(self, i)->may_cut = from_model || (!result_follows && is_from(self, i, USER));
+    }
+    return OA_OK;
+}
+
+/* The size of the messages from `cut` up to `end`, with the request that they answer. */
+static size_t size_between(const view *self, size_t cut, size_t end) {
+    const place *first = place_at(self, cut);
+    return place_at(self, end)->offset - first->offset + first->request_size;
+}
+
+static size_t overhead(const view *self) {
+    return self->fixed + (self->has_gap ? GAP_BYTES + oa_value_count(self->summary) : 0);
+}
+
+static size_t room_in(const view *self, size_t bytes) {
+    return bytes > overhead(self) ? bytes - overhead(self) : 0;
+}
+
+/* Moves the cut until the messages up to `end` take no more than `room`, or one turn is left. */
+static oa_status cut_to(view *self, size_t room, size_t end, oa_error **err) {
+    size_t cut = self->cut;
+    for (size_t i = cut + 1; i < end && size_between(self, cut, end) > room; i++)
+        if (place_at(self, i)->may_cut && size_between(self, i, end) < size_between(self, cut, end))
+            cut = i;
+    if (cut == self->cut)
+        return OA_OK;
+    if (self->window->summarizer.llm) {
+        OA_TRY(
+            oa__summary_extend(self->window, self->request, self->cut, cut, &self->summary, err));
+        self->is_news = true;
+    }
+    self->cut = cut;
+    self->has_gap = true;
+    return OA_OK;
+}
+
 static oa_status fit(view *self, oa_error **err) {
-    for (size_t end = recall(self); end <= self->count; end++) {
+    size_t resumed = recall(self);
+    OA_TRY(measure(self, err));
+    while (self->cut + 1 < resumed && !place_at(self, self->cut)->may_cut)
+        self->cut++;
+    for (size_t end = resumed; end <= self->count; end++) {
         bool was_asked = end == self->count || is_from(self, end, ASSISTANT);
         /* A new summary takes room too, so one cut may not be enough. */
         for (size_t before = NONE; was_asked && before != self->cut;) {
@@ -266,8 +293,11 @@ static oa_value *visible_messages(const view *self) {
     if (!self->has_gap && !self->max_result_bytes)
         return oa_value_ref(self->request->messages);
     oa_value *list = oa_value_new_list();
-    size_t request = self->places[self->cut].request;
-    for (size_t i = 0; i < self->cut; i++)
+    size_t request = place_at(self, self->cut)->request;
+    for (size_t i = 0; i < self->opening; i++)
+        if (always_stays(self, i))
+            oa__list_push(&list, as_sent(self, i));
+    for (size_t i = self->start; i < self->cut; i++)
         if (always_stays(self, i))
             oa__list_push(&list, as_sent(self, i));
     if (self->has_gap)
@@ -302,7 +332,6 @@ oa_status oa__window_complete(const oa__window *window, oa__chat_model model,
         return oa__llm_complete_over(model, request, out, err);
     __attribute__((cleanup(view_clear)))
     view self = {window, request, oa_value_count(request->messages)};
-    OA_TRY(measure(&self, err));
     OA_TRY(fit(&self, err));
     OA_AUTO(oa_value) response = NULL;
     OA_AUTO(oa_error) failure = NULL;
