@@ -4,8 +4,10 @@
 
 #include "base/format/zip.h"
 #include "base/memory.h"
+#include "document/docx_numbering.h"
 #include "document/layout.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct reading {
@@ -15,7 +17,13 @@ typedef struct reading {
     size_t skipped_depth;    /* inside an element that is left out */
     size_t span;             /* of the open cell */
     bool in_text;
+    oa__numbering numbering;
+    oa__docx_paragraph paragraph;
 } reading;
+
+static void reading_clear(reading *self) {
+    oa__numbering_clear(&self->numbering);
+}
 
 static bool is(const char *name, const char *wanted) {
     return !strcmp(name, wanted);
@@ -28,8 +36,24 @@ static bool is_left_out(const char *name) {
            is(name, "pPrChange") || is(name, "rPrChange") || is(name, "rt");
 }
 
+static void note_property(oa__docx_paragraph *paragraph, const char *name,
+                          const char **attributes) {
+    char *property = is(name, "pStyle")  ? paragraph->style
+                     : is(name, "numId") ? paragraph->list
+                     : is(name, "ilvl")  ? paragraph->level
+                                         : NULL;
+    const char *value = property ? oa__xml_attribute(attributes, "val") : NULL;
+    if (value && strlen(value) < OA__DOCX_ID_BYTES)
+        (void)snprintf(property, OA__DOCX_ID_BYTES, "%s", value);
+    else if (is(name, "pPr"))
+        *paragraph = (oa__docx_paragraph){0};
+    paragraph->is_deleted |= is(name, "del") || is(name, "moveFrom");
+}
+
 static oa_status start(void *data, const char *name, const char **attributes, oa_error **err) {
     reading *self = data;
+    if (self->skipped_depth == 0)
+        note_property(&self->paragraph, name, attributes);
     if (self->skipped_depth > 0 || is_left_out(name))
         self->skipped_depth++;
     else if (is(name, "t"))
@@ -40,9 +64,6 @@ static oa_status start(void *data, const char *name, const char **attributes, oa
         oa__layout_text(&self->layout, "-", 1);
     else if (is(name, "br") || is(name, "cr") || is(name, "p"))
         oa__layout_gap(&self->layout, OA__GAP_LINE);
-    else if (is(name, "numId"))
-        self->layout.has_bullet =
-            oa__xml_attribute(attributes, "val") && !is(oa__xml_attribute(attributes, "val"), "0");
     else if (is(name, "r"))
         self->layout.is_raised = false;
     else if (is(name, "vertAlign"))
@@ -60,8 +81,10 @@ static oa_status end(void *data, const char *name, oa_error **err) {
     self->in_text = false;
     if (self->skipped_depth > 0) {
         self->skipped_depth--;
+    } else if (is(name, "pPr")) {
+        OA_TRY(oa__numbering_mark(&self->numbering, &self->paragraph, &self->layout, err));
     } else if (is(name, "p") || is(name, "tbl")) {
-        self->layout.has_bullet = false;
+        *self->layout.marker = '\0';
         oa__layout_gap(&self->layout, OA__GAP_PARAGRAPH);
     } else if (is(name, "tc")) {
         oa__layout_end_cell(&self->layout, self->span);
@@ -98,13 +121,18 @@ static oa_status read_relationships(oa__zip *zip, const char *part, oa_value **o
                                   : OA_OK;
 }
 
-static oa_status read_part(oa__zip *zip, const char *part, reading *self, oa_error **err) {
-    static const oa__xml_handlers handlers = {start, end, text};
+static oa_status read_part(oa__zip *zip, const char *part, const char *type, reading *self,
+                           oa_error **err) {
+    static const oa__xml_handlers content = {start, end, text};
+    static const oa__xml_handlers definitions = {.start = oa__numbering_read};
     OA_TRY(oa__made(part, err));
     OA_TRY(oa_cancel_check(self->docx->cancel, err));
     self->unpacked_bytes += oa__zip_part_size(zip, part);
     OA_TRY(oa__unpacked_size_check(self->docx->length, self->unpacked_bytes, err));
-    return oa__zip_read_xml(zip, part, &handlers, self, err);
+    if (!is(type, "numbering") && !is(type, "styles"))
+        return oa__zip_read_xml(zip, part, &content, self, err);
+    return oa__zip_has(zip, part) ? oa__zip_read_xml(zip, part, &definitions, &self->numbering, err)
+                                  : OA_OK;
 }
 
 static oa_status read_related(oa__zip *zip, const oa_value *related, const char *type,
@@ -115,7 +143,7 @@ static oa_status read_related(oa__zip *zip, const oa_value *related, const char 
             continue;
         OA__AUTO(char) part =
             *target == '/' ? oa__strdup(target + 1) : oa__format("word/%s", target);
-        OA_TRY(read_part(zip, part, self, err));
+        OA_TRY(read_part(zip, part, type, self, err));
     }
     return OA_OK;
 }
@@ -131,9 +159,12 @@ oa_status oa__docx_text(const oa__document *docx, oa__buffer *out, oa_error **er
     OA_TRY(read_relationships(
         zip, is_second ? "word/_rels/document2.xml.rels" : "word/_rels/document.xml.rels", &related,
         err));
+    __attribute__((cleanup(reading_clear)))
     reading self = {.layout = {out}, .docx = docx, .span = 1};
+    OA_TRY(read_related(zip, related, "numbering", &self, err));
+    OA_TRY(read_related(zip, related, "styles", &self, err));
     OA_TRY(read_related(zip, related, "header", &self, err));
-    OA_TRY(read_part(zip, body, &self, err));
+    OA_TRY(read_part(zip, body, "document", &self, err));
     OA_TRY(read_related(zip, related, "footnotes", &self, err));
     OA_TRY(read_related(zip, related, "endnotes", &self, err));
     return read_related(zip, related, "footer", &self, err);

@@ -41,12 +41,20 @@ static void load_library(void) {
         xml.xmlInitParser();
 }
 
+typedef struct list {
+    int64_t next;
+    int step; /* 0 if its items have no numbers */
+    char style;
+} list;
+
 typedef struct reading {
     oa__layout layout;
     size_t depth;
     size_t skipped_depth; /* inside an element that is left out */
     size_t open_pres;
-    size_t span; /* of the open cell */
+    size_t span;                       /* of the open cell */
+    list lists[OA__XML_MAX_DEPTH + 1]; /* the first is for an item outside any list */
+    size_t open_lists;
     bool is_too_deep;
 } reading;
 
@@ -72,8 +80,29 @@ static oa__gap gap_around(const xmlChar *name) {
 static const char *attribute(const xmlChar **attributes, const char *name) {
     for (; attributes && *attributes; attributes += 2)
         if (!strcmp((const char *)*attributes, name))
-            return (const char *)attributes[1];
+            return attributes[1] ? (const char *)attributes[1] : "";
     return NULL;
+}
+
+/* A list that counts down from its length, which is not known yet, gets no numbers. */
+static list ordered_list(const xmlChar **attributes) {
+    const char *type = attribute(attributes, "type");
+    const char *first = attribute(attributes, "start");
+    int downward = first ? -1 : 0;
+    return (list){oa__layout_number(first, 1), attribute(attributes, "reversed") ? downward : 1,
+                  *(type ? type : "1")};
+}
+
+static void begin_item(reading *self, const xmlChar **attributes) {
+    list *open = &self->lists[self->open_lists];
+    if (open->step == 0) {
+        oa__layout_mark(&self->layout, OA__BULLET, strlen(OA__BULLET));
+        return;
+    }
+    int64_t number = oa__layout_number(attribute(attributes, "value"), open->next);
+    open->next = number + open->step;
+    oa__layout_mark_number(&self->layout, number, open->style);
+    oa__layout_mark(&self->layout, ". ", 2);
 }
 
 static void start(void *parser, const xmlChar *name, const xmlChar **attributes) {
@@ -82,6 +111,7 @@ static void start(void *parser, const xmlChar *name, const xmlChar **attributes)
     if (++self->depth > OA__XML_MAX_DEPTH) {
         self->is_too_deep = true;
         xml.xmlStopParser(parser);
+        return;
     }
     if (self->skipped_depth > 0 || is_one_of(name, " script style template noscript svg rt ")) {
         self->skipped_depth++;
@@ -91,7 +121,11 @@ static void start(void *parser, const xmlChar *name, const xmlChar **attributes)
         oa__layout_gap(&self->layout, gap_around(name));
     self->layout.is_raised |= is_one_of(name, " sup ");
     self->open_pres += is_one_of(name, " pre ");
-    self->layout.has_bullet |= is_one_of(name, " li ");
+    if (is_one_of(name, " ol ul menu ") && self->open_lists < OA__XML_MAX_DEPTH)
+        self->lists[++self->open_lists] =
+            is_one_of(name, " ol ") ? ordered_list(attributes) : (list){0};
+    if (is_one_of(name, " li "))
+        begin_item(self, attributes);
     if (is_one_of(name, " td th ")) {
         oa__layout_begin_cell(&self->layout);
         self->span = oa__layout_span(attribute(attributes, "colspan"));
@@ -107,7 +141,9 @@ static void end(void *parser, const xmlChar *name) {
     }
     self->open_pres -= self->open_pres > 0 && is_one_of(name, " pre ");
     self->layout.is_raised &= !is_one_of(name, " sup ");
-    self->layout.has_bullet &= !is_one_of(name, " li ");
+    self->open_lists -= self->open_lists > 0 && is_one_of(name, " ol ul menu ");
+    if (is_one_of(name, " li "))
+        *self->layout.marker = '\0';
     if (is_one_of(name, " td th ") && self->layout.open_cells > 0)
         oa__layout_end_cell(&self->layout, self->span);
     if (is_one_of(name, " tr table "))

@@ -65,6 +65,39 @@ class Text(support.CliTest):
             self.read({"a.docx": docx(body, footer=paragraph("Foot"), header=paragraph("Head"))}),
             ["Head\n\n- Pay\t5 & 6\n\na b\t\tc\nd\t\te\n\nEnd\n\nFoot"])
 
+    def test_a_word_document_keeps_the_numbers_of_its_clauses(self):
+        def tags(**values):
+            return "".join(f'<w:{name} w:val="{value}"/>' for name, value in values.items())
+
+        def listed(number, level=0):
+            return f"<w:numPr>{tags(ilvl=level, numId=number)}</w:numPr>"
+
+        levels = "".join(
+            f'<w:lvl w:ilvl="{level}">{tags(start=1, numFmt=form, lvlText=text)}</w:lvl>'
+            for level, (form, text) in enumerate([("upperRoman", "Part %1"), ("decimal", "%1.%2"),
+                                                  ("lowerLetter", "(%3)"), ("bullet", "o")]))
+        numbering = (f'<w:abstractNum w:abstractNumId="7">{levels}</w:abstractNum>'
+                     f'<w:num w:numId="1">{tags(abstractNumId=7)}</w:num>'
+                     f'<w:num w:numId="2">{tags(abstractNumId=7)}<w:lvlOverride w:ilvl="0">'
+                     f"{tags(startOverride=9)}</w:lvlOverride></w:num>")
+        styles = (f'<w:style w:styleId="Head"><w:pPr>{listed(1)}</w:pPr></w:style>'
+                  f'<w:style w:styleId="Own">{tags(basedOn="Head")}</w:style>')
+        expected = [(tags(pStyle="Head"), "Part I "), (listed(1, 1), "I.1 "),
+                    (listed(1, 2), "(a) "), (listed(1, 3), "- "), (listed(1, 2), "(b) "),
+                    (listed(1) + "<w:rPr><w:del/></w:rPr>", ""), (tags(pStyle="Own"), "Part II "),
+                    (listed(1, 1), "II.1 "), (tags(pStyle="Head") + listed(0), ""),
+                    (listed(2), "Part IX "), (listed(2), "Part X ")]
+        body = "".join(f"<w:p><w:pPr>{properties}</w:pPr><w:r><w:t>x</w:t></w:r></w:p>"
+                       for properties, _ in expected)
+        self.assertEqual(self.read({"a.docx": docx(body, numbering=numbering, styles=styles)}),
+                         ["\n\n".join(marker + "x" for _, marker in expected)])
+
+    def test_html_keeps_the_numbers_of_its_lists(self):
+        page = (b"<ol start=3><li>p<ol type=a><li>q<li value=28>r</ol><li>s<ul><li>t</ul>"
+                b"<li></li><li>u</ol><ol reversed start=4 type=I><li>v<li>w</ol>")
+        self.assertEqual(self.read({"a.html": page})[0].replace("\n\n", "\n").split("\n"),
+                         ["3. p", "a. q", "ab. r", "4. s", "- t", "6. u", "IV. v", "III. w"])
+
     def test_a_superscript_adds_no_digits_to_a_number(self):
         runs = [("10", 0), ("1", 1), ("2", 1), (" and 2", 0), ("nd", 1)]
         raised = '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr>'
