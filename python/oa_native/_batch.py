@@ -81,6 +81,28 @@ def _cell(given: Any) -> Any:
     return _cell(as_plain(given))
 
 
+def _checked_cell(given: Any) -> Any:
+    """One that no run can be given, such as bytes, fails only a row that needs it."""
+    try:
+        cell = _cell(given)
+        lib.oa_value_free(to_value(cell))
+        return cell
+    except TypeError as problem:
+        return {"$error": str(problem)}
+    except ValueError as problem:  # whose own words may quote the cell
+        return {"$error": f"its value cannot be given to a run ({type(problem).__name__})"}
+
+
+def _row_value(row: Any) -> Pointer:
+    try:
+        return to_value(_cell(row))
+    except (TypeError, ValueError):
+        cells = row if isinstance(row, dict) else as_plain(row)
+        if not isinstance(cells, dict):
+            raise
+        return to_value({name: _checked_cell(cell) for name, cell in cells.items()})
+
+
 def _rows_of(rows: Any) -> Iterable[Any]:
     if not hasattr(rows, "itertuples"):
         return cast(Iterable[Any], rows)
@@ -182,7 +204,7 @@ def python_next_row(data: Pointer, out: Pointer, err: Pointer) -> Any:
     try:
         for number, row in ffi.from_handle(data).rows:
             try:
-                out[0] = to_value(_cell(row))
+                out[0] = _row_value(row)
             except (TypeError, ValueError) as problem:
                 problem.add_note(f"in row {number}")
                 raise

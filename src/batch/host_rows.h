@@ -8,6 +8,8 @@
 
 /* What messages call them, where they would name the file. */
 #define OA__HOST_ROWS "the table"
+/* A host gives a cell that it has no value for as a map of this key alone, whose text says why. */
+#define OA__HOST_CELL_ERROR "$error"
 
 /* Takes every row from the options' `next_row`, and loads them as oa__table_load() would JSON
  * Lines. So a row's line is its number. */

@@ -218,6 +218,7 @@ oa_status oa__batch_input_load(oa__batch_input *table, const char *path,
     if (!path == !options->next_row)
         return oa_fail(err, OA_ERR_INVALID, "give either the path of the rows or `next_row`");
     OA_TRY(oa__made(table->path = oa__strdup(path ? path : OA__HOST_ROWS), err));
+    table->is_from_host = !path;
     if (!path)
         return name_table(table, oa__host_rows_load(&table->file, options, err), err);
     oa__table_options loading = {options->encoding, options->sheet, output};
@@ -283,10 +284,15 @@ void oa__input_row_clear(oa__input_row *row) {
 static oa_status check_has_value(const oa__batch_input *table, const oa__table_row *row,
                                  const oa_value *index, oa_error **err) {
     oa__cell_kind kind = kind_at(table, row, index);
+    const oa_value *cell = cell_at(table, row, index);
+    const char *why = oa_value_string(oa_value_get(cell, OA__HOST_CELL_ERROR));
+    if (table->is_from_host && why && oa_value_count(cell) == 1)
+        return oa_fail(err, OA_ERR_INVALID, "column \"%.80s\": %.200s", column_name(table, index),
+                       why);
     if (kind == OA__CELL_ERROR)
         return oa_fail(err, OA_ERR_INVALID,
                        "column \"%.80s\": the sheet shows the error %.20s there",
-                       column_name(table, index), oa_value_string(cell_at(table, row, index)));
+                       column_name(table, index), oa_value_string(cell));
     if (kind == OA__CELL_FORMULA)
         return oa_fail(err, OA_ERR_INVALID,
                        "column \"%.80s\": its formula was never computed: open the workbook in a "

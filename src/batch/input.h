@@ -17,6 +17,7 @@ typedef struct oa__batch_input {
     /* In place of a file: a list of {input, metadata, labels}, and the index of the next. */
     oa_value *given;
     size_t next_given;
+    bool is_from_host; /* see host_rows.h */
 } oa__batch_input;
 
 typedef struct oa__input_row {

@@ -344,8 +344,12 @@ class Tables(Case):
         rows = [{"n": decimal.Decimal(2), "unused": float("inf")}, {"n": float("inf")}]
         pipeline = self.pipeline(DOUBLE, functions=[double])
         self.assertEqual(pipeline.batch(rows).outputs, [{"twice": 4}, {}])
+        batch = pipeline.batch([{"n": 1, "photo": b"\xff", "name": "\ud800"}, {"n": b"2"},
+                                {"n": [object()]}])
+        self.assertEqual(batch.outputs, [{"twice": 2}, {}, {}])
+        self.assertIn('column "n": a value of the type bytes', batch.results[1]["error"]["message"])
         with self.assertRaises(TypeError) as caught:
-            pipeline.batch([*rows, {"n": object()}])
+            pipeline.batch([*rows, object()])
         self.assertEqual(caught.exception.__notes__, ["in row 3"])
 
     def test_a_data_frame_with_gaps(self):
