@@ -46,12 +46,25 @@ static oa_status consider(const oa_value *summary, void *data, oa_error **err) {
     return live ? OA_OK : oa_value_append(&self->found, summary, err);
 }
 
+/* By the label, so that the store's index passes over the expired rows of a batch. */
+static oa_status find_expired(serve_takeover *self, const char *label, oa_error **err) {
+    OA_AUTO(oa_value) labels = oa_value_pack("{s:s}", SERVE_LABEL, label);
+    OA_TRY(cli_made(labels, err));
+    oa_run_filter filter = {.labels = labels, .flags = OA_LIST_EXPIRED};
+    return oa_store_list(self->server->store, &filter, consider, self, err);
+}
+
+static oa_status find_all(serve_takeover *self, oa_error **err) {
+    OA_TRY(oa_store_list(self->server->store, &(oa_run_filter){.status = "running"}, consider, self,
+                         err));
+    OA_TRY(find_expired(self, "true", err));
+    return find_expired(self, "false", err);
+}
+
 static void look(void *data) {
     serve_takeover *self = data;
-    const oa_run_filter filters[] = {{.status = "running"}, {.flags = OA_LIST_EXPIRED}};
-    for (size_t i = 0; i < sizeof filters / sizeof *filters; i++)
-        if (oa_store_list(self->server->store, &filters[i], consider, self, &self->error) != OA_OK)
-            return;
+    oa_status kept = find_all(self, &self->error);
+    (void)kept;
 }
 
 static oa_status start(serve_takeover *self, const oa_value *summary, size_t *started,

@@ -156,12 +156,17 @@ OA_CHECKED oa_status oa__sql_replay(oa__sql_store *store, oa__sql_query_fn query
 
 /* Tags (sql_tags.c), which find the runs that may match a filter. */
 
+/* Above every hash. */
+#define OA__SQL_FIRST_EXPIRY_TAG 4294967296
+
 /* Replaces a run's tags. `old` and `record` are records or summaries, and either may be NULL. */
 OA_CHECKED oa_status oa__sql_retag(oa__sql_store *store, int64_t run, const oa_value *old,
                                    const oa_value *record, oa_error **err);
 /* The same, where `old` is the stored summary of the invocation with this number. */
 OA_CHECKED oa_status oa__sql_retag_stored(oa__sql_store *store, int64_t run, int64_t invocation,
                                           const oa_value *record, oa_error **err);
+/* The tag of a run whose first wait expires at that time. A later time has no lower a tag. */
+int64_t oa__sql_expiry_tag(double time_s);
 /* Gives two tags, perhaps the same, that every run which matches has. False if there are none. */
 bool oa__sql_filter_tags(const oa_run_filter *filter, int64_t tags[2]);
 

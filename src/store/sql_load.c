@@ -2,6 +2,7 @@
  * by one statement, and so is seen as it was at one moment. */
 #include "store/sql.h"
 
+#include "base/clock.h"
 #include "store/calls/sql_calls.h"
 #include "store/delta.h"
 #include "store/rules.h"
@@ -55,6 +56,10 @@ static const oa__statement PAGE_OF_RECORDS = {
     "oa_tags g JOIN oa_tags h ON h.run = g.run JOIN oa_runs r ON r.number = g.run"              \
     " JOIN oa_invocations i ON i.number = r.invocation"
 #define HAS_TAGS " AND g.tag = $5 AND h.tag = $6"
+#define HAS_EXPIRED                                                                             \
+    " AND r.number IN (SELECT e.run FROM oa_tags e CROSS JOIN oa_tags g CROSS JOIN oa_tags h"   \
+    " WHERE g.run = e.run AND h.run = e.run" HAS_TAGS                                           \
+    " AND e.tag BETWEEN " OA__SQL_NUMBER(OA__SQL_FIRST_EXPIRY_TAG) " AND $7)"
 
 static const oa__statement PAGES[] = {
     [0] = PAGE("r.number", RUNS, " > ", "", ""),
@@ -65,6 +70,9 @@ static const oa__statement PAGES[] = {
 static const oa__statement TAGGED_PAGES[] = {
     [0] = PAGE("g.run", TAGGED_RUNS, " > ", "", HAS_TAGS),
     [OA_LIST_NEWEST_FIRST] = PAGE("g.run", TAGGED_RUNS, " < ", " DESC", HAS_TAGS)};
+static const oa__statement EXPIRED_PAGES[] = {
+    [0] = PAGE("r.number", RUNS, " > ", "", HAS_EXPIRED),
+    [OA_LIST_NEWEST_FIRST] = PAGE("r.number", RUNS, " < ", " DESC", HAS_EXPIRED)};
 static const oa__statement NUMBER_OF_RUN = {"SELECT number FROM oa_runs WHERE run_id = $1"};
 static const oa__statement ONE_SUMMARY = {
     SUMMARIES("i.number", "i.summary", "oa_invocations i") " WHERE i.invocation_id = $1"};
@@ -248,6 +256,13 @@ static oa_status read_page(oa__sql_store *store, const oa_run_filter *filter, in
         return oa__sql_read(store, &PAGES[order],
                             oa_value_pack("[I, s, f, f]", cursor, filter->status, from, to), rows,
                             err);
+    if (filter->flags & OA_LIST_EXPIRED) {
+        double now_s = (double)oa__wall_clock_ns() / (double)OA__NS_PER_S;
+        return oa__sql_read(store, &EXPIRED_PAGES[order],
+                            oa_value_pack("[I, s, f, f, I, I, I]", cursor, filter->status, from, to,
+                                          tags[0], tags[1], oa__sql_expiry_tag(now_s)),
+                            rows, err);
+    }
     return oa__sql_read(
         store, &TAGGED_PAGES[order],
         oa_value_pack("[I, s, f, f, I, I]", cursor, filter->status, from, to, tags[0], tags[1]),

@@ -2,14 +2,18 @@
  * and migrating keep it, inside their transactions, and listing asks it.
  *
  * A tag is a hash of one fact about a run's latest record, so the index holds no user's text. It
- * assumes that whoever lists checks each summary against the filter, since hashes may collide. */
+ * assumes that whoever lists checks each summary against the filter, since hashes may collide.
+ * The tags above all hashes are the seconds in which waits expire, so a range finds the expired. */
 #include "store/sql.h"
 
 #include "base/format/json.h"
 #include "base/memory.h"
+#include "base/value/builders.h"
 #include "base/value/value.h"
 #include "store/rules.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -19,8 +23,9 @@ static const oa__statement DELETE_ALL = {"DELETE FROM oa_tags WHERE run = $1"};
 static const oa__statement SUMMARY = {
     "SELECT invocation_id, checksum, summary FROM oa_invocations WHERE number = $1"};
 
-/* The fields of a record that tags are made from. The last two are maps. */
-static const char *const FIELDS[] = {"status", "session_id", "graph", "metadata", "labels"};
+/* The fields of a record that tags are made from. */
+static const char *const FIELDS[] = {"status",   "session_id", "graph",
+                                     "metadata", "labels",     "suspension"};
 
 /* Each text is hashed with the NUL that ends it. */
 static int64_t tag_of(const char *field, const char *key, const char *text) {
@@ -29,14 +34,18 @@ static int64_t tag_of(const char *field, const char *key, const char *text) {
     return (int64_t)crc32_z(tag, (const Bytef *)text, strlen(text) + 1);
 }
 
+int64_t oa__sql_expiry_tag(double time_s) {
+    return OA__SQL_FIRST_EXPIRY_TAG + (int64_t)fmin(fmax(time_s, 0), 1e15);
+}
+
 /* Nearly every run ends as completed, so a tag for that would narrow nothing. */
 static bool is_tagged_status(const char *status) {
     return status && strcmp(status, "completed") != 0;
 }
 
 static oa_status add_tag(oa_value **tags, int64_t tag, oa_error **err) {
-    char key[sizeof "4294967295"];
-    (void)snprintf(key, sizeof key, "%u", (unsigned)tag);
+    char key[sizeof "9223372036854775807"];
+    (void)snprintf(key, sizeof key, "%" PRId64, tag);
     return oa_value_set_take(tags, key, OA_TEMP(oa_value_new_int(tag)), err);
 }
 
@@ -64,6 +73,9 @@ static oa_status tags_of(const oa_value *record, oa_value **tags, oa_error **err
     const char *status = oa__record_text(record, "status");
     const char *session_id = oa__record_text(record, "session_id");
     const char *graph = oa__record_text(record, "graph");
+    const oa_value *expires_at = oa__field(oa_value_get(record, "suspension"), "expires_at");
+    if (expires_at && status && !strcmp(status, "suspended"))
+        OA_TRY(add_tag(tags, oa__sql_expiry_tag(oa_value_float(expires_at)), err));
     if (graph)
         OA_TRY(add_tag(tags, tag_of("graph", "", graph), err));
     if (is_tagged_status(status))

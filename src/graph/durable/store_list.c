@@ -99,9 +99,8 @@ static oa_status list_runs(oa_store *store, run_listing *listing, oa_error **err
         return oa_fail(err, OA_ERR_UNSUPPORTED, "the filter has a flag that this version lacks");
     if (filter->after && (filter->flags & OA_LIST_INVOCATIONS))
         return oa_fail(err, OA_ERR_INVALID, "only a listing of runs can begin after a run");
-    /* A backend knows nothing of expiry, but may have an index of statuses. */
+    /* A backend may ignore expiry, and yet have an index of statuses. */
     oa_run_filter asked = *filter;
-    asked.flags &= ~(uint64_t)OA_LIST_EXPIRED;
     if (filter->flags & OA_LIST_EXPIRED && !filter->status)
         asked.status = "suspended";
     OA_AUTO(oa_error) raised = NULL;
