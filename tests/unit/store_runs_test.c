@@ -216,6 +216,25 @@ static void a_listing_goes_on_after_a_run_that_it_need_not_select(void **state) 
                  OA_ERR_NOT_FOUND, NULL, "gone");
 }
 
+#define WAITS_UNTIL(time) \
+    "'status': 'suspended', 'suspension': {'signal_id': 'go', 'expires_at': " #time "}"
+
+static void expired_runs_are_listed_until_they_go_on(void **state) {
+    OA_AUTO(oa_store) store = store_of_three_runs();
+    OA_AUTO(oa_value) served = json("{'served': 'true'}");
+    assert_ok(save_record(store, "d", "d", 1, OA_SAVE_CLAIM, "{" WAITS_UNTIL(20.5) "}"));
+    assert_ok(save_record(store, "e", "e", 1, OA_SAVE_CLAIM, "{" WAITS_UNTIL(1e300) "}"));
+    assert_ok(save_record(store, "f", "f", 1, OA_SAVE_CLAIM,
+                          "{'labels': {'served': true}, " WAITS_UNTIL(10) "}"));
+    assert_listed(store, "['d', 'f']", .flags = OA_LIST_EXPIRED);
+    assert_listed(store, "['f', 'd']", .flags = OA_LIST_EXPIRED | OA_LIST_NEWEST_FIRST);
+    assert_listed(store, "['f']", .flags = OA_LIST_EXPIRED, .labels = served);
+    assert_ok(save_record(store, "d", "d", 2, OA_SAVE_CLAIM, "{" WAITS_UNTIL(1e12) "}"));
+    assert_ok(save_record(store, "e", "e", 2, OA_SAVE_CLAIM, "{" WAITS_UNTIL(30) "}"));
+    assert_ok(save_record(store, "f", "f2", 2, OA_SAVE_CLAIM, "{'status': 'completed'}"));
+    assert_listed(store, "['e']", .flags = OA_LIST_EXPIRED);
+}
+
 static oa_status delete_then_fail(const oa_value *summary, void *store, oa_error **err) {
     OA_TRY(oa_store_delete(store, oa_value_string(oa_value_get(summary, "invocation_id")), err));
     return OA_ERR_CANCELLED;
@@ -359,6 +378,7 @@ int main(void) {
                TEST(a_claim_cannot_undo_saved_steps), TEST(a_claim_cannot_reopen_a_completed_run),
                TEST(listings_are_filtered),
                TEST(a_listing_goes_on_after_a_run_that_it_need_not_select),
+               TEST(expired_runs_are_listed_until_they_go_on),
                TEST(a_visitor_may_use_the_store_and_end_the_listing),
                TEST(deleting_an_earlier_invocation_leaves_the_run),
                TEST(pruning_spares_suspended_runs_unless_asked),
