@@ -4,6 +4,7 @@ import json
 import os
 from collections import Counter
 
+import indexes
 import servers
 import serving
 import support
@@ -212,6 +213,13 @@ class Streams(serving.ServeTest):
         server.headers = {"Authorization": "Bearer b"}
         self.assert_error(server.get(f"{path}/events"), 404, "not_found")
         self.assert_error(server.post(f"{path}/resume"), 404, "not_found")
+
+
+class StreamsOnPostgres(indexes.OnPostgres, serving.ServeTest):
+    join = Streams.join
+    test_every_id = Streams.test_every_id_gives_the_rest_on_another_server
+    test_another_process = Streams.test_it_follows_a_run_of_another_process
+    test_a_crash = Streams.test_it_goes_on_after_a_crash
 
 
 class Resuming(serving.ServeTest):

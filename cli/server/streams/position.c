@@ -50,11 +50,22 @@ void serve_position_enter(serve_position *position, const char *invocation_id) {
 
 /* Steps. */
 
+/* The index of the range that has the step, or else the number of ranges. */
+static size_t range_of(const serve_position *position, int64_t step) {
+    size_t low = 0;
+    for (size_t high = position->range_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (step < position->ranges[middle].end)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
 static int64_t progress_at(const serve_position *position, int64_t step) {
-    for (size_t i = 0; i < position->range_count; i++)
-        if (step < position->ranges[i].end)
-            return position->ranges[i].progress;
-    return 0;
+    size_t index = range_of(position, step);
+    return index < position->range_count ? position->ranges[index].progress : 0;
 }
 
 static void extend(step_range *ranges, size_t *count, int64_t end, int64_t progress) {
@@ -65,21 +76,27 @@ static void extend(step_range *ranges, size_t *count, int64_t end, int64_t progr
     ranges[*count - 1] = (step_range){end, progress};
 }
 
+/* It replaces only the ranges from that of the step before to that of the step after, since a
+ * stream has two for each instance that failed. */
 static oa_status set_progress(serve_position *position, int64_t first, int64_t end,
                               int64_t progress, oa_error **err) {
-    step_range *old = position->ranges;
-    step_range *ranges = calloc(position->range_count + 2, sizeof *ranges);
+    step_range *ranges = reallocarray(position->ranges, position->range_count + 2, sizeof *ranges);
     OA_TRY(cli_made(ranges, err));
-    size_t count = 0;
-    for (size_t i = 0; i < position->range_count; i++)
-        extend(ranges, &count, old[i].end < first ? old[i].end : first, old[i].progress);
-    extend(ranges, &count, first, 0);
-    extend(ranges, &count, end, progress);
-    for (size_t i = 0; i < position->range_count; i++)
-        extend(ranges, &count, old[i].end, old[i].progress);
-    free(old);
     position->ranges = ranges;
-    position->range_count = count;
+    size_t from = range_of(position, first - 1);
+    size_t to = range_of(position, end);
+    step_range made[3];
+    size_t count = 0;
+    extend(made, &count, first, progress_at(position, first - 1));
+    extend(made, &count, end, progress);
+    if (to < position->range_count) {
+        extend(made, &count, ranges[to].end, ranges[to].progress);
+        to++;
+    }
+    size_t later = position->range_count - to;
+    memmove(ranges + from + count, ranges + to, later * sizeof *ranges);
+    memcpy(ranges + from, made, count * sizeof *ranges);
+    position->range_count = from + count + later;
     return OA_OK;
 }
 
