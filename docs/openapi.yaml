@@ -149,7 +149,8 @@ paths:
     post:
       operationId: resumeRun
       summary: Continue a run that failed, was cancelled or was interrupted
-      description: Needs the right `run`.
+      description: >-
+        Needs the right `run`, and also `approve` for a run that has been answered and has not failed.
       parameters:
         - $ref: "#/components/parameters/wait"
         - $ref: "#/components/parameters/key"

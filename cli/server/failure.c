@@ -32,6 +32,8 @@ static int status_of(http_request *request, const oa_error *error) {
         return HTTP_CONFLICT;
     if (has_category(error, http_category(HTTP_TOO_LARGE)))
         return HTTP_TOO_LARGE;
+    if (has_category(error, http_category(HTTP_FORBIDDEN)))
+        return HTTP_FORBIDDEN;
     if (has_category(error, SERVE_KEY_REUSED_CATEGORY))
         return HTTP_UNPROCESSABLE;
     if (is_over_budget(error))

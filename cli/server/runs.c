@@ -253,18 +253,44 @@ static oa_status check_resumable(const oa_value *record, oa_error **err) {
     return OA_OK;
 }
 
+/* By cancelling and resuming, a caller could have an approved tool called any number of times. A
+ * run that is still running counts, since it may be cancelled before this request claims it. */
+static oa_status check_answers(const serve_call *call, oa_error **err) {
+    const char *status = cli_text_at(call->record, "status");
+    const char *id = cli_text_at(call->record, "run_id");
+    if ((call->token->rights & SERVE_APPROVE) || !status ||
+        (strcmp(status, "cancelled") != 0 && strcmp(status, "running") != 0))
+        return OA_OK;
+    OA_AUTO(oa_value) history = NULL;
+    OA_TRY(oa_history_load(call->server->store, id, &history, err));
+    const oa_value *steps = oa_value_get(history, "steps");
+    for (size_t i = 0; i < oa_value_count(steps); i++) {
+        const oa_value *step = oa_value_at(steps, i);
+        if (!strcmp(cli_text_at(step, "kind"), "signal") &&
+            !oa_value_get(oa_value_get(step, "signal"), "expired"))
+            return oa_fail_with(
+                err, OA_ERR_INVALID, &(oa_error_options){.category = http_category(HTTP_FORBIDDEN)},
+                "run \"%.200s\" has been answered, and to resume it could repeat what "
+                "was approved once; this token lacks the right \"approve\"",
+                id);
+    }
+    return OA_OK;
+}
+
 static oa_status prepare_resume(serve_call *call, const oa_value *body, oa_error **err) {
     (void)body;
     OA_TRY(check_resumable(call->record, err));
+    OA_TRY(check_answers(call, err));
     return serve_prepare(call, NULL, err);
 }
 
 oa_status serve_post_resume(http_request *request, oa_error **err) {
+    serve_call *call = serve_call_of(request);
     OA_AUTO(oa_value) body = NULL;
     if (evbuffer_get_length(http_body(request)) > 0)
         OA_TRY(serve_read_body(request, &body, err));
     if (oa_value_count(body) > 0)
         return oa_fail(err, OA_ERR_INVALID,
                        "a run is resumed as it was saved, so the body must be empty or {}");
-    return start(serve_call_of(request), NULL, prepare_resume, err);
+    return start(call, NULL, prepare_resume, err);
 }

@@ -57,7 +57,7 @@ class PayingTest(TokenTest):
         people = [tenant(name, metadata={"tenant": "a"}, can=["read", "approve"])
                   for name in ("ann", "bob")]
         server = self.serve_for(text, tenant("a", can=["run", "read"]), tenant("b"), *people,
-                                words=words)
+                                tenant("boss", metadata={"tenant": "a"}), words=words)
         server.headers = bearer("a")
         return server
 
@@ -164,6 +164,18 @@ class Inbox(PayingTest):
         server.ask("DELETE", path)
         server.post(f"{path}/resume", {})
         self.assertEqual(self.paid(), [])
+
+    def test_cancelling_and_resuming_does_not_repeat_an_approved_call(self):
+        server = self.serve_paying()
+        self.write("pay.sh", agents.PAY.replace("echo paid", "mkdir began && exec tail -f /dev/null"
+                                                             "; echo paid"))
+        path, waits = self.waiting(server, "101")
+        server.post(f"{path}/signals?wait=false", {waits[0]: APPROVE}, bearer("ann"))
+        support.wait_until((self.folder / "began").exists)
+        self.assertEqual(server.ask("DELETE", path).status, 200)
+        self.assert_error(server.post(f"{path}/resume"), 403, "forbidden", '"approve"')
+        self.assertEqual(self.paid(), [101])
+        self.assertEqual(server.post(f"{path}/resume", {}, bearer("boss")).status, 200)
 
     def test_a_wait_expires_by_itself_in_a_chat_too(self):
         server = self.serve_paying(PAYING.replace("parallel: true", "expires_s: 0.01"))
