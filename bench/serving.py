@@ -1,7 +1,7 @@
-"""Measures `oa serve`: requests for each second of its CPU, memory with 1,000 open streams and,
-with --listing, a listing of one tenant's waiting runs among 100,000.
+"""Measures `oa serve`: requests for each second of its CPU, memory with 1,000 open streams, a
+listing of one tenant's waiting runs among 100,000, and the CPU that it then uses while idle.
 
-    python3 bench/serving.py [--listing] build/oa [ANOTHER_OA]...
+    python3 bench/serving.py build/oa [ANOTHER_OA]...
 """
 import argparse
 import contextlib
@@ -19,14 +19,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-STREAMS, RUNS, TENANTS, CONNECTIONS, LISTINGS = 1000, 100_000, 20, 16, 9
+STREAMS, RUNS, TENANTS, CONNECTIONS, LISTINGS, IDLE_S = 1000, 100_000, 20, 16, 9, 10
 JSON = {"Content-Type": "application/json"}
 PAUSING = """
 state: {waits: {type: bool, default: false}, ok: {type: bool, default: false}}
 entry: route
 nodes:
   route: {set: {}, next: [{if: waits, to: ask}, {to: END}]}
-  ask: {suspend: {accept: [ok]}}
+  ask: {suspend: {accept: [ok], expires_s: 86400}}
 """
 ASKING = """
 state: {answer: {type: string, default: ""}}
@@ -132,23 +132,24 @@ def measure_listing(oa: Path) -> None:
             print(f"  {query:46}{statistics.median(times) * 1000:6.1f} ms, "
                   f"{cpu_ms:.0f} ms of CPU, for "
                   f"{len(json.loads(page)['runs'])} of {RUNS:,} runs")
+        before = server.cpu_s()
+        time.sleep(IDLE_S)
+        print(f"  idle, while an eleventh of them wait: "
+              f"{(server.cpu_s() - before) * 1000 / IDLE_S:.0f} ms of CPU for each second")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--listing", action="store_true")
     parser.add_argument("programs", type=Path, nargs="+")
     arguments = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     for oa in arguments.programs:
         print(oa)
-        if arguments.listing:
-            measure_listing(oa)
-        else:
-            measure_requests(oa)
-            for joined in (False, True):
-                measure_streams(oa, joined)
+        measure_requests(oa)
+        for joined in (False, True):
+            measure_streams(oa, joined)
+        measure_listing(oa)
 
 
 if __name__ == "__main__":
