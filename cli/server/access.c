@@ -12,6 +12,8 @@
 
 static void call_free(void *data) {
     serve_call *call = data;
+    if (call->is_limited)
+        LIST_REMOVE(call, link);
     serve_end_repeatable(call);
     serve_run_leave(&call->listener);
     serve_run_free(call->unstarted);
@@ -31,6 +33,21 @@ static const char *bearer_of(const http_request *request) {
     return given + length + strspn(given + length, " ");
 }
 
+/* Joined streams, repeats and listings are no runs, yet each holds a connection or a worker. */
+static void check_open_requests(serve_call *call) {
+    uint64_t count = 0;
+    for (serve_call *at = LIST_FIRST(&call->server->limited_calls); at; at = LIST_NEXT(at, link))
+        count += !strcmp(at->token->name, call->token->name);
+    if (count >= SERVE_SPARE_REQUESTS &&
+        (count - SERVE_SPARE_REQUESTS) / 2 >= call->token->max_runs) {
+        serve_refuse(call->request, HTTP_TOO_MANY_REQUESTS,
+                     "as many requests are open as the token's max_runs allows; try again shortly");
+        return;
+    }
+    call->is_limited = true;
+    LIST_INSERT_HEAD(&call->server->limited_calls, call, link);
+}
+
 static void check_token(serve_call *call, unsigned needs) {
     http_request *request = call->request;
     call->token = serve_token_by_secret(call->tokens, bearer_of(request));
@@ -48,6 +65,8 @@ static void check_token(serve_call *call, unsigned needs) {
         (void)snprintf(message, sizeof message, "this token lacks the right \"%s\"",
                        serve_right_name(lacking));
         serve_refuse(request, HTTP_FORBIDDEN, message);
+    } else if (call->token->max_runs) {
+        check_open_requests(call);
     }
 }
 

@@ -34,6 +34,8 @@ typedef struct serve_call {
     serve_position position; /* if the reply is a run's stream */
     void *data;              /* the handler's own */
     oa_free_fn free_data;
+    bool is_limited; /* it is among the server's `limited_calls` */
+    LIST_ENTRY(serve_call) link;
 } serve_call;
 
 /* The hooks of http_options. */

@@ -80,6 +80,16 @@ oa_status serve_read_conditions(const http_request *request, oa_value **where, o
     return OA_OK;
 }
 
+/* The time taken to pass over another tenant's runs would tell how many it has. */
+static bool names_another(const serve_token *token, const oa_value *where) {
+    for (size_t i = 0; i < oa_value_count(token->texts); i++) {
+        const oa_value *asked = oa_value_find(where, oa_value_key_at(token->texts, i));
+        if (asked && !oa_value_equal(asked, oa_value_at(token->texts, i)))
+            return true;
+    }
+    return false;
+}
+
 /* The store matches text to a number as serve_may_see() does, but not to a list. */
 static oa_status add_tokens_metadata(const serve_token *token, oa_value **where, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(token->texts); i++) {
@@ -140,6 +150,8 @@ static oa_status fill(page *self, oa_error **err) {
     OA_TRY(serve_read_conditions(call->request, &where, err));
     OA_TRY(add_tokens_metadata(call->token, &where, err));
     OA_TRY(read_cursor(self, &last, err));
+    if (names_another(call->token, where))
+        return OA_OK;
     bool has_two_names = self->status && !strcmp(self->status, "failed");
     oa_run_filter filter = {.status = has_two_names ? NULL : self->status,
                             .graph = call->pipeline ? call->pipeline->name : NULL,

@@ -27,7 +27,6 @@ void serve_run_free(serve_run *run) {
     oa_value_free(run->acceptance);
     oa_error_free(run->error);
     oa_turn_free(run->turn);
-    oa_budget_free(run->batch_budget);
     oa_value_free(run->stored);
     oa_value_free(run->kept);
     oa_value_free(run->labels);
@@ -152,7 +151,7 @@ oa_status serve_run_start(serve_run *run, oa_error **err) {
     OA_TRY(oa_value_set_take(&run->labels, SERVE_LABEL,
                              OA_TEMP(oa_value_new_bool(serve_run_outlasts_server(run))), err));
     run->options.labels = run->labels;
-    run->options.budget = run->payer ? run->payer->budget : run->batch_budget;
+    run->options.budget = run->payer ? run->payer->budget : NULL;
     run->began_ms = cli_now_ms();
     OA_TRY(cli_made(run->readable = event_new(loop, -1, 0, on_readable, run), err));
     oa_async_options options = {.events = run->events | OA_EVENT_BIT(OA_EVENT_RUN_ACCEPTED)};

@@ -36,8 +36,7 @@ struct serve_run {
     /* For its maker to fill in. What they point at must be kept with serve_run_keep(). */
     oa_invoke_options options;
     const oa_value *input;
-    oa_budget *batch_budget; /* the run's own, if it is a row of a batch that has one */
-    uint64_t events;         /* as in oa_async_options */
+    uint64_t events; /* as in oa_async_options */
     bool is_chat;
     bool has_key;          /* its request had an Idempotency-Key */
     bool wants_acceptance; /* fills in `acceptance` */

@@ -67,6 +67,7 @@ typedef struct serve_server {
     serve_tokens *tokens;
     TAILQ_HEAD(, serve_run) runs;
     size_t run_count;
+    LIST_HEAD(, serve_call) limited_calls; /* those of the tokens that have `max_runs` */
     bool stopping;
     serve_totals totals;
 } serve_server;

@@ -1,6 +1,7 @@
-/* Checks that tokens which see different runs also have different sessions, cached replies and
- * memories. tokens.c calls it. The library keeps those apart by the pipeline's `isolate_by` keys,
- * so two tokens that differ only in some other key would read each other's conversations. */
+/* Checks that a pipeline keeps tokens apart: that those which see different runs also have
+ * different sessions, cached replies and memories, and that no run can pass from one to another.
+ * tokens.c calls it. The library keeps those apart by the pipeline's `isolate_by` keys, so two
+ * tokens that differ only in some other key would read each other's conversations. */
 #include "tokens.h"
 
 #include <string.h>
@@ -46,10 +47,23 @@ static const char *weak_key(const oa_value *keys, const serve_token *token,
     return NULL;
 }
 
+/* A run's stored metadata says whose it is, and that is the metadata which its nodes leave. */
+static oa_status check_added(const oa_value *added, const serve_token *token, oa_error **err) {
+    for (size_t i = 0; i < oa_value_count(added); i++)
+        if (oa_value_find(token->texts, oa_value_at(added, i)))
+            return oa_fail(err, OA_ERR_INVALID,
+                           "a node sets the metadata \"%.80s\", and so could move a run from or to "
+                           "\"%s\"; give the node's entry another key",
+                           oa_value_string(oa_value_at(added, i)), token->name);
+    return OA_OK;
+}
+
 oa_status serve_check_sharing(const serve_pipeline *pipeline, const serve_token *tokens,
                               size_t count, oa_error **err) {
-    const oa_value *keys = oa_value_get(oa_pipeline_describe(pipeline->pipeline), "isolate_by");
+    const oa_value *description = oa_pipeline_describe(pipeline->pipeline);
+    const oa_value *keys = oa_value_get(description, "isolate_by");
     for (const serve_token *token = tokens; token < tokens + count; token++) {
+        OA_TRY(check_added(oa_value_get(description, "added_metadata"), token, err));
         if (!(token->rights & SERVE_RUN) ||
             count_listed(keys, token) == oa_value_count(token->texts))
             continue;

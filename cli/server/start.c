@@ -29,9 +29,6 @@ oa_status serve_prepare(serve_call *call, const oa_value *metadata, oa_error **e
     run->options.seen_epoch = cli_int_at(call->record, "epoch");
     if (!call->record)
         OA_TRY(set_owner(call, run, metadata, err));
-    else if (oa_value_get(oa_value_get(call->record, "labels"), "batch"))
-        OA_TRY(oa_batch_find_budget(call->server->store, run->options.resume, NULL,
-                                    &run->batch_budget, err));
     OA_TRY(serve_run_keep_text(run, http_header(call->request, "traceparent"),
                                &run->options.traceparent, err));
     OA_TRY(serve_run_keep_text(run, http_header(call->request, "tracestate"),

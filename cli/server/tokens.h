@@ -7,6 +7,8 @@
 
 #define SERVE_MAX_TOKENS 10000
 #define SERVE_MAX_TOKEN_NAME_BYTES 100
+/* A token with `max_runs` may have twice as many requests open, and this many more. */
+#define SERVE_SPARE_REQUESTS 32
 #define SERVE_SCOPE_SIZE sizeof "~0123456789abcdef"
 
 /* The rights of `can`. A route's `needs` has those that it asks for. */
@@ -49,7 +51,8 @@ OA_CHECKED oa_status serve_check_secret(const char *variable, const char *secret
 /* A string as it is, and any other value as JSON. NULL if memory ran out. */
 oa_value *serve_as_text(const oa_value *value);
 
-/* sharing.c. Fails if two of the tokens that see different runs could share a session. */
+/* sharing.c. Fails if two of the tokens that see different runs could share a session, or if a node
+ * could change whose a run is. */
 OA_CHECKED oa_status serve_check_sharing(const serve_pipeline *pipeline, const serve_token *tokens,
                                          size_t count, oa_error **err);
 

@@ -131,8 +131,7 @@ OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const
  *
  *  | key | meaning |
  *  |---|---|
- *  | `name`, `version` | the file's, or their defaults |
- *  | `description` | the file's, or null |
+ *  | `name`, `version`, `description` | the file's, or their defaults, of which the last is null |
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
  *  | `sources` | `{WHAT: {text} or {hash}}`: the files, models and servers that results depend on |
@@ -140,6 +139,7 @@ OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const
  *  | `input` | the list of the fields that a remote caller may set |
  *  | `output` | the list of the fields that results show |
  *  | `isolate_by` | the list of the metadata keys that keep tenants' sessions and caches apart |
+ *  | `added_metadata` | the list of the metadata keys that its nodes set |
  *  | `labels` | for oa_invoke_options, so that `oa runs` can show a result without the file |
  *  | `telemetry` | `{otel, langfuse}`: false, or a map for oa_otel_options_read() and its like |
  *  | `missing_files` | a message for each program or prompt file that this machine lacks |

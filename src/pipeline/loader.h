@@ -63,7 +63,8 @@ struct oa__loader {
     oa_value *sources;       /* as oa_pipeline_describe() has them */
     oa_value *named_prompts; /* [{name, label?}] */
     oa_value *missing_functions;
-    oa_value *missing_files; /* a list of messages */
+    oa_value *added_metadata; /* the keys that nodes set, perhaps more than once */
+    oa_value *missing_files;  /* a list of messages */
 };
 
 /* An item's text. NULL for a NULL item, a list or a map. */

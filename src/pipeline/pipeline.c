@@ -88,6 +88,7 @@ static void close_loader(oa__loader *loader) {
     oa_value_free(loader->sources);
     oa_value_free(loader->named_prompts);
     oa_value_free(loader->missing_functions);
+    oa_value_free(loader->added_metadata);
     oa_value_free(loader->missing_files);
     oa__arena_free(loader->graph_tools);
     oa__arena_free(loader->arena);
@@ -160,6 +161,7 @@ static oa_status describe(oa__loader *loader, const char *name, const char *vers
                          loader->models_in_use, "missing_functions", loader->missing_functions);
     OA_TRY(oa__made(*out, err));
     OA_TRY(oa_value_set(out, "missing_files", loader->missing_files, err));
+    OA_TRY(oa_value_set(out, "added_metadata", loader->added_metadata, err));
     oa__item *about = oa__given(loader->root, "description");
     OA_TRY(oa_value_set(out, "description", about ? about->text : oa_value_new_null(), err));
     oa__item *shared = oa__given(loader->root, "sessions");
@@ -213,6 +215,7 @@ static oa_status load_file(const char *path, const oa_pipeline_options *options,
                          .arena = oa__arena_new(),
                          .models_in_use = oa_value_new_map(),
                          .missing_functions = oa_value_new_list(),
+                         .added_metadata = oa_value_new_list(),
                          .missing_files = oa_value_new_list()};
     loader.main.loader = &loader;
     OA_AUTO(oa_pipeline) pipeline = OA__NEW(oa_pipeline);

@@ -52,13 +52,14 @@ class Tenants(TokenTest):
                            ("GET", "/runs/%s", {}), ("DELETE", "/runs/%s", {}),
                            ("POST", "/runs/%s/signal", {}), ("POST", "/runs/%s/signal", EVENTS),
                            ("POST", "/runs/%s/signal?wait=false", {}),
-                           ("GET", "/runs?cursor=%s", {}))]
+                           ("POST", "/runs/%s/signals", {}), ("POST", "/runs/%s/resume", {}),
+                           ("GET", "/runs/%s/events", {}), ("GET", "/runs?cursor=%s", {}))]
             return [(reply.status, reply.body.replace(run.encode(), b"ID"), reply.headers.keys())
                     for reply in replies]
 
         run = server.post("/runs", {}, bearer("a")).json["run_id"]
         unknown = probe("0" * len(run))
-        self.assertEqual([status for status, _, _ in unknown], [404] * 5 + [400])
+        self.assertEqual([status for status, _, _ in unknown], [404] * 8 + [400])
         self.assertEqual(probe(run), unknown)
         for query in ("", "?status=suspended", "?where=tenant=a"):
             self.assertEqual(server.get(f"/runs{query}", bearer("b")).json["runs"], [])
@@ -130,6 +131,19 @@ class Limits(TokenTest):
         self.assert_error(server.post("/runs", {}, bearer("a")), 429, "overloaded", "max_runs")
         gate.open()
         support.wait_until(lambda: server.post("/runs", {}, bearer("a")).status == 200)
+
+    def test_max_runs_also_bounds_open_requests(self):
+        gate = serving.Gate()
+        self.model(gate)
+        server = self.serve_for(ASKING, tenant("a", max_runs=1), tenant("b"))
+        server.post("/runs?wait=false", {"run_id": "r"}, bearer("a"))
+        streams = [server.send("GET", "/runs/r/events", None, bearer("a")).getresponse()
+                   for _ in range(34)]
+        self.assertEqual({stream.status for stream in streams}, {200})
+        self.assert_error(server.get("/runs", bearer("a")), 429, "overloaded", "requests are open")
+        self.assertEqual(server.get("/runs", bearer("b")).status, 200)
+        gate.open()
+        support.wait_until(lambda: server.get("/runs", bearer("a")).status == 200)
 
     def test_a_days_budget_outlasts_a_restart(self):
         model = self.model("done")
@@ -208,6 +222,16 @@ class TheFile(TokenTest):
                 failure = self.oa(*words, status=2).err
                 self.assertIn(message, failure)
                 self.assertNotRegex(failure, 'secret(?! as)')
+
+    def test_a_node_may_not_set_what_says_whose_a_run_is(self):
+        tagging = ECHO.replace("{a: {", '{a: {metadata: {KEY: "{{ x }}"}, ')
+        self.write_tokens(tenant("a"))
+        refused = self.oa("serve", self.pipeline(tagging.replace("KEY", "tenant")), "--port", 0,
+                          "--tokens", "tokens.yaml", status=2)
+        self.assertIn('a node sets the metadata "tenant"', refused.err)
+        server = self.serve_for(tagging.replace("KEY", "account"), tenant("a"))
+        self.assertEqual(server.post("/runs", {"input": {"x": "b"}}, bearer("a")).json["metadata"],
+                         {"tenant": "a", "account": "b"})
 
     def test_keys_that_isolate_by_lists_may_tell_tokens_apart(self):
         server = self.serve_for(ECHO + "    isolate_by: [org]", entry("ops"),

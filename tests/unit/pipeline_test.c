@@ -81,7 +81,9 @@ static void the_description_has_what_a_host_needs(void **state) {
         "{'name': 'p', 'version': '1', 'input': ['out'], 'output': ['out'], 'labels': {'output': "
         "['out']},"
         " 'telemetry': {'otel': false, 'langfuse': {}}, 'models': {'m': {'api': 'scripted',"
-        " 'model': null, 'price': {'input': 2.0, 'output': 0.0}}}, 'missing_functions': []}");
+        " 'model': null, 'price': {'input': 2.0, 'output': 0.0}}}, 'missing_functions': [],"
+        " 'added_metadata': [], 'description': null, 'isolate_by': ['tenant', 'tenantId'],"
+        " 'tools': [], 'record': true}");
 }
 
 static bool same_fingerprint(const char *left_text, const char *right_text) {

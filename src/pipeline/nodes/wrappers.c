@@ -53,6 +53,7 @@ static oa_status add_metadata(const oa__part *part, oa__item *item, oa__wrappers
         OA_AUTO(oa_value) entry = NULL;
         OA_TRY(oa_value_put(&entry, key->text, value ? value : key->text, err));
         OA_TRY(oa__locate_error(part->loader, key, oa_metadata_check(entry, err), err));
+        OA_TRY(oa_value_append(&part->loader->added_metadata, key->text, err));
     }
     return add(part, wrappers, oa_middleware_new(tag, (void *)entries, NULL), err);
 }
