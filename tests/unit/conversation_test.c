@@ -1,4 +1,5 @@
 /* Long histories and handoffs, as a C program uses them. tests/cli/ has the rules of each. */
+#include "llm/message.h"
 #include "support/graphs.h"
 #include "support/harness.h"
 
@@ -163,6 +164,22 @@ static oa_status summarise(void *unused, oa_error **err) {
     return OA_OK;
 }
 
+/* A message that has been sized remembers its form. */
+static void a_call_does_not_size_what_a_summary_stands_for(void **state) {
+    OA_AUTO(oa_llm) llm = NULL;
+    OA_AUTO(oa_value) response = NULL;
+    OA_AUTO(oa_value) messages =
+        json("[{'role': 'user', 'content': 'a'}, {'role': 'assistant', 'content': 'b'},"
+             " {'role': 'user', 'content': 'c'}, {'role': 'assistant', 'content': 'd',"
+             "  'history': {'max_tokens': 600, 'kept': 1, 'summary': 'Gist'}},"
+             " {'role': 'user', 'content': 'e'}]");
+    assert_ok(scripted("[{'when': {'turn': 2}, 'text': 'Yes'}]", &llm, ERR));
+    oa_llm_request request = {messages, .history_max_tokens = 600, .summarizer = llm};
+    assert_ok(oa_llm_complete(llm, &request, &response, ERR));
+    assert_int_equal(oa__message_form_of(oa_value_at(messages, 1)), OA__MESSAGE_UNCHECKED);
+    assert_int_equal(oa__message_form_of(oa_value_at(messages, 2)), OA__MESSAGE_USER_TEXT);
+}
+
 static void an_agent_has_a_window_too(void **state) {
     OA_AUTO(oa_llm) llm = NULL;
     OA_AUTO(oa_graph) agent = NULL;
@@ -181,5 +198,6 @@ int main(void) {
     return RUN_TESTS(TEST(a_session_goes_on_with_the_agent_that_has_it),
                      TEST(approvals_wait_side_by_side_after_a_handoff),
                      TEST(handoffs_must_name_other_nodes), TEST(an_agent_has_a_window_too),
+                     TEST(a_call_does_not_size_what_a_summary_stands_for),
                      TEST(running_out_of_memory_is_a_clean_error));
 }
