@@ -39,7 +39,8 @@ typedef struct oa__word_statements {
     oa__statement remove; /* the first id, and the one past the last */
     /* These take words, a shard and a limit, and find the passages that have all of the words. */
     oa__statement count;
-    oa__statement match; /* gives {id, weight} */
+    oa__statement count_one; /* the same for a single word, if that has a cheaper way */
+    oa__statement match;     /* gives {id, weight} */
 } oa__word_statements;
 
 extern const oa__word_statements oa__sqlite_words, oa__postgres_words;
