@@ -65,7 +65,7 @@ static void check_token(serve_call *call, unsigned needs) {
         (void)snprintf(message, sizeof message, "this token lacks the right \"%s\"",
                        serve_right_name(lacking));
         serve_refuse(request, HTTP_FORBIDDEN, message);
-    } else if (call->token->max_runs) {
+    } else if (call->token->name && call->token->max_runs) {
         check_open_requests(call);
     }
 }
