@@ -197,14 +197,6 @@ static oa_status fork_if_possible(const oa__runner *runner, const oa_value *job,
     return is_trouble ? oa__fail_again(err, refusal) : OA_OK;
 }
 
-/* Whether the row stopped for no fault in its calls, so that their answers will serve again. */
-static bool was_stopped(const oa__row_ending *ending) {
-    return ending->is_postponed || oa_error_status(ending->error) == OA_ERR_CANCELLED ||
-           oa_error_status(ending->error) == OA_ERR_NOMEM || oa__pause_for(ending->error) ||
-           oa__error_is(ending->error, "checkpoint_save_failed") ||
-           oa__error_is(ending->error, "suspension_persistence_failed");
-}
-
 /* `answered` is the signals for the calls that a vendor has answered, or NULL. */
 static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value *record,
                         const oa_value *answered, oa__row_ending *ending, oa_error **err) {
@@ -224,7 +216,7 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
     const oa_value *input = options.fork ? NULL : oa_value_get(job, "input");
     OA_AUTO(oa_outcome) outcome = NULL;
     uint64_t shortages = oa__shortage_count();
-    const oa__waves *waves = runner->options.waves;
+    oa__waves *waves = runner->options.waves;
     __attribute__((cleanup(oa__vendor_queue_clear))) oa__vendor_queue queue =
         oa__waves_queue(waves);
     oa_status status = oa__graph_invoke(runner->graph, input, &options, waves ? &queue : NULL, NULL,
@@ -236,7 +228,8 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
     if (!outcome)
         return oa__fail_again(err, ending->error);
     if (waves)
-        OA_TRY(oa__waves_end_invocation(waves, &queue, outcome, was_stopped(ending), err));
+        OA_TRY(oa__waves_end_invocation(waves, &queue, outcome,
+                                        ending->is_postponed || oa__pause_for(ending->error), err));
     ending->cost =
         oa_value_float(oa_value_get(oa_outcome_usage(outcome), "cost")) - oa__row_cost_of(record);
     if (status != OA_OK)

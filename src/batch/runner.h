@@ -26,7 +26,7 @@ typedef struct oa__runner_options {
     const oa_pipeline *pipeline;
     const oa__batch_record *saved; /* its entry is not used */
     const oa_cancel *cancel;
-    const oa__waves *waves; /* or NULL */
+    struct oa__waves *waves; /* or NULL */
     size_t concurrency;
     int64_t max_failures;  /* 0: a long streak of failures pauses the batch instead */
     size_t pins;           /* how many prompts the batch had pinned when it began */

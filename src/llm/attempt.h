@@ -49,6 +49,8 @@ OA_CHECKED oa_status oa__llm_check_streaming(const oa__model_layer *model, const
 void oa__llm_note_sent(oa_llm_attempt *attempt, const oa_value *request, oa__output_path path);
 /* The attempt that observers see, which is another's if that one's provider is making this call. */
 oa_llm_attempt *oa__llm_outermost(oa_llm_attempt *attempt);
+/* The tokens in a map's `usage`. The map may be NULL. */
+oa__usage oa__llm_reported_usage(const oa_value *report);
 
 /* Logs a warning if the server promised to enforce the schema and plainly did not. */
 void oa__llm_report_ignored_schema(oa_llm_attempt *attempt, const oa_error *failure);

@@ -39,21 +39,26 @@ static oa_status check_reply(oa__model_call *call, oa_error **err) {
     return status;
 }
 
-static oa__usage measure(const oa__model_call *call) {
-    const oa_llm_attempt *attempt = (const oa_llm_attempt *)call;
-    const oa_value *report = call->reply ? call->reply : attempt->reported;
-    int64_t streamed = attempt->streamed_tokens;
+oa__usage oa__llm_reported_usage(const oa_value *report) {
     oa__usage usage = {.input_tokens = oa__reply_tokens(report, "prompt_tokens"),
                        .output_tokens = oa__reply_tokens(report, "completion_tokens"),
                        .cache_read_tokens = oa__reply_tokens(report, "cached_tokens"),
                        .cache_write_tokens = oa__reply_tokens(report, "cache_creation_tokens"),
                        .reasoning_tokens = oa__reply_tokens(report, "reasoning_tokens"),
                        .cost = -1,
-                       .answered = report || streamed > 0};
+                       .answered = report != NULL};
     /* Gemini bills reasoning as output, but counts it only in the total. */
     int64_t total = oa__reply_tokens(report, "total_tokens");
     if (usage.input_tokens >= 0 && total - usage.input_tokens > usage.output_tokens)
         usage.output_tokens = total - usage.input_tokens;
+    return usage;
+}
+
+static oa__usage measure(const oa__model_call *call) {
+    const oa_llm_attempt *attempt = (const oa_llm_attempt *)call;
+    int64_t streamed = attempt->streamed_tokens;
+    oa__usage usage = oa__llm_reported_usage(call->reply ? call->reply : attempt->reported);
+    usage.answered |= streamed > 0;
     if (!call->reply) /* a stream may have gone on since its last report */
         usage.estimated_output_tokens = streamed;
     else if (usage.output_tokens < 0)

@@ -285,10 +285,7 @@ double oa__limiter_settle(oa__limiter *limiter, const oa__permit *permit, const 
     return price(limiter, (double)usage->input_tokens, (double)usage->output_tokens, usage);
 }
 
-static double price_batched(oa__limiter *limiter, const oa__permit *permit,
-                            const oa__usage *usage) {
-    OA__LOCKED(&limiter->mutex);
-    learn(limiter, permit, usage);
+static double price_batched(const oa__limiter *limiter, const oa__usage *usage) {
     return limiter->options.batch_price_factor *
            price(limiter, (double)usage->input_tokens, (double)usage->output_tokens, usage);
 }
@@ -300,13 +297,13 @@ static oa_status ask_batched(const oa__model_layer *self, oa__permit *permit, oa
     if (limiter->priced)
         call->batched_estimate = limiter->options.batch_price_factor * estimate_cost(permit, false);
     oa_status status = oa__model_layer_ask(self->next, call, err);
-    if (!call->route || !limiter->priced || !call->used.answered)
+    if (!call->route || !limiter->priced || !call->used.answered || !is_reported(&call->used))
         return status;
-    bool is_known = is_reported(&call->used);
-    if (is_known)
-        call->used.cost = price_batched(limiter, permit, &call->used);
+    call->used.cost = price_batched(limiter, &call->used);
     if (!call->is_repeated)
-        oa__vendor_queue_charge(call->step, is_known ? call->used.cost : call->batched_estimate);
+        oa__vendor_queue_charge(call->step, call->used.cost);
+    OA__LOCKED(&limiter->mutex);
+    learn(limiter, permit, &call->used);
     return status;
 }
 
@@ -328,6 +325,12 @@ static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_er
     if (cost >= 0)
         call->used.cost = cost;
     return status;
+}
+
+double oa__limiter_batched_cost(const oa__model_layer *model, const oa__usage *usage) {
+    while (model && model->answer != answer)
+        model = model->next;
+    return model && is_reported(usage) ? price_batched(model->data, usage) : -1;
 }
 
 static void free_limiter(void *limiter) {

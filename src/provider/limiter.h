@@ -18,6 +18,9 @@
 OA_CHECKED oa_status oa__limit(oa__model_layer *next, const oa_limit_options *options, size_t size,
                                oa__model_layer **out, oa_error **err);
 
+/* What a reply from a vendor's batch costs at the model's price. Negative if that is not known. */
+double oa__limiter_batched_cost(const oa__model_layer *model, const oa__usage *usage);
+
 /* The layer's state, which tests drive with a shorter window. */
 typedef struct oa__limiter oa__limiter;
 

@@ -14,6 +14,7 @@
 struct oa__attempt_notes {
     oa_value *failures; /* NULL if memory ran out */
     oa__usage used;
+    const char *cache_key; /* set if the cache was asked, and had no reply */
 };
 
 /* Leaves out the keys, which end with NULL, and any empty map. NULL if memory ran out. */
@@ -58,6 +59,10 @@ void oa__record_attempt(oa__model_call *call) {
     oa__list_push(&notes->failures, failure);
 }
 
+const char *oa__record_missed_key(const oa__model_call *call) {
+    return call->notes ? call->notes->cache_key : NULL;
+}
+
 /* Answers that nobody is asked for. */
 
 /* The tokens were used by the call that is repeated, and count for nothing here. */
@@ -97,6 +102,8 @@ static oa_status consult_cache(oa__model_call *call, oa__call_entry *entry, oa__
         return OA_OK;
     OA_TRY(oa__cache_find(entry, call->cancel, lease, &found, err));
     const oa_value *reply = oa_value_get(found, "reply");
+    if (!reply && oa__cache_is_wanted(entry))
+        call->notes->cache_key = entry->key;
     if (!reply)
         return OA_OK;
     /* A reply that only a lenient model accepts is a miss for a strict one. */
@@ -187,7 +194,7 @@ static oa_status answer(const oa__model_layer *self, oa__model_call *call, oa_er
     OA_TRY(oa__call_entry_begin(&entry, call->step, kind_of(call), name, request, err));
 
     OA_AUTO(oa_error) failure = NULL;
-    oa__attempt_notes notes = {oa_value_new_list(), OA__NO_USAGE};
+    oa__attempt_notes notes = {oa_value_new_list(), OA__NO_USAGE, NULL};
     call->notes = &notes;
     oa_status status = obtain(self, call, &entry, &lease, &failure);
     call->notes = NULL;

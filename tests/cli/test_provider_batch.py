@@ -4,6 +4,9 @@ import signal
 import sqlite3
 from contextlib import closing
 
+import cluster_support
+import indexes
+import serving
 import support
 from servers import HANG, Collector, failure
 from support import FILE, wait_until
@@ -41,10 +44,29 @@ FAN_OUT = """
         fan_out: {graph: word, items_field: words, item_field: word, collect_field: word,
                   target_field: answer, concurrency: 1}
 """
+# The tool fails unless the model has said "good".
+CHECKED = """
+    state:
+      text: string
+      answer: {type: any, default: []}
+      texts: {type: list, default: [a]}
+    tools: {check: {command: [grep, -q, good]}}
+    graphs:
+      checked:
+        state: {text: {type: string, default: ""}, answer: {type: any, default: ""}}
+        entry: ask
+        nodes:
+          ask: {llm: {model: main, user: "{{ text }}", into: answer}, next: check}
+          check: {tool: {name: check, arguments: {said: "{{ answer }}"}}}
+    entry: outer
+    nodes:
+      outer: %s
+"""
+RETRY = "retry: {max_attempts: 2, backoff_s: 0}"
 CALL_COST = 7.5  # 15 tokens at 1 each, halved
 
 
-class Waves(support.CliTest):
+class Waves(serving.ServeTest):
     timeout_s = 600
 
     def prepare(self, vendor, graph=ONE_STEP, rows="abc", more="", price=""):
@@ -177,6 +199,80 @@ class Steps(Waves):
         self.assertEqual((self.answers(), self.costs()), (["A", "Z"], [0, CALL_COST]))
         self.assertEqual(vendor.sizes, [2, 1])
 
+    def test_equal_calls_are_sent_once_with_the_cache(self):
+        vendor = self.prepare(OpenAI(), TWO_STEPS, rows="abaa")
+        vendor.is_slow = True
+        for _ in range(2):
+            self.batch("--cache", "--no-wait", status=3)
+        vendor.is_slow = False
+        self.assertIn("Spent 30.00", self.batch("--cache").err)
+        self.assertEqual(self.answers(), ["A AGAIN", "B AGAIN", "A AGAIN", "A AGAIN"])
+        self.assertEqual((vendor.sizes, vendor.direct, self.stored_calls()), ([2, 2], [], 0))
+
+    def test_equal_calls_go_together_once_the_first_has_failed(self):
+        vendor = self.prepare(OpenAI(lambda asked: Refusal(400, "bad")), rows="aaaa")
+        self.batch("--cache", status=1)
+        self.assertEqual(vendor.sizes, [1, 3])
+
+    def test_a_call_behind_another_is_sent_if_the_cache_is_then_off(self):
+        vendor = self.prepare(OpenAI(), rows="aa")
+        self.batch("--cache", "--no-wait", status=3)
+        self.batch()
+        self.assertEqual((self.answers(), vendor.sizes), (["A", "A"], [1, 1]))
+
+    def test_tenants_do_not_share_equal_calls(self):
+        vendor = self.prepare(OpenAI(), "    isolate_by: [tenant]" + ONE_STEP)
+        self.write("rows.jsonl", "".join(
+            json.dumps({"text": "a", "tenant": tenant}) + "\n" for tenant in "xyx"))
+        self.batch("--cache", "--meta-column", "tenant")
+        self.assertEqual((vendor.sizes, self.costs()), ([2], [CALL_COST, CALL_COST, 0]))
+
+    def test_a_retry_further_out_asks_anew_and_counts_its_attempts(self):
+        each = ("fan_out: {graph: checked, items_field: texts, item_field: text, "
+                "collect_field: answer, target_field: answer, instance_middleware: {%s}}" % RETRY)
+        for node, attempts in [(f"{{subgraph: {{graph: checked}}, {RETRY}}}", 2), (f"{{{each}}}", 2),
+                               (f"{{{each}, {RETRY}}}", 4)]:
+            with self.subTest(node):
+                replies = iter(["bad"] * attempts + ["good"])
+                vendor = self.prepare(OpenAI(lambda asked: next(replies)), CHECKED % node, rows="a")
+                self.batch(status=1)
+                self.assertEqual(vendor.sizes, [1] * attempts)
+                self.batch("--retry-failed")
+                self.assertIn(self.answers(), (["good"], [["good"]]))
+                self.assertEqual((self.costs(), self.stored_calls()),
+                                 ([(attempts + 1) * CALL_COST], 0))
+
+    def test_a_search_runs_between_waves(self):
+        self.server = self.model(indexes.embed)
+        vendor = self.prepare(OpenAI(), """
+            state:
+              text: string
+              answer: {type: string, default: ""}
+              found: {type: list, default: []}
+            indexes: {docs: {model: small}}
+            entry: ask
+            nodes:
+              ask: {llm: {model: main, user: "{{ text }}", into: answer}, next: find}
+              find: {search: {index: docs, query: "{{ answer }}", top_k: 1, into: found},
+                     next: again}
+              again: {llm: {model: main, user: "{{ found[0].text }}", into: answer}}
+        """, rows=["cat", "dog"],
+                              more='small: {base_url: "${URL}", model: small}')
+        self.write("docs/a.txt", "A cat.")
+        self.write("docs/b.txt", "A dog.")
+        self.oa("index", FILE, "docs", "docs", "--store", self.store)
+        self.batch()
+        self.assertEqual((self.answers(), vendor.sizes), (["A CAT.", "A DOG."], [2, 2]))
+
+    def test_langfuse_and_the_trace_say_that_a_call_was_batched(self):
+        collector = self.enterContext(Collector())
+        self.env.update(collector.as_langfuse())
+        self.prepare(OpenAI(), rows="a")
+        self.batch()
+        self.assertEqual(collector.bytes.count(b"openarmature_batched"), 1)
+        trace = self.oa("trace", self.results()[0]["run_id"], "--store", self.store).out
+        self.assertEqual(trace.count("batched"), 1, trace)
+
     def test_bytes_split_a_wave(self):
         vendor = self.prepare(Gemini(lambda asked: "read"), """
             state: {text: string, answer: {type: string, default: ""}}
@@ -221,11 +317,41 @@ class Waiting(Waves):
         row, = self.results()
         self.assertNotIn("signal", row)
         self.assertEqual(self.runs("--status", "suspended"), [])
+        inbox = self.serve(FILE, "--store", self.store).get("/runs?status=suspended")
+        self.assertEqual(inbox.json["runs"], [])
         resume = "resume", FILE, row["run_id"], "--store", self.store
         self.refused("waits for a vendor's batch", *resume, "--signal", "{}")
         self.assertIn("waits for a vendor's batch", self.oa(*resume, status=3).err)
         self.batch()
         self.assertEqual((self.answers(), self.vendor.direct), (["A"], []))
+
+    def test_resuming_a_failed_row_uses_the_answers_that_it_had_not_come_to(self):
+        replies = {"x": [Refusal(400, "bad"), "X"], "y": ["Y"], "X again": ["1"], "Y again": ["2"]}
+        vendor = self.prepare(OpenAI(lambda asked: replies[asked.text].pop(0)),
+                              FAN_OUT % ("again", ""), rows="a")
+        self.assertIn("Spent 7.50", self.batch(status=1).err)
+        self.oa("resume", FILE, self.results()[0]["run_id"], "--store", self.store)
+        self.assertCountEqual([asked.text for asked in vendor.direct], ["x", "X again", "Y again"])
+        self.assertIn("Spent 52.50", self.batch().err)
+        self.assertEqual((self.answers(), self.stored_calls()), ([["1", "2"]], 0))
+
+    def test_resuming_a_crashed_row_pays_for_no_answer_again(self):
+        self.write("crash.sh", "#!/bin/sh\n[ -e crashed ] || { touch crashed; kill -9 $PPID; }")
+        graph = "    tools: {crash: {command: [./crash.sh]}}" + FAN_OUT % (
+            "crash", "crash: {tool: {name: crash}, next: again}")
+        vendor = self.prepare(OpenAI(), graph, rows="a")
+        self.batch(status=-signal.SIGKILL)
+        run, = self.runs()
+        self.oa("resume", FILE, run["run_id"], "--store", self.store)
+        self.assertEqual([asked.text for asked in vendor.direct], ["X again", "Y again"])
+        self.assertEqual((vendor.sizes, self.stored_calls()), ([2], 0))
+
+    def test_calls_that_were_not_sent_follow_their_model_to_a_new_server(self):
+        self.prepare(OpenAI()).before = lambda request: failure(401)
+        self.batch(status=3)
+        other = self.enterContext(OpenAI())
+        self.batch("--allow-changes", "--override", f"models.main.base_url={other.url}")
+        self.assertEqual((self.answers(), other.sizes), (list("ABC"), [3]))
 
     def test_an_approval_beside_a_call_is_still_listed(self):
         edge = """[{if: "word == 'Y'", to: check}, {to: again}]"""
@@ -271,8 +397,39 @@ class Waiting(Waves):
         self.batch("--no-wait", status=3)
         self.oa("erase", "--run", self.results()[0]["run_id"], "--store", self.store)
         self.assertEqual(self.stored_calls(), 1)
-        self.batch(status=1)
+        self.assertIn("Spent 15.00", self.batch(status=1).err)
         self.assertEqual((self.answers(), self.stored_calls()), (["failed", "B"], 0))
+
+    def test_a_replaced_rows_reply_is_counted_and_pruned(self):
+        for budget in [], ["--budget", 100]:
+            self.prepare(Gemini(), rows="ab")
+            self.batch("--no-wait", *budget, status=3)
+            self.write("rows.jsonl", '{"text": "a"}\n{"text": "z"}\n')
+            self.assertIn("Spent 22.50", self.batch("--allow-changes", *budget).err)
+            self.assertEqual((self.answers(), self.stored_calls()), (["A", "Z"], 1))
+            self.oa("prune", "--older-than", "0s", "--store", self.store)
+            self.assertEqual(self.stored_calls(), 0)
+
+
+class OnPostgres(indexes.OnPostgres, Waves):
+    def test_waves_the_cache_and_erasing(self):
+        vendor = self.prepare(Anthropic(), TWO_STEPS, rows="aabc")
+        self.store = self.env["OA_STORE"]
+        self.batch("--cache", "--budget", 100, "--no-wait", status=3)
+        self.oa("erase", "--run", self.results()[3]["run_id"])
+        self.assertIn("Spent 37.50", self.batch("--cache", status=1).err)
+        self.assertEqual((self.answers(), vendor.sizes),
+                         (["A AGAIN", "A AGAIN", "B AGAIN", "failed"], [3, 2]))
+        self.assertEqual(indexes.shared_postgres().query(
+            self.store, "SELECT count(*) FROM oa_documents WHERE collection = 'oa.vendor_calls'"
+        ).strip(), "0")
+
+
+class OnACluster(cluster_support.ClusterTest):
+    def test_it_is_refused(self):
+        self.write("rows.jsonl", '{"n": 1}\n')
+        self.refused("runs on one machine", "batch", FILE, "rows.jsonl", "--output", "out.jsonl",
+                     "--store", self.store, "--queue", self.nats.url, "--provider-batch")
 
 
 class Trouble(Waves):

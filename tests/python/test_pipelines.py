@@ -11,7 +11,7 @@ from unittest import mock
 
 import numpy
 import pandas
-from support import EXAMPLES, PATIENCE_S, Case, Counter, count, oa, one_node
+from support import EXAMPLES, PATIENCE_S, ROOT, Case, Counter, count, oa, one_node
 
 AGENT = """
     state: {reply: {type: string, default: ""}}
@@ -328,6 +328,22 @@ class Tables(Case):
         self.assertEqual(seen, [1, 2])
         with self.assertRaisesRegex(oa.Error, "with `allow_changes`, 1 of"):
             pipeline.batch([{"n": 3}], output)
+
+    def test_a_batch_can_go_through_a_vendors_batch_api(self):
+        with mock.patch.object(sys, "path", [*sys.path, str(ROOT / "tests/cli")]):
+            from vendors import OpenAI
+        vendor = self.enterContext(OpenAI())
+        pipeline = self.pipeline(f"""
+            state: {{text: string}}
+            models: {{m: {{base_url: "{vendor.url}", model: m}}}}
+            entry: ask
+            nodes: {{ask: {{llm: {{model: m, user: "{{{{ text }}}}", into: text}}}}}}
+        """, store=self.folder / "runs.db")
+        given = [{"text": "a"}], self.folder / "out.jsonl"
+        first = pipeline.batch(*given, provider_batch=True, no_wait=True)
+        self.assertEqual([result.status for result in first.results], ["pending"])
+        self.assertEqual(pipeline.batch(*given, provider_batch=True).outputs, [{"text": "A"}])
+        self.assertEqual((vendor.sizes, vendor.direct), ([1], []))
 
     def test_the_exceptions_of_the_iterator_and_of_progress_come_back(self):
         pipeline = self.pipeline(DOUBLE, functions=[double])

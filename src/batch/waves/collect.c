@@ -8,6 +8,7 @@
 #include "base/option_names.h"
 #include "base/value/builders.h"
 #include "batch/batch.h"
+#include "llm/wires/wire.h"
 #include "provider/failure.h"
 
 #include <string.h>
@@ -26,6 +27,7 @@ typedef struct collection {
     oa_error *stop;    /* a refusal of the key, or for want of credit */
     bool lacks_room;
     int64_t lost;
+    double cost; /* of its replies, whether or not a row will read them */
 } collection;
 
 static void collection_clear(collection *self) {
@@ -100,6 +102,16 @@ static oa_status take_refusal(collection *self, const char *call_id,
     return settle(self, call_id, failed, NULL, err);
 }
 
+static oa_status add_cost(collection *self, const oa_value *reply, oa_error **err) {
+    const oa_value *entry = self->wave->entry;
+    double cost = 0;
+    OA_TRY(oa__wire_batched_cost(self->wave->route, reply, &cost, err));
+    self->cost += cost >= 0 ? cost
+                            : oa_value_float(oa_value_get(entry, "estimate")) /
+                                  (double)oa_value_int(oa_value_get(entry, "count"));
+    return OA_OK;
+}
+
 static oa_status take(void *data, const oa__vendor_result *result, oa_error **err) {
     collection *self = data;
     OA_TRY(oa_cancel_check(self->wave->waves->batch->cancel, err));
@@ -109,6 +121,7 @@ static oa_status take(void *data, const oa__vendor_result *result, oa_error **er
         return OA_OK;
     if (!call_id || result->status != OA__HTTP_OK || oa__reports_error(result->body))
         return take_refusal(self, call_id, result, err);
+    OA_TRY(add_cost(self, result->body, err));
     OA_AUTO(oa_value) answered = oa_value_pack("{s:v}", "reply", result->body);
     OA_TRY(oa__made(answered, err));
     return settle(self, call_id, answered, NULL, err);
@@ -211,6 +224,10 @@ static oa_status collect_wave(oa__wave *wave, void *has_news, oa_error **err) {
     if (!has_ended)
         return OA_OK;
     OA_TRY(oa__wave_close(wave, err));
+    /* After a crash just here, the runs that read the replies still hold their cost. */
+    const oa_batch *batch = wave->waves->batch;
+    OA_TRY(batch->spend ? oa__spend_charge(batch->spend, self.cost, err)
+                        : oa__spend_add(&batch->saved, self.cost, err));
     wave->waves->open--;
     *(bool *)has_news = true;
     OA_TRY(oa__wave_remove(wave, err));

@@ -15,6 +15,7 @@
 enum {
     REQUEST_OVERHEAD_BYTES = 160, /* what a vendor wraps around a body */
     MAX_SPLITS = 32,              /* of one wave, which is enough to find two bad calls in it */
+    MAX_LEADERS = 50000,          /* which bounds the memory for finding equal calls */
     HTTP_METHOD_NOT_ALLOWED = 405,
     HTTP_SERVER_ERROR = 500
 };
@@ -30,7 +31,8 @@ typedef struct gathered {
 typedef struct submission {
     oa__waves *waves;
     gathered *of_route;
-    double room; /* what is left of the budget */
+    oa_value *leaders; /* for each cache key, the id of the first call that has it */
+    double room;       /* what is left of the budget */
     bool lacks_money, has_refusals;
     int splits;
 } submission;
@@ -39,6 +41,7 @@ static void submission_clear(submission *self) {
     for (size_t i = 0; self->of_route && i < self->waves->route_count; i++)
         oa_value_free(self->of_route[i].calls);
     oa__free(self->of_route);
+    oa_value_free(self->leaders);
 }
 
 static const char *text_at(const oa_value *call, size_t index) {
@@ -156,12 +159,35 @@ static oa_status flush(submission *self, size_t index, oa_error **err) {
     return calls ? send_wave(self, &self->waves->routes[index], calls, err) : OA_OK;
 }
 
+/* With the cache on, a call waits behind an equal one, and is then a hit. If that one has ended and
+ * left no reply, all who waited go ahead, and do not fail a wave at a time. */
+static oa_status find_leader(submission *self, const char *run_id, const char *call_id,
+                             const oa_value *call, bool *follows, oa_error **err) {
+    const char *key = oa_value_string(oa_value_get(call, "cache_key"));
+    const oa_value *leader = key ? oa_value_get(self->leaders, key) : NULL;
+    const oa_value *behind = oa_value_get(call, "behind");
+    if (key && !leader && oa_value_count(self->leaders) < MAX_LEADERS)
+        return oa_value_set_take(&self->leaders, key, OA_TEMP(oa_value_new_string(call_id)), err);
+    *follows = leader && (!behind || oa_value_equal(behind, leader));
+    if (!*follows || behind)
+        return OA_OK;
+    OA_AUTO(oa_value) waiting = oa_value_ref(call);
+    OA_TRY(oa_value_set(&waiting, "behind", leader, err));
+    return oa__vendor_call_save(self->waves->batch->store, run_id, call_id, waiting, err);
+}
+
 static oa_status gather(submission *self, const char *run_id, const char *call_id, oa_error **err) {
     OA_AUTO(oa_value) call = NULL;
     bool is_sent = false;
     OA_TRY(oa__waves_load_call(self->waves, run_id, call_id, &call, &is_sent, err));
+    if (is_sent) /* it may lead others */
+        OA_TRY(oa__waves_load_call(self->waves, run_id, call_id, &call, NULL, err));
     const oa__vendor_route *route = oa__waves_route(self->waves, call);
     if (!route || self->lacks_money)
+        return OA_OK;
+    bool follows = false;
+    OA_TRY(find_leader(self, run_id, call_id, call, &follows, err));
+    if (is_sent || follows)
         return OA_OK;
     self->room -= oa_value_float(oa_value_get(call, "estimate"));
     self->lacks_money = self->waves->batch->budget && self->room < 0;
@@ -196,7 +222,7 @@ oa_status oa__waves_submit(oa__waves *waves, double spent, bool *refused, oa_err
     oa_batch *batch = waves->batch;
     __attribute__((cleanup(submission_clear)))
     submission self = {waves, oa__calloc(waves->route_count + 1, sizeof(gathered)),
-                       batch->budget_limit * (1 + ROUNDING) - spent - waves->open_estimate};
+                       .room = batch->budget_limit * (1 + ROUNDING) - spent - waves->open_estimate};
     OA_TRY(oa__made(self.of_route, err));
     for (size_t i = 0; i < waves->route_count; i++)
         OA_TRY(oa__wave_size_get(waves, &waves->routes[i], &self.of_route[i].max_calls, err));

@@ -33,6 +33,7 @@ void oa__waves_free(oa__waves *waves) {
         return;
     for (size_t i = 0; i < waves->route_count; i++)
         oa__buffer_free(&waves->routes[i].path);
+    pthread_mutex_destroy(&waves->mutex);
     oa__free(waves->routes);
     oa__free(waves);
 }
@@ -91,7 +92,7 @@ oa_status oa__waves_open(oa_batch *batch, const oa_batch_options *options,
     OA_TRY(oa__made(waves, err));
     const oa_value *names = oa__pipeline_model_names(batch->pipeline);
     *waves = (oa__waves){batch, oa__calloc(oa_value_count(names) + 1, sizeof(oa__vendor_route)),
-                         .submits = submits, .waits = waits};
+                         .submits = submits, .waits = waits, .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_TRY(oa__made(waves->routes, err));
     for (size_t i = 0; i < oa_value_count(names); i++)
         OA_TRY(add_route(waves, oa_value_string(oa_value_key_at(names, i)),

@@ -31,6 +31,9 @@ typedef struct oa__waves {
     uint64_t jobs_at_offer; /* how many the batch had handed out by the last such time */
     bool has_polled;
     uint32_t failed_submissions; /* in a row */
+
+    pthread_mutex_t mutex; /* for the next, while rows run */
+    double cost_read; /* by this execution's rows. The batch counted it when it was collected. */
 } oa__waves;
 
 /* waves.c */
@@ -55,9 +58,9 @@ OA_CHECKED oa_status oa__waves_signals(const oa__waves *waves, const oa_value *r
                                        oa_value **out, oa_error **err);
 /* The queue for one invocation of a row. */
 oa__vendor_queue oa__waves_queue(const oa__waves *waves);
-/* Counts what the invocation's answers cost, and removes those that its run cannot need again. */
-OA_CHECKED oa_status oa__waves_end_invocation(const oa__waves *waves, const oa__vendor_queue *queue,
-                                              const oa_outcome *outcome, bool was_stopped,
+/* Notes what the invocation's answers cost, and removes those that its run cannot need again. */
+OA_CHECKED oa_status oa__waves_end_invocation(oa__waves *waves, const oa__vendor_queue *queue,
+                                              const oa_outcome *outcome, bool is_put_back,
                                               oa_error **err);
 
 /* submit.c */

@@ -33,11 +33,15 @@ static oa_status look_up(const oa__call_entry *entry, oa_value **call, oa_error 
     return oa__store_find_call(invocation_of(entry)->journal->store, entry->key, call, err);
 }
 
+bool oa__cache_is_wanted(const oa__call_entry *entry) {
+    /* A node that is retried may have failed because of the very reply that is cached. */
+    bool is_on = invocation_of(entry)->graph->calls.cache == OA_ON && entry->step->attempt == 0;
+    return *entry->key && (is_on || entry->always_cached);
+}
+
 oa_status oa__cache_find(const oa__call_entry *entry, const oa_cancel *cancel, oa__lease *lease,
                          oa_value **call, oa_error **err) {
-    /* A node that is retried may have failed because of the very reply that is cached. */
-    bool wanted = invocation_of(entry)->graph->calls.cache == OA_ON && entry->step->attempt == 0;
-    if (!*entry->key || !(wanted || entry->always_cached))
+    if (!oa__cache_is_wanted(entry))
         return OA_OK;
     OA_TRY(look_up(entry, call, err));
     if (*call)

@@ -8,6 +8,8 @@
 /* Sets the entry's `key`, if it goes on record. `origin` says which server and model are asked. */
 OA_CHECKED oa_status oa__cache_set_key(oa__call_entry *entry, const oa_value *origin,
                                        oa_error **err);
+/* Whether the entry, which has been given its key, may be answered from the cache. */
+bool oa__cache_is_wanted(const oa__call_entry *entry);
 /* With the cache on, gives the call that has the entry's key. If an equal call is in flight, in
  * any process, it waits for that. On a miss `*call` is NULL, and `lease` may be left held, which
  * makes equal calls wait in turn. */

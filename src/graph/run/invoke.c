@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/options.h"
 #include "base/text.h"
+#include "graph/calls/vendor_calls.h"
 #include "graph/durable/record.h"
 #include "graph/durable/resume.h"
 #include "graph/durable/session.h"
@@ -187,6 +188,23 @@ static oa_status run(oa__invoke_call *self, const oa_value *input, oa_outcome **
     return status;
 }
 
+/* A batch's row may have answers that are paid for, whoever resumes it. */
+static oa_status resume_alone(oa__invoke_call *self, const oa_value *input, oa_outcome **out,
+                              oa_error **err) {
+    OA_TRY(oa__waits_check_personal(self->answers, err));
+    __attribute__((cleanup(oa__vendor_queue_clear)))
+    oa__vendor_queue queue = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    OA_TRY(oa__vendor_queue_reopen(&queue, self->graph->checkpointer, self->stored, err));
+    self->invocation.vendor_queue = queue.store ? &queue : NULL;
+    oa_status status = run(self, input, out, err);
+    self->invocation.vendor_queue = NULL;
+    OA_AUTO(oa_error) failure = NULL;
+    if (queue.store && *out && oa__vendor_queue_forget(&queue, *out, &failure))
+        oa__log(OA_LOG_WARNING, "the run's batched answers stay in the store: %s",
+                oa_error_summary(failure));
+    return status;
+}
+
 static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome **out,
                         oa_error **err) {
     const oa_invoke_options *options = &self->options;
@@ -206,13 +224,13 @@ static oa_status invoke(oa__invoke_call *self, const oa_value *input, oa_outcome
         OA_TRY(oa__fork_origin(self->graph, options, &self->stored, err));
     if (options->resume) {
         OA_TRY(oa__invoke_hold_run(self, err));
-        if (!self->invocation.vendor_queue)
-            OA_TRY(oa__waits_check_personal(self->answers, err));
         if (!self->answers && oa__record_has_outcome(self->stored))
             return oa__outcome_from_record(self->stored, out, err);
     }
     self->invocation.max_steps = options->max_steps ? options->max_steps : DEFAULT_MAX_STEPS;
     self->frame.cancel = options->cancel;
+    if (options->resume && !self->invocation.vendor_queue)
+        return resume_alone(self, input, out, err);
     return run(self, input, out, err);
 }
 

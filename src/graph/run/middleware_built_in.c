@@ -7,8 +7,10 @@
 #include "base/error.h"
 #include "base/options.h"
 #include "base/retry.h"
+#include "graph/calls/vendor_calls.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 static const oa_middleware *self(const oa_step *step) {
     return step->dispatch->chain->items[step->layer];
@@ -16,15 +18,21 @@ static const oa_middleware *self(const oa_step *step) {
 
 static oa_status retry(oa_step *step, oa_error **err) {
     const oa_retry_options *options = &self(step)->options.retry;
-    for (step->attempt = 0;; step->attempt++) {
+    uint32_t most = options->max_attempts ? (uint32_t)MIN(options->max_attempts, UINT32_MAX)
+                                          : OA__DEFAULT_ATTEMPTS;
+    uint32_t number = 0;
+    OA_TRY(oa__vendor_attempts_load(step, most, &number, err));
+    for (step->attempt = number % most;; step->attempt++) {
         OA_AUTO(oa_error) error = NULL;
-        oa_status status = oa__step_next(step, NULL, step->cancel, step->attempt, &error);
+        oa_status status = oa__step_next(step, NULL, step->cancel, number, &error);
         if (status == OA_OK)
             return OA_OK;
         if (!oa__step_may_recover(step, status) ||
             !(options->classifier ? options->classifier(step, error)
-                                  : oa_error_is_transient(error)) ||
-            !oa__attempts_remain(options->max_attempts, step->attempt))
+                                  : oa_error_is_transient(error)))
+            return oa__fail_again(err, error);
+        OA_TRY(oa__vendor_attempts_save(step, ++number, err));
+        if (!oa__attempts_remain(most, step->attempt))
             return oa__fail_again(err, error);
         oa__task_start_next_sibling(step->dispatch->task);
         if (options->on_retry)

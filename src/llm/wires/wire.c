@@ -13,6 +13,7 @@
 #include "llm/history.h"
 #include "llm/schemas.h"
 #include "llm/wires/structured.h"
+#include "provider/limiter.h"
 
 #include <string.h>
 
@@ -259,6 +260,7 @@ oa_status oa__wire_check_settings(const oa_llm *llm, const oa_value *request, bo
 
 oa_status oa__wire_find_route(const oa__model_layer *model, oa__vendor_route *route,
                               oa_error **err) {
+    route->model = model;
     route->provider = oa__model_layer_provider(model);
     if (route->provider->chat != complete)
         return oa_fail(err, OA_ERR_UNSUPPORTED, "it is the host's own");
@@ -273,6 +275,17 @@ oa_status oa__wire_find_route(const oa__model_layer *model, oa__vendor_route *ro
     OA_AUTO(oa_value) all =
         oa_value_pack("[s, s, s]", self->server, route->path.bytes, self->model);
     return oa__call_key(all, 0, route->id, err);
+}
+
+oa_status oa__wire_batched_cost(const oa__vendor_route *route, const oa_value *raw, double *out,
+                                oa_error **err) {
+    const connection *self = route->provider->data;
+    oa__wire_call call = call_on(self);
+    OA_AUTO(oa_value) report = oa_value_pack("{s:t}", "usage", self->wire->usage(&call, raw));
+    OA_TRY(oa__made(report, err));
+    oa__usage usage = oa__llm_reported_usage(report);
+    *out = oa__limiter_batched_cost(route->model, &usage);
+    return OA_OK;
 }
 
 static oa_status ready(const oa_cancel *cancel, void *data, oa_error **err) {

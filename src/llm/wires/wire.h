@@ -68,6 +68,9 @@ OA_CHECKED oa_status oa__wire_check_settings(const oa_llm *llm, const oa_value *
  * OA_ERR_UNSUPPORTED says why they cannot. */
 OA_CHECKED oa_status oa__wire_find_route(const oa__model_layer *model, oa__vendor_route *route,
                                          oa_error **err);
+/* What a reply in the route's batch has cost. Negative if that is not known. */
+OA_CHECKED oa_status oa__wire_batched_cost(const oa__vendor_route *route, const oa_value *raw,
+                                           double *out, oa_error **err);
 
 /* For the mappings. */
 

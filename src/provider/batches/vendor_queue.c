@@ -11,23 +11,22 @@
 #include "graph/durable/waits.h"
 #include "graph/run/invocation.h"
 #include "provider/model_call.h"
+#include "provider/record.h"
 
 #include <stdio.h>
 
 /* An edited prompt, or a remedy that another row has found, rightly changes a request once. */
 #define MAX_UNUSED_ANSWERS 2
 
-void oa__vendor_queue_clear(oa__vendor_queue *queue) {
-    pthread_mutex_destroy(&queue->mutex);
-    oa_value_free(queue->read);
-}
-
 static oa__vendor_queue *queue_of(const oa_step *step) {
     return step && step->dispatch ? step->dispatch->frame->invocation->vendor_queue : NULL;
 }
 
 const oa__vendor_route *oa__vendor_route_of(const oa_step *step, const oa__model_layer *provider) {
+    static const oa__vendor_route for_reading = {0};
     const oa__vendor_queue *queue = queue_of(step);
+    if (queue && !queue->routes) /* only a wire has an origin */
+        return provider->chat && provider->origin && !provider->is_canned ? &for_reading : NULL;
     for (size_t i = 0; queue && i < queue->route_count; i++)
         if (queue->routes[i].provider == provider)
             return &queue->routes[i];
@@ -39,18 +38,13 @@ static const oa_value *awaited_call(const oa_step *step) {
 }
 
 bool oa__vendor_has_answered(const oa_step *step) {
-    return queue_of(step) && awaited_call(step);
+    return queue_of(step) && oa_value_bool(oa_value_get(oa_step_signal(step), "has_ended"));
 }
 
 void oa__vendor_queue_charge(const oa_step *step, double cost) {
     oa__vendor_queue *queue = queue_of(step);
     OA__LOCKED(&queue->mutex);
     queue->cost += cost;
-}
-
-void oa__vendor_call_key(char key[OA__VENDOR_CALL_KEY_SIZE], const char *run_id,
-                         const char *call_id) {
-    (void)snprintf(key, OA__VENDOR_CALL_KEY_SIZE, "%s/%s", run_id, call_id);
 }
 
 bool oa__vendor_call_has_ended(const oa_value *call) {
@@ -75,16 +69,6 @@ static oa_status fail_as_stored(const oa_value *stored, oa_error **err) {
                        summary ? oa_value_string(summary) : "the batched call failed");
 }
 
-oa_status oa__vendor_call_save(oa_store *store, const char *run_id, const char *call_id,
-                               const oa_value *call, oa_error **err) {
-    OA_TRY(oa__made(call, err));
-    char key[OA__VENDOR_CALL_KEY_SIZE];
-    oa__vendor_call_key(key, run_id, call_id);
-    OA_AUTO(oa_value) documents = oa_value_pack("{s:v}", key, call);
-    OA_TRY(oa__made(documents, err));
-    return oa_store_put(store, OA__VENDOR_CALLS, documents, run_id, err);
-}
-
 /* Gives the first id for this body that the step has not yet used. */
 static oa_status name_call(const oa__model_call *call, const oa_value *body,
                            char id[OA__CALL_KEY_SIZE], oa_error **err) {
@@ -94,16 +78,21 @@ static oa_status name_call(const oa__model_call *call, const oa_value *body,
     int64_t repeats = 0;
     do {
         OA_AUTO(oa_value) all =
-            oa_value_pack("[s, s, v, I]", step, call->route->id, body, repeats++);
+            oa_value_pack("[s, I, v, v, I]", step, (int64_t)call->step->dispatch->last_attempt,
+                          oa_value_get(call->answered_by, "model"), body, repeats++);
         OA_TRY(oa__call_key(all, 0, id, err));
     } while (oa_value_get(*used, id));
     return oa_value_set(used, id, oa_value_new_null(), err);
 }
 
+static bool was_resumed_for(const oa__model_call *call, const char *id) {
+    return oa__value_is(awaited_call(call->step), id);
+}
+
 static oa_status take_answer(oa__model_call *call, const char *id, const char *key,
                              const oa_value *stored, oa_value **out, oa_error **err) {
     oa__vendor_queue *queue = queue_of(call->step);
-    call->is_repeated = !oa__value_is(awaited_call(call->step), id);
+    call->is_repeated = !was_resumed_for(call, id);
     OA__LOCKED(&queue->mutex);
     OA_TRY(oa_value_set(&queue->read, key, oa_value_new_null(), err));
     *out = oa_value_ref(oa_value_get(stored, "reply"));
@@ -120,9 +109,12 @@ static int64_t count_unused(const oa_step *step) {
 
 static oa_status enqueue(const oa__model_call *call, const char *id, const oa_value *body,
                          oa_error **err) {
-    OA_AUTO(oa_value) request =
-        oa_value_pack("{s:s, s:s, s:v, s:f}", "model", call->route->name, "route", call->route->id,
-                      "body", body, "estimate", call->batched_estimate);
+    /* A step's later calls follow from answers of its own. */
+    bool is_first = oa_value_count(call->step->dispatch->vendor_calls) == 1;
+    OA_AUTO(oa_value) request = oa_value_pack(
+        "{s:s, s:s, s:v, s:f, s:s?}", "model", call->route->name, "route", call->route->id, "body",
+        body, "estimate", call->batched_estimate, "cache_key",
+        is_first && !was_resumed_for(call, id) ? oa__record_missed_key(call) : NULL);
     return oa__vendor_call_save(queue_of(call->step)->store, oa_step_run_id(call->step), id,
                                 request, err);
 }
@@ -140,17 +132,6 @@ static oa_status suspend(oa_step *step, const char *id, int64_t unused, oa_error
                            err);
 }
 
-/* The store's failure is not the model's, so no retry or `on_failure` may catch it. */
-static oa_status check_store(const oa_step *step, oa_status status, oa_error **err) {
-    if (status && status != OA_ERR_NOMEM) {
-        OA_AUTO(oa_error) cause = OA_MOVE(*err);
-        status = oa_fail_with(
-            err, status, &(oa_error_options){.category = "checkpoint_save_failed", .cause = cause},
-            "the call could not be queued: %s", oa_error_summary(cause));
-    }
-    return oa__invocation_fail(step->dispatch->frame->invocation, status, err);
-}
-
 oa_status oa__vendor_queue_ask(oa__model_call *call, const oa__exchange *exchange, oa_value **out,
                                oa_error **err) {
     oa_step *step = call->step;
@@ -162,11 +143,12 @@ oa_status oa__vendor_queue_ask(oa__model_call *call, const oa__exchange *exchang
     char key[OA__VENDOR_CALL_KEY_SIZE];
     oa__vendor_call_key(key, oa_step_run_id(step), id);
     OA_AUTO(oa_value) stored = NULL;
-    OA_TRY(check_store(step, oa_store_get(queue->store, OA__VENDOR_CALLS, key, &stored, err), err));
+    OA_TRY(oa__vendor_check_store(
+        step, oa_store_get(queue->store, OA__VENDOR_CALLS, key, &stored, err), err));
     if (oa__vendor_call_has_ended(stored))
         return take_answer(call, id, key, stored, out, err);
     /* A queue that takes no more resumes a step without an answer only if nothing was submitted. */
-    if (!queue->takes_more && (!stored || oa__value_is(awaited_call(step), id))) {
+    if (!queue->takes_more && (!stored || was_resumed_for(call, id))) {
         call->route = NULL;
         return oa_fail(err, OA_ERR_NOT_FOUND, "the call is in no vendor's batch");
     }
@@ -175,7 +157,8 @@ oa_status oa__vendor_queue_ask(oa__model_call *call, const oa__exchange *exchang
         return oa__fail_as(err, "provider_invalid_request", NULL,
                            "the request differs each time that its step runs, so it cannot wait "
                            "for a vendor's batch: work out what changes in an earlier node");
-    if (!stored)
-        OA_TRY(check_store(step, enqueue(call, id, body, err), err));
+    /* Resumed for a call with no answer, it has a new server, or the cache has not served. */
+    if (!stored || was_resumed_for(call, id))
+        OA_TRY(oa__vendor_check_store(step, enqueue(call, id, body, err), err));
     return suspend(step, id, unused, err);
 }

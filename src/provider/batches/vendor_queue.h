@@ -2,50 +2,32 @@
  * in the store, and its step suspends. Once the answer is there too, the step runs again from its
  * start, and each request that it makes finds its answer.
  *
- * A call is known by its step, its body, and how often the step has sent that body. The signal that
- * resumes the step names the call that it waited for. So that answer alone is new, and any other
- * was counted and reported in an earlier run of the step.
+ * A call is known by its step and attempt, its model and body, and how often the step has sent
+ * those. The signal that resumes the step names the call that it waited for. So that answer alone
+ * is new, and any other was counted and reported in an earlier run of the step.
  *
  * Each call is a document of its run, under "RUN_ID/CALL_ID": `{model, route, body, estimate}`,
- * with `lost` and `lost_in` once a vendor has failed to answer it, and at last `{reply}` or
- * `{error}`.
+ * with `cache_key` if an equal call's reply would do, `behind` once it waits for that call,
+ * `lost` and `lost_in` once a vendor has failed to answer it, and at last `{reply}` or `{error}`.
  *
  * Threads: synchronised. `err` is never NULL. */
 #ifndef OA_PROVIDER_BATCHES_VENDOR_QUEUE_H
 #define OA_PROVIDER_BATCHES_VENDOR_QUEUE_H
 
 #include "graph/calls/call_store.h"
+#include "graph/calls/vendor_calls.h"
 #include "provider/batches/batch_api.h"
 #include "provider/layer.h"
 
-#include <pthread.h>
-
-#define OA__VENDOR_CALLS "oa.vendor_calls"
-#define OA__VENDOR_CALL_KEY_SIZE 256
-
 /* A model whose calls can be batched. */
 typedef struct oa__vendor_route {
-    const char *name; /* in the pipeline */
-    const oa__model_layer *provider;
+    const char *name;                        /* in the pipeline */
+    const oa__model_layer *model, *provider; /* the two ends of its chain */
     const oa__batch_api *api;
     const oa__endpoint *endpoint;
     oa__buffer path;
     char id[OA__CALL_KEY_SIZE]; /* a digest of its server, path and model */
 } oa__vendor_route;
-
-/* It serves one invocation. */
-typedef struct oa__vendor_queue {
-    oa_store *store;
-    const oa__vendor_route *routes;
-    size_t route_count;
-    bool takes_more; /* otherwise it only has earlier answers, and new calls are made directly */
-
-    pthread_mutex_t mutex; /* for the rest */
-    oa_value *read;        /* maps the key of each answer that was read to null */
-    double cost;           /* of the new ones */
-} oa__vendor_queue;
-
-void oa__vendor_queue_clear(oa__vendor_queue *queue);
 
 /* For the layers. */
 
@@ -61,13 +43,8 @@ void oa__vendor_queue_charge(const oa_step *step, double cost);
 
 /* For the batch. */
 
-void oa__vendor_call_key(char key[OA__VENDOR_CALL_KEY_SIZE], const char *run_id,
-                         const char *call_id);
 bool oa__vendor_call_has_ended(const oa_value *call);
 /* The document of a call that failed, which nothing is to retry. NULL if memory ran out. */
 oa_value *oa__vendor_call_failed(const oa_error *error);
-/* Saves a call's document. */
-OA_CHECKED oa_status oa__vendor_call_save(oa_store *store, const char *run_id, const char *call_id,
-                                          const oa_value *call, oa_error **err);
 
 #endif
