@@ -76,7 +76,8 @@ static oa_status open_batch(const cli_arguments *arguments, cli_batch_display *d
 static int exit_status_of(const oa_value *summary) {
     if (cli_signal_exit_status())
         return cli_signal_exit_status();
-    if (cli_int_at(summary, "pending") + cli_int_at(summary, "suspended") > 0)
+    if (cli_int_at(summary, "pending") + cli_int_at(summary, "suspended") > 0 ||
+        oa_value_get(summary, "submitted"))
         return CLI_EXIT_PAUSED;
     return cli_int_at(summary, "failed") > 0 ? CLI_EXIT_FAILED : CLI_EXIT_OK;
 }

@@ -196,7 +196,7 @@ static void print_next_steps(const cli_arguments *arguments, const oa_value *sum
     }
     if (oa_value_get(summary, "submitted"))
         print_submitted(oa_value_get(summary, "submitted"));
-    if (cli_int_at(summary, "pending") > 0)
+    if (cli_int_at(summary, "pending") > 0 || oa_value_get(summary, "submitted"))
         cli_print_batch_pause(arguments, summary);
 }
 

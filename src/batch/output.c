@@ -111,8 +111,10 @@ static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error *
         oa__batch_counts_clear(counts);
         OA_TRY(write_rows(batch, counts, err));
     } while (oa__output_layout_is_outgrown(layout));
-    bool finished =
-        batch->is_ending && counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
+    /* A wave may outlive its rows, and has yet to be counted and deleted at its vendor. */
+    bool has_open_wave = batch->waves && batch->waves->open > 0;
+    bool finished = batch->is_ending && !has_open_wave &&
+                    counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
     return oa__output_file_publish(&batch->output, &batch->saved, finished, err);
 }
 

@@ -230,8 +230,8 @@ class Steps(Waves):
     def test_a_retry_further_out_asks_anew_and_counts_its_attempts(self):
         each = ("fan_out: {graph: checked, items_field: texts, item_field: text, "
                 "collect_field: answer, target_field: answer, instance_middleware: {%s}}" % RETRY)
-        for node, attempts in [(f"{{subgraph: {{graph: checked}}, {RETRY}}}", 2), (f"{{{each}}}", 2),
-                               (f"{{{each}, {RETRY}}}", 4)]:
+        for node, attempts in [(f"{{subgraph: {{graph: checked}}, {RETRY}}}", 2),
+                               (f"{{{each}}}", 2), (f"{{{each}, {RETRY}}}", 4)]:
             with self.subTest(node):
                 replies = iter(["bad"] * attempts + ["good"])
                 vendor = self.prepare(OpenAI(lambda asked: next(replies)), CHECKED % node, rows="a")
@@ -399,6 +399,17 @@ class Waiting(Waves):
         self.assertEqual(self.stored_calls(), 1)
         self.assertIn("Spent 15.00", self.batch(status=1).err)
         self.assertEqual((self.answers(), self.stored_calls()), (["failed", "B"], 0))
+
+    def test_a_wave_that_outlives_its_rows_is_still_collected(self):
+        vendor = self.prepare(OpenAI(), rows="a")
+        vendor.is_slow = True
+        self.batch("--no-wait", status=3)
+        self.oa("erase", "--run", self.results()[0]["run_id"], "--store", self.store)
+        self.assertIn("To collect them", self.batch("--no-wait", status=3).err)
+        self.oa("prune", "--older-than", "0s", "--store", self.store)
+        vendor.is_slow = False
+        self.assertIn("Spent 7.50", self.batch("--no-wait", status=1).err)
+        self.assertEqual((vendor.kept, self.stored_calls()), ([], 0))
 
     def test_a_replaced_rows_reply_is_counted_and_pruned(self):
         for budget in [], ["--budget", 100]:
