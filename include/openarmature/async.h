@@ -78,8 +78,8 @@ OA_API bool oa_async_ended(oa_async *async);
 /** Lets the run go on without a reader: unread and later events are discarded, and calls of
  *  oa_tool_open_host() tools fail. The descriptor still tells of the end. */
 OA_API void oa_async_unwatch(oa_async *async);
-/** Asks the run to stop, and returns at once. Its last events still come. Safe in a signal handler.
- */
+/** Asks the run to stop, and returns at once. Its last events still come. It is safe in a signal
+ *  handler. */
 OA_API void oa_async_cancel(oa_async *async);
 /** Calls oa_async_unwatch(), and waits for the end.
  *  @param[out] out  May be NULL. As from oa_graph_invoke(), but only the first time, and NULL for

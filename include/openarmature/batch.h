@@ -47,7 +47,8 @@ typedef void (*oa_batch_event_fn)(oa_batch_event event, const oa_value *facts,
                                   const oa_error *error, void *data);
 
 /** Gives the next row, a map from columns to cells, which passes to the caller. After the last, it
- *  leaves `*out` NULL. `err` is never NULL. Threads: the one that opens the batch. */
+ *  leaves `*out` NULL. A cell of `{"$error": REASON}` fails only a row that needs it. `err` is
+ *  never NULL. Threads: the one that opens the batch. */
 typedef oa_status (*oa_batch_row_fn)(void *data, oa_value **out, oa_error **err);
 
 typedef struct oa_batch_options {
@@ -98,8 +99,7 @@ typedef struct oa_batch_options {
      *  for them (docs/provider-batches.md). It needs a store and an output. Without it, what an
      *  earlier execution submitted is still collected. */
     oa_switch provider_batch;
-    /** OA_ON: collects what is ready, submits what comes next, and returns with those rows pending.
-     */
+    /** OA_ON: collects what is ready, submits what comes next, and leaves those rows pending. */
     oa_switch no_wait;
     uint32_t reserved_2;
 } oa_batch_options;
@@ -143,8 +143,8 @@ OA_DEFINE_AUTO(oa_batch);
  *  | `outdated`, `change` | how many completed before the pipeline last changed, and what did |
  *  | `paused` | null, or why: "credentials", "quota", "budget", "store" or "resources" |
  *  | | or "failing" for 20 failures in a row, "max_failures", or "vendor" for its batch API |
- *  | `submitted` | `{calls, estimate}`, only while some are in vendors' batches. `spent` lacks them
- * | | `spent`, `budget` | what the whole batch has cost, and its budget or null |
+ *  | `submitted` | `{calls, estimate}`, while some are with a vendor and not yet in `spent` |
+ *  | `spent`, `budget` | what the whole batch has cost, and its budget or null |
  *
  *  A dry run adds `estimate`, for the rows that would run. It is `{rows, cost}` once completed rows
  *  have a cost. Until then it is a guess, `{rows, prompt_tokens, reply_tokens, models: {NAME:

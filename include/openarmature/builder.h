@@ -225,7 +225,7 @@ typedef enum oa_resume_mode {
      *  cancels its siblings. */
     OA_RESUME_RESTART = 0,
     /** Each goes on from its own last step, at any depth. One that suspends waits by itself, with
-     * no thread, and the run suspends when nothing else can move. See docs/durability.md. */
+     *  no thread, and the run suspends when nothing else can move. See docs/durability.md. */
     OA_RESUME_TREE = 1
 } oa_resume_mode;
 

@@ -51,7 +51,7 @@ typedef struct oa_invoke_options {
     const char *trace_name;     /**< Names the Langfuse trace. NULL: the entry node's name. */
     /** The id of a saved run, or of any of its invocations, to continue in place of a new run. One
      *  that has completed, or that waits for a signal and gets none, gives its outcome again,
-     * unless a wait has expired. One that a live invocation holds, in any process, is refused with
+     *  unless a wait has expired. One that a live invocation holds, in any process, is refused with
      *  OA_ERR_CONFLICT, but an answer to an open wait of an instance or a branch waits its turn. */
     const char *resume;
     const oa_value *signal; /**< With `resume`: the map that a suspended run waits for. */
@@ -71,9 +71,9 @@ typedef struct oa_invoke_options {
     void (*on_accepted)(const char *run_id, const char *invocation_id, void *data);
     void *data; /**< For `on_accepted`. */
     /** With `resume`, for a host that continues runs unasked. OA_ON: a run is OA_ERR_CONFLICT
-     * unless it was interrupted, which leaves it `running` with no owner, or has a wait that has
-     * expired. One that was interrupted five times in a row at the same step fails with
-     * `run_crashed`. */
+     *  unless it was interrupted, which leaves it `running` with no owner, or has a wait that has
+     *  expired. One that was interrupted five times in a row at the same step fails with
+     *  `run_crashed`. */
     oa_switch take_over;
     uint32_t reserved;
     /** The id of a saved run, which is left as it is. A new run begins with the state and the
@@ -163,7 +163,7 @@ OA_API const oa_error *oa_outcome_error(const oa_outcome *outcome);
 OA_API const oa_value *oa_outcome_suspension(const oa_outcome *outcome);
 /** All that the run waits for, in the order of its instances and branches: a list of `{signal_id,
  *  metadata, expires_at?}`. A wait inside one of those also has `node` and `place`, as in
- * history.h. No two have the same id. NULL unless the run is suspended. */
+ *  history.h. No two have the same id. NULL unless the run is suspended. */
 OA_API const oa_value *oa_outcome_signals(const oa_outcome *outcome);
 
 /* Observers. */

@@ -1,7 +1,7 @@
 /** @file
  *  Offers a pipeline as the one tool of an MCP server, in revision 2026-07-28 and in those that
  *  open with `initialize` (docs/mcp.md). These functions read and make the messages. The host
- * carries them and runs the pipeline, as `oa mcp` and `oa serve` do.
+ *  carries them and runs the pipeline, as `oa mcp` and `oa serve` do.
  *
  *      OA_TRY(oa_mcp_receive(pipeline, message, NULL, NULL, &asked, err));
  *      const oa_value *call = oa_value_get(asked, "call");
@@ -47,8 +47,8 @@ OA_API OA_CHECKED oa_status oa_mcp_progress(const oa_value *call, int64_t count,
                                             oa_value **out, oa_error **err);
 
 /** Makes the reply to a call.
- *  @param result        From oa_pipeline_result() or, if no run began, `{error: {category,
- * message}}`.
+ *  @param result        From oa_pipeline_result() or, if no run began,
+ *                       `{error: {category, message}}`.
  *  @param how_to_answer For a run that waits: a sentence that tells a person how. */
 OA_API OA_CHECKED oa_status oa_mcp_reply(const oa_value *call, const oa_value *result,
                                          const char *how_to_answer, oa_value **out, oa_error **err);

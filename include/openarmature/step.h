@@ -106,8 +106,8 @@ typedef struct oa_suspend_options {
     /** The wait ends after this many seconds. A signal is then refused, and the next resume goes on
      *  with `expired_signal` in its place. 0: never. */
     double expires_s;
-    const oa_value
-        *expired_signal; /**< A map, which `schema` does not judge. NULL: an empty one. */
+    /** A map, which `schema` does not judge. NULL: an empty one. */
+    const oa_value *expired_signal;
 } oa_suspend_options;
 
 OA_API OA_CHECKED oa_status oa_step_suspend_sized(oa_step *step, const char *signal_id,

@@ -27,8 +27,8 @@
  *  | `first_span_id` | after a signal, the span with which the invocation began |
  *  | `sent` | `{backend, trace_id}` for each trace that was handed to an exporter |
  *  | `error` | `{category, message, node}` once failed or cancelled, with the safe summary |
- *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal, expires_at}`
- * | | | If instances or branches wait: the first's, their number as `waits`, and the first expiry |
+ *  | `suspension` | `{signal_id, metadata, node_name, namespace, schema, merge_signal}`, and any |
+ *  | | `expires_at`. Of several waits: the first, their number as `waits`, and the first expiry |
  *  | `answers` | `{signal_id, answer, by, expired}` for each wait that the latest claim ended |
  *  | `signal` | a signal that was accepted and that its node has yet to finish with |
  *  | `recent_steps`, `prior_states` | for history.h: what the saves alone would not tell |

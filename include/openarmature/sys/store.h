@@ -33,7 +33,7 @@ typedef struct oa_store_backend {
     oa_status (*remove)(void *data, const oa_value *invocation_ids, oa_error **err);
     /** Visits summaries as the filter's `flags` and `after` ask, holding no lock, until `visit`
      *  fails, and returns what it returned. The library applies the rest of the filter, which is
-     * only a hint here. */
+     *  only a hint here. */
     oa_status (*list)(void *data, const oa_run_filter *filter, oa_summary_fn visit,
                       void *visit_data, oa_error **err);
 
