@@ -349,7 +349,8 @@ static void answers_at_once_take_turns_and_each_wait_has_one_winner(void **state
             assert_ok(oa_value_put(&given, oa_value_get(signal, "by"),
                                    oa_value_get(signal, "signal_id"), ERR));
     }
-    assert_json(given, winner ? "{'bo': 'ok@0', 'cy': 'ok@1'}" : "{'ann': 'ok@0', 'cy': 'ok@1'}");
+    assert_json_unordered(given, winner ? "{'bo': 'ok@0', 'cy': 'ok@1'}"
+                                        : "{'ann': 'ok@0', 'cy': 'ok@1'}");
     assert_int_equal(oa_value_count(oa_value_get(history, "signals")), 1);
 }
 
