@@ -24,6 +24,7 @@ void serve_run_free(serve_run *run) {
         event_free(run->readable);
     oa_async_free(run->async);
     oa_value_free(run->id);
+    oa_value_free(run->invocation_id);
     oa_value_free(run->acceptance);
     oa_error_free(run->error);
     oa_turn_free(run->turn);
@@ -194,11 +195,16 @@ void serve_run_leave(serve_listener *listener) {
 }
 
 void serve_run_abandon(serve_run *run) {
-    run->abandoned = true;
+    /* One that has been released is the next server's. */
+    if (!run->cut_off || !run->invocation_id)
+        run->abandoned = true;
     oa_async_cancel(run->async);
 }
 
 void serve_cut_off_runs(serve_server *server) {
-    for (serve_run *at = TAILQ_FIRST(&server->runs); at; at = TAILQ_NEXT(at, link))
+    for (serve_run *at = TAILQ_FIRST(&server->runs); at; at = TAILQ_NEXT(at, link)) {
+        at->cut_off = true;
+        serve_release_run(at);
         oa_async_cancel(at->async);
+    }
 }

@@ -42,7 +42,7 @@ struct serve_run {
     bool wants_acceptance; /* fills in `acceptance` */
 
     /* The turn's, to be read from OA_EVENT_RUN_ACCEPTED on. */
-    _Atomic(oa_value *) id;
+    _Atomic(oa_value *) id, invocation_id;
     int64_t epoch;        /* at which the turn claimed the run, or 0 if that is not known */
     int64_t first_step;   /* the number of the first step that it takes */
     oa_value *acceptance; /* the run's result as it was stored then, or NULL */
@@ -54,6 +54,7 @@ struct serve_run {
     oa_value *stored;   /* the run's result, if it was superseded or is left for the next server */
 
     atomic_bool abandoned; /* it was cancelled for good, and not by the server's stopping */
+    atomic_bool cut_off;   /* the server's stopping has cancelled it */
     oa_value *kept, *labels, *earlier_usage;
     uint64_t began_ms;
     oa_async *async;
@@ -102,7 +103,9 @@ void serve_run_abandon(serve_run *run);
 /* Cancels every run, for the next server to continue. */
 void serve_cut_off_runs(serve_server *server);
 
-/* turn.c: the work of a run's handle. */
+/* turn.c. Has a run that is cut off saved for the next server. Threads: any. */
+void serve_release_run(const serve_run *run);
+/* The work of a run's handle. */
 oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *data,
                           oa_error **err);
 

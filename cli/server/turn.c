@@ -23,9 +23,24 @@ static oa_value *stored_record(const serve_server *server, const char *run_id) {
                : NULL;
 }
 
+static bool is_for_next_server(const serve_run *run) {
+    return run->cut_off && !run->abandoned && run->invocation_id && run->server->store &&
+           serve_run_outlasts_server(run);
+}
+
+/* A run may be cut off before it is accepted or after, so both call this. */
+void serve_release_run(const serve_run *run) {
+    if (!is_for_next_server(run))
+        return;
+    oa_status has_ended =
+        oa_store_release_run(run->server->store, oa_value_string(run->invocation_id), NULL);
+    (void)has_ended;
+}
+
 static void on_accepted(const char *run_id, const char *invocation_id, void *data) {
-    (void)invocation_id;
     serve_run *run = data;
+    run->invocation_id = oa_value_new_string(invocation_id);
+    serve_release_run(run);
     run->id = oa_value_new_string(run_id);
     OA_AUTO(oa_value) record = run->options.resume ? stored_record(run->server, run_id) : NULL;
     run->epoch = run->options.resume ? cli_int_at(record, "epoch") : 1;
@@ -56,9 +71,8 @@ static oa_status settle_failure(serve_run *run, const oa_outcome *outcome, oa_er
         cli_say("oa: run %s failed: %s", id, oa_error_summary(error));
         return OA_OK;
     }
-    if (!run->server->store || !serve_run_outlasts_server(run) || run->abandoned)
+    if (!is_for_next_server(run))
         return OA_OK;
-    OA_TRY(oa_store_release_run(run->server->store, oa_outcome_invocation_id(outcome), err));
     cli_say("oa: run %s is saved, and the next server will continue it", id);
     return load_result(run, id, &run->stored, err);
 }

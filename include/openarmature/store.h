@@ -124,9 +124,9 @@ OA_API OA_CHECKED oa_status oa_store_delete(oa_store *store, const char *invocat
  *  not live was interrupted. */
 OA_API OA_CHECKED oa_status oa_store_run_is_live(oa_store *store, const char *run_id, bool *live,
                                                  oa_error **err);
-/** Leaves the run of a cancelled invocation as a crash would have: `running`, with no owner. A
+/** Once the invocation is cancelled, its run is left as after a crash: `running`, with no owner. A
  *  host that is shutting down hands its runs on this way, to whoever continues interrupted runs.
- *  @return OA_ERR_CONFLICT unless the invocation was cancelled, and is the run's latest. */
+ *  @return OA_ERR_CONFLICT unless it has been accepted and is still live through this handle. */
 OA_API OA_CHECKED oa_status oa_store_release_run(oa_store *store, const char *invocation_id,
                                                  oa_error **err);
 

@@ -151,17 +151,32 @@ static void a_run_is_failed_after_five_crashes_unless_resumed_by_hand(void **sta
     assert_int_equal(crash.calls, 7);
 }
 
+static void release(const char *run_id, const char *invocation_id, void *store) {
+    assert_ok(oa_store_release_run(store, invocation_id, ERR));
+}
+
+static oa_status assert_not_cancelled(const oa_value *record, void *data, oa_error **err) {
+    assert_json(oa_value_get(record, "status"), "'running'");
+    return OA_OK;
+}
+
 static void a_run_that_is_released_has_not_crashed(void **state) {
     OA_AUTO(oa_store) store = new_store();
     crashing crash = {store};
     OA_AUTO(oa_graph) graph = saved_graph(store, note_record, &crash);
     run_and_crash(graph, &crash, (oa_invoke_options){.invocation_id = "r"});
+    oa_invoke_options releasing = TAKE_OVER;
+    releasing.on_accepted = release;
+    releasing.data = store;
     for (int i = 0; i < 7; i++) {
         OA_AUTO(oa_outcome) outcome = NULL;
-        assert_int_equal(invoke_with(graph, NULL, TAKE_OVER, &outcome), OA_ERR_CANCELLED);
+        assert_int_equal(invoke_with(graph, NULL, releasing, &outcome), OA_ERR_CANCELLED);
         oa_value_free(OA_MOVE(crash.record));
-        assert_ok(oa_store_release_run(store, oa_outcome_invocation_id(outcome), ERR));
+        assert_fails(oa_store_release_run(store, oa_outcome_invocation_id(outcome), ERR),
+                     OA_ERR_CONFLICT, NULL, "not live");
     }
+    assert_ok(oa_store_list(store, &(oa_run_filter){.flags = OA_LIST_INVOCATIONS},
+                            assert_not_cancelled, NULL, ERR));
 }
 
 static oa_status take_and_end(void *store, oa_error **err) {

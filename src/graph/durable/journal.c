@@ -308,5 +308,9 @@ oa_status oa__journal_finish(oa__journal *journal, const oa__task *task, const o
                              oa_error **err) {
     OA__LOCKED(&journal->lock);
     OA_TRY(note_ending(journal, task, error, err));
+    /* In the same save, or a reader could see it as cancelled for good. */
+    if (oa__record_status(journal->record) == OA__RUN_CANCELLED &&
+        oa__lease_is_released(&journal->ownership->run))
+        OA_TRY(oa__record_hand_over(&journal->record, err));
     return oa__journal_commit(journal, task->suspension ? OA_SAVE_SUSPEND : OA_SAVE_END, err);
 }

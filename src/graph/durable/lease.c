@@ -34,6 +34,7 @@ static void remove_from_handle(oa__lease *lease) {
         link = &(*link)->next;
     *link = lease->next;
     oa_value_free(lease->id);
+    oa_value_free(lease->invocation_id);
     *lease = (oa__lease){0};
 }
 
@@ -73,6 +74,34 @@ void oa__lease_end(oa__lease *lease) {
     if (has_backend_leases(store))
         store->backend.end_lease(store->backend.data, lease->kind, oa_value_string(lease->id));
     remove_from_handle(lease);
+}
+
+void oa__lease_name_holder(oa__lease *lease, const oa_value *invocation_id) {
+    if (!lease->store)
+        return;
+    OA__LOCKED(&lease->store->mutex);
+    oa__value_assign(&lease->invocation_id, invocation_id);
+}
+
+bool oa__lease_is_released(const oa__lease *lease) {
+    if (!lease->store)
+        return false;
+    OA__LOCKED(&lease->store->mutex);
+    return lease->is_released;
+}
+
+oa_status oa_store_release_run(oa_store *store, const char *invocation_id, oa_error **err) {
+    OA_TRY(OA__STORE_HAS(store, save, err));
+    if (!invocation_id)
+        return oa_fail(err, OA_ERR_INVALID, "the invocation id is NULL");
+    OA__LOCKED(&store->mutex);
+    for (size_t i = 0; i < OA__COUNT(store->leases); i++)
+        for (oa__lease *held = store->leases[i]; held; held = held->next)
+            if (oa__value_is(held->invocation_id, invocation_id)) {
+                held->is_released = true;
+                return OA_OK;
+            }
+    return oa_fail(err, OA_ERR_CONFLICT, "invocation \"%.200s\" is not live here", invocation_id);
 }
 
 oa_status oa_store_run_is_live(oa_store *store, const char *run_id, bool *live, oa_error **err) {

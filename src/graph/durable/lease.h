@@ -17,6 +17,9 @@ typedef struct oa__lease {
     const char *kind;
     oa_value *id;
     struct oa__lease *next;
+    /* Under the store's mutex, for oa_store_release_run(). */
+    oa_value *invocation_id;
+    bool is_released;
 } oa__lease;
 
 /* Declares a lease that ends with its scope. */
@@ -28,6 +31,10 @@ typedef struct oa__lease {
 OA_CHECKED oa_status oa__lease_take(oa__lease *lease, oa_store *store, const char *kind,
                                     const oa_value *id, uint64_t wait_ms, const oa_cancel *cancel,
                                     oa_error **err);
+/* Says which invocation holds a run's lease. Does nothing unless it is held. */
+void oa__lease_name_holder(oa__lease *lease, const oa_value *invocation_id);
+/* Whether oa_store_release_run() has been called for that invocation. */
+bool oa__lease_is_released(const oa__lease *lease);
 /* Does nothing unless it is held. */
 void oa__lease_end(oa__lease *lease);
 

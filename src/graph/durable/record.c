@@ -307,6 +307,12 @@ oa_status oa__record_end(oa_value **record, const oa_error *error, oa_error **er
     return set_status(record, status_after(error), err);
 }
 
+oa_status oa__record_hand_over(oa_value **record, oa_error **err) {
+    OA_TRY(set_status(record, OA__RUN_RUNNING, err));
+    OA_TRY(set_or_null(record, "error", NULL, err));
+    return set_tries(record, 0, err);
+}
+
 /* Changes from outside. */
 
 /* A pause that nobody answered must not count as passed, or resuming would skip the wait. */
@@ -338,16 +344,4 @@ oa_status oa__stored_run_mark_cancelled(oa_store *store, const oa_value *record,
     OA_AUTO(oa_value) cancelled = oa_value_ref(record);
     OA_TRY(set_status(&cancelled, OA__RUN_CANCELLED, err));
     return oa_store_save(store, cancelled, OA_SAVE_END, err);
-}
-
-oa_status oa_store_release_run(oa_store *store, const char *invocation_id, oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_TRY(oa_store_load(store, invocation_id, &record, err));
-    if (oa__record_status(record) != OA__RUN_CANCELLED)
-        return oa_fail(err, OA_ERR_CONFLICT, "invocation \"%.200s\" was not cancelled",
-                       invocation_id);
-    OA_TRY(set_status(&record, OA__RUN_RUNNING, err));
-    OA_TRY(set_or_null(&record, "error", NULL, err));
-    OA_TRY(set_tries(&record, 0, err));
-    return oa_store_save(store, record, OA_SAVE_END, err);
 }

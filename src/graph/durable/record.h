@@ -127,6 +127,8 @@ OA_CHECKED oa_status oa__record_suspend(oa_value **record, const oa_value *suspe
                                         oa_error **err);
 /* Completes the run or, with an error, fails it. OA_ERR_CANCELLED cancels it. */
 OA_CHECKED oa_status oa__record_end(oa_value **record, const oa_error *error, oa_error **err);
+/* Makes a cancelled run one that was interrupted, though by no crash. */
+OA_CHECKED oa_status oa__record_hand_over(oa_value **record, oa_error **err);
 
 /* Changes to a stored run from outside its invocation. Each takes the record as it was loaded, and
  * saves. It is OA_ERR_CONFLICT if the run has been claimed since. */

@@ -171,6 +171,7 @@ static oa_status run(oa__invoke_call *self, const oa_value *input, oa_outcome **
         return status;
     }
     const oa__identity *identity = self->invocation.scope->identity;
+    oa__lease_name_holder(&self->ownership.run, identity->invocation_id);
     if (self->options.on_accepted)
         self->options.on_accepted(oa_value_string(identity->run_id),
                                   oa_value_string(identity->invocation_id), self->options.data);
