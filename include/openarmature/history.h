@@ -22,8 +22,8 @@ OA_BEGIN_DECLS
  *
  *  | key | meaning |
  *  |---|---|
- *  | `signals` | all that the run waits for, as oa_outcome_signals() gives it |
- *  | `signal` | the first of those, or null |
+ *  | `signals` | the waits of oa_outcome_signals(), each with its answer's `schema`, if any |
+ *  | `signal` | the first of those, without that, or null |
  *  | `live` | whether it is being run now. If it is `running` and not live, it was interrupted |
  *  | `forked_from` | `{run_id, node}` for a fork, or null |
  *  | `forks` | `{run_id, node, status}` for each fork of this run |

@@ -45,11 +45,8 @@ static oa_status visit_call(const oa_value *record, const oa_value *stored, void
     return self->visit(call, self->data, err);
 }
 
-oa_status oa_store_list_calls(oa_store *store, const char *id, oa_summary_fn visit, void *data,
-                              oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    OA_TRY(oa_store_load_run(store, id, &record, err));
-    const char *run_id = oa_value_string(oa_value_get(record, "run_id"));
+oa_status oa__store_list_run_calls(oa_store *store, const char *run_id, oa_summary_fn visit,
+                                   void *data, oa_error **err) {
     if (!run_id || !store->calls)
         return OA_OK;
     listing self = {visit, data, NULL};
@@ -67,4 +64,12 @@ oa_status oa_store_prune_cache(oa_store *store, double saved_before, uint64_t *r
     if (removed)
         *removed = count;
     return OA_OK;
+}
+
+oa_status oa_store_list_calls(oa_store *store, const char *id, oa_summary_fn visit, void *data,
+                              oa_error **err) {
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(oa_store_load_run(store, id, &record, err));
+    return oa__store_list_run_calls(store, oa_value_string(oa_value_get(record, "run_id")), visit,
+                                    data, err);
 }

@@ -32,6 +32,10 @@ bool oa__store_keeps_calls(const oa_store *store);
 OA_CHECKED oa_status oa__store_save_with_calls(oa_store *store, const oa_value *record,
                                                oa_save_reason reason, const oa_value *calls,
                                                oa_error **err);
+/* oa_store_list_calls() for the id of a run, and not of an invocation, so that no record is loaded.
+ */
+OA_CHECKED oa_status oa__store_list_run_calls(oa_store *store, const char *run_id,
+                                              oa_summary_fn visit, void *data, oa_error **err);
 OA_CHECKED oa_status oa__store_find_call(oa_store *store, const char *key, oa_value **out,
                                          oa_error **err);
 

@@ -5,9 +5,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/value/builders.h"
+#include "graph/calls/call_store.h"
 #include "graph/history/change.h"
-
-#include <openarmature/calls.h>
 
 /* `index` maps an invocation's id to a map from its steps' numbers to their calls. Middleware may
  * call before its node has a number, and such a call stands alone, under a negative one. */
@@ -66,7 +65,7 @@ static oa_status claim_calls(oa_value **by_step, oa_value **step, oa_error **err
 oa_status oa__history_join_calls(oa_store *store, const char *run_id, oa_value **steps,
                                  oa_error **err) {
     OA_AUTO(oa_value) index = NULL;
-    OA_TRY(oa_store_list_calls(store, run_id, index_call, &index, err));
+    OA_TRY(oa__store_list_run_calls(store, run_id, index_call, &index, err));
     OA_AUTO(oa_value) joined = oa_value_new_list();
     for (size_t i = 0; i < oa_value_count(*steps);) {
         const oa_value *id = oa_value_get(oa_value_at(*steps, i), "invocation_id");

@@ -2,6 +2,7 @@
  * `oa show` and hosts call it, on any thread. It only reads, so the run may be live. */
 #include "base/memory.h"
 #include "base/value/builders.h"
+#include "graph/durable/child_tree.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
 #include "graph/durable/waits.h"
@@ -98,6 +99,35 @@ static oa_status add_links(oa_store *store, const oa_value *record, oa_value **h
     return oa__made(*history, err);
 }
 
+/* `owner` is a record, or an instance or a branch in one. `schemas` is a map by the waits' ids. */
+static oa_status note_schema(const oa_value *owner, oa_value **schemas, oa_error **err) {
+    const oa_value *wait = oa_value_get(owner, "suspension");
+    const char *id = oa_value_string(oa_value_get(wait, "signal_id"));
+    const oa_value *schema = oa__field(wait, "schema");
+    return id && schema ? oa_value_set(schemas, id, schema, err) : OA_OK;
+}
+
+static oa_status note_child_schema(oa__tree_path *path, oa_value **child, void *schemas,
+                                   oa_error **err) {
+    (void)path;
+    return note_schema(*child, schemas, err);
+}
+
+static oa_status add_schemas(const oa_value *record, oa_value **waits, oa_error **err) {
+    OA_AUTO(oa_value) schemas = NULL;
+    OA_TRY(note_schema(record, &schemas, err));
+    OA_TRY(oa__tree_walk(record, note_child_schema, (void *)&schemas, NULL, err));
+    for (size_t i = 0; i < oa_value_count(*waits); i++) {
+        OA_AUTO(oa_value) wait = oa_value_ref(oa_value_at(*waits, i));
+        const oa_value *schema = oa_value_find(schemas, oa_value_get(wait, "signal_id"));
+        if (!schema)
+            continue;
+        OA_TRY(oa_value_set(&wait, "schema", schema, err));
+        OA_TRY(oa_value_set_at(waits, i, wait, err));
+    }
+    return OA_OK;
+}
+
 oa_status oa_history_load(oa_store *store, const char *id, oa_value **out, oa_error **err) {
     static const char *const copied[] = {"run_id",        "graph",  "status", "session_id",
                                          "metadata",      "labels", "usage",  "started_at",
@@ -106,16 +136,17 @@ oa_status oa_history_load(oa_store *store, const char *id, oa_value **out, oa_er
     OA_AUTO(oa_value) steps = NULL;
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(oa__history_walk(store, id, add_step, &steps, &record, err));
-    OA_TRY(oa__history_join_calls(store, id, &steps, err));
+    const char *run_id = oa_value_string(oa_value_get(record, "run_id"));
+    OA_TRY(oa__history_join_calls(store, run_id, &steps, err));
     OA_TRY(group_steps(&steps, err));
     OA_TRY(oa__history_mark_repeats(&steps, err));
     OA_AUTO(oa_value) history = oa__map_pick(record, copied);
     OA_AUTO(oa_value) signals = NULL;
     OA_TRY(oa__waits_list(record, &signals, err));
     oa__map_put(&history, "signal", oa_value_pack("v", oa_value_at(signals, 0)));
+    OA_TRY(add_schemas(record, &signals, err));
     oa__map_put_ref(&history, "signals", signals);
     bool live = false;
-    const char *run_id = oa_value_string(oa_value_get(record, "run_id"));
     if (run_id && oa__record_status(record) == OA__RUN_RUNNING)
         OA_TRY(oa_store_run_is_live(store, run_id, &live, err));
     oa__map_put(&history, "live", oa_value_new_bool(live));
