@@ -16,10 +16,19 @@ export function queryText(query) {
 export const address = (section, id = "", query = {}) =>
   `#/${section}${id && `/${encodeURIComponent(id)}`}${queryText(query)}`;
 
+/** @param {string} part As it is, if it was typed with a bare %. */
+function decoded(part) {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
+}
+
 export function currentAddress() {
   const [path, search] = location.hash.slice(2).split(/\?(.*)/);
   const [section, id = ""] = path.split("/");
-  return {section: section || "runs", id: decodeURIComponent(id), params: new URLSearchParams(search)};
+  return {section: section || "runs", id: decoded(id), params: new URLSearchParams(search)};
 }
 
 /**

@@ -28,7 +28,7 @@ interface Pipeline { name: string; file: string; input: string[]; graph: Shape }
 
 // store.h
 interface Summary {
-  run_id: string; graph: string; status: string; session_id?: string | null; metadata?: Fields; labels?: Fields;
+  run_id: string; graph: string; status: string; standing: string; session_id?: string | null; metadata?: Fields; labels?: Fields;
   usage?: Usage; started_at?: number; last_saved_at: number; error?: Failure | null;
   suspension?: {signal_id: string; metadata?: Json; waits?: number}; row?: number;
 }
@@ -51,13 +51,12 @@ interface Step {
   calls?: Call[]; in_agent?: boolean;
 }
 interface Way { nodes: Record<string, {count: number; status: string}>; edges?: Record<string, Record<string, number>> }
-interface Standing extends Summary { live: boolean }
-interface Run extends Standing {
+interface Run extends Summary {
   state: Fields; steps: Page<Step>; path: Record<string, Way>;
   forked_from: {run_id: string; node: string} | null; forks: {run_id: string; node: string; status: string}[];
 }
 interface Wait {
-  signal_id: string; metadata: Json; expires_at?: number; node?: string; place?: Place[];
+  signal_id: string; metadata: Json; expires_at?: number; node?: string; place?: Place[]; within?: Place[];
   is_approval: boolean; has_expired: boolean; call?: Call; schema?: {properties?: Record<string, {type?: string}>};
 }
 interface Waits { state: Fields; waits: Page<Wait> }
@@ -78,7 +77,7 @@ interface Session {
 interface BatchEntry { id: string; output: string | null; rows: number; budget: number | null; saved_at: number; finished: boolean }
 interface Batch extends BatchEntry {
   pipeline: string | null; live: boolean; completed: number; failed: number; suspended: number; pending: number;
-  invalid: number; scripted: number; spent: number; runs: Page<Summary>;
+  with_vendor: number; invalid: number; scripted: number; spent: number; runs: Page<Summary>;
   failures: Record<string, {count: number; row: number; run_id: string; message: string | null}>;
 }
 

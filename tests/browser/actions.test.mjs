@@ -18,9 +18,9 @@ name: many
 state: {items: {type: list, default: [1, 2]}, out: {type: list, default: []}}
 graphs:
   one:
-    state: {i: {type: int, default: 0}, note: {type: string, default: ""}}
+    state: {i: {type: int, default: 0}, note: {type: string, default: ""}, tone: {type: string, default: kind}}
     entry: check
-    nodes: {check: {suspend: {accept: [note], metadata: {item: "{{ i }}"}}}}
+    nodes: {check: {suspend: {accept: [note, tone], metadata: {item: "{{ i }}"}}}}
 entry: each
 nodes: {each: {fan_out: {graph: one, items_field: items, item_field: i, collect_field: note, target_field: out}}}
 `;
@@ -52,7 +52,8 @@ test("the page's actions", async t => {
   t.after(async () => {
     await browser.close();
     folder.remove();
-    model.server.close().closeAllConnections();
+    model.server.close();
+    model.server.closeAllConnections();
   });
   folder.write("slow.yaml", SLOW.replace("URL", model.url));
   folder.write("many.yaml", MANY);
@@ -162,12 +163,13 @@ test("the page's actions", async t => {
     await page.visit("#/runs/many", "each[1] › check");
     for (const index of [1, 0]) {
       const wait = page.locator(".wait", {hasText: `each[${index}]`});
-      await wait.getByRole("textbox").fill(`{"note": "n${index}"}`);
+      await wait.getByLabel("note string").fill(`n${index}`);
       await wait.getByRole("button", {name: "Send answer"}).click();
       await wait.waitFor({state: "detached"});
     }
     await ends();
     assert.deepEqual(folder.show("many").state.out, ["n0", "n1"]);
+    assert.deepEqual(answerOf("many"), {note: "n1"});
   });
 
   await check("several calls are each shown with their own conversation, and approved at once", async () => {

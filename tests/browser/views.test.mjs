@@ -32,7 +32,7 @@ function views(folder) {
     evaluations: ["#/evaluations", "0.39–0.78"],
     evaluation: ["#/evaluations/short", "invoice-page"],
     comparison: ["#/comparison?before=short&after=detailed", "right_team better"],
-    missing: ["#/runs/nothing", "Not found"],
+    missing: ["#/runs/100%", "Not found"],
   };
 }
 

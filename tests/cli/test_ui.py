@@ -8,6 +8,7 @@ import time
 import servers
 import serving
 import support
+import vendors
 
 LOOP = """
     name: loop
@@ -45,10 +46,10 @@ class UiTest(support.CliTest):
         process.terminate()
         self.assertNotIn("GET", self.finish(process, 143).err)
 
-    def ask(self, path, body=None, status=200, **headers):
+    def ask(self, path, body=None, status=200, method=None, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, support.PATIENCE_S)
         self.addCleanup(connection.close)
-        connection.request("GET" if body is None else "POST", path,
+        connection.request(method or ("GET" if body is None else "POST"), path,
                            None if body is None else json.dumps(body),
                            {**serving.JSON, "Authorization": f"Bearer {self.token}", **headers})
         reply = serving.Reply(connection.getresponse())
@@ -94,6 +95,9 @@ class Guards(UiTest):
         self.ask("/runs", {}, 400)
         self.ask("/runs/a/signal", {"ok": True}, 404)
         self.ask("/api/runs/a/fork", {"from": "review"}, 404)
+        self.ask("/runs/a/signals", {"go": {"ok": True}}, 404)
+        self.ask("/runs/a/resume", {}, 404)
+        self.ask("/runs/a", status=404, method="DELETE")
         self.assertEqual(self.get("/runs/a/summary")["status"], "suspended")
 
     def test_refuses_what_it_cannot_serve(self):
@@ -152,6 +156,59 @@ class Runs(UiTest):
         support.wait_until(lambda: self.get("/runs/a/waits")["waits"]["items"][0]["has_expired"])
         self.assertEqual(self.ask("/runs/a/resume", {}).json["status"], "completed")
 
+    def test_shows_the_call_that_asked_for_a_parallel_tool(self):
+        shutil.copytree(support.ROOT / "examples/support_desk", self.folder, dirs_exist_ok=True)
+        self.oa("run", "pipeline.yaml", "--id", "a", "--meta", "tenant=acme",
+                "--input", '{"request": "broken"}', status=3)
+        self.ui()
+        [wait] = self.get("/runs/a/waits")["waits"]["items"]
+        self.assertEqual([call["arguments"]["order"]
+                          for call in wait["call"]["reply"]["message"]["tool_calls"]], [1042, 1043])
+
+    def test_does_not_show_a_sub_agents_call_for_an_approval(self):
+        self.pipeline("""
+            state: {reply: {type: string, default: ""}}
+            models:
+              m:
+                model: m
+                replies:
+                  - when: {contains: Pay}
+                    tool_calls: [{name: helper, arguments: {}}, {name: pay, arguments: {}}]
+                  - Helped
+            tools:
+              helper: {description: Helps., graph: help}
+              pay: {description: Pays., command: [cat], approval: true}
+            graphs:
+              help:
+                state: {said: {type: string, default: ""}}
+                entry: ask
+                nodes: {ask: {llm: {model: m, user: Help, into: said}}}
+            entry: act
+            nodes: {act: {agent: {model: m, user: Pay, tools: [helper, pay], into: reply}}}
+        """)
+        self.run_file({}, "--id", "a", status=3)
+        self.ui()
+        [wait] = self.get("/runs/a/waits")["waits"]["items"]
+        self.assertEqual(wait["call"]["request"]["messages"][0]["content"], "Pay")
+
+    def test_lists_a_killed_run_as_interrupted(self):
+        self.env["URL"] = self.enterContext(servers.ModelServer(servers.HANG)).url
+        self.ui(self.pipeline("""
+            state: {reply: {type: string, default: ""}}
+            models: {m: {model: m, base_url: "${URL}"}}
+            entry: ask
+            nodes: {ask: {llm: {model: m, user: Hello, into: reply}}}
+        """))
+
+        def standings():
+            return [run["standing"] for run in self.get("/runs")["runs"]]
+
+        running = self.start("run", support.FILE, "--input", "{}")
+        support.wait_until(lambda: standings() == ["running"])
+        running.kill()
+        running.communicate()
+        self.assertEqual(standings(), ["interrupted"])
+
     def test_keeps_tenants_sessions_apart(self):
         self.ui(self.pipeline(serving.PAUSING.replace("suspend: {signal_id: go, accept: [ok]}",
                                                       "set: {steps: ['{{ meta.tenant }}']}")
@@ -193,6 +250,30 @@ class Tables(UiTest):
         self.assertEqual([run["row"], run["run_id"]],
                          [2, shown["failures"]["provider_invalid_request"]["run_id"]])
         self.ask("/api/batches/nothing", status=404)
+
+    def test_a_row_that_is_with_a_vendor_is_no_approval(self):
+        vendor = self.enterContext(vendors.OpenAI())
+        vendor.is_slow = True
+        self.env["URL"] = vendor.url
+        self.pipeline("""
+            state: {i: int, reply: {type: string, default: ""}}
+            models: {m: {model: m, base_url: "${URL}"}}
+            entry: ask
+            nodes: {ask: {llm: {model: m, user: Hello, into: reply}}}
+        """)
+        self.write("rows.csv", "i\n1\n")
+        self.oa("batch", support.FILE, "rows.csv", "--output", "out.csv", "--provider-batch",
+                "--no-wait", status=3)
+        self.ui(support.FILE)
+        [run] = self.get("/runs")["runs"]
+        path = "/batches/" + run["labels"]["batch"]
+        views = [run, self.get(f"/runs/{run['run_id']}"),
+                 self.get(f"/runs/{run['run_id']}/summary"), *self.get(path)["runs"]["items"]]
+        self.assertEqual([view["standing"] for view in views], ["with_vendor"] * 4)
+        self.assertEqual(self.ids("status=suspended"), [])
+        shown = self.get(path + "?status=suspended")
+        self.assertEqual([shown["with_vendor"], shown["suspended"], shown["runs"]["total"]],
+                         [1, 0, 0])
 
     def test_a_row_that_is_answered_here_keeps_to_its_budget(self):
         self.env["URL"] = self.enterContext(servers.ModelServer("ok")).url

@@ -5,14 +5,14 @@ import {h, tag} from "../dom.js";
 import {count, moment, money} from "../format.js";
 import {heading} from "../heading.js";
 import {card, choiceLinks, faint, link, notice, pager, table, whenLoaded} from "../parts.js";
-import {runLink, runTable} from "./runs.js";
+import {runLink, runTable, statusTag} from "./runs.js";
 
 /** @param {BatchEntry} entry */
 const nameOf = ({output, id}) => output?.split("/").pop() || id;
 
 /** @param {Batch} shown */
-const standing = ({live, pending, suspended}) =>
-  live ? tag("running") : pending ? tag("interrupted", "stopped") : suspended ? tag("suspended", "waiting") : tag("completed", "finished");
+const standing = ({live, pending, suspended, with_vendor: withVendor}) => live ? tag("running") : withVendor ? statusTag("with_vendor")
+  : pending ? tag("interrupted", "stopped") : suspended ? tag("suspended", "waiting") : tag("completed", "finished");
 
 /** @param {Batch} shown */
 const spend = ({spent, budget, scripted}) => (money(spent) || (scripted ? "scripted" : "0")) + (budget ? ` of ${budget}` : "");
@@ -63,7 +63,8 @@ export async function batch(visit) {
       about: [h("span", "", shown.pipeline), h("code", "", shown.output), h("span", "", moment(shown.saved_at))],
       figures: {
         Rows: count(shown.rows), Completed: count(shown.completed), Failed: count(shown.failed),
-        Waiting: shown.suspended > 0 && count(shown.suspended), Pending: shown.pending > 0 && count(shown.pending), Spent: spend(shown),
+        Waiting: shown.suspended > 0 && count(shown.suspended), Pending: shown.pending > 0 && count(shown.pending),
+        "Of those, with vendor": shown.with_vendor > 0 && count(shown.with_vendor), Spent: spend(shown),
       },
     }),
     progress(shown),

@@ -5,7 +5,6 @@ import {money, runDuration, tokens} from "../format.js";
 import {heading} from "../heading.js";
 import {card, faint, pager} from "../parts.js";
 import {showFailure, sideBySide} from "../values.js";
-import {standing} from "./run.js";
 import {runLink, statusTag} from "./runs.js";
 import {stepList} from "./steps.js";
 
@@ -23,7 +22,7 @@ export async function compareRuns(visit) {
   return {title: "Compare runs", live: both.some(run => run.status !== "completed"), draw: () => [
     heading({title: `Two runs of ${both[0].graph}`}),
     card("Outcome", row("run", run => [runLink(run.run_id), run.forked_from && faint(` forked at ${run.forked_from.node}`)]),
-      row("status", run => statusTag(standing(run))), row("error", run => run.error && showFailure(run.error)),
+      row("status", run => statusTag(run.standing)), row("error", run => run.error && showFailure(run.error)),
       row("nodes", run => Object.keys(run.path[""]?.nodes ?? {}).join(", ")),
       row("duration", runDuration), row("tokens in / out", run => tokens(run.usage)), row("cost", run => money(run.usage?.cost))),
     card("State", sideBySide(both[0].state, both[1].state)),

@@ -26,7 +26,9 @@ function charts(list) {
   /** @param {Figures} one */
   const price = ({uncached_usage: usage, cases, repeat}) =>
     (isPriced ? usage?.cost ?? 0 : (usage?.input_tokens ?? 0) + (usage?.output_tokens ?? 0)) / ((cases || 1) * repeat);
-  const most = Math.max(...measured.map(price)) || 1;
+  // The axis ends where each quarter of it is a round number.
+  const quarter = (Math.max(0, ...measured.map(price)) || 4) / 4, unit = 10 ** Math.floor(Math.log10(quarter));
+  const most = 4 * unit * Math.ceil(quarter / unit);
   /** @param {number} index */
   const along = index => list.length > 1 ? index / (list.length - 1) : 0.5;
   return h("div", "halves",

@@ -22,9 +22,6 @@ const SETTLING_S = 5;
 // What comes sooner than this is drawn together with the heading.
 const PATIENCE_MS = 300;
 
-/** @param {Standing} run */
-export const standing = run => run.status === "running" && !run.live ? "interrupted" : run.status;
-
 /**
  * @param {Visit} visit
  * @param {Summary} run
@@ -33,26 +30,26 @@ export const pipelineOf = (visit, run) => visit.pipelines.find(({name}) => name 
 
 /**
  * @param {Visit} visit
- * @param {Standing} run
+ * @param {Summary} run
  */
 function actions(visit, run) {
-  const status = standing(run), path = runPath(run.run_id);
+  const status = run.standing, path = runPath(run.run_id);
   const resume = {label: "Resume", kind: "primary", act: () => send("POST", `${path}/resume?wait=false`, {}).then(() => visit.refresh())};
   const cancel = {label: "Cancel run", act: async () => {
     if (confirm(`Cancel the run ${run.run_id}?`)) await send("DELETE", path);
     visit.refresh();
   }};
-  const offered = status === "completed" ? [] : status === "running" || status === "suspended" ? [cancel] : [resume];
+  const offered = status === "completed" || status === "with_vendor" ? [] : status === "running" || status === "suspended" ? [cancel] : [resume];
   return visit.keep(`actions ${status}`, () => form(null, offered, h("a", {class: "button", href: address("fork", run.run_id)}, "Fork")));
 }
 
 /**
  * @param {Visit} visit
- * @param {Standing} run
+ * @param {Summary} run
  */
 function top(visit, run) {
   return heading({
-    title: [h("bdi", "", run.graph), statusTag(standing(run)), run.usage?.scripted && tag("note", "scripted")],
+    title: [h("bdi", "", run.graph), statusTag(run.standing), run.usage?.scripted && tag("note", "scripted")],
     about: [h("code", "", run.run_id), h("span", "", moment(run.started_at)),
       run.session_id && link(address("sessions", "", {id: run.session_id}), `Session ${run.session_id}`),
       run.labels?.batch && link(address("batches", run.labels.batch), "Its batch"), chips(run.metadata, runsWhere)],
@@ -104,21 +101,24 @@ function timeline(visit, id, {spans, total}) {
 /** @type {View} */
 export async function run(visit) {
   const {params} = visit, tab = params.get("tab");
-  /** @type {Standing} */
+  /** @type {Summary} */
   const shown = await visit.get(`${runPath(visit.id)}/summary`);
-  const isSettled = !shown.live && Date.now() / 1000 > shown.last_saved_at + SETTLING_S;
-  const version = shown.live || (tab === "timeline" && !isSettled) ? null : `${shown.status} ${shown.last_saved_at}`;
+  const isLive = shown.standing === "running";
+  const isSettled = !isLive && Date.now() / 1000 > shown.last_saved_at + SETTLING_S;
+  const version = isLive || (tab === "timeline" && !isSettled) ? null : `${shown.status} ${shown.last_saved_at}`;
   const content = tab === "timeline" ? visit.getLater(`${runPath(shown.run_id)}/spans`, {}, version)
     : visit.getLater(runPath(shown.run_id), {node: params.get("node"), status: params.get("status"), offset: params.get("offset")}, version);
-  const waits = shown.status === "suspended" && waitList(visit, shown, Number(params.get("waits")));
+  const waits = shown.standing === "suspended" && waitList(visit, shown, Number(params.get("waits")));
   const progress = visit.keep("progress", () => new Progress());
-  if (shown.live && pipelineOf(visit, shown)) progress.follow(visit, shown.run_id);
+  if (isLive && pipelineOf(visit, shown)) progress.follow(visit, shown.run_id);
   await Promise.race([content.arrival, new Promise(resolve => setTimeout(resolve, PATIENCE_MS))]);
   const isFinal = shown.status === "completed" && isSettled && content.version === version;
   return {title: `${shown.graph} ${shown.run_id}`, live: !isFinal, draw: () => [
     top(visit, shown),
     shown.error && showFailure(shown.error),
-    standing(shown) === "interrupted" && h("p", "warning", "Whatever was running this has stopped. It can be resumed from its last saved step."),
+    shown.standing === "interrupted" && h("p", "warning", "Whatever was running this has stopped. It can be resumed from its last saved step."),
+    shown.standing === "with_vendor" && h("p", "card padded", "A model call of this run is in a vendor's batch, and needs no answer from you. Its ",
+      h("code", "", "oa batch"), " collects the reply."),
     progress.element,
     waits && card("Waiting for an answer", waits()),
     choiceLinks("tab", TABS, {kind: "tabs", clears: {node: null, status: null}}),

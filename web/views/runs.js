@@ -10,8 +10,11 @@ const STATUSES = {"": "All", "running": "Running", "suspended": "Waiting", "comp
 const PERIODS = [["", "Any time"], ["1", "Last hour"], ["24", "Last 24 hours"], ["168", "Last 7 days"], ["720", "Last 30 days"]];
 const FILTERS = ["pipeline", "status", "where", "hours", "day"];
 
+/** @type {Record<string, string>} */
+const LABELS = {suspended: "waiting", with_vendor: "with vendor"};
+
 /** @param {string} status */
-export const statusTag = status => tag(status, status === "suspended" ? "waiting" : status);
+export const statusTag = status => tag(status, LABELS[status] ?? status);
 
 /** @param {string} id */
 export const runLink = id => h("a", {class: "id", href: address("runs", id), title: id}, id);
@@ -23,8 +26,8 @@ export const runsWhere = pair => address("runs", "", {where: pair});
 export const runTable = list => table(list, [
   list.some(run => run.row) && ["Row", run => run.row, "number"],
   ["Run", run => runLink(run.run_id)],
-  ["Status", run => h("span", "line", statusTag(run.status),
-    h("span", "faint wide", run.error?.category ?? run.suspension?.metadata?.tool ?? run.suspension?.signal_id))],
+  ["Status", run => h("span", "line", statusTag(run.standing), h("span", "faint wide",
+    run.standing === "suspended" ? run.suspension?.metadata?.tool ?? run.suspension?.signal_id : run.error?.category))],
   !list.some(run => run.row) && ["Pipeline", run => run.graph],
   ["Metadata", run => h("span", "line", chips(run.metadata, runsWhere)), "wide"],
   ["Started", run => faint(moment(run.started_at ?? run.last_saved_at)), "wide"],

@@ -53,6 +53,6 @@ export async function session(visit) {
       h("div", "stack", fields.map(([name, value]) => isConversation(value) && card(name, h("div", "chat", showMessages(value)))),
         (others.length > 0 || !fields.length) && card("State", fields.length ? showFields(Object.fromEntries(others)) : faint("It keeps no field."))),
       card("Runs with this session id", h("ul", "relatives", turns.runs.map(run =>
-        h("li", "", runLink(run.run_id), h("div", "line", statusTag(run.status), faint(run.graph), faint(moment(run.started_at)))))),
+        h("li", "", runLink(run.run_id), h("div", "line", statusTag(run.standing), faint(run.graph), faint(moment(run.started_at)))))),
       !turns.runs.length && faint("None is in the store."), runPager(visit, turns)))]};
 }

@@ -44,17 +44,21 @@ function approvalForm(wait, answer) {
  * @param {Fields} state
  * @param {Answer} answer
  */
-function signalForm({schema}, shape, state, answer) {
-  const accepted = Object.entries(schema?.properties ?? {});
+function signalForm({schema, within = []}, shape, state, answer) {
+  const {fields} = within.reduce((outer, {node, branch}) =>
+    (branch ? outer.nodes[node]?.branches?.[branch] : outer.nodes[node]?.graph) ?? outer, shape);
+  // Only the outermost graph's state is known here. Inside, a field that is left empty stays as it is.
+  const isInside = within.length > 0;
   /** @type {[string, import("../forms.js").Input][]} */
-  const inputs = accepted.map(([name, {type = ""}]) => {
-    const kind = shape.fields[name]?.type ?? SCHEMA_TYPES[type] ?? "any";
+  const inputs = Object.entries(schema?.properties ?? {}).map(([name, {type = ""}]) => {
+    const kind = fields[name]?.type ?? SCHEMA_TYPES[type] ?? "any";
     // A yes or a no must be chosen, and never comes from a default.
-    return [name, fieldInput(name, kind, kind === "bool" ? undefined : state[name], kind === "bool")];
+    return [name, fieldInput(name, kind, kind === "bool" || isInside ? undefined : state[name], kind === "bool")];
   });
   const whole = schema ? undefined : fieldInput("answer", "dict", {}, true);
+  const read = () => whole ? whole.read() : readInputs(inputs.filter(([, input]) => !isInside || input.isEdited()));
   return form([inputs.map(([, input]) => input.element), whole?.element],
-    [{label: "Send answer", kind: "primary", act: async () => answer(whole ? whole.read() : await readInputs(inputs))}]);
+    [{label: "Send answer", kind: "primary", act: async () => answer(await read())}]);
 }
 
 /**

@@ -44,6 +44,7 @@ oa_status ui_list_batches(http_request *request, oa_error **err) {
 typedef struct selection {
     const char *status, *category;
     ui_page *page;
+    int64_t with_vendor; /* of all rows. The library counts these as pending */
 } selection;
 
 static bool fits(const char *wanted, const char *actual) {
@@ -51,8 +52,10 @@ static bool fits(const char *wanted, const char *actual) {
 }
 
 static oa_status offer_row(const oa_value *run, void *data, oa_error **err) {
-    const selection *self = data;
-    bool is_wanted = fits(self->status, cli_text_at(run, "status")) &&
+    selection *self = data;
+    bool with_vendor = ui_is_with_vendor(run);
+    self->with_vendor += with_vendor;
+    bool is_wanted = fits(self->status, with_vendor ? "with_vendor" : cli_text_at(run, "status")) &&
                      fits(self->category, cli_text_at(oa_value_get(run, "error"), "category"));
     return is_wanted ? ui_page_offer(run, self->page, err) : OA_OK;
 }
@@ -63,6 +66,9 @@ oa_status ui_get_batch(http_request *request, oa_error **err) {
     selection wanted = {ui_parameter(request, "status"), ui_parameter(request, "category"), &page};
     OA_TRY(ui_page_begin(&page, request, UI_PAGE_ITEMS, err));
     OA_TRY(oa_batch_load(ui_store(request), http_id(request), offer_row, &wanted, &batch, err));
+    OA_TRY(oa_value_set_take(&batch, "with_vendor", OA_TEMP(oa_value_new_int(wanted.with_vendor)),
+                             err));
+    OA_TRY(ui_add_standings(request, &page.items, err));
     OA_TRY(ui_page_put(&page, &batch, "runs", err));
     return ui_reply(request, OA_MOVE(batch));
 }

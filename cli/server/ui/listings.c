@@ -36,6 +36,7 @@ oa_status ui_list_runs(http_request *request, oa_error **err) {
     OA_TRY(oa_store_list(ui_store(request), &filter, ui_keep, (void *)&runs, err));
     bool has_more = oa_value_count(runs) > UI_PAGE_ITEMS;
     OA_TRY(oa_value_slice(&runs, 0, UI_PAGE_ITEMS, err));
+    OA_TRY(ui_add_standings(request, &runs, err));
     const oa_value *last = has_more ? oa_value_at(runs, UI_PAGE_ITEMS - 1) : NULL;
     return ui_reply(
         request, oa_value_pack("{s:v, s:s}", "runs", runs, "cursor", cli_text_at(last, "run_id")));

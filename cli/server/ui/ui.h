@@ -64,6 +64,15 @@ oa_status ui_page_offer(const oa_value *item, void *page, oa_error **err);
 OA_CHECKED oa_status ui_page_put(const ui_page *page, oa_value **map, const char *key,
                                  oa_error **err);
 
+/* standing.c. A run is a record, a summary or a history. */
+
+/* Whether it waits for a vendor's batch, and for no person. */
+bool ui_is_with_vendor(const oa_value *run);
+/* Sets its `standing`: its status, or else "interrupted" or "with_vendor". */
+OA_CHECKED oa_status ui_add_standing(const http_request *request, oa_value **run, oa_error **err);
+/* The same for each of a list. */
+OA_CHECKED oa_status ui_add_standings(const http_request *request, oa_value **runs, oa_error **err);
+
 /* path.c */
 
 /* The name of the outermost graph's node in which a step of history.h was taken, or NULL. */
