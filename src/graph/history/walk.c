@@ -248,13 +248,14 @@ oa_status oa__history_walk(oa_store *store, const char *id, oa__past_step_fn vis
                            oa_value **last, oa_error **err) {
     __attribute__((cleanup(walk_clear))) walk self = {.visit = visit, .data = data};
     OA_AUTO(oa_value) latest = NULL;
+    bool has_history = store && store->backend.history;
     /* The id is usually the run's own, and to load its latest record would replay it twice. */
-    if (store && id && store->backend.history)
+    if (id && has_history)
         OA_TRY(OA__STORE_CALL(store, history, err, id, read_save, &self));
     if (!self.previous)
         OA_TRY(oa_store_load_run(store, id, &latest, err));
     const char *run_id = oa_value_string(oa_value_get(latest, "run_id"));
-    if (run_id && store->backend.history)
+    if (run_id && has_history)
         OA_TRY(OA__STORE_CALL(store, history, err, run_id, read_save, &self));
     else if (latest)
         OA_TRY(read_save(latest, &self, err));
