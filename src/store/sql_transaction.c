@@ -5,6 +5,7 @@
  * later ones queue for the next. So a sync is paid once however many threads save. */
 #include "store/sql.h"
 
+#include "base/cancel.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
@@ -21,8 +22,7 @@ struct oa__sql_job {
     void *data;
     const char *collection, *key; /* of a shared document, or NULL */
     oa_error *error;
-    pthread_cond_t woken;
-    bool leads;
+    oa__latch woken; /* when it is done, or else is to lead */
     bool done;
 };
 
@@ -161,52 +161,58 @@ static oa__sql_job *in_lock_order(oa__sql_job *jobs) {
     return jobs;
 }
 
-/* Waits for the job to be done by another thread, or else gives the jobs that this one must do. */
-static oa__sql_job *queue_up(oa__sql_store *store, oa__sql_job *job) {
+/* Gives whether the job's thread is to lead the next commit, which it is if none is under way. */
+static bool join_queue(oa__sql_store *store, oa__sql_job *job) {
     OA__LOCKED(&store->mutex);
     *(store->last_job ? &store->last_job->next : &store->first_job) = job;
     store->last_job = job;
-    job->leads = !store->committing;
+    bool leads = !store->committing;
     store->committing = true;
-    while (!job->leads && !job->done)
-        pthread_cond_wait(&job->woken, &store->mutex);
+    return leads;
+}
+
+/* Waits for the job to be done by another thread, or else gives the jobs that this one must do. */
+static oa__sql_job *queue_up(oa__sql_store *store, oa__sql_job *job) {
+    if (!join_queue(store, job))
+        (void)!oa__latch_wait(&job->woken, NULL, OA__NO_DEADLINE, NULL);
     if (job->done)
         return NULL;
+    OA__LOCKED(&store->mutex);
     store->last_job = NULL;
     return OA_MOVE(store->first_job);
 }
 
-static void finish(oa__sql_store *store, oa__sql_job *jobs, const oa_error *failure) {
+static oa__sql_job *choose_next_leader(oa__sql_store *store) {
     OA__LOCKED(&store->mutex);
-    for (oa__sql_job *job = jobs; job; job = job->next) {
+    store->committing = store->first_job != NULL;
+    return store->first_job;
+}
+
+/* Threads are woken with no lock held, or each would wake only to wait for it. */
+static void finish(oa__sql_store *store, oa__sql_job *jobs, const oa_error *failure) {
+    for (oa__sql_job *job = jobs, *next; job; job = next) {
+        next = job->next; /* once woken, its thread may free it */
         if (failure) {
             oa_error_free(job->error);
             job->error = oa_error_ref(failure);
         }
         job->done = true;
-        pthread_cond_signal(&job->woken);
+        oa__latch_open(&job->woken);
     }
-    store->committing = store->first_job != NULL;
-    if (store->first_job) {
-        store->first_job->leads = true;
-        pthread_cond_signal(&store->first_job->woken);
-    }
+    oa__sql_job *leader = choose_next_leader(store);
+    if (leader)
+        oa__latch_open(&leader->woken);
 }
 
 oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection, const char *key,
                                oa__sql_work_fn work, void *data, oa_error **err) {
-    oa__sql_job job = {.work = work,
-                       .data = data,
-                       .collection = collection,
-                       .key = key,
-                       .woken = PTHREAD_COND_INITIALIZER};
+    oa__sql_job job = {.work = work, .data = data, .collection = collection, .key = key};
     oa__sql_job *jobs = in_lock_order(queue_up(store, &job));
     if (jobs) {
         OA_AUTO(oa_error) failure = NULL;
         oa_status status = oa__sql_perform(store, &store->writer, commit_jobs, jobs, &failure);
         finish(store, jobs, status == OA_OK ? NULL : failure);
     }
-    pthread_cond_destroy(&job.woken);
     OA_AUTO(oa_error) outcome = job.error;
     return outcome ? oa__fail_again(err, outcome) : OA_OK;
 }
