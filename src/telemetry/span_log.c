@@ -11,11 +11,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "graph/events/event.h"
 
 #include <assert.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -140,38 +142,48 @@ static oa_status describe_start(const open_span *span, oa_value **out, oa_error 
                              OA_TEMP(oa_value_new_int((int64_t)span->owner->left_out)), err);
 }
 
+static oa_status describe_error(const oa_span *span, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) exception = NULL;
+    if (span->event_count > 0)
+        OA_TRY(oa_attributes_describe(span->events->attributes, span->events->attribute_count,
+                                      &exception, err));
+    const char *type = oa_value_string(oa_value_get(exception, "exception.type"));
+    /* Nearly every failure of a node has that category, so there the type says more. */
+    bool specific = span->status_message && strcmp(span->status_message, "node_exception") != 0;
+    *out = oa_value_new_string(specific ? span->status_message : type ? type : "error");
+    return oa__made(*out, err);
+}
+
 static oa_status describe_end(const oa_span *span, oa_scope_kind kind, oa_value **record,
                               oa_error **err) {
     /* The tree and the run's record have these, and they would be half of a node's span. */
     static const char *const repeated[] = {"openarmature.correlation_id", "openarmature.node.name",
                                            "openarmature.node.namespace"};
-    OA_AUTO(oa_value) whole = NULL;
-    OA_TRY(oa_span_describe(span, &whole, err));
-    OA_AUTO(oa_value) attributes = oa_value_ref(oa_value_get(whole, "attributes"));
+    OA_AUTO(oa_value) attributes = NULL;
+    OA_TRY(oa_attributes_describe(span->attributes, span->attribute_count, &attributes, err));
     for (size_t i = 0; kind != OA_SCOPE_INVOCATION && i < OA__COUNT(repeated); i++)
         OA_TRY(oa_value_remove(&attributes, repeated[i], err));
-    const oa_value *exception = oa_value_at(oa_value_get(whole, "events"), 0);
-    const char *type =
-        oa_value_string(oa_value_get(oa_value_get(exception, "attributes"), "exception.type"));
-    /* Nearly every failure of a node has that category, so there the type says more. */
-    bool specific = span->status_message && strcmp(span->status_message, "node_exception") != 0;
-    const char *error = specific ? span->status_message : type ? type : "error";
-    OA_AUTO(oa_value) end =
-        oa_value_pack("{s:v?, s:I, s:s?, s:v}", "trace_id",
-                      kind == OA_SCOPE_INVOCATION ? oa_value_get(whole, "trace_id") : NULL,
-                      "end_ns", (int64_t)span->end_time_ns, "error",
-                      span->status == OA_SPAN_ERROR ? error : NULL, "attributes", attributes);
+    OA_AUTO(oa_value) error = NULL;
+    if (span->status == OA_SPAN_ERROR)
+        OA_TRY(describe_error(span, &error, err));
+    char trace_id[2 * OA_TRACE_ID_BYTES + 1];
+    oa__hex_encode(span->trace_id, OA_TRACE_ID_BYTES, trace_id);
+    OA_AUTO(oa_value) end = oa_value_pack(
+        "{s:s?, s:I, s:v?, s:v}", "trace_id", kind == OA_SCOPE_INVOCATION ? trace_id : NULL,
+        "end_ns", (int64_t)span->end_time_ns, "error", error, "attributes", attributes);
     OA_TRY(oa__made(end, err));
     return oa_value_extend(record, end, err);
 }
 
-/* @param ended NULL for a span that is still open. Its later record replaces this one. */
+/* @param ended NULL for a span that is still open. Most end before they are written, so until then
+ * a null keeps the place of its record. */
 static oa_status note(oa__span_log *log, const open_span *span, const oa_span *ended,
                       oa_error **err) {
     OA_AUTO(oa_value) record = NULL;
-    OA_TRY(describe_start(span, &record, err));
-    if (ended)
+    if (ended) {
+        OA_TRY(describe_start(span, &record, err));
         OA_TRY(describe_end(ended, span->kind, &record, err));
+    }
     invocation *owner = span->owner;
     if (!owner->unwritten) {
         OA_TRY(oa__made(owner->unwritten = oa_value_new_map(), err));
@@ -180,7 +192,23 @@ static oa_status note(oa__span_log *log, const open_span *span, const oa_span *e
     }
     char id[2 * OA_SPAN_ID_BYTES + 1];
     (void)snprintf(id, sizeof id, "%016" PRIx64, span->id);
-    return oa_value_set(&owner->unwritten, id, record, err);
+    return oa_value_set(&owner->unwritten, id, ended ? record : oa_value_new_null(), err);
+}
+
+/* Replaces each null with the record of its span. The span is gone only if memory ran out as it
+ * ended. */
+static oa_status describe_open_spans(oa__span_log *log, oa_value **records, oa_error **err) {
+    for (size_t i = oa_value_count(*records); i-- > 0;) {
+        if (oa_value_kind(oa_value_at(*records, i)) != OA_KIND_NULL)
+            continue;
+        OA_AUTO(oa_value) key = oa_value_ref(oa_value_key_at(*records, i));
+        const char *id = oa_value_string(key);
+        const open_span *span = find(log, strtoull(id, NULL, 16));
+        OA_AUTO(oa_value) record = NULL;
+        OA_TRY(span ? describe_start(span, &record, err) : oa__nomem(err));
+        OA_TRY(oa_value_set(records, id, record, err));
+    }
+    return OA_OK;
 }
 
 /* Writing. A run's id has no space, so no other run's keys begin as its own do. */
@@ -191,9 +219,11 @@ static oa_value *take_unwritten(oa__span_log *log, invocation *owner) {
     (void)snprintf(key, sizeof key, "%s %016" PRIx64 " %06zu", owner->run_id, owner->root_id,
                    owner->documents++);
     TAILQ_REMOVE(&log->waiting, owner, in_queue);
-    size_t count = oa_value_count(owner->unwritten);
-    oa_value *taken = oa_value_pack("{s:s, s:{s:t}}", "run_id", owner->run_id, "documents", key,
-                                    OA_MOVE(owner->unwritten));
+    OA_AUTO(oa_value) records = OA_MOVE(owner->unwritten);
+    size_t count = oa_value_count(records);
+    oa_value *taken = NULL;
+    if (describe_open_spans(log, &records, NULL) == OA_OK)
+        taken = oa_value_pack("{s:s, s:{s:v}}", "run_id", owner->run_id, "documents", key, records);
     if (!taken)
         log->unstored += count;
     return taken;
@@ -357,6 +387,7 @@ static oa_status start(oa__span_log *log, oa_error **err) {
     OA_TRY(oa_otel_observer_new(sink, &oa__span_log_options, &log->endings, err));
     log->endings->note_trace = NULL; /* the store is no backend */
     log->endings->skips_nested_runs = log->openings->skips_nested_runs = true;
+    log->endings->can_wait = log->openings->can_wait = true;
     OA_TRY(oa_graph_add_observer(log->graph, log->endings, err));
     OA_TRY(oa_graph_add_observer(log->graph, log->openings, err));
     OA__LOCKED(&log->mutex);

@@ -40,6 +40,7 @@ struct oa_observer {
     uint64_t wanted; /* OA_EVENT_BIT of each kind */
     bool includes_metadata;
     bool skips_nested_runs; /* it hears nothing while its graph runs inside another */
+    bool can_wait;          /* nobody watches what it hears, so its events may gather for longer */
     oa__inbox *inbox;       /* if set, this receives the events, and there is no function */
     /* For an observer that sends spans out of the process: appends the `{backend, trace_id}` that
      * an invocation will have there, if any. Otherwise NULL. */

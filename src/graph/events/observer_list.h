@@ -17,6 +17,7 @@ typedef struct oa__observer_list {
     size_t capacity;
     uint64_t wanted;  /* the kinds of event that any of them wants */
     bool has_nested;  /* some belong to a graph inside the outermost */
+    bool is_urgent;   /* some cannot wait for their events */
     oa__inbox *inbox; /* that of one of them, or NULL */
 } oa__observer_list;
 

@@ -7,7 +7,10 @@
 #include "base/thread.h"
 #include "graph/events/observer_metadata.h"
 
-#define LINGER_MS 1
+/* How long events gather between deliveries, unless the invocation ends or someone drains it. The
+ * longer time outlasts a commit, so the thread is not woken again for each step that is saved. */
+#define URGENT_LINGER_MS 1
+#define LINGER_MS 50
 #define NOBODY_WAITS UINT64_MAX
 
 typedef struct chunk {
@@ -34,6 +37,7 @@ struct oa__queue {
     size_t holders; /* the invocation, its calls and drains; the last, or the thread, frees it */
     size_t drains;
     bool served;
+    bool is_gathering; /* its events wait by choice, and so are no backlog */
     chunk *head, *tail;
     uint64_t queued;
 
@@ -150,13 +154,21 @@ static void deliver_queued(oa__queue *queue) {
     pthread_mutex_lock(&queue->lock);
 }
 
+/* Called with the lock held. */
+static void linger(oa__queue *queue) {
+    queue->is_gathering = !queue->observers.is_urgent;
+    oa__cond_wait(&queue->hurry, &queue->lock,
+                  oa__deadline_after(queue->is_gathering ? LINGER_MS : URGENT_LINGER_MS));
+    queue->is_gathering = false;
+}
+
 static void serve(void *argument) {
     oa__queue *queue = argument;
     pthread_mutex_lock(&queue->lock);
     while (queue->head) {
         deliver_queued(queue);
         if (queue->holders > 0 && queue->drains == 0)
-            oa__cond_wait(&queue->hurry, &queue->lock, oa__deadline_after(LINGER_MS));
+            linger(queue);
     }
     queue->served = false;
     pthread_cond_broadcast(&queue->progress);
@@ -332,7 +344,7 @@ oa_status oa__queue_list_drain(oa__queue_list *queue_list, const char *invocatio
 
 static size_t backlog_of(oa__queue *queue) {
     OA__LOCKED(&queue->lock);
-    return queue->abandoned ? 0 : queue->queued - queue->delivered;
+    return queue->abandoned || queue->is_gathering ? 0 : queue->queued - queue->delivered;
 }
 
 size_t oa__queue_list_backlog(oa__queue_list *queue_list) {
