@@ -1,19 +1,23 @@
 /* A loopback server for both sides of the benchmarks: a model that answers after 200 ms, or as
- * many as its argument says, and a collector that accepts everything. It prints its URL, and ends
- * when its input does. */
+ * many as its argument says, and a collector that accepts everything. Under /tickets/, the model
+ * answers as examples/tickets asks. It prints its URL, and ends when its input does. */
 #include "support/mock_server.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define COMPLETION(content)                                                                    \
+    "{\"id\": \"1\", \"model\": \"slow\", \"choices\": [{\"index\": 0, \"message\":"           \
+    " {\"role\": \"assistant\", \"content\": \"" content "\"}, \"finish_reason\": \"stop\"}]," \
+    " \"usage\": {\"prompt_tokens\": 1, \"completion_tokens\": 1, \"total_tokens\": 2}}"
+
 static void answer(mock_call *call, const mock_request *request, void *data) {
     const mock_reply completion = {
         .delay_ms = *(const unsigned *)data,
-        .body =
-            "{\"id\": \"1\", \"model\": \"slow\", \"choices\": [{\"index\": 0, \"message\":"
-            " {\"role\": \"assistant\", \"content\": \"pong\"}, \"finish_reason\": \"stop\"}],"
-            " \"usage\": {\"prompt_tokens\": 1, \"completion_tokens\": 1, \"total_tokens\": 2}}"};
+        .body = strstr(request->target, "/tickets/")
+                    ? COMPLETION("{\\\"team\\\": \\\"support\\\", \\\"urgent\\\": false}")
+                    : COMPLETION("pong")};
     static const mock_reply accepted = {.headers = "Content-Type: application/x-protobuf",
                                         .body = ""};
     mock_call_reply(call, strstr(request->target, "/chat/completions") ? &completion : &accepted);
