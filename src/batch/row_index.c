@@ -12,7 +12,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* The key under which a batch's entry names the execution that saved the index. */
 #define ROW_INDEX_KEY "row_index"
@@ -41,7 +40,12 @@ static off_t offset_of(int64_t row) {
 
 oa_status oa__row_index_get(const oa__row_index *index, int64_t row, oa__row_entry *out,
                             oa_error **err) {
-    bool whole = pread(fileno(index->file), out, sizeof *out, offset_of(row)) == sizeof *out;
+    flockfile(index->file);
+    /* Most entries are read in order, and a seek costs a system call even if it stays in place. */
+    bool whole = (ftello(index->file) == offset_of(row) ||
+                  fseeko(index->file, offset_of(row), SEEK_SET) == 0) &&
+                 fread(out, sizeof *out, 1, index->file) == 1;
+    funlockfile(index->file);
     return whole ? OA_OK : oa__temp_file_failed(err);
 }
 
@@ -59,9 +63,19 @@ bool oa__row_origin_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *
     return origin.row != 0;
 }
 
+static oa_status write_entry(oa__row_index *index, oa__row_entry entry, oa_error **err) {
+    return fwrite(&entry, sizeof entry, 1, index->file) == 1 ? OA_OK : oa__temp_file_failed(err);
+}
+
+/* A stream needs a seek between reading and writing, and it sends out what was written. */
+static oa_status seek_entry(oa__row_index *index, int64_t row, oa_error **err) {
+    return fseeko(index->file, offset_of(row), SEEK_SET) == 0 ? OA_OK : oa__temp_file_failed(err);
+}
+
 static oa_status set_entry(oa__row_index *index, int64_t row, oa__row_entry entry, oa_error **err) {
-    bool whole = pwrite(fileno(index->file), &entry, sizeof entry, offset_of(row)) == sizeof entry;
-    return whole ? OA_OK : oa__temp_file_failed(err);
+    OA_TRY(seek_entry(index, row, err));
+    OA_TRY(write_entry(index, entry, err));
+    return seek_entry(index, row + 1, err);
 }
 
 static void name_page(char key[OA__BATCH_KEY_SIZE], const char *id, int64_t execution,
@@ -138,11 +152,11 @@ static oa_status add_row(oa__row_index *index, comparison *self, int64_t digest,
         oa__row_entry old;
         OA_TRY(read_saved(self, entry.row, &old, err));
         if (old.digest == entry.digest)
-            return set_entry(index, entry.row, old, err);
+            return write_entry(index, old, err);
         OA_TRY(set_aside(index, self, entry.row, old, err));
     }
     index->fresh++;
-    return set_entry(index, entry.row, entry, err);
+    return write_entry(index, entry, err);
 }
 
 static int by_digest(const void *left, const void *right) {
@@ -213,6 +227,7 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
         OA_TRY(add_row(index, &self, digest, err));
         OA_TRY(oa__batch_input_next(table, &row, err));
     }
+    OA_TRY(seek_entry(index, 1, err));
     for (int64_t removed = index->rows + 1; removed <= self.saved_rows; removed++) {
         oa__row_entry old;
         OA_TRY(read_saved(&self, removed, &old, err));
