@@ -22,6 +22,7 @@ typedef struct oa__batch_counts {
     int64_t due, first_due;
     double due_bytes;
     double cost, completed_cost;
+    uint64_t results;    /* a sum of digests, which changes with any row's run or problem */
     oa_value *failures;  /* {CATEGORY: {count, row, run_id, message}}, with the first of each */
     oa_value *suspended; /* the run id of the first such row */
     size_t sheets;       /* that the rows took in a workbook */
@@ -106,6 +107,11 @@ typedef oa_status (*oa__batch_row_fn)(oa_batch *batch, const oa__batch_row *row,
 OA_CHECKED oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit,
                                           oa__batch_counts *counts, oa_error **err);
 
+/* Gives the same counts but for `due_bytes`, just after the row index was built. It reads from the
+ * table and the store only the rows that it cannot count from the index and the runs' summaries. */
+OA_CHECKED oa_status oa__batch_count_from_index(oa_batch *batch, oa__batch_counts *counts,
+                                                oa_error **err);
+
 /* After the rows were counted, gives a job (runner.h) for each row that is due, and then NULL. */
 OA_CHECKED oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err);
 
@@ -153,7 +159,7 @@ OA_CHECKED oa_status oa__batch_execute(oa_batch *batch, oa__run_rows_fn run_rows
 
 /* output.c */
 
-/* Counts the rows and replaces the output. */
+/* Counts the rows and replaces the output, unless it is a finished batch's and is up to date. */
 OA_CHECKED oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts,
                                             oa_error **err);
 /* After the last writing: warns of what did not fit, and prints it if it is for standard output. */

@@ -95,6 +95,7 @@ static void warn_of_surprises(const oa_batch *batch) {
 
 /* Learns how the batch stands, and changes nothing in the store. */
 static oa_status examine(oa_batch *batch, oa_error **err) {
+    uint64_t began_ns = oa__monotonic_ns();
     OA_TRY(oa__row_index_build(&batch->index, &batch->table, &batch->saved, batch->cancel, err));
     OA_TRY(check_changes(batch, err));
     OA_TRY(oa__rerun_plan(batch, err));
@@ -102,9 +103,8 @@ static oa_status examine(oa_batch *batch, oa_error **err) {
     if (!batch->table.given)
         OA_TRY(oa__batch_input_describe(&batch->table, &columns, err));
     oa__send_event(&batch->listener, OA_BATCH_COLUMNS, columns, NULL);
-    uint64_t began_ns = oa__monotonic_ns();
-    OA_TRY(oa__batch_count_rows(batch, batch->is_dry_run ? send_if_invalid : NULL, &batch->before,
-                                err));
+    OA_TRY(batch->is_dry_run ? oa__batch_count_rows(batch, send_if_invalid, &batch->before, err)
+                             : oa__batch_count_from_index(batch, &batch->before, err));
     oa__batch_plan_refresh(batch, began_ns);
     warn_of_surprises(batch);
     return oa__spend_so_far(&batch->saved, batch->before.cost + batch->index.dropped_cost,

@@ -138,11 +138,8 @@ oa_status oa__row_digest(const oa__batch_input *table, oa__input_row *row, int64
     return oa__digest_value(content, out, err);
 }
 
-oa_status oa__row_was_valid(const oa__row_entry *entry, bool *was_valid, oa_error **err) {
-    int64_t invalid = 0;
-    OA_TRY(oa__digest_value(oa_value_new_null(), &invalid, err));
-    *was_valid = entry->digest != invalid;
-    return OA_OK;
+bool oa__row_was_valid(const oa__row_index *index, const oa__row_entry *entry) {
+    return entry->digest != index->invalid_digest;
 }
 
 static oa_status add_row(oa__row_index *index, comparison *self, int64_t digest, oa_error **err) {
@@ -215,6 +212,7 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
                               const oa__batch_record *saved, const oa_cancel *cancel,
                               oa_error **err) {
     OA_TRY(oa__temp_file_open(&index->file, err));
+    OA_TRY(oa__digest_value(oa_value_new_null(), &index->invalid_digest, err));
     __attribute__((cleanup(comparison_clear)))
     comparison self = {saved, oa_value_int(oa_value_get(saved->entry, "rows"))};
     __attribute__((cleanup(oa__input_row_clear))) oa__input_row row = {0};

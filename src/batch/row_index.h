@@ -16,12 +16,13 @@ typedef struct oa__row_entry {
 typedef struct oa__row_index {
     FILE *file;
     int64_t rows;
-    int64_t fresh;        /* rows that the batch record does not have */
-    int64_t first_change; /* the first row to differ from the batch record's, or 0; more rows are
-                             none */
-    int64_t restarted;    /* those of the fresh rows that canned replies had answered */
-    int64_t dropped;      /* how many of the earlier rows are gone, or have changed */
-    double dropped_cost;  /* of the runs whose rows have changed or gone */
+    int64_t invalid_digest; /* that of each row that cannot run */
+    int64_t fresh;          /* rows that the batch record does not have */
+    int64_t first_change;   /* the first row to differ from the batch record's, or 0; more rows are
+                               none */
+    int64_t restarted;      /* those of the fresh rows that canned replies had answered */
+    int64_t dropped;        /* how many of the earlier rows are gone, or have changed */
+    double dropped_cost;    /* of the runs whose rows have changed or gone */
 } oa__row_index;
 
 /* Reads the whole table and compares it with the batch record, which it leaves as it is. */
@@ -57,6 +58,6 @@ OA_CHECKED oa_status oa__row_index_get(const oa__row_index *index, int64_t row, 
 OA_CHECKED oa_status oa__row_digest(const oa__batch_input *table, oa__input_row *row, int64_t *out,
                                     oa_error **err);
 /* Whether the row could run when the index was built. */
-OA_CHECKED oa_status oa__row_was_valid(const oa__row_entry *entry, bool *was_valid, oa_error **err);
+bool oa__row_was_valid(const oa__row_index *index, const oa__row_entry *entry);
 
 #endif

@@ -4,12 +4,18 @@
 #include "batch/batch.h"
 
 #include "base/memory.h"
+#include "batch/digest.h"
 #include "batch/scripted_rows.h"
 #include "graph/build/definition.h"
 #include "graph/durable/erase.h"
 #include "graph/durable/record.h"
+#include "graph/durable/store_handle.h"
 #include "graph/durable/waits.h"
 #include "table/cells.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 
 void oa__batch_row_clear(oa__batch_row *row) {
     oa__input_row_clear(&row->content);
@@ -61,10 +67,7 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     OA_TRY(oa_value_extend(&row->content.metadata, own, err));
     row->status = OA__ROW_FAILED;
     OA_TRY(oa__row_index_get(&batch->index, row->number, &row->entry, err));
-    bool was_valid = true;
-    if (row->content.raw.problem)
-        OA_TRY(oa__row_was_valid(&row->entry, &was_valid, err));
-    if (!was_valid)
+    if (row->content.raw.problem && !oa__row_was_valid(&batch->index, &row->entry))
         return OA_OK;
     oa__row_run_id(row->run_id, &batch->saved, &row->entry);
     bool was_seen = row->entry.execution < batch->saved.execution;
@@ -160,8 +163,25 @@ static double text_bytes(const oa_value *value) {
     return bytes;
 }
 
+/* Each save of a run has a time, and each resumption a new invocation. */
+static oa_status add_result(const oa__batch_row *row, oa__batch_counts *counts, oa_error **err) {
+    const oa_error *problem = row->content.raw.problem;
+    if (!row->record && !problem)
+        return OA_OK;
+    double saved_at = oa_value_float(oa_value_get(row->record, "last_saved_at"));
+    OA_AUTO(oa_value) facts = oa_value_pack("[I, i, v, f, s]", row->number, (int)row->status,
+                                            oa_value_get(row->record, "invocation_id"), saved_at,
+                                            problem ? oa_error_summary(problem) : NULL);
+    int64_t digest = 0;
+    OA_TRY(oa__made(facts, err));
+    OA_TRY(oa__digest_value(facts, &digest, err));
+    counts->results += (uint64_t)digest;
+    return OA_OK;
+}
+
 static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batch_counts *counts,
                        oa_error **err) {
+    OA_TRY(add_result(row, counts, err));
     counts->rows[row->status]++;
     counts->waiting += oa__waits_are_for_vendor(row->record);
     counts->cost += oa__row_cost_of(row->record);
@@ -195,6 +215,73 @@ oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batc
         if (visit)
             OA_TRY(visit(batch, &row, err));
         OA_TRY(read_row(batch, 0, &row, err));
+    }
+    return start_over(batch, err);
+}
+
+typedef struct summary_count {
+    const oa_batch *batch;
+    oa__batch_counts *counts;
+    uint8_t *counted; /* a bit for each row */
+} summary_count;
+
+/* Summaries come in no order of the rows, and only a completed row counts the same in any. A run's
+ * id ends with its row's number, unless the row has moved since. */
+static oa_status count_if_completed(const oa_value *summary, void *data, oa_error **err) {
+    const summary_count *self = data;
+    const oa_batch *batch = self->batch;
+    const char *run_id = oa_value_string(oa_value_get(summary, "run_id"));
+    const char *dash = run_id ? strrchr(run_id, '-') : NULL;
+    OA_TRY(oa_cancel_check(batch->cancel, err));
+    OA__BATCH_ROW(row);
+    row.number = dash ? strtoll(dash + 1, NULL, 10) : 0;
+    row.status = oa__row_status_of(summary);
+    if (row.status != OA__ROW_COMPLETED || row.number < 1 || row.number > batch->index.rows)
+        return OA_OK;
+    OA_TRY(oa__row_index_get(&batch->index, row.number, &row.entry, err));
+    oa__row_run_id(row.run_id, &batch->saved, &row.entry);
+    if (!oa__row_was_valid(&batch->index, &row.entry) || strcmp(row.run_id, run_id) != 0 ||
+        isset(self->counted, row.number))
+        return OA_OK;
+    setbit(self->counted, row.number);
+    row.record = oa_value_ref(summary);
+    return count(batch, &row, self->counts, err);
+}
+
+static oa_status count_completed(summary_count *self, oa_error **err) {
+    const oa__batch_record *saved = &self->batch->saved;
+    if (!saved->entry || !saved->store->backend.list || oa__batch_has_unmarked_runs(saved))
+        return OA_OK;
+    OA_AUTO(oa_value) labels = oa_value_pack("{s:s}", "batch", saved->id);
+    OA_TRY(oa__made(labels, err));
+    return oa_store_list(saved->store, &(oa_run_filter){.labels = labels}, count_if_completed, self,
+                         err);
+}
+
+/* The table is needed only to say what is wrong with a row, and for `where`. */
+static oa_status find_row(oa_batch *batch, int64_t number, oa__batch_row *row, oa_error **err) {
+    oa__row_entry entry;
+    OA_TRY(oa__row_index_get(&batch->index, number, &entry, err));
+    if (!oa__row_was_valid(&batch->index, &entry) || oa_value_count(batch->where) > 0)
+        return read_row(batch, number, row, err);
+    oa__batch_row_clear(row);
+    row->number = number;
+    return look_up(batch, row, err);
+}
+
+oa_status oa__batch_count_from_index(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    OA__AUTO(char) counted = oa__calloc((size_t)batch->index.rows / NBBY + 1, 1);
+    OA_TRY(oa__made(counted, err));
+    summary_count summaries = {batch, counts, (uint8_t *)counted};
+    OA_TRY(count_completed(&summaries, err));
+    OA__BATCH_ROW(row);
+    OA_TRY(start_over(batch, err));
+    for (int64_t number = 1; number <= batch->index.rows; number++) {
+        OA_TRY(oa_cancel_check(batch->cancel, err));
+        if (isset(summaries.counted, number))
+            continue;
+        OA_TRY(find_row(batch, number, &row, err));
+        OA_TRY(count(batch, &row, counts, err));
     }
     return start_over(batch, err);
 }

@@ -12,6 +12,42 @@ PROMPTED = ASKING.replace('user: "{{ text }}"', "prompt: {name: 'NAME', variable
                           "{text: '{{ text }}'}}") + "    prompts: [{dir: ./d}]"
 
 
+class FinishedOutput(BatchTest):
+    def test_it_is_written_again_only_if_it_would_differ(self):
+        self.serve(lambda body: servers.failure(400) if text_of(body) == "b" else shout(body))
+        self.write("rows.csv", "text,x,y\na,1,2\nb,3,4\n,5,6\nc,7,8\n")
+        path = self.folder / "out.csv"
+
+        def repeat(*words):
+            return self.batch(*words, output=path.name, status=1).err
+
+        def column(name):
+            header, *rows = self.table(path.name)
+            return [row[header.index(name)] for row in rows]
+
+        repeat()
+        inode = path.stat().st_ino
+        kept = repeat()
+        self.assertEqual(path.stat().st_ino, inode)
+        self.assertIn("2 completed, 2 failed", kept)
+        path.unlink()
+        self.assertEqual(repeat(), kept)
+        self.assertEqual(column("reply"), ["A", "", "", "C"])
+
+        self.write("rows.csv", "text,x,y\na,9,2\nb,3,4\n,5,6\nc,7,8\n")
+        repeat()
+        self.assertEqual(column("x"), ["9", "3", "5", "7"])
+        for one, other in ("xy", "yx"):
+            repeat("--keep", one, "--keep", other)
+            self.assertEqual(self.table(path.name)[0][:2], [one, other])
+        repeat()
+        self.answer(shout)
+        run_id = self.oa("runs", "--status", "failed").out.splitlines()[-1].split()[0]
+        self.oa("resume", support.FILE, run_id)
+        repeat()
+        self.assertEqual(column("reply"), ["A", "B", "", "C"])
+
+
 class Changes(BatchTest):
     def begin(self, **serving):
         self.serve(**serving)
