@@ -79,9 +79,19 @@ static oa_status name_output(const oa_batch *batch, oa_status status, oa_error *
     return status ? oa_error_wrap(err, status, "cannot write %s", name) : OA_OK;
 }
 
+/* Cells show no row's number, and nothing of a row that is yet to start but its status. */
+static oa_status describe_for_cells(const oa_batch *batch, const oa__batch_row *row, oa_value **out,
+                                    oa_error **err) {
+    if (row->record || row->content.raw.problem)
+        return describe(batch, row, out, err);
+    return oa__made(*out = oa_value_pack("{s:s}", "status", "pending"), err);
+}
+
 static oa_status write_row(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
     OA_AUTO(oa_value) line = NULL;
-    OA_TRY(make_line(batch, row, &line, err));
+    OA_TRY(oa__table_format_is_json(batch->layout.format)
+               ? make_line(batch, row, &line, err)
+               : describe_for_cells(batch, row, &line, err));
     return name_output(
         batch, oa__output_layout_write(&batch->layout, &row->content.raw, line, batch->writer, err),
         err);

@@ -15,10 +15,6 @@
 /* Nor this, which stands for Markdown's `\|` while libcsv reads the line. */
 #define HIDDEN_BAR '\xFE'
 
-enum {
-    CELL_GROWTH_BYTES = 16384
-};
-
 typedef struct record {
     struct csv_parser parser;
     oa_value *cells;
@@ -102,6 +98,8 @@ static oa_status parse_lines(oa__table *file, record *self, oa__table_row *row, 
     bool are_whole_rows = true;
     for (size_t bytes = text->length; text->length > 0 && bytes <= OA__TABLE_MAX_ROW_BYTES + 1;
          bytes += text->length) {
+        /* The cell's buffer grows by this much, which is enough for all of the record so far. */
+        csv_set_blk_size(&self->parser, bytes + 1);
         bool parsed = feed(self, text->line, text->length);
         if (self->status || csv_error(&self->parser) == CSV_ENOMEM)
             return oa__made(NULL, err);
@@ -148,7 +146,6 @@ oa_status oa__delimited_read(oa__table *file, oa__table_row *row, oa_error **err
     if (file->has_plain_quotes)
         csv_set_quote(&self.parser, NO_QUOTE);
     csv_set_space_func(&self.parser, file->is_padded ? is_space : is_never_padding);
-    csv_set_blk_size(&self.parser, CELL_GROWTH_BYTES);
     OA_TRY(parse_lines(file, &self, row, err));
     if (self.count > OA__TABLE_MAX_COLUMNS)
         return oa__delimited_too_wide(row, err);
