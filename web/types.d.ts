@@ -80,6 +80,8 @@ interface Batch extends BatchEntry {
   with_vendor: number; invalid: number; scripted: number; spent: number; runs: Page<Summary>;
   failures: Record<string, {count: number; row: number; run_id: string; message: string | null}>;
 }
+/** All that is read of a batch with more runs than `max_runs`. An evaluation's has no entry. */
+interface PartialBatch extends Partial<BatchEntry> { id: string; is_partial: true; runs: Page<Summary> }
 
 // eval.h
 interface Score { mean: number; low: number; high: number; errors: number }

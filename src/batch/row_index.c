@@ -12,6 +12,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The key under which a batch's entry names the execution that saved the index. */
 #define ROW_INDEX_KEY "row_index"
@@ -100,16 +101,43 @@ static oa_status read_saved(comparison *self, int64_t row, oa__row_entry *out, o
     return old ? OA_OK : oa_fail(err, OA_ERR_IO, "the store has lost this batch's list of rows");
 }
 
-oa_status oa__row_index_load_runs(const oa__batch_record *saved, oa_value **out, oa_error **err) {
+int64_t oa__row_in_run_id(const char *run_id) {
+    const char *dash = run_id ? strrchr(run_id, '-') : NULL;
+    return dash ? strtoll(dash + 1, NULL, 10) : 0;
+}
+
+oa_status oa__row_runs_load(oa__row_runs *runs, const oa__batch_record *saved, oa_error **err) {
     __attribute__((cleanup(comparison_clear))) comparison reading = {saved};
+    runs->saved = saved;
     for (int64_t row = 1; row <= oa_value_int(oa_value_get(saved->entry, "rows")); row++) {
         oa__row_entry entry;
-        char run_id[OA__BATCH_KEY_SIZE];
         OA_TRY(read_saved(&reading, row, &entry, err));
+        OA_TRY(OA__RESERVE(runs->executions, runs->capacity, (size_t)row, err));
+        runs->executions[runs->count++] = entry.row == row ? entry.execution : 0;
+        if (entry.row == row)
+            continue;
+        char run_id[OA__BATCH_KEY_SIZE];
         oa__row_run_id(run_id, saved, &entry);
-        OA_TRY(oa_value_set_take(out, run_id, OA_TEMP(oa_value_new_int(row)), err));
+        OA_TRY(oa_value_set_take(&runs->moved, run_id, OA_TEMP(oa_value_new_int(row)), err));
     }
     return OA_OK;
+}
+
+int64_t oa__row_runs_find(const oa__row_runs *runs, const char *run_id) {
+    int64_t row = oa__row_in_run_id(run_id);
+    char own_id[OA__BATCH_KEY_SIZE];
+    if (row >= 1 && (size_t)row <= runs->count && runs->executions[row - 1]) {
+        oa__row_run_id(own_id, runs->saved,
+                       &(oa__row_entry){.execution = runs->executions[row - 1], .row = row});
+        if (!strcmp(own_id, run_id))
+            return row;
+    }
+    return row ? oa_value_int(oa_value_get(runs->moved, run_id)) : 0;
+}
+
+void oa__row_runs_clear(oa__row_runs *runs) {
+    oa__free(runs->executions);
+    oa_value_free(runs->moved);
 }
 
 static oa_status set_aside(oa__row_index *index, comparison *self, int64_t row, oa__row_entry old,

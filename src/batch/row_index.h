@@ -44,9 +44,8 @@ void oa__row_run_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *sav
 /* False, with nothing written, unless the row's run is a fork. */
 bool oa__row_origin_id(char run_id[OA__BATCH_KEY_SIZE], const oa__batch_record *saved,
                        const oa__row_entry *entry);
-/* Gives a map from the id of each row's run to the row's number, as the store has them. */
-OA_CHECKED oa_status oa__row_index_load_runs(const oa__batch_record *saved, oa_value **out,
-                                             oa_error **err);
+/* The number that the row had when it got this run, or 0 if the id has none. */
+int64_t oa__row_in_run_id(const char *run_id);
 void oa__row_index_close(oa__row_index *index);
 
 /* `row` counts from 1. */
@@ -59,5 +58,19 @@ OA_CHECKED oa_status oa__row_digest(const oa__batch_input *table, oa__input_row 
                                     oa_error **err);
 /* Whether the row could run when the index was built. */
 bool oa__row_was_valid(const oa__row_index *index, const oa__row_entry *entry);
+
+/* The row of each run, as the store has them, for a reader that has no table. */
+typedef struct oa__row_runs {
+    const oa__batch_record *saved;
+    int64_t *executions; /* in the id of each row's run, or 0 if the row has moved since */
+    size_t count, capacity;
+    oa_value *moved; /* the numbers of those rows, by the ids of their runs */
+} oa__row_runs;
+
+OA_CHECKED oa_status oa__row_runs_load(oa__row_runs *runs, const oa__batch_record *saved,
+                                       oa_error **err);
+/* 0 if no row has this run. */
+int64_t oa__row_runs_find(const oa__row_runs *runs, const char *run_id);
+void oa__row_runs_clear(oa__row_runs *runs);
 
 #endif

@@ -13,7 +13,6 @@
 #include "graph/durable/waits.h"
 #include "table/cells.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -231,10 +230,9 @@ static oa_status count_if_completed(const oa_value *summary, void *data, oa_erro
     const summary_count *self = data;
     const oa_batch *batch = self->batch;
     const char *run_id = oa_value_string(oa_value_get(summary, "run_id"));
-    const char *dash = run_id ? strrchr(run_id, '-') : NULL;
     OA_TRY(oa_cancel_check(batch->cancel, err));
     OA__BATCH_ROW(row);
-    row.number = dash ? strtoll(dash + 1, NULL, 10) : 0;
+    row.number = oa__row_in_run_id(run_id);
     row.status = oa__row_status_of(summary);
     if (row.status != OA__ROW_COMPLETED || row.number < 1 || row.number > batch->index.rows)
         return OA_OK;

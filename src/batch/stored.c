@@ -36,14 +36,14 @@ oa_status oa_batch_list(oa_store *store, oa_summary_fn visit, void *data, oa_err
 typedef struct tally {
     listener caller;
     oa__batch_record saved;
-    oa_value *rows; /* by the id of its run */
+    oa__row_runs runs;
     oa_value *pipeline;
     oa__batch_counts counts;
 } tally;
 
 static void tally_clear(tally *self) {
     oa_value_free(self->saved.entry);
-    oa_value_free(self->rows);
+    oa__row_runs_clear(&self->runs);
     oa_value_free(self->pipeline);
     oa__batch_counts_clear(&self->counts);
 }
@@ -51,7 +51,7 @@ static void tally_clear(tally *self) {
 static oa_status count_run(const oa_value *summary, void *data, oa_error **err) {
     tally *self = data;
     const oa_value *run_id = oa_value_get(summary, "run_id");
-    const oa_value *row = oa_value_find(self->rows, run_id);
+    int64_t row = oa__row_runs_find(&self->runs, oa_value_string(run_id));
     const oa_value *error = oa_value_get(summary, "error");
     self->counts.cost += oa__row_cost_of(summary);
     if (!row)
@@ -62,12 +62,12 @@ static oa_status count_run(const oa_value *summary, void *data, oa_error **err) 
     self->counts.scripted += oa__row_is_scripted(summary);
     if (oa__row_status_of(summary) == OA__ROW_FAILED)
         OA_TRY(oa__batch_count_failure(
-            &self->counts, oa_value_string(oa_value_get(error, "category")), oa_value_int(row),
+            &self->counts, oa_value_string(oa_value_get(error, "category")), row,
             oa_value_string(run_id), oa_value_string(oa_value_get(error, "message")), err));
     if (!self->caller.visit)
         return OA_OK;
     OA_AUTO(oa_value) numbered = oa_value_ref(summary);
-    OA_TRY(oa_value_set(&numbered, "row", row, err));
+    OA_TRY(oa_value_set_take(&numbered, "row", OA_TEMP(oa_value_new_int(row)), err));
     return self->caller.visit(numbered, self->caller.data, err);
 }
 
@@ -118,7 +118,7 @@ oa_status oa_batch_load(oa_store *store, const char *id, oa_summary_fn visit, vo
     OA_AUTO(oa_value) labels = oa_value_pack("{s:s}", "batch", id);
     OA_AUTO(oa_value) batch = describe(id, self.saved.entry);
     OA_TRY(oa__made(labels ? batch : NULL, err));
-    OA_TRY(oa__row_index_load_runs(&self.saved, &self.rows, err));
+    OA_TRY(oa__row_runs_load(&self.runs, &self.saved, err));
     OA_TRY(oa_store_list(store, &(oa_run_filter){.labels = labels}, count_run, &self, err));
     OA_TRY(add_figures(&self, &batch, err));
     *out = OA_MOVE(batch);

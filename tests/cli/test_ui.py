@@ -251,6 +251,17 @@ class Tables(UiTest):
                          [2, shown["failures"]["provider_invalid_request"]["run_id"]])
         self.ask("/api/batches/nothing", status=404)
 
+        path = f"/batches/{entry['id']}"
+        self.assertEqual(self.get(path + "?max_runs=3"), self.get(path))
+        first = self.get(path + "?max_runs=2")
+        self.assertEqual([first["is_partial"], first["rows"], first["runs"]["items"]],
+                         [True, 4, self.get(path)["runs"]["items"][:2]])
+        self.assertNotIn("completed", first)
+        self.write("rows.csv", "i\n3\n2\n1\nfour\n")
+        self.oa(*batch, "--allow-changes", status=1)
+        self.assertEqual({run["row"]: run["run_id"][-1] for run in self.get(path)["runs"]["items"]},
+                         {1: "3", 2: "2", 3: "1"})
+
     def test_a_row_that_is_with_a_vendor_is_no_approval(self):
         vendor = self.enterContext(vendors.OpenAI())
         vendor.is_slow = True

@@ -7,7 +7,10 @@ import {heading} from "../heading.js";
 import {card, choiceLinks, faint, link, notice, pager, table, whenLoaded} from "../parts.js";
 import {runLink, runTable, statusTag} from "./runs.js";
 
-/** @param {BatchEntry} entry */
+// A batch with more runs shows its first rows at once, and its counts when all have been read.
+const RUNS_AT_FIRST = "2000";
+
+/** @param {BatchEntry | PartialBatch} entry */
 const nameOf = ({output, id}) => output?.split("/").pop() || id;
 
 /** @param {Batch} shown */
@@ -51,27 +54,48 @@ function failures({failures: groups, invalid}) {
     invalid > 0 && h("p", "faint", `Rows that have no run, since they are invalid or were erased: ${count(invalid)}. The output file says why.`));
 }
 
+/** @param {Batch} shown */
+const overview = shown => [
+  heading({
+    title: [h("bdi", "", nameOf(shown)), standing(shown)],
+    about: [h("span", "", shown.pipeline), h("code", "", shown.output), h("span", "", moment(shown.saved_at))],
+    figures: {
+      Rows: count(shown.rows), Completed: count(shown.completed), Failed: count(shown.failed),
+      Waiting: shown.suspended > 0 && count(shown.suspended), Pending: shown.pending > 0 && count(shown.pending),
+      "Of those, with vendor": shown.with_vendor > 0 && count(shown.with_vendor), Spent: spend(shown),
+    },
+  }),
+  progress(shown),
+  !shown.live && shown.pending > 0 && h("p", "warning", "Nothing is running this batch. Repeat its command to continue it."),
+  failures(shown)];
+
+/**
+ * @param {Batch | PartialBatch} shown
+ * @param {string | null} category
+ */
+function rowList(shown, category) {
+  const isWhole = !("is_partial" in shown), rows = shown.runs.items.sort((one, other) => Number(one.row) - Number(other.row));
+  return [
+    h("div", "toolbar", choiceLinks("status", {"": "All rows", "completed": "Completed", "failed": "Failed", "suspended": "Waiting"}, {clears: {category: null}}),
+      category && h("a", {"class": "button", "href": changed({category: null}), "aria-label": `Remove the filter ${category}`}, category, faint("×"))),
+    rows.length ? h("div", "card", runTable(rows)) : isWhole && notice("No such rows", "A row is listed once its run has begun."),
+    (isWhole || rows.length > 0) && pager(shown.runs, isWhole)];
+}
+
 /** @type {View} */
 export async function batch(visit) {
   const {params} = visit, category = params.get("category");
-  /** @type {Batch} */
-  const shown = await visit.get(`/batches/${encodeURIComponent(visit.id)}`, {status: params.get("status"), category, offset: params.get("offset")});
-  const rows = shown.runs.items.sort((one, other) => Number(one.row) - Number(other.row));
-  return {title: `Batch ${nameOf(shown)}`, live: shown.live || !shown.finished, draw: () => [
-    heading({
-      title: [h("bdi", "", nameOf(shown)), standing(shown)],
-      about: [h("span", "", shown.pipeline), h("code", "", shown.output), h("span", "", moment(shown.saved_at))],
-      figures: {
-        Rows: count(shown.rows), Completed: count(shown.completed), Failed: count(shown.failed),
-        Waiting: shown.suspended > 0 && count(shown.suspended), Pending: shown.pending > 0 && count(shown.pending),
-        "Of those, with vendor": shown.with_vendor > 0 && count(shown.with_vendor), Spent: spend(shown),
-      },
-    }),
-    progress(shown),
-    !shown.live && shown.pending > 0 && h("p", "warning", "Nothing is running this batch. Repeat its command to continue it."),
-    failures(shown),
-    h("div", "toolbar", choiceLinks("status", {"": "All rows", "completed": "Completed", "failed": "Failed", "suspended": "Waiting"}, {clears: {category: null}}),
-      category && h("a", {"class": "button", "href": changed({category: null}), "aria-label": `Remove the filter ${category}`}, category, faint("×"))),
-    rows.length ? h("div", "card", runTable(rows)) : notice("No such rows", "A row is listed once its run has begun."),
-    pager(shown.runs)]};
+  const path = `/batches/${encodeURIComponent(visit.id)}`, query = {status: params.get("status"), category, offset: params.get("offset")};
+  /** @type {Batch | PartialBatch} */
+  const first = await visit.get(path, {...query, max_runs: RUNS_AT_FIRST});
+  const title = `Batch ${nameOf(first)}`;
+  if (!("is_partial" in first))
+    return {title, live: first.live || !first.finished, draw: () => [overview(first), rowList(first, category)]};
+  const version = first.finished ? first.saved_at ?? null : null;
+  /** @type {Later<Batch>} */
+  const whole = visit.getLater(path, query, version);
+  return {title, live: version === null || whole.version !== version, draw: () => [
+    !whole.value && heading({title: h("bdi", "", nameOf(first)), about: [h("code", "", first.output)]}),
+    whenLoaded(whole, overview),
+    rowList(whole.value ?? first, category)]};
 }
