@@ -41,6 +41,7 @@ static off_t offset_of(int64_t row) {
 
 oa_status oa__row_index_get(const oa__row_index *index, int64_t row, oa__row_entry *out,
                             oa_error **err) {
+    *out = (oa__row_entry){0};
     flockfile(index->file);
     /* Most entries are read in order, and a seek costs a system call even if it stays in place. */
     bool whole = (ftello(index->file) == offset_of(row) ||
