@@ -62,7 +62,9 @@ def run_batch(oa: Path, workload: Workload, folder: Path, url: str, output: str)
 
 
 def stored_bytes(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*.db*"))
+    """The store's -lock file is left out: it has one size, however many rows there are."""
+    files = [folder / ".oa/store.db", folder / ".oa/store.db-wal"]
+    return sum(path.stat().st_size for path in files if path.exists())
 
 
 def measure(oa: Path, workload: Workload, rows: int, url: str) -> tuple[float, float]:
