@@ -23,6 +23,7 @@ enum {
     MAX_NOISE_BRACES = 16,   /* before a message, on its line */
     KEPT_ERROR_BYTES = 4096, /* the end of standard error, to explain an exit */
     MAX_UNSENT_BYTES = 256 << 20,
+    MAX_UNREAD_ANSWER_BYTES = 32 << 20,
     /* A child of the server may hold the streams open, so silence is no sign that it still runs. */
     EXIT_CHECK_MS = 250,
     CLOSING_CHECK_MS = 5
@@ -55,6 +56,7 @@ typedef struct stdio_link {
     pthread_mutex_t lock; /* guards the rest */
     oa__buffer outbox;
     size_t sent;
+    size_t answer_bytes; /* added for the server's own requests since it last read anything */
     LIST_HEAD(, waiter) waiters;
     oa_error *failure; /* why the link broke */
 } stdio_link;
@@ -69,12 +71,15 @@ static oa_status post(stdio_link *link, const oa_value *message, waiter *sender,
     OA__LOCKED(&link->lock);
     if (link->failure)
         return oa__fail_again(err, link->failure);
-    if (link->outbox.length - link->sent > MAX_UNSENT_BYTES)
+    size_t before = link->outbox.length;
+    if (before - link->sent > MAX_UNSENT_BYTES || link->answer_bytes > MAX_UNREAD_ANSWER_BYTES)
         return oa__mcp_fail_unavailable("it has stopped reading its input", NULL, err);
     oa__json_write(&link->outbox, message, 0);
     oa__buffer_append_byte(&link->outbox, '\n');
     eventfd_write(link->descriptors[WAKE], 1);
     OA_TRY(oa__buffer_check(&link->outbox, err));
+    if (!oa_value_get(message, "method"))
+        link->answer_bytes += link->outbox.length - before;
     if (sender)
         LIST_INSERT_HEAD(&link->waiters, sender, entry);
     return OA_OK;
@@ -197,7 +202,10 @@ static oa_status flush(stdio_link *link, bool *more, oa_error **err) {
                          : 0;
     if (count < 0 && errno != EAGAIN)
         close_stream(link, INPUT);
-    link->sent += count > 0 ? (size_t)count : 0;
+    if (count > 0) {
+        link->sent += (size_t)count;
+        link->answer_bytes = 0;
+    }
     *more = link->sent < link->outbox.length;
     if (!*more) {
         oa__buffer_free(&link->outbox);
