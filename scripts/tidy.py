@@ -21,11 +21,13 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "openar
 
 
 def read_flags(build: Path) -> dict[str, list[str]]:
-    """The compiler's flags for each file. A file that several programs share is taken once."""
+    """The compiler's flags for each file. A file that several programs share is taken once, and
+    one that another tool wrote into the build folder, as cffi does, is left out."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
         words = shlex.split(entry["command"])
-        flags[entry["file"]] = words[1:words.index("-o")]
+        if not Path(entry["file"]).is_relative_to(build.resolve()):
+            flags[entry["file"]] = words[1:words.index("-o")]
     return flags
 
 
