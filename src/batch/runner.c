@@ -244,8 +244,6 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
 
 /* A failure comes back sooner than a reply, so the rows in flight have their say first. */
 static oa_status pause_if_all_fail(oa__runner *runner, oa__row_ending *ending, oa_error **err) {
-    if (!oa__failure_streak_is_long(&runner->streak))
-        return OA_OK;
     oa_status status = OA_OK;
     pthread_rwlock_wrlock(&runner->running);
     if (oa__failure_streak_is_long(&runner->streak)) {
@@ -254,6 +252,20 @@ static oa_status pause_if_all_fail(oa__runner *runner, oa__row_ending *ending, o
     }
     pthread_rwlock_unlock(&runner->running);
     return status;
+}
+
+/* Takes `running` for a row, unless the batch pauses. The streak is read under that lock, since a
+ * row that began after the streak was undone would keep its failure. */
+static oa_status start_or_pause(oa__runner *runner, bool is_alone, oa__row_ending *ending,
+                                oa_error **err) {
+    while (!ending->pause) {
+        (is_alone ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&runner->running);
+        if (!oa__failure_streak_is_long(&runner->streak))
+            break;
+        pthread_rwlock_unlock(&runner->running);
+        OA_TRY(pause_if_all_fail(runner, ending, err));
+    }
+    return OA_OK;
 }
 
 /* `concurrency` is as it was when the row began. */
@@ -280,9 +292,6 @@ oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending
                          oa_error **err) {
     size_t concurrency = runner->concurrency;
     rest_after_shortage(runner);
-    OA_TRY(pause_if_all_fail(runner, ending, err));
-    if (ending->pause)
-        return OA_OK;
     OA_AUTO(oa_value) record = NULL;
     OA_TRY(load(runner, job, &record, err));
     OA_AUTO(oa_value) answered = NULL;
@@ -296,7 +305,9 @@ oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending
         return status == OA_ERR_CONFLICT ? OA_OK : oa__fail_again(err, ending->error);
     bool is_suspect = oa__record_status(record) == OA__RUN_RUNNING &&
                       oa__record_tries(record) >= CRASHES_UNTIL_ALONE;
-    (is_suspect ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&runner->running);
+    OA_TRY(start_or_pause(runner, is_suspect, ending, err));
+    if (ending->pause)
+        return OA_OK;
     status = invoke(runner, job, record, answered, ending, err);
     pthread_rwlock_unlock(&runner->running);
     if (ending->is_postponed)
