@@ -15,10 +15,11 @@
 
 typedef struct oa__batch_counts {
     int64_t rows[OA__ROW_STATUSES];
-    int64_t invalid;  /* those of the failed rows that never ran */
-    int64_t scripted; /* rows that used a canned reply */
-    int64_t outdated; /* rows that completed before the pipeline last changed */
-    int64_t waiting;  /* those of the pending rows that wait for a vendor's batch */
+    int64_t invalid;   /* those of the failed rows that never ran */
+    int64_t scripted;  /* rows that used a canned reply */
+    int64_t outdated;  /* rows that completed before the pipeline last changed */
+    int64_t waiting;   /* those of the pending rows that wait for a vendor's batch */
+    int64_t unchecked; /* those of the pending rows that come after the row index */
     int64_t due, first_due;
     double due_bytes;
     double cost, completed_cost;
@@ -52,6 +53,7 @@ struct oa_batch {
     oa__output_file output;
     oa__output_layout layout;
     oa__table_writer *writer; /* while the output is being written */
+    oa_value *pending;        /* the result that every row which is yet to start has in cells */
     oa__batch_counts before;  /* as this execution found it */
     double spent_before;
     oa_value *change; /* what has changed in the pipeline since the last execution, in words */
@@ -90,6 +92,7 @@ typedef struct oa__batch_row {
     oa__row_entry entry;
     oa_value *record;
     oa__row_status status;
+    bool is_unchecked; /* then it has only its cells and its number, and is pending */
 } oa__batch_row;
 
 #define OA__BATCH_ROW(name) __attribute__((cleanup(oa__batch_row_clear))) oa__batch_row name = {0}
@@ -107,8 +110,9 @@ typedef oa_status (*oa__batch_row_fn)(oa_batch *batch, const oa__batch_row *row,
 OA_CHECKED oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit,
                                           oa__batch_counts *counts, oa_error **err);
 
-/* Gives the same counts but for `due_bytes`, just after the row index was built. It reads from the
- * table and the store only the rows that it cannot count from the index and the runs' summaries. */
+/* Gives the same counts but for `due_bytes` and unchecked rows, just after the row index was built.
+ * It reads from the table and the store only the rows that it cannot count from the index and the
+ * runs' summaries. */
 OA_CHECKED oa_status oa__batch_count_from_index(oa_batch *batch, oa__batch_counts *counts,
                                                 oa_error **err);
 
@@ -170,9 +174,9 @@ bool oa__batch_refresh_is_due(const oa_batch *batch, int64_t done);
 /* Replaces the output while rows run, during which no job may be taken. It fails only for the
  * store or the table, and leaves other trouble to the last writing. */
 OA_CHECKED oa_status oa__batch_refresh_output(oa_batch *batch, int64_t done, oa_error **err);
-/* Puts the next refresh off for long enough, after a reading of all rows that began at this time.
- */
-void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns);
+/* Puts the next refresh off for long enough, after a reading that began at this time and took in
+ * this share of the table. */
+void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns, double share);
 
 /* summary.c: gives the summary of oa_batch_run(). */
 OA_CHECKED oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *counts,

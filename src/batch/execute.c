@@ -93,10 +93,17 @@ static void warn_of_surprises(const oa_batch *batch) {
                 oa__option_name("--output", "output"));
 }
 
+/* A dry run lists every bad row, an evaluation scores every case, and `where` may select any. */
+static uint64_t rows_wanted(const oa_batch *batch) {
+    bool needs_all = batch->is_dry_run || batch->table.given || oa_value_count(batch->where) > 0;
+    return needs_all ? OA_UNLIMITED : batch->limit;
+}
+
 /* Learns how the batch stands, and changes nothing in the store. */
 static oa_status examine(oa_batch *batch, oa_error **err) {
     uint64_t began_ns = oa__monotonic_ns();
-    OA_TRY(oa__row_index_build(&batch->index, &batch->table, &batch->saved, batch->cancel, err));
+    OA_TRY(oa__row_index_build(&batch->index, &batch->table, &batch->saved, rows_wanted(batch),
+                               batch->cancel, err));
     OA_TRY(check_changes(batch, err));
     OA_TRY(oa__rerun_plan(batch, err));
     oa_value *columns = NULL;
@@ -105,7 +112,7 @@ static oa_status examine(oa_batch *batch, oa_error **err) {
     oa__send_event(&batch->listener, OA_BATCH_COLUMNS, columns, NULL);
     OA_TRY(batch->is_dry_run ? oa__batch_count_rows(batch, send_if_invalid, &batch->before, err)
                              : oa__batch_count_from_index(batch, &batch->before, err));
-    oa__batch_plan_refresh(batch, began_ns);
+    oa__batch_plan_refresh(batch, began_ns, batch->index.share_read);
     warn_of_surprises(batch);
     return oa__spend_so_far(&batch->saved, batch->before.cost + batch->index.dropped_cost,
                             &batch->spent_before, err);

@@ -301,10 +301,11 @@ static oa_status check_has_value(const oa__batch_input *table, const oa__table_r
     return OA_OK;
 }
 
-static oa_status fill_metadata(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
+oa_status oa__batch_input_add_metadata(const oa__batch_input *table, const oa__table_row *row,
+                                       oa_value **metadata, oa_error **err) {
     for (size_t i = 0; i < oa_value_count(table->keys); i++) {
-        OA_TRY(check_has_value(table, &row->raw, oa_value_at(table->keys, i), err));
-        const oa_value *cell = text_at(table, &row->raw, oa_value_at(table->keys, i));
+        OA_TRY(check_has_value(table, row, oa_value_at(table->keys, i), err));
+        const oa_value *cell = text_at(table, row, oa_value_at(table->keys, i));
         OA_AUTO(oa_value) text = NULL;
         if (oa_value_kind(cell) != OA_KIND_NULL)
             OA_TRY(oa__cell_as_text(cell, &text, err));
@@ -312,9 +313,9 @@ static oa_status fill_metadata(const oa__batch_input *table, oa__input_row *row,
         const char *start = oa__cell_trim(text, &length);
         OA_AUTO(oa_value) trimmed = oa_value_new_text(start, length);
         if (length > 0)
-            OA_TRY(oa_value_put(&row->metadata, oa_value_key_at(table->keys, i), trimmed, err));
+            OA_TRY(oa_value_put(metadata, oa_value_key_at(table->keys, i), trimmed, err));
     }
-    return oa_metadata_check(row->metadata, err);
+    return OA_OK;
 }
 
 /* JSON can tell an empty string from a missing one, and a table cannot. */
@@ -346,7 +347,8 @@ static oa_status fill_field(const oa__batch_input *table, const oa_value *name,
 }
 
 static oa_status convert(const oa__batch_input *table, oa__input_row *row, oa_error **err) {
-    OA_TRY(fill_metadata(table, row, err));
+    OA_TRY(oa__batch_input_add_metadata(table, &row->raw, &row->metadata, err));
+    OA_TRY(oa_metadata_check(row->metadata, err));
     for (size_t i = 0; i < oa_value_count(table->fields); i++) {
         const oa_value *index = oa_value_at(table->fields, i);
         OA_TRY(check_has_value(table, &row->raw, index, err));
@@ -373,19 +375,28 @@ static oa_status take_given(oa__batch_input *table, oa__input_row *row) {
     return OA_OK;
 }
 
-oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row, oa_error **err) {
+oa_status oa__batch_input_read(oa__batch_input *table, oa__input_row *row, oa_error **err) {
     oa__input_row_clear(row);
     if (table->given)
         return take_given(table, row);
     oa_status status = oa__table_next(&table->file, &row->raw, err);
-    OA_TRY(name_table(table, status, err));
-    if (!row->raw.cells)
+    return name_table(table, status, err);
+}
+
+oa_status oa__batch_input_convert(const oa__batch_input *table, oa__input_row *row,
+                                  oa_error **err) {
+    if (table->given || !row->raw.cells)
         return OA_OK;
     row->input = oa_value_new_map();
     row->metadata = oa_value_new_map();
     oa_error **problem = &row->raw.problem;
-    status = *problem ? OA_ERR_INVALID : convert(table, row, problem);
+    oa_status status = *problem ? OA_ERR_INVALID : convert(table, row, problem);
     if (status != OA_OK)
         status = oa_error_wrap(problem, status, "line %" PRId64, row->raw.line);
     return status == OA_ERR_NOMEM ? oa__made(NULL, err) : OA_OK;
+}
+
+oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row, oa_error **err) {
+    OA_TRY(oa__batch_input_read(table, row, err));
+    return oa__batch_input_convert(table, row, err);
 }

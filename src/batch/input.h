@@ -44,6 +44,16 @@ OA_CHECKED oa_status oa__batch_input_rewind(oa__batch_input *table, oa_error **e
 /* Replaces `*row` with the next. After the last, `raw.cells` is NULL. */
 OA_CHECKED oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row,
                                           oa_error **err);
+/* The two halves of that: the first reads the cells, and the second gives the row its input and its
+ * metadata, or a problem. */
+OA_CHECKED oa_status oa__batch_input_read(oa__batch_input *table, oa__input_row *row,
+                                          oa_error **err);
+OA_CHECKED oa_status oa__batch_input_convert(const oa__batch_input *table, oa__input_row *row,
+                                             oa_error **err);
+/* Adds to a map the metadata that a row's columns give, up to the first cell that has no value. */
+OA_CHECKED oa_status oa__batch_input_add_metadata(const oa__batch_input *table,
+                                                  const oa__table_row *row, oa_value **metadata,
+                                                  oa_error **err);
 void oa__input_row_clear(oa__input_row *row);
 
 #endif

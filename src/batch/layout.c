@@ -70,6 +70,8 @@ void oa__output_layout_reset(oa__output_layout *layout) {
     for (size_t i = 0; layout->shapes && i < oa_value_count(layout->fields); i++)
         oa__shape_clear(&layout->shapes[i]);
     layout->growth = 0;
+    oa_value_free(OA_MOVE(layout->last_result));
+    oa_value_free(OA_MOVE(layout->last_cells));
 }
 
 void oa__output_layout_close(oa__output_layout *layout) {
@@ -110,7 +112,7 @@ oa_status oa__output_layout_begin(oa__output_layout *layout, oa__table_writer *w
                                    oa_value_string(oa_value_at(layout->fields, i)), &outputs, err));
     OA_TRY(prepend_names(outputs, "output.", &header, err));
     OA_TRY(prepend_names(inputs, "input.", &header, err));
-    return oa__table_writer_add(writer, header, NULL, err);
+    return oa__table_writer_add(writer, header, err);
 }
 
 static oa_status add_cell(oa_value **cells, const oa_value *cell, oa_error **err) {
@@ -148,26 +150,34 @@ static oa_status add_outputs(oa__output_layout *layout, const oa_value *state, o
     return OA_OK;
 }
 
+static oa_status make_result_cells(oa__output_layout *layout, const oa_value *result,
+                                   oa_error **err) {
+    oa_value **cells = &layout->last_cells;
+    oa_value_free(OA_MOVE(layout->last_result));
+    oa_value_free(OA_MOVE(*cells));
+    OA_TRY(add_outputs(layout, final_state(result), cells, err));
+    OA_TRY(add_cell(cells, oa_value_get(result, "status"), err));
+    OA_TRY(oa_value_append_take(cells, OA_TEMP(error_cell(oa_value_get(result, "error"))), err));
+    if (layout->has_scripted_column)
+        OA_TRY(add_cell(cells, oa_value_get(result, "scripted"), err));
+    layout->last_result = oa_value_ref(result);
+    return OA_OK;
+}
+
 static oa_status write_cells(oa__output_layout *layout, const oa__table_row *row,
                              const oa_value *result, oa__table_writer *writer, oa_error **err) {
     const oa__table *file = &layout->table->file;
-    OA_AUTO(oa_value) cells = NULL;
-    OA__BUFFER(kinds);
-    for (size_t i = 0; i < kept_count(layout); i++) {
-        size_t column = kept_column(layout, i);
-        OA_TRY(add_cell(&cells, oa__table_cell_as_written(file, row, column), err));
-        oa__buffer_append_byte(&kinds, (char)oa__table_cell_kind(file, row, column));
-    }
-    OA_TRY(oa__buffer_check(&kinds, err));
-    OA_TRY(add_outputs(layout, final_state(result), &cells, err));
-    OA_TRY(add_cell(&cells, oa_value_get(result, "status"), err));
-    OA_TRY(oa_value_append_take(&cells, OA_TEMP(error_cell(oa_value_get(result, "error"))), err));
-    if (layout->has_scripted_column)
-        OA_TRY(add_cell(&cells, oa_value_get(result, "scripted"), err));
+    if (result != layout->last_result)
+        OA_TRY(make_result_cells(layout, result, err));
     /* What follows an outgrown header is only read for more columns. */
     if (oa__output_layout_is_outgrown(layout))
         return OA_OK;
-    return oa__table_writer_add(writer, cells, kinds.bytes, err);
+    for (size_t i = 0, count = kept_count(layout); i < count; i++) {
+        size_t column = kept_column(layout, i);
+        OA_TRY(oa__table_writer_add_cell(writer, oa__table_cell_as_written(file, row, column),
+                                         oa__table_cell_kind(file, row, column), err));
+    }
+    return oa__table_writer_add(writer, layout->last_cells, err);
 }
 
 static oa_status copy_kept(const oa__output_layout *layout, const oa__table_row *row,
@@ -186,6 +196,8 @@ static oa_status copy_kept(const oa__output_layout *layout, const oa__table_row 
 static oa_status write_json(const oa__output_layout *layout, const oa__table_row *row,
                             const oa_value *result, size_t item, oa__table_writer *writer,
                             oa_error **err) {
+    if (!layout->exploded && !layout->table->kept && !layout->flattens)
+        return oa__table_writer_add(writer, result, err);
     OA_AUTO(oa_value) line = NULL;
     OA_TRY(oa_value_set(&line, "row", oa_value_get(result, "row"), err));
     if (layout->exploded)
@@ -203,7 +215,7 @@ static oa_status write_json(const oa__output_layout *layout, const oa__table_row
         OA_TRY(oa__flatten_map(oa_value_get(result, "state"), &state, err));
         OA_TRY(oa_value_set(&line, "state", state, err));
     }
-    return oa__table_writer_add(writer, line, NULL, err);
+    return oa__table_writer_add(writer, line, err);
 }
 
 static oa_status write_line(oa__output_layout *layout, const oa__table_row *row,

@@ -15,6 +15,8 @@ typedef struct oa__output_layout {
     bool flattens, has_scripted_column;
     oa__shape *shapes;               /* one for each field */
     size_t growth, growth_at_header; /* of those, since they were reset */
+    /* The result that was written last, and its cells. Pending rows all have the same. */
+    oa_value *last_result, *last_cells;
 } oa__output_layout;
 
 /* `format` must be set. Reads `explode` and `flatten` from the options, and checks them. */

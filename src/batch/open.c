@@ -216,6 +216,7 @@ void oa_batch_free(oa_batch *batch) {
     oa_value_free(batch->where);
     oa_value_free(batch->change);
     oa_value_free(batch->pins);
+    oa_value_free(batch->pending);
     oa__free(batch->rerun.name);
     oa_value_free(batch->rerun.node);
     oa_value_free(batch->rerun.mark);

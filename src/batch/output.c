@@ -26,24 +26,41 @@ static bool can_refresh(const oa_batch *batch) {
     return batch->output_path && !batch->output.is_stdout;
 }
 
-static oa_value *describe_unstarted(const oa__batch_row *row) {
-    const oa_error *problem = row->content.raw.problem;
+static oa_status find_metadata(const oa_batch *batch, const oa__batch_row *row, oa_value **out,
+                               oa_error **err) {
+    if (!row->is_unchecked)
+        return oa__made(*out = oa_value_ref(row->content.metadata), err);
+    *out = batch->metadata ? oa_value_ref(batch->metadata) : oa_value_new_map();
+    oa_status status = oa__batch_input_add_metadata(&batch->table, &row->content.raw, out, NULL);
+    return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
+}
+
+static oa_value *new_unstarted(const oa_error *problem) {
     OA_AUTO(oa_value) error = problem
                                   ? oa_value_pack("{s:s, s:s, s:n}", "category", OA__INVALID_ROW,
                                                   "message", oa_error_summary(problem), "node")
                                   : NULL;
     if (problem && !error)
         return NULL;
-    return oa_value_pack("{s:s, s:n, s:n, s:n, s:n, s:v, s:{}, s:{s:n, s:n, s:n}, s:v?}", "status",
-                         problem ? "failed" : "pending", "run_id", "invocation_id",
-                         "correlation_id", "trace_id", "metadata", row->content.metadata, "state",
-                         "usage", "input_tokens", "output_tokens", "cost", "error", error);
+    return oa_value_pack("{s:n, s:s, s:n, s:n, s:n, s:n, s:n, s:{}, s:{s:n, s:n, s:n}, s:v?}",
+                         "row", "status", problem ? "failed" : "pending", "run_id", "invocation_id",
+                         "correlation_id", "trace_id", "metadata", "state", "usage", "input_tokens",
+                         "output_tokens", "cost", "error", error);
 }
 
-static oa_status describe(const oa_batch *batch, const oa__batch_row *row, oa_value **out,
+/* Leaves the row's number and its metadata null, so that all pending rows can share one value. */
+static oa_status describe_unstarted(oa_batch *batch, const oa__batch_row *row, oa_value **out,
+                                    oa_error **err) {
+    const oa_error *problem = row->content.raw.problem;
+    if (!problem && !batch->pending)
+        batch->pending = new_unstarted(NULL);
+    return oa__made(*out = problem ? new_unstarted(problem) : oa_value_ref(batch->pending), err);
+}
+
+static oa_status describe(oa_batch *batch, const oa__batch_row *row, oa_value **out,
                           oa_error **err) {
     if (!row->record)
-        return oa__made(*out = describe_unstarted(row), err);
+        return describe_unstarted(batch, row, out, err);
     OA_TRY(oa_pipeline_stored_result(batch->pipeline, row->record, out, err));
     if (row->status != OA__ROW_PENDING)
         return OA_OK;
@@ -51,12 +68,19 @@ static oa_status describe(const oa_batch *batch, const oa__batch_row *row, oa_va
     return oa_value_set_take(out, "status", OA_TEMP(oa_value_new_string("pending")), err);
 }
 
-static oa_status make_line(const oa_batch *batch, const oa__batch_row *row, oa_value **line,
+static oa_status make_line(oa_batch *batch, const oa__batch_row *row, oa_value **line,
                            oa_error **err) {
     OA_AUTO(oa_value) result = NULL;
     OA_TRY(describe(batch, row, &result, err));
-    OA_TRY(oa__made(*line = oa_value_pack("{s:I}", "row", row->number), err));
-    return oa_value_extend(line, result, err);
+    if (row->record) {
+        OA_TRY(oa__made(*line = oa_value_pack("{s:I}", "row", row->number), err));
+        return oa_value_extend(line, result, err);
+    }
+    OA_AUTO(oa_value) metadata = NULL;
+    OA_TRY(find_metadata(batch, row, &metadata, err));
+    *line = OA_MOVE(result);
+    OA_TRY(oa_value_set_take(line, "row", OA_TEMP(oa_value_new_int(row->number)), err));
+    return oa_value_set(line, "metadata", metadata, err);
 }
 
 static oa_status list_line(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
@@ -79,19 +103,11 @@ static oa_status name_output(const oa_batch *batch, oa_status status, oa_error *
     return status ? oa_error_wrap(err, status, "cannot write %s", name) : OA_OK;
 }
 
-/* Cells show no row's number, and nothing of a row that is yet to start but its status. */
-static oa_status describe_for_cells(const oa_batch *batch, const oa__batch_row *row, oa_value **out,
-                                    oa_error **err) {
-    if (row->record || row->content.raw.problem)
-        return describe(batch, row, out, err);
-    return oa__made(*out = oa_value_pack("{s:s}", "status", "pending"), err);
-}
-
+/* Cells show neither a row's number nor its metadata. */
 static oa_status write_row(oa_batch *batch, const oa__batch_row *row, oa_error **err) {
     OA_AUTO(oa_value) line = NULL;
-    OA_TRY(oa__table_format_is_json(batch->layout.format)
-               ? make_line(batch, row, &line, err)
-               : describe_for_cells(batch, row, &line, err));
+    OA_TRY(oa__table_format_is_json(batch->layout.format) ? make_line(batch, row, &line, err)
+                                                          : describe(batch, row, &line, err));
     return name_output(
         batch, oa__output_layout_write(&batch->layout, &row->content.raw, line, batch->writer, err),
         err);
@@ -189,12 +205,19 @@ static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error *
     return finished && !batch->output.is_stdout ? save_basis(batch, counts, err) : OA_OK;
 }
 
+static oa_status save_unchecked(oa__batch_record *saved, int64_t rows, oa_error **err) {
+    if (rows == oa_value_int(oa_value_get(saved->entry, OA__UNCHECKED_ROWS_KEY)))
+        return OA_OK;
+    return oa__batch_record_update(saved, oa_value_pack("{s:I}", OA__UNCHECKED_ROWS_KEY, rows),
+                                   err);
+}
+
 oa_status oa__batch_write_output(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
-    if (!batch->output_path)
-        return oa__batch_count_rows(batch, NULL, counts, err);
-    oa_status status = write_all(batch, counts, err);
-    if (status != OA_OK)
-        oa__output_file_discard(&batch->output);
+    oa_status status = batch->output_path ? write_all(batch, counts, err)
+                                          : oa__batch_count_rows(batch, NULL, counts, err);
+    if (status == OA_OK)
+        return save_unchecked(&batch->saved, counts->unchecked, err);
+    oa__output_file_discard(&batch->output);
     return status;
 }
 
@@ -210,8 +233,9 @@ oa_status oa__batch_end_output(oa_batch *batch, const oa__batch_counts *counts, 
     return batch->output.is_stdout ? oa__output_file_print(&batch->output, err) : OA_OK;
 }
 
-void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns) {
-    uint64_t wait_ms = (oa__monotonic_ns() - began_ns) * REFRESH_SPACING / OA__NS_PER_MS;
+void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns, double share) {
+    double reading_ms = (double)(oa__monotonic_ns() - began_ns) / OA__NS_PER_MS / share;
+    uint64_t wait_ms = (uint64_t)(reading_ms * REFRESH_SPACING);
     batch->refresh.due_ns = oa__deadline_after(wait_ms > MIN_REFRESH_MS ? wait_ms : MIN_REFRESH_MS);
 }
 
@@ -228,7 +252,7 @@ oa_status oa__batch_refresh_output(oa_batch *batch, int64_t done, oa_error **err
     __attribute__((cleanup(oa__batch_counts_clear))) oa__batch_counts counts = {0};
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = oa__batch_write_output(batch, &counts, &failure);
-    oa__batch_plan_refresh(batch, began_ns);
+    oa__batch_plan_refresh(batch, began_ns, 1);
     batch->position = position;
     OA_TRY(oa__text_copy_seek(text, place, err));
     if (status == OA_OK) {

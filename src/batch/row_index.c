@@ -25,6 +25,7 @@ enum {
 typedef struct comparison {
     const oa__batch_record *saved;
     int64_t saved_rows;
+    uint64_t added;           /* the rows after those that can run */
     oa_value *page;           /* of the saved row index, which is read in order */
     oa__row_entry *displaced; /* the saved entries whose place now holds something else */
     size_t displaced_count, displaced_capacity;
@@ -180,6 +181,8 @@ static oa_status add_row(oa__row_index *index, comparison *self, int64_t digest,
         if (old.digest == entry.digest)
             return write_entry(index, old, err);
         OA_TRY(set_aside(index, self, entry.row, old, err));
+    } else {
+        self->added += oa__row_was_valid(index, &entry);
     }
     index->fresh++;
     return write_entry(index, entry, err);
@@ -237,9 +240,14 @@ static oa_status count_dropped(oa__row_index *index, const comparison *self, oa_
     return OA_OK;
 }
 
+/* After a change, a row that has a run may have moved anywhere. */
+static bool has_enough(const oa__row_index *index, const comparison *self, uint64_t wanted) {
+    return self->added >= wanted && index->rows % PAGE_ROWS == 0 && !index->first_change;
+}
+
 oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
-                              const oa__batch_record *saved, const oa_cancel *cancel,
-                              oa_error **err) {
+                              const oa__batch_record *saved, uint64_t wanted,
+                              const oa_cancel *cancel, oa_error **err) {
     OA_TRY(oa__temp_file_open(&index->file, err));
     OA_TRY(oa__digest_value(oa_value_new_null(), &index->invalid_digest, err));
     __attribute__((cleanup(comparison_clear)))
@@ -247,13 +255,15 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
     __attribute__((cleanup(oa__input_row_clear))) oa__input_row row = {0};
     OA_TRY(oa__batch_input_rewind(table, err));
     OA_TRY(oa__batch_input_next(table, &row, err));
-    while (row.raw.cells) {
+    while (row.raw.cells && !has_enough(index, &self, wanted)) {
         OA_TRY(oa_cancel_check(cancel, err));
         int64_t digest = 0;
         OA_TRY(oa__row_digest(table, &row, &digest, err));
         OA_TRY(add_row(index, &self, digest, err));
         OA_TRY(oa__batch_input_next(table, &row, err));
     }
+    const oa__text_copy *text = &table->file.text;
+    index->share_read = row.raw.cells ? (double)text->place.offset / (double)text->size : 1;
     OA_TRY(seek_entry(index, 1, err));
     for (int64_t removed = index->rows + 1; removed <= self.saved_rows; removed++) {
         oa__row_entry old;
@@ -320,9 +330,10 @@ oa_status oa__row_index_save(oa__row_index *index, oa__batch_record *saved, oa_e
         return OA_OK;
     for (int64_t first = 1; first <= index->rows; first += PAGE_ROWS)
         OA_TRY(save_page(index, saved, first, err));
-    OA_TRY(oa__batch_record_update(
-        saved, oa_value_pack("{s:I, s:I}", ROW_INDEX_KEY, saved->execution, "rows", index->rows),
-        err));
+    OA_TRY(oa__batch_record_update(saved,
+                                   oa_value_pack("{s:I, s:I, s:i}", ROW_INDEX_KEY, saved->execution,
+                                                 "rows", index->rows, OA__UNCHECKED_ROWS_KEY, 0),
+                                   err));
     char all[OA__BATCH_KEY_SIZE];
     char current[OA__BATCH_KEY_SIZE];
     (void)snprintf(all, sizeof all, "%s/rows/", saved->id);

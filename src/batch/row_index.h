@@ -1,5 +1,8 @@
 /* Which run belongs to each row. A row keeps its run for as long as its content stays the same,
- * wherever in the file it moves. The row index is held in a temporary file, and saved in pages. */
+ * wherever in the file it moves. The row index is held in a temporary file, and saved in pages.
+ *
+ * It may end before the table does. The rows after it are *unchecked*: they are pending, and a
+ * later execution takes them as it takes rows that were added at the end. */
 #ifndef OA_BATCH_ROW_INDEX_H
 #define OA_BATCH_ROW_INDEX_H
 
@@ -23,12 +26,15 @@ typedef struct oa__row_index {
     int64_t restarted;      /* those of the fresh rows that canned replies had answered */
     int64_t dropped;        /* how many of the earlier rows are gone, or have changed */
     double dropped_cost;    /* of the runs whose rows have changed or gone */
+    double share_read;      /* of the table's bytes: 1 unless there are unchecked rows */
 } oa__row_index;
 
-/* Reads the whole table and compares it with the batch record, which it leaves as it is. */
+/* Reads the table and compares it with the batch record, which it leaves as it is. If no row has
+ * changed, it stops at the end of the first page by which it has added `wanted` rows that can run.
+ */
 OA_CHECKED oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
-                                         const oa__batch_record *saved, const oa_cancel *cancel,
-                                         oa_error **err);
+                                         const oa__batch_record *saved, uint64_t wanted,
+                                         const oa_cancel *cancel, oa_error **err);
 /* Gives a new run to each row whose run used a canned reply. */
 OA_CHECKED oa_status oa__row_index_restart_scripted(oa__row_index *index,
                                                     const oa__batch_record *saved,

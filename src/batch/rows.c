@@ -85,11 +85,18 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
 static oa_status read_row(oa_batch *batch, int64_t from, oa__batch_row *row, oa_error **err) {
     oa__batch_row_clear(row);
     do {
-        OA_TRY(oa__batch_input_next(&batch->table, &row->content, err));
+        OA_TRY(oa__batch_input_read(&batch->table, &row->content, err));
         if (!row->content.raw.cells)
             return OA_OK;
     } while (++batch->position < from);
     row->number = batch->position;
+    row->is_unchecked = row->number > batch->index.rows;
+    if (row->is_unchecked) {
+        row->status = OA__ROW_PENDING;
+        oa_error_free(OA_MOVE(row->content.raw.problem));
+        return OA_OK;
+    }
+    OA_TRY(oa__batch_input_convert(&batch->table, &row->content, err));
     return look_up(batch, row, err);
 }
 
@@ -180,8 +187,11 @@ static oa_status add_result(const oa__batch_row *row, oa__batch_counts *counts, 
 
 static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batch_counts *counts,
                        oa_error **err) {
-    OA_TRY(add_result(row, counts, err));
     counts->rows[row->status]++;
+    counts->unchecked += row->is_unchecked;
+    if (row->is_unchecked)
+        return OA_OK;
+    OA_TRY(add_result(row, counts, err));
     counts->waiting += oa__waits_are_for_vendor(row->record);
     counts->cost += oa__row_cost_of(row->record);
     counts->scripted += oa__row_is_scripted(row->record);
@@ -310,7 +320,7 @@ oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
     OA__BATCH_ROW(row);
     for (bool is_due = false; !is_due;) {
         OA_TRY(read_row(batch, batch->before.first_due, &row, err));
-        if (!row.number || oa_cancel_check(batch->cancel, NULL) != OA_OK)
+        if (!row.number || row.is_unchecked || oa_cancel_check(batch->cancel, NULL) != OA_OK)
             return OA_OK;
         OA_TRY(check_due(batch, &row, &is_due, err));
         if (is_due)

@@ -8,9 +8,10 @@
 #include <string.h>
 
 static oa_value *describe(const char *id, const oa_value *entry) {
+    int64_t rows = oa_value_int(oa_value_get(entry, "rows")) +
+                   oa_value_int(oa_value_get(entry, OA__UNCHECKED_ROWS_KEY));
     return oa_value_pack("{s:s, s:v, s:I, s:v, s:v, s:b}", "id", id, "output",
-                         oa_value_get(entry, "output"), "rows",
-                         oa_value_int(oa_value_get(entry, "rows")), "budget",
+                         oa_value_get(entry, "output"), "rows", rows, "budget",
                          oa_value_get(entry, "budget"), "saved_at", oa_value_get(entry, "saved_at"),
                          "finished", oa_value_bool(oa_value_get(entry, "finished")));
 }

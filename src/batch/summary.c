@@ -76,7 +76,7 @@ oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *cou
     *out = oa_value_pack("{s:s, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:v, s:v, s:v, s:s, s:f, s:t, s:v?}",
         "id", batch->saved.id,
         "written", !batch->is_dry_run,
-        "rows", batch->index.rows,
+        "rows", batch->index.rows + counts->unchecked,
         "completed", counts->rows[OA__ROW_COMPLETED],
         "failed", counts->rows[OA__ROW_FAILED],
         "suspended", counts->rows[OA__ROW_SUSPENDED],

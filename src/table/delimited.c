@@ -24,7 +24,6 @@ typedef struct record {
 } record;
 
 static void record_clear(record *self) {
-    csv_free(&self->parser);
     oa_value_free(self->cells);
 }
 
@@ -127,26 +126,46 @@ oa_status oa__delimited_too_wide(const oa__table_row *row, oa_error **err) {
                    OA__TABLE_MAX_COLUMNS);
 }
 
+static oa_status parse_record(oa__table *file, record *self, oa__table_row *row, oa_error **err) {
+    csv_init(&self->parser, 0);
+    csv_set_realloc_func(&self->parser, resize_cell);
+    csv_set_free_func(&self->parser, oa__free);
+    csv_set_delim(&self->parser, (unsigned char)file->delimiter);
+    if (file->has_plain_quotes)
+        csv_set_quote(&self->parser, NO_QUOTE);
+    csv_set_space_func(&self->parser, file->is_padded ? is_space : is_never_padding);
+    oa_status status = parse_lines(file, self, row, err);
+    csv_free(&self->parser);
+    return status;
+}
+
+/* A line with no quotes and no padding needs no parser, and an empty one has no cells. */
+static oa_status split_line(const oa__table *file, record *self, oa_error **err) {
+    char *end = file->text.line + file->text.length - 1;
+    for (char *cell = file->text.line; cell <= end && end > file->text.line;) {
+        char *next = memchr(cell, file->delimiter, (size_t)(end - cell));
+        size_t length = (size_t)((next ? next : end) - cell);
+        on_cell(cell, length, self);
+        cell += length + 1;
+    }
+    return self->status ? oa__nomem(err) : OA_OK;
+}
+
 oa_status oa__delimited_read(oa__table *file, oa__table_row *row, oa_error **err) {
     if (file->is_grid)
         return oa__grid_read(file, row, err);
+    oa__text_copy *text = &file->text;
     oa__table_row_clear(row);
-    OA_TRY(oa__text_copy_read_line(&file->text, err));
-    if (file->text.length == 0)
+    OA_TRY(oa__text_copy_read_line(text, err));
+    if (text->length == 0)
         return OA_OK;
-    row->line = file->text.place.line;
+    row->line = text->place.line;
     __attribute__((cleanup(record_clear)))
     record self = {.cells = oa_value_new_list(), .has_hidden_bars = is_markdown(file)};
     if (self.has_hidden_bars)
-        hide_escaped_bars(&file->text);
-    csv_init(&self.parser, 0);
-    csv_set_realloc_func(&self.parser, resize_cell);
-    csv_set_free_func(&self.parser, oa__free);
-    csv_set_delim(&self.parser, (unsigned char)file->delimiter);
-    if (file->has_plain_quotes)
-        csv_set_quote(&self.parser, NO_QUOTE);
-    csv_set_space_func(&self.parser, file->is_padded ? is_space : is_never_padding);
-    OA_TRY(parse_lines(file, &self, row, err));
+        hide_escaped_bars(text);
+    bool is_plain = !file->is_padded && !memchr(text->line, '"', text->length);
+    OA_TRY(is_plain ? split_line(file, &self, err) : parse_record(file, &self, row, err));
     if (self.count > OA__TABLE_MAX_COLUMNS)
         return oa__delimited_too_wide(row, err);
     row->cells = OA_MOVE(self.cells);
@@ -177,8 +196,7 @@ static bool repeats_header(const oa__table *file, const oa__table_row *row, size
     return width > 1 && width == oa__filled_width(file->columns);
 }
 
-static bool is_filler(const oa__table *file, const oa__table_row *row) {
-    size_t width = oa__filled_width(row->cells);
+static bool is_filler(const oa__table *file, const oa__table_row *row, size_t width) {
     bool is_stray_fence = file->text.place.line == row->line && !strcmp(file->text.line, "```\n");
     return !row->problem && (width == 0 || is_markdown_rule(file, row) || is_stray_fence ||
                              repeats_header(file, row, width));
@@ -210,11 +228,12 @@ static void warn_of_joined_lines(oa__table *file, const oa__table_row *row) {
 }
 
 oa_status oa__delimited_next(oa__table *file, oa__table_row *row, oa_error **err) {
+    size_t width = 0;
     do {
         OA_TRY(oa__delimited_read(file, row, err));
-    } while (row->cells && is_filler(file, row));
+        width = oa__filled_width(row->cells);
+    } while (row->cells && is_filler(file, row, width));
     warn_of_joined_lines(file, row);
-    size_t width = oa__filled_width(row->cells);
     if (row->problem || width <= oa_value_count(file->columns))
         return OA_OK;
     return oa__table_row_refuse(row, err,

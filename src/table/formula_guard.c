@@ -8,14 +8,17 @@
 /* A spreadsheet may drop spaces and control characters as it reads. A negative number is harmless,
  * and should stay a number. */
 bool oa__needs_formula_guard(const oa_value *text) {
-    const char *start = oa_value_string(text) + strspn(oa_value_string(text), "'");
-    const char *end = oa_value_string(text) + oa_value_count(text);
+    const char *start = oa_value_string(text);
+    const char *end = start + oa_value_count(text);
+    while (*start == '\'')
+        start++;
     const char *first = start;
     while (first < end && (unsigned char)*first <= ' ')
         first++;
     if (*first == '-' && first + 1 < end && first + 1 + strspn(first + 1, "0123456789.,") == end)
         return false;
-    return (*first && strchr("=+-@", *first)) || *start == '\t' || *start == '\r';
+    return *first == '=' || *first == '+' || *first == '-' || *first == '@' || *start == '\t' ||
+           *start == '\r';
 }
 
 oa_status oa__remove_formula_guards(oa_value **cells, oa_error **err) {

@@ -28,9 +28,11 @@ static bool is_called_total(const oa_value *cells) {
     const char *word = NULL;
     for (size_t i = 0; i < oa_value_count(cells) && length == 0; i++)
         word = oa__cell_trim(oa_value_at(cells, i), &length);
-    for (size_t i = 0; i < OA__COUNT(words); i++) {
+    for (size_t i = 0; length > 0 && i < OA__COUNT(words); i++) {
+        if ((*word | ('a' - 'A')) != *words[i])
+            continue; /* as nearly every row does, and each comes here */
         size_t end = strlen(words[i]);
-        if (!word || length < end || strncasecmp(word, words[i], end) != 0)
+        if (length < end || strncasecmp(word, words[i], end) != 0)
             continue;
         size_t gap = strspn(word + end, " :(");
         if (end + gap >= length || (gap > 0 && !memchr(word + end + gap, ' ', length - end - gap)))

@@ -24,9 +24,9 @@
 
 /* The bytes of the space that the text begins with, or 0. */
 static size_t space_length(const char *text) {
-    if (!strncmp(text, NO_BREAK_SPACE, 2))
+    if (text[0] == NO_BREAK_SPACE[0] && text[1] == NO_BREAK_SPACE[1])
         return 2;
-    return *text && strchr(" \t\n\v\f\r", *text) ? 1 : 0;
+    return *text == ' ' || (*text >= '\t' && *text <= '\r') ? 1 : 0;
 }
 
 static char lower(char letter) {
@@ -34,8 +34,9 @@ static char lower(char letter) {
 }
 
 const char *oa__cell_trim(const oa_value *cell, size_t *length) {
-    const char *start = oa_value_string(cell) ? oa_value_string(cell) : "";
-    const char *end = start + (oa_value_string(cell) ? oa_value_count(cell) : 0);
+    const char *text = oa_value_string(cell);
+    const char *start = text ? text : "";
+    const char *end = start + (text ? oa_value_count(cell) : 0);
     while (space_length(start))
         start += space_length(start);
     while (end > start &&
@@ -259,7 +260,7 @@ const oa_value *oa__table_cell(const oa__table *file, const oa__table_row *row, 
 const oa_value *oa__table_cell_as_written(const oa__table *file, const oa__table_row *row,
                                           size_t column) {
     const oa_value *cell = oa__table_cell(file, row, column);
-    return oa_value_kind(cell) == OA_KIND_FLOAT
+    return file->is_json && oa_value_kind(cell) == OA_KIND_FLOAT
                ? oa_value_find(row->numerals, oa_value_at(file->columns, column))
                : cell;
 }
@@ -267,6 +268,7 @@ const oa_value *oa__table_cell_as_written(const oa__table *file, const oa__table
 oa__cell_kind oa__table_cell_kind(const oa__table *file, const oa__table_row *row, size_t column) {
     if (column < oa_value_count(row->kinds))
         return (oa__cell_kind)oa_value_string(row->kinds)[column];
-    bool is_float = oa_value_kind(oa__table_cell(file, row, column)) == OA_KIND_FLOAT;
+    bool is_float =
+        file->is_json && oa_value_kind(oa__table_cell(file, row, column)) == OA_KIND_FLOAT;
     return is_float ? OA__CELL_NUMBER : OA__CELL_TEXT;
 }

@@ -5,12 +5,14 @@
 
 #include "base/memory.h"
 #include "base/option_names.h"
+#include "base/text.h"
 #include "table/temp_file.h"
 
 #include <errno.h>
 #include <iconv.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 typedef struct copy {
     oa__text_copy *to;
@@ -26,24 +28,47 @@ static oa_status too_long(int64_t line, oa_error **err) {
                    OA__TABLE_MAX_ROW_BYTES >> 20);
 }
 
-static oa_status append(copy *self, const char *bytes, const char *end, oa_error **err) {
-    for (; bytes < end; bytes++) {
-        bool ends_line = *bytes == '\r' || *bytes == '\n';
-        if (*bytes != '\n' || !self->after_return) {
-            putc_unlocked(ends_line ? '\n' : *bytes, self->to->file);
-            self->line += ends_line;
-            self->line_bytes = ends_line ? 0 : self->line_bytes + 1;
-        }
-        self->after_return = *bytes == '\r';
-        self->to->has_quotes |= *bytes == '"';
-        if (self->to->is_json_list && self->line_bytes > OA__SOURCE_CHUNK_BYTES)
-            continue;
-        if (self->line_bytes > self->to->longest_line)
-            self->to->longest_line = self->line_bytes;
+/* Makes each line ending a newline, and gives the new length. */
+static size_t unify_line_endings(copy *self, char *bytes, size_t length) {
+    const char *end = bytes + length;
+    char *kept = bytes;
+    for (const char *next = bytes; next < end;) {
+        next += self->after_return && *next == '\n';
+        const char *found = memchr(next, '\r', (size_t)(end - next));
+        size_t count = (size_t)((found ? found : end) - next);
+        memmove(kept, next, count);
+        kept += count;
+        next += count + (found != NULL);
+        self->after_return = found != NULL;
+        if (found)
+            *kept++ = '\n';
+    }
+    return (size_t)(kept - bytes);
+}
+
+static oa_status measure_lines(copy *self, const char *bytes, const char *end, oa_error **err) {
+    oa__text_copy *to = self->to;
+    for (;;) {
+        const char *newline = memchr(bytes, '\n', (size_t)(end - bytes));
+        self->line_bytes += (size_t)((newline ? newline : end) - bytes);
+        if (to->is_json_list)
+            self->line_bytes = MIN(self->line_bytes, OA__SOURCE_CHUNK_BYTES);
+        to->longest_line = MAX(to->longest_line, self->line_bytes);
         if (self->line_bytes > OA__TABLE_MAX_ROW_BYTES)
             return too_long(self->line, err);
+        if (!newline)
+            return OA_OK;
+        self->line++;
+        self->line_bytes = 0;
+        bytes = newline + 1;
     }
-    return ferror(self->to->file) ? oa__temp_file_failed(err) : OA_OK;
+}
+
+static oa_status append(copy *self, char *bytes, size_t length, oa_error **err) {
+    length = unify_line_endings(self, bytes, length);
+    OA_TRY(measure_lines(self, bytes, bytes + length, err));
+    self->to->has_quotes |= memchr(bytes, '"', length) != NULL;
+    return fwrite(bytes, 1, length, self->to->file) == length ? OA_OK : oa__temp_file_failed(err);
 }
 
 static bool starts_with(const copy *self, const char *bytes, size_t length) {
@@ -107,10 +132,13 @@ static oa_status transcode(copy *self, iconv_t converter, oa_error **err) {
     char converted[OA__SOURCE_CHUNK_BYTES];
     oa__table_source *from = self->from;
     for (bool is_first = true; from->length > 0; is_first = false) {
-        char *in = from->bytes;
-        char *out = converted;
-        size_t left = from->length;
-        size_t room = sizeof converted;
+        /* iconv is slow to find that UTF-8 needs no converting. */
+        size_t ready =
+            strcmp(self->encoding, "UTF-8") ? 0 : oa__utf8_valid_length(from->bytes, from->length);
+        char *in = from->bytes + ready;
+        char *out = mempcpy(converted, from->bytes, ready);
+        size_t left = from->length - ready;
+        size_t room = sizeof converted - ready;
         int problem = iconv(converter, &in, &left, &out, &room) == (size_t)-1 ? errno : 0;
         bool is_garbled =
             problem == EILSEQ || (problem == EINVAL && from->length < sizeof from->bytes);
@@ -118,7 +146,7 @@ static oa_status transcode(copy *self, iconv_t converter, oa_error **err) {
             OA_TRY(check_is_text(self, converted, sizeof converted - room, is_garbled, err));
             self->to->is_json_list = oa__starts_json_list(converted, sizeof converted - room);
         }
-        OA_TRY(append(self, converted, out, err));
+        OA_TRY(append(self, converted, sizeof converted - room, err));
         if (is_garbled)
             return oa_fail(err, OA_ERR_INVALID,
                            "line %" PRId64 " is not valid %s: save the file as CSV in UTF-8, or "
@@ -177,22 +205,20 @@ void oa__text_copy_close(oa__text_copy *text) {
 }
 
 oa_status oa__text_copy_read_line(oa__text_copy *text, oa_error **err) {
-    size_t length = 0;
-    bool has_more = text->place.offset < text->end;
-    for (int byte = 0; has_more && byte != '\n' && length <= text->longest_line &&
-                       (byte = getc_unlocked(text->file)) != EOF;)
-        text->line[length++] = (char)byte;
-    text->line[length] = '\0';
-    text->length = length;
-    if (ferror(text->file))
-        return oa__temp_file_failed(err);
-    if (length == 0)
+    *text->line = '\0';
+    text->length = 0;
+    if (text->place.offset >= text->end)
         return OA_OK;
+    size_t room = text->longest_line + 1;
+    if (!fgets_unlocked(text->line, (int)room + 1, text->file))
+        return oa__temp_file_failed(err);
+    const char *newline = memchr(text->line, '\n', room); /* since a line may hold NUL */
+    size_t length = text->length = newline ? (size_t)(newline - text->line) + 1 : room;
     text->place.offset += (off_t)length;
     text->place.line++;
     /* Files that were joined have one at the start of each. */
     size_t mark = strlen(OA__BYTE_ORDER_MARK);
-    if (!strncmp(text->line, OA__BYTE_ORDER_MARK, mark)) {
+    if (length >= mark && !memcmp(text->line, OA__BYTE_ORDER_MARK, mark)) {
         text->length -= mark;
         memmove(text->line, text->line + mark, text->length + 1);
     }

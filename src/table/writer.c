@@ -1,4 +1,4 @@
-/* Writes rows as JSON, or as CSV or TSV with libcsv, through zlib if asked, for batch/output.c. It
+/* Writes rows as JSON, or as CSV or TSV, through zlib if asked, for batch/output.c. It
  * hands a workbook's rows on. Cells hold text from models and users, so one that a spreadsheet
  * would run as a formula gets an apostrophe before it. */
 #include "table/writer.h"
@@ -8,11 +8,14 @@
 #include "table/cells.h"
 #include "table/formula_guard.h"
 
-#include <csv.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    FLUSH_BYTES = 65536
+};
 
 oa_status oa__table_format_of(const char *path, oa__table_format *out, oa_error **err) {
     static const char *const written[] = {[OA__TABLE_JSON_LINES] = ".jsonl",
@@ -53,7 +56,7 @@ oa_status oa__table_writer_open(oa__table_writer *writer, FILE *file, oa__table_
                                 oa_error **err) {
     *writer = (oa__table_writer){format, file};
     if (format.has_bom && (format.syntax == OA__TABLE_CSV || format.syntax == OA__TABLE_TSV))
-        oa__buffer_append_string(&writer->line, OA__BYTE_ORDER_MARK);
+        oa__buffer_append_string(&writer->text, OA__BYTE_ORDER_MARK);
     if (!format.is_gzip)
         return OA_OK;
     int descriptor = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
@@ -65,78 +68,103 @@ oa_status oa__table_writer_open(oa__table_writer *writer, FILE *file, oa__table_
     return oa__made(writer->packed, err);
 }
 
-static oa_status flush_line(oa__table_writer *writer, oa_error **err) {
-    oa__buffer *line = &writer->line;
-    OA_TRY(oa__buffer_check(line, err));
-    size_t count = writer->packed ? gzfwrite(line->bytes, 1, line->length, writer->packed)
-                                  : fwrite(oa__buffer_text(line), 1, line->length, writer->file);
+static oa_status flush(oa__table_writer *writer, oa_error **err) {
+    oa__buffer *text = &writer->text;
+    OA_TRY(oa__buffer_check(text, err));
+    size_t count = writer->packed ? gzfwrite(text->bytes, 1, text->length, writer->packed)
+                                  : fwrite(oa__buffer_text(text), 1, text->length, writer->file);
     int code = Z_ERRNO;
-    if (count != line->length) {
+    if (count != text->length) {
         gzerror(writer->packed, &code);
         return packing_failed(code, err);
     }
-    oa__buffer_truncate(line, 0);
+    oa__buffer_truncate(text, 0);
     return OA_OK;
+}
+
+static oa_status flush_if_full(oa__table_writer *writer, oa_error **err) {
+    return writer->text.length >= FLUSH_BYTES || writer->text.failed ? flush(writer, err) : OA_OK;
 }
 
 /* A TSV has quotes only where it needs them, so that `cut` and `awk` can read the rest. */
-static oa_status add_cell(oa__table_writer *writer, const oa_value *cell, bool is_number,
-                          oa_error **err) {
-    if (oa_value_kind(cell) == OA_KIND_NULL)
-        return OA_OK;
-    OA_AUTO(oa_value) text = NULL;
-    OA_TRY(oa__cell_as_text(cell, &text, err));
-    OA__BUFFER(marked);
-    if (oa_value_string(cell) && !is_number && oa__needs_formula_guard(cell))
-        oa__buffer_append_byte(&marked, '\'');
-    oa__buffer_append(&marked, oa_value_string(text), oa_value_count(text));
-    OA_TRY(oa__buffer_check(&marked, err));
-    const char *bytes = oa__buffer_text(&marked);
-    if (writer->format.syntax == OA__TABLE_TSV && strcspn(bytes, "\t\r\n\"") == marked.length) {
-        oa__buffer_append(&writer->line, bytes, marked.length);
-        return OA_OK;
+static void append_text(oa__table_writer *writer, const oa_value *text, bool is_guarded) {
+    const char *bytes = oa_value_string(text);
+    const char *end = bytes + oa_value_count(text);
+    bool is_quoted =
+        writer->format.syntax == OA__TABLE_CSV || bytes + strcspn(bytes, "\t\r\n\"") < end;
+    char *out = oa__buffer_extend(&writer->text, 2 * (size_t)(end - bytes) + strlen("\"'\""));
+    if (!out)
+        return;
+    if (is_quoted)
+        *out++ = '"';
+    if (is_guarded)
+        *out++ = '\'';
+    for (const char *quote; (quote = memchr(bytes, '"', (size_t)(end - bytes)));
+         bytes = quote + 1) {
+        out = mempcpy(out, bytes, (size_t)(quote + 1 - bytes));
+        *out++ = '"';
     }
-    size_t length = csv_write(NULL, 0, bytes, marked.length);
-    char *room = oa__buffer_extend(&writer->line, length);
-    if (room)
-        csv_write(room, length, bytes, marked.length);
+    out = mempcpy(out, bytes, (size_t)(end - bytes));
+    if (is_quoted)
+        *out++ = '"';
+    oa__buffer_truncate(&writer->text, (size_t)(out - writer->text.bytes));
+}
+
+oa_status oa__table_writer_add_cell(oa__table_writer *writer, const oa_value *cell,
+                                    oa__cell_kind kind, oa_error **err) {
+    oa__table_syntax syntax = writer->format.syntax;
+    if (syntax == OA__TABLE_XLSX) {
+        oa__buffer_append_byte(&writer->kinds, (char)kind);
+        OA_TRY(oa__buffer_check(&writer->kinds, err));
+        return oa_value_append(&writer->cells, cell ? cell : oa_value_new_null(), err);
+    }
+    if (writer->cell_count++ > 0)
+        oa__buffer_append_byte(&writer->text, syntax == OA__TABLE_CSV ? ',' : '\t');
+    oa_kind value_kind = oa_value_kind(cell);
+    if (value_kind == OA_KIND_STRING) {
+        append_text(writer, cell, kind != OA__CELL_NUMBER && oa__needs_formula_guard(cell));
+    } else if (value_kind != OA_KIND_NULL) {
+        OA_AUTO(oa_value) json = NULL;
+        OA_TRY(oa__cell_as_text(cell, &json, err));
+        append_text(writer, json, false);
+    }
     return OA_OK;
 }
 
-static oa_status add_record(oa__table_writer *writer, const oa_value *cells, const char *kinds,
-                            oa_error **err) {
-    bool is_csv = writer->format.syntax == OA__TABLE_CSV;
-    for (size_t i = 0; i < oa_value_count(cells); i++) {
-        if (i > 0)
-            oa__buffer_append_byte(&writer->line, is_csv ? ',' : '\t');
-        OA_TRY(add_cell(writer, oa_value_at(cells, i), *kinds == OA__CELL_NUMBER, err));
-        kinds += *kinds != '\0';
+static oa_status end_cells(oa__table_writer *writer, oa_error **err) {
+    if (writer->format.syntax != OA__TABLE_XLSX) {
+        writer->cell_count = 0;
+        oa__buffer_append_string(&writer->text,
+                                 writer->format.syntax == OA__TABLE_CSV ? "\r\n" : "\n");
+        return flush_if_full(writer, err);
     }
-    oa__buffer_append_string(&writer->line, is_csv ? "\r\n" : "\n");
-    return flush_line(writer, err);
+    OA_AUTO(oa_value) cells = OA_MOVE(writer->cells);
+    OA_TRY(oa__workbook_writer_add(&writer->workbook, cells, oa__buffer_text(&writer->kinds), err));
+    oa__buffer_truncate(&writer->kinds, 0);
+    return OA_OK;
 }
 
-oa_status oa__table_writer_add(oa__table_writer *writer, const oa_value *row, const char *kinds,
-                               oa_error **err) {
+oa_status oa__table_writer_add(oa__table_writer *writer, const oa_value *row, oa_error **err) {
     oa__table_syntax syntax = writer->format.syntax;
-    if (syntax == OA__TABLE_XLSX)
-        return oa__workbook_writer_add(&writer->workbook, row, kinds ? kinds : "", err);
-    if (!oa__table_format_is_json(writer->format))
-        return add_record(writer, row, kinds ? kinds : "", err);
+    if (!oa__table_format_is_json(writer->format)) {
+        for (size_t i = 0, count = oa_value_count(row); i < count; i++)
+            OA_TRY(oa__table_writer_add_cell(writer, oa_value_at(row, i), OA__CELL_TEXT, err));
+        return end_cells(writer, err);
+    }
     if (syntax == OA__TABLE_JSON_LIST)
-        oa__buffer_append_string(&writer->line, writer->rows++ ? ",\n" : "[\n");
-    oa__json_write(&writer->line, row, 0);
+        oa__buffer_append_string(&writer->text, writer->rows++ ? ",\n" : "[\n");
+    oa__json_write(&writer->text, row, 0);
     if (syntax == OA__TABLE_JSON_LINES)
-        oa__buffer_append_byte(&writer->line, '\n');
-    return flush_line(writer, err);
+        oa__buffer_append_byte(&writer->text, '\n');
+    return flush_if_full(writer, err);
 }
 
 oa_status oa__table_writer_finish(oa__table_writer *writer, oa_error **err) {
     if (writer->format.syntax == OA__TABLE_XLSX)
         return oa__workbook_writer_finish(&writer->workbook, writer->file, err);
     if (writer->format.syntax == OA__TABLE_JSON_LIST)
-        oa__buffer_append_string(&writer->line, writer->rows ? "\n]\n" : "[]\n");
-    OA_TRY(flush_line(writer, err));
+        oa__buffer_append_string(&writer->text, writer->rows ? "\n]\n" : "[]\n");
+    OA_TRY(flush(writer, err));
     int code = writer->packed ? gzclose(OA_MOVE(writer->packed)) : Z_OK;
     return code == Z_OK ? OA_OK : packing_failed(code, err);
 }
@@ -144,6 +172,8 @@ oa_status oa__table_writer_finish(oa__table_writer *writer, oa_error **err) {
 void oa__table_writer_close(oa__table_writer *writer) {
     if (writer->packed)
         gzclose(writer->packed);
-    oa__buffer_free(&writer->line);
+    oa__buffer_free(&writer->text);
+    oa__buffer_free(&writer->kinds);
+    oa_value_free(writer->cells);
     oa__workbook_writer_clear(&writer->workbook);
 }

@@ -3,6 +3,7 @@
 #ifndef OA_TABLE_WRITER_H
 #define OA_TABLE_WRITER_H
 
+#include "table/table.h"
 #include "table/xlsx/workbook_writer.h"
 
 typedef enum oa__table_syntax {
@@ -29,8 +30,11 @@ typedef struct oa__table_writer {
     oa__table_format format;
     FILE *file;
     gzFile packed;
-    oa__buffer line;
+    oa__buffer text; /* that is not yet in the file */
     int64_t rows;
+    size_t cell_count; /* in the row that has been begun */
+    oa_value *cells;   /* of that row, for a workbook */
+    oa__buffer kinds;  /* likewise */
     oa__workbook_writer workbook;
 } oa__table_writer;
 
@@ -38,10 +42,13 @@ typedef struct oa__table_writer {
 OA_CHECKED oa_status oa__table_writer_open(oa__table_writer *writer, FILE *file,
                                            oa__table_format format, oa_error **err);
 /* For JSON, a row is any value. Otherwise it is a list of cells, and the first is the header. Null
- * is then an empty cell, and a list or a map is JSON. `kinds` may be NULL, or has an oa__cell_kind
- * for each of the first cells, by which a string that was read as a number stays one. */
+ * is then an empty cell, and a list or a map is JSON. */
 OA_CHECKED oa_status oa__table_writer_add(oa__table_writer *writer, const oa_value *row,
-                                          const char *kinds, oa_error **err);
+                                          oa_error **err);
+/* Adds a cell before those of the next row. By its kind, a string that was read as a number stays
+ * one. */
+OA_CHECKED oa_status oa__table_writer_add_cell(oa__table_writer *writer, const oa_value *cell,
+                                               oa__cell_kind kind, oa_error **err);
 OA_CHECKED oa_status oa__table_writer_finish(oa__table_writer *writer, oa_error **err);
 void oa__table_writer_close(oa__table_writer *writer);
 

@@ -35,8 +35,14 @@ static oa_status write_table(const char *name, const char *path, const oa_value 
     oa__table_format format;
     OA_TRY(oa__table_format_of(name, &format, err));
     OA_TRY(oa__table_writer_open(&writer, file, format, err));
-    for (size_t i = 0; i < oa_value_count(rows); i++)
-        OA_TRY(oa__table_writer_add(&writer, oa_value_at(rows, i), i ? "d" : NULL, err));
+    for (size_t i = 0; i < oa_value_count(rows); i++) {
+        OA_AUTO(oa_value) row = oa_value_ref(oa_value_at(rows, i));
+        if (i > 0 && !oa__table_format_is_json(format)) {
+            OA_TRY(oa__table_writer_add_cell(&writer, oa_value_at(row, 0), OA__CELL_DATE, err));
+            OA_TRY(oa_value_slice(&row, 1, oa_value_count(row), err));
+        }
+        OA_TRY(oa__table_writer_add(&writer, row, err));
+    }
     return oa__table_writer_finish(&writer, err);
 }
 
@@ -46,10 +52,10 @@ static void rows_past_a_sheets_last_go_on_in_the_next(void **state) {
     OA_AUTO(oa_value) rows = json("[['n'], ['last'], ['next']]");
     WRITER(writer);
     assert_ok(oa__table_writer_open(&writer, file, (oa__table_format){OA__TABLE_XLSX}, ERR));
-    assert_ok(oa__table_writer_add(&writer, oa_value_at(rows, 0), NULL, ERR));
+    assert_ok(oa__table_writer_add(&writer, oa_value_at(rows, 0), ERR));
     writer.workbook.sheets[0].rows = OA__SHEET_MAX_ROWS - 1;
-    assert_ok(oa__table_writer_add(&writer, oa_value_at(rows, 1), NULL, ERR));
-    assert_ok(oa__table_writer_add(&writer, oa_value_at(rows, 2), NULL, ERR));
+    assert_ok(oa__table_writer_add(&writer, oa_value_at(rows, 1), ERR));
+    assert_ok(oa__table_writer_add(&writer, oa_value_at(rows, 2), ERR));
     assert_ok(oa__table_writer_finish(&writer, ERR));
     assert_int_equal(fflush(file), 0);
     assert_int_equal(writer.workbook.sheets[0].rows, OA__SHEET_MAX_ROWS);
