@@ -146,7 +146,7 @@ void build(oa_index *index) {
     }
     OA_AUTO(oa_value) paths = oa_value_pack("[s]", "docs");
     OA_AUTO(oa_value) report = nullptr;
-    oa_update_request request = {paths};
+    oa_index_update_request request = {paths};
     double start = cpu_ms();
     check(oa_index_update(index, &request, &report, &error));
     fprintf(stderr, "Updating the index took %.1f s: ", (cpu_ms() - start) / 1000);

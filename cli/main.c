@@ -107,7 +107,6 @@ static void use_system_futex_table(void) {
 int main(int count, char **words) {
     allow_all_files();
     use_system_futex_table();
-    oa_name_options_as_flags();
     (void)signal(SIGXFSZ, SIG_IGN); /* so that a full quota is an error to report */
     setvbuf(stderr, NULL, _IOLBF, 0);
     int exit_status = dispatch(words + (count > 0));

@@ -65,11 +65,11 @@ static oa_status update(const cli_arguments *arguments, oa_index *index, oa_valu
         OA_TRY(oa_value_append_take(&paths, OA_TEMP(oa_value_new_string(cli_operand(arguments, i))),
                                     err));
     progress seen = {.is_shown = isatty(STDERR_FILENO), .problems = oa_value_new_list()};
-    oa_update_request request = {.paths = paths,
-                                 .only = cli_value(arguments, "only") ? OA_ON : OA_OFF,
-                                 .rebuild = cli_value(arguments, "rebuild") ? OA_ON : OA_OFF,
-                                 .visit = note_file,
-                                 .data = &seen};
+    oa_index_update_request request = {.paths = paths,
+                                       .only = cli_value(arguments, "only") ? OA_ON : OA_OFF,
+                                       .rebuild = cli_value(arguments, "rebuild") ? OA_ON : OA_OFF,
+                                       .visit = note_file,
+                                       .data = &seen};
     OA_TRY(cli_catch_signals(&request.cancel, err));
     oa_status status = oa_index_update(index, &request, report, err);
     OA_AUTO(oa_value) problems = seen.problems;
@@ -80,7 +80,7 @@ static oa_status update(const cli_arguments *arguments, oa_index *index, oa_valu
 
 static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error **err) {
     OA_AUTO(oa_pipeline) pipeline = NULL;
-    oa_index *index = NULL;
+    OA_AUTO(oa_index) index = NULL;
     OA_TRY(load(arguments, &pipeline, err));
     OA_TRY(oa_pipeline_index(pipeline, cli_operand(arguments, 1), &index, err));
     OA_AUTO(oa_value) report = NULL;

@@ -40,7 +40,7 @@ static oa_status run(const cli_arguments *arguments, int *exit_status, oa_error 
     OA_AUTO(oa_value) metadata = NULL;
     OA_AUTO(oa_value) query = oa_value_new_string(cli_operand(arguments, 2));
     OA_AUTO(oa_pipeline) pipeline = NULL;
-    oa_index *index = NULL;
+    OA_AUTO(oa_index) index = NULL;
     OA_TRY(cli_made(query, err));
     OA_TRY(cli_read_count(arguments, "top-k", &top_k, err));
     OA_TRY(cli_read_metadata(arguments, &metadata, err));

@@ -13,8 +13,9 @@ oa_status cli_read_call_options(const cli_arguments *arguments, oa_pipeline_opti
     if (record && replay)
         return oa_fail(err, OA_ERR_INVALID, "give --record or --replay, not both");
     if (!recording && (record || replay))
-        OA_TRY(oa_recording_open(record ? record : replay, record ? OA_RECORD : OA_REPLAY,
-                                 &recording, err));
+        OA_TRY(oa_recording_open(record ? record : replay,
+                                 record ? OA_RECORDING_RECORD : OA_RECORDING_REPLAY, &recording,
+                                 err));
     options->recording = recording;
     options->cache = cli_value(arguments, "cache") ? OA_ON : OA_OFF;
     return OA_OK;

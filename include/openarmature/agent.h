@@ -54,14 +54,14 @@ typedef struct oa_agent_options {
      *  0: OA_DEFAULT_MAX_RESULT_BYTES. */
     uint64_t max_result_bytes;
     /** A reply that is cut off, filtered, refused or empty fails the run. OA_ON takes its text as
-     * the answer. Its tool calls never run. */
+     *  the answer. Its tool calls never run. */
     oa_switch allow_incomplete;
     oa_switch prompt_cache;      /**< As in oa_llm_request, but OA_DEFAULT is on. */
     uint64_t history_max_tokens; /**< This and the next two are as in oa_llm_request. */
     oa_llm *summarizer;
     const oa_value *summarizer_config;
     /** For oa_builder_add_agents(): a map from the name of each node that the model may pass the
-     *  conversation to, to a text that tells it when. A list of names will do too. */
+     *  conversation to, to a text that tells it when. It may also be a list of names. */
     const oa_value *handoffs;
 } oa_agent_options;
 
@@ -78,7 +78,7 @@ OA_API void oa_builder_add_agents_sized(oa_builder *builder, const char *next, s
                                         const oa_agent_options *agents, size_t size);
 /** Adds agents that may pass a conversation to one another, each as a node of its `name`. It also
  *  adds the fields `messages`, which they read and append to, and `answer`. Make one the entry, or
- *  lead to it. If the messages show that another has the conversation, it goes straight there.
+ *  lead to it. If the messages show that another has the conversation, the run goes there first.
  *  @param next The node that follows an answer. NULL is the end. */
 static inline void oa_builder_add_agents(oa_builder *builder, const oa_agent_options *agents,
                                          size_t count, const char *next) {

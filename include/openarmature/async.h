@@ -14,7 +14,7 @@
  *  No event is dropped for a slow reader. While `max_events` are unread, the run begins no step,
  *  call or log record. So only the calls under way add to them, and timeouts go on counting.
  *
- *  Threads: one at a time, and never the run's own. Any may call oa_async_cancel() and
+ *  Threads: one at a time, and never the run's own. Any thread may call oa_async_cancel() and
  *  oa_async_answer() until the handle is freed.
  */
 #ifndef OPENARMATURE_ASYNC_H

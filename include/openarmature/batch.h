@@ -7,7 +7,8 @@
  *      OA_TRY(oa_batch_open("tickets.yaml", "tickets.csv", "sorted.csv", &options, &batch, err));
  *      OA_TRY(oa_batch_run(batch, &summary, err));
  *
- *  examples/batch.c is a whole program.
+ *  examples/batch.c is a whole program. Messages name an option by its flag in `oa batch`, such as
+ *  `--allow-changes` for `allow_changes`, and `--column` for `columns`.
  *
  *  Threads: one at a time.
  */
@@ -23,7 +24,8 @@ OA_BEGIN_DECLS
 
 typedef struct oa_batch oa_batch;
 
-/** What a batch or a worker tells its host while it runs. Warnings go to log.h. */
+/** What a batch or a worker tells its host while it runs. Later versions may add kinds. Warnings
+ *  go to log.h. */
 typedef enum oa_batch_event {
     /** Once, before any row runs: `{header_line, fields: {FIELD: COLUMN}, metadata: {KEY: COLUMN},
      *  ignored: [COLUMN]}`. `header_line` is 0 for JSON and for a folder. A workbook adds `sheet`,
@@ -46,11 +48,13 @@ typedef enum oa_batch_event {
 typedef void (*oa_batch_event_fn)(oa_batch_event event, const oa_value *facts,
                                   const oa_error *error, void *data);
 
-/** Gives the next row, a map from columns to cells, which passes to the caller. After the last, it
- *  leaves `*out` NULL. A cell of `{"$error": REASON}` fails only a row that needs it. `err` is
- *  never NULL. Threads: the one that opens the batch. */
+/** Gives the next row. `err` is never NULL.
+ *  @param[out] out A map from columns to cells, which we take. Leave it NULL after the last row. A
+ *                  cell of `{"$error": REASON}` fails only a row that needs it.
+ *  Threads: the one that opens the batch. */
 typedef oa_status (*oa_batch_row_fn)(void *data, oa_value **out, oa_error **err);
 
+/** Everything is copied or referenced, except that `cancel` and `data` must outlive the batch. */
 typedef struct oa_batch_options {
     /** How to load the file. Without a `store`, the results stay in memory until they are written,
      *  and the batch cannot be continued. */
@@ -61,7 +65,7 @@ typedef struct oa_batch_options {
     const oa_value *metadata_columns; /**< `{KEY: COLUMN}`: each row's own metadata. */
     const oa_value *metadata;         /**< For every row: see oa_metadata_check(). */
     const oa_value *where;            /**< `{KEY: TEXT}`: runs only the rows with this metadata. */
-    const oa_cancel *cancel; /**< Stops the rows, which stay pending. Must outlive the batch. */
+    const oa_cancel *cancel;          /**< Stops the rows, which stay pending. */
     oa_batch_event_fn on_event;
     void *data;           /**< For `on_event` and `next_row`. */
     uint64_t concurrency; /**< How many rows run at once. 0: 8. */
@@ -74,14 +78,13 @@ typedef struct oa_batch_options {
     double budget;
     /** OA_DEFAULT: if `budget` is 0, the batch keeps the one that it has. OA_OFF lifts that. */
     oa_switch has_budget;
-    oa_switch retry_failed; /**< OA_ON: also continues the failed rows. */
-    oa_switch
-        allow_changes; /**< OA_ON: continues although the pipeline or the rows have changed. */
-    oa_switch dry_run; /**< OA_ON: calls nothing, writes nothing, and gives an estimate. */
-    oa_switch no_bom;  /**< OA_ON: CSV or TSV output does not start with a byte order mark. */
-    uint32_t reserved;
-    /** Runs the rows again from this node, as forks of their runs, even if the pipeline has
-     * changed. A row that never came to it stays as it is. See `fork_from` in oa_invoke_options. */
+    oa_switch retry_failed;  /**< OA_ON: also continues the failed rows. */
+    oa_switch allow_changes; /**< OA_ON: continues although the pipeline or the rows changed. */
+    oa_switch dry_run;       /**< OA_ON: calls nothing, writes nothing, and gives an estimate. */
+    oa_switch no_bom;        /**< OA_ON: CSV or TSV output does not start with a byte order mark. */
+    oa_switch flatten; /**< OA_ON: each key of a map in the results gets a column, as `a.b`. */
+    /** Runs the rows again from this node, as forks of their runs, even if the pipeline changed.
+     *  A row that never came to it stays as it is. See `fork_from` in oa_invoke_options. */
     const char *rerun_from;
     /** Gives the rows where their path is NULL. They are read as a file of JSON Lines would be,
      *  except that there may be none. */
@@ -93,15 +96,12 @@ typedef struct oa_batch_options {
     /** An output field that is a list, or a list in one, as `invoice.lines`: each of its items
      *  gets a line of the output. */
     const char *explode;
-    /** OA_ON: each key of a map in the results gets a column, as `ticket.team`. */
-    oa_switch flatten;
     /** OA_ON: chat calls go through their vendors' batch APIs, at a lower price, and the run waits
      *  for them (docs/provider-batches.md). It needs a store and an output. Without it, what an
      *  earlier execution submitted is still collected. */
     oa_switch provider_batch;
     /** OA_ON: collects what is ready, submits what comes next, and leaves those rows pending. */
     oa_switch no_wait;
-    uint32_t reserved_2;
 } oa_batch_options;
 
 /** @param pipeline_size That of `*options->pipeline`. */
@@ -110,8 +110,8 @@ OA_API OA_CHECKED oa_status oa_batch_open_sized(const char *pipeline_path, const
                                                 const oa_batch_options *options, size_t size,
                                                 size_t pipeline_size, oa_batch **out,
                                                 oa_error **err);
-/** Locks the batch until it is run or freed, loads the pipeline, takes a private copy of the rows,
- *  and matches columns to fields. OA_ERR_CONFLICT if the output is in use or is another's.
+/** Locks the batch until it has run or is freed, loads the pipeline, takes a private copy of the
+ *  rows, and matches columns to fields. OA_ERR_CONFLICT if the output is in use or is another's.
  *  @param rows_path   CSV, TSV, JSON Lines or a JSON list, any of those under gzip, an `.xlsx`
  *                     workbook, or a folder. "-" reads standard input.
  *  @param output_path JSON Lines, unless it ends in `.xlsx`, `.csv`, `.tsv` or `.json`. Text may
@@ -185,10 +185,6 @@ OA_API OA_CHECKED oa_status oa_batch_find_budget(oa_store *store, const char *ru
  *  @param include_unfinished OA_ON: also those with pending or suspended rows. */
 OA_API OA_CHECKED oa_status oa_batch_prune(oa_store *store, double saved_before,
                                            oa_switch include_unfinished, oa_error **err);
-
-/** For a command with the flags of `oa`. From now on, the messages of every batch and evaluation in
- *  the process say `--allow-changes`, where they would say `allow_changes`. */
-OA_API void oa_name_options_as_flags(void);
 
 OA_END_DECLS
 

@@ -229,14 +229,14 @@ typedef enum oa_resume_mode {
     OA_RESUME_TREE = 1
 } oa_resume_mode;
 
-/** A run is a tree if any of its graphs asks for that, as agents and pipeline files do. */
+/** A whole run has OA_RESUME_TREE if any of its graphs does, as agents and pipeline files do. */
 OA_API void oa_builder_set_resume_mode(oa_builder *builder, oa_resume_mode mode);
 
 typedef struct oa_session_options {
     const oa_value *fields;     /**< A list of the fields that a session keeps. NULL: all. */
     const char *schema_version; /**< NULL: the state's. */
-    oa_switch
-        auto_save; /**< OA_DEFAULT: on, after a tool call and when a run completes or suspends. */
+    /** OA_DEFAULT: on. It is saved after a tool call, and when a run completes or suspends. */
+    oa_switch auto_save;
     uint32_t reserved;
     const char *name; /**< Graphs share sessions only under one name. NULL: the graph's. */
 } oa_session_options;
@@ -250,7 +250,7 @@ static inline void oa_builder_set_session_store(oa_builder *builder, oa_store *s
     oa_builder_set_session_store_sized(builder, store, options, sizeof *options);
 }
 
-/** Runs whose metadata differs in any of these keys share no session.
+/** Runs whose metadata differs in any of these keys share no session, cached reply or memory.
  *  @param keys A list of strings, which may be empty. The default is `tenant` and `tenantId`,
  *              and any keys of the graphs inside this one. */
 OA_API void oa_builder_set_isolate_by(oa_builder *builder, const oa_value *keys);

@@ -3,7 +3,7 @@
  *  that a test replays.
  *
  *      OA_AUTO(oa_recording) recording = NULL;
- *      OA_TRY(oa_recording_open("tests/refund.jsonl", OA_REPLAY, &recording, err));
+ *      OA_TRY(oa_recording_open("tests/refund.jsonl", OA_RECORDING_REPLAY, &recording, err));
  *      oa_builder_set_call_options(builder, &(oa_call_options){.recording = recording});
  *
  *  It covers each call that a step makes with oa_llm_complete(), oa_embedder_embed(),
@@ -49,17 +49,18 @@ OA_API OA_CHECKED oa_status oa_store_prune_cache(oa_store *store, double saved_b
 typedef struct oa_recording oa_recording;
 
 typedef enum oa_recording_mode {
-    OA_RECORD = 1, /**< Calls are made, and collected for oa_recording_save(). */
+    /** Calls are made, and collected for oa_recording_save(). */
+    OA_RECORDING_RECORD = 1,
     /** Calls are answered from the file, and none is made. One that the file lacks fails the run
      *  with `replay_miss`, whose message shows how the nearest request differs. */
-    OA_REPLAY = 2
+    OA_RECORDING_REPLAY = 2
 } oa_recording_mode;
 
-/** Reads the file, which OA_RECORD does not need to exist. A fault names its line. */
+/** Reads the file, which need not exist unless it is to be replayed. An error names its line. */
 OA_API OA_CHECKED oa_status oa_recording_open(const char *path, oa_recording_mode mode,
                                               oa_recording **out, oa_error **err);
 /** Writes the calls collected so far, all or nothing. They replace those that the file has for
- *  runs with the same input, and its other lines stay. With OA_REPLAY it does nothing. */
+ *  runs with the same input, and its other lines stay. In a replay it does nothing. */
 OA_API OA_CHECKED oa_status oa_recording_save(oa_recording *recording, oa_error **err);
 OA_API oa_recording *oa_recording_ref(oa_recording *recording);
 /** Does not save. */
@@ -76,8 +77,8 @@ typedef struct oa_call_options {
 
 OA_API void oa_builder_set_call_options_sized(oa_builder *builder, const oa_call_options *options,
                                               size_t size);
-/** Those of the graph that is invoked hold for every graph inside it. What it leaves at the default
- *  it takes from those graphs, so that none records or calls more for being nested. */
+/** The options of the graph that is invoked hold for every graph inside it. An option that it
+ *  leaves at the default is taken from those, so nesting never makes one record or call more. */
 static inline void oa_builder_set_call_options(oa_builder *builder,
                                                const oa_call_options *options) {
     oa_builder_set_call_options_sized(builder, options, sizeof *options);

@@ -9,6 +9,7 @@
  *      OA_TRY(oa_eval_diff(before, after, &diff, err));
  *
  *  An evaluation is a plain value, so its JSON can stand in for it where there is no store.
+ *  Messages name an option by its flag in `oa eval`, such as `--min` for `minimums`.
  *
  *  Threads: any.
  */
@@ -19,27 +20,24 @@
 
 OA_BEGIN_DECLS
 
-/** The most cases times repeats in one evaluation. */
-#define OA_EVAL_MAX_RUNS 1000000
-
 /** Scores one run. A failure counts as an error of the check.
  *  @param subject  `{state, case, run, meta}`.
  *  @param[out] out A boolean, a number from 0 to 1, or `{score, reason}`. We take it.
  *  Threads: any of ours, and calls overlap. */
-typedef oa_status (*oa_check_fn)(const oa_value *subject, void *data, oa_value **out,
-                                 oa_error **err);
+typedef oa_status (*oa_eval_check_fn)(const oa_value *subject, void *data, oa_value **out,
+                                      oa_error **err);
 
 /** It travels in arrays, and will not change. */
 typedef struct oa_eval_check {
     const char *name;
-    oa_check_fn function;
+    oa_eval_check_fn function;
     void *data;
 } oa_eval_check;
 
 typedef struct oa_eval_options {
-    /** As for any batch, but that the pipeline's `cache` is on by default, failures pause it only
-     *  if `max_failures` says so, and `where`, `rerun_from`, `dry_run` and `allow_changes` are
-     *  refused. */
+    /** As for any batch, except that the pipeline's `cache` is on by default, and failures pause it
+     *  only if `max_failures` says so. `where`, `rerun_from`, `dry_run`, `allow_changes` and
+     *  `provider_batch` are refused. */
     const oa_batch_options *batch;
     const char *name;            /**< NULL: the pipeline's, and a number. */
     uint64_t repeat;             /**< How often each case runs. 0: once. */
@@ -81,8 +79,8 @@ OA_API OA_CHECKED oa_status oa_eval_load(oa_store *store, const char *name, oa_v
  *  @return OA_ERR_INVALID if either value is no finished evaluation. */
 OA_API OA_CHECKED oa_status oa_eval_diff(const oa_value *before, const oa_value *after,
                                          oa_value **out, oa_error **err);
-/** Gives each evaluation of a list the key `beaten_by`: the name of another that is ahead in one of
- *  quality, cost and time and behind in none, or null. */
+/** Changes a list of evaluations in place, giving each the key `beaten_by`: the name of another
+ *  that is ahead in one of quality, cost and time and behind in none, or null. */
 OA_API OA_CHECKED oa_status oa_eval_rank(oa_value **evaluations, oa_error **err);
 /** Gives a string: a JUnit XML document, with a suite for each evaluation of a list. */
 OA_API OA_CHECKED oa_status oa_eval_to_junit(const oa_value *evaluations, oa_value **out,

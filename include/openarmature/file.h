@@ -26,10 +26,6 @@ OA_BEGIN_DECLS
  *  page of a PDF. */
 OA_API OA_CHECKED oa_status oa_file_text(const oa_step *step, const oa_value *file, oa_value **out,
                                          oa_error **err);
-/** Gives that text as a list of `{text, page}`, as the `chunks` filter does.
- *  @param size, overlap In characters. The overlap must be the smaller. */
-OA_API OA_CHECKED oa_status oa_file_chunks(const oa_step *step, const oa_value *file, size_t size,
-                                           size_t overlap, oa_value **out, oa_error **err);
 /** Writes the file's bytes to a stream, such as one from open_memstream() or popen(). */
 OA_API OA_CHECKED oa_status oa_file_write(const oa_step *step, const oa_value *file, FILE *stream,
                                           oa_error **err);

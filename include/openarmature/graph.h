@@ -37,7 +37,7 @@ OA_DEFINE_AUTO(oa_graph);
  *       warnings: [{category, node, field, message}]} */
 OA_API const oa_value *oa_graph_describe(const oa_graph *graph);
 /** Gives a string: that shape as a Mermaid flowchart, with a box for each inner graph. A
- * conditional edge has an arrow for each target that it declared. */
+ *  conditional edge has an arrow for each target that it declared. */
 OA_API OA_CHECKED oa_status oa_graph_to_mermaid(const oa_graph *graph, oa_value **out,
                                                 oa_error **err);
 
@@ -75,11 +75,13 @@ typedef struct oa_invoke_options {
      *  expired. One that was interrupted five times in a row at the same step fails with
      *  `run_crashed`. */
     oa_switch take_over;
-    uint32_t reserved;
+    /** OA_ON: a string that the input or the signal gives for a `file` may be a path, as well as a
+     *  `data:` URL. Set it only if whoever wrote them may read every file that this process can. */
+    oa_switch allow_file_paths;
     /** The id of a saved run, which is left as it is. A new run begins with the state and the
      *  metadata that this one had just before it last ran `fork_from`, and the input then sets
      *  fields in every open graph that has them. It has no session unless `session_id` names a new
-     * one. See docs/developing.md. */
+     *  one. See docs/developing.md. */
     const char *fork;
     /** With `fork`: a node's name, or a path such as "review/check". For one inside a fan-out, a
      *  branch or an agent, all of that runs again. A run that never came to the node is
@@ -88,10 +90,6 @@ typedef struct oa_invoke_options {
     /** Each call of a model that has a price draws on this (provider.h), as well as on any budget
      *  of the model's own. It must outlive the invocation. */
     struct oa_budget *budget;
-    /** OA_ON: a string that the input or the signal gives for a `file` may be a path, as well as a
-     *  `data:` URL. Set it only if whoever wrote them may read every file that this process can. */
-    oa_switch allow_file_paths;
-    uint32_t reserved_2;
     /** With `resume`, in place of `signal`: a map from the ids of waits to their answers. If one is
      *  stale or does not fit, all are refused. */
     const oa_value *signals;

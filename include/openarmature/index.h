@@ -7,7 +7,7 @@
  *      oa_index_options options = {.name = "handbook", .store = store, .embedder = embedder};
  *      OA_TRY(oa_index_open(&options, &index, err));
  *      OA_AUTO(oa_value) paths = oa_value_pack("[s]", "docs");
- *      OA_TRY(oa_index_update(index, &(oa_update_request){.paths = paths}, &report, err));
+ *      OA_TRY(oa_index_update(index, &(oa_index_update_request){.paths = paths}, &report, err));
  *      OA_TRY(oa_index_search(index, &(oa_search_request){.query = question}, &results, err));
  *
  *  Threads: synchronised, and other processes may use the index meanwhile.
@@ -25,7 +25,7 @@ typedef struct oa_index oa_index;
 /** Everything is copied or referenced. */
 typedef struct oa_index_options {
     const char *name;      /**< Required. Whoever opens this name on this store shares the index. */
-    oa_store *store;       /**< One from oa_store_open(). Without one, only a replay can use it. */
+    oa_store *store;       /**< From oa_store_open(). If NULL, only a replay can search. */
     oa_embedder *embedder; /**< NULL: keywords only. */
     const oa_value *embed_config;        /**< For each call, which also gets an `input_type`. */
     const oa_retry_options *embed_retry; /**< Its callbacks' data must outlive the index. */
@@ -37,7 +37,7 @@ typedef struct oa_index_options {
     const oa_value *isolate_by;
     /** A file below this folder is known by its path from there, so both can move. NULL: the
      *  current one. */
-    const char *folder;
+    const char *directory;
     uint32_t chunk_size;    /**< The most characters in a passage. 0: 1,200, with 150 of overlap. */
     uint32_t chunk_overlap; /**< How many of them may repeat the passage before. */
     /** OA_ON: while nothing has been stored, a search finds nothing and does not fail. */
@@ -55,7 +55,7 @@ static inline OA_CHECKED oa_status oa_index_open(const oa_index_options *options
 OA_API void oa_index_free(oa_index *index);
 OA_DEFINE_AUTO(oa_index);
 
-typedef struct oa_update_request {
+typedef struct oa_index_update_request {
     const oa_value *paths; /**< A list of files and folders to add. May be NULL. */
     oa_switch only;        /**< OA_ON: drop the files that `paths` do not cover. */
     oa_switch rebuild;     /**< OA_ON: embed everything again, as after a change of model. */
@@ -64,9 +64,10 @@ typedef struct oa_update_request {
      *  `status` is one of the first six keys of the report. */
     oa_summary_fn visit;
     void *data;
-} oa_update_request;
+} oa_index_update_request;
 
-OA_API OA_CHECKED oa_status oa_index_update_sized(oa_index *index, const oa_update_request *request,
+OA_API OA_CHECKED oa_status oa_index_update_sized(oa_index *index,
+                                                  const oa_index_update_request *request,
                                                   size_t size, oa_value **report, oa_error **err);
 /** Brings the index into line with the files of `paths` and those that it has already. It embeds
  *  only passages that are new, and saves as it goes, so a repeat continues one that was cut short.
@@ -76,7 +77,7 @@ OA_API OA_CHECKED oa_status oa_index_update_sized(oa_index *index, const oa_upda
  *      work has begun.
  *  @return OA_ERR_CONFLICT while another is updating the index. */
 static inline OA_CHECKED oa_status oa_index_update(oa_index *index,
-                                                   const oa_update_request *request,
+                                                   const oa_index_update_request *request,
                                                    oa_value **report, oa_error **err) {
     return oa_index_update_sized(index, request, sizeof *request, report, err);
 }
@@ -106,8 +107,8 @@ typedef struct oa_remember_request {
     /** A memory replaces the tenant's earlier one with the same key. NULL: one made of the step
      *  and the text, so that a step which repeats remembers once. */
     const char *key;
-    oa_step *step;
-    const oa_cancel *cancel;
+    oa_step *step;            /**< NULL: oa_step_current(), if any. */
+    const oa_cancel *cancel;  /**< NULL: the step's. */
     const oa_value *metadata; /**< Says whose it is, also to oa_store_erase(). NULL: the step's. */
 } oa_remember_request;
 
@@ -122,7 +123,8 @@ static inline OA_CHECKED oa_status oa_index_remember(oa_index *index,
 }
 
 /** Removes the memories, of every index, that were written before a time in seconds since the Unix
- *  epoch. @param[out] removed How many went. May be NULL. */
+ *  epoch.
+ *  @param[out] removed How many went. May be NULL. */
 OA_API OA_CHECKED oa_status oa_store_prune_memories(oa_store *store, double saved_before,
                                                     uint64_t *removed, oa_error **err);
 

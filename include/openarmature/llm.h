@@ -62,7 +62,7 @@ static inline OA_CHECKED oa_status oa_llm_limit(oa_llm *inner, const oa_limit_op
 
 /** Joins models, which it references, into one that asks them in order. A call goes on to the next
  *  when the quota of one is spent, or when it is down and the call's `retry` has run out. Later
- * calls then pass over it for 30 seconds. Give each model its own limits and price first. */
+ *  calls then pass over it for 30 seconds. Give each model its own limits and price first. */
 OA_API OA_CHECKED oa_status oa_llm_fallback(oa_llm *const *models, size_t count, oa_llm **out,
                                             oa_error **err);
 
@@ -83,8 +83,7 @@ typedef oa_status (*oa_reask_fn)(const oa_error *failure, void *data, oa_value *
 
 /** Every value is borrowed for the call, and a null one counts as absent. */
 typedef struct oa_llm_request {
-    /** Required: [{role, content, tool_calls?, tool_call_id?}]. A tool message may have `is_error`.
-     */
+    /** Required: [{role, content, tool_calls?, tool_call_id?, is_error?}] */
     const oa_value *messages;
     const oa_value *tools;       /**< [{name, description, parameters}] */
     const oa_value *tool_choice; /**< "auto", "required", "none" or {type: "tool", name} */
@@ -108,9 +107,9 @@ typedef struct oa_llm_request {
     oa_switch stream; /**< OA_ON: observers get OA_EVENT_LLM_TOKEN as text arrives. */
     uint32_t reserved;
     /** OA_ON: asks Claude to cache the tools, the system message and a conversation so far. The
-     * other vendors cache unasked. */
+     *  other vendors cache unasked. */
     oa_switch prompt_cache;
-    uint32_t reserved2;
+    uint32_t reserved_2;
 
     /** 0: every message is sent. Otherwise old turns are left out, to keep the request within about
      *  this many tokens, and more of them if the server then says that it is too long. With

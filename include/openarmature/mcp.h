@@ -9,7 +9,7 @@
  *  The first use connects, and so does the next after the server has gone. A tool is named
  *  SERVER.TOOL. Its result is the structured content, if that says more than the text, or else the
  *  text. A call with a `tool_call_id` is a model's, and gets both where they differ. A failure has
- * one of these types:
+ *  one of these types:
  *
  *  | type | meaning |
  *  |---|---|

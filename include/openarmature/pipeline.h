@@ -112,8 +112,8 @@ static inline OA_CHECKED oa_status oa_pipeline_dry_run(const char *path,
 /** The JSON Schema of pipeline files. It knows keys and types, but not names or templates. */
 OA_API OA_CHECKED oa_status oa_pipeline_schema(oa_value **out, oa_error **err);
 
-/** Writes a pipeline that runs at once, with canned replies, into a folder, which is made if need
- * be.
+/** Writes a pipeline that runs at once, with canned replies, into a folder. It makes the folder
+ *  if there is none.
  *  @param kind      "classify", "extract", "agent" or "rag".
  *  @param[out] out  The list of the paths that it wrote.
  *  @return OA_ERR_CONFLICT if one of the files exists. After any failure, no file is left. */
@@ -123,7 +123,8 @@ OA_API OA_CHECKED oa_status oa_pipeline_init(const char *kind, const char *folde
 /** Borrowed. With oa_graph_ref(), it may outlive the pipeline. */
 OA_API oa_graph *oa_pipeline_graph(const oa_pipeline *pipeline);
 
-/** Finds an entry of the file's `indexes`. @param[out] out Borrowed from the pipeline. */
+/** Finds an entry of the file's `indexes`.
+ *  @param[out] out Yours to oa_index_free(), before you free the pipeline. */
 OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const char *name,
                                               oa_index **out, oa_error **err);
 
@@ -131,7 +132,7 @@ OA_API OA_CHECKED oa_status oa_pipeline_index(const oa_pipeline *pipeline, const
  *
  *  | key | meaning |
  *  |---|---|
- *  | `name`, `version`, `description` | the file's, or their defaults, of which the last is null |
+ *  | `name`, `version`, `description` | the file's, or their defaults. `description` may be null |
  *  | `file` | the absolute path |
  *  | `fingerprint` | a hash of the content; comments, layout and `${VAR}` values do not count |
  *  | `sources` | `{WHAT: {text} or {hash}}`: the files, models and servers that results depend on |

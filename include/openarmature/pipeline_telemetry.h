@@ -31,7 +31,7 @@ typedef struct oa_telemetry_options {
     /** If given, then until it is cancelled, that timeout starts again whenever a backend takes
      *  something, so a slow backend loses nothing. It must last until the finish. */
     const oa_cancel *keep_sending_until;
-    oa_graph *graph; /**< A graph of your own, where the pipeline is NULL. */
+    oa_graph *graph; /**< A graph of your own, in place of a pipeline. Referenced. */
     /** With `graph`: a map such as a file's `telemetry` has, or NULL for the defaults. */
     const oa_value *settings;
 } oa_telemetry_options;

@@ -27,8 +27,8 @@ typedef struct oa_provider_options {
     const char *base_url;
     const char *api_key;     /**< NULL or empty: no key is sent. */
     const oa_value *headers; /**< A map of more headers. One of ours of the same name gives way. */
-    const char
-        *system; /**< What telemetry calls the server, such as "vllm". NULL: `api`, or the cloud. */
+    /** What telemetry calls the server, such as "vllm". NULL: `api`, or the cloud. */
+    const char *system;
     oa_http *http;            /**< Referenced. NULL: the defaults of http.h. */
     uint64_t timeout_ms;      /**< For one request, whole. 0: 10 minutes. */
     const oa_value *replies;  /**< For "scripted": the canned replies (docs/providers.md). */
@@ -62,8 +62,7 @@ typedef struct oa_provider_options {
     const char *project;     /**< Vertex's. */
     const char *api_version; /**< For Azure's dated routes. NULL: its v1 routes. */
     const char *profile; /**< For Bedrock: in AWS's shared files. NULL: as the environment says. */
-    /** AWS's shared credentials, or a Google service account's key. NULL: as the environment says.
-     */
+    /** AWS's shared credentials, or a Google service account's key. NULL: the environment's. */
     const char *credentials_file;
 } oa_provider_options;
 

@@ -28,8 +28,8 @@ OA_BEGIN_DECLS
 #define OA_MIN_PAYLOAD_BYTE_CAP 256
 
 typedef struct oa_otel_options {
-    /** For each harvested value but error text, with its marker. 0: 65,536. Below 256 is refused.
-     */
+    /** The most bytes of each harvested value, with the mark that says it is cut. It does not apply
+     *  to error text. 0: 65,536. Below 256 is refused. */
     uint64_t payload_byte_cap;
     /** OA_DEFAULT: on. Prompts, replies, documents and tool data stay out. */
     oa_switch disable_provider_payload;

@@ -10,7 +10,8 @@ from ._errors import call, obtain, to_error
 from ._native import ffi, lib
 from ._process import Work, log
 from ._run import Result
-from ._values import Arguments, Path, Pointer, as_plain, from_value, take_value, to_text, to_value
+from ._values import (Arguments, Path, Pointer, as_plain, from_message, from_value, take_value,
+                      to_text, to_value)
 
 Rows = Iterable[Mapping[str, Any]] | Path
 Check = Callable[..., Any]
@@ -240,7 +241,8 @@ def python_batch_event(event: int, facts: Pointer, error: Pointer, data: Pointer
         if event == lib.OA_BATCH_PROGRESS and job.progress:
             job.progress(from_value(facts))
         elif event == lib.OA_BATCH_NOTICE:
-            log(lib.OA_LOG_INFO, from_value(facts)["text"])
+            log(lib.OA_LOG_INFO, from_message(lib.oa_value_string(
+                lib.oa_value_get(facts, b"text"))))
         elif event == lib.OA_BATCH_FAILURE and error:
             failed = to_error(error)
             log(lib.OA_LOG_WARNING, f"a row failed: {failed}", failed.__cause__)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ._native import ffi, lib
-from ._values import Arguments, Pointer, from_text, from_value, switch
+from ._values import Arguments, Pointer, from_message, from_text, from_value, switch
 
 if TYPE_CHECKING:
     from ._run import Result
@@ -48,7 +48,7 @@ def _chain(error: Pointer) -> Iterator[Pointer]:
 
 def to_error(error: Pointer) -> Error:
     """Describes a borrowed error. If a callback's exception caused it, that is its `__cause__`."""
-    made = Error(from_text(lib.oa_error_summary(error)) or "",
+    made = Error(from_message(lib.oa_error_summary(error)),
                  category=from_text(lib.oa_error_derived_category(error)),
                  transient=lib.oa_error_is_transient(error))
     made.status = from_text(lib.oa_status_name(lib.oa_error_status(error))) or ""

@@ -35,7 +35,8 @@ def _open_recording(record: Path | None, replay: Path | None) -> Pointer:
     if not record and not replay:
         return NULL
     return own(obtain("oa_recording", lib.oa_recording_open, to_text(record or replay),
-                      lib.OA_RECORD if record else lib.OA_REPLAY), lib.oa_recording_free)
+                      lib.OA_RECORDING_RECORD if record else lib.OA_RECORDING_REPLAY),
+               lib.oa_recording_free)
 
 
 class Pipeline(Graph):

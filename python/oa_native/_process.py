@@ -12,7 +12,7 @@ from typing import Any
 
 from ._errors import Error, forget_exceptions
 from ._native import ffi, lib
-from ._values import NULL, Pointer, from_text, made
+from ._values import NULL, Pointer, from_message, made
 
 STOP_PATIENCE_S = 5  # for a Python function that does not notice a cancellation
 
@@ -119,7 +119,7 @@ def log(level: int, text: str, exception: BaseException | None = None) -> None:
 
 
 def _python_log(level: int, text: Pointer) -> None:
-    log(level, from_text(text) or "")
+    log(level, from_message(text))
 
 
 def _after_fork() -> None:

@@ -3,6 +3,7 @@
 import enum
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,9 @@ NULL = ffi.NULL
 
 _STRING, _INT = lib.OA_KIND_STRING, lib.OA_KIND_INT
 _INT64 = range(-2**63, 2**63)
+_FLAGS = ("against|allow-changes|approve|by|column|encoding|explode|flatten|keep|min|name|no-wait|"
+          "output|provider-batch|rerun-from|retry-failed|sheet|store|where")
+_OPTIONS = {"approve": "approved_tools", "column": "columns", "min": "minimums"}
 
 
 def as_plain(given: Any) -> Any:
@@ -107,6 +111,14 @@ def to_text(given: Path | None) -> Any:
 
 def from_text(text: Pointer) -> str | None:
     return str(ffi.string(text).decode(errors="replace")) if text else None
+
+
+def from_message(text: Pointer) -> str:
+    """The library names the options of batches and evaluations by their flags in `oa`."""
+    message = re.sub("--column COLUMN=(?!FIELD)", "`columns`, under the key ",
+                     from_text(text) or "")
+    return re.sub(rf"(?<![\w/\"-])--({_FLAGS})(?![\w-])( NODE| TOOL| COLUMN=FIELD)?",
+                  lambda flag: f"`{_OPTIONS.get(flag[1], flag[1].replace('-', '_'))}`", message)
 
 
 def switch(on: bool | None) -> Any:

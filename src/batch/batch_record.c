@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/options.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -97,9 +96,8 @@ oa_status oa__batch_record_find(oa__batch_record *saved, oa_store *store, const 
     if (digest && !saved->entry)
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s exists, and this store knows no batch that wrote it: choose another "
-                       "%s, or name its batch's store with %s",
-                       output, oa__option_name("--output", "output"),
-                       oa__option_name("--store", "`store`"));
+                       "--output, or name its batch's store with --store",
+                       output);
     if (digest && !wrote(saved->entry, digest))
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s has changed since this batch wrote it: move it away, and it will be "

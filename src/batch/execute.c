@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "batch/changes.h"
 #include "batch/replaced_runs.h"
 #include "batch/scripted_rows.h"
@@ -42,23 +41,18 @@ static oa_status check_changes(oa_batch *batch, oa_error **err) {
                    : OA_OK;
     if (batch->change && !batch->rerun.name)
         return oa_fail(err, OA_ERR_CONFLICT,
-                       "since this batch last ran, these have changed: %s. Add %s to "
+                       "since this batch last ran, these have changed: %s. Add --allow-changes to "
                        "go on with the rows that are left and any that canned replies answered, or "
-                       "%s to run every row again from a node, or "
-                       "choose another %s to start again",
-                       oa_value_string(batch->change),
-                       oa__option_name("--allow-changes", "`allow_changes`"),
-                       oa__option_name("--rerun-from NODE", "`rerun_from`"),
-                       oa__option_name("--output", "output"));
+                       "--rerun-from NODE to run every row again from a node, or choose another "
+                       "--output to start again",
+                       oa_value_string(batch->change));
     /* A new file takes its place among the others by its name, and so moves those after it. */
     if (index->first_change && (index->dropped > 0 || !batch->table.file.is_folder))
         return oa_fail(err, OA_ERR_CONFLICT,
                        "%s, or which of its columns are used, has changed since this batch began, "
-                       "first in row %" PRId64 ": with %s, %" PRId64 " of its %" PRId64
+                       "first in row %" PRId64 ": with --allow-changes, %" PRId64 " of its %" PRId64
                        " rows will start afresh",
-                       batch->table.path, index->first_change,
-                       oa__option_name("--allow-changes", "`allow_changes`"), index->fresh,
-                       index->rows);
+                       batch->table.path, index->first_change, index->fresh, index->rows);
     return OA_OK;
 }
 
@@ -76,10 +70,9 @@ static bool has_work(const oa_batch *batch) {
 
 static void warn_of_surprises(const oa_batch *batch) {
     if (oa_value_count(batch->where) > 0 && !has_work(batch))
-        oa__log(OA_LOG_WARNING, "%s selects no row that is %s%s",
-                oa__option_name("--where", "`where`"),
+        oa__log(OA_LOG_WARNING, "--where selects no row that is %s%s",
                 batch->retries_failed ? "failed or pending" : "pending; see ",
-                batch->retries_failed ? "" : oa__option_name("--retry-failed", "`retry_failed`"));
+                batch->retries_failed ? "" : "--retry-failed");
     if (batch->index.restarted > 0)
         oa__send_notice(&batch->listener,
                         "Rows that canned replies answered start again: %" PRId64 ".",
@@ -87,10 +80,8 @@ static void warn_of_surprises(const oa_batch *batch) {
     if (batch->change && !has_work(batch))
         oa__log(OA_LOG_WARNING,
                 "no row is due, so every result is from before these changed: %s. To use the "
-                "changes, add %s or %s, or choose another %s",
-                oa_value_string(batch->change), oa__option_name("--retry-failed", "`retry_failed`"),
-                oa__option_name("--rerun-from NODE", "`rerun_from`"),
-                oa__option_name("--output", "output"));
+                "changes, add --retry-failed or --rerun-from NODE, or choose another --output",
+                oa_value_string(batch->change));
 }
 
 /* A dry run lists every bad row, an evaluation scores every case, and `where` may select any. */

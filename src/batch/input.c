@@ -4,7 +4,6 @@
 #include "batch/input.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "batch/host_rows.h"
 #include "graph/build/definition.h"
 #include "table/cells.h"
@@ -120,16 +119,15 @@ static oa_status match_by_name(oa__batch_input *table, oa_error **err) {
         else if (count > 1 || !oa_value_get(oa_value_at(declared, i), "default"))
             return oa_fail(err, OA_ERR_INVALID,
                            "%s column fills the field \"%s\": its columns are %s; choose one with "
-                           "%s%s",
+                           "--column COLUMN=%s",
                            count ? "more than one" : "no", name,
-                           list_names(table->file.columns, list),
-                           oa__option_name("--column COLUMN=", "`columns`, under the key "), name);
+                           list_names(table->file.columns, list), name);
     }
     if (table->fields)
         return OA_OK;
-    return oa_fail(err, OA_ERR_INVALID, "no column fills any field: its columns are %s; use %s",
-                   list_names(table->file.columns, list),
-                   oa__option_name("--column COLUMN=FIELD", "`columns`"));
+    return oa_fail(err, OA_ERR_INVALID,
+                   "no column fills any field: its columns are %s; use --column COLUMN=FIELD",
+                   list_names(table->file.columns, list));
 }
 
 static oa_status check_fields(const oa__batch_input *table, const oa_value *choices,
@@ -138,8 +136,7 @@ static oa_status check_fields(const oa__batch_input *table, const oa_value *choi
     for (size_t i = 0; i < oa_value_count(choices); i++)
         if (!oa_value_find(declared_fields(table), oa_value_key_at(choices, i)))
             return oa_fail(err, OA_ERR_INVALID,
-                           "%s: the pipeline has no field \"%.80s\": its fields are %s",
-                           oa__option_name("--column", "`columns`"),
+                           "--column: the pipeline has no field \"%.80s\": its fields are %s",
                            oa_value_string(oa_value_key_at(choices, i)),
                            list_names(declared_fields(table), list));
     return OA_OK;
@@ -206,10 +203,10 @@ static oa_status name_table(const oa__batch_input *table, oa_status status, oa_e
         return OA_OK;
     if (!file->sheet)
         return oa_error_wrap(err, status, "%s", table->path);
-    return oa_error_wrap(
-        err, status, "%s, sheet \"%.40s\"%s%s%s", table->path, oa_value_string(file->sheet),
-        file->other_sheets ? oa__option_name(" (--sheet can name ", " (`sheet` can name ") : "",
-        list_names(file->other_sheets, list), file->other_sheets ? ")" : "");
+    return oa_error_wrap(err, status, "%s, sheet \"%.40s\"%s%s%s", table->path,
+                         oa_value_string(file->sheet),
+                         file->other_sheets ? " (--sheet can name " : "",
+                         list_names(file->other_sheets, list), file->other_sheets ? ")" : "");
 }
 
 oa_status oa__batch_input_load(oa__batch_input *table, const char *path,

@@ -3,7 +3,6 @@
 #include "batch/layout.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/options.h"
 #include "base/suggest.h"
 #include "base/value/builders.h"
@@ -58,12 +57,12 @@ oa_status oa__output_layout_open(oa__output_layout *layout, const oa__batch_inpu
     OA_TRY(oa__made(layout->shapes, err));
     oa_status status = options->explode ? read_exploded(layout, options->explode, err) : OA_OK;
     if (status != OA_OK)
-        return oa_error_wrap(err, status, "%s", oa__option_name("--explode", "`explode`"));
+        return oa_error_wrap(err, status, "--explode");
     /* Before any row is paid for. The last three are `status`, `error` and `scripted`. */
     if (layout->format.syntax == OA__TABLE_XLSX)
         status =
             oa__workbook_check_width(kept_count(layout) + oa_value_count(layout->fields) + 3, err);
-    return status ? oa_error_wrap(err, status, "%s", oa__option_name("--output", "output")) : OA_OK;
+    return status ? oa_error_wrap(err, status, "--output") : OA_OK;
 }
 
 void oa__output_layout_reset(oa__output_layout *layout) {
@@ -142,9 +141,9 @@ static oa_status add_outputs(oa__output_layout *layout, const oa_value *state, o
             OA_TRY(oa__shape_widen(&layout->shapes[i], value, &layout->growth, err));
         if (layout->growth > OA__TABLE_MAX_COLUMNS)
             return oa_fail(
-                err, OA_ERR_LIMIT, "the results have more than %d keys: repeat %s",
-                OA__TABLE_MAX_COLUMNS,
-                oa__option_name("the command without --flatten", "the batch without `flatten`"));
+                err, OA_ERR_LIMIT,
+                "the results have more than %d keys: repeat the command without --flatten",
+                OA__TABLE_MAX_COLUMNS);
         OA_TRY(oa__shape_add_cells(&layout->shapes[i], value, cells, err));
     }
     return OA_OK;

@@ -3,7 +3,6 @@
 #include "batch/batch.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/options.h"
 #include "graph/durable/store_handle.h"
 
@@ -26,8 +25,8 @@ static oa_status check_not_replaced(const char *output_path, const char *path, c
         stat(path, &input) != 0 || input.st_dev != output.st_dev || input.st_ino != output.st_ino)
         return OA_OK;
     return oa_fail(err, OA_ERR_INVALID,
-                   "%s would replace %s, which holds the %s: choose another name",
-                   oa__option_name("--output", "the output"), path, content);
+                   "--output would replace %s, which holds the %s: choose another name", path,
+                   content);
 }
 
 static oa_status check_strings(const oa_value *strings, oa_kind kind, const char *option,
@@ -94,7 +93,7 @@ static oa_status open_file(oa_batch *batch, oa_error **err) {
     OA_TRY(oa__output_file_locate(&batch->output, batch->output_path, batch->store->file, err));
     oa_status status = oa__table_format_of(batch->output_path, &batch->layout.format, err);
     if (status != OA_OK)
-        return oa_error_wrap(err, status, "%s", oa__option_name("--output", "output"));
+        return oa_error_wrap(err, status, "--output");
     if (!batch->is_dry_run)
         OA_TRY(oa__output_file_lock(&batch->output, err));
     return oa__output_file_inspect(&batch->output, err);

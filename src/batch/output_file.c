@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/text.h"
 #include "batch/digest.h"
 #include "table/temp_file.h"
@@ -59,8 +58,7 @@ oa_status oa__output_file_locate(oa__output_file *output, const char *path, cons
                                  oa_error **err) {
     struct stat facts;
     if (!*last_name(path) || (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)))
-        return oa_fail(err, OA_ERR_INVALID, "%s must name an ordinary file, unlike %s",
-                       oa__option_name("--output", "the output"), path);
+        return oa_fail(err, OA_ERR_INVALID, "--output must name an ordinary file, unlike %s", path);
     OA_TRY(resolve(path, &output->target, err));
     const char *name = last_name(output->target);
     int folder = (int)(name - output->target);

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/option_names.h"
 #include "base/text.h"
 #include "base/value/builders.h"
 #include "graph/durable/record.h"
@@ -98,10 +97,10 @@ static oa_status begin_rerun(oa_batch *batch, oa_error **err) {
     OA_TRY(oa__node_path_find(oa_pipeline_graph(batch->pipeline), batch->rerun.name, &path, err));
     OA_TRY(oa__made(batch->rerun.node = oa__node_path_join(path), err));
     if (!batch->saved.entry)
-        return oa_fail(err, OA_ERR_NOT_FOUND,
-                       "%s needs a batch that has run, and the store has none that "
-                       "writes to %s",
-                       oa__option_name("--rerun-from", "`rerun_from`"), batch->output_path);
+        return oa_fail(
+            err, OA_ERR_NOT_FOUND,
+            "--rerun-from needs a batch that has run, and the store has none that writes to %s",
+            batch->output_path);
     const oa_value *last = oa_value_get(batch->saved.entry, RERUN_KEY);
     batch->rerun.repeats =
         !batch->change && oa_value_equal(oa_value_get(last, "node"), batch->rerun.node);
@@ -121,10 +120,8 @@ static void tell_of_plan(const oa_batch *batch) {
     else if (oa_value_bool(oa_value_get(batch->saved.entry, "finished")))
         oa__send_notice(&batch->listener,
                         "The rows have run again from %s, and nothing has changed since. To do it "
-                        "once more, first %s.",
-                        node,
-                        oa__option_name("give the command without --rerun-from",
-                                        "run the batch without `rerun_from`"));
+                        "once more, first give the command without --rerun-from.",
+                        node);
     if (batch->rerun.unreached > 0)
         oa__send_notice(&batch->listener,
                         "Rows that never came to %s, and stay as they are: %" PRId64 ".", node,

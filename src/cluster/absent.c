@@ -1,13 +1,11 @@
 /* Takes the place of the rest of this folder in a build without libnats, so that every build
  * exports the same functions. No cluster can be opened. */
-#include "base/option_names.h"
 
 #include <openarmature/cluster.h>
 
 static oa_status refuse(oa_error **err) {
     return oa_fail(err, OA_ERR_UNSUPPORTED,
-                   "%s: this build has no NATS support; configure it with -DOA_WITH_NATS=ON",
-                   oa__option_name("--queue", "the queue's URL"));
+                   "--queue: this build has no NATS support; configure it with -DOA_WITH_NATS=ON");
 }
 
 oa_status oa_cluster_open_sized(const char *url, const oa_cluster_options *options, size_t size,

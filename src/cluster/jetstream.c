@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/option_names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -101,12 +100,11 @@ oa_status oa__queue_connect(oa__queue_server *server, const char *url, oa_error 
                             : NATS_INVALID_ARG;
     if (status == NATS_INVALID_ARG)
         return oa_fail(err, OA_ERR_INVALID,
-                       "%s must be nats://HOST:PORT or tls://HOST:PORT, with USER:PASSWORD@ "
-                       "or TOKEN@ before the host if need be",
-                       oa__option_name("--queue", "the queue's URL"));
+                       "--queue must be nats://HOST:PORT or tls://HOST:PORT, with USER:PASSWORD@ "
+                       "or TOKEN@ before the host if need be");
     if (status != NATS_OK)
-        return oa_fail(err, OA_ERR_IO, "%s: cannot connect to the NATS server: %s",
-                       oa__option_name("--queue", "the queue's URL"), natsStatus_GetText(status));
+        return oa_fail(err, OA_ERR_IO, "--queue: cannot connect to the NATS server: %s",
+                       natsStatus_GetText(status));
     jsOptions options;
     jsOptions_Init(&options);
     options.Wait = REQUEST_MS;
@@ -116,9 +114,8 @@ oa_status oa__queue_connect(oa__queue_server *server, const char *url, oa_error 
     jsAccountInfo_Destroy(account);
     if (status != NATS_OK)
         return oa_fail(err, OA_ERR_IO,
-                       "%s: JetStream does not answer: start nats-server with -js, and let "
-                       "this user publish to $JS.>",
-                       oa__option_name("--queue", "the queue's URL"));
+                       "--queue: JetStream does not answer: start nats-server with -js, and let "
+                       "this user publish to $JS.>");
     return OA_OK;
 }
 

@@ -2,7 +2,6 @@
  * and the input of its runs, from which expected values are kept. Reading the table is the batch's
  * work, so every format and encoding that a batch takes is taken here. */
 #include "base/error.h"
-#include "base/option_names.h"
 #include "base/value/builders.h"
 #include "batch/digest.h"
 #include "batch/row_index.h"
@@ -12,6 +11,8 @@
 #include "table/cells.h"
 
 #include <inttypes.h>
+
+#define MAX_RUNS 1000000 /* cases times repeats */
 
 typedef struct reading {
     oa__evaluation *evaluation;
@@ -59,8 +60,7 @@ static oa_status name_columns(reading *self, oa_error **err) {
     }
     const char *by = self->evaluation->options.by;
     if (by && find_column(self, by) == OA__NOT_FOUND)
-        return oa_error_wrap(err, oa__fail_unknown("column", by, columns, err), "%s",
-                             oa__option_name("--by", "`by`"));
+        return oa_error_wrap(err, oa__fail_unknown("column", by, columns, err), "--by");
     return OA_OK;
 }
 
@@ -97,8 +97,8 @@ static oa_status withhold_expected(reading *self, oa_error **err) {
         oa__send_notice(
             &listener,
             "The column for \"%s\" is for the checks, and no input. To make it one, add "
-            "%s %s.",
-            name, oa__option_name("--column", "to `columns` the key"), name);
+            "--column %s.",
+            name, name);
         OA_TRY(oa_value_remove(&self->table.fields, name, err));
     }
     return OA_OK;
@@ -173,9 +173,9 @@ static oa_status add_rows(oa__evaluation *self, const oa__input_row *row, int64_
     OA_TRY(oa_metadata_check(oa__field(recorded, "metadata"), err));
     OA_TRY(oa_value_extend(&metadata, oa__field(recorded, "metadata"), err));
     OA_TRY(oa_value_extend(&metadata, row->metadata, err));
-    if (self->options.repeat > OA_EVAL_MAX_RUNS - oa_value_count(self->rows))
+    if (self->options.repeat > MAX_RUNS - oa_value_count(self->rows))
         return oa_fail(err, OA_ERR_LIMIT, "an evaluation has at most %d runs, repeats included",
-                       OA_EVAL_MAX_RUNS);
+                       MAX_RUNS);
     for (int64_t sample = 0; sample < (int64_t)self->options.repeat; sample++) {
         oa_value *made = oa_value_pack(
             "{s:I, s:v, s:v, s:{s:I, s:v?, s:v?}}", "digest", digest, "input", row->input,

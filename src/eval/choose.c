@@ -2,7 +2,6 @@
  * Stored runs serve only while nothing that they depend on has changed, so one evaluation never
  * mixes two versions of a pipeline. Checks and expected values are no such thing. */
 #include "base/clock.h"
-#include "base/option_names.h"
 #include "base/text.h"
 #include "base/value/builders.h"
 #include "batch/changes.h"
@@ -155,8 +154,8 @@ static oa_status choose(oa__evaluation *self, const oa_value *marks, oa_error **
 oa_status oa__evaluation_choose(oa__evaluation *self, oa_error **err) {
     const char *name = self->options.name;
     if (name && (!*name || strlen(name) > MAX_NAME_BYTES || strchr(name, OA__EARLIER_MARK)))
-        return oa_fail(err, OA_ERR_INVALID, "%s must have from 1 to %d bytes, and no %c",
-                       oa__option_name("--name", "`name`"), MAX_NAME_BYTES, OA__EARLIER_MARK);
+        return oa_fail(err, OA_ERR_INVALID, "--name must have from 1 to %d bytes, and no %c",
+                       MAX_NAME_BYTES, OA__EARLIER_MARK);
     OA_AUTO(oa_value) marks = oa_value_pack("{s:t, s:t}", "identity", identify(self), "tool_files",
                                             identify_tool_files(self->checks->tool_files));
     OA_TRY(oa__made(marks, err));

@@ -2,7 +2,6 @@
  * and `oa eval` call it. Whatever can be refused is refused before anything is stored or paid for.
  * Resuming, the budget, progress and workers are the batch's. */
 #include "base/error.h"
-#include "base/option_names.h"
 #include "base/options.h"
 #include "base/value/builders.h"
 #include "eval/evaluation.h"
@@ -30,8 +29,7 @@ static oa_status check_options(const oa__evaluation *self, oa_error **err) {
             err, OA_ERR_INVALID,
             "an evaluation takes none of `where`, `rerun_from`, `dry_run` and `allow_changes`");
     if (self->options.cluster && !self->loading.store)
-        return oa_fail(err, OA_ERR_INVALID, "%s needs a store that the workers share",
-                       oa__option_name("--queue", "`cluster`"));
+        return oa_fail(err, OA_ERR_INVALID, "--queue needs a store that the workers share");
     if (self->options.cluster)
         OA_TRY(oa__check_shared_overrides(self->loading.overrides, err));
     const oa_value *tools = self->options.approved_tools;

@@ -1,7 +1,6 @@
 /* Decides whether an evaluation passes: its checks have no errors, reach their minimums and are no
  * worse than in an earlier one. evaluate.c calls it. A comparison that has nothing to compare
  * fails, since a gate that cannot fail would pass for one that holds. */
-#include "base/option_names.h"
 #include "base/value/builders.h"
 #include "eval/evaluation.h"
 #include "eval/results.h"
@@ -16,17 +15,15 @@ oa_status oa__gate_check_options(const oa__evaluation *self, oa_error **err) {
         const oa_value *least = oa_value_at(minimums, i);
         if (!name || !oa__is_number(least) || oa_value_float(least) < 0 ||
             oa_value_float(least) > 1)
-            return oa_fail(err, OA_ERR_INVALID, "%s takes a check and a score from 0 to 1",
-                           oa__option_name("--min", "`minimums`"));
+            return oa_fail(err, OA_ERR_INVALID, "--min takes a check and a score from 0 to 1");
         if (!oa_value_find(self->definitions, name))
             return oa_error_wrap(
-                err, oa__fail_unknown("check", oa_value_string(name), self->definitions, err), "%s",
-                oa__option_name("--min", "`minimums`"));
+                err, oa__fail_unknown("check", oa_value_string(name), self->definitions, err),
+                "--min");
     }
     oa_status status =
         self->options.against ? oa__evaluation_check(self->options.against, err) : OA_OK;
-    return status ? oa_error_wrap(err, status, "%s", oa__option_name("--against", "`against`"))
-                  : OA_OK;
+    return status ? oa_error_wrap(err, status, "--against") : OA_OK;
 }
 
 /* `check` is NULL for a failure of the whole evaluation. */

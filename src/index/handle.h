@@ -34,6 +34,7 @@ typedef struct oa__cached_shard {
 } oa__cached_shard;
 
 struct oa_index {
+    oa__refs refs;
     oa_value *name;
     oa_store *store;
     oa_embedder *embedder;

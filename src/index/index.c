@@ -63,7 +63,8 @@ oa_status oa_index_open_sized(const oa_index_options *options, size_t size, size
                        OA_STORE_MAX_KEY_BYTES);
     OA_AUTO(oa_index) index = OA__NEW(oa_index);
     OA_TRY(oa__made(index, err));
-    *index = (oa_index){.name = oa_value_new_string(known.name),
+    *index = (oa_index){.refs = 1,
+                        .name = oa_value_new_string(known.name),
                         .store = oa_store_ref(known.store),
                         .embedder = oa_embedder_ref(known.embedder),
                         .reranker = oa_reranker_ref(known.reranker),
@@ -80,14 +81,14 @@ oa_status oa_index_open_sized(const oa_index_options *options, size_t size, size
     OA_TRY(OA__READ_OPTIONS(index->embed_retry, known.embed_retry, retry_size, err));
     OA_TRY(OA__READ_OPTIONS(index->rerank_retry, known.rerank_retry, retry_size, err));
     OA_TRY(set_chunking(index, &known, err));
-    OA_TRY(set_folder(index, known.folder, err));
+    OA_TRY(set_folder(index, known.directory, err));
     OA_TRY(name_model(index, err));
     *out = OA_MOVE(index);
     return OA_OK;
 }
 
 void oa_index_free(oa_index *index) {
-    if (!index)
+    if (!index || !oa__release(&index->refs))
         return;
     for (size_t i = 0; i < OA__CACHED_SHARDS; i++)
         oa_value_free(index->cache[i].rows);

@@ -16,7 +16,7 @@
 
 typedef struct updating {
     oa_index *index;
-    oa_update_request request;
+    oa_index_update_request request;
     oa__passage_store *store;
     oa__shard_key shard;
     oa__embedding embedding;
@@ -292,8 +292,8 @@ static oa_status begin(updating *self, oa__lease *lease, oa_error **err) {
     return oa__made(self->report, err);
 }
 
-oa_status oa_index_update_sized(oa_index *index, const oa_update_request *request, size_t size,
-                                oa_value **report, oa_error **err) {
+oa_status oa_index_update_sized(oa_index *index, const oa_index_update_request *request,
+                                size_t size, oa_value **report, oa_error **err) {
     *report = NULL;
     __attribute__((cleanup(updating_clear))) updating self = {index};
     OA_TRY(OA__READ_OPTIONS(self.request, request, size, err));

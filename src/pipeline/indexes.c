@@ -67,7 +67,7 @@ static oa_status load_index(oa__loader *loader, oa__yaml_entry entry, const oa_v
                                 .store = loader->dry_run ? oa__dry_run_store(loader->dry_run)
                                                          : loader->options.store,
                                 .isolate_by = isolate_by,
-                                .folder = loader->directory};
+                                .directory = loader->directory};
     OA_TRY(oa__read_keys(&loader->main, entry.node, rules, NULL, err));
     OA_TRY(read_chunking(loader, oa__given(entry.node, "chunk"), &options, err));
     OA_TRY(find_models(loader, entry.node, &options, err));
@@ -108,6 +108,7 @@ oa_status oa__index_list_get(const oa__index_list *list, const char *name, oa_in
     if (position == OA__NOT_FOUND)
         return oa__fail_unknown("index", name, list->names, err);
     *out = list->items[position];
+    oa__retain(&(*out)->refs);
     return OA_OK;
 }
 

@@ -17,7 +17,7 @@ extern const oa__key_map oa__index_map;
 OA_CHECKED oa_status oa__load_indexes(oa__loader *loader, oa_error **err);
 OA_CHECKED oa_status oa__find_index(const oa__loader *loader, oa__item *name, oa_index **out,
                                     oa_error **err);
-/* For oa_pipeline_index(). */
+/* For oa_pipeline_index(). Gives a new reference. */
 OA_CHECKED oa_status oa__index_list_get(const oa__index_list *list, const char *name,
                                         oa_index **out, oa_error **err);
 /* Refuses a `top_k`, which may be NULL, that no search accepts. */

@@ -8,7 +8,6 @@
 #include "table/header.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "table/delimited.h"
 
 #include <inttypes.h>
@@ -199,8 +198,8 @@ static oa_status check_title(const reading *readings, size_t count, const candid
                 return oa_fail(err, OA_ERR_INVALID,
                                "its header could be line %" PRId64 " or line %" PRId64
                                ": if it is the second, remove the lines above it; if it is the "
-                               "first, give its columns the fields' names, or use %s",
-                               other, row->line, oa__option_name("--column", "`columns`"));
+                               "first, give its columns the fields' names, or use --column",
+                               other, row->line);
         }
     }
     return OA_OK;

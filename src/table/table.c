@@ -5,7 +5,6 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "table/delimited.h"
 #include "table/folder.h"
 #include "table/formula_guard.h"
@@ -217,8 +216,7 @@ oa_status oa__table_load(oa__table *file, const char *path, const oa__table_opti
     OA_TRY(file->is_folder ? oa__folder_copy(file, path, options->output, err)
                            : copy_file(file, path, options, err));
     if (options->sheet && !file->sheet)
-        return oa_fail(err, OA_ERR_INVALID, "it is not an .xlsx workbook, so leave out %s",
-                       oa__option_name("--sheet", "`sheet`"));
+        return oa_fail(err, OA_ERR_INVALID, "it is not an .xlsx workbook, so leave out --sheet");
     return oa__text_copy_finish(&file->text, err);
 }
 

@@ -4,7 +4,6 @@
 #include "table/text_copy.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/text.h"
 #include "table/temp_file.h"
 
@@ -103,8 +102,8 @@ static oa_status check_is_text(const copy *self, const char *text, size_t length
         return OA_OK;
     const char *raw = self->from->bytes;
     if (self->from->length >= 4 && !raw[0] != !raw[1] && !raw[0] == !raw[2] && !raw[1] == !raw[3])
-        return oa_fail(err, OA_ERR_INVALID, "it looks like UTF-16: give %s UTF-16%s",
-                       oa__option_name("--encoding", "`encoding`"), raw[0] ? "LE" : "BE");
+        return oa_fail(err, OA_ERR_INVALID, "it looks like UTF-16: give --encoding UTF-16%s",
+                       raw[0] ? "LE" : "BE");
     return oa_fail(err, OA_ERR_INVALID,
                    "it is a binary file, and not text or a workbook: save or unpack the table as "
                    "CSV or .xlsx");
@@ -150,8 +149,8 @@ static oa_status transcode(copy *self, iconv_t converter, oa_error **err) {
         if (is_garbled)
             return oa_fail(err, OA_ERR_INVALID,
                            "line %" PRId64 " is not valid %s: save the file as CSV in UTF-8, or "
-                           "name its encoding with %s, such as windows-1252",
-                           self->line, self->encoding, oa__option_name("--encoding", "`encoding`"));
+                           "name its encoding with --encoding, such as windows-1252",
+                           self->line, self->encoding);
         OA_TRY(oa__table_source_advance(from, from->length - left, err));
     }
     self->to->lacked_last_newline = self->line_bytes > 0;
@@ -171,8 +170,8 @@ oa_status oa__text_copy_fill(oa__text_copy *text, oa__table_source *source, cons
         self.encoding = stated_encoding(&self);
     iconv_t converter = iconv_open("UTF-8", self.encoding);
     if ((intptr_t)converter == -1)
-        return oa_fail(err, OA_ERR_INVALID, "%s: `iconv --list` does not have \"%.80s\"",
-                       oa__option_name("--encoding", "`encoding`"), self.encoding);
+        return oa_fail(err, OA_ERR_INVALID, "--encoding: `iconv --list` does not have \"%.80s\"",
+                       self.encoding);
     oa_status status = transcode(&self, converter, err);
     iconv_close(converter);
     return status;

@@ -369,16 +369,16 @@ static void a_replay_gives_each_instance_its_own_reply_and_calls_nothing(void **
     (void)state;
     WORLD(self, NULL);
     OA_AUTO(oa_outcome) first = NULL;
-    assert_ok(run_recorded(&self, OA_RECORD, &first, ERR));
+    assert_ok(run_recorded(&self, OA_RECORDING_RECORD, &first, ERR));
     for (int i = 0; i < 10; i++) {
         OA_AUTO(oa_outcome) again = NULL;
-        assert_ok(run_recorded(&self, OA_REPLAY, &again, ERR));
+        assert_ok(run_recorded(&self, OA_RECORDING_REPLAY, &again, ERR));
         assert_identical(oa_outcome_state(again), oa_outcome_state(first));
     }
     self.question = "Hi!";
     OA_AUTO(oa_outcome) missed = NULL;
-    assert_fails(run_recorded(&self, OA_REPLAY, &missed, ERR), OA_ERR_NOT_FOUND, "replay_miss",
-                 "the nearest differs in request.messages[0].content");
+    assert_fails(run_recorded(&self, OA_RECORDING_REPLAY, &missed, ERR), OA_ERR_NOT_FOUND,
+                 "replay_miss", "the nearest differs in request.messages[0].content");
     assert_contains(oa_value_string(oa_error_message(*ERR)),
                     "recorded: \"Hi\"\n  now:      \"Hi!\"");
     assert_int_equal(self.asked + self.ran, 15);
@@ -394,8 +394,8 @@ static oa_status record_replay_and_cache(void *data, oa_error **err) {
     OA_AUTO(oa_outcome) again = NULL;
     OA_AUTO(oa_outcome) hit = NULL;
     OA_AUTO(oa_value) calls = NULL;
-    OA_TRY(run_recorded(&self, OA_RECORD, &first, err));
-    OA_TRY(run_recorded(&self, OA_REPLAY, &again, err));
+    OA_TRY(run_recorded(&self, OA_RECORDING_RECORD, &first, err));
+    OA_TRY(run_recorded(&self, OA_RECORDING_REPLAY, &again, err));
     OA_TRY(oa_graph_invoke(cached, NULL, NULL, &hit, err));
     OA_TRY(oa_store_list_calls(self.store, oa_outcome_run_id(first), collect, &calls, err));
     assert_int_equal(oa_value_count(calls), 3);

@@ -65,14 +65,12 @@ static oa_status read_doc(oa_step *step, oa_error **err) {
     const oa_value *doc = oa_value_get(oa_step_state(step), "doc");
     char bytes[64] = "";
     OA_AUTO(oa_value) text = NULL;
-    OA_AUTO(oa_value) chunks = NULL;
     OA_TRY(oa_file_text(step, doc, &text, err));
-    OA_TRY(oa_file_chunks(step, doc, 3, 0, &chunks, err));
     FILE *stream = fmemopen(bytes, sizeof bytes, "w");
     oa_status status = oa_file_write(step, doc, stream, err);
     fclose(stream);
     OA_TRY(status);
-    oa_value *out = oa_value_pack("[v, i, s]", text, (int)oa_value_count(chunks), bytes);
+    oa_value *out = oa_value_pack("[v, s]", text, bytes);
     return oa_step_write_take(step, "out", &out, err);
 }
 
@@ -98,7 +96,7 @@ static void a_path_is_refused_unless_the_host_allows_it(void **state) {
     assert_contains(oa_error_summary(*ERR), "and not as a path");
     assert_ok(oa_graph_invoke(graph, input, &(oa_invoke_options){.allow_file_paths = OA_ON},
                               &outcome, ERR));
-    assert_json(oa_value_get(oa_outcome_state(outcome), "out"), "['ab\\ncd', 2, 'ab\\r\\ncd']");
+    assert_json(oa_value_get(oa_outcome_state(outcome), "out"), "['ab\\ncd', 'ab\\r\\ncd']");
 
     OA_AUTO(oa_value) text = NULL;
     assert_fails(oa_file_text(NULL, oa_value_get(oa_outcome_state(outcome), "doc"), &text, ERR),
@@ -110,7 +108,7 @@ static oa_status upload_scenario(void *graph, oa_error **err) {
     OA_AUTO(oa_value) input = json("{'doc': 'data:text/html;base64,PHA+\\nYSZhbXA7Yg'}");
     OA_AUTO(oa_outcome) outcome = NULL;
     OA_TRY(oa_graph_invoke(graph, input, NULL, &outcome, err));
-    assert_json(oa_value_get(oa_outcome_state(outcome), "out"), "['a&b', 1, '<p>a&amp;b']");
+    assert_json(oa_value_get(oa_outcome_state(outcome), "out"), "['a&b', '<p>a&amp;b']");
     return OA_OK;
 }
 

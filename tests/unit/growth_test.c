@@ -214,7 +214,7 @@ static void indexes_refuse(void **state) {
     OA_AUTO(oa_value) answer = NULL;
     assert_refused(oa_index_open_sized(LATER(oa_index_options, "docs"), 0, &index, ERR));
     assert_ok(oa_index_open(&(oa_index_options){"docs"}, &index, ERR));
-    assert_refused(oa_index_update_sized(index, LATER(oa_update_request, 0), &answer, ERR));
+    assert_refused(oa_index_update_sized(index, LATER(oa_index_update_request, 0), &answer, ERR));
     assert_refused(oa_index_search_sized(index, LATER(oa_search_request, 0), &answer, ERR));
     assert_refused(oa_index_remember_sized(index, LATER(oa_remember_request, 0), ERR));
 }

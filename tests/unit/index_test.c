@@ -40,7 +40,7 @@ static oa_status embed(const oa_value *request, const oa_cancel *cancel, void *d
 static oa_status open_index(oa_store *store, oa_index **out, oa_error **err) {
     OA_AUTO(oa_embedder) embedder = NULL;
     OA_TRY(oa_embedder_new(&(oa_retrieval_provider){"test", "m", embed}, &embedder, err));
-    return oa_index_open(&(oa_index_options){"notes", store, embedder, .folder = temp_folder(),
+    return oa_index_open(&(oa_index_options){"notes", store, embedder, .directory = temp_folder(),
                                              .allow_empty = OA_ON},
                          out, err);
 }
@@ -72,7 +72,7 @@ static void the_order_is_that_of_exact_search(void **state) {
         oa__buffer_format(&pages, "%d\f", i);
     OA_AUTO(oa_value) paths = oa_value_pack("[s]", temp_file("a.txt", pages.bytes));
     OA_AUTO(oa_value) report = NULL;
-    assert_ok(oa_index_update(index, &(oa_update_request){paths}, &report, ERR));
+    assert_ok(oa_index_update(index, &(oa_index_update_request){paths}, &report, ERR));
     OA_AUTO(oa_value) query = oa_value_new_string("9000");
     OA_AUTO(oa_value) results = NULL;
     assert_ok(oa_index_search(index, &(oa_search_request){query, 10}, &results, ERR));
@@ -154,7 +154,7 @@ static oa_status update_remember_and_search(void *paths, oa_error **err) {
     OA_AUTO(oa_value) report = NULL;
     OA_AUTO(oa_value) results = NULL;
     OA_TRY(oa_index_open(&(oa_index_options){"a", store, embedder, config}, &index, err));
-    OA_TRY(oa_index_update(index, &(oa_update_request){paths}, &report, err));
+    OA_TRY(oa_index_update(index, &(oa_index_update_request){paths}, &report, err));
     OA_TRY(oa_index_remember(index, &(oa_remember_request){text}, err));
     OA_TRY(oa_index_search(index, &(oa_search_request){text}, &results, err));
     assert_int_equal(oa_value_count(results), 2);

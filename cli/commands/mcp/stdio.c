@@ -19,7 +19,7 @@ enum {
 };
 
 typedef struct tool_call {
-    oa_value *asked; /* oa_mcp_receive()'s `call` */
+    oa_value *asked; /* oa_mcp_server_receive()'s `call` */
     oa_async *async;
     int64_t progress;
     bool cancelled; /* by the client, which wants no reply */
@@ -86,7 +86,7 @@ static oa_status refuse_call(const oa_value *asked, const oa_error *error, oa_er
         oa_value_pack("{s:{s:s, s:s}}", "error", "category",
                       category ? category : "invalid_request", "message", oa_error_summary(error));
     OA_TRY(cli_made(result, err));
-    OA_TRY(oa_mcp_reply(asked, result, NULL, &reply, err));
+    OA_TRY(oa_mcp_server_reply(asked, result, NULL, &reply, err));
     return send_message(reply, err);
 }
 
@@ -106,7 +106,7 @@ static oa_status answer_call(const mcp_server *self, const tool_call *call, oa_e
     OA_AUTO(oa_value) reply = NULL;
     OA_AUTO(oa_value) advice = how_to_answer(self, run_id);
     OA_TRY(oa_pipeline_result(self->pipeline, outcome, &result, err));
-    OA_TRY(oa_mcp_reply(call->asked, result, oa_value_string(advice), &reply, err));
+    OA_TRY(oa_mcp_server_reply(call->asked, result, oa_value_string(advice), &reply, err));
     return send_message(reply, err);
 }
 
@@ -115,8 +115,8 @@ static oa_status report_progress(tool_call *call, oa_error **err) {
         if (call->cancelled || oa_event_get_kind(event) != OA_EVENT_NODE_STARTED)
             continue;
         OA_AUTO(oa_value) notice = NULL;
-        OA_TRY(oa_mcp_progress(call->asked, ++call->progress, oa_event_node_name(event), &notice,
-                               err));
+        OA_TRY(oa_mcp_server_progress(call->asked, ++call->progress, oa_event_node_name(event),
+                                      &notice, err));
         OA_TRY(send_message(notice, err));
         break; /* a busy run must not keep a cancellation from being read */
     }
@@ -143,7 +143,7 @@ static oa_status start_call(mcp_server *self, const oa_value *asked, oa_error **
 
 static oa_status receive(mcp_server *self, const oa_value *message, oa_error **err) {
     OA_AUTO(oa_value) asked = NULL;
-    OA_TRY(oa_mcp_receive(self->pipeline, message, NULL, NULL, &asked, err));
+    OA_TRY(oa_mcp_server_receive(self->pipeline, message, NULL, NULL, &asked, err));
     if (oa_value_get(asked, "reply"))
         return send_message(oa_value_get(asked, "reply"), err);
     const oa_value *cancelled = oa_value_get(asked, "cancel");

@@ -15,7 +15,7 @@
 #define SESSION_HEADER "Mcp-Session-Id"
 
 typedef struct mcp_exchange {
-    oa_value *asked; /* from oa_mcp_receive() */
+    oa_value *asked; /* from oa_mcp_server_receive() */
     oa_value *key;   /* of the call that it makes or cancels, or NULL without a session */
     int64_t progress;
 } mcp_exchange;
@@ -40,8 +40,8 @@ static void on_event(void *data, const serve_run *run, const oa_event *event) {
         serve_name_run(call, run);
     } else if (oa_value_get(call_of(call), "progress_token")) {
         OA_AUTO(oa_value) notice = NULL;
-        if (oa_mcp_progress(call_of(call), ++self->progress, oa_event_node_name(event), &notice,
-                            NULL) == OA_OK)
+        if (oa_mcp_server_progress(call_of(call), ++self->progress, oa_event_node_name(event),
+                                   &notice, NULL) == OA_OK)
             http_send_event(call->request, "message", notice);
     }
 }
@@ -72,7 +72,7 @@ static void send_result(const serve_call *call, const char *run_id, const oa_val
         "Tell the user that someone who may approve answers it with POST /runs/%s/signal.",
         run_id ? run_id : "ID");
     OA_AUTO(oa_value) reply = NULL;
-    bool made = result && oa_mcp_reply(call_of(call), result, advice, &reply, NULL) == OA_OK;
+    bool made = result && oa_mcp_server_reply(call_of(call), result, advice, &reply, NULL) == OA_OK;
     http_reply(call->request, HTTP_OK, "message", made ? reply : NULL);
 }
 
@@ -165,8 +165,8 @@ static oa_status receive(serve_call *call, mcp_exchange *self, oa_error **err) {
     oa_status status = serve_read_body(call->request, &message, err);
     if (status != OA_OK && status != OA_ERR_INVALID)
         return status;
-    OA_TRY(oa_mcp_receive(call->pipeline->pipeline, message, header_of, call->request, &self->asked,
-                          err));
+    OA_TRY(oa_mcp_server_receive(call->pipeline->pipeline, message, header_of, call->request,
+                                 &self->asked, err));
     const char *session = http_header(call->request, SESSION_HEADER);
     const oa_value *id =
         call_of(call) ? oa_value_get(call_of(call), "id") : oa_value_get(self->asked, "cancel");

@@ -24,7 +24,7 @@ OA_BEGIN_DECLS
 typedef struct oa_llm_attempt oa_llm_attempt;
 
 /** {messages, tools?, tool_choice?, response_schema?, config, extras, stream, prompt_cache?},
- * already validated. `config` has only the declared fields that are set, and `extras` the rest. */
+ *  already validated. `config` has only the declared fields that are set, and `extras` the rest. */
 OA_API const oa_value *oa_llm_attempt_request(const oa_llm_attempt *attempt);
 /** End every wait when this says so. May be NULL. */
 OA_API const oa_cancel *oa_llm_attempt_cancel(const oa_llm_attempt *attempt);

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/option_names.h"
 #include "base/value/builders.h"
 #include "batch/batch.h"
 #include "llm/wires/wire.h"
@@ -172,8 +171,8 @@ static oa_status accept_loss(const oa__wave *wave, const oa_error *failure, oa_e
     return oa_fail(
         err, OA_ERR_NOT_FOUND,
         "the vendor of the model \"%s\" does not have %s: use the key that submitted it, "
-        "or add %s to send its calls again",
-        wave->route->name, batch.id, oa__option_name("--allow-changes", "`allow_changes`"));
+        "or add --allow-changes to send its calls again",
+        wave->route->name, batch.id);
 }
 
 /* Learns the id of a wave whose submission was cut short, or sets `*never_arrived`. */

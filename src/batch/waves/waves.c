@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/options.h"
 #include "base/random.h"
 #include "batch/batch.h"
@@ -39,10 +38,6 @@ void oa__waves_free(oa__waves *waves) {
 }
 OA_DEFINE_AUTO(oa__waves);
 
-static const char *option_name(void) {
-    return oa__option_name("--provider-batch", "`provider_batch`");
-}
-
 /* Canned replies cost nothing and are the same each time, so they answer at once. */
 static oa_status add_route(oa__waves *waves, const char *name, const oa__model_layer *model,
                            oa_error **err) {
@@ -57,25 +52,25 @@ static oa_status add_route(oa__waves *waves, const char *name, const oa__model_l
     if (!waves->submits)
         return OA_OK;
     return oa_fail(err, OA_ERR_INVALID,
-                   "the model \"%s\" has no batch API, since %s: leave out %s, or use a model at "
-                   "OpenAI, Anthropic or Gemini",
-                   name, oa_error_summary(refusal), option_name());
+                   "the model \"%s\" has no batch API, since %s: leave out --provider-batch, or "
+                   "use a model at OpenAI, Anthropic or Gemini",
+                   name, oa_error_summary(refusal));
 }
 
 static oa_status check_options(const oa_batch *batch, const oa_pipeline_options *loading,
                                oa_error **err) {
     if (!batch->is_dry_run && (!batch->has_store || !batch->output_path))
-        return oa_fail(err, OA_ERR_INVALID,
-                       "%s needs a store and an output, by which its calls are found again",
-                       option_name());
+        return oa_fail(
+            err, OA_ERR_INVALID,
+            "--provider-batch needs a store and an output, by which its calls are found again");
     if (loading->budget != batch->budget)
-        return oa_fail(err, OA_ERR_INVALID,
-                       "with %s, give the budget to the batch and not to its pipeline",
-                       option_name());
+        return oa_fail(
+            err, OA_ERR_INVALID,
+            "with --provider-batch, give the budget to the batch and not to its pipeline");
     if (oa__recording_replays(loading->recording))
-        return oa_fail(err, OA_ERR_INVALID,
-                       "a replay reaches no vendor, so it cannot serve a batch that uses %s",
-                       option_name());
+        return oa_fail(
+            err, OA_ERR_INVALID,
+            "a replay reaches no vendor, so it cannot serve a batch that uses --provider-batch");
     return OA_OK;
 }
 
@@ -84,9 +79,7 @@ oa_status oa__waves_open(oa_batch *batch, const oa_batch_options *options,
     bool submits = oa__switch_is_on(options->provider_batch, false);
     bool waits = !oa__switch_is_on(options->no_wait, false);
     if (!submits && !oa_value_bool(oa_value_get(batch->saved.entry, OA__HAS_WAVES_KEY)))
-        return waits ? OA_OK
-                     : oa_fail(err, OA_ERR_INVALID, "%s needs %s",
-                               oa__option_name("--no-wait", "`no_wait`"), option_name());
+        return waits ? OA_OK : oa_fail(err, OA_ERR_INVALID, "--no-wait needs --provider-batch");
     OA_TRY(check_options(batch, loading, err));
     OA_AUTO(oa__waves) waves = OA__NEW(oa__waves);
     OA_TRY(oa__made(waves, err));

@@ -18,8 +18,8 @@
 oa_status oa_recording_open(const char *path, oa_recording_mode mode, oa_recording **out,
                             oa_error **err) {
     *out = NULL;
-    if (!path || !*path || (mode != OA_RECORD && mode != OA_REPLAY))
-        return oa_fail(err, OA_ERR_INVALID, "a recording needs a path, and OA_RECORD or OA_REPLAY");
+    if (!path || !*path || (mode != OA_RECORDING_RECORD && mode != OA_RECORDING_REPLAY))
+        return oa_fail(err, OA_ERR_INVALID, "a recording needs a path and a mode");
     OA_AUTO(oa_recording) self = OA__NEW(oa_recording);
     OA_TRY(oa__made(self, err));
     *self = (oa_recording){1, oa__strdup(path), mode, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -28,16 +28,16 @@ oa_status oa_recording_open(const char *path, oa_recording_mode mode, oa_recordi
     OA_AUTO(oa_value) lines = NULL;
     OA_AUTO(oa_error) failure = NULL;
     oa_status status = oa__recording_read(path, &lines, &failure);
-    if (status && (mode == OA_REPLAY || status != OA_ERR_NOT_FOUND))
+    if (status && (mode == OA_RECORDING_REPLAY || status != OA_ERR_NOT_FOUND))
         return oa__fail_again(err, failure);
-    OA_TRY(mode == OA_REPLAY ? oa__replay_index(lines, &self->index, err)
-                             : oa__recording_check_writable(path, err));
+    OA_TRY(mode == OA_RECORDING_REPLAY ? oa__replay_index(lines, &self->index, err)
+                                       : oa__recording_check_writable(path, err));
     *out = OA_MOVE(self);
     return OA_OK;
 }
 
 oa_status oa_recording_save(oa_recording *recording, oa_error **err) {
-    if (!recording || recording->mode != OA_RECORD)
+    if (!recording || recording->mode != OA_RECORDING_RECORD)
         return OA_OK;
     OA__LOCKED(&recording->lock);
     if (!recording->collected && !recording->restarted) {
@@ -65,7 +65,7 @@ void oa_recording_free(oa_recording *recording) {
 }
 
 bool oa__recording_replays(const oa_recording *recording) {
-    return recording && recording->mode == OA_REPLAY;
+    return recording && recording->mode == OA_RECORDING_REPLAY;
 }
 
 bool oa__graph_replays(const oa_graph *graph) {
@@ -100,7 +100,7 @@ oa_status oa__recording_begin_run(const oa__frame *outermost, const oa_value *st
         invocation->recorded_as = oa_value_ref(oa__field_text(stored, "recorded_as"));
     if (!invocation->recorded_as)
         OA_TRY(name_run(outermost, options->labels, &invocation->recorded_as, err));
-    if (stored || recording->mode != OA_RECORD)
+    if (stored || recording->mode != OA_RECORDING_RECORD)
         return OA_OK;
     OA__LOCKED(&recording->lock);
     return oa_value_put(&recording->restarted, invocation->recorded_as, oa_value_new_null(), err);
@@ -183,7 +183,7 @@ oa_status oa__replay_tools(oa_step *step, const char *server, oa_value **out, oa
 oa_status oa__recording_add_tools(oa_step *step, const char *server, const oa_value *tools,
                                   oa_error **err) {
     oa_recording *recording = recording_of(step);
-    if (!recording || recording->mode != OA_RECORD)
+    if (!recording || recording->mode != OA_RECORDING_RECORD)
         return OA_OK;
     OA_AUTO(oa_value) line = oa_value_pack("{s:s, s:s, s:s, s:{}, s:v}", "order", server, "kind",
                                            "tools", "name", server, "request", "reply", tools);

@@ -17,10 +17,10 @@ struct oa_recording {
     char *path;
     oa_recording_mode mode;
 
-    /* For OA_REPLAY, and immutable. */
+    /* For OA_RECORDING_REPLAY, and immutable. */
     oa_value *index; /* lists of lines, under the names that replay.c makes */
 
-    /* For OA_RECORD. */
+    /* For OA_RECORDING_RECORD. */
     pthread_mutex_t lock;
     oa_value *collected; /* a run's name -> a line's order -> the line */
     oa_value *restarted; /* the names of the runs that began from their input, as keys */

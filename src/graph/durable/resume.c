@@ -4,7 +4,6 @@
 #include "graph/durable/resume.h"
 
 #include "base/error.h"
-#include "base/option_names.h"
 #include "graph/calls/labels.h"
 #include "graph/durable/levels.h"
 #include "graph/durable/record.h"
@@ -32,12 +31,13 @@ static oa_status check_may_continue(const oa_value *record, const oa_invoke_opti
                                     oa_error **err) {
     if (!oa__is_evaluation_run(record) || oa_value_get(options->labels, OA__LABEL_SAMPLE))
         return OA_OK;
-    return oa__fail_as(
-        err,
-        oa__brings_answers(options) ? "suspension_record_invalid" : "checkpoint_record_invalid",
-        NULL, "run \"%.200s\" is an evaluation's, and only %s, or fork the run", options->resume,
-        oa__option_name("`oa eval` continues it: give that --approve TOOL or --retry-failed",
-                        "that continues it: give it `approved_tools` or `retry_failed`"));
+    return oa__fail_as(err,
+                       oa__brings_answers(options) ? "suspension_record_invalid"
+                                                   : "checkpoint_record_invalid",
+                       NULL,
+                       "run \"%.200s\" is an evaluation's, and only `oa eval` continues it: give "
+                       "that --approve TOOL or --retry-failed, or fork the run",
+                       options->resume);
 }
 
 static oa_status refuse_damage(oa_status status, oa_error **err) {

@@ -16,16 +16,6 @@ oa_status oa_file_text(const oa_step *step, const oa_value *file, oa_value **out
     return oa__file_derive(oa__step_files(step), file, OA__FILE_TEXT, out, err);
 }
 
-oa_status oa_file_chunks(const oa_step *step, const oa_value *file, size_t size, size_t overlap,
-                         oa_value **out, oa_error **err) {
-    *out = NULL;
-    if (overlap >= size)
-        return oa_fail(err, OA_ERR_INVALID, "chunks need an overlap that is below their size");
-    OA_AUTO(oa_value) text = NULL;
-    OA_TRY(oa_file_text(step, file, &text, err));
-    return oa__document_chunks(text, size, overlap, out, err);
-}
-
 oa_status oa_file_write(const oa_step *step, const oa_value *file, FILE *stream, oa_error **err) {
     OA__BUFFER(bytes);
     OA_TRY(oa__file_bytes(oa__step_files(step), file, &bytes, err));

@@ -59,8 +59,8 @@ oa_value *oa__mcp_answer(const oa_value *id, bool stateless, oa_value *result) {
     return oa__mcp_result_reply(id, whole);
 }
 
-oa_status oa_mcp_progress(const oa_value *call, int64_t count, const char *text, oa_value **out,
-                          oa_error **err) {
+oa_status oa_mcp_server_progress(const oa_value *call, int64_t count, const char *text,
+                                 oa_value **out, oa_error **err) {
     const oa_value *token = oa_value_get(call, "progress_token");
     *out = NULL;
     if (!token)
@@ -89,8 +89,8 @@ static oa_value *content_of(const oa_value *shown, const oa_value *json,
     return oa_value_pack("[t, t]", text_block(note), text_block(oa_value_string(json)));
 }
 
-oa_status oa_mcp_reply(const oa_value *call, const oa_value *result, const char *how_to_answer,
-                       oa_value **out, oa_error **err) {
+oa_status oa_mcp_server_reply(const oa_value *call, const oa_value *result,
+                              const char *how_to_answer, oa_value **out, oa_error **err) {
     static const char *const keys[] = {"status",  "run_id",   "state", "error",
                                        "signals", "scripted", NULL};
     *out = NULL;

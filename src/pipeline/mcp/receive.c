@@ -1,5 +1,5 @@
-/* oa_mcp_receive(): checks a client's message, and answers all but a call of the tool. Hosts call
- * it for any transport. It assumes nothing of the message. A request that names its version in
+/* oa_mcp_server_receive(): checks a client's message, and answers all but a call of the tool. Hosts
+ * call it for any transport. It assumes nothing of the message. A request that names its version in
  * `_meta` is of the stateless revision, and any other of an older one, so no connection has state.
  */
 #include "base/memory.h"
@@ -25,7 +25,7 @@ typedef struct request {
     void *data;
 } request;
 
-/* All that give a value give what oa_mcp_receive() does, or NULL if memory ran out. */
+/* All that give a value give what oa_mcp_server_receive() does, or NULL if memory ran out. */
 
 static oa_value *refuse(const request *self, int http_status, int code, const char *message) {
     return oa_value_pack("{s:t, s:i}", "reply", oa__mcp_error_reply(self->id, code, message),
@@ -72,7 +72,7 @@ static oa_value *refuse_input(const oa_value *call, const oa_error *error) {
                                              "invalid_request", "message", oa_error_summary(error));
     oa_value *reply = NULL;
     if (!result || oa_error_status(error) == OA_ERR_NOMEM ||
-        oa_mcp_reply(call, result, NULL, &reply, NULL) != OA_OK)
+        oa_mcp_server_reply(call, result, NULL, &reply, NULL) != OA_OK)
         return NULL;
     return oa_value_pack("{s:t, s:i}", "reply", reply, "http_status", HTTP_OK);
 }
@@ -190,8 +190,9 @@ static oa_value *receive(const request *self) {
                          cancels ? if_id(oa_value_get(self->params, "requestId")) : NULL);
 }
 
-oa_status oa_mcp_receive(const oa_pipeline *pipeline, const oa_value *message,
-                         oa_mcp_header_fn header, void *data, oa_value **out, oa_error **err) {
+oa_status oa_mcp_server_receive(const oa_pipeline *pipeline, const oa_value *message,
+                                oa_mcp_header_fn header, void *data, oa_value **out,
+                                oa_error **err) {
     *out = NULL;
     if (!pipeline)
         return oa_fail(err, OA_ERR_INVALID, "there is no pipeline to offer");

@@ -4,7 +4,6 @@
 #include "table/xlsx/workbook.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/suggest.h"
 #include "table/temp_file.h"
 
@@ -137,8 +136,7 @@ static oa_status choose_sheet(oa__table *file, const contents *found, const char
         if (!name || !strcasecmp(oa_value_string(oa_value_key_at(found->parts, i)), name))
             chosen = oa_value_key_at(found->parts, i);
     if (!chosen)
-        return oa_error_wrap(err, oa__fail_unknown("sheet", name, found->parts, err), "%s",
-                             oa__option_name("--sheet", "`sheet`"));
+        return oa_error_wrap(err, oa__fail_unknown("sheet", name, found->parts, err), "--sheet");
     file->sheet = oa_value_ref(chosen);
     for (size_t i = 0; i < oa_value_count(found->visible) && !name; i++)
         if (!oa_value_equal(oa_value_at(found->visible, i), chosen))

@@ -5,7 +5,6 @@
 #include "table/xlsx/workbook_writer.h"
 
 #include "base/memory.h"
-#include "base/option_names.h"
 #include "base/text.h"
 #include "table/cells.h"
 #include "table/xlsx/workbook.h"
@@ -29,8 +28,8 @@ oa_status oa__workbook_check_width(size_t columns, oa_error **err) {
     if (columns <= OA__TABLE_MAX_COLUMNS)
         return OA_OK;
     return oa_fail(err, OA_ERR_LIMIT,
-                   "it would have %zu columns, and a sheet holds %d: choose some with %s", columns,
-                   OA__TABLE_MAX_COLUMNS, oa__option_name("--keep", "`keep`"));
+                   "it would have %zu columns, and a sheet holds %d: choose some with --keep",
+                   columns, OA__TABLE_MAX_COLUMNS);
 }
 
 /* The bytes of the most characters that take no more than this many units of UTF-16. */
