@@ -68,7 +68,6 @@ void serve_start(serve_call *call, uint64_t events) {
 void serve_name_run(const serve_call *call, const serve_run *run) {
     if (!serve_run_id(run))
         return;
-    serve_note_acceptance(call);
     http_set_header(call->request, "X-Run-Id", serve_run_id(run));
     http_note(call->request, "run", serve_run_id(run));
 }

@@ -122,9 +122,9 @@ class Keys(RepeatTest):
         model = self.model("more")
         server = self.serve_text(LOOPING)
         path = f"/runs/{server.post('/runs').json['run_id']}/signal"
-        for headers, n in ((key("1"), 1), (key("2"), 2), (key("1"), 1), (attempt(0), 3),
-                           (attempt(1), 3)):
+        for headers, n in ((key("1"), 1), (key("2"), 2), (key("1"), 1), (attempt(0), 3)):
             reply = server.post(path, {"answers": [n]}, headers)
+        self.assert_error(server.post(path, {"answers": [3]}, attempt(1)), 409, "retry_refused")
         self.assertEqual((reply.status, reply.json["state"]["answers"], len(model.requests)),
                          (202, [3], 3))
         self.assertEqual(server.post(path, {"answers": [9]}, key("1")).status, 422)
@@ -181,24 +181,41 @@ class Retries(RepeatTest):
             self.assertEqual([(reply.status, reply.headers["X-Should-Retry"]) for reply in replies],
                              [(503, "false"), (409, "false")])
 
-    def test_a_retry_gets_the_lost_reply_but_a_new_request_runs(self):
+    def test_a_retry_never_gets_the_reply_of_an_equal_request_that_called_a_tool(self):
         server = self.serve_paying()
-        ids = [server.post(COMPLETIONS, saying("1"), headers).json["id"] for headers in (
-            attempt(0), attempt(1), attempt(0), attempt(1), bearer("b", **attempt(1)))]
-        self.assertEqual([ids.index(each) for each in ids], [0, 0, 2, 2, 4])
+        replies = [server.post(COMPLETIONS, saying("1"), headers) for headers in (
+            attempt(0), attempt(1), attempt(0), bearer("b", **attempt(1)))]
+        self.assertEqual([reply.status for reply in replies], [200, 409, 200, 200])
+        self.assert_error(replies[1], 409, "retry_refused", "Idempotency-Key")
         self.assertEqual(self.paid(), [1, 1, 1])
 
-    def test_a_retry_after_429_is_not_taken_for_an_equal_request(self):
-        gate = serving.Gate("Paid.")
-        model = self.model(after_paying(gate))
-        server = self.serve_paying(model=None, words=("--max-runs", 1))
-        first = server.send("POST", COMPLETIONS, saying("1"), attempt(0))
-        support.wait_until(lambda: len(model.requests) == 2)
-        self.assertEqual(server.post(COMPLETIONS, saying("1"), attempt(0)).status, 429)
+    def test_a_later_equal_request_does_not_hide_the_one_that_called_a_tool(self):
+        self.model(paying, "Paid.", servers.failure(503), after_paying("Paid."))
+        server = self.serve_paying(model=None)
+        self.assertEqual([server.post(COMPLETIONS, saying("1"), attempt(n)).status
+                          for n in (0, 0, 1)], [200, 503, 409])
+        self.assertEqual(self.paid(), [1])
+
+    def test_a_retry_is_refused_while_an_equal_request_may_still_call_a_tool(self):
+        gate = serving.Gate(paying)
+        model = self.model(gate)
+        server = self.serve_paying(model=None)
+        first = server.send("POST", COMPLETIONS, saying("101"), attempt(0))
+        support.wait_until(lambda: model.requests)
+        self.assertEqual(server.post(COMPLETIONS, saying("101"), attempt(1)).status, 409)
         gate.open()
-        first.getresponse()
-        self.assertEqual(server.post(COMPLETIONS, saying("1"), attempt(1)).text, "Paid.")
-        self.assertEqual(self.paid(), [1, 1])
+        self.assertEqual(serving.Reply(first.getresponse()).json["oa"]["status"], "suspended")
+        self.assertEqual(server.post(COMPLETIONS, saying("101"), attempt(2)).status, 409)
+        self.assertEqual(len(self.runs()), 1)
+
+    def test_without_tools_a_retry_gets_a_reply_of_its_own_unless_it_would_repeat_a_turn(self):
+        self.model("one", "two", servers.failure(503), "three")
+        server = self.serve_text(serving.ASKING)
+        self.assertEqual([server.post("/runs", {}, attempt(n)).json["state"]["answer"]
+                          for n in range(2)], ["one", "two"])
+        replies = [server.post("/runs", {"session_id": "s"}, attempt(n)) for n in range(3)]
+        self.assertEqual([reply.status for reply in replies], [503, 200, 409])
+        self.assert_error(replies[2], 409, "retry_refused", replies[1].json["run_id"])
 
     def test_a_try_that_timed_out_while_it_waited_for_its_session_never_runs(self):
         gate = serving.Gate("Paid.")

@@ -63,6 +63,8 @@ SCENE = """
     try { return [await (async () => {%s})(), tries, refunds]; }
     finally { server.kill("SIGKILL"); world.close(); world.closeAllConnections(); }
 """
+OPTIONS_AND_ANSWERS = (("{}", "retry_refused"),
+                       ('{headers: {"Idempotency-Key": "k"}}', "Refunded."))
 
 
 class Retries(unittest.TestCase):
@@ -84,22 +86,26 @@ class Retries(unittest.TestCase):
         self.assertEqual(self.play("outages = 2; return refund()"), ["Refunded.", 3, 1])
 
     def test_a_timeout(self):
-        answer, tries, refunds = self.play("""
-            const retried = new Promise(go => onTry = (reply, n) => (n > 1 && go(), reply));
-            afterwards = to => retried.then(() => done(to));
-            return refund({timeout: 1500});
-        """)
-        self.assertEqual((answer, tries > 1, refunds), ("Refunded.", True, 1))
+        for options, expected in OPTIONS_AND_ANSWERS:
+            answer, tries, refunds = self.play("""
+                const retried = new Promise(go => onTry = (reply, n) => (n > 1 && go(), reply));
+                const paid = new Promise(go => afterwards = to => {
+                    go();
+                    retried.then(() => done(to));
+                });
+                return refund({timeout: 1500, ...%s}).finally(() => paid);
+            """ % options)
+            self.assertEqual((answer, tries > 1, refunds), (expected, True, 1))
 
     def test_a_reply_that_is_lost(self):
-        self.assertEqual(self.play("""
-            onTry = (reply, n) => n > 1 ? reply : reply.then(() => { throw Error("lost"); });
-            return refund();
-        """), ["Refunded.", 2, 1])
+        for options, answer in OPTIONS_AND_ANSWERS:
+            self.assertEqual(self.play("""
+                onTry = (reply, n) => n > 1 ? reply : reply.then(() => { throw Error("lost"); });
+                return refund(%s);
+            """ % options), [answer, 2, 1])
 
     def test_a_server_that_is_killed(self):
-        for options, answer in (("{}", "retry_refused"),
-                                ('{headers: {"Idempotency-Key": "k"}}', "Refunded.")):
+        for options, answer in OPTIONS_AND_ANSWERS:
             self.assertEqual(self.play("afterwards = () => { afterwards = done; crash(); };"
                                        f"return refund({options})"), [answer, 2, 1])
 

@@ -183,26 +183,19 @@ void serve_watch_repeatable(const serve_call *call) {
         http_notice_leaving(call->request);
 }
 
-void serve_note_acceptance(const serve_call *call) {
-    if (call->repeatable)
-        call->repeatable->may_have_run = true;
-}
-
 /* A run that waits for its session is in no store yet, so its client's retry could not find it.
  * It is given up, and no node begins once it has been. */
-static bool has_started_nothing(const serve_call *call) {
-    serve_run *run = call->listener.run;
+static void abandon_unless_stored(serve_run *run) {
     if (run && !serve_run_id(run))
         serve_run_abandon(run);
-    return !call->repeatable->may_have_run && !(run && serve_run_id(run));
 }
 
 void serve_end_repeatable(serve_call *call) {
     serve_repeatable *self = call->repeatable;
     if (!self)
         return;
-    if (!self->has_key && has_started_nothing(call))
-        serve_note_idle_try(self);
+    if (!self->has_key)
+        abandon_unless_stored(call->listener.run);
     if (self->timer)
         event_free(self->timer);
     self->call = NULL;

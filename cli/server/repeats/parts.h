@@ -14,10 +14,8 @@ struct serve_repeatable {
     bool has_key;
     char name[SERVE_DIGEST_SIZE];    /* of the key, or else of the content, and whose it is */
     char content[SERVE_DIGEST_SIZE]; /* of all that decides what the request does */
-    unsigned long retries;           /* the tries before this one, as the client counts them */
     oa_value *run_id;                /* of the run that it continues, has or would get; or NULL */
     bool continues;
-    bool may_have_run; /* this try, or an earlier one */
 
     /* follow.c */
     serve_call *call; /* NULL once the request is over */
@@ -35,6 +33,10 @@ struct serve_repeatable {
 
 /* recognise.c */
 
+/* Visits the runs that this request, or an equal one without a key, began. The newest comes first.
+ * Threads: a worker's. */
+OA_CHECKED oa_status serve_list_begun(const serve_repeatable *self, uint64_t limit,
+                                      oa_summary_fn visit, void *data, oa_error **err);
 /* Gives the record of the latest run that accepted this request, or NULL. Threads: a worker's. */
 OA_CHECKED oa_status serve_find_first(const serve_repeatable *self, oa_value **out, oa_error **err);
 
@@ -45,10 +47,7 @@ void serve_follow_first(serve_repeatable *self);
 
 /* retries.c */
 
-/* Decides what becomes of a retry that has no key. It leaves the run to answer with in
- * `self->record`, or none if the request may run, or else refuses it. */
-OA_CHECKED oa_status serve_judge_retry(serve_repeatable *self, oa_error **err);
-/* Remembers for a short time that this try started nothing, so that the next may. */
-void serve_note_idle_try(const serve_repeatable *self);
+/* Refuses a retry that has no key, unless to run it can repeat nothing that an earlier try did. */
+OA_CHECKED oa_status serve_check_retry(const serve_repeatable *self, oa_error **err);
 
 #endif

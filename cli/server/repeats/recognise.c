@@ -91,18 +91,19 @@ static oa_status take_id(const oa_value *summary, void *id, oa_error **err) {
 }
 
 /* By its label, since a request may have chosen another id than the one that its key gives. */
-static oa_status find_begun(const serve_repeatable *self, oa_value **id, oa_error **err) {
+oa_status serve_list_begun(const serve_repeatable *self, uint64_t limit, oa_summary_fn visit,
+                           void *data, oa_error **err) {
     OA_AUTO(oa_value) labels = oa_value_pack("{s:s}", BEGAN_LABEL, self->name);
     OA_TRY(cli_made(labels, err));
-    oa_run_filter filter = {.labels = labels, .limit = 1, .flags = OA_LIST_NEWEST_FIRST};
-    return oa_store_list(self->server->store, &filter, take_id, (void *)id, err);
+    oa_run_filter filter = {.labels = labels, .limit = limit, .flags = OA_LIST_NEWEST_FIRST};
+    return oa_store_list(self->server->store, &filter, visit, data, err);
 }
 
 oa_status serve_find_first(const serve_repeatable *self, oa_value **out, oa_error **err) {
     OA_AUTO(oa_value) id = self->continues ? oa_value_ref(self->run_id) : NULL;
     OA_AUTO(oa_value) record = NULL;
     if (!id)
-        OA_TRY(find_begun(self, &id, err));
+        OA_TRY(serve_list_begun(self, 1, take_id, (void *)&id, err));
     if (id)
         OA_TRY(oa_store_load_run(self->server->store, oa_value_string(id), &record, err));
     char label[LABEL_SIZE];
@@ -132,15 +133,16 @@ oa_status serve_check_repeat(serve_call *call, const oa_value *body, serve_repla
     *self = (serve_repeatable){.server = call->server,
                                .pipeline = call->pipeline,
                                .has_key = key != NULL,
-                               .retries = retries ? strtoul(retries, NULL, 10) : 0,
                                .run_id = oa_value_ref(oa_value_get(call->record, "run_id")),
                                .continues = call->record != NULL,
                                .call = call,
                                .replay = replay};
     OA_TRY(identify(call, body, key, self, err));
-    if (key && !self->continues)
+    if (!key)
+        return strtoul(retries, NULL, 10) > 0 ? serve_check_retry(self, err) : OA_OK;
+    if (!self->continues)
         OA_TRY(cli_made(self->run_id = derive_run_id(self->name), err));
-    OA_TRY(key ? serve_find_first(self, &self->record, err) : serve_judge_retry(self, err));
+    OA_TRY(serve_find_first(self, &self->record, err));
     *is_repeat = self->record != NULL;
     if (*is_repeat)
         serve_follow_first(self);

@@ -1,9 +1,9 @@
 /* Requests that are sent again. A repeat starts nothing, and gets the run of the first.
  *
- * A request is known by its Idempotency-Key. One of an official client that has none is known by
- * its content, and is taken for a repeat only if the client says that it is trying again. Either
- * way the run keeps a digest among its labels, which are saved with the claim that accepts the
- * request. So the two cannot be parted by a crash, and go together when the run is removed.
+ * A request is known by its Idempotency-Key. One of an official client that has none is known only
+ * by its content, which is enough to refuse a retry but never to answer it. Either way the run
+ * keeps a digest among its labels, which are saved with the claim that accepts the request. So the
+ * two cannot be parted by a crash, and go together when the run is removed.
  *
  * Threads: as the request. */
 #ifndef CLI_SERVER_REPEATS_H
@@ -32,14 +32,13 @@ bool serve_follow_twin(serve_call *call, const serve_run *run);
 
 /* For start.c: marks `call->unstarted`, so that a repeat finds it. */
 OA_CHECKED oa_status serve_mark_run(const serve_call *call, oa_error **err);
-/* For start.c, once the call listens to its run, and once it has heard that the run is accepted. */
+/* For start.c, once the call listens to its run. */
 void serve_watch_repeatable(const serve_call *call);
-void serve_note_acceptance(const serve_call *call);
 /* For access.c, when the request is over and before its listener leaves. */
 void serve_end_repeatable(serve_call *call);
 
-/* Whether to run this run's request again might call a tool a second time. `run_id` is that of a
- * run that is not live. Threads: any that may block. */
+/* Whether to run this run's request again might call a tool a second time.
+ * Threads: any that may block. */
 bool serve_may_have_called_tool(const serve_server *server, const serve_pipeline *served,
                                 const char *run_id);
 

@@ -1,55 +1,27 @@
 /* Decides about a retry that has no key, for recognise.c. The official clients send one after a
  * timeout or a lost connection, when no header of ours can stop them, and say only how many tries
- * came before. So an earlier run of the same content may be this request's, or an equal one's. In
- * doubt, a tool is not called again. */
+ * came before. So an earlier run of the same content may be this call's, or an equal call's, and
+ * nothing tells which: even a reply that was sent whole may have been lost on its way.
+ *
+ * A retry therefore never gets an earlier run's reply. It runs if that is harmless whichever of
+ * those runs was its own, and is refused otherwise. */
 #include "parts.h"
 
-#include "clock.h"
-
-#include <pthread.h>
 #include <string.h>
 #include <time.h>
 
 enum {
-    /* Those clients pause for 8 seconds at most before they try again. */
-    NEXT_TRY_S = 15,
-    /* By default they make three tries, and give each ten minutes. */
-    ALL_TRIES_S = 1800,
-    IDLE_TRIES = 4096
+    /* By default those clients make three tries, and give each ten minutes. */
+    ALL_TRIES_S = 1800
 };
 
-/* The latest tries that started nothing, such as those that got 429. */
-static struct idle_try {
-    char name[SERVE_DIGEST_SIZE];
-    unsigned long retries;
-    uint64_t until_ms;
-} idle_tries[IDLE_TRIES];
-static size_t idle_count;
-static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
-
-void serve_note_idle_try(const serve_repeatable *self) {
-    pthread_mutex_lock(&idle_lock);
-    struct idle_try *entry = &idle_tries[idle_count++ % IDLE_TRIES];
-    memcpy(entry->name, self->name, sizeof entry->name);
-    entry->retries = self->retries;
-    entry->until_ms = cli_now_ms() + NEXT_TRY_S * 1000UL;
-    pthread_mutex_unlock(&idle_lock);
+static bool has_status(const oa_value *run, const char *wanted) {
+    const char *status = cli_text_at(run, "status");
+    return status && !strcmp(status, wanted);
 }
 
-/* Each lets one retry through. */
-static bool follows_idle_try(const serve_repeatable *self) {
-    uint64_t now_ms = cli_now_ms();
-    bool found = false;
-    pthread_mutex_lock(&idle_lock);
-    for (size_t i = 0; i < IDLE_TRIES && !found; i++) {
-        struct idle_try *entry = &idle_tries[i];
-        found = entry->until_ms > now_ms && entry->retries + 1 == self->retries &&
-                !strcmp(entry->name, self->name);
-        if (found)
-            entry->until_ms = 0;
-    }
-    pthread_mutex_unlock(&idle_lock);
-    return found;
+static bool has_tools(const serve_pipeline *served) {
+    return oa_value_count(oa_value_get(oa_pipeline_describe(served->pipeline), "tools")) > 0;
 }
 
 static oa_status stop_at_tool(const oa_value *call, void *data, oa_error **err) {
@@ -59,55 +31,77 @@ static oa_status stop_at_tool(const oa_value *call, void *data, oa_error **err) 
 
 bool serve_may_have_called_tool(const serve_server *server, const serve_pipeline *served,
                                 const char *run_id) {
-    const oa_value *description = oa_pipeline_describe(served->pipeline);
-    if (oa_value_count(oa_value_get(description, "tools")) == 0)
+    if (!has_tools(served))
         return false;
-    /* A call is saved once it has ended, so a run that was cut off may have made one more. */
+    /* A call is saved once it has ended, so a run that was cut off may have made one more. One that
+     * waits may make its call once it is answered. */
     OA_AUTO(oa_value) record = NULL;
-    return !server->store || !oa_value_bool(oa_value_get(description, "record")) ||
+    return !server->store ||
+           !oa_value_bool(oa_value_get(oa_pipeline_describe(served->pipeline), "record")) ||
            oa_store_load_run(server->store, run_id, &record, NULL) != OA_OK || !record ||
-           !strcmp(cli_text_at(record, "status"), "running") ||
+           has_status(record, "running") || has_status(record, "suspended") ||
            oa_store_list_calls(server->store, run_id, stop_at_tool, NULL, NULL) != OA_OK;
 }
 
-/* `run_id` is NULL without a store. */
-static oa_status allow_unless_it_acted(const serve_repeatable *self, const char *run_id,
-                                       oa_error **err) {
-    if (!serve_may_have_called_tool(self->server, self->pipeline, run_id))
-        return OA_OK;
+/* Only a turn that has failed, or that died and that no server continues, adds nothing to its
+ * session. The lease comes first: a run that has none has saved all that it will. */
+static bool may_be_in_session(oa_store *store, const char *run_id) {
+    OA_AUTO(oa_value) record = NULL;
+    bool is_live = false;
+    if (oa_store_run_is_live(store, run_id, &is_live, NULL) != OA_OK || is_live ||
+        oa_store_load_run(store, run_id, &record, NULL) != OA_OK)
+        return true;
+    if (has_status(record, "running"))
+        return oa_value_bool(oa_value_get(oa_value_get(record, "labels"), SERVE_LABEL));
+    return has_status(record, "completed") || has_status(record, "suspended");
+}
+
+static bool is_recent(const oa_value *run) {
+    return has_status(run, "running") ||
+           (double)time(NULL) - oa_value_float(oa_value_get(run, "last_saved_at")) < ALL_TRIES_S;
+}
+
+/* `run` is NULL without a store. */
+static oa_status refuse(const char *effect, const oa_value *run, oa_error **err) {
     return oa_fail_with(err, OA_ERR_CONFLICT, &(oa_error_options){.category = "retry_refused"},
-                        "an earlier try may have called a tool%s%s; to run it again, send the "
-                        "request anew",
-                        run_id ? ", as run " : "", run_id ? run_id : "");
+                        "this may be a retry of an equal request that %s%s%s; send each request "
+                        "with an Idempotency-Key, and its retries get its reply",
+                        effect, run ? ", in run " : "", run ? cli_text_at(run, "run_id") : "");
 }
 
-static oa_status judge(serve_repeatable *self, oa_error **err) {
-    OA_AUTO(oa_value) first = NULL;
+typedef struct search {
+    const serve_repeatable *retry;
+    bool is_over; /* no older run can matter */
+} search;
+
+static oa_status check_equal_run(const oa_value *summary, void *data, oa_error **err) {
+    search *self = data;
+    const serve_server *server = self->retry->server;
+    const char *run_id = cli_text_at(summary, "run_id");
+    bool has_session = cli_text_at(summary, "session_id") != NULL;
+    self->is_over = !is_recent(summary) || !(has_session || has_tools(self->retry->pipeline));
+    if (self->is_over)
+        return OA_ERR_LIMIT;
+    if (serve_may_have_called_tool(server, self->retry->pipeline, run_id))
+        return refuse("may call or have called a tool", summary, err);
+    if (has_session && may_be_in_session(server->store, run_id))
+        return refuse("took a turn in this session", summary, err);
+    return OA_OK;
+}
+
+oa_status serve_check_retry(const serve_repeatable *self, oa_error **err) {
     if (!self->server->store)
-        return allow_unless_it_acted(self, NULL, err);
-    OA_TRY(serve_find_first(self, &first, err));
-    if (!first)
-        return OA_OK;
-    const char *run_id = cli_text_at(first, "run_id");
-    double age_s = (double)time(NULL) - oa_value_float(oa_value_get(first, "last_saved_at"));
-    bool is_running = !strcmp(cli_text_at(first, "status"), "running");
-    bool has_failed = oa_value_kind(oa_value_get(first, "error")) != OA_KIND_NULL;
-    bool goes_on =
-        is_running && oa_value_bool(oa_value_get(oa_value_get(first, "labels"), SERVE_LABEL));
-    if (is_running && !goes_on)
-        OA_TRY(oa_store_run_is_live(self->server->store, run_id, &goes_on, err));
-    if (self->continues || goes_on || (!is_running && !has_failed && age_s < NEXT_TRY_S)) {
-        self->record = OA_MOVE(first);
-        return OA_OK;
+        return has_tools(self->pipeline) ? refuse("may have called a tool", NULL, err) : OA_OK;
+    if (self->continues) {
+        OA_AUTO(oa_value) run = NULL;
+        OA_TRY(serve_find_first(self, &run, err));
+        return run && is_recent(run) ? refuse("was accepted", run, err) : OA_OK;
     }
-    return age_s < ALL_TRIES_S ? allow_unless_it_acted(self, run_id, err) : OA_OK;
-}
-
-oa_status serve_judge_retry(serve_repeatable *self, oa_error **err) {
-    if (self->retries == 0 || follows_idle_try(self))
-        return OA_OK;
-    oa_status status = judge(self, err);
-    /* An earlier try may have run, so the next must be judged too. */
-    self->may_have_run = status || self->record;
-    return status;
+    search equal = {self};
+    oa_status status = serve_list_begun(self, 0, check_equal_run, &equal, err);
+    if (!equal.is_over)
+        return status;
+    if (err)
+        oa_error_free(OA_MOVE(*err));
+    return OA_OK;
 }
