@@ -348,6 +348,7 @@ paths:
     get:
       operationId: metrics
       summary: Read the server's figures, for Prometheus
+      description: They cover every tenant, so a token with metadata gets 403.
       responses:
         "200":
           description: Totals since the server started, with no label for a tenant.

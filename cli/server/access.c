@@ -65,6 +65,9 @@ static void check_token(serve_call *call, unsigned needs) {
         (void)snprintf(message, sizeof message, "this token lacks the right \"%s\"",
                        serve_right_name(lacking));
         serve_refuse(request, HTTP_FORBIDDEN, message);
+    } else if ((needs & SERVE_ALL_RUNS) && oa_value_count(call->token->texts) > 0) {
+        serve_refuse(request, HTTP_FORBIDDEN,
+                     "this route covers every tenant, so it needs a token without metadata");
     } else if (call->token->name && call->token->max_runs) {
         check_open_requests(call);
     }

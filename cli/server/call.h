@@ -11,8 +11,9 @@
 
 /* For a route's `needs`, beside the rights of tokens.h. */
 enum {
-    SERVE_NO_TOKEN = 8,  /* anyone may ask, and the call has no token */
-    SERVE_NAMES_RUN = 16 /* its {id} is a run's, and it is handled on a worker */
+    SERVE_NO_TOKEN = 8,   /* anyone may ask, and the call has no token */
+    SERVE_NAMES_RUN = 16, /* its {id} is a run's, and it is handled on a worker */
+    SERVE_ALL_RUNS = 32   /* it tells of every run, so a token with metadata may not ask */
 };
 
 typedef struct serve_repeatable serve_repeatable;

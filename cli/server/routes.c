@@ -32,6 +32,6 @@ const http_route serve_other_routes[] = {
     {"POST", "/v1/chat/completions", serve_post_chat, HTTP_ON_WORKER, SERVE_RUN},
     {"POST", "/mcp", serve_post_mcp, HTTP_ON_WORKER, SERVE_RUN},
     {"GET", "/v1/models", serve_get_models, HTTP_ON_LOOP, 0},
-    {"GET", "/metrics", serve_get_metrics, HTTP_ON_LOOP, 0},
+    {"GET", "/metrics", serve_get_metrics, HTTP_ON_LOOP, SERVE_ALL_RUNS},
     {"GET", "/healthz", report_health, HTTP_ON_LOOP, SERVE_NO_TOKEN},
     {0}};

@@ -120,6 +120,10 @@ class Tenants(TokenTest):
         for headers in ({}, bearer("other"), {"Authorization": "Bearer "}):
             self.assert_error(server.get("/metrics", headers), 401, "unauthorized")
 
+    def test_a_tenant_cannot_read_the_totals_of_all(self):
+        server = self.serve_for(PAUSING, tenant("a", can=ALL))
+        self.assert_error(server.get("/metrics", bearer("a")), 403, "forbidden", "without metadata")
+
 
 class Limits(TokenTest):
     def test_max_runs_holds_up_one_token_only(self):
