@@ -5,7 +5,7 @@ import agents
 import serving
 import support
 from serving import COMPLETIONS
-from test_serve_tenants import TokenTest, bearer, tenant
+from test_serve_tenants import TokenTest, bearer, entry, tenant
 
 PAYING = """
     name: paying
@@ -57,7 +57,8 @@ class PayingTest(TokenTest):
         people = [tenant(name, metadata={"tenant": "a"}, can=["read", "approve"])
                   for name in ("ann", "bob")]
         server = self.serve_for(text, tenant("a", can=["run", "read"]), tenant("b"), *people,
-                                tenant("boss", metadata={"tenant": "a"}), words=words)
+                                tenant("boss", metadata={"tenant": "a"}), entry("watch", can=[]),
+                                words=words)
         server.headers = bearer("a")
         return server
 
@@ -142,7 +143,8 @@ class Inbox(PayingTest):
         sent = [server.send("POST", f"{path}/signal", {"answers": [n]}) for n in range(2)]
         support.wait_until(lambda: model.requests)
         sent.append(server.send("POST", f"{path}/signal", {"answers": [2]}))
-        support.wait_until(lambda: b"oa_runs_in_flight 3" in server.get("/metrics").body)
+        support.wait_until(
+            lambda: b"oa_runs_in_flight 3" in server.get("/metrics", bearer("watch")).body)
         gate.open()
         self.assertEqual(sorted(each.getresponse().status for each in sent), [202, 409, 409])
         self.assertEqual(len(model.requests), 1)

@@ -225,7 +225,8 @@ class Retries(RepeatTest):
         server.send("POST", COMPLETIONS, saying("1"))
         support.wait_until(lambda: len(model.requests) == 2)
         queued = server.send("POST", COMPLETIONS, saying("2"), attempt(0))
-        support.wait_until(lambda: b"oa_runs_in_flight 2" in server.get("/metrics").body)
+        support.wait_until(
+            lambda: b"oa_runs_in_flight 2" in server.get("/metrics", bearer("watch")).body)
         queued.close()
         support.wait_until(lambda: " 499 " in server.log)
         gate.open()
