@@ -86,8 +86,8 @@ static oa_status serve(const cli_arguments *arguments, int *exit_status, oa_erro
     OA_TRY(read_origins(arguments, &settings, &origins, err));
     OA_AUTO(serve_notifier) notifier = NULL;
     if (cli_value(arguments, "notify"))
-        OA_TRY(serve_notifier_start(cli_value(arguments, "notify"),
-                                    getenv(SERVE_NOTIFY_SECRET_VARIABLE), &notifier, err));
+        OA_TRY(serve_notifier_new(cli_value(arguments, "notify"),
+                                  getenv(SERVE_NOTIFY_SECRET_VARIABLE), &notifier, err));
     settings.notifier = notifier;
     settings.metadata = metadata;
     settings.origins = origins;

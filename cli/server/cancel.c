@@ -7,14 +7,21 @@
 #include <stdlib.h>
 
 static oa_status cancel_stored(serve_call *call, oa_error **err) {
+    serve_notifier *notifier = call->server->settings.notifier;
     OA_AUTO(oa_value) before = OA_MOVE(call->record);
     const char *id = cli_text_at(before, "run_id");
-    OA_TRY(oa_harness_cancel(call->pipeline->sessioned, id, err));
-    OA_TRY(serve_load_run(call, id, &call->record, err));
+    serve_notice *notice = serve_promise_cancellation(notifier, before);
+    oa_status status = oa_harness_cancel(call->pipeline->sessioned, id, err);
+    if (status == OA_OK)
+        status = serve_load_run(call, id, &call->record, err);
     /* Only a cancellation from outside raises the epoch. A run that stopped here has told. */
     if (cli_int_at(call->record, "epoch") > cli_int_at(before, "epoch"))
-        serve_notify(call->server->settings.notifier, call->pipeline->name, id, OA_FAILED);
-    return serve_get_run(call->request, err);
+        serve_notice_send(notifier, notice, OA_FAILED);
+    else if (status == OA_OK || status == OA_ERR_CONFLICT)
+        serve_notice_withdraw(notifier, notice);
+    else
+        serve_notice_leave(notifier, notice);
+    return status ? status : serve_get_run(call->request, err);
 }
 
 static void work(void *data) {

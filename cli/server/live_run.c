@@ -102,13 +102,6 @@ static void unlist(serve_listener *listener) {
     listener->run = NULL;
 }
 
-/* One that another process has, or will continue, is that one's to tell of. */
-static void notify(const serve_run *run) {
-    if (serve_run_id(run) && run->turn && !run->superseded && !run->stored)
-        serve_notify(run->server->settings.notifier, run->pipeline->name, serve_run_id(run),
-                     oa_turn_ending(run->turn));
-}
-
 /* The place is free before a client hears, so one that asks again at once is not refused. */
 static void end(serve_run *run) {
     oa_status ignored = oa_async_finish(run->async, NULL, &run->error);
@@ -116,7 +109,6 @@ static void end(serve_run *run) {
     TAILQ_REMOVE(&run->server->runs, run, link);
     run->server->run_count--;
     serve_count_run(run, cli_now_ms() - run->began_ms);
-    notify(run);
     for (serve_listener *listener; (listener = LIST_FIRST(&run->listeners));) {
         unlist(listener);
         listener->on_end(listener->data, run);

@@ -46,6 +46,7 @@ struct serve_run {
     int64_t epoch;        /* at which the turn claimed the run, or 0 if that is not known */
     int64_t first_step;   /* the number of the first step that it takes */
     oa_value *acceptance; /* the run's result as it was stored then, or NULL */
+    serve_notice *notice; /* the turn's alone */
     /* The turn's, to be read at the end. Without `error`, there is a `turn`. */
     oa_error *error; /* the server's own failure */
     oa_turn *turn;

@@ -147,5 +147,7 @@ oa_status serve_pipelines(const oa_pipeline *const *pipelines, size_t count, oa_
     oa_telemetry_options options = {.max_waiting_events = SERVE_MAX_EVENT_BACKLOG};
     for (size_t i = 0; i < count; i++)
         OA_TRY(oa_telemetry_start(pipelines[i], &options, &server.pipelines[i].telemetry, err));
+    if (settings->notifier)
+        OA_TRY(serve_notifier_start(settings->notifier, store, server.pipelines[0].name, err));
     return run(&server, stop, err);
 }

@@ -24,7 +24,7 @@ typedef struct serve_settings {
     const http_route *const *tables; /* as in http_options */
     const char *token;               /* one that may do anything, or NULL */
     const char *tokens_path;         /* or NULL */
-    serve_notifier *notifier;        /* or NULL */
+    serve_notifier *notifier;        /* not yet started, and for one pipeline; or NULL */
     const oa_value *origins;
     const oa_value *metadata;
     uint64_t max_runs;

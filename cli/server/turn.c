@@ -45,6 +45,8 @@ static void on_accepted(const char *run_id, const char *invocation_id, void *dat
     OA_AUTO(oa_value) record = run->options.resume ? stored_record(run->server, run_id) : NULL;
     run->epoch = run->options.resume ? cli_int_at(record, "epoch") : 1;
     run->first_step = cli_int_at(record, "step");
+    run->notice =
+        serve_promise_ending(run->server->settings.notifier, run_id, invocation_id, run->epoch);
     /* The run is safe in the store, so the client must hear so even if it cannot be read back. */
     if (run->wants_acceptance && load_result(run, run_id, &run->acceptance, NULL) != OA_OK)
         run->acceptance = oa_value_pack("{s:s, s:s}", "status", "running", "run_id", run_id);
@@ -88,9 +90,8 @@ static oa_status dispatch(serve_run *run, const oa_invoke_options *options, oa_e
                                OA_PATH_UNKNOWN, run->input, options, &run->turn, err);
 }
 
-oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *data,
-                          oa_error **err) {
-    serve_run *run = data;
+static oa_status take_turn(serve_run *run, const oa_cancel *cancel, oa_observer *observer,
+                           oa_error **err) {
     oa_invoke_options options = run->options;
     options.cancel = cancel;
     options.observers = &observer;
@@ -123,4 +124,17 @@ oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *
                                           serve_may_have_called_tool(run->server, run->pipeline,
                                                                      oa_outcome_run_id(outcome)));
     return OA_OK;
+}
+
+oa_status serve_take_turn(const oa_cancel *cancel, oa_observer *observer, void *data,
+                          oa_error **err) {
+    serve_run *run = data;
+    serve_notifier *notifier = run->server->settings.notifier;
+    oa_status status = take_turn(run, cancel, observer, err);
+    /* One that another process has, or will continue, is that one's to tell of. */
+    if (status == OA_OK && !run->stored)
+        serve_notice_send(notifier, OA_MOVE(run->notice), oa_turn_ending(run->turn));
+    else
+        serve_notice_leave(notifier, OA_MOVE(run->notice));
+    return status;
 }

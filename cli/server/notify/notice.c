@@ -3,7 +3,6 @@
 #include "notice.h"
 
 #include "clock.h"
-#include "notify.h"
 
 #include <inttypes.h>
 #include <openssl/evp.h>
@@ -36,37 +35,43 @@ oa_status serve_secret_read(const char *text, serve_secret *out, oa_error **err)
                    SERVE_MIN_SECRET_BYTES, SERVE_MAX_SECRET_BYTES);
 }
 
-static oa_value *write_body(const char *pipeline, const char *run_id, oa_ending ending) {
-    static const char *const types[] = {[OA_COMPLETED] = "run.completed",
-                                        [OA_FAILED] = "run.failed",
-                                        [OA_SUSPENDED] = "run.suspended"};
-    char now[sizeof "2026-03-02T09:15:04Z"] = "";
-    (void)strftime(now, sizeof now, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    OA_AUTO(oa_value) body = oa_value_pack("{s:s, s:s, s:{s:s, s:s, s:s}}", "type", types[ending],
-                                           "timestamp", now, "data", "run_id", run_id, "pipeline",
-                                           pipeline, "status", types[ending] + strlen("run."));
-    oa_value *json = NULL;
-    return body && oa_value_to_json(body, 0, &json, NULL) == OA_OK ? json : NULL;
-}
-
-serve_notice *serve_notice_new(const char *pipeline, const char *run_id, oa_ending ending) {
+serve_notice *serve_notice_new(const char *id, const oa_value *subject) {
     uint64_t random[2];
-    OA_AUTO(oa_value) body = write_body(pipeline, run_id, ending);
-    serve_notice *notice = body && RAND_bytes((unsigned char *)random, sizeof random) == 1
+    serve_notice *notice = subject && RAND_bytes((unsigned char *)random, sizeof random) == 1
                                ? malloc(sizeof *notice)
                                : NULL;
     if (!notice)
         return NULL;
-    *notice = (serve_notice){.body = OA_MOVE(body), .made_ms = cli_now_ms()};
-    notice->due_ms = notice->made_ms;
-    (void)snprintf(notice->id, sizeof notice->id, "msg_%016" PRIx64 "%016" PRIx64, random[0],
-                   random[1]);
+    *notice = (serve_notice){.subject = oa_value_ref(subject)};
+    if (id)
+        (void)snprintf(notice->id, sizeof notice->id, "%s", id);
+    else
+        (void)snprintf(notice->id, sizeof notice->id, "msg_%016" PRIx64 "%016" PRIx64, random[0],
+                       random[1]);
     return notice;
 }
 
 void serve_notice_free(serve_notice *notice) {
+    if (!notice)
+        return;
+    oa_value_free(notice->subject);
     oa_value_free(notice->body);
     free(notice);
+}
+
+oa_status serve_notice_write(serve_notice *notice, const char *pipeline, const char *status,
+                             time_t happened_at, oa_error **err) {
+    char type[sizeof "run.completed"];
+    char at[sizeof "2026-03-02T09:15:04Z"] = "";
+    (void)snprintf(type, sizeof type, "run.%s", status);
+    (void)strftime(at, sizeof at, "%FT%TZ", gmtime_r(&happened_at, &(struct tm){0}));
+    OA_AUTO(oa_value) body = oa_value_pack(
+        "{s:s, s:s, s:{s:v, s:s, s:s}}", "type", type, "timestamp", at, "data", "run_id",
+        oa_value_get(notice->subject, "run_id"), "pipeline", pipeline, "status", status);
+    OA_TRY(cli_made(body, err));
+    notice->happened_at = happened_at;
+    notice->due_ms = cli_now_ms();
+    return oa_value_to_json(body, 0, &notice->body, err);
 }
 
 static bool add_header(serve_notice *notice, const char *start, const char *rest) {
