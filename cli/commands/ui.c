@@ -53,7 +53,7 @@ static oa_status load_files(const cli_arguments *arguments, oa_store *store, fil
 static oa_status open_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
     if (cli_operand(arguments, 0) && !cli_wants_no_store(arguments))
         return cli_open_pipeline_store(arguments, (oa_pipeline_options){0}, out, err);
-    OA_TRY(cli_open_existing_store(arguments, out, err));
+    OA_TRY(cli_open_store_unchanged(arguments, out, err));
     return *out ? OA_OK
                 : oa_fail(
                       err, OA_ERR_NOT_FOUND,

@@ -35,21 +35,38 @@ const char *cli_store_name(const cli_arguments *arguments) {
     return "the database that --store or OA_STORE names";
 }
 
-static oa_status open_store(const cli_arguments *arguments, oa_switch create, oa_store **out,
-                            oa_error **err) {
+static oa_status open_store(const cli_arguments *arguments, oa_store_options options,
+                            oa_store **out, oa_error **err) {
     const char *named = cli_named_store(arguments);
-    oa_store_options options = {.create = create};
     OA_TRY(cli_stop_token(&options.cancel, err));
     return oa_store_open(named ? named : DEFAULT_LOCATION, &options, out, err);
 }
 
-oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+static oa_status open_existing(const cli_arguments *arguments, oa_switch upgrade, oa_store **out,
+                               oa_error **err) {
     *out = NULL;
     if (cli_wants_no_store(arguments))
         return oa_fail(err, OA_ERR_INVALID, "`oa %s` needs a store, and the store is \"none\"",
                        arguments->command->name);
-    oa_status status = open_store(arguments, OA_OFF, out, err);
+    oa_status status =
+        open_store(arguments, (oa_store_options){.create = OA_OFF, .upgrade = upgrade}, out, err);
     return status == OA_ERR_NOT_FOUND && !cli_named_store(arguments) ? OA_OK : status;
+}
+
+oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+    return open_existing(arguments, OA_ON, out, err);
+}
+
+oa_status cli_open_store_unchanged(const cli_arguments *arguments, oa_store **out, oa_error **err) {
+    oa_status status = open_existing(arguments, OA_OFF, out, err);
+    if (status != OA_ERR_CONFLICT)
+        return status;
+    if (err)
+        oa_error_free(OA_MOVE(*err));
+    return oa_fail(err, OA_ERR_INVALID,
+                   "%s was written by release 1.0.0, and this command only reads; `oa runs` "
+                   "upgrades it, after which 1.0.0 cannot open it",
+                   cli_store_name(arguments));
 }
 
 oa_status cli_open_store_to_search(const cli_arguments *arguments, oa_store **out, oa_error **err) {
@@ -61,8 +78,9 @@ oa_status cli_open_store_to_search(const cli_arguments *arguments, oa_store **ou
 oa_status cli_open_pipeline_store(const cli_arguments *arguments, oa_pipeline_options options,
                                   oa_store **out, oa_error **err) {
     *out = NULL;
-    oa_status status =
-        cli_wants_no_store(arguments) ? OA_OK : open_store(arguments, OA_OFF, out, err);
+    oa_status status = cli_wants_no_store(arguments)
+                           ? OA_OK
+                           : open_store(arguments, (oa_store_options){.create = OA_OFF}, out, err);
     if (status != OA_ERR_NOT_FOUND)
         return status;
     /* A file that is refused should leave no store behind. */
@@ -70,7 +88,7 @@ oa_status cli_open_pipeline_store(const cli_arguments *arguments, oa_pipeline_op
     oa_set_log_handler(NULL, NULL);
     status = oa_pipeline_load(cli_operand(arguments, 0), &options, &trial, err);
     cli_show_warnings();
-    return status ? status : open_store(arguments, OA_ON, out, err);
+    return status ? status : open_store(arguments, (oa_store_options){0}, out, err);
 }
 
 oa_status cli_load_pipeline(const cli_arguments *arguments, oa_pipeline_options options,

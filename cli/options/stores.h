@@ -21,8 +21,12 @@ const char *cli_store_name(const cli_arguments *arguments);
 OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out,
                                              oa_error **err);
 
-/* The same, but an empty one stands in for one that is missing, so that a search of it says how to
- * build the index. */
+/* The same, but one that opening would upgrade is refused. */
+OA_CHECKED oa_status cli_open_store_unchanged(const cli_arguments *arguments, oa_store **out,
+                                              oa_error **err);
+
+/* As the first, but an empty one stands in for one that is missing, so that a search of it says how
+ * to build the index. */
 OA_CHECKED oa_status cli_open_store_to_search(const cli_arguments *arguments, oa_store **out,
                                               oa_error **err);
 

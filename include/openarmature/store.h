@@ -69,6 +69,10 @@ typedef struct oa_store_options {
     /** Once this is cancelled, calls still go through, so that runs can save how they ended, but
      *  wait for 2 seconds at most. It must outlive the store. */
     const oa_cancel *cancel;
+    /** OA_DEFAULT: on. With OA_OFF, a store that opening would upgrade is OA_ERR_CONFLICT, and is
+     *  left untouched. */
+    oa_switch upgrade;
+    uint32_t reserved;
 } oa_store_options;
 
 OA_API OA_CHECKED oa_status oa_store_open_sized(const char *location,
@@ -129,6 +133,10 @@ OA_API OA_CHECKED oa_status oa_store_run_is_live(oa_store *store, const char *ru
  *  @return OA_ERR_CONFLICT unless it has been accepted and is still live through this handle. */
 OA_API OA_CHECKED oa_status oa_store_release_run(oa_store *store, const char *invocation_id,
                                                  oa_error **err);
+
+/** Whether a record or a summary is that of a suspended run which waits for no person, but only for
+ *  a vendor's batch (docs/provider-batches.md). */
+OA_API bool oa_record_waits_for_vendor(const oa_value *record);
 
 /** Hears one summary of a listing, on the calling thread, and may use the store. A failure ends
  *  the listing and becomes its result. */

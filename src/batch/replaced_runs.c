@@ -11,7 +11,7 @@
 #include <string.h>
 
 static oa_status note_run(const oa_value *summary, void *runs, oa_error **err) {
-    if (oa__waits_are_for_vendor(summary)) /* nobody can approve it */
+    if (oa_record_waits_for_vendor(summary)) /* nobody can approve it */
         return OA_OK;
     return oa_value_put(runs, oa_value_get(summary, "run_id"), oa_value_new_bool(true), err);
 }

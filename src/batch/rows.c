@@ -126,7 +126,7 @@ static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool
     const oa_value *metadata =
         row->record ? oa_value_get(row->record, "metadata") : row->content.metadata;
     bool is_retried = batch->retries_failed && row->status == OA__ROW_FAILED && row->record;
-    bool is_pending = row->status == OA__ROW_PENDING && !oa__waits_are_for_vendor(row->record);
+    bool is_pending = row->status == OA__ROW_PENDING && !oa_record_waits_for_vendor(row->record);
     OA_AUTO(oa_value) answered = NULL;
     OA_TRY(oa__waves_signals(batch->waves, row->record, &answered, err));
     *is_due = answered || (!batch->takes_only_answered &&
@@ -192,7 +192,7 @@ static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batc
     if (row->is_unchecked)
         return OA_OK;
     OA_TRY(add_result(row, counts, err));
-    counts->waiting += oa__waits_are_for_vendor(row->record);
+    counts->waiting += oa_record_waits_for_vendor(row->record);
     counts->cost += oa__row_cost_of(row->record);
     counts->scripted += oa__row_is_scripted(row->record);
     if (row->status == OA__ROW_COMPLETED) {

@@ -34,7 +34,7 @@ oa__row_status oa__row_status_of(const oa_value *record) {
     case OA__RUN_COMPLETED: return OA__ROW_COMPLETED;
     case OA__RUN_FAILED: return OA__ROW_FAILED;
     case OA__RUN_SUSPENDED:
-        return oa__waits_are_for_vendor(record) ? OA__ROW_PENDING : OA__ROW_SUSPENDED;
+        return oa_record_waits_for_vendor(record) ? OA__ROW_PENDING : OA__ROW_SUSPENDED;
     default: return OA__ROW_PENDING;
     }
 }

@@ -67,6 +67,8 @@ typedef struct oa__sql_driver {
 
     /* Gives the version of the stored format, or 0 if there are no tables yet. Writes nothing. */
     oa_status (*read_format)(void *connection, int64_t *format, oa_error **err);
+    /* Whether nothing that is done on the connection can change the store. May be NULL. */
+    bool (*is_read_only)(void *connection);
     /* Called once the format is known to be one of ours. May be NULL. */
     oa_status (*set_up)(void *connection, int64_t format, oa_error **err);
     /* Makes a second connection, for reads and leases, or gives NULL if the first must serve. */

@@ -91,11 +91,14 @@ static oa_status load_dictionary(oa__sql_store *store, oa_error **err) {
 }
 
 static oa_status set_up(oa__sql_store *store, void *data, oa_error **err) {
-    const oa_switch *create = data;
+    const oa_store_options *options = data;
     int64_t format = 0;
     OA_TRY(read_format(store, &format, err));
-    if (format == 0 && *create == OA_OFF)
+    if (format == 0 && options->create == OA_OFF)
         return oa_fail(err, OA_ERR_NOT_FOUND, "nothing has been stored there");
+    if (format == 1 && options->upgrade == OA_OFF &&
+        !(store->driver->is_read_only && store->driver->is_read_only(store->writer.handle)))
+        return oa_fail(err, OA_ERR_CONFLICT, "it has format 1, and must be upgraded to be read");
     if (store->driver->set_up)
         OA_TRY(store->driver->set_up(store->writer.handle, format, err));
     oa_status status = format < OA__STORE_FORMAT ? change_format(store, err) : OA_OK;
@@ -128,8 +131,8 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     handle->claim_with = oa__sql_claim_with;
     handle->passages = &oa__sql_passage_backend;
     OA_TRY(oa__made(store->name, err));
-    oa_switch create = options->create;
-    OA_TRY(oa__sql_perform(store, &store->writer, set_up, &create, err));
+    oa_store_options given = *options;
+    OA_TRY(oa__sql_perform(store, &store->writer, set_up, &given, err));
     *out = OA_MOVE(handle);
     return OA_OK;
 }

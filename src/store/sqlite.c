@@ -218,10 +218,15 @@ static oa_status switch_to_copy(connection *c, oa_error **err) {
     return OA_OK;
 }
 
+static bool is_read_only(void *data) {
+    const connection *c = data;
+    return c->is_copy || sqlite3_db_readonly(c->db, "main");
+}
+
 static oa_status set_up(void *data, int64_t format, oa_error **err) {
     connection *c = data;
     sqlite3_db_config(c->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    if (sqlite3_db_readonly(c->db, "main"))
+    if (is_read_only(c))
         return format == 1 ? switch_to_copy(c, err) : OA_OK;
     return execute(
         c, "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL", err);
@@ -273,7 +278,7 @@ static bool make_room(void *data) {
 
 static oa_status try_lock(void *data, int64_t key, bool *taken, oa_error **err) {
     connection *c = data;
-    if (c->is_copy || sqlite3_db_readonly(c->db, "main"))
+    if (is_read_only(c))
         return fail_read_only(err);
     if (c->lock_file < 0)
         OA_TRY(oa__lock_file_open(path_of(c), &c->lock_file, err));
@@ -293,6 +298,7 @@ static const oa__sql_driver DRIVER = {
     .begin_change = "BEGIN IMMEDIATE",
     .max_retry_wait_ms = 8,
     .read_format = read_format,
+    .is_read_only = is_read_only,
     .set_up = set_up,
     .open_reader = open_reader,
     .close = disconnect,

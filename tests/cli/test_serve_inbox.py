@@ -143,8 +143,7 @@ class Inbox(PayingTest):
         sent = [server.send("POST", f"{path}/signal", {"answers": [n]}) for n in range(2)]
         support.wait_until(lambda: model.requests)
         sent.append(server.send("POST", f"{path}/signal", {"answers": [2]}))
-        support.wait_until(
-            lambda: b"oa_runs_in_flight 3" in server.get("/metrics", bearer("watch")).body)
+        support.wait_until(lambda: b"oa_runs_in_flight 3" in server.get("/metrics").body)
         gate.open()
         self.assertEqual(sorted(each.getresponse().status for each in sent), [202, 409, 409])
         self.assertEqual(len(model.requests), 1)

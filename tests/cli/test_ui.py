@@ -3,7 +3,9 @@ import http.client
 import json
 import re
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 
 import servers
 import serving
@@ -99,6 +101,17 @@ class Guards(UiTest):
         self.ask("/runs/a/resume", {}, 404)
         self.ask("/runs/a", status=404, method="DELETE")
         self.assertEqual(self.get("/runs/a/summary")["status"], "suspended")
+
+    def test_leaves_a_store_of_the_first_release_as_it_is(self):
+        path = self.folder / "old.db"
+        with closing(sqlite3.connect(path)) as store:
+            store.executescript((support.ROOT / "tests/cli/stores/1.0.0/store.sql").read_text())
+        before = path.read_bytes()
+        self.refused("`oa runs` upgrades it", "ui", "--port", 0, "--store", path)
+        self.assertEqual(path.read_bytes(), before)
+        listed = self.oa("runs", "--json", "--store", path).lines
+        self.ui("--store", path)
+        self.assertCountEqual(self.ids(""), [run["run_id"] for run in listed])
 
     def test_refuses_what_it_cannot_serve(self):
         self.refused("this folder has no store yet", "ui")

@@ -61,7 +61,7 @@ static oa_status offer_row(const oa_value *run, void *data, oa_error **err) {
     self->is_partial = self->max_runs > 0 && (double)++self->runs > self->max_runs;
     if (self->is_partial)
         return oa_fail(err, OA_ERR_LIMIT, "the batch has more runs than were asked for");
-    bool with_vendor = ui_is_with_vendor(run);
+    bool with_vendor = oa_record_waits_for_vendor(run);
     self->with_vendor += with_vendor;
     bool is_wanted = fits(self->status, with_vendor ? "with_vendor" : cli_text_at(run, "status")) &&
                      fits(self->category, cli_text_at(oa_value_get(run, "error"), "category"));

@@ -4,19 +4,16 @@
 
 #include <string.h>
 
-/* How the library begins the id of a wait for a vendor's batch. */
-#define VENDOR_WAIT "oa.vendor_batch:"
-
 static bool has_status(const oa_value *run, const char *wanted) {
     const char *status = cli_text_at(run, "status");
     return status && !strcmp(status, wanted);
 }
 
-/* A record names such a wait only if it has no other, and a history lists none. */
-bool ui_is_with_vendor(const oa_value *run) {
-    const char *id = cli_text_at(oa_value_get(run, "suspension"), "signal_id");
-    return has_status(run, "suspended") && (id ? !strncmp(id, VENDOR_WAIT, strlen(VENDOR_WAIT))
-                                               : oa_value_count(oa_value_get(run, "signals")) == 0);
+/* A history has no `suspension`, but lists the waits that a person could answer. */
+static bool is_with_vendor(const oa_value *run) {
+    const oa_value *signals = oa_value_get(run, "signals");
+    return signals ? has_status(run, "suspended") && oa_value_count(signals) == 0
+                   : oa_record_waits_for_vendor(run);
 }
 
 /* A run that is not live is read again, since it may simply have ended meanwhile. */
@@ -34,7 +31,7 @@ static oa_status is_interrupted(oa_store *store, const oa_value *run, bool *out,
 oa_status ui_add_standing(const http_request *request, oa_value **run, oa_error **err) {
     bool interrupted = false;
     OA_TRY(is_interrupted(ui_store(request), *run, &interrupted, err));
-    const char *standing = ui_is_with_vendor(*run) ? "with_vendor" : cli_text_at(*run, "status");
+    const char *standing = is_with_vendor(*run) ? "with_vendor" : cli_text_at(*run, "status");
     if (interrupted)
         standing = "interrupted";
     return oa_value_set_take(run, "standing", OA_TEMP(oa_value_pack("s", standing)), err);

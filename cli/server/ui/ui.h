@@ -67,7 +67,6 @@ OA_CHECKED oa_status ui_page_put(const ui_page *page, oa_value **map, const char
 /* standing.c. A run is a record, a summary or a history. */
 
 /* Whether it waits for a vendor's batch, and for no person. */
-bool ui_is_with_vendor(const oa_value *run);
 /* Sets its `standing`: its status, or else "interrupted" or "with_vendor". */
 OA_CHECKED oa_status ui_add_standing(const http_request *request, oa_value **run, oa_error **err);
 /* The same for each of a list. */

@@ -50,7 +50,7 @@ oa_status oa__store_has_metadata(const oa_value *summary, const oa_value *wanted
  * nor do those that wait for a vendor. Their batch still finds them, by its labels. */
 static bool takes_no_answer(const oa_value *summary, const oa_run_filter *filter) {
     return filter->status && !filter->labels && has_text(summary, "status", "suspended") &&
-           (oa__is_evaluation_run(summary) || oa__waits_are_for_vendor(summary));
+           (oa__is_evaluation_run(summary) || oa_record_waits_for_vendor(summary));
 }
 
 static bool run_matches(const oa_value *summary, const oa_run_filter *filter, oa__buffer *scratch) {

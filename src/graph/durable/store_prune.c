@@ -98,7 +98,7 @@ static oa_status consider(const pruning *prune, const oa_value *summary, oa__lea
                           oa_error **err) {
     const oa_value *run_id = oa_value_get(summary, "run_id");
     bool waits = oa__record_status(summary) == OA__RUN_SUSPENDED &&
-                 !oa__is_evaluation_run(summary) && !oa__waits_are_for_vendor(summary);
+                 !oa__is_evaluation_run(summary) && !oa_record_waits_for_vendor(summary);
     bool spared = !oa_value_string(run_id) || (!prune->filter.status && waits);
     if (!spared)
         OA_TRY(is_row_of_batch(prune->store, summary, &spared, err));

@@ -27,7 +27,7 @@ static bool is_for_vendor(const oa_value *wait) {
     return id && strncmp(id, OA__VENDOR_WAIT, strlen(OA__VENDOR_WAIT)) == 0;
 }
 
-bool oa__waits_are_for_vendor(const oa_value *record) {
+bool oa_record_waits_for_vendor(const oa_value *record) {
     return oa__record_status(record) == OA__RUN_SUSPENDED &&
            is_for_vendor(oa_value_get(record, "suspension"));
 }

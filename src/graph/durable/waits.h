@@ -13,8 +13,6 @@
  * in no list of signals, and a summary has it first only if there is no other. */
 #define OA__VENDOR_WAIT "oa.vendor_batch:"
 
-/* Whether a record or a summary is that of a suspended run which waits for no person. */
-bool oa__waits_are_for_vendor(const oa_value *record);
 /* Gives a map from the id of each wait for a vendor to its metadata, or NULL for none. */
 OA_CHECKED oa_status oa__waits_for_vendor(const oa_value *record, oa_value **out, oa_error **err);
 /* Refuses the answers of oa__waits_answer() if one is to a wait for a vendor. */
