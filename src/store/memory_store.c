@@ -151,7 +151,7 @@ oa_status oa__memory_save_locked(oa__memory_store *store, const oa_value *record
 }
 
 static oa_status save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
-    return oa__memory_call_backend.save(data, record, reason, NULL, err);
+    return oa__memory_call_backend.save(data, &(oa__save){(oa_value *)record}, 1, reason, err);
 }
 
 static oa_status load(void *data, const char *invocation_id, oa_value **out, oa_error **err) {

@@ -2,8 +2,8 @@
  *
  * An invocation's rows in oa_records are its history: a line for each save, which is a delta or,
  * now and then, a snapshot for loading to start from. An ordinary step adds one small row and
- * changes nothing else, so its commit writes one page. Lines are made before a save takes its turn.
- */
+ * changes nothing else, so its commit writes one page. Saves that come together share a row. Lines
+ * are made before they take their turn. */
 #include "store/sql.h"
 
 #include "base/format/json.h"
@@ -52,12 +52,13 @@ typedef struct history_end {
 } history_end;
 
 typedef struct saving {
-    const oa_value *record;
+    const oa__save *saves;
+    size_t count;
+    const oa_value *record; /* of the last of them */
     oa_save_reason reason;
     const char *invocation_id;
-    history_end *last;     /* as this process left it, or NULL */
-    const oa_value *calls; /* or NULL */
-    oa_value *documents;   /* as oa__sql_plan_documents() gives them, or NULL */
+    history_end *last;   /* as this process left it, or NULL */
+    oa_value *documents; /* as oa__sql_plan_documents() gives them, or NULL */
 
     /* The row to write. It follows `last`, if there is one. */
     oa__buffer line;
@@ -121,12 +122,12 @@ static void start_line(saving *save) {
  * history that only grows is written just once, and snapshots add at most half to any other. */
 static bool write_snapshot_if_due(saving *save) {
     history_end *last = save->last;
-    bool needed = !last || !last->record || !oa__delta_fits(save->record);
+    bool needed = !last || !last->record || !oa__delta_fits(save->saves->record);
     if (!needed &&
         (last->replay_bytes < MIN_REPLAY_BYTES || last->replay_bytes < 2 * last->weighed_bytes))
         return false;
     start_line(save);
-    oa__json_write(&save->line, save->record, 0);
+    oa__json_write(&save->line, save->saves->record, 0);
     if (needed)
         return true;
     last->weighed_bytes = last->replay_bytes;
@@ -143,7 +144,20 @@ static void append_line(oa__buffer *lines, const oa__buffer *line) {
     oa__buffer_append(lines, line->bytes, line->length);
 }
 
-/* `record` is the one being saved, in a form that shares what it can with the last. */
+/* Writes all that follows the first save's own line. A whole record is a delta too. */
+static void finish_lines(saving *save) {
+    oa__sql_write_calls(&save->line, save->saves->calls);
+    for (const oa__save *next = save->saves + 1; next < save->saves + save->count; next++) {
+        oa__buffer_append_byte(&save->line, '\n');
+        if (oa__delta_fits(next->record))
+            oa__delta_write(&save->line, next[-1].record, next->record);
+        else
+            oa__json_write(&save->line, next->record, 0);
+        oa__sql_write_calls(&save->line, next->calls);
+    }
+}
+
+/* `record` is that of the first save, in a form that shares what it can with the last. */
 static oa_status encode(const oa__sql_store *store, saving *save, const oa_value *record,
                         oa_error **err) {
     const history_end *last = save->last;
@@ -156,7 +170,7 @@ static oa_status encode(const oa__sql_store *store, saving *save, const oa_value
         start_line(save);
         oa__delta_write(&save->line, last->record, record);
     }
-    oa__sql_write_calls(&save->line, save->calls);
+    finish_lines(save);
     save->packs = is_final(save) && !save->line.failed && fits_in_pack(save);
     if (!save->packs)
         return oa__body_from_lines(store, &save->line, seed, &save->body, err);
@@ -169,11 +183,11 @@ static oa_status encode(const oa__sql_store *store, saving *save, const oa_value
 /* A turn's first row refers to its session's history, and so does not repeat it. */
 static oa_status encode_first(oa__sql_store *store, saving *save, oa_error **err) {
     start_line(save);
-    OA_TRY(oa__history_write_turn(store, save->record, &save->line, &save->history, err));
+    OA_TRY(oa__history_write_turn(store, save->saves->record, &save->line, &save->history, err));
     if (!save->history)
-        return encode(store, save, save->record, err);
+        return encode(store, save, save->saves->record, err);
     save->is_snapshot = true;
-    oa__sql_write_calls(&save->line, save->calls);
+    finish_lines(save);
     return oa__body_from_lines(store, &save->line, oa__body_seed(save->invocation_id), &save->body,
                                err);
 }
@@ -195,7 +209,7 @@ static oa_status encode_after_stored(oa__sql_store *store, saving *save, int64_t
     if (oa__sql_replay(store, oa__sql_run, rows, save->invocation_id, &last->record,
                        &last->replay_bytes, NULL) == OA_ERR_NOMEM)
         return oa__nomem(err);
-    OA_AUTO(oa_value) record = oa_value_ref(save->record);
+    OA_AUTO(oa_value) record = oa_value_ref(save->saves->record);
     OA_TRY(oa__delta_share(&record, last->record, err));
     return encode(store, save, record, err);
 }
@@ -223,7 +237,8 @@ static oa_status update_summary(oa__sql_store *store, const saving *save, int64_
 
 static oa_status insert_record(oa__sql_store *store, saving *save, int64_t id, oa_error **err) {
     save->id = id;
-    OA_TRY(oa__sql_index_calls(store, save->calls, id, err));
+    for (size_t i = 0; i < save->count; i++)
+        OA_TRY(oa__sql_index_calls(store, save->saves[i].calls, id, err));
     return oa__sql_run(store, &oa__sql_insert_record,
                        oa_value_pack("[I, i, f, I, I, v, v]", id, save->is_snapshot || save->packs,
                                      oa__record_saved_at(save->record),
@@ -258,7 +273,7 @@ static oa_status insert_invocation(oa__sql_store *store, saving *save, int64_t *
                                    oa_error **err) {
     if (save->last) {
         oa__sql_last_save_free(OA_MOVE(save->last));
-        OA_TRY(encode(store, save, save->record, err));
+        OA_TRY(encode(store, save, save->saves->record, err));
     }
     OA_AUTO(oa_value) rows = NULL;
     OA_TRY(oa__sql_run(store, &oa__sql_insert_invocation,
@@ -271,7 +286,7 @@ static oa_status insert_invocation(oa__sql_store *store, saving *save, int64_t *
     if (save->history)
         OA_TRY(oa__history_use(store, save->history, *invocation, &has_base, err));
     if (!has_base)
-        OA_TRY(encode(store, save, save->record, err));
+        OA_TRY(encode(store, save, save->saves->record, err));
     return insert_record(store, save, *invocation * OA__SQL_RECORD_IDS, err);
 }
 
@@ -373,12 +388,13 @@ static void keep_last_save(oa__sql_store *store, saving *save) {
         entry->item = OA_MOVE(save->last);
 }
 
-static oa_status save_all(oa__sql_store *store, const oa_value *record, oa_save_reason reason,
-                          const oa_value *calls, oa_value *documents, oa_error **err) {
+static oa_status save_all(oa__sql_store *store, const oa__save *saves, size_t count,
+                          oa_save_reason reason, oa_value *documents, oa_error **err) {
+    const oa_value *record = saves[count - 1].record;
     const char *id = oa__record_text(record, "invocation_id");
     __attribute__((cleanup(saving_free)))
-    saving save = {record, reason, id, take_last_save(store, id), calls, documents};
-    OA_TRY(save.last ? encode(store, &save, record, err) : encode_first(store, &save, err));
+    saving save = {saves, count, record, reason, id, take_last_save(store, id), documents};
+    OA_TRY(save.last ? encode(store, &save, saves->record, err) : encode_first(store, &save, err));
     OA_TRY(encode_summary_change(store, &save, err));
     OA_TRY(oa__sql_write(store, write_record, &save, err));
     if (!is_final(&save))
@@ -386,9 +402,9 @@ static oa_status save_all(oa__sql_store *store, const oa_value *record, oa_save_
     return OA_OK;
 }
 
-oa_status oa__sql_save_with_calls(void *data, const oa_value *record, oa_save_reason reason,
-                                  const oa_value *calls, oa_error **err) {
-    return save_all(data, record, reason, calls, NULL, err);
+oa_status oa__sql_save_with_calls(void *data, const oa__save *saves, size_t count,
+                                  oa_save_reason reason, oa_error **err) {
+    return save_all(data, saves, count, reason, NULL, err);
 }
 
 oa_status oa__sql_claim_with(void *data, const oa_value *record, const char *collection,
@@ -396,11 +412,11 @@ oa_status oa__sql_claim_with(void *data, const oa_value *record, const char *col
     OA_AUTO(oa_value) changes = NULL;
     OA_TRY(oa__sql_plan_documents(data, collection, documents, oa__record_text(record, "run_id"),
                                   &changes, err));
-    return save_all(data, record, OA_SAVE_CLAIM, NULL, changes, err);
+    return save_all(data, &(oa__save){(oa_value *)record}, 1, OA_SAVE_CLAIM, changes, err);
 }
 
 oa_status oa__sql_save(void *data, const oa_value *record, oa_save_reason reason, oa_error **err) {
-    return oa__sql_save_with_calls(data, record, reason, NULL, err);
+    return save_all(data, &(oa__save){(oa_value *)record}, 1, reason, NULL, err);
 }
 
 void oa__sql_forget_last_save(oa__sql_store *store, const char *invocation_id) {

@@ -28,6 +28,42 @@ KILLING = """
 """
 
 
+class StepsThatShareACommit(support.CliTest):
+    """A call is followed by `set` nodes, whose saves may be written together with its own."""
+
+    def begin(self, *nodes, state="", given=None):
+        chain = ("llm: {model: m, user: hi, into: said}", *nodes)
+        lines = [f"n{n}: {{{node}, next: n{n + 1}}}" for n, node in enumerate(chain)]
+        self.write("replies.yaml", "- text: paid for")
+        self.pipeline(f"""
+            state: {{said: {{type: string, default: ""}}, {state}}}
+            models: {{m: {{model: m, replies: replies.yaml}}}}
+            tools: {{die: {{command: [./pdftotext]}}}}
+            entry: n0
+            nodes: {{{", ".join(lines)}, n{len(chain)}: {{set: {{said: done}}}}}}
+        """)
+        self.write("pdftotext", "#!/bin/sh\nmkdir crashed && kill -9 $PPID\necho 1")
+        self.env["PATH"] = f"{self.folder}:{self.env['PATH']}"
+        self.run_file(given, "--id", "r", status=-signal.SIGKILL)
+
+    def saved(self):
+        steps = self.oa("show", "r", "--json").json["steps"]
+        return [(step["node"], len(step.get("calls", []))) for step in steps if "node" in step]
+
+    def test_all_are_written_before_a_tool_runs(self):
+        sets = [f"set: {{said: '{n}'}}" for n in range(6)]
+        self.begin(*sets, "tool: {name: die}")
+        before = [("n0", 1)] + [(f"n{n}", 0) for n in range(1, 7)]
+        self.assertEqual(self.saved(), before)
+        self.oa("resume", FILE, "r")
+        self.assertEqual(self.saved(), before + [("n7", 1), ("n8", 0)])
+
+    def test_the_call_is_written_before_a_file_is_read(self):
+        self.write("a.pdf", "%PDF-1.4\n")
+        self.begin("set: {said: '{{ doc | text }}'}", state="doc: file", given={"doc": "a.pdf"})
+        self.assertEqual(self.saved(), [("n0", 1)])
+
+
 class Batches(BatchTest):
     def test_the_row_that_kills_the_batch_fails_and_its_neighbour_does_not(self):
         self.write("tool.sh", TOOL)

@@ -117,7 +117,7 @@ class Durability(support.CliTest):
         """)
         self.launcher = ["prlimit", "--fsize=30000"]
         self.refused("store.db", "run", FILE, "--input", '{"text": ""}')
-        self.launcher = ["prlimit", "--fsize=1000000"]
+        self.launcher = ["prlimit", "--fsize=500000"]
         text = os.urandom(70_000).hex()
         error = self.error({"text": text}, "--id", "r")
         self.assertEqual(error["category"], "checkpoint_save_failed")

@@ -1,6 +1,8 @@
 /* The store contract for checkpoints and runs, which every store must keep. */
 #include "support/stores.h"
 
+#include "graph/calls/call_store.h"
+
 #include <openarmature/sys/store.h>
 
 #include <pthread.h>
@@ -58,6 +60,11 @@ static void nesting_to_the_limit_comes_back(void **state) {
             continue;
         set_take(&record, "state", oa_value_ref(deep));
         assert_ok(oa_store_save(store, record, OA_SAVE_STEP, ERR));
+        assert_stored(store, record);
+        /* And as the second save of a commit. */
+        OA_AUTO(oa_value) flat = new_record("r", "r", 1, "{'state': 1}");
+        assert_ok(
+            oa__store_save_with_calls(store, (oa__save[]){{flat}, {record}}, 2, OA_SAVE_STEP, ERR));
         assert_stored(store, record);
     }
 }

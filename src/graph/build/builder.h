@@ -46,6 +46,12 @@ static inline void oa__builder_share_fields_both_ways(oa_builder *builder) {
         builder->graph->shares_fields_both_ways = true;
 }
 
+/* Sets `only_computes` on this node. */
+static inline void oa__builder_mark_computation(oa_builder *builder, const char *name) {
+    if (oa__builder_is_open(builder))
+        oa__graph_node(builder->graph, name)->only_computes = true;
+}
+
 /* Makes the branches of this node run one after another. */
 void oa__builder_serialize_branches(oa_builder *builder, const char *name);
 

@@ -70,6 +70,7 @@ struct oa__node {
     oa_scope_kind kind; /* node, subgraph, fan-out or branches */
     oa_step_fn function;
     void *data;
+    bool only_computes; /* its function and its edge neither wait nor act, except to read a file */
     oa__chain chain;
     oa__edge edge;
 

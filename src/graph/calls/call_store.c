@@ -13,13 +13,13 @@ bool oa__store_keeps_calls(const oa_store *store) {
 }
 
 /* A save with calls is never held back, since no later one would hold them. */
-oa_status oa__store_save_with_calls(oa_store *store, const oa_value *record, oa_save_reason reason,
-                                    const oa_value *calls, oa_error **err) {
-    if (!calls)
-        return oa_store_save(store, record, reason, err);
-    OA_TRY(oa__store_check_record(record, err));
-    oa__store_note_flush(store, record);
-    return store->calls->save(store->backend.data, record, reason, calls, err);
+oa_status oa__store_save_with_calls(oa_store *store, const oa__save *saves, size_t count,
+                                    oa_save_reason reason, oa_error **err) {
+    if (count == 1 && !saves->calls)
+        return oa_store_save(store, saves->record, reason, err);
+    OA_TRY(oa__store_check_record(saves->record, err));
+    oa__store_note_flush(store, saves->record);
+    return store->calls->save(store->backend.data, saves, count, reason, err);
 }
 
 oa_status oa__store_find_call(oa_store *store, const char *key, oa_value **out, oa_error **err) {

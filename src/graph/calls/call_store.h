@@ -9,14 +9,21 @@
 /* A key is a digest in hexadecimal, and this counts its NUL. */
 #define OA__CALL_KEY_SIZE 33
 
+/* A record, and the list of the calls that have ended since the save before, or NULL. */
+typedef struct oa__save {
+    oa_value *record;
+    oa_value *calls;
+} oa__save;
+
 /* `record` is the one that the call was saved with. */
 typedef oa_status (*oa__stored_call_fn)(const oa_value *record, const oa_value *call, void *data,
                                         oa_error **err);
 
 typedef struct oa__call_backend {
-    /* As the backend's `save`, with a list of calls in the same commit. */
-    oa_status (*save)(void *data, const oa_value *record, oa_save_reason reason,
-                      const oa_value *calls, oa_error **err);
+    /* As the backend's `save`, for successive saves of one invocation, in one commit. `reason` is
+     * that of the last. The others are steps. */
+    oa_status (*save)(void *data, const oa__save *saves, size_t count, oa_save_reason reason,
+                      oa_error **err);
     /* Visits a run's calls in the order in which they were saved, holding no lock. */
     oa_status (*list)(void *data, const char *run_id, oa__stored_call_fn visit, void *visit_data,
                       oa_error **err);
@@ -28,10 +35,9 @@ typedef struct oa__call_backend {
 
 /* Accepts NULL. */
 bool oa__store_keeps_calls(const oa_store *store);
-/* oa_store_save(), with the calls that ended since the last save, or NULL. */
-OA_CHECKED oa_status oa__store_save_with_calls(oa_store *store, const oa_value *record,
-                                               oa_save_reason reason, const oa_value *calls,
-                                               oa_error **err);
+/* That `save`. A store that keeps no calls takes one save at a time, with none. */
+OA_CHECKED oa_status oa__store_save_with_calls(oa_store *store, const oa__save *saves, size_t count,
+                                               oa_save_reason reason, oa_error **err);
 /* oa_store_list_calls() for the id of a run, and not of an invocation, so that no record is loaded.
  */
 OA_CHECKED oa_status oa__store_list_run_calls(oa_store *store, const char *run_id,

@@ -43,12 +43,28 @@ oa_status oa__journal_open(oa__journal *journal, oa__invocation *invocation,
     return OA_OK;
 }
 
+static void drop_unwritten(oa__journal *journal) {
+    for (; journal->unwritten_count > 0; journal->unwritten_count--) {
+        oa_value_free(journal->unwritten[journal->unwritten_count - 1].record);
+        oa_value_free(journal->unwritten[journal->unwritten_count - 1].calls);
+    }
+}
+
+/* If memory ran out before the ending was saved, the store must still let go of the run. */
+static oa_status end_as_last_saved(oa__journal *journal) {
+    if (journal->unwritten_count == 0)
+        return oa_store_save(journal->store, journal->unended, OA_SAVE_END, NULL);
+    OA_AUTO(oa_error) ignored = NULL;
+    return oa__store_save_with_calls(journal->store, journal->unwritten, journal->unwritten_count,
+                                     OA_SAVE_END, &ignored);
+}
+
 void oa__journal_clear(oa__journal *journal) {
     if (!journal->invocation)
         return;
-    /* If memory ran out before the ending was saved, the store must still let go of the run. */
-    if (journal->unended && oa_store_save(journal->store, journal->unended, OA_SAVE_END, NULL))
+    if (journal->unended && end_as_last_saved(journal))
         oa__log(OA_LOG_WARNING, "a run that ran out of memory stays as it was last saved");
+    drop_unwritten(journal);
     oa_value_free(journal->unended);
     pthread_mutex_destroy(&journal->lock);
     pthread_cond_destroy(&journal->save_ended[0]);
@@ -65,26 +81,37 @@ oa_status oa__journal_changed(oa__journal *journal, oa_status status, oa_error *
     return oa__invocation_fail(journal->invocation, status, err);
 }
 
-static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_error **err) {
+/* Adds the record as it stands to the unwritten saves. It lets go of the lock meanwhile. */
+static oa_status make_save(oa__journal *journal, oa_save_reason reason, oa_error **err) {
     OA_TRY(stamp(journal, err));
     OA_AUTO(oa_value) record = oa_value_ref(journal->record);
     /* The store may hold this save back, and the next must then bring its steps again. */
     if (reason != OA_SAVE_INSTANCE_STEP || journal->store->fan_out_flush_every <= 1)
         OA_TRY(oa__record_clear_recent_steps(&journal->record, err));
-    OA_AUTO(oa_error) cause = NULL;
     OA_AUTO(oa_value) waiting = OA_MOVE(journal->calls.waiting);
     OA_AUTO(oa_value) calls = NULL;
     pthread_mutex_unlock(&journal->lock);
-    if (oa__call_log_encode(waiting, record, &calls, err)) {
-        pthread_mutex_lock(&journal->lock);
-        return oa_error_status(*err);
-    }
-    oa_status status = oa__store_save_with_calls(journal->store, record, reason, calls, &cause);
+    oa_status status = oa__call_log_encode(waiting, record, &calls, err);
     pthread_mutex_lock(&journal->lock);
-    if (status == OA_OK)
-        journal->calls.saved += (int64_t)oa_value_count(calls);
-    bool goes_on = status == OA_OK && reason != OA_SAVE_SUSPEND && reason != OA_SAVE_END;
-    oa__value_assign(&journal->unended, goes_on ? record : NULL);
+    OA_TRY(status);
+    oa__value_assign(&journal->unended, record);
+    journal->unwritten[journal->unwritten_count++] = (oa__save){OA_MOVE(record), OA_MOVE(calls)};
+    return OA_OK;
+}
+
+static oa_status save_unlocked(oa__journal *journal, oa_save_reason reason, oa_error **err) {
+    OA_TRY(make_save(journal, reason, err));
+    OA_AUTO(oa_value) record = oa_value_ref(journal->unended);
+    OA_AUTO(oa_error) cause = NULL;
+    pthread_mutex_unlock(&journal->lock);
+    oa_status status = oa__store_save_with_calls(journal->store, journal->unwritten,
+                                                 journal->unwritten_count, reason, &cause);
+    pthread_mutex_lock(&journal->lock);
+    for (size_t i = 0; status == OA_OK && i < journal->unwritten_count; i++)
+        journal->calls.saved += (int64_t)oa_value_count(journal->unwritten[i].calls);
+    drop_unwritten(journal);
+    if (status || reason == OA_SAVE_SUSPEND || reason == OA_SAVE_END)
+        oa__value_assign(&journal->unended, NULL);
     /* It has got past the step that it crashed at, so the next such run may be tried. */
     if (oa__record_tries(record) <= 1)
         oa__lease_end(&journal->ownership->trial);
@@ -205,8 +232,25 @@ static oa_status note_for_later(oa__journal *journal, const oa__dispatch *dispat
     return oa__journal_changed(journal, note_child_node(journal, dispatch, true, err), err);
 }
 
+/* Whether nothing can block, act or learn of this step's save before the next is made. Middleware
+ * may do any of those, a file's text takes a program to read, and a full inbox holds a run back. */
+static bool next_save_follows(const oa__frame *frame, const oa__node *next) {
+    const oa__invocation *invocation = frame->invocation;
+    if (frame->parent || invocation->session ||
+        oa__queue_wants(invocation->queue, OA_EVENT_CHECKPOINT_SAVED))
+        return false;
+    return !next ||
+           (next->only_computes && next->chain.count == 0 && !invocation->files.sources &&
+            !invocation->files.outer && oa__inbox_has_room(oa__queue_inbox(invocation->queue)));
+}
+
+static bool has_room_for_save(const oa__journal *journal) {
+    return oa__store_keeps_calls(journal->store) && !journal->failure &&
+           journal->unwritten_count + 1 < OA__MAX_JOINT_SAVES;
+}
+
 static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch,
-                           const oa_value *entry, oa_error **err) {
+                           const oa_value *entry, const oa__node *next, oa_error **err) {
     bool in_instance = dispatch->task->parent != NULL;
     OA__LOCKED(&journal->lock);
     OA_TRY(oa__journal_add_entry(journal, entry, err));
@@ -217,6 +261,8 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch,
     /* What a plain subgraph node did was saved by its last node. */
     if (dispatch->frame->node->kind == OA_SCOPE_SUBGRAPH && dispatch->chain->count == 0)
         return OA_OK;
+    if (next_save_follows(dispatch->frame, next) && has_room_for_save(journal))
+        return oa__journal_changed(journal, make_save(journal, OA_SAVE_STEP, err), err);
     OA_TRY(oa__journal_commit(journal, in_instance ? OA_SAVE_INSTANCE_STEP : OA_SAVE_STEP, err));
     if (!oa__queue_wants(journal->invocation->queue, OA_EVENT_CHECKPOINT_SAVED))
         return OA_OK;
@@ -229,8 +275,8 @@ static oa_status save_step(oa__journal *journal, const oa__dispatch *dispatch,
     return OA_OK;
 }
 
-oa_status oa__journal_step(const oa__dispatch *dispatch, const oa_value *entry, bool last,
-                           oa_error **err) {
+oa_status oa__journal_step(const oa__dispatch *dispatch, const oa_value *entry,
+                           const oa__node *next, oa_error **err) {
     const oa__frame *frame = dispatch->frame;
     oa__task *task = frame->task;
     oa__journal *journal = frame->invocation->journal;
@@ -241,10 +287,10 @@ oa_status oa__journal_step(const oa__dispatch *dispatch, const oa_value *entry, 
         return oa__call_log_flush(journal, task, err);
     }
     /* A child's last node is saved with its result. */
-    if (task->parent && last && frame->parent->task != task)
+    if (task->parent && !next && frame->parent->task != task)
         return note_for_later(journal, dispatch, entry, err);
     oa__task_start_next_sibling(task);
-    return save_step(journal, dispatch, entry, err);
+    return save_step(journal, dispatch, entry, next, err);
 }
 
 static oa_status save_child_wait(const oa__dispatch *dispatch, oa_error **err) {

@@ -1,15 +1,22 @@
 /* The checkpoint record of a running invocation (store.h has its fields), and saving it.
  *
  * Tasks change the one record under a lock, and then wait for a save that includes their change.
- * One save is in flight at a time, and whoever arrives meanwhile shares the next. */
+ * One save is in flight at a time, and whoever arrives meanwhile shares the next.
+ *
+ * A step's save is not written by itself if the next follows at once, with nothing in between that
+ * could block or act on the world. The store then gets both in one commit. */
 #ifndef OA_GRAPH_DURABLE_JOURNAL_H
 #define OA_GRAPH_DURABLE_JOURNAL_H
 
 #include <openarmature/store.h>
 
 #include "graph/calls/call_log.h"
+#include "graph/calls/call_store.h"
 #include "graph/durable/ownership.h"
 #include "graph/run/invocation.h"
+
+/* The most saves in one commit. */
+#define OA__MAX_JOINT_SAVES 4
 
 struct oa__journal {
     oa__invocation *invocation;
@@ -24,6 +31,8 @@ struct oa__journal {
     uint64_t saved;     /* how many of those are */
     uint64_t saves;     /* that have begun */
     oa__call_log calls;
+    oa__save unwritten[OA__MAX_JOINT_SAVES]; /* made, and waiting for the next commit */
+    size_t unwritten_count;
     bool saving;
     oa_error *failure; /* after which the record is never saved again */
 };
@@ -34,10 +43,10 @@ OA_CHECKED oa_status oa__journal_open(oa__journal *journal, oa__invocation *invo
                                       oa_error **err);
 void oa__journal_clear(oa__journal *journal);
 
-/* Records a node that has completed, and saves. `last` says that its graph ends there.
+/* Records a node that has completed, and saves. `next` is NULL if its graph ends there.
  * @param entry Its entry for the history, or NULL. It is noted together with the new place. */
 OA_CHECKED oa_status oa__journal_step(const oa__dispatch *dispatch, const oa_value *entry,
-                                      bool last, oa_error **err);
+                                      const oa__node *next, oa_error **err);
 /* Records where a suspending task goes on, if that is kept. A child's wait is saved at once. */
 OA_CHECKED oa_status oa__journal_note_pause(const oa__dispatch *dispatch, oa_error **err);
 /* Settles the task's suspension, before the run is saved with it.

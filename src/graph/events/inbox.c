@@ -141,8 +141,12 @@ static oa_status admit_if_room(void *data, uint64_t *again_ns, oa_error **err) {
     return OA_OK;
 }
 
+bool oa__inbox_has_room(const oa__inbox *inbox) {
+    return !inbox || inbox->count < inbox->max_events;
+}
+
 oa_status oa__inbox_await_room(oa__inbox *inbox, const oa_cancel *cancel, oa_error **err) {
-    if (!inbox || inbox->count < inbox->max_events)
+    if (oa__inbox_has_room(inbox))
         return oa_cancel_check(cancel, err);
     return oa__wait_queue_pass(&inbox->held, admit_if_room, inbox, cancel, err);
 }

@@ -22,6 +22,8 @@ void oa__inbox_push_acceptance(oa__inbox *inbox, oa_scope *root, const oa_value 
 /* Waits while the inbox is full. Fails only as oa_cancel_check() does, which it always asks. */
 OA_CHECKED oa_status oa__inbox_await_room(oa__inbox *inbox, const oa_cancel *cancel,
                                           oa_error **err);
+/* Whether that would return at once. */
+bool oa__inbox_has_room(const oa__inbox *inbox);
 /* Pushes the event with a new number as its field `request`, and waits for oa__inbox_answer().
  * OA_ERR_UNSUPPORTED if there is no reader, or it leaves. */
 OA_CHECKED oa_status oa__inbox_ask(oa__inbox *inbox, oa_event event, const oa_cancel *cancel,

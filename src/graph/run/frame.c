@@ -133,7 +133,7 @@ static oa_status run_node(oa__frame *frame, const oa_value *signal, const oa__no
     frame->steps++;
     oa__invocation *invocation = frame->invocation;
     if (invocation->journal)
-        OA_TRY(oa__journal_step(&dispatch, entry, *next == NULL, err));
+        OA_TRY(oa__journal_step(&dispatch, entry, *next, err));
     if (!invocation->session || (!*next && !frame->parent))
         return OA_OK;
     return oa__session_after_step(frame, frame->task, frame->state, err);

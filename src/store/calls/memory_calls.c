@@ -52,15 +52,22 @@ static oa_status add(oa__memory_store *store, const oa_value *record, const oa_v
     return OA_OK;
 }
 
-static oa_status save(void *data, const oa_value *record, oa_save_reason reason,
-                      const oa_value *calls, oa_error **err) {
+static oa_status save_one(oa__memory_store *store, oa__save save, oa_save_reason reason,
+                          oa_error **err) {
+    OA_TRY(oa__memory_save_locked(store, save.record, reason, err));
+    if (!oa__memory_keeps_calls_of(store, oa__record_text(save.record, "run_id")))
+        return OA_OK;
+    for (size_t i = 0; i < oa_value_count(save.calls); i++)
+        OA_TRY(add(store, save.record, oa_value_at(save.calls, i), err));
+    return OA_OK;
+}
+
+static oa_status save(void *data, const oa__save *saves, size_t count, oa_save_reason reason,
+                      oa_error **err) {
     oa__memory_store *store = data;
     OA__LOCKED(&store->mutex);
-    OA_TRY(oa__memory_save_locked(store, record, reason, err));
-    if (!oa__memory_keeps_calls_of(store, oa__record_text(record, "run_id")))
-        return OA_OK;
-    for (size_t i = 0; i < oa_value_count(calls); i++)
-        OA_TRY(add(store, record, oa_value_at(calls, i), err));
+    for (size_t i = 0; i < count; i++)
+        OA_TRY(save_one(store, saves[i], i + 1 < count ? OA_SAVE_STEP : reason, err));
     return OA_OK;
 }
 

@@ -10,9 +10,9 @@
 
 extern const oa__call_backend oa__sql_call_backend;
 
-/* The `save` of that table, in sql_save.c. `calls` may be NULL. */
-oa_status oa__sql_save_with_calls(void *data, const oa_value *record, oa_save_reason reason,
-                                  const oa_value *calls, oa_error **err);
+/* The `save` of that table, in sql_save.c. */
+oa_status oa__sql_save_with_calls(void *data, const oa__save *saves, size_t count,
+                                  oa_save_reason reason, oa_error **err);
 
 /* Its `list`, in sql_load.c. */
 oa_status oa__sql_list_calls(void *data, const char *run_id, oa__stored_call_fn visit,
