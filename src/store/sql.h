@@ -51,7 +51,11 @@ typedef struct oa__sql_store {
     pthread_mutex_t mutex; /* for the rest */
     oa__sql_job *first_job;
     oa__sql_job *last_job;
+    size_t job_count;
     bool committing;
+    size_t jobs_expected;    /* a commit waits for this many, */
+    uint64_t expected_by_ns; /* but no longer than this */
+    pthread_cond_t jobs_gathered;
     oa__index last_saves; /* invocation id -> what was last committed for it, while it runs */
     oa__history_cache *histories; /* of the sessions that were used last, or NULL */
     pthread_cond_t renewal_changed;
@@ -197,7 +201,9 @@ oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn vi
 
 oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
                       const char *run_id, oa_error **err);
-/* The halves of that: one encodes, and the other writes within a transaction. */
+oa_status oa__sql_put_each(void *data, const char *collection, const oa_value *puts,
+                           oa_error **err);
+/* The halves of a put: one encodes, and the other writes within a transaction. */
 oa_status oa__sql_plan_documents(const oa__sql_store *store, const char *collection,
                                  const oa_value *documents, const char *run_id, oa_value **changes,
                                  oa_error **err);

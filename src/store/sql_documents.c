@@ -126,6 +126,15 @@ oa_status oa__sql_put(void *data, const char *collection, const oa_value *docume
     return oa__fail_again(err, failure);
 }
 
+oa_status oa__sql_put_each(void *data, const char *collection, const oa_value *puts,
+                           oa_error **err) {
+    OA_AUTO(oa_value) changes = NULL;
+    for (size_t i = 0; i < oa_value_count(puts); i++)
+        OA_TRY(oa__sql_plan_documents(data, collection, oa__sql_cell(puts, i, 0),
+                                      oa_value_string(oa__sql_cell(puts, i, 1)), &changes, err));
+    return oa__sql_write(data, oa__sql_apply_documents, changes, err);
+}
+
 /* Changing a document according to what it holds. An absent one cannot be locked, so it is written
  * with a plain INSERT, which fails as transient if another process got there first. */
 

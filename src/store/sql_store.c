@@ -21,6 +21,7 @@ static void free_store(void *data) {
     oa__index_clear(&store->last_saves, oa__sql_last_save_free);
     pthread_mutex_destroy(&store->writer.mutex);
     pthread_mutex_destroy(&store->reader.mutex);
+    pthread_cond_destroy(&store->jobs_gathered);
     pthread_cond_destroy(&store->renewal_changed);
     pthread_mutex_destroy(&store->mutex);
     oa__free(store->name);
@@ -121,6 +122,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
                              .cancel = options->cancel,
                              .writer = {PTHREAD_MUTEX_INITIALIZER, connection},
                              .reader = {PTHREAD_MUTEX_INITIALIZER},
+                             .jobs_gathered = PTHREAD_COND_INITIALIZER,
                              .renewal_changed = PTHREAD_COND_INITIALIZER,
                              .mutex = PTHREAD_MUTEX_INITIALIZER};
     OA_AUTO(oa_store) handle = NULL;
@@ -129,6 +131,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     OA_TRY(oa_store_new(&backend, options, &handle, err));
     handle->calls = &oa__sql_call_backend;
     handle->claim_with = oa__sql_claim_with;
+    handle->put_each = oa__sql_put_each;
     handle->passages = &oa__sql_passage_backend;
     OA_TRY(oa__made(store->name, err));
     oa_store_options given = *options;

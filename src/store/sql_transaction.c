@@ -2,7 +2,10 @@
  * these, from any thread.
  *
  * Writers queue up. The first in the queue does the work of all who wait, in one transaction, while
- * later ones queue for the next. So a sync is paid once however many threads save. */
+ * later ones queue for the next. So a sync is paid once however many threads save.
+ *
+ * Threads that a commit lets go are often back at once, and would miss the next by a moment. So
+ * that one waits for them, though no longer than the last one took. A lone writer never waits. */
 #include "store/sql.h"
 
 #include "base/cancel.h"
@@ -15,6 +18,10 @@
 #include <assert.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
+
+/* A commit that took longer than this was held up by more than its sync. */
+#define MAX_GATHERING_NS (10 * OA__NS_PER_MS)
 
 struct oa__sql_job {
     oa__sql_job *next;
@@ -166,6 +173,8 @@ static bool join_queue(oa__sql_store *store, oa__sql_job *job) {
     OA__LOCKED(&store->mutex);
     *(store->last_job ? &store->last_job->next : &store->first_job) = job;
     store->last_job = job;
+    if (++store->job_count == store->jobs_expected)
+        pthread_cond_signal(&store->jobs_gathered);
     bool leads = !store->committing;
     store->committing = true;
     return leads;
@@ -178,18 +187,28 @@ static oa__sql_job *queue_up(oa__sql_store *store, oa__sql_job *job) {
     if (job->done)
         return NULL;
     OA__LOCKED(&store->mutex);
+    while (store->job_count < store->jobs_expected && oa__monotonic_ns() < store->expected_by_ns)
+        oa__cond_wait(&store->jobs_gathered, &store->mutex, store->expected_by_ns);
     store->last_job = NULL;
+    store->job_count = 0;
     return OA_MOVE(store->first_job);
 }
 
-static oa__sql_job *choose_next_leader(oa__sql_store *store) {
+static oa__sql_job *choose_next_leader(oa__sql_store *store, const oa__sql_job *done,
+                                       uint64_t began_ns) {
+    uint64_t now_ns = oa__monotonic_ns();
     OA__LOCKED(&store->mutex);
+    store->expected_by_ns = now_ns + MIN(now_ns - began_ns, MAX_GATHERING_NS);
+    for (store->jobs_expected = store->job_count; done; done = done->next)
+        store->jobs_expected++;
     store->committing = store->first_job != NULL;
     return store->first_job;
 }
 
 /* Threads are woken with no lock held, or each would wake only to wait for it. */
-static void finish(oa__sql_store *store, oa__sql_job *jobs, const oa_error *failure) {
+static void finish(oa__sql_store *store, oa__sql_job *jobs, uint64_t began_ns,
+                   const oa_error *failure) {
+    oa__sql_job *leader = choose_next_leader(store, jobs, began_ns);
     for (oa__sql_job *job = jobs, *next; job; job = next) {
         next = job->next; /* once woken, its thread may free it */
         if (failure) {
@@ -199,7 +218,6 @@ static void finish(oa__sql_store *store, oa__sql_job *jobs, const oa_error *fail
         job->done = true;
         oa__latch_open(&job->woken);
     }
-    oa__sql_job *leader = choose_next_leader(store);
     if (leader)
         oa__latch_open(&leader->woken);
 }
@@ -210,8 +228,9 @@ oa_status oa__sql_write_shared(oa__sql_store *store, const char *collection, con
     oa__sql_job *jobs = in_lock_order(queue_up(store, &job));
     if (jobs) {
         OA_AUTO(oa_error) failure = NULL;
+        uint64_t began_ns = oa__monotonic_ns();
         oa_status status = oa__sql_perform(store, &store->writer, commit_jobs, jobs, &failure);
-        finish(store, jobs, status == OA_OK ? NULL : failure);
+        finish(store, jobs, began_ns, status == OA_OK ? NULL : failure);
     }
     OA_AUTO(oa_error) outcome = job.error;
     return outcome ? oa__fail_again(err, outcome) : OA_OK;

@@ -4,8 +4,9 @@
  * A span says nothing of its run until the invocation's own arrives, last of all. So one observer
  * notes each scope as it opens, and the sink finds that note by the span's id.
  *
- * A short run costs one write, made by the thread that delivers its events, in a commit that it
- * shares with other runs. A background task writes the spans that have waited too long. */
+ * A short run's spans are one document. A background task writes those that are ready, and then
+ * pauses, so that many runs share its next write. It also takes spans that have waited too long. If
+ * it falls behind, the threads that deliver events write too, and so are held back. */
 #include "telemetry/span_log.h"
 
 #include "base/clock.h"
@@ -13,6 +14,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "graph/durable/store_handle.h"
 #include "graph/events/event.h"
 
 #include <assert.h>
@@ -27,7 +29,8 @@ enum {
     SPANS_PER_DOCUMENT = 256,
     DOCUMENTS_PER_PAGE = 16,
     FIRST_BUCKET_COUNT = 64,
-    MAX_WAIT_MS = 2000
+    MAX_WAIT_MS = 2000,
+    PAUSE_MS = 20
 };
 
 const oa_otel_options oa__span_log_options = {.disable_exception_message = OA_ON};
@@ -63,6 +66,9 @@ struct oa__span_log {
     pthread_mutex_t mutex; /* for the rest */
     pthread_cond_t changed;
     bool closed, writing;
+    bool is_idle;    /* the background task must be woken for what is ready */
+    oa_value *ready; /* a list for oa__store_put_each() */
+    size_t ready_spans;
     open_span **buckets; /* a hash table of the open spans, whose ids are random */
     size_t bucket_count, open_count;
     TAILQ_HEAD(, invocation) waiting;
@@ -213,45 +219,52 @@ static oa_status describe_open_spans(oa__span_log *log, oa_value **records, oa_e
 
 /* Writing. A run's id has no space, so no other run's keys begin as its own do. */
 
-/* Gives {run_id, documents}, to write once the lock is released. NULL if memory ran out. */
-static oa_value *take_unwritten(oa__span_log *log, invocation *owner) {
+static void make_ready(oa__span_log *log, invocation *owner) {
     char key[2 * OA_STORE_MAX_KEY_BYTES];
     (void)snprintf(key, sizeof key, "%s %016" PRIx64 " %06zu", owner->run_id, owner->root_id,
                    owner->documents++);
     TAILQ_REMOVE(&log->waiting, owner, in_queue);
     OA_AUTO(oa_value) records = OA_MOVE(owner->unwritten);
     size_t count = oa_value_count(records);
-    oa_value *taken = NULL;
+    OA_AUTO(oa_value) put = NULL;
     if (describe_open_spans(log, &records, NULL) == OA_OK)
-        taken = oa_value_pack("{s:s, s:{s:v}}", "run_id", owner->run_id, "documents", key, records);
-    if (!taken)
+        put = oa_value_pack("[{s:v}, s]", key, records, log->has_runs ? owner->run_id : NULL);
+    if (put && oa_value_append(&log->ready, put, NULL) == OA_OK)
+        log->ready_spans += count;
+    else
         log->unstored += count;
-    return taken;
 }
 
-static void write_taken(oa__span_log *log, oa_value *taken) {
+/* It lets go of the lock meanwhile. */
+static void write_ready(oa__span_log *log) {
+    oa_value *puts = OA_MOVE(log->ready);
+    size_t count = log->ready_spans;
+    log->ready_spans = 0;
+    pthread_mutex_unlock(&log->mutex);
     OA_AUTO(oa_error) problem = NULL;
-    const oa_value *documents = oa_value_get(taken, "documents");
-    const char *run_id = log->has_runs ? oa_value_string(oa_value_get(taken, "run_id")) : NULL;
-    if (taken && oa_store_put(log->store, COLLECTION, documents, run_id, &problem) != OA_OK &&
-        atomic_fetch_add(&log->unstored, oa_value_count(oa_value_at(documents, 0))) == 0)
+    if (puts && oa__store_put_each(log->store, COLLECTION, puts, &problem) != OA_OK &&
+        atomic_fetch_add(&log->unstored, count) == 0)
         oa__log(OA_LOG_WARNING, "`oa trace` will lack some spans: %s", oa_error_summary(problem));
-    oa_value_free(taken);
+    oa_value_free(puts);
+    pthread_mutex_lock(&log->mutex);
 }
 
-static void write_waiting(void *data) {
+static void write_in_background(void *data) {
     oa__span_log *log = data;
     OA__LOCKED(&log->mutex);
-    while (!log->closed || !TAILQ_EMPTY(&log->waiting)) {
+    while (!log->closed || log->ready || !TAILQ_EMPTY(&log->waiting)) {
         invocation *first = TAILQ_FIRST(&log->waiting);
         if (first && (log->closed || first->due_ns <= oa__monotonic_ns())) {
-            oa_value *taken = take_unwritten(log, first);
-            pthread_mutex_unlock(&log->mutex);
-            write_taken(log, taken);
-            pthread_mutex_lock(&log->mutex);
+            make_ready(log, first);
+        } else if (log->ready) {
+            write_ready(log);
+            if (!log->closed)
+                oa__cond_wait(&log->changed, &log->mutex, oa__deadline_after(PAUSE_MS));
         } else {
+            log->is_idle = true;
             oa__cond_wait(&log->changed, &log->mutex,
                           first ? first->due_ns : oa__deadline_after(MAX_WAIT_MS));
+            log->is_idle = false;
         }
     }
     log->writing = false;
@@ -335,20 +348,20 @@ static oa_status end(oa__span_log *log, open_span *span, const oa_span *ended, o
 
 static oa_status hear_ending(const oa_span *ended, void *data, oa_error **err) {
     oa__span_log *log = data;
-    oa_value *taken = NULL;
-    oa_status status = OA_OK;
-    pthread_mutex_lock(&log->mutex);
+    OA__LOCKED(&log->mutex);
     open_span *span = find(log, number_of(ended->span_id));
-    if (span) {
-        invocation *owner = span->owner;
-        status = end(log, span, ended, err);
-        if (owner->unwritten &&
-            (owner->open == 1 || oa_value_count(owner->unwritten) >= SPANS_PER_DOCUMENT))
-            taken = take_unwritten(log, owner);
-        remove_span(log, span);
-    }
-    pthread_mutex_unlock(&log->mutex);
-    write_taken(log, taken);
+    if (!span)
+        return OA_OK;
+    invocation *owner = span->owner;
+    oa_status status = end(log, span, ended, err);
+    if (owner->unwritten &&
+        (owner->open == 1 || oa_value_count(owner->unwritten) >= SPANS_PER_DOCUMENT))
+        make_ready(log, owner);
+    remove_span(log, span);
+    if (log->ready_spans >= SPANS_PER_DOCUMENT || !log->writing)
+        write_ready(log);
+    else if (log->ready && log->is_idle)
+        pthread_cond_broadcast(&log->changed);
     return status;
 }
 
@@ -391,7 +404,7 @@ static oa_status start(oa__span_log *log, oa_error **err) {
     OA_TRY(oa_graph_add_observer(log->graph, log->endings, err));
     OA_TRY(oa_graph_add_observer(log->graph, log->openings, err));
     OA__LOCKED(&log->mutex);
-    OA_TRY(oa__thread_run(write_waiting, log, err));
+    OA_TRY(oa__thread_run(write_in_background, log, err));
     log->writing = true;
     return OA_OK;
 }

@@ -184,6 +184,18 @@ oa_status oa_store_put(oa_store *store, const char *collection, const oa_value *
     return OA__STORE_CALL(store, put, err, collection, documents, run_id);
 }
 
+oa_status oa__store_put_each(oa_store *store, const char *collection, const oa_value *puts,
+                             oa_error **err) {
+    if (store->put_each)
+        return store->put_each(store->backend.data, collection, puts, err);
+    for (size_t i = 0; i < oa_value_count(puts); i++) {
+        const oa_value *put = oa_value_at(puts, i);
+        OA_TRY(oa_store_put(store, collection, oa_value_at(put, 0),
+                            oa_value_string(oa_value_at(put, 1)), err));
+    }
+    return OA_OK;
+}
+
 oa_status oa_store_get(oa_store *store, const char *collection, const char *key, oa_value **out,
                        oa_error **err) {
     *out = NULL;

@@ -16,6 +16,8 @@ struct oa_store {
     /* Saves a claim and documents of its run in one commit. NULL unless the store is SQL. */
     oa_status (*claim_with)(void *data, const oa_value *record, const char *collection,
                             const oa_value *documents, oa_error **err);
+    /* oa__store_put_each() in one commit. NULL unless the store is SQL. */
+    oa_status (*put_each)(void *data, const char *collection, const oa_value *puts, oa_error **err);
     char *file; /* the absolute path of a store that is one file, or NULL */
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
@@ -31,6 +33,10 @@ void oa__store_note_flush(oa_store *store, const oa_value *record);
 OA_CHECKED oa_status oa__store_lacks(const oa_store *store, const char *function, oa_error **err);
 /* Passes on a backend's result, with an error even if the backend set none. */
 OA_CHECKED oa_status oa__store_settle(oa_status status, oa_error **raised, oa_error **err);
+
+/* Does oa_store_put() for each [documents, run id or null] of a list, whose keys must be valid. */
+OA_CHECKED oa_status oa__store_put_each(oa_store *store, const char *collection,
+                                        const oa_value *puts, oa_error **err);
 
 /* Calls the backend's `rewrite`, if it has one. */
 OA_CHECKED oa_status oa__store_rewrite(oa_store *store, oa_error **err);
