@@ -1,5 +1,6 @@
 """Runs the examples in README.md and docs/. CONTRIBUTING.md gives the rules."""
 import contextlib
+import json
 import os
 import re
 import shlex
@@ -125,6 +126,20 @@ class Examples(unittest.TestCase):
     def test_the_readme_shows_hello(self):
         shown = [block.text for block in blocks((ROOT / "README.md").read_text("utf-8"))]
         self.assertIn((ROOT / "examples/hello.c").read_text("utf-8"), shown)
+
+    def test_the_tenants_recipe_serves(self):
+        """Its commands run as shown, but on a free port and once the server listens."""
+        tokens, commands, *_ = blocks((ROOT / "docs/recipes/tenants.md").read_text("utf-8"))
+        reader = Reader(self)
+        reader.follow(tokens, None)
+        script = re.sub(r"(oa serve .*) &\n", r"""exec 3< <(\1 --port 0 2>&1)
+            until [[ $line == *"serving "* ]]; do read -r line <&3; done
+            """, commands.text).replace("localhost:8080", "${line##* }")
+        quiet = 'curl() { command curl --silent --show-error "$@"; echo; }\n'
+        printed = reader.run("bash", "-ec", quiet + script)
+        run, listing = map(json.loads, filter(None, printed.splitlines()))
+        self.assertEqual((run["status"], run["metadata"]["tenant"]), ("completed", "acme"))
+        self.assertEqual(listing["runs"], [])
 
     def test_links_lead_to_files_and_headings(self):
         for page in {*PAGES, *ROOT.glob("*.md")}:
