@@ -23,7 +23,6 @@ typedef struct oa__batch_counts {
     int64_t due, first_due;
     double due_bytes;
     double cost, completed_cost;
-    uint64_t results;    /* a sum of digests, which changes with any row's run or problem */
     oa_value *failures;  /* {CATEGORY: {count, row, run_id, message}}, with the first of each */
     oa_value *suspended; /* the run id of the first such row */
     size_t sheets;       /* that the rows took in a workbook */
@@ -71,6 +70,7 @@ struct oa_batch {
     uint64_t jobs;            /* how many have been handed out */
     int64_t last_job_row;     /* a new row after this one has no run yet */
     bool takes_only_answered; /* the rows that were due at first have had their turn */
+    bool is_unchanged;        /* it has finished, and its counts and its output still hold */
     bool has_started;         /* it is run only once */
     bool is_ending;           /* so that a cancellation no longer stops it */
     oa__pause pause;
@@ -98,10 +98,10 @@ typedef struct oa__batch_row {
 #define OA__BATCH_ROW(name) __attribute__((cleanup(oa__batch_row_clear))) oa__batch_row name = {0}
 void oa__batch_row_clear(oa__batch_row *row);
 void oa__batch_counts_clear(oa__batch_counts *counts);
-/* Adds a failed row to its category's group, which keeps the first one's facts. */
+/* Adds failed rows to their category's group, which keeps the first one's facts. */
 OA_CHECKED oa_status oa__batch_count_failure(oa__batch_counts *counts, const char *category,
-                                             int64_t row, const char *run_id, const char *message,
-                                             oa_error **err);
+                                             int64_t count, int64_t row, const char *run_id,
+                                             const char *message, oa_error **err);
 
 /* rows.c */
 
@@ -115,6 +115,11 @@ OA_CHECKED oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visi
  * runs' summaries. */
 OA_CHECKED oa_status oa__batch_count_from_index(oa_batch *batch, oa__batch_counts *counts,
                                                 oa_error **err);
+
+/* Counts failed rows from a list of {row, count}, in the table's order: the first of each category,
+ * and how many that has. */
+OA_CHECKED oa_status oa__batch_count_failures(oa_batch *batch, const oa_value *groups,
+                                              oa__batch_counts *counts, oa_error **err);
 
 /* After the rows were counted, gives a job (runner.h) for each row that is due, and then NULL. */
 OA_CHECKED oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err);
@@ -139,6 +144,20 @@ OA_CHECKED oa_status oa__rerun_plan(oa_batch *batch, oa_error **err);
 OA_CHECKED oa_status oa__rerun_describe(const oa_batch *batch, oa_value **changes, oa_error **err);
 /* The node from which a row with an origin is forked. */
 const oa_value *oa__rerun_node_of(const oa_batch *batch, const oa__row_entry *entry);
+
+/* finished.c */
+
+/* Gives a value that changes whenever one of the batch's runs does, or NULL if a repeat of this
+ * batch must read them anyway. Take it before the runs are read. */
+OA_CHECKED oa_status oa__finished_digest_runs(const oa_batch *batch, oa_value **out,
+                                              oa_error **err);
+/* Call it once the output is in place, with no row pending or suspended. */
+OA_CHECKED oa_status oa__finished_save(oa_batch *batch, const oa_value *runs,
+                                       const oa__batch_counts *counts, oa_error **err);
+/* Sets `is_unchanged`. */
+OA_CHECKED oa_status oa__finished_check(oa_batch *batch, oa_error **err);
+/* The counts of a batch that is unchanged, but for `completed_cost`. */
+OA_CHECKED oa_status oa__finished_counts(oa_batch *batch, oa__batch_counts *counts, oa_error **err);
 
 /* open.c */
 

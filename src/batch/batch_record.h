@@ -13,7 +13,9 @@
 #define OA__LEASE_BATCH "batch" /* the kind of lease that a batch's command holds on its id */
 /* The key under which a batch's entry and its announcement store the execution's number. */
 #define OA__EXECUTION_KEY "execution"
-/* In a batch's entry: how many rows the table had after those in the row index. */
+/* In a batch's entry: the execution that saved the row index, and how many rows the table had after
+ * those in it. */
+#define OA__ROW_INDEX_KEY "row_index"
 #define OA__UNCHECKED_ROWS_KEY "unchecked_rows"
 /* In the entry of an evaluation's batch: {name, pipeline, created_at, repeat}, and the figures once
  * it is scored. */

@@ -90,6 +90,15 @@ static uint64_t rows_wanted(const oa_batch *batch) {
     return needs_all ? OA_UNLIMITED : batch->limit;
 }
 
+static oa_status count_before(oa_batch *batch, oa_error **err) {
+    if (batch->is_dry_run)
+        return oa__batch_count_rows(batch, send_if_invalid, &batch->before, err);
+    OA_TRY(oa__finished_check(batch, err));
+    return batch->is_unchanged && !batch->retries_failed
+               ? oa__finished_counts(batch, &batch->before, err)
+               : oa__batch_count_from_index(batch, &batch->before, err);
+}
+
 /* Learns how the batch stands, and changes nothing in the store. */
 static oa_status examine(oa_batch *batch, oa_error **err) {
     uint64_t began_ns = oa__monotonic_ns();
@@ -101,8 +110,7 @@ static oa_status examine(oa_batch *batch, oa_error **err) {
     if (!batch->table.given)
         OA_TRY(oa__batch_input_describe(&batch->table, &columns, err));
     oa__send_event(&batch->listener, OA_BATCH_COLUMNS, columns, NULL);
-    OA_TRY(batch->is_dry_run ? oa__batch_count_rows(batch, send_if_invalid, &batch->before, err)
-                             : oa__batch_count_from_index(batch, &batch->before, err));
+    OA_TRY(count_before(batch, err));
     oa__batch_plan_refresh(batch, began_ns, batch->index.share_read);
     warn_of_surprises(batch);
     return oa__spend_so_far(&batch->saved, batch->before.cost + batch->index.dropped_cost,

@@ -4,6 +4,7 @@
 #include "batch/input.h"
 
 #include "base/memory.h"
+#include "batch/digest.h"
 #include "batch/host_rows.h"
 #include "graph/build/definition.h"
 #include "table/cells.h"
@@ -266,6 +267,15 @@ oa_status oa__batch_input_describe(const oa__batch_input *table, oa_value **out,
     *out = oa_value_pack("{s:I, s:v, s:v, s:v, s:v?, s:v?}", "header_line", table->file.header_line,
                          "fields", fields, "metadata", keys, "ignored", ignored, "sheet",
                          table->file.sheet, "other_sheets", table->file.other_sheets);
+    return oa__made(*out, err);
+}
+
+oa_status oa__batch_input_identify(oa__batch_input *table, oa_value **out, oa_error **err) {
+    OA_AUTO(oa_value) text = NULL;
+    OA_TRY(oa__digest_file(table->file.text.file, &text, err));
+    OA_TRY(oa__batch_input_rewind(table, err));
+    *out = oa_value_pack("[v, I, v, v, v, v]", text, table->file.header_line, table->file.columns,
+                         table->fields, table->keys, table->kept);
     return oa__made(*out, err);
 }
 

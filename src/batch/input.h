@@ -40,6 +40,10 @@ void oa__batch_input_close(oa__batch_input *table);
 OA_CHECKED oa_status oa__batch_input_describe(const oa__batch_input *table, oa_value **out,
                                               oa_error **err);
 
+/* Gives a value that differs if the table's text does, or the use of its columns. It rewinds. */
+OA_CHECKED oa_status oa__batch_input_identify(oa__batch_input *table, oa_value **out,
+                                              oa_error **err);
+
 OA_CHECKED oa_status oa__batch_input_rewind(oa__batch_input *table, oa_error **err);
 /* Replaces `*row` with the next. After the last, `raw.cells` is NULL. */
 OA_CHECKED oa_status oa__batch_input_next(oa__batch_input *table, oa__input_row *row,

@@ -3,7 +3,6 @@
 #include "batch/layout.h"
 
 #include "base/memory.h"
-#include "base/options.h"
 #include "base/suggest.h"
 #include "base/value/builders.h"
 #include "table/cells.h"
@@ -47,15 +46,19 @@ static size_t kept_column(const oa__output_layout *layout, size_t index) {
 }
 
 oa_status oa__output_layout_open(oa__output_layout *layout, const oa__batch_input *table,
-                                 const oa_pipeline *pipeline, const oa_batch_options *options,
-                                 oa_error **err) {
+                                 const oa_pipeline *pipeline, oa_value *settings, oa_error **err) {
+    OA_TRY(oa__made(layout->settings = settings, err));
     layout->table = table;
     layout->fields = oa_value_get(oa_pipeline_describe(pipeline), "output");
-    layout->flattens = oa__switch_is_on(options->flatten, false);
-    layout->format.has_bom = !oa__switch_is_on(options->no_bom, false);
+    layout->flattens = oa_value_bool(oa_value_get(settings, "flatten"));
+    layout->format =
+        (oa__table_format){(oa__table_syntax)oa_value_int(oa_value_get(settings, "syntax")),
+                           oa_value_bool(oa_value_get(settings, "gzip")),
+                           oa_value_bool(oa_value_get(settings, "bom"))};
     layout->shapes = oa__calloc(oa_value_count(layout->fields), sizeof *layout->shapes);
     OA_TRY(oa__made(layout->shapes, err));
-    oa_status status = options->explode ? read_exploded(layout, options->explode, err) : OA_OK;
+    const char *explode = oa_value_string(oa_value_get(settings, "explode"));
+    oa_status status = explode ? read_exploded(layout, explode, err) : OA_OK;
     if (status != OA_OK)
         return oa_error_wrap(err, status, "--explode");
     /* Before any row is paid for. The last three are `status`, `error` and `scripted`. */
@@ -77,6 +80,7 @@ void oa__output_layout_close(oa__output_layout *layout) {
     oa__output_layout_reset(layout);
     oa__free(layout->shapes);
     oa_value_free(layout->exploded);
+    oa_value_free(layout->settings);
 }
 
 /* Puts names before those in `*header`. One that is there already gets the prefix. */

@@ -8,6 +8,7 @@
 #include "table/writer.h"
 
 typedef struct oa__output_layout {
+    oa_value *settings; /* all that it was told, from which `format` and the like are read */
     oa__table_format format;
     const oa__batch_input *table;
     const oa_value *fields; /* the names of the pipeline's outputs */
@@ -19,10 +20,11 @@ typedef struct oa__output_layout {
     oa_value *last_result, *last_cells;
 } oa__output_layout;
 
-/* `format` must be set. Reads `explode` and `flatten` from the options, and checks them. */
+/* Takes `settings`, which is {syntax, gzip, bom, flatten, explode}, and checks them. They are its
+ * only options, so that a digest of them shows whether an earlier output is laid out the same. */
 OA_CHECKED oa_status oa__output_layout_open(oa__output_layout *layout, const oa__batch_input *table,
-                                            const oa_pipeline *pipeline,
-                                            const oa_batch_options *options, oa_error **err);
+                                            const oa_pipeline *pipeline, oa_value *settings,
+                                            oa_error **err);
 void oa__output_layout_close(oa__output_layout *layout);
 /* Forgets the columns that flattening has found. */
 void oa__output_layout_reset(oa__output_layout *layout);

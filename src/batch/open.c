@@ -89,9 +89,9 @@ oa_status oa__batch_lock(oa_batch *batch, oa_error **err) {
                    batch->output.target);
 }
 
-static oa_status open_file(oa_batch *batch, oa_error **err) {
+static oa_status open_file(oa_batch *batch, oa__table_format *format, oa_error **err) {
     OA_TRY(oa__output_file_locate(&batch->output, batch->output_path, batch->store->file, err));
-    oa_status status = oa__table_format_of(batch->output_path, &batch->layout.format, err);
+    oa_status status = oa__table_format_of(batch->output_path, format, err);
     if (status != OA_OK)
         return oa_error_wrap(err, status, "--output");
     if (!batch->is_dry_run)
@@ -140,6 +140,13 @@ static oa_status open_budget(oa_batch *batch, const oa_batch_options *options,
     return OA_OK;
 }
 
+static oa_value *layout_settings(oa__table_format format, const oa_batch_options *options) {
+    return oa_value_pack("{s:i, s:b, s:b, s:b, s:s}", "syntax", (int)format.syntax, "gzip",
+                         format.is_gzip, "bom", !oa__switch_is_on(options->no_bom, false),
+                         "flatten", oa__switch_is_on(options->flatten, false), "explode",
+                         options->explode);
+}
+
 oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
                               const char *output_path, const oa_batch_options *options, size_t size,
                               size_t pipeline_size, oa_batch **out, oa_error **err) {
@@ -159,8 +166,9 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
     OA_TRY(keep_options(batch, &known, err));
     OA_TRY(open_store(batch, &loading, err));
     bool prints = is_stdout(output_path);
+    oa__table_format format = {OA__TABLE_JSON_LINES};
     if (output_path && !prints)
-        OA_TRY(open_file(batch, err));
+        OA_TRY(open_file(batch, &format, err));
     OA_TRY(oa__batch_input_load(&batch->table, rows_path, &known, batch->output.target, err));
     if (prints)
         OA_TRY(oa__output_file_locate_stdout(&batch->output, pipeline_path, &batch->table,
@@ -170,7 +178,8 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
     OA_TRY(oa__waves_open(batch, &known, &loading, &batch->waves, err));
     OA_TRY(oa__batch_input_bind(&batch->table, &known, oa_pipeline_graph(batch->pipeline), err));
-    OA_TRY(oa__output_layout_open(&batch->layout, &batch->table, batch->pipeline, &known, err));
+    OA_TRY(oa__output_layout_open(&batch->layout, &batch->table, batch->pipeline,
+                                  layout_settings(format, &known), err));
     *out = OA_MOVE(batch);
     return OA_OK;
 }

@@ -6,14 +6,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "batch/batch.h"
-#include "batch/digest.h"
 #include "batch/scripted_rows.h"
 #include "table/xlsx/workbook.h"
 
 #include <inttypes.h>
-
-/* The key under which a finished batch's entry has the digest that digest_basis() gave. */
-#define BASIS_KEY "output_basis"
 
 enum {
     MIN_REFRESH_MS = 500,
@@ -131,44 +127,6 @@ static oa_status write_rows(oa_batch *batch, oa__batch_counts *counts, oa_error 
     return name_output(batch, oa__table_writer_finish(&writer, err), err);
 }
 
-/* A digest of the output as it is now, and of all that goes into writing it. It leaves the table at
- * its first row. */
-static oa_status digest_basis(oa_batch *batch, const oa__batch_counts *counts, int64_t *out,
-                              oa_error **err) {
-    oa__batch_input *table = &batch->table;
-    const oa__output_layout *layout = &batch->layout;
-    OA_AUTO(oa_value) text = NULL;
-    OA_AUTO(oa_value) columns = NULL;
-    OA_TRY(oa__digest_file(table->file.text.file, &text, err));
-    OA_TRY(oa__batch_input_rewind(table, err));
-    OA_TRY(oa__batch_input_describe(table, &columns, err));
-    /* clang-format off */
-    OA_AUTO(oa_value) basis = oa_value_pack("[s, v, I, [v, v], [v, v, v, v, v], [i, b, b, b, b, v]]",
-        oa_version(), batch->output.digest, (int64_t)counts->results,
-        oa_pipeline_describe(batch->pipeline), oa_graph_describe(table->graph),
-        text, columns, table->file.columns, table->kept, batch->metadata,
-        (int)layout->format.syntax, layout->format.is_gzip, layout->format.has_bom,
-        layout->flattens, layout->has_scripted_column, layout->exploded);
-    /* clang-format on */
-    OA_TRY(oa__made(basis, err));
-    /* As text, since the digest of a map leaves out the order of its keys, and columns have one. */
-    OA_AUTO(oa_value) json = NULL;
-    OA_TRY(oa_value_to_json(basis, 0, &json, err));
-    return oa__digest_value(json, out, err);
-}
-
-/* Whether this execution would only write again what a finished one wrote. */
-static oa_status is_up_to_date(oa_batch *batch, bool *out, oa_error **err) {
-    const oa_value *written = oa_value_get(batch->saved.entry, BASIS_KEY);
-    if (!written || !batch->is_ending || batch->waves || batch->before.due > 0 ||
-        batch->before.rows[OA__ROW_PENDING] > 0)
-        return OA_OK;
-    int64_t basis = 0;
-    OA_TRY(digest_basis(batch, &batch->before, &basis, err));
-    *out = basis == oa_value_int(written);
-    return OA_OK;
-}
-
 static oa_status keep_output(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
     oa__batch_counts_clear(counts);
     *counts = batch->before;
@@ -177,21 +135,16 @@ static oa_status keep_output(oa_batch *batch, oa__batch_counts *counts, oa_error
     return oa__batch_record_update(&batch->saved, oa_value_pack("{s:b}", "finished", true), err);
 }
 
-static oa_status save_basis(oa_batch *batch, const oa__batch_counts *counts, oa_error **err) {
-    int64_t basis = 0;
-    OA_TRY(digest_basis(batch, counts, &basis, err));
-    return oa__batch_record_update(&batch->saved, oa_value_pack("{s:I}", BASIS_KEY, basis), err);
-}
-
 /* The columns of flattened results show only once all of them have been read. */
 static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
+    if (batch->is_unchanged && batch->before.due == 0)
+        return keep_output(batch, counts, err);
+    OA_AUTO(oa_value) runs = NULL;
+    if (batch->is_ending)
+        OA_TRY(oa__finished_digest_runs(batch, &runs, err));
     oa__output_layout *layout = &batch->layout;
     layout->has_scripted_column =
         batch->before.scripted > 0 || oa__has_scripted_model(batch->pipeline);
-    bool is_kept = false;
-    OA_TRY(is_up_to_date(batch, &is_kept, err));
-    if (is_kept)
-        return keep_output(batch, counts, err);
     oa__output_layout_reset(layout);
     do {
         oa__batch_counts_clear(counts);
@@ -202,7 +155,7 @@ static oa_status write_all(oa_batch *batch, oa__batch_counts *counts, oa_error *
     bool finished = batch->is_ending && !has_open_wave &&
                     counts->rows[OA__ROW_PENDING] + counts->rows[OA__ROW_SUSPENDED] == 0;
     OA_TRY(oa__output_file_publish(&batch->output, &batch->saved, finished, err));
-    return finished && !batch->output.is_stdout ? save_basis(batch, counts, err) : OA_OK;
+    return finished && runs ? oa__finished_save(batch, runs, counts, err) : OA_OK;
 }
 
 static oa_status save_unchecked(oa__batch_record *saved, int64_t rows, oa_error **err) {

@@ -14,8 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The key under which a batch's entry names the execution that saved the index. */
-#define ROW_INDEX_KEY "row_index"
 #define PAGE_PREFIX "%s/rows/%" PRId64 "/"
 
 enum {
@@ -92,7 +90,7 @@ static oa_status read_saved(comparison *self, int64_t row, oa__row_entry *out, o
     size_t position = (size_t)((row - 1) % PAGE_ROWS);
     if (position == 0) {
         char key[OA__BATCH_KEY_SIZE];
-        name_page(key, saved->id, oa_value_int(oa_value_get(saved->entry, ROW_INDEX_KEY)), row);
+        name_page(key, saved->id, oa_value_int(oa_value_get(saved->entry, OA__ROW_INDEX_KEY)), row);
         oa_value_free(OA_MOVE(self->page));
         OA_TRY(oa_store_get(saved->store, OA__BATCH_PARTS, key, &self->page, err));
     }
@@ -188,6 +186,15 @@ static oa_status add_row(oa__row_index *index, comparison *self, int64_t digest,
     return write_entry(index, entry, err);
 }
 
+static oa_status add_problem(oa__row_index *index, const oa_error *problem, oa_error **err) {
+    OA_AUTO(oa_value) text = oa_value_new_string(oa_error_summary(problem));
+    int64_t digest = 0;
+    OA_TRY(oa__made(text, err));
+    OA_TRY(oa__digest_value(text, &digest, err));
+    index->problems += (uint64_t)digest;
+    return OA_OK;
+}
+
 static int by_digest(const void *left, const void *right) {
     int64_t first = ((const oa__row_entry *)left)->digest;
     int64_t second = ((const oa__row_entry *)right)->digest;
@@ -260,6 +267,8 @@ oa_status oa__row_index_build(oa__row_index *index, oa__batch_input *table,
         int64_t digest = 0;
         OA_TRY(oa__row_digest(table, &row, &digest, err));
         OA_TRY(add_row(index, &self, digest, err));
+        if (row.raw.problem)
+            OA_TRY(add_problem(index, row.raw.problem, err));
         OA_TRY(oa__batch_input_next(table, &row, err));
     }
     const oa__text_copy *text = &table->file.text;
@@ -331,8 +340,9 @@ oa_status oa__row_index_save(oa__row_index *index, oa__batch_record *saved, oa_e
     for (int64_t first = 1; first <= index->rows; first += PAGE_ROWS)
         OA_TRY(save_page(index, saved, first, err));
     OA_TRY(oa__batch_record_update(saved,
-                                   oa_value_pack("{s:I, s:I, s:i}", ROW_INDEX_KEY, saved->execution,
-                                                 "rows", index->rows, OA__UNCHECKED_ROWS_KEY, 0),
+                                   oa_value_pack("{s:I, s:I, s:i}", OA__ROW_INDEX_KEY,
+                                                 saved->execution, "rows", index->rows,
+                                                 OA__UNCHECKED_ROWS_KEY, 0),
                                    err));
     char all[OA__BATCH_KEY_SIZE];
     char current[OA__BATCH_KEY_SIZE];

@@ -20,13 +20,14 @@ typedef struct oa__row_index {
     FILE *file;
     int64_t rows;
     int64_t invalid_digest; /* that of each row that cannot run */
-    int64_t fresh;          /* rows that the batch record does not have */
-    int64_t first_change;   /* the first row to differ from the batch record's, or 0; more rows are
-                               none */
-    int64_t restarted;      /* those of the fresh rows that canned replies had answered */
-    int64_t dropped;        /* how many of the earlier rows are gone, or have changed */
-    double dropped_cost;    /* of the runs whose rows have changed or gone */
-    double share_read;      /* of the table's bytes: 1 unless there are unchecked rows */
+    uint64_t problems;    /* a sum of the digests of their reasons, which may lie in other files */
+    int64_t fresh;        /* rows that the batch record does not have */
+    int64_t first_change; /* the first row to differ from the batch record's, or 0; more rows are
+                             none */
+    int64_t restarted;    /* those of the fresh rows that canned replies had answered */
+    int64_t dropped;      /* how many of the earlier rows are gone, or have changed */
+    double dropped_cost;  /* of the runs whose rows have changed or gone */
+    double share_read;    /* of the table's bytes: 1 unless there are unchecked rows */
 } oa__row_index;
 
 /* Reads the table and compares it with the batch record, which it leaves as it is. If no row has

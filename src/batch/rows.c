@@ -4,7 +4,6 @@
 #include "batch/batch.h"
 
 #include "base/memory.h"
-#include "batch/digest.h"
 #include "batch/scripted_rows.h"
 #include "graph/build/definition.h"
 #include "graph/durable/erase.h"
@@ -136,28 +135,31 @@ static oa_status check_due(const oa_batch *batch, const oa__batch_row *row, bool
     return *is_due && !is_selected ? oa__batch_selects(batch, metadata, is_due, err) : OA_OK;
 }
 
-oa_status oa__batch_count_failure(oa__batch_counts *counts, const char *category, int64_t row,
-                                  const char *run_id, const char *message, oa_error **err) {
+oa_status oa__batch_count_failure(oa__batch_counts *counts, const char *category, int64_t count,
+                                  int64_t row, const char *run_id, const char *message,
+                                  oa_error **err) {
     category = category ? category : "unknown";
     OA_AUTO(oa_value) group = oa_value_ref(oa_value_get(counts->failures, category));
     if (!group)
         group = oa_value_pack("{s:I, s:s, s:s}", "row", row, "run_id", run_id, "message", message);
     OA_TRY(oa__made(group, err));
-    oa_value *count = oa_value_new_int(oa_value_int(oa_value_get(group, "count")) + 1);
-    OA_TRY(oa_value_set_take(&group, "count", &count, err));
+    oa_value *total = oa_value_new_int(oa_value_int(oa_value_get(group, "count")) + count);
+    OA_TRY(oa_value_set_take(&group, "count", &total, err));
     return oa_value_set(&counts->failures, category, group, err);
 }
 
-static oa_status count_failure(oa__batch_counts *counts, const oa__batch_row *row, oa_error **err) {
+/* `count` rows have failed as this one has. */
+static oa_status count_failure(oa__batch_counts *counts, const oa__batch_row *row, int64_t count,
+                               oa_error **err) {
     const oa_error *problem = row->content.raw.problem;
     const oa_value *error = oa_value_get(row->record, "error");
     const char *category =
         problem ? OA__INVALID_ROW : oa_value_string(oa_value_get(error, "category"));
-    counts->invalid += problem != NULL;
+    counts->invalid += problem ? count : 0;
     const char *message =
         problem ? oa_error_summary(problem) : oa_value_string(oa_value_get(error, "message"));
-    return oa__batch_count_failure(counts, category, row->number, problem ? NULL : row->run_id,
-                                   message, err);
+    return oa__batch_count_failure(counts, category, count, row->number,
+                                   problem ? NULL : row->run_id, message, err);
 }
 
 static double text_bytes(const oa_value *value) {
@@ -169,29 +171,12 @@ static double text_bytes(const oa_value *value) {
     return bytes;
 }
 
-/* Each save of a run has a time, and each resumption a new invocation. */
-static oa_status add_result(const oa__batch_row *row, oa__batch_counts *counts, oa_error **err) {
-    const oa_error *problem = row->content.raw.problem;
-    if (!row->record && !problem)
-        return OA_OK;
-    double saved_at = oa_value_float(oa_value_get(row->record, "last_saved_at"));
-    OA_AUTO(oa_value) facts = oa_value_pack("[I, i, v, f, s]", row->number, (int)row->status,
-                                            oa_value_get(row->record, "invocation_id"), saved_at,
-                                            problem ? oa_error_summary(problem) : NULL);
-    int64_t digest = 0;
-    OA_TRY(oa__made(facts, err));
-    OA_TRY(oa__digest_value(facts, &digest, err));
-    counts->results += (uint64_t)digest;
-    return OA_OK;
-}
-
 static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batch_counts *counts,
                        oa_error **err) {
     counts->rows[row->status]++;
     counts->unchecked += row->is_unchecked;
     if (row->is_unchecked)
         return OA_OK;
-    OA_TRY(add_result(row, counts, err));
     counts->waiting += oa_record_waits_for_vendor(row->record);
     counts->cost += oa__row_cost_of(row->record);
     counts->scripted += oa__row_is_scripted(row->record);
@@ -209,7 +194,7 @@ static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batc
             counts->first_due = row->number;
         counts->due_bytes += text_bytes(row->content.input);
     }
-    return row->status == OA__ROW_FAILED ? count_failure(counts, row, err) : OA_OK;
+    return row->status == OA__ROW_FAILED ? count_failure(counts, row, 1, err) : OA_OK;
 }
 
 oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batch_counts *counts,
@@ -290,6 +275,20 @@ oa_status oa__batch_count_from_index(oa_batch *batch, oa__batch_counts *counts, 
             continue;
         OA_TRY(find_row(batch, number, &row, err));
         OA_TRY(count(batch, &row, counts, err));
+    }
+    return start_over(batch, err);
+}
+
+oa_status oa__batch_count_failures(oa_batch *batch, const oa_value *groups,
+                                   oa__batch_counts *counts, oa_error **err) {
+    OA__BATCH_ROW(row);
+    OA_TRY(start_over(batch, err));
+    for (size_t i = 0; i < oa_value_count(groups); i++) {
+        const oa_value *group = oa_value_at(groups, i);
+        int64_t rows = oa_value_int(oa_value_get(group, "count"));
+        counts->rows[OA__ROW_FAILED] += rows;
+        OA_TRY(find_row(batch, oa_value_int(oa_value_get(group, "row")), &row, err));
+        OA_TRY(count_failure(counts, &row, rows, err));
     }
     return start_over(batch, err);
 }

@@ -63,7 +63,7 @@ static oa_status count_run(const oa_value *summary, void *data, oa_error **err) 
     self->counts.scripted += oa__row_is_scripted(summary);
     if (oa__row_status_of(summary) == OA__ROW_FAILED)
         OA_TRY(oa__batch_count_failure(
-            &self->counts, oa_value_string(oa_value_get(error, "category")), row,
+            &self->counts, oa_value_string(oa_value_get(error, "category")), 1, row,
             oa_value_string(run_id), oa_value_string(oa_value_get(error, "message")), err));
     if (!self->caller.visit)
         return OA_OK;

@@ -173,6 +173,8 @@ OA_CHECKED oa_status oa__sql_retag_stored(oa__sql_store *store, int64_t run, int
 int64_t oa__sql_expiry_tag(double time_s);
 /* Gives two tags, perhaps the same, that every run which matches has. False if there are none. */
 bool oa__sql_filter_tags(const oa_run_filter *filter, int64_t tags[2]);
+oa_status oa__sql_digest_runs(void *data, const char *label, const char *text, oa_value **out,
+                              oa_error **err);
 
 /* Format 1 (sql_migrate.c). Both are called inside the transaction that makes the tables: the first
  * before they are made, and the second after. */

@@ -132,6 +132,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     handle->calls = &oa__sql_call_backend;
     handle->claim_with = oa__sql_claim_with;
     handle->put_each = oa__sql_put_each;
+    handle->digest_runs = oa__sql_digest_runs;
     handle->passages = &oa__sql_passage_backend;
     OA_TRY(oa__made(store->name, err));
     oa_store_options given = *options;

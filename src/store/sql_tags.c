@@ -22,6 +22,10 @@ static const oa__statement DELETE = {"DELETE FROM oa_tags WHERE tag = $1 AND run
 static const oa__statement DELETE_ALL = {"DELETE FROM oa_tags WHERE run = $1"};
 static const oa__statement SUMMARY = {
     "SELECT invocation_id, checksum, summary FROM oa_invocations WHERE number = $1"};
+static const oa__statement DIGEST = {
+    "SELECT count(*), CAST(sum(r.epoch) AS BIGINT), CAST(sum(i.checksum) AS BIGINT) FROM oa_tags g"
+    " JOIN oa_runs r ON r.number = g.run JOIN oa_invocations i ON i.number = r.invocation"
+    " WHERE g.tag = $1"};
 
 /* The fields of a record that tags are made from. */
 static const char *const FIELDS[] = {"status",   "session_id", "graph",
@@ -153,4 +157,10 @@ bool oa__sql_filter_tags(const oa_run_filter *filter, int64_t tags[2]) {
     if (count == 1)
         tags[1] = tags[0];
     return count > 0;
+}
+
+oa_status oa__sql_digest_runs(void *data, const char *label, const char *text, oa_value **out,
+                              oa_error **err) {
+    return oa__sql_read(data, &DIGEST, oa_value_pack("[I]", tag_of("labels", label, text)), out,
+                        err);
 }

@@ -5,7 +5,7 @@ import threading
 import servers
 import stored
 import support
-from batches import ASKING, OUT, BatchTest, shout, text_of
+from batches import ASKING, OUT, PRICE, BatchTest, shout, text_of
 
 VARIABLE = ASKING.replace('"${URL}", model: fake', '"${URL:-}", model: "${MODEL:-fake}"')
 PROMPTED = ASKING.replace('user: "{{ text }}"', "prompt: {name: 'NAME', variables: "
@@ -46,6 +46,50 @@ class FinishedOutput(BatchTest):
         self.oa("resume", support.FILE, run_id)
         repeat()
         self.assertEqual(column("reply"), ["A", "B", "", "C"])
+
+    def test_a_repeat_says_the_same_of_rows_that_it_does_not_read(self):
+        self.serve(lambda body: servers.failure(400) if "bad" in text_of(body) else shout(body),
+                   PRICE)
+        self.write("rows.csv", "text,x\na,1\nbad,2\n,3\nb,4\n,5\nbad too,6\n,7\n")
+        first = self.batch(status=1).err
+        inode = (self.folder / OUT).stat().st_ino
+        again = self.batch(status=1).err
+        self.assertEqual((self.folder / OUT).stat().st_ino, inode)
+        self.assertEqual(again[again.index("7 rows:"):], first[first.index("7 rows:"):])
+        self.assertRegex(again, r"Spent 2.00.*\n +2 provider_invalid_request, first in row 2.*\n"
+                                r" +3 invalid_row, first in row 3")
+        self.answer(shout)
+        self.assertIn("4 completed", self.batch("--retry-failed", status=1).err)
+
+    def test_it_loses_an_erased_row(self):
+        self.serve()
+        self.texts("a", "b")
+        self.batch()
+        self.oa("erase", "--run", self.lines()[0]["run_id"])
+        for _ in range(2):
+            self.assertIn("was erased", self.batch(status=1).err)
+            self.assertEqual(self.replies(), [None, "B"])
+
+    def test_it_follows_the_layout_and_the_name(self):
+        self.serve()
+        self.texts("a")
+        self.batch(output="out.csv")
+        self.batch("--no-bom", output="out.csv")
+        self.assertTrue((self.folder / "out.csv").read_text().startswith('"text","reply"'))
+        (self.folder / "out.csv").rename(self.folder / "out.tsv")
+        self.batch("--no-bom", output="out.tsv")
+        self.assertTrue((self.folder / "out.tsv").read_text().startswith("text\treply"))
+
+    def test_it_follows_what_is_wrong_with_a_rows_file(self):
+        self.pipeline("state: {text: file}", "entry: a", "nodes: {a: {set: {}}}")
+        self.texts("letter")
+        self.batch(status=1)
+        missing, = self.lines()
+        (self.folder / "letter").mkdir()
+        result = self.batch(status=1)
+        folder, = self.lines()
+        self.assertNotEqual(folder["error"], missing["error"])
+        self.assertIn(folder["error"]["message"], result.err)
 
 
 class Changes(BatchTest):

@@ -18,6 +18,10 @@ struct oa_store {
                             const oa_value *documents, oa_error **err);
     /* oa__store_put_each() in one commit. NULL unless the store is SQL. */
     oa_status (*put_each)(void *data, const char *collection, const oa_value *puts, oa_error **err);
+    /* Gives a value that changes when a run with this label comes, goes, is resumed or changes its
+     * status, and reads none of them. NULL unless the store is SQL. */
+    oa_status (*digest_runs)(void *data, const char *label, const char *text, oa_value **out,
+                             oa_error **err);
     char *file; /* the absolute path of a store that is one file, or NULL */
     uint32_t fan_out_flush_every;
     pthread_mutex_t mutex;
