@@ -58,6 +58,46 @@ void require_round_trip(const oa_value *value) {
     REQUIRE(oa_value_equal(value, again));
 }
 
+oa_value *text_of(fuzz_input input) {
+    oa_value *text = oa_value_new_text(input.bytes, input.length);
+    REQUIRE(text != NULL);
+    return text;
+}
+
+static void remove_item(oa_value **value, size_t index) {
+    if (oa_value_kind(*value) == OA_KIND_MAP) {
+        OA_AUTO(oa_value) key = oa_value_ref(oa_value_key_at(*value, index));
+        REQUIRE(oa_value_remove(value, oa_value_string(key), ERR) == OA_OK);
+        return;
+    }
+    OA_AUTO(oa_value) rest = oa_value_ref(*value);
+    REQUIRE(!oa_value_slice(&rest, index + 1, oa_value_count(rest), ERR) &&
+            !oa_value_slice(value, 0, index, ERR) && !oa_value_extend(value, rest, ERR));
+}
+
+static void edit(oa_value **value, fuzz_input path, const oa_value *replacement) {
+    size_t index = (uint8_t)(*path.bytes - '0') % oa_value_count(*value);
+    OA_AUTO(oa_value) item = oa_value_ref(oa_value_at(*value, index));
+    if (path.length > 1 && oa_value_at(item, 0)) {
+        edit(&item, (fuzz_input){path.bytes + 1, path.length - 1}, replacement);
+        replacement = item;
+    }
+    if (replacement)
+        accepted(oa_value_set_at(value, index, replacement, ERR));
+    else
+        remove_item(value, index);
+}
+
+void apply_edits(oa_value **value, fuzz_input lines) {
+    while (lines.length && oa_value_at(*value, 0)) {
+        fuzz_input line = take_line(&lines);
+        fuzz_input path = take_until(&line, '=');
+        OA_AUTO(oa_value) replacement = parse_json(line);
+        if (path.length)
+            edit(value, path, replacement);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
     fuzz((fuzz_input){(const char *)bytes, length});
     return 0;

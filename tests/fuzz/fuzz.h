@@ -31,5 +31,19 @@ size_t digit_at(fuzz_input line, size_t place);
 oa_value *parse_json(fuzz_input input);
 /* Whatever can be made must come back the same from JSON. */
 void require_round_trip(const oa_value *value);
+/* Its bytes as a string, which has U+FFFD for each that is not UTF-8. */
+oa_value *text_of(fuzz_input input);
+/* Changes a deep value with a few bytes. Each line is `PATH=JSON`, and each byte of the path
+ * chooses an item by its index, counted from '0'. What is not JSON removes the item. */
+void apply_edits(oa_value **value, fuzz_input lines);
+
+/* Files (files.c), in a folder that lasts as long as the process. A path lasts until the next call.
+ */
+
+const char *write_file(const char *name, fuzz_input contents);
+/* A zip archive of the named parts, which the input has with a form feed between each and the next.
+ * A fuzzer cannot guess an archive's checksums. An input that begins with "PK" is written as it is.
+ */
+const char *write_archive(const char *name, const char *const *part_names, fuzz_input parts);
 
 #endif

@@ -3,29 +3,22 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-static char folder[] = "/tmp/oa-fuzz-XXXXXX";
-static char path[sizeof folder + sizeof "/p.yaml"];
-
-static void remove_folder(void) {
-    unlink(path);
-    rmdir(folder);
-}
 
 /* The file sees a folder and an environment of its own. */
 static void prepare(void) {
-    REQUIRE(mkdtemp(folder) != NULL && atexit(remove_folder) == 0);
-    snprintf(path, sizeof path, "%s/p.yaml", folder);
+    static const char part[] = "{\"type\": \"object\"}";
+    static const char common[] = "models: {shared: {replies: [hello]}}";
+    write_file("part.json", (fuzz_input){part, sizeof part - 1});
+    write_file("common.yaml", (fuzz_input){common, sizeof common - 1});
     REQUIRE(clearenv() == 0 && setenv("N", "2", 1) == 0 &&
             setenv("LANGFUSE_PUBLIC_KEY", "p", 1) == 0 &&
             setenv("LANGFUSE_SECRET_KEY", "s", 1) == 0);
 }
 
-/* `replies` is the one key whose file is read at loading. */
+/* Many keys name a file that is read at loading, so no string may lead out of the folder. */
 static bool names_outside_file(const oa_value *value) {
-    const char *replies = oa_value_string(oa_value_get(value, "replies"));
-    if (replies && strpbrk(replies, "/$"))
+    const char *text = oa_value_string(value);
+    if (text && (*text == '/' || strstr(text, "..") || (strchr(text, '$') && strpbrk(text, "/."))))
         return true;
     for (size_t i = 0; oa_value_at(value, i); i++)
         if (names_outside_file(oa_value_at(value, i)))
@@ -40,11 +33,11 @@ void fuzz(fuzz_input input) {
     require_round_trip(document);
     if (!oa_value_get(document, "nodes") || names_outside_file(document))
         return;
-    if (!*path)
+    static bool is_prepared;
+    if (!is_prepared)
         prepare();
-    unlink(path);
-    FILE *file = fopen(path, "wb");
-    REQUIRE(file && fwrite(input.bytes, 1, input.length, file) == input.length && !fclose(file));
+    is_prepared = true;
+    const char *path = write_file("p.yaml", input);
 
     OA_AUTO(oa_store) store = NULL;
     OA_AUTO(oa_pipeline) pipeline = NULL;
