@@ -11,7 +11,6 @@
 #include <assert.h>
 #include <errno.h>
 #include <linux/futex.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <sys/syscall.h>
@@ -24,10 +23,11 @@ enum {
     LATCH_NUDGED = 4
 };
 
+/* The bits of the waiters' lock. */
 enum {
-    UNLOCKED,
-    LOCKED,
-    CONTENDED
+    LOCKED = 1,
+    CONTENDED = 2,
+    WAKES_DUE = 4 /* a token has been cancelled, and the holder must wake its waiters */
 };
 
 /* A thread that a cancellation must wake: through its latch, or else through its eventfd. */
@@ -51,40 +51,59 @@ static void futex_wake(atomic_uint *word) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-static void lock_waiters(sigset_t *old_mask) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, old_mask);
-    unsigned expected = UNLOCKED;
-    if (atomic_compare_exchange_strong(&waiters_lock, &expected, LOCKED))
-        return;
-    while (atomic_exchange(&waiters_lock, CONTENDED) != UNLOCKED)
-        futex_wait(&waiters_lock, CONTENDED, OA__NO_DEADLINE);
+static bool is_requested(const oa_cancel *cancel) {
+    while (cancel && !atomic_load(&cancel->requested))
+        cancel = cancel->parent;
+    return cancel != NULL;
 }
 
-static void unlock_waiters(const sigset_t *old_mask) {
-    if (atomic_exchange(&waiters_lock, UNLOCKED) == CONTENDED)
+static void wake(const waiter *sleeper) {
+    if (!sleeper->latch)
+        eventfd_write(sleeper->event_fd, 1);
+    else if (!(atomic_fetch_or(&sleeper->latch->state, LATCH_NUDGED) & LATCH_NUDGED))
+        futex_wake(&sleeper->latch->state);
+}
+
+static void lock_waiters(void) {
+    if (!(atomic_fetch_or(&waiters_lock, LOCKED) & LOCKED))
+        return;
+    for (unsigned state; (state = atomic_fetch_or(&waiters_lock, LOCKED | CONTENDED)) & LOCKED;)
+        futex_wait(&waiters_lock, state | CONTENDED, OA__NO_DEADLINE);
+}
+
+static void wake_cancelled(void) {
+    for (const waiter *each = LIST_FIRST(&waiters); each; each = LIST_NEXT(each, link))
+        if (is_requested(each->cancel))
+            wake(each);
+}
+
+static void unlock_waiters(void) {
+    unsigned state = 0;
+    do {
+        state = atomic_fetch_and(&waiters_lock, ~(unsigned)WAKES_DUE);
+        if (state & WAKES_DUE)
+            wake_cancelled();
+        state &= ~(unsigned)WAKES_DUE;
+    } while (!atomic_compare_exchange_strong(&waiters_lock, &state, 0));
+    if (state & CONTENDED)
         futex_wake(&waiters_lock);
-    pthread_sigmask(SIG_SETMASK, old_mask, NULL);
 }
 
 /* A waiter is listed before it last looks at its token, so it cannot miss a request. */
 static void enlist(waiter *self) {
     if (!self->cancel)
         return;
-    sigset_t mask;
-    lock_waiters(&mask);
+    lock_waiters();
     LIST_INSERT_HEAD(&waiters, self, link);
-    unlock_waiters(&mask);
+    unlock_waiters();
 }
 
 static void delist(waiter *self) {
     if (!self->cancel)
         return;
-    sigset_t mask;
-    lock_waiters(&mask);
+    lock_waiters();
     LIST_REMOVE(self, link);
-    unlock_waiters(&mask);
+    unlock_waiters();
 }
 
 static uint64_t earlier_deadline(const oa_cancel *cancel, uint64_t deadline_ns) {
@@ -108,29 +127,13 @@ void oa_cancel_free(oa_cancel *cancel) {
     oa__free(cancel);
 }
 
-static bool is_requested(const oa_cancel *cancel) {
-    while (cancel && !atomic_load(&cancel->requested))
-        cancel = cancel->parent;
-    return cancel != NULL;
-}
-
-static void wake(const waiter *sleeper) {
-    if (!sleeper->latch)
-        eventfd_write(sleeper->event_fd, 1);
-    else if (!(atomic_fetch_or(&sleeper->latch->state, LATCH_NUDGED) & LATCH_NUDGED))
-        futex_wake(&sleeper->latch->state);
-}
-
 void oa_cancel_request(oa_cancel *cancel) {
     if (!cancel || atomic_exchange(&cancel->requested, true))
         return;
     int interrupted_errno = errno;
-    sigset_t mask;
-    lock_waiters(&mask);
-    for (const waiter *each = LIST_FIRST(&waiters); each; each = LIST_NEXT(each, link))
-        if (is_requested(each->cancel))
-            wake(each);
-    unlock_waiters(&mask);
+    /* The holder may be the very thread that a signal interrupted, so it is left the work. */
+    if (!(atomic_fetch_or(&waiters_lock, LOCKED | WAKES_DUE) & LOCKED))
+        unlock_waiters();
     errno = interrupted_errno;
 }
 

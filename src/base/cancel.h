@@ -1,7 +1,7 @@
 /* Cancel tokens, and the waits that they end.
  *
  * A token only points at its parent, so making one costs nothing and it can live on the stack.
- * Waiters are listed in one place, under a lock that is held only with signals blocked. That is
+ * Waiters are listed in one place, under a lock that a cancellation never waits for. That is
  * what lets a signal handler cancel a token and wake them. */
 #ifndef OA_BASE_CANCEL_H
 #define OA_BASE_CANCEL_H

@@ -95,6 +95,31 @@ static void tasks_all_run_at_once_and_one_request_wakes_them(void **state) {
     }
 }
 
+static void wait_again_and_again(void *argument) {
+    sleeper *self = argument;
+    while (oa__latch_wait(&(oa__latch){0}, &self->token, 0, NULL) == OA_ERR_TIMEOUT)
+        continue;
+    oa__latch_open(&self->finished);
+}
+
+/* The other thread mostly holds the waiters' lock, and is then left to wake the sleeper. */
+static void a_request_wakes_its_waiter_while_another_comes_and_goes(void **state) {
+    sleeper busy = {0};
+    oa__cancel_init(&busy.token, NULL, OA__NO_DEADLINE);
+    assert_ok(oa__thread_run(wait_again_and_again, &busy, ERR));
+    for (int round = 0; round < 100; round++) {
+        sleeper one = {0};
+        oa__cancel_init(&one.token, NULL, OA__NO_DEADLINE);
+        assert_ok(oa__thread_run(sleep_until_cancelled, &one, ERR));
+        assert_ok(oa__latch_wait(&one.started, NULL, OA__NO_DEADLINE, ERR));
+        oa_cancel_request(&one.token);
+        assert_ok(oa__latch_wait(&one.finished, NULL, OA__NO_DEADLINE, ERR));
+        assert_int_equal(one.status, OA_ERR_CANCELLED);
+    }
+    oa_cancel_request(&busy.token);
+    assert_ok(oa__latch_wait(&busy.finished, NULL, OA__NO_DEADLINE, ERR));
+}
+
 static void polling_reports_what_is_ready(void **state) {
     OA_AUTO(oa_cancel) token = oa_cancel_new(NULL, OA_UNLIMITED);
     int ends[2];
@@ -140,6 +165,8 @@ int main(void) {
     return RUN_TESTS(
         TEST(cancelling_reaches_down_but_not_up), TEST(a_child_keeps_the_earlier_deadline),
         TEST(a_wait_has_a_deadline_of_its_own), TEST(a_signal_handler_may_cancel_at_any_moment),
-        TEST(tasks_all_run_at_once_and_one_request_wakes_them), TEST(polling_reports_what_is_ready),
+        TEST(tasks_all_run_at_once_and_one_request_wakes_them),
+        TEST(a_request_wakes_its_waiter_while_another_comes_and_goes),
+        TEST(polling_reports_what_is_ready),
         TEST(our_threads_have_a_full_stack_and_leave_signals_to_the_host));
 }
