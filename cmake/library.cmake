@@ -56,6 +56,12 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AN
   set(whole ${PROJECT_BINARY_DIR}/openarmature.o)
   separate_arguments(flags UNIX_COMMAND "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_RELEASE}")
   target_compile_options(openarmature_objects PRIVATE -flto)
+  # GCC zeroes a struct of over 80 bytes with `rep stos`, whose start-up was a fifth of a step.
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mstringop-strategy=libcall OA_HAS_STRINGOP_STRATEGY)
+  if(OA_HAS_STRINGOP_STRATEGY)
+    target_compile_options(openarmature_objects PRIVATE -mstringop-strategy=libcall)
+  endif()
   # These two stay members of their own in the archive, so that tests/fuzz can stand in for them.
   set_source_files_properties(src/net/transfer.c src/base/process.c PROPERTIES COMPILE_OPTIONS -fno-lto)
   set(apart "src/net/transfer.c|src/base/process.c")

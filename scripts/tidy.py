@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "openarmature-c/tidy")
+ONLY_GCC = "-mstringop-strategy"
 
 
 def read_flags(build: Path) -> dict[str, list[str]]:
@@ -27,7 +28,8 @@ def read_flags(build: Path) -> dict[str, list[str]]:
     for entry in json.loads((build / "compile_commands.json").read_text("utf-8")):
         words = shlex.split(entry["command"])
         if not Path(entry["file"]).is_relative_to(build.resolve()):
-            flags[entry["file"]] = words[1:words.index("-o")]
+            flags[entry["file"]] = [word for word in words[1:words.index("-o")]
+                                    if not word.startswith(ONLY_GCC)]
     return flags
 
 
