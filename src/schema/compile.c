@@ -201,11 +201,9 @@ static oa_status add_rule(oa__schema_compiler *compiler, oa__subschema *subschem
     }
 }
 
-/* The key under which a schema gives a keyword. Tuples from generators of draft 7, such as zod's,
- * use a list of `items` and then `additionalItems`. */
-static const char *spelling(const oa_value *source, const char *keyword) {
-    if (oa_value_kind(oa_value_get(source, "items")) != OA_KIND_LIST)
-        return keyword;
+/* The key under which a tuple of draft 7, such as zod's, gives a keyword. It has a list of `items`
+ * and then `additionalItems`. */
+static const char *tuple_spelling(const char *keyword) {
     if (strcmp(keyword, "prefixItems") == 0)
         return "items";
     return strcmp(keyword, "items") == 0 ? "additionalItems" : keyword;
@@ -214,8 +212,9 @@ static const char *spelling(const oa_value *source, const char *keyword) {
 static oa_status add_rules(oa__schema_compiler *compiler, oa__subschema *subschema,
                            const oa__keyword *table) {
     size_t length = compiler->place.length;
+    bool is_tuple = oa_value_kind(oa_value_get(subschema->source, "items")) == OA_KIND_LIST;
     for (const oa__keyword *keyword = table; keyword->name; keyword++) {
-        const char *key = spelling(subschema->source, keyword->name);
+        const char *key = is_tuple ? tuple_spelling(keyword->name) : keyword->name;
         const oa_value *argument = oa_value_get(subschema->source, key);
         if (!argument)
             continue;
