@@ -38,31 +38,13 @@ static bool grow(oa__buffer *buffer, size_t more) {
     return true;
 }
 
-char *oa__buffer_extend(oa__buffer *buffer, size_t length) {
-    if (buffer->failed || (length >= buffer->capacity - buffer->length && !grow(buffer, length))) {
-        buffer->failed = true;
-        return NULL;
-    }
-    char *added = buffer->bytes + buffer->length;
-    buffer->length += length;
-    added[length] = '\0';
-    return added;
-}
-
-void oa__buffer_append(oa__buffer *buffer, const void *bytes, size_t length) {
-    char *added = length ? oa__buffer_extend(buffer, length) : NULL;
-    if (added)
-        memcpy(added, bytes, length);
+bool oa__buffer_grow(oa__buffer *buffer, size_t more) {
+    buffer->failed = !grow(buffer, more);
+    return !buffer->failed;
 }
 
 void oa__buffer_append_string(oa__buffer *buffer, const char *text) {
     oa__buffer_append(buffer, text, strlen(text));
-}
-
-void oa__buffer_append_byte(oa__buffer *buffer, char byte) {
-    char *added = oa__buffer_extend(buffer, 1);
-    if (added)
-        *added = byte;
 }
 
 void oa__buffer_vformat(oa__buffer *buffer, const char *format, va_list arguments) {

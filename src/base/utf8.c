@@ -31,8 +31,9 @@ static size_t invalid_length(const char *bytes, size_t length) {
     return count;
 }
 
-static bool are_ascii(const char *bytes, size_t words) {
+static inline bool are_ascii(const char *bytes, size_t words) {
     uint64_t all = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < words; i++) {
         uint64_t word = 0;
         memcpy(&word, bytes + i * sizeof word, sizeof word);
@@ -41,20 +42,26 @@ static bool are_ascii(const char *bytes, size_t words) {
     return (all & UINT64_C(0x8080808080808080)) == 0;
 }
 
-size_t oa__utf8_valid_length(const char *bytes, size_t length) {
+/* How many bytes from the start are ASCII. */
+static inline size_t ascii_length(const char *bytes, size_t length) {
     size_t at = 0;
     while (length - at >= 64 && are_ascii(bytes + at, 8))
         at += 64;
-    while (at < length) {
-        if (length - at >= 8 && are_ascii(bytes + at, 1)) {
-            at += 8;
-            continue;
-        }
-        size_t width =
-            (unsigned char)bytes[at] < 0x80 ? 1 : character_length(bytes + at, length - at);
-        if (!width)
-            break;
+    while (length - at >= 8 && are_ascii(bytes + at, 1))
+        at += 8;
+    if (length - at < 8 && length >= 8 && are_ascii(bytes + length - 8, 1))
+        return length;
+    while (at < length && (unsigned char)bytes[at] < 0x80)
+        at++;
+    return at;
+}
+
+size_t oa__utf8_valid_length(const char *bytes, size_t length) {
+    size_t at = ascii_length(bytes, length);
+    for (size_t width; at < length && (width = character_length(bytes + at, length - at));) {
         at += width;
+        if (at < length && (unsigned char)bytes[at] < 0x80)
+            at += ascii_length(bytes + at, length - at);
     }
     return at;
 }

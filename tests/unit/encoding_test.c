@@ -32,6 +32,22 @@ static void broken_utf8_is_replaced(void **state) {
                         "\uFFFD\uFFFD|\uFFFD\uFFFD\uFFFD|\uFFFD\uFFFD|\uFFFD\uFFFD|\uFFFD|é\uFFFD");
 }
 
+/* Text is read in words, of which the last overlaps the one before it. */
+static void a_broken_byte_is_found_at_any_place(void **state) {
+    char text[150];
+    for (size_t length = 1; length <= sizeof text; length++)
+        for (size_t at = 0; at < length; at++) {
+            memset(text, 'a', sizeof text);
+            if (at % 3 == 2) {
+                text[0] = '\xC3';
+                text[1] = '\xA9';
+            }
+            assert_int_equal(oa__utf8_valid_length(text, length), length);
+            text[at] = '\xFF';
+            assert_int_equal(oa__utf8_valid_length(text, length), at);
+        }
+}
+
 static void numbers_are_parsed_whole_or_not_at_all(void **state) {
     int64_t integer = 0;
     double number = 0;
@@ -135,11 +151,11 @@ static void backoff_covers_its_range_and_no_more(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(every_code_point_is_written_and_read), TEST(broken_utf8_is_replaced),
-                     TEST(numbers_are_parsed_whole_or_not_at_all),
-                     TEST(hex_base64_and_sha256_match_their_standards),
-                     TEST(a_file_is_read_whole_or_refused_by_name),
-                     TEST(uuids_are_version_4_and_differ_after_a_fork),
-                     TEST(id_bytes_do_not_repeat), TEST(unique_bytes_differ_after_a_fork),
-                     TEST(backoff_covers_its_range_and_no_more));
+    return RUN_TESTS(
+        TEST(every_code_point_is_written_and_read), TEST(broken_utf8_is_replaced),
+        TEST(a_broken_byte_is_found_at_any_place), TEST(numbers_are_parsed_whole_or_not_at_all),
+        TEST(hex_base64_and_sha256_match_their_standards),
+        TEST(a_file_is_read_whole_or_refused_by_name),
+        TEST(uuids_are_version_4_and_differ_after_a_fork), TEST(id_bytes_do_not_repeat),
+        TEST(unique_bytes_differ_after_a_fork), TEST(backoff_covers_its_range_and_no_more));
 }

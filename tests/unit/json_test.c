@@ -171,6 +171,20 @@ static void any_text_survives_as_a_key_and_a_value(void **state) {
     }
 }
 
+static void a_quote_is_escaped_at_any_place(void **state) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyz";
+    for (int before = 0; before < 20; before++)
+        for (int after = 0; after < 20; after++) {
+            char text[48];
+            char expected[48];
+            (void)snprintf(text, sizeof text, "%.*s\"%.*s", before, plain, after, plain);
+            (void)snprintf(expected, sizeof expected, "\"%.*s\\\"%.*s\"", before, plain, after,
+                           plain);
+            OA_AUTO(oa_value) value = oa_value_new_string(text);
+            assert_written(value, 0, expected);
+        }
+}
+
 static void printing_reports_a_failed_write(void **state) {
     char room[4];
     FILE *stream = fmemopen(room, sizeof room, "w");
@@ -186,5 +200,5 @@ int main(void) {
         TEST(mistakes_are_named_and_placed), TEST(an_error_has_its_position_and_none_of_the_text),
         TEST(depth_and_size_are_limited), TEST(keys_can_be_sorted_and_lines_indented),
         TEST(any_float_survives), TEST(any_text_survives_as_a_key_and_a_value),
-        TEST(printing_reports_a_failed_write));
+        TEST(a_quote_is_escaped_at_any_place), TEST(printing_reports_a_failed_write));
 }

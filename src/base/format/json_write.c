@@ -33,6 +33,8 @@ static size_t plain_length(const char *text, size_t length) {
     size_t at = 0;
     while (length - at >= 8 && !any_needs_escape(text + at))
         at += 8;
+    if (length - at < 8 && length >= 8 && !any_needs_escape(text + length - 8))
+        return length;
     while (at < length && !needs_escape(text[at]))
         at++;
     return at;
@@ -109,8 +111,11 @@ static void write_container(oa__buffer *out, const oa_value *value, unsigned fla
             oa__buffer_append_byte(out, ',');
         break_line(out, flags, level + 1);
         if (is_map) {
-            write_value(out, oa_value_key_at(value, index), flags, level);
-            oa__buffer_append(out, ": ", flags & OA_JSON_INDENTED ? 2 : 1);
+            const oa_value *key = oa_value_key_at(value, index);
+            oa__json_write_string(out, oa_value_string(key), oa_value_count(key));
+            oa__buffer_append_byte(out, ':');
+            if (flags & OA_JSON_INDENTED)
+                oa__buffer_append_byte(out, ' ');
         }
         const oa_value *item = oa_value_at(value, index);
         if ((flags & OA__JSON_PROPERTIES_IN_ORDER) && oa_value_kind(item) == OA_KIND_MAP &&

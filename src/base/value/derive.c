@@ -138,8 +138,12 @@ oa_status oa_value_remove(oa_value **map, const char *key, oa_error **err) {
     if (!*map || index == OA__NOT_FOUND)
         return OA_OK;
     OA_AUTO(oa_value) rest = oa_value_new_map();
-    OA_TRY(add_range(&rest, *map, 0, index, err));
-    OA_TRY(add_range(&rest, *map, index + 1, (*map)->count, err));
+    for (size_t i = 0; i < (*map)->count; i++) {
+        if (i == index)
+            continue;
+        OA_AUTO(oa_value) item = oa__value_retain(oa__vector_at(*map, i));
+        OA_TRY(add_entry(&rest, oa_value_key_at(*map, i), &item, err));
+    }
     oa__value_assign(map, rest);
     return OA_OK;
 }

@@ -61,24 +61,29 @@ static oa__key_index *bucket_for(oa__key_index *node, uint32_t hash) {
 }
 
 static bool matches(const oa_value *candidate, const char *key, size_t length) {
-    return candidate->count == length && memcmp(oa__string_bytes(candidate), key, length) == 0;
+    const char *bytes = oa__string_bytes(candidate);
+    return candidate->count == length &&
+           (length == 0 || (bytes[0] == key[0] && memcmp(bytes, key, length) == 0));
+}
+
+static size_t find_indexed(const oa_value *keys, const char *key, size_t length) {
+    uint32_t hash = (uint32_t)oa__hash_bytes(key, length);
+    const oa__key_index *bucket = bucket_for(oa__as_vector(keys)->index, hash);
+    for (const entry *each = bucket->entries; each < bucket->entries + bucket->count; each++)
+        if (each->hash == hash && matches(oa__vector_at(keys, each->position), key, length))
+            return each->position;
+    return OA__NOT_FOUND;
 }
 
 size_t oa__keys_find(const oa_value *keys, const char *key, size_t length) {
     if (!keys)
         return OA__NOT_FOUND;
     const oa__vector *list = oa__as_vector(keys);
-    if (!list->index) {
-        for (size_t i = 0; i < keys->count; i++)
-            if (matches(list->slots[i], key, length))
-                return i;
-        return OA__NOT_FOUND;
-    }
-    uint32_t hash = (uint32_t)oa__hash_bytes(key, length);
-    const oa__key_index *bucket = bucket_for(list->index, hash);
-    for (const entry *each = bucket->entries; each < bucket->entries + bucket->count; each++)
-        if (each->hash == hash && matches(oa__vector_at(keys, each->position), key, length))
-            return each->position;
+    if (list->index)
+        return find_indexed(keys, key, length);
+    for (size_t i = 0; i < keys->count; i++)
+        if (matches(list->slots[i], key, length))
+            return i;
     return OA__NOT_FOUND;
 }
 

@@ -4,6 +4,7 @@
 #include "base/value/layout.h"
 
 #include <assert.h>
+#include <string.h>
 
 #define BITS 5
 #define WIDTH ((size_t)1 << BITS)
@@ -176,9 +177,12 @@ static bool make_room(oa_value **vector) {
     if (used == WIDTH)
         return spill(*vector);
     size_t capacity = used * 2 < WIDTH ? used * 2 + 1 : WIDTH;
-    oa_value *grown = oa__realloc(*vector, 1, bytes_for(capacity));
+    /* realloc() would take a lock, and pass over the blocks that malloc() keeps at hand. */
+    oa_value *grown = oa__alloc(bytes_for(capacity));
     if (!grown)
         return false;
+    memcpy((void *)grown, *vector, bytes_for(used));
+    oa__free(*vector);
     grown->capacity = (uint8_t)capacity;
     *vector = grown;
     return true;
