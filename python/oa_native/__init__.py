@@ -14,7 +14,7 @@ from ._batch import Batch, diff
 from ._builder import END, Builder
 from ._errors import Error
 from ._graph import Graph
-from ._native import ffi, lib
+from ._native import ffi as _ffi, lib as _lib
 from ._pipeline import Pipeline
 from ._run import Result
 from ._step import Step, check_cancelled, step, suspend
@@ -22,6 +22,6 @@ from ._stream import Event
 from ._tool import Tool
 from ._values import State
 
-__version__: str = ffi.string(lib.oa_version()).decode()
+__version__: str = _ffi.string(_lib.oa_version()).decode()
 __all__ = ["END", "Batch", "Builder", "Error", "Event", "Graph", "Pipeline", "Reducer", "Result",
            "State", "Step", "Tool", "check_cancelled", "diff", "step", "suspend"]

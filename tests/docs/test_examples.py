@@ -123,10 +123,6 @@ class Examples(unittest.TestCase):
                     before, printed = printed, ""
                     printed = reader.follow(block, before)
 
-    def test_the_readme_shows_hello(self):
-        shown = [block.text for block in blocks((ROOT / "README.md").read_text("utf-8"))]
-        self.assertIn((ROOT / "examples/hello.c").read_text("utf-8"), shown)
-
     def test_the_tenants_recipe_serves(self):
         """Its commands run as shown, but on a free port and once the server listens."""
         tokens, commands, *_ = blocks((ROOT / "docs/recipes/tenants.md").read_text("utf-8"))

@@ -329,6 +329,15 @@ class Tables(Case):
         with self.assertRaisesRegex(oa.Error, "with `allow_changes`, 1 of"):
             pipeline.batch([{"n": 3}], output)
 
+    def test_messages_name_options_as_keywords(self):
+        pipeline = self.pipeline(DOUBLE, functions={"double": double})
+        with self.assertRaisesRegex(oa.Error, "choose one with `columns`, under the key n$"):
+            pipeline.batch([{"other": 1}])
+        with self.assertRaisesRegex(oa.Error, '^`columns`: the pipeline has no field "--keep"'):
+            pipeline.batch([{"n": 1}], columns={"--keep": "n"})
+        with self.assertRaisesRegex(oa.Error, "^`no_wait` needs `provider_batch`$"):
+            pipeline.batch([{"n": 1}], no_wait=True)
+
     def test_a_batch_can_go_through_a_vendors_batch_api(self):
         with mock.patch.object(sys, "path", [*sys.path, str(ROOT / "tests/cli")]):
             from vendors import OpenAI
