@@ -113,10 +113,17 @@ static void tick(void *data) {
 }
 
 static oa_status run_jobs(local_run *self, oa_error **err) {
+    oa__spend *spend = self->batch->spend;
+    if (spend)
+        oa__spend_begin_blocks(spend);
     /* A thread may postpone its job after the others have found none and ended. */
     do
         OA_TRY(oa__worker_pool_run(&self->runner.concurrency, work, tick, self, err));
     while (oa_value_count(self->postponed) > 0 && may_go_on(self));
+    OA_AUTO(oa_error) error = NULL;
+    if (spend && !oa__is_store_outage(self->trouble) &&
+        oa__spend_end_blocks(spend, &error) != OA_OK)
+        note_trouble(self, error);
     report(self, true);
     return self->trouble ? oa__fail_again(err, self->trouble)
                          : oa__runner_save_pins(&self->runner, err);

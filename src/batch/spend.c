@@ -3,11 +3,13 @@
  * calls then reach it from any thread. */
 #include "batch/spend.h"
 
+#include "base/error.h"
 #include "base/memory.h"
+#include "base/thread.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <pthread.h>
+#include <sys/param.h>
 
 /* Counters are integers, of billionths of the currency. */
 #define UNITS 1e9
@@ -15,8 +17,20 @@
 enum {
     POLL_MS = 100,
     /* How long to wait, in all, for the calls of other processes to cost less than they hold. */
-    MAX_POLLS = 300
+    MAX_POLLS = 300,
+    /* A block pays for one more call with every so many that have settled, up to a limit. */
+    CALLS_PER_BLOCK_CALL = 64,
+    MAX_BLOCK_CALLS = 16,
+    /* None is taken once the budget has fewer than this many left. */
+    SPARE_BLOCKS = 64
 };
+
+/* What this process has added to a counter ahead of its calls. */
+typedef struct advance {
+    int64_t units;
+    double total; /* of what its calls have needed, which gives their mean */
+    bool is_growing;
+} advance;
 
 typedef struct spend_keys {
     char settled[OA__BATCH_KEY_SIZE];
@@ -33,6 +47,9 @@ struct oa__spend {
     uint64_t granted, settled, blind;
     double estimated, cost; /* of the calls that the next share is taken from */
     unsigned polls;
+    bool takes_blocks;
+    advance set_aside; /* of the counter `committed` */
+    advance prepaid;   /* of `settled` */
 };
 
 static spend_keys keys_of(const char *id, int64_t execution) {
@@ -65,14 +82,58 @@ static bool should_wait(oa__spend *self) {
     return waits;
 }
 
-static oa_status reserve(double amount, double limit, bool *granted, void *data, oa_error **err) {
-    oa__spend *self = data;
-    limit -= self->kept_back;
+static int64_t block_of(const oa__spend *self, const advance *ahead) {
+    uint64_t calls = MIN(self->settled / CALLS_PER_BLOCK_CALL, MAX_BLOCK_CALLS);
+    if (!self->takes_blocks || calls == 0)
+        return 0;
+    double mean = ahead->total / (double)self->settled;
+    return in_units(fmin(mean * (double)calls, OA_BATCH_MAX_BUDGET / SPARE_BLOCKS));
+}
+
+/* Covers as much of the units as it can, and gives the rest, which is to be added to the counter. A
+ * refund, which is negative, is kept as far as two blocks hold it. */
+static int64_t draw(oa__spend *self, advance *ahead, int64_t units) {
+    OA__LOCKED(&self->mutex);
+    int64_t left = ahead->units - units;
+    int64_t most = MAX(ahead->units, 2 * block_of(self, ahead));
+    ahead->units = left < 0 ? 0 : MIN(left, most);
+    return ahead->units - left;
+}
+
+/* Gives a block to add to the counter, or 0 if there is none or another thread is adding one. */
+static int64_t begin_block(oa__spend *self, advance *ahead) {
+    OA__LOCKED(&self->mutex);
+    int64_t block = ahead->is_growing ? 0 : block_of(self, ahead);
+    ahead->is_growing |= block > 0;
+    return block;
+}
+
+/* Adds the units to a counter, and a block too if that stays well below the ceiling. Calls draw on
+ * the block only once it is stored. */
+static oa_status add_with_block(oa__spend *self, advance *ahead, const char *key, int64_t units,
+                                int64_t ceiling, oa_error **err) {
+    int64_t block = begin_block(self, ahead);
+    if (block > 0) {
+        OA_AUTO(oa_error) failure = NULL;
+        oa_status status = oa_store_add(self->store, OA__BATCH_PARTS, key, units + block,
+                                        ceiling - SPARE_BLOCKS * block, NULL, &failure);
+        OA__LOCKED(&self->mutex);
+        ahead->is_growing = false;
+        ahead->units += status == OA_OK ? block : 0;
+        if (status != OA_ERR_LIMIT)
+            return oa__fail_again(err, failure);
+        self->takes_blocks = false;
+    }
+    return oa_store_add(self->store, OA__BATCH_PARTS, key, units, ceiling, NULL, err);
+}
+
+/* `lacking` is the part of the amount that was not set aside already. */
+static oa_status wait_for_room(oa__spend *self, double amount, int64_t lacking, double limit,
+                               bool *granted, oa_error **err) {
     for (;;) {
-        oa_status status = oa_store_add(self->store, OA__BATCH_PARTS, self->keys.committed,
-                                        in_units(amount), in_units(limit), NULL, err);
-        if (status == OA_OK)
-            break;
+        oa_status status = add_with_block(self, &self->set_aside, self->keys.committed, lacking,
+                                          in_units(limit), err);
+        *granted = status == OA_OK;
         if (status != OA_ERR_LIMIT)
             return status;
         double settled = 0;
@@ -84,12 +145,23 @@ static oa_status reserve(double amount, double limit, bool *granted, void *data,
             return OA_OK;
         OA_TRY(oa_cancel_sleep(self->cancel, POLL_MS, err));
     }
-    pthread_mutex_lock(&self->mutex);
-    self->granted++;
-    self->polls = 0;
-    pthread_mutex_unlock(&self->mutex);
-    *granted = true;
-    return OA_OK;
+}
+
+static oa_status reserve(double amount, double limit, bool *granted, void *data, oa_error **err) {
+    oa__spend *self = data;
+    int64_t lacking = draw(self, &self->set_aside, in_units(amount));
+    *granted = lacking == 0;
+    oa_status status =
+        *granted ? OA_OK
+                 : wait_for_room(self, amount, lacking, limit - self->kept_back, granted, err);
+    OA__LOCKED(&self->mutex);
+    if (*granted) {
+        self->granted++;
+        self->polls = 0;
+    } else {
+        self->set_aside.units += in_units(amount) - lacking;
+    }
+    return status;
 }
 
 /* The share is that of the calls since it was last saved, which is ever more rarely. It leaves out
@@ -101,6 +173,8 @@ static oa_status learn(oa__spend *self, double reserved, double cost, oa_error *
         self->blind = self->granted;
     uint64_t calls = self->settled > self->blind ? self->settled - self->blind : 0;
     bool is_due = (calls & (calls - 1)) == 0;
+    self->set_aside.total += reserved;
+    self->prepaid.total += cost;
     self->estimated += reserved;
     self->cost += cost;
     double share = self->cost > 0 && self->estimated > 0 ? self->cost / self->estimated : 1;
@@ -114,19 +188,37 @@ static oa_status learn(oa__spend *self, double reserved, double cost, oa_error *
     return oa__document_put(self->store, OA__BATCH_PARTS, self->keys.share, number, err);
 }
 
-static oa_status replace_estimate(const oa__spend *self, double reserved, double cost,
-                                  oa_error **err) {
-    OA_TRY(oa_store_add(self->store, OA__BATCH_PARTS, self->keys.settled, in_units(cost), INT64_MAX,
-                        NULL, err));
-    return oa_store_add(self->store, OA__BATCH_PARTS, self->keys.committed,
-                        in_units(cost) - in_units(reserved), INT64_MAX, NULL, err);
+static oa_status adjust(const oa__spend *self, const char *key, int64_t units, oa_error **err) {
+    return units ? oa_store_add(self->store, OA__BATCH_PARTS, key, units, INT64_MAX, NULL, err)
+                 : OA_OK;
+}
+
+static oa_status replace_estimate(oa__spend *self, double reserved, double cost, oa_error **err) {
+    int64_t unpaid = draw(self, &self->prepaid, in_units(cost));
+    if (unpaid > 0)
+        OA_TRY(add_with_block(self, &self->prepaid, self->keys.settled, unpaid, INT64_MAX, err));
+    return adjust(self, self->keys.committed,
+                  draw(self, &self->set_aside, in_units(cost) - in_units(reserved)), err);
+}
+
+void oa__spend_begin_blocks(oa__spend *spend) {
+    spend->takes_blocks = true;
+}
+
+oa_status oa__spend_end_blocks(oa__spend *spend, oa_error **err) {
+    spend->takes_blocks = false;
+    int64_t prepaid = spend->prepaid.units;
+    int64_t set_aside = spend->set_aside.units;
+    spend->prepaid.units = spend->set_aside.units = 0;
+    OA_TRY(adjust(spend, spend->keys.settled, -prepaid, err));
+    return adjust(spend, spend->keys.committed, -set_aside, err);
 }
 
 void oa__spend_keep_back(oa__spend *spend, double amount) {
     spend->kept_back = amount;
 }
 
-oa_status oa__spend_charge(const oa__spend *spend, double cost, oa_error **err) {
+oa_status oa__spend_charge(oa__spend *spend, double cost, oa_error **err) {
     return replace_estimate(spend, 0, cost, err);
 }
 

@@ -18,10 +18,16 @@ OA_CHECKED oa_status oa__spend_new(double limit, oa__spend **spend, oa_budget **
 /* Call it before any model does. The store must outlive the calls. */
 void oa__spend_attach(oa__spend *spend, const oa__batch_record *saved, const oa_cancel *cancel);
 
+/* Between these, the counters are raised for several calls at once, ahead of them, so a kill can
+ * leave them a little too high but never too low. The second gives back what is left over. Call
+ * each while no call is under way. */
+void oa__spend_begin_blocks(oa__spend *spend);
+OA_CHECKED oa_status oa__spend_end_blocks(oa__spend *spend, oa_error **err);
+
 /* Makes this much unavailable to calls. Call it while none is under way. */
 void oa__spend_keep_back(oa__spend *spend, double amount);
 /* Counts a cost for which nothing was reserved. */
-OA_CHECKED oa_status oa__spend_charge(const oa__spend *spend, double cost, oa_error **err);
+OA_CHECKED oa_status oa__spend_charge(oa__spend *spend, double cost, oa_error **err);
 
 /* What the batch has spent, and at least `recorded`, the cost in its runs. A call that an earlier
  * execution left in flight may have been billed, and counts as what such calls usually cost. */
