@@ -123,8 +123,9 @@ static void settle(oa_status status) {
 
 static oa_store *store;
 static oa_pipeline *pipeline;
-/* Of a real run: its saves up to each of its suspensions, its recording, and an evaluation. */
-static oa_value *real_saves, *real_lines, *real_evaluation;
+/* Of a real run: its saves up to each of its suspensions, the first wait of each, its recording,
+ * and an evaluation. */
+static oa_value *real_saves, *real_waits, *real_lines, *real_evaluation;
 
 static oa_pipeline *load_pipeline(oa_recording *recording) {
     oa_pipeline *loaded = NULL;
@@ -184,7 +185,8 @@ static void prepare(void) {
     pipeline = load_pipeline(NULL);
     REQUIRE(recorded && pipeline);
     for (oa_value *wait = start(recorded, LITERAL(greeting)); wait; answer(recorded, &wait))
-        REQUIRE(oa_value_append(&real_saves, saves, ERR) == OA_OK);
+        REQUIRE(!oa_value_append(&real_saves, saves, ERR) &&
+                !oa_value_append(&real_waits, wait, ERR));
     REQUIRE(oa__field_is(record_at(oa_value_count(saves) - 1), "status", "completed"));
     REQUIRE(oa_value_count(real_saves) == 4 && !oa_recording_save(recording, ERR) &&
             !oa__recording_read(oa_value_string(path), &real_lines, ERR));
@@ -218,11 +220,7 @@ static void read_fork_and_resume(fuzz_input edits, size_t choice) {
     OA_AUTO(oa_value) history = NULL;
     OA_AUTO(oa_value) as_case = NULL;
     OA_AUTO(oa_value) edited = oa_value_ref(oa_value_at(real_saves, choice % 4));
-    oa__value_assign(&saves, edited);
-    REQUIRE(oa_history_load(store, "r", &history, ERR) == OA_OK);
-    OA_AUTO(oa_value) wait =
-        oa_value_ref(oa_value_get(oa_value_get(history, "signal"), "signal_id"));
-    oa_value_free(OA_MOVE(history));
+    OA_AUTO(oa_value) wait = oa_value_ref(oa_value_at(real_waits, choice % 4));
     apply_edits(&edited, edits);
     is_edited = true;
     oa__value_assign(&saves, edited);

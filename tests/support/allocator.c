@@ -20,6 +20,7 @@ static atomic_size_t total_bytes;
 static atomic_size_t first_fault;
 static atomic_size_t last_fault;
 static atomic_size_t attempts;
+static size_t planned_first_fault;
 static _Thread_local int pauses;
 
 static bool should_fail(void) {
@@ -82,14 +83,19 @@ void end_allocation_faults(void) {
     atomic_store(&first_fault, 0);
 }
 
+void restart_allocation_faults(void) {
+    atomic_store(&attempts, 0);
+    atomic_store(&first_fault, planned_first_fault);
+}
+
 /* Whether the run got as far as its fault. */
 static bool run_with_fault(scenario_fn scenario, void *data, size_t first, bool lasting) {
     const char *mode = lasting ? " and all after it" : "";
     forget_error();
     size_t before = live_allocations();
-    atomic_store(&attempts, 0);
     atomic_store(&last_fault, lasting ? SIZE_MAX : first);
-    atomic_store(&first_fault, first);
+    planned_first_fault = first;
+    restart_allocation_faults();
     oa_error *error = NULL;
     oa_status status = scenario(data, &error);
     bool fired = atomic_load(&attempts) >= first;

@@ -90,6 +90,8 @@ void pause_allocation_faults(void);
 void resume_allocation_faults(void);
 /* Lets every thread's allocations succeed for the rest of this run of the scenario. */
 void end_allocation_faults(void);
+/* Undoes that, and counts from here. It follows a set-up that may use other threads. */
+void restart_allocation_faults(void);
 
 /* Files (temp.c). The folder is new for each test, and removed after it with all that it holds. The
  * paths last as long. */
