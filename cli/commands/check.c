@@ -35,7 +35,7 @@ static oa_status print_finding(const oa_value *finding, void *data, oa_error **e
 static oa_status check_store(const cli_arguments *arguments, const oa_pipeline *pipeline,
                              int *exit_status, oa_error **err) {
     OA_AUTO(oa_store) store = NULL;
-    OA_TRY(cli_open_existing_store(arguments, &store, err));
+    OA_TRY(cli_open_store_unchanged(arguments, &store, err));
     tallies all = {0};
     OA_TRY(oa_pipeline_check_store(pipeline, store, print_finding, &all, err));
     printf("%zu of %zu paused runs can resume.\n", all.runs.fit, all.runs.seen);

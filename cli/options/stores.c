@@ -54,7 +54,8 @@ static oa_status open_existing(const cli_arguments *arguments, oa_switch upgrade
 }
 
 oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out, oa_error **err) {
-    return open_existing(arguments, OA_ON, out, err);
+    return cli_value(arguments, "dry-run") ? cli_open_store_unchanged(arguments, out, err)
+                                           : open_existing(arguments, OA_ON, out, err);
 }
 
 oa_status cli_open_store_unchanged(const cli_arguments *arguments, oa_store **out, oa_error **err) {

@@ -17,7 +17,8 @@ const char *cli_store_file(const cli_arguments *arguments);
 /* The store in words that hold no password. NULL for "none". */
 const char *cli_store_name(const cli_arguments *arguments);
 
-/* Opens a store that exists, and makes none. The default one may be missing, and is then NULL. */
+/* Opens a store that exists, and makes none. The default one may be missing, and is then NULL.
+ * A dry run does not upgrade it. */
 OA_CHECKED oa_status cli_open_existing_store(const cli_arguments *arguments, oa_store **out,
                                              oa_error **err);
 

@@ -167,6 +167,16 @@ class CannedReplies(Project):
         self.assertEqual((self.replies(), self.asked()), (["A", "B", "C"], ["a", "c"]))
         self.batch()
 
+    def test_a_check_or_a_dry_run_does_not_upgrade_their_store(self):
+        self.load_batch()
+        before = self.dump()
+        for words in (("check", support.FILE, "--store", ".oa/store.db"),
+                      self.command("--dry-run"),
+                      ("run", support.FILE, "--dry-run", "--session", "chat"),
+                      ("fork", support.FILE, "a-run", "--from", "ask", "--dry-run")):
+            self.assertIn("`oa runs` upgrades it", self.oa(*words, status=2).err)
+        self.assertEqual(self.dump(), before)
+
     def test_they_are_marked_meanwhile(self):
         self.load_batch()
         del self.env["URL"]
