@@ -203,7 +203,7 @@ oa_status oa__sql_list(void *data, const oa_run_filter *filter, oa_summary_fn vi
 
 oa_status oa__sql_put(void *data, const char *collection, const oa_value *documents,
                       const char *run_id, oa_error **err);
-oa_status oa__sql_put_each(void *data, const char *collection, const oa_value *puts,
+oa_status oa__sql_put_json(void *data, const char *collection, const oa_value *puts,
                            oa_error **err);
 /* The halves of a put: one encodes, and the other writes within a transaction. */
 oa_status oa__sql_plan_documents(const oa__sql_store *store, const char *collection,

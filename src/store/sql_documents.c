@@ -3,6 +3,7 @@
 #include "store/sql.h"
 
 #include "base/error.h"
+#include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "store/rules.h"
@@ -66,18 +67,27 @@ oa_status oa__sql_scan(void *data, const char *collection, const char *prefix, c
     return OA_OK;
 }
 
-/* Adds the parameters of PUT to a list of changes, or those of DELETE for a null document. */
+/* Adds the parameters of PUT to a list of changes. */
+static oa_status plan_put(const oa__sql_store *store, oa_value **changes, const char *collection,
+                          const char *key, const oa__buffer *json, const char *run_id,
+                          oa_error **err) {
+    OA__BODY(body);
+    OA_TRY(oa__body_from_lines(store, json, oa__body_seed(key), &body, err));
+    oa_value *row =
+        oa_value_pack("[s, s, I, v, s]", collection, key, body.checksum, body.blob, run_id);
+    return oa_value_append_take(changes, &row, err);
+}
+
+/* The same, or those of DELETE for a null document. */
 static oa_status plan(const oa__sql_store *store, oa_value **changes, const char *collection,
                       const char *key, const oa_value *document, const char *run_id,
                       oa_error **err) {
     if (oa_value_kind(document) == OA_KIND_NULL)
         return oa_value_append_take(changes, OA_TEMP(oa_value_pack("[s, s]", collection, key)),
                                     err);
-    OA__BODY(body);
-    OA_TRY(oa__body_encode(store, document, oa__body_seed(key), &body, err));
-    oa_value *row =
-        oa_value_pack("[s, s, I, v, s]", collection, key, body.checksum, body.blob, run_id);
-    return oa_value_append_take(changes, &row, err);
+    OA__BODY_BUFFER(json);
+    oa__json_write(&json, document, 0);
+    return plan_put(store, changes, collection, key, &json, run_id, err);
 }
 
 oa_status oa__sql_plan_documents(const oa__sql_store *store, const char *collection,
@@ -126,12 +136,15 @@ oa_status oa__sql_put(void *data, const char *collection, const oa_value *docume
     return oa__fail_again(err, failure);
 }
 
-oa_status oa__sql_put_each(void *data, const char *collection, const oa_value *puts,
+oa_status oa__sql_put_json(void *data, const char *collection, const oa_value *puts,
                            oa_error **err) {
     OA_AUTO(oa_value) changes = NULL;
-    for (size_t i = 0; i < oa_value_count(puts); i++)
-        OA_TRY(oa__sql_plan_documents(data, collection, oa__sql_cell(puts, i, 0),
-                                      oa_value_string(oa__sql_cell(puts, i, 1)), &changes, err));
+    for (size_t i = 0; i < oa_value_count(puts); i++) {
+        OA__BODY_BUFFER(json);
+        oa__buffer_append_string(&json, oa_value_string(oa__sql_cell(puts, i, 1)));
+        OA_TRY(plan_put(data, &changes, collection, oa_value_string(oa__sql_cell(puts, i, 0)),
+                        &json, oa_value_string(oa__sql_cell(puts, i, 2)), err));
+    }
     return oa__sql_write(data, oa__sql_apply_documents, changes, err);
 }
 

@@ -131,7 +131,7 @@ oa_status oa__sql_store_open(const oa__sql_driver *driver, void *connection, con
     OA_TRY(oa_store_new(&backend, options, &handle, err));
     handle->calls = &oa__sql_call_backend;
     handle->claim_with = oa__sql_claim_with;
-    handle->put_each = oa__sql_put_each;
+    handle->put_json = oa__sql_put_json;
     handle->digest_runs = oa__sql_digest_runs;
     handle->passages = &oa__sql_passage_backend;
     OA_TRY(oa__made(store->name, err));

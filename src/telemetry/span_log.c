@@ -12,14 +12,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "graph/durable/store_handle.h"
 #include "graph/events/event.h"
+#include "telemetry/span_json.h"
 
 #include <assert.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
 
@@ -36,20 +35,20 @@ enum {
 const oa_otel_options oa__span_log_options = {.disable_exception_message = OA_ON};
 
 typedef struct open_span {
-    uint64_t id, parent_id; /* the latter is 0 for the outermost invocation */
+    oa__span_start start;
     struct open_span *next_in_bucket;
     struct invocation *owner;
-    uint64_t start_ns;
-    int64_t index;
-    oa_scope_kind kind;
-    bool kept;
+    LIST_ENTRY(open_span) in_owner; /* while `is_unwritten` */
+    bool kept, is_unwritten;
     char name[];
 } open_span;
 
 typedef struct invocation {
-    TAILQ_ENTRY(invocation) in_queue; /* while it has `unwritten` */
+    TAILQ_ENTRY(invocation) in_queue; /* while some of its spans are unwritten */
     uint64_t due_ns;
-    oa_value *unwritten;
+    size_t unwritten;    /* how many are in the next two */
+    oa__buffer document; /* those that have ended, as JSON that lacks its last brace */
+    LIST_HEAD(, open_span) unended;
     uint64_t root_id;
     size_t open, kept, late_failures, left_out, documents;
     char run_id[];
@@ -67,7 +66,7 @@ struct oa__span_log {
     pthread_cond_t changed;
     bool closed, writing;
     bool is_idle;    /* the background task must be woken for what is ready */
-    oa_value *ready; /* a list for oa__store_put_each() */
+    oa_value *ready; /* a list for oa__store_put_json() */
     size_t ready_spans;
     open_span **buckets; /* a hash table of the open spans, whose ids are random */
     size_t bucket_count, open_count;
@@ -84,7 +83,7 @@ static uint64_t number_of(const uint8_t *span_id) {
 /* The link that leads to the open span with this id, or else the NULL that ends its bucket. */
 static open_span **link_to(oa__span_log *log, uint64_t id) {
     open_span **link = &log->buckets[id % log->bucket_count];
-    while (*link && (*link)->id != id)
+    while (*link && (*link)->start.id != id)
         link = &(*link)->next_in_bucket;
     return link;
 }
@@ -102,8 +101,8 @@ static void double_buckets(oa__span_log *log) {
     for (size_t i = 0; i < log->bucket_count; i++)
         for (open_span *span = log->buckets[i], *next; span; span = next) {
             next = span->next_in_bucket;
-            span->next_in_bucket = buckets[span->id % count];
-            buckets[span->id % count] = span;
+            span->next_in_bucket = buckets[span->start.id % count];
+            buckets[span->start.id % count] = span;
         }
     oa__free((void *)log->buckets);
     log->buckets = buckets;
@@ -111,128 +110,58 @@ static void double_buckets(oa__span_log *log) {
 }
 
 static void remove_span(oa__span_log *log, open_span *span) {
-    *link_to(log, span->id) = span->next_in_bucket;
+    *link_to(log, span->start.id) = span->next_in_bucket;
     log->open_count--;
     if (--span->owner->open == 0) {
-        oa_value_free(span->owner->unwritten);
+        oa__buffer_free(&span->owner->document);
         oa__free(span->owner);
     }
     oa__free(span);
 }
 
-/* What is stored. */
-
-static oa_status describe_start(const open_span *span, oa_value **out, oa_error **err) {
-    static const char *const kinds[] = {[OA_SCOPE_INVOCATION] = "invocation",
-                                        [OA_SCOPE_NODE] = "node",
-                                        [OA_SCOPE_SUBGRAPH] = "subgraph",
-                                        [OA_SCOPE_FAN_OUT] = "fan_out",
-                                        [OA_SCOPE_INSTANCE] = "instance",
-                                        [OA_SCOPE_BRANCHES] = "branches",
-                                        [OA_SCOPE_BRANCH] = "branch",
-                                        [OA_SCOPE_LLM] = "llm",
-                                        [OA_SCOPE_EMBEDDING] = "embedding",
-                                        [OA_SCOPE_RERANK] = "rerank",
-                                        [OA_SCOPE_TOOL] = "tool"};
-    char parent[2 * OA_SPAN_ID_BYTES + 1];
-    (void)snprintf(parent, sizeof parent, "%016" PRIx64, span->parent_id);
-    *out = oa_value_pack("{s:s?, s:s, s:s, s:I}", "parent", span->parent_id ? parent : NULL, "kind",
-                         span->kind < OA__COUNT(kinds) ? kinds[span->kind] : "node", "name",
-                         span->name, "start_ns", (int64_t)span->start_ns);
-    OA_TRY(oa__made(*out, err));
-    if (span->kind == OA_SCOPE_INSTANCE)
-        return oa_value_set_take(out, "index", OA_TEMP(oa_value_new_int(span->index)), err);
-    if (span->parent_id || !span->owner->left_out)
-        return OA_OK;
-    return oa_value_set_take(out, "left_out",
-                             OA_TEMP(oa_value_new_int((int64_t)span->owner->left_out)), err);
-}
-
-static oa_status describe_error(const oa_span *span, oa_value **out, oa_error **err) {
-    OA_AUTO(oa_value) exception = NULL;
-    if (span->event_count > 0)
-        OA_TRY(oa_attributes_describe(span->events->attributes, span->events->attribute_count,
-                                      &exception, err));
-    const char *type = oa_value_string(oa_value_get(exception, "exception.type"));
-    /* Nearly every failure of a node has that category, so there the type says more. */
-    bool specific = span->status_message && strcmp(span->status_message, "node_exception") != 0;
-    *out = oa_value_new_string(specific ? span->status_message : type ? type : "error");
-    return oa__made(*out, err);
-}
-
-static oa_status describe_end(const oa_span *span, oa_scope_kind kind, oa_value **record,
-                              oa_error **err) {
-    /* The tree and the run's record have these, and they would be half of a node's span. */
-    static const char *const repeated[] = {"openarmature.correlation_id", "openarmature.node.name",
-                                           "openarmature.node.namespace"};
-    OA_AUTO(oa_value) attributes = NULL;
-    OA_TRY(oa_attributes_describe(span->attributes, span->attribute_count, &attributes, err));
-    for (size_t i = 0; kind != OA_SCOPE_INVOCATION && i < OA__COUNT(repeated); i++)
-        OA_TRY(oa_value_remove(&attributes, repeated[i], err));
-    OA_AUTO(oa_value) error = NULL;
-    if (span->status == OA_SPAN_ERROR)
-        OA_TRY(describe_error(span, &error, err));
-    char trace_id[2 * OA_TRACE_ID_BYTES + 1];
-    oa__hex_encode(span->trace_id, OA_TRACE_ID_BYTES, trace_id);
-    OA_AUTO(oa_value) end = oa_value_pack(
-        "{s:s?, s:I, s:v?, s:v}", "trace_id", kind == OA_SCOPE_INVOCATION ? trace_id : NULL,
-        "end_ns", (int64_t)span->end_time_ns, "error", error, "attributes", attributes);
-    OA_TRY(oa__made(end, err));
-    return oa_value_extend(record, end, err);
-}
-
-/* @param ended NULL for a span that is still open. Most end before they are written, so until then
- * a null keeps the place of its record. */
-static oa_status note(oa__span_log *log, const open_span *span, const oa_span *ended,
-                      oa_error **err) {
-    OA_AUTO(oa_value) record = NULL;
-    if (ended) {
-        OA_TRY(describe_start(span, &record, err));
-        OA_TRY(describe_end(ended, span->kind, &record, err));
-    }
+/* The next document of the span's invocation is to have it. */
+static void note(oa__span_log *log, open_span *span) {
     invocation *owner = span->owner;
-    if (!owner->unwritten) {
-        OA_TRY(oa__made(owner->unwritten = oa_value_new_map(), err));
-        owner->due_ns = oa__deadline_after(MAX_WAIT_MS);
-        TAILQ_INSERT_TAIL(&log->waiting, owner, in_queue);
-    }
-    char id[2 * OA_SPAN_ID_BYTES + 1];
-    (void)snprintf(id, sizeof id, "%016" PRIx64, span->id);
-    return oa_value_set(&owner->unwritten, id, ended ? record : oa_value_new_null(), err);
+    if (span->is_unwritten)
+        return;
+    span->is_unwritten = true;
+    LIST_INSERT_HEAD(&owner->unended, span, in_owner);
+    if (owner->unwritten++ > 0)
+        return;
+    owner->due_ns = oa__deadline_after(MAX_WAIT_MS);
+    TAILQ_INSERT_TAIL(&log->waiting, owner, in_queue);
 }
 
-/* Replaces each null with the record of its span. The span is gone only if memory ran out as it
- * ended. */
-static oa_status describe_open_spans(oa__span_log *log, oa_value **records, oa_error **err) {
-    for (size_t i = oa_value_count(*records); i-- > 0;) {
-        if (oa_value_kind(oa_value_at(*records, i)) != OA_KIND_NULL)
-            continue;
-        OA_AUTO(oa_value) key = oa_value_ref(oa_value_key_at(*records, i));
-        const char *id = oa_value_string(key);
-        const open_span *span = find(log, strtoull(id, NULL, 16));
-        OA_AUTO(oa_value) record = NULL;
-        OA_TRY(span ? describe_start(span, &record, err) : oa__nomem(err));
-        OA_TRY(oa_value_set(records, id, record, err));
-    }
-    return OA_OK;
+/* Adds a span that has been noted to that document. `ended` is NULL if it is still open. */
+static void write_span(open_span *span, const oa_span *ended) {
+    oa__buffer *document = &span->owner->document;
+    span->is_unwritten = false;
+    LIST_REMOVE(span, in_owner);
+    oa__buffer_append_byte(document, document->length ? ',' : '{');
+    oa__span_write_json(document, &span->start, span->name,
+                        span->start.parent_id ? 0 : span->owner->left_out, ended);
 }
 
 /* Writing. A run's id has no space, so no other run's keys begin as its own do. */
 
 static void make_ready(oa__span_log *log, invocation *owner) {
+    while (!LIST_EMPTY(&owner->unended))
+        write_span(LIST_FIRST(&owner->unended), NULL);
+    oa__buffer_append_byte(&owner->document, '}');
     char key[2 * OA_STORE_MAX_KEY_BYTES];
     (void)snprintf(key, sizeof key, "%s %016" PRIx64 " %06zu", owner->run_id, owner->root_id,
                    owner->documents++);
-    TAILQ_REMOVE(&log->waiting, owner, in_queue);
-    OA_AUTO(oa_value) records = OA_MOVE(owner->unwritten);
-    size_t count = oa_value_count(records);
     OA_AUTO(oa_value) put = NULL;
-    if (describe_open_spans(log, &records, NULL) == OA_OK)
-        put = oa_value_pack("[{s:v}, s]", key, records, log->has_runs ? owner->run_id : NULL);
+    if (!owner->document.failed)
+        put = oa_value_pack("[s, s, s]", key, owner->document.bytes,
+                            log->has_runs ? owner->run_id : NULL);
     if (put && oa_value_append(&log->ready, put, NULL) == OA_OK)
-        log->ready_spans += count;
+        log->ready_spans += owner->unwritten;
     else
-        log->unstored += count;
+        log->unstored += owner->unwritten;
+    oa__buffer_free(&owner->document);
+    owner->unwritten = 0;
+    TAILQ_REMOVE(&log->waiting, owner, in_queue);
 }
 
 /* It lets go of the lock meanwhile. */
@@ -242,7 +171,7 @@ static void write_ready(oa__span_log *log) {
     log->ready_spans = 0;
     pthread_mutex_unlock(&log->mutex);
     OA_AUTO(oa_error) problem = NULL;
-    if (puts && oa__store_put_each(log->store, COLLECTION, puts, &problem) != OA_OK &&
+    if (puts && oa__store_put_json(log->store, COLLECTION, puts, &problem) != OA_OK &&
         atomic_fetch_add(&log->unstored, count) == 0)
         oa__log(OA_LOG_WARNING, "`oa trace` will lack some spans: %s", oa_error_summary(problem));
     oa_value_free(puts);
@@ -292,33 +221,36 @@ static open_span *open_span_new(const oa_event *event) {
     open_span *made = oa__alloc(sizeof *made + name_bytes);
     if (!made)
         return NULL;
-    *made = (open_span){.id = number_of(oa_scope_span_id(scope)),
-                        .parent_id = parent ? number_of(oa_scope_span_id(parent)) : 0,
-                        .start_ns = oa_scope_start_time_ns(scope),
-                        .index = oa_event_fan_out_index(event),
-                        .kind = oa_scope_get_kind(scope)};
+    *made = (open_span){{.id = number_of(oa_scope_span_id(scope)),
+                         .parent_id = parent ? number_of(oa_scope_span_id(parent)) : 0,
+                         .start_ns = oa_scope_start_time_ns(scope),
+                         .index = oa_event_fan_out_index(event),
+                         .kind = oa_scope_get_kind(scope)}};
     memcpy(made->name, oa_scope_name(scope), name_bytes);
     return made;
 }
 
 /* Takes the span. Parents open first, so what is kept is always a whole tree. */
-static oa_status begin(oa__span_log *log, open_span *span, const oa_event *event, oa_error **err) {
-    const open_span *parent = find(log, span->parent_id);
-    span->owner = parent ? parent->owner : span->parent_id ? NULL : invocation_new(event, span->id);
+static void begin(oa__span_log *log, open_span *span, const oa_event *event) {
+    const open_span *parent = find(log, span->start.parent_id);
+    span->owner = parent                  ? parent->owner
+                  : span->start.parent_id ? NULL
+                                          : invocation_new(event, span->start.id);
     if (!span->owner) {
         oa__free(span);
-        return OA_OK;
+        return;
     }
     span->owner->open++;
     if (++log->open_count > log->bucket_count)
         double_buckets(log);
     assert(log->bucket_count > 0);
-    open_span **bucket = &log->buckets[span->id % log->bucket_count];
+    open_span **bucket = &log->buckets[span->start.id % log->bucket_count];
     span->next_in_bucket = *bucket;
     *bucket = span;
     span->kept = span->owner->kept < OA__MAX_LOGGED_SPANS;
     span->owner->kept += span->kept;
-    return span->kept ? note(log, span, NULL, err) : OA_OK;
+    if (span->kept)
+        note(log, span);
 }
 
 static oa_status hear_opening(const oa_event *event, void *data, oa_error **err) {
@@ -326,43 +258,47 @@ static oa_status hear_opening(const oa_event *event, void *data, oa_error **err)
     open_span *span = open_span_new(event);
     OA_TRY(oa__made(span, err));
     OA__LOCKED(&log->mutex);
-    return begin(log, span, event, err);
+    begin(log, span, event);
+    return OA_OK;
 }
 
 /* Spans that end. */
 
-static oa_status end(oa__span_log *log, open_span *span, const oa_span *ended, oa_error **err) {
+static void end(oa__span_log *log, open_span *span, const oa_span *ended) {
     invocation *owner = span->owner;
     if (!span->kept && ended->status == OA_SPAN_ERROR &&
         owner->late_failures++ < OA__MAX_LATE_FAILURES)
-        for (open_span *at = span; at && !at->kept; at = find(log, at->parent_id))
+        for (open_span *at = span; at && !at->kept; at = find(log, at->start.parent_id))
             at->kept = true;
-    if (span->kept)
-        return note(log, span, ended, err);
+    if (span->kept) {
+        note(log, span);
+        write_span(span, ended);
+        return;
+    }
     /* The count is written each time it doubles, so that a run that crashes also says it is cut. */
     owner->left_out++;
-    const open_span *root = find(log, owner->root_id);
-    return root && (owner->left_out & (owner->left_out - 1)) == 0 ? note(log, root, NULL, err)
-                                                                  : OA_OK;
+    open_span *root = find(log, owner->root_id);
+    if (root && (owner->left_out & (owner->left_out - 1)) == 0)
+        note(log, root);
 }
 
 static oa_status hear_ending(const oa_span *ended, void *data, oa_error **err) {
+    (void)err;
     oa__span_log *log = data;
     OA__LOCKED(&log->mutex);
     open_span *span = find(log, number_of(ended->span_id));
     if (!span)
         return OA_OK;
     invocation *owner = span->owner;
-    oa_status status = end(log, span, ended, err);
-    if (owner->unwritten &&
-        (owner->open == 1 || oa_value_count(owner->unwritten) >= SPANS_PER_DOCUMENT))
+    end(log, span, ended);
+    if (owner->unwritten && (owner->open == 1 || owner->unwritten >= SPANS_PER_DOCUMENT))
         make_ready(log, owner);
     remove_span(log, span);
     if (log->ready_spans >= SPANS_PER_DOCUMENT || !log->writing)
         write_ready(log);
     else if (log->ready && log->is_idle)
         pthread_cond_broadcast(&log->changed);
-    return status;
+    return OA_OK;
 }
 
 /* The observers hold references, since a drain that times out may leave one running. */

@@ -184,14 +184,19 @@ oa_status oa_store_put(oa_store *store, const char *collection, const oa_value *
     return OA__STORE_CALL(store, put, err, collection, documents, run_id);
 }
 
-oa_status oa__store_put_each(oa_store *store, const char *collection, const oa_value *puts,
+oa_status oa__store_put_json(oa_store *store, const char *collection, const oa_value *puts,
                              oa_error **err) {
-    if (store->put_each)
-        return store->put_each(store->backend.data, collection, puts, err);
+    if (store->put_json)
+        return store->put_json(store->backend.data, collection, puts, err);
     for (size_t i = 0; i < oa_value_count(puts); i++) {
         const oa_value *put = oa_value_at(puts, i);
-        OA_TRY(oa_store_put(store, collection, oa_value_at(put, 0),
-                            oa_value_string(oa_value_at(put, 1)), err));
+        const oa_value *json = oa_value_at(put, 1);
+        OA_AUTO(oa_value) document = NULL;
+        OA_AUTO(oa_value) documents = NULL;
+        OA_TRY(oa_value_parse_json(oa_value_string(json), oa_value_count(json), &document, err));
+        OA_TRY(oa_value_put(&documents, oa_value_at(put, 0), document, err));
+        OA_TRY(
+            oa_store_put(store, collection, documents, oa_value_string(oa_value_at(put, 2)), err));
     }
     return OA_OK;
 }

@@ -16,8 +16,8 @@ struct oa_store {
     /* Saves a claim and documents of its run in one commit. NULL unless the store is SQL. */
     oa_status (*claim_with)(void *data, const oa_value *record, const char *collection,
                             const oa_value *documents, oa_error **err);
-    /* oa__store_put_each() in one commit. NULL unless the store is SQL. */
-    oa_status (*put_each)(void *data, const char *collection, const oa_value *puts, oa_error **err);
+    /* oa__store_put_json() in one commit. NULL unless the store is SQL. */
+    oa_status (*put_json)(void *data, const char *collection, const oa_value *puts, oa_error **err);
     /* Gives a value that changes when a run with this label comes, goes, is resumed or changes its
      * status, and reads none of them. NULL unless the store is SQL. */
     oa_status (*digest_runs)(void *data, const char *label, const char *text, oa_value **out,
@@ -38,8 +38,9 @@ OA_CHECKED oa_status oa__store_lacks(const oa_store *store, const char *function
 /* Passes on a backend's result, with an error even if the backend set none. */
 OA_CHECKED oa_status oa__store_settle(oa_status status, oa_error **raised, oa_error **err);
 
-/* Does oa_store_put() for each [documents, run id or null] of a list, whose keys must be valid. */
-OA_CHECKED oa_status oa__store_put_each(oa_store *store, const char *collection,
+/* Does oa_store_put() for each [key, document as one line of JSON, run id or null] of a list. The
+ * keys must be valid. */
+OA_CHECKED oa_status oa__store_put_json(oa_store *store, const char *collection,
                                         const oa_value *puts, oa_error **err);
 
 /* Calls the backend's `rewrite`, if it has one. */
