@@ -234,7 +234,8 @@ static oa_status prepare(connection *c, const oa__statement *statement, const ch
                                             : TYPE_TEXT;
     }
     OA__AUTO(char) text =
-        oa__format("%s%s", statement->text, statement->locks ? " FOR UPDATE" : "");
+        oa__format("%s%s%s", statement->text, statement->locks ? " FOR UPDATE" : "",
+                   statement->numbers ? " RETURNING number" : "");
     OA_TRY(oa__made(text, err));
     return finish_request(c, PQsendPrepare(c->server, name, text, (int)count, types), NULL, err);
 }

@@ -69,13 +69,21 @@ oa_status oa__record_summary(const oa_value *record, oa_value **out, oa_error **
     return pick(record, SUMMARY_FIELDS, OA__COUNT(SUMMARY_FIELDS), out, err);
 }
 
+static oa__summary_change change_of(const oa_value *key, const oa_value *old,
+                                    const oa_value *value) {
+    if (oa_value_equal(old, value))
+        return OA__SUMMARY_SAME;
+    if (oa__value_is(key, "status") && old && oa__value_is(value, "completed"))
+        return OA__SUMMARY_COMPLETED;
+    return oa__value_is(key, "usage") ? OA__SUMMARY_NEW_USAGE : OA__SUMMARY_CHANGED;
+}
+
 /* `key` may be NULL. */
 static oa__summary_change compare_field(const oa_value *left, const oa_value *right,
                                         const oa_value *key) {
     for (size_t i = 0; key && i < OA__COUNT(SUMMARY_FIELDS); i++)
-        if (strcmp(oa_value_string(key), SUMMARY_FIELDS[i]) == 0 &&
-            !oa_value_equal(oa_value_find(left, key), oa_value_find(right, key)))
-            return oa__value_is(key, "usage") ? OA__SUMMARY_NEW_USAGE : OA__SUMMARY_CHANGED;
+        if (strcmp(oa_value_string(key), SUMMARY_FIELDS[i]) == 0)
+            return change_of(key, oa_value_find(left, key), oa_value_find(right, key));
     return OA__SUMMARY_SAME;
 }
 

@@ -24,6 +24,7 @@ OA_CHECKED oa_status oa__record_summary(const oa_value *record, oa_value **out, 
 typedef enum oa__summary_change {
     OA__SUMMARY_SAME,
     OA__SUMMARY_NEW_USAGE, /* and nothing else */
+    OA__SUMMARY_COMPLETED, /* its status is now that, and its usage may be new too */
     OA__SUMMARY_CHANGED
 } oa__summary_change;
 /* It costs what the two records do not share. */

@@ -149,6 +149,10 @@ extern const oa__statement oa__sql_insert_record;
 /* Drops what this process remembers of an invocation's history. */
 void oa__sql_forget_last_save(oa__sql_store *store, const char *invocation_id);
 
+/* Brings a stored summary up to date with its row's `status` column. */
+OA_CHECKED oa_status oa__sql_update_status(oa_value **summary, const oa_value *status,
+                                           oa_error **err);
+
 /* Selects {id, checksum, data} of an invocation's rows, from its last snapshot on. */
 extern const oa__statement oa__sql_latest_records;
 /* Gives the value that such rows end with. `key` seeds the first. `query` reads the

@@ -11,7 +11,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#define COMPRESSION_LEVEL 3
+#define COMPRESSION_LEVEL 1
 
 struct oa__body_codec {
     ZSTD_CDict *compressor;

@@ -22,7 +22,7 @@ static const char *const SAMPLES[] = {
     "'mark_node_completed':true},'status':'failed','error':{'category':'provider_<unavailable>',"
     "'message':'<HTTP 503>','node':'<draft>'}}",
 
-    "[null,26,'fan_out_progress',[null,1,0,[null,6,'instances',[null,<40,17>,[null,2,'state',"
+    "[null,28,'fan_out_progress',[null,1,0,[null,6,'instances',[null,<40,17>,[null,2,'state',"
     "'completed','result_is_error',false,'result',<'yes'>],'state','in_flight',"
     "'completed_inner_positions','fan_out_index',<17>]]]",
 
@@ -49,11 +49,11 @@ static const char *const SAMPLES[] = {
 
     "{'run_id':'<91d7f3b6082c-1-54>','invocation_id':'',"
     "'correlation_id':'<4b60d9e2-a7c3-4815-bf3e-68052ac9f7d1>','session_id':null,"
-    "'trace_id':'<0a3fc8715d94e6b2c7e19f40853ba6d2>','epoch':1,'status':'completed',"
+    "'trace_id':'<0a3fc8715d94e6b2c7e19f40853ba6d2>','epoch':1,'status':'running',"
     "'graph':'<support>','fingerprint':'<63e8b1a50f4c927d>','schema_version':'1',"
     "'metadata':{'tenant':'<west>'},'labels':{'output':['<label','score>'],'batch':''},"
-    "'usage':{'input_tokens':<206>,'output_tokens':<39>,'cost':<5.43e-05>},"
-    "'started_at':<1799305142.7860913>,'error':null,'suspension':null}",
+    "'usage':{'input_tokens':null,'output_tokens':null,'cost':null},"
+    "'started_at':<1799305142.786091>,'error':null,'suspension':null,'sent':[]}",
 
     "\n+{'kind':'tool','name':'<find_order>','request':{},'reply':'<shipped>','tool_call_id':'',"
     "'step':<3>,'node':'tool','namespace':['<help>'],'instances':[<12>],'source':'cache'}"
@@ -72,25 +72,26 @@ static const char *const SAMPLES[] = {
     "'earlier':1}",
 
     "{'run_id':'<c28e5a90f6d4-2-731>','labels':{'output':['<reply>'],'batch':''},"
-    "'started_at':<1799468023.1547296>,'state':{'<title':'Late delivery','text':'The box came "
+    "'started_at':<1799468023.154729>,'state':{'<title':'Late delivery','text':'The box came "
     "three days after the promised date, and nobody wrote to explain why.','reply>':''},"
     "'parent_states':[],'frames':[{'node':'<extract>','at':'before','steps':0}],"
-    "'completed_positions':[],'fan_out_progress':null,'signal':null,'invocation_id':'',"
+    "'completed_positions':[],'fan_out_progress':null,'signal':null,'given':['<title','text>'],'"
+    "sent':[],'invocation_id':'',"
     "'correlation_id':'<f71b24c8-3e9a-40d6-a5b7-d93e60184c2f>','session_id':null,'epoch':1,"
     "'status':'running','graph':'<orders>','fingerprint':'<8d25c70e3b9f14a6>',"
     "'schema_version':'1','metadata':{'tenant':'<east>'},"
     "'trace_id':'<5c97a2e04f1d8b36e6803d7b29fa45c1>','span_id':'<ae3609d5417cf8b2>',"
     "'first_span_id':null,'error':null,'suspension':null,'last_saved_at':<1548830>,'step':0,"
     "'usage':{'input_tokens':null,'output_tokens':null,'cost':null}}\n"
-    "[null,26,'state',[null,<4,'answer>',['dict',0,'<label','refund>']],"
+    "[null,28,'state',[null,<4,'answer>',['dict',0,'<label','refund>']],"
     "'frames',[null,1,0,{'node':'<extract>','at':'after','steps':1}],"
     "'completed_positions',[null,0,0,{'namespace':[],'node_name':'','step':0,'attempt_index':0}],"
     "'last_saved_at',<9360472>,'step',1,"
     "'usage',[null,3,'input_tokens',<185>,'output_tokens',<26>,'cost',<4.3e-05>]]\n"
-    "[null,26,'state',[null,<4>,'',''],'frames',[null,1,0,{'node':'<check>','at':'after',"
+    "[null,28,'state',[null,<4>,'',''],'frames',[null,1,0,{'node':'<check>','at':'after',"
     "'steps':2}],'completed_positions',[null,1,1,{'namespace':[],'node_name':'','step':1,"
     "'attempt_index':0}],'last_saved_at',<9417058>,'step',2]\n"
-    "[null,26,'status','completed','last_saved_at',<9482631>]"};
+    "[null,28,'status','completed','last_saved_at',<9482631>]"};
 
 oa_status oa__sql_dictionary_new(oa_value **out, oa_error **err) {
     OA__BUFFER(content);

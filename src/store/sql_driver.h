@@ -49,6 +49,7 @@
 typedef struct oa__statement {
     const char *text; /* with parameters $1, $2 and so on */
     bool locks;       /* the rows that it selects stay locked until the transaction ends */
+    bool numbers;     /* it inserts one row, and gives its `number`; RETURNING is slow in SQLite */
     size_t blob;      /* the number of the parameter that is a blob, or 0 */
 } oa__statement;
 

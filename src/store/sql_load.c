@@ -3,6 +3,7 @@
 #include "store/sql.h"
 
 #include "base/clock.h"
+#include "base/value/value.h"
 #include "store/calls/sql_calls.h"
 #include "store/delta.h"
 #include "store/rules.h"
@@ -41,7 +42,7 @@ static const oa__statement PAGE_OF_RECORDS = {
 
 #define SUMMARIES(cursor, summary, tables)                                                      \
     "SELECT " cursor ", i.invocation_id, i.checksum, " summary ", t.saved_at, t.node_count,"    \
-    " t.usage FROM " tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "  \
+    " t.usage, i.status FROM " tables " LEFT JOIN oa_records t ON t.id = (SELECT max(id) FROM oa_records WHERE "  \
     OA__SQL_RECORDS_OF("id", "i.number") ")"
 /* The page after the cursor $1, of the runs or invocations with the status $2, or with any, that
  * were last saved from $3 to $4. One that has lost its records is given, to be reported. */
@@ -219,6 +220,10 @@ oa_status oa__sql_list_calls(void *data, const char *run_id, oa__stored_call_fn 
     return replay_run(data, run_id, (listener){.visit_call = visit, .data = visit_data}, err);
 }
 
+oa_status oa__sql_update_status(oa_value **summary, const oa_value *status, oa_error **err) {
+    return oa__value_is(status, "completed") ? oa_value_set(summary, "status", status, err) : OA_OK;
+}
+
 static oa_status update_usage(oa_value **summary, const oa_value *json, oa_error **err) {
     if (!oa_value_string(json))
         return OA_OK;
@@ -242,6 +247,7 @@ static oa_status summarise(oa__sql_store *store, const oa_value *row, oa_value *
                            "the summary of invocation", id, err));
     OA_TRY(oa__sql_damaged(store, update_usage(out, oa_value_at(row, 6), err),
                            "the usage of invocation", id, err));
+    OA_TRY(oa__sql_update_status(out, oa_value_at(row, 7), err));
     return oa__summary_add_progress(out, oa_value_float(oa_value_at(row, 4)),
                                     oa_value_int(oa_value_at(row, 5)), err);
 }

@@ -20,7 +20,7 @@
 static const oa__statement LOCK_RUN = {
     "SELECT number, epoch, invocation FROM oa_runs WHERE run_id = $1", .locks = true};
 static const oa__statement INSERT_RUN = {
-    "INSERT INTO oa_runs (run_id, epoch, invocation) VALUES ($1, $2, $3) RETURNING number"};
+    "INSERT INTO oa_runs (run_id, epoch, invocation) VALUES ($1, $2, $3)", .numbers = true};
 static const oa__statement UPDATE_RUN = {
     "UPDATE oa_runs SET epoch = $2, invocation = $3 WHERE run_id = $1"};
 static const oa__statement FIND_INVOCATION = {
@@ -28,11 +28,13 @@ static const oa__statement FIND_INVOCATION = {
 static const oa__statement FIND_STATUS = {"SELECT status FROM oa_invocations WHERE number = $1"};
 const oa__statement oa__sql_insert_invocation = {
     "INSERT INTO oa_invocations (invocation_id, run_id, status, checksum, summary)"
-    " VALUES ($1, $2, $3, $4, $5) RETURNING number",
-    .blob = 5};
+    " VALUES ($1, $2, $3, $4, $5)",
+    .numbers = true, .blob = 5};
 static const oa__statement UPDATE_INVOCATION = {
     "UPDATE oa_invocations SET status = $2, checksum = $3, summary = $4 WHERE number = $1",
     .blob = 4};
+static const oa__statement COMPLETE = {
+    "UPDATE oa_invocations SET status = 'completed' WHERE number = $1"};
 static const oa__statement LAST_RECORD = {
     "SELECT id, checksum, node_count FROM oa_records"
     " WHERE " OA__SQL_RECORDS_OF("id", "$1") " ORDER BY id DESC LIMIT 1"};
@@ -66,7 +68,8 @@ typedef struct saving {
     int64_t history; /* of the session that a first row builds on, or 0 */
     bool packs;      /* it holds the earlier lines too, and replaces their rows */
     oa__body body;
-    oa__body summary; /* empty if it has not changed */
+    oa__summary_change change;
+    oa__body summary; /* empty if the stored one will do */
     oa_value *usage;  /* as JSON, if the summary lacks it */
     int64_t id;
 } saving;
@@ -100,15 +103,15 @@ static oa_status encode_summary(const oa__sql_store *store, saving *save, oa_err
     return oa__body_encode(store, summary, oa__body_seed(save->invocation_id), &save->summary, err);
 }
 
-/* Each model call changes the usage. That goes in the new row, so the commit spares the summary. */
+/* Each model call changes the usage, and nearly every run completes. The one goes in the new row
+ * and the other has a column, so most summaries are written once. */
 static oa_status encode_summary_change(const oa__sql_store *store, saving *save, oa_error **err) {
     const oa_value *usage = oa_value_get(save->record, "usage");
-    oa__summary_change change = save->last
-                                    ? oa__record_compare_summaries(save->last->record, save->record)
-                                    : OA__SUMMARY_CHANGED;
-    if (change == OA__SUMMARY_SAME && !save->last->usage_is_newer)
+    save->change = save->last ? oa__record_compare_summaries(save->last->record, save->record)
+                              : OA__SUMMARY_CHANGED;
+    if (save->change == OA__SUMMARY_SAME && !save->last->usage_is_newer)
         return OA_OK;
-    if (change == OA__SUMMARY_CHANGED || !usage)
+    if (save->change == OA__SUMMARY_CHANGED || !usage)
         return encode_summary(store, save, err);
     return oa_value_to_json(usage, 0, &save->usage, err);
 }
@@ -263,9 +266,10 @@ static oa_status append_record(oa__sql_store *store, saving *save, int64_t invoc
 static oa_status write_next(oa__sql_store *store, saving *save, const stored_run *run,
                             oa_error **err) {
     OA_TRY(append_record(store, save, run->invocation, err));
-    if (!save->summary.blob)
-        return OA_OK;
-    OA_TRY(update_summary(store, save, run->invocation, err));
+    if (save->summary.blob)
+        OA_TRY(update_summary(store, save, run->invocation, err));
+    else if (save->change == OA__SUMMARY_COMPLETED)
+        OA_TRY(oa__sql_run(store, &COMPLETE, oa_value_pack("[I]", run->invocation), NULL, err));
     return oa__sql_retag(store, run->number, save->last->record, save->record, err);
 }
 

@@ -12,8 +12,8 @@
 #include "base/value/value.h"
 #include "store/rules.h"
 
-#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -21,9 +21,10 @@ static const oa__statement INSERT = {"INSERT INTO oa_tags VALUES ($1, $2) ON CON
 static const oa__statement DELETE = {"DELETE FROM oa_tags WHERE tag = $1 AND run = $2"};
 static const oa__statement DELETE_ALL = {"DELETE FROM oa_tags WHERE run = $1"};
 static const oa__statement SUMMARY = {
-    "SELECT invocation_id, checksum, summary FROM oa_invocations WHERE number = $1"};
+    "SELECT invocation_id, checksum, summary, status FROM oa_invocations WHERE number = $1"};
 static const oa__statement DIGEST = {
-    "SELECT count(*), CAST(sum(r.epoch) AS BIGINT), CAST(sum(i.checksum) AS BIGINT) FROM oa_tags g"
+    "SELECT count(*), count(NULLIF(i.status, 'completed')), CAST(sum(r.epoch) AS BIGINT),"
+    " CAST(sum(i.checksum) AS BIGINT) FROM oa_tags g"
     " JOIN oa_runs r ON r.number = g.run JOIN oa_invocations i ON i.number = r.invocation"
     " WHERE g.tag = $1"};
 
@@ -47,14 +48,30 @@ static bool is_tagged_status(const char *status) {
     return status && strcmp(status, "completed") != 0;
 }
 
-static oa_status add_tag(oa_value **tags, int64_t tag, oa_error **err) {
-    char key[sizeof "9223372036854775807"];
-    (void)snprintf(key, sizeof key, "%" PRId64, tag);
-    return oa_value_set_take(tags, key, OA_TEMP(oa_value_new_int(tag)), err);
+/* In order, once tags_of() has filled it. A tag may come twice. */
+typedef struct tag_list {
+    int64_t *items;
+    size_t count, capacity;
+} tag_list;
+
+static void tag_list_free(tag_list *tags) {
+    oa__free(tags->items);
+}
+
+static int compare_tags(const void *left, const void *right) {
+    int64_t one = *(const int64_t *)left;
+    int64_t other = *(const int64_t *)right;
+    return (one > other) - (one < other);
+}
+
+static oa_status add_tag(tag_list *tags, int64_t tag, oa_error **err) {
+    OA_TRY(OA__RESERVE(tags->items, tags->capacity, tags->count + 1, err));
+    tags->items[tags->count++] = tag;
+    return OA_OK;
 }
 
 /* A number or a boolean is tagged as it is written, which is how a filter's string matches it. */
-static oa_status add_entries(oa_value **tags, const oa_value *record, const char *field,
+static oa_status add_entries(tag_list *tags, const oa_value *record, const char *field,
                              oa_error **err) {
     const oa_value *map = oa_value_get(record, field);
     for (size_t i = 0; oa_value_key_at(map, i); i++) {
@@ -72,8 +89,7 @@ static oa_status add_entries(oa_value **tags, const oa_value *record, const char
     return OA_OK;
 }
 
-/* Gives a map whose values are the tags, once each. */
-static oa_status tags_of(const oa_value *record, oa_value **tags, oa_error **err) {
+static oa_status tags_of(const oa_value *record, tag_list *tags, oa_error **err) {
     const char *status = oa__record_text(record, "status");
     const char *session_id = oa__record_text(record, "session_id");
     const char *graph = oa__record_text(record, "graph");
@@ -87,15 +103,21 @@ static oa_status tags_of(const oa_value *record, oa_value **tags, oa_error **err
     if (session_id)
         OA_TRY(add_tag(tags, tag_of("session_id", "", session_id), err));
     OA_TRY(add_entries(tags, record, "metadata", err));
-    return add_entries(tags, record, "labels", err);
+    OA_TRY(add_entries(tags, record, "labels", err));
+    if (tags->items)
+        qsort(tags->items, tags->count, sizeof *tags->items, compare_tags);
+    return OA_OK;
 }
 
 static oa_status run_for_each(oa__sql_store *store, const oa__statement *statement, int64_t run,
-                              const oa_value *tags, const oa_value *except, oa_error **err) {
-    for (size_t i = 0; i < oa_value_count(tags); i++)
-        if (!oa_value_find(except, oa_value_key_at(tags, i)))
-            OA_TRY(oa__sql_run(store, statement, oa_value_pack("[v, I]", oa_value_at(tags, i), run),
-                               NULL, err));
+                              tag_list tags, tag_list except, oa_error **err) {
+    for (size_t i = 0, next = 0; i < tags.count; i++) {
+        while (next < except.count && except.items[next] < tags.items[i])
+            next++;
+        if (next == except.count || except.items[next] != tags.items[i])
+            OA_TRY(oa__sql_run(store, statement, oa_value_pack("[I, I]", tags.items[i], run), NULL,
+                               err));
+    }
     return OA_OK;
 }
 
@@ -110,8 +132,8 @@ oa_status oa__sql_retag(oa__sql_store *store, int64_t run, const oa_value *old,
                         const oa_value *record, oa_error **err) {
     if (has_same_sources(old, record))
         return OA_OK;
-    OA_AUTO(oa_value) before = NULL;
-    OA_AUTO(oa_value) after = NULL;
+    __attribute__((cleanup(tag_list_free))) tag_list before = {0};
+    __attribute__((cleanup(tag_list_free))) tag_list after = {0};
     OA_TRY(tags_of(old, &before, err));
     OA_TRY(tags_of(record, &after, err));
     OA_TRY(run_for_each(store, &DELETE, run, before, after, err));
@@ -125,6 +147,8 @@ oa_status oa__sql_retag_stored(oa__sql_store *store, int64_t run, int64_t invoca
     OA_TRY(oa__sql_run(store, &SUMMARY, oa_value_pack("[I]", invocation), &rows, err));
     int64_t seed = oa__body_seed(oa_value_string(oa__sql_cell(rows, 0, 0)));
     oa_status status = oa__body_decode(store, oa_value_at(rows, 0), 1, seed, &old, NULL);
+    if (status == OA_OK)
+        status = oa__sql_update_status(&old, oa__sql_cell(rows, 0, 3), NULL);
     if (status == OA_ERR_NOMEM)
         return oa__nomem(err);
     /* A damaged summary does not say which tags the run has, so all are searched. */

@@ -127,7 +127,10 @@ static oa_status run(void *data, const oa__statement *statement, const oa_value 
                            : fail(c, err);
     sqlite3_reset(*prepared);
     sqlite3_clear_bindings(*prepared);
-    return status;
+    if (status || !statement->numbers)
+        return status;
+    int64_t number = sqlite3_last_insert_rowid(c->db);
+    return oa_value_append_take(rows, OA_TEMP(oa_value_pack("[I]", number)), err);
 }
 
 static oa_status begin(void *data, oa_error **err) {

@@ -2,6 +2,7 @@
 #include "support/stores.h"
 
 #include "graph/calls/call_store.h"
+#include "graph/durable/store_handle.h"
 
 #include <openarmature/sys/store.h>
 
@@ -157,6 +158,29 @@ static void malformed_records_and_ids_are_refused(void **state) {
 static oa_status keep_summary(const oa_value *summary, void *out, oa_error **err) {
     *(oa_value **)out = oa_value_ref(summary);
     return OA_OK;
+}
+
+static void completing_a_run_shows_in_its_summary_tags_and_digest(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_value) record =
+        new_record("r", "r", 1, "{'status': 'running', 'labels': {'batch': 'b'}, 'usage': 1}");
+    OA_AUTO(oa_value) before = NULL;
+    OA_AUTO(oa_value) after = NULL;
+    assert_ok(oa_store_save(store, record, OA_SAVE_CLAIM, ERR));
+    if (store->digest_runs)
+        assert_ok(store->digest_runs(store->backend.data, "batch", "b", &before, ERR));
+    set_take(&record, "status", json("'completed'"));
+    set_take(&record, "usage", json("2"));
+    assert_ok(oa_store_save(store, record, OA_SAVE_END, ERR));
+    OA_AUTO(oa_value) summary = NULL;
+    assert_ok(oa_store_list(store, NULL, keep_summary, (void *)&summary, ERR));
+    assert_json(oa_value_get(summary, "status"), "'completed'");
+    assert_json(oa_value_get(summary, "usage"), "2");
+    assert_listed(store, "[]", .status = "running");
+    if (!store->digest_runs)
+        return;
+    assert_ok(store->digest_runs(store->backend.data, "batch", "b", &after, ERR));
+    assert_false(oa_value_equal(before, after));
 }
 
 static void a_summary_follows_the_latest_save(void **state) {
@@ -379,6 +403,7 @@ int main(void) {
            RUN_STORE_TESTS(
                MEMORY_STORE, POSTGRES_STORE, TEST(any_state_comes_back_identical),
                TEST(nesting_to_the_limit_comes_back),
+               TEST(completing_a_run_shows_in_its_summary_tags_and_digest),
                TEST(a_run_is_found_by_any_of_its_invocations),
                TEST(only_the_owner_of_the_epoch_may_save), TEST(a_claim_may_keep_its_invocation_id),
                TEST(malformed_records_and_ids_are_refused), TEST(a_summary_follows_the_latest_save),

@@ -156,11 +156,13 @@ const oa_value *oa__invoke_first_span_id(const oa__invoke_call *self) {
 static oa_status first_record(const oa__invoke_call *self, oa_value **record, oa_error **err) {
     const oa_scope *scope = self->invocation.scope;
     const oa_graph *graph = self->graph;
+    /* Whole microseconds, as in journal.c. */
+    uint64_t started_us = scope->start_ns / 1000;
     if (self->options.resume)
         *record = oa_value_ref(self->stored);
     else
         OA_TRY(oa__record_new(scope->identity->run_id, graph->entry->name, self->frame.state,
-                              (double)scope->start_ns / (double)OA__NS_PER_S, record, err));
+                              (double)started_us / 1e6, record, err));
     if (!self->stored)
         OA_TRY(oa__record_name_given(record, self->given, err));
     if (self->options.fork)
