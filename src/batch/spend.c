@@ -35,11 +35,12 @@ typedef struct advance {
 typedef struct spend_keys {
     char settled[OA__BATCH_KEY_SIZE];
     char committed[OA__BATCH_KEY_SIZE];
+    char collected[OA__BATCH_KEY_SIZE];
     char share[OA__BATCH_KEY_SIZE]; /* of their estimates that calls turn out to cost */
 } spend_keys;
 
 struct oa__spend {
-    double kept_back; /* for what is in vendors' batches */
+    double kept_back; /* for vendors' batches, open and collected */
     oa_store *store;
     const oa_cancel *cancel;
     spend_keys keys;
@@ -57,6 +58,7 @@ static spend_keys keys_of(const char *id, int64_t execution) {
     (void)snprintf(keys.settled, OA__BATCH_KEY_SIZE, "%s/spend/settled", id);
     (void)snprintf(keys.committed, OA__BATCH_KEY_SIZE, "%s/spend/committed/%" PRId64, id,
                    execution);
+    (void)snprintf(keys.collected, OA__BATCH_KEY_SIZE, "%s/spend/collected", id);
     (void)snprintf(keys.share, OA__BATCH_KEY_SIZE, "%s/spend/share", id);
     return keys;
 }
@@ -218,8 +220,10 @@ void oa__spend_keep_back(oa__spend *spend, double amount) {
     spend->kept_back = amount;
 }
 
-oa_status oa__spend_charge(oa__spend *spend, double cost, oa_error **err) {
-    return replace_estimate(spend, 0, cost, err);
+oa_status oa__spend_note_collected(const oa__batch_record *saved, double total, oa_value **parts,
+                                   oa_error **err) {
+    return oa_value_set_take(parts, keys_of(saved->id, saved->execution).collected,
+                             OA_TEMP(oa_value_new_int(in_units(total))), err);
 }
 
 static oa_status settle(double reserved, double cost, void *data, oa_error **err) {
@@ -263,9 +267,12 @@ oa_status oa_batch_find_budget(oa_store *store, const char *run_id, const oa_can
     oa__batch_record saved = {store,
                               .execution = oa_value_int(oa_value_get(entry, OA__EXECUTION_KEY))};
     (void)snprintf(saved.id, sizeof saved.id, "%s", id);
+    double collected = 0;
+    OA_TRY(read_number(store, keys_of(id, saved.execution).collected, &collected, err));
     oa__spend *spend = NULL;
     OA_TRY(oa__spend_new(oa_value_float(limit), &spend, out, err));
     oa__spend_attach(spend, &saved, cancel);
+    oa__spend_keep_back(spend, collected / UNITS);
     return OA_OK;
 }
 
@@ -274,19 +281,22 @@ oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, doubl
     spend_keys keys = keys_of(saved->id, saved->execution - 1);
     double settled = 0;
     double committed = 0;
+    double collected = 0;
     double share = 1;
     OA_TRY(read_number(saved->store, keys.settled, &settled, err));
     OA_TRY(read_number(saved->store, keys.committed, &committed, err));
+    OA_TRY(read_number(saved->store, keys.collected, &collected, err));
     OA_TRY(read_number(saved->store, keys.share, &share, err));
-    *out = fmax(recorded, (settled + fmax(committed - settled, 0) * share) / UNITS);
+    *out = fmax(recorded, (settled + collected + fmax(committed - settled, 0) * share) / UNITS);
     return OA_OK;
 }
 
 oa_status oa__spend_carry_over(const oa__batch_record *saved, double spent, oa_error **err) {
     spend_keys earlier = keys_of(saved->id, saved->execution - 1);
     spend_keys keys = keys_of(saved->id, saved->execution);
-    OA_AUTO(oa_value) counters = oa_value_pack("{s:I, s:I, s:n}", keys.settled, in_units(spent),
-                                               keys.committed, in_units(spent), earlier.committed);
+    OA_AUTO(oa_value) counters =
+        oa_value_pack("{s:I, s:I, s:n, s:n}", keys.settled, in_units(spent), keys.committed,
+                      in_units(spent), earlier.committed, keys.collected);
     OA_TRY(oa__made(counters, err));
     return oa_store_put(saved->store, OA__BATCH_PARTS, counters, NULL, err);
 }

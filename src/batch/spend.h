@@ -1,7 +1,9 @@
 /* A batch's budget, kept in the store, so that it holds across restarts and workers.
  *
  * One counter has what calls have cost. Another, which the limit applies to, adds the estimates of
- * the calls in flight. Each execution has its own, so an estimate never outlives its process. */
+ * the calls in flight. Each execution has its own, so an estimate never outlives its process.
+ * What the latest execution has collected from vendors' batches is in neither. It has one writer,
+ * so it is saved whole, in the commit that closes a wave. */
 #ifndef OA_BATCH_SPEND_H
 #define OA_BATCH_SPEND_H
 
@@ -26,8 +28,10 @@ OA_CHECKED oa_status oa__spend_end_blocks(oa__spend *spend, oa_error **err);
 
 /* Makes this much unavailable to calls. Call it while none is under way. */
 void oa__spend_keep_back(oa__spend *spend, double amount);
-/* Counts a cost for which nothing was reserved. */
-OA_CHECKED oa_status oa__spend_charge(oa__spend *spend, double cost, oa_error **err);
+/* Sets what this execution has collected in all, in a map of the batch's parts that is to be saved.
+ */
+OA_CHECKED oa_status oa__spend_note_collected(const oa__batch_record *saved, double total,
+                                              oa_value **parts, oa_error **err);
 
 /* What the batch has spent, and at least `recorded`, the cost in its runs. A call that an earlier
  * execution left in flight may have been billed, and counts as what such calls usually cost. */

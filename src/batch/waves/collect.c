@@ -222,11 +222,7 @@ static oa_status collect_wave(oa__wave *wave, void *has_news, oa_error **err) {
     OA_TRY(poll_wave(&self, &has_ended, err));
     if (!has_ended)
         return OA_OK;
-    OA_TRY(oa__wave_close(wave, err));
-    /* After a crash just here, the runs that read the replies still hold their cost. */
-    const oa_batch *batch = wave->waves->batch;
-    OA_TRY(batch->spend ? oa__spend_charge(batch->spend, self.cost, err)
-                        : oa__spend_add(&batch->saved, self.cost, err));
+    OA_TRY(oa__wave_close(wave, self.cost, err));
     wave->waves->open--;
     *(bool *)has_news = true;
     OA_TRY(oa__wave_remove(wave, err));

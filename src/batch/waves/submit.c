@@ -147,7 +147,7 @@ static oa_status send_wave(submission *self, const oa__vendor_route *route, cons
     }
     if (!was_refused(failure))
         return oa__fail_again(err, failure);
-    OA_TRY(oa__wave_close(&wave, err));
+    OA_TRY(oa__wave_close(&wave, 0, err));
     OA_TRY(oa__wave_remove(&wave, err));
     return handle_refusal(self, route, calls, failure, err);
 }

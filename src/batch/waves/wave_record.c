@@ -68,8 +68,10 @@ oa__vendor_batch oa__wave_at_vendor(const oa__wave *wave) {
                               .cancel = wave->waves->batch->cancel};
 }
 
-/* Saves the entry, and in the same commit makes or removes the list of calls and their marks. */
-static oa_status save_with_calls(const oa__wave *wave, bool is_open, oa_error **err) {
+/* Saves the entry, and in the same commit makes or removes the list of calls and their marks, and
+ * saves what has been collected. */
+static oa_status save_with_calls(const oa__wave *wave, bool is_open, double collected,
+                                 oa_error **err) {
     const oa__waves *waves = wave->waves;
     OA_AUTO(oa_value) documents =
         oa_value_pack("{s:v, s:v}", key_of(waves, ENTRIES, wave->token).text, wave->entry,
@@ -80,6 +82,7 @@ static oa_status save_with_calls(const oa__wave *wave, bool is_open, oa_error **
         OA_TRY(oa_value_set(&documents, key_of(waves, SENT, call_id).text,
                             is_open ? oa_value_new_bool(true) : oa_value_new_null(), err));
     }
+    OA_TRY(oa__spend_note_collected(&waves->batch->saved, collected, &documents, err));
     return oa_store_put(waves->batch->store, OA__BATCH_PARTS, documents, NULL, err);
 }
 
@@ -92,7 +95,7 @@ oa_status oa__wave_begin(oa__wave *wave, double estimate, oa_error **err) {
                       wave->route->id, "count", (int64_t)oa_value_count(wave->calls), "estimate",
                       estimate, "sent_at", (int64_t)(oa__wall_clock_ns() / OA__NS_PER_S));
     OA_TRY(oa__made(wave->entry, err));
-    return save_with_calls(wave, true, err);
+    return save_with_calls(wave, true, wave->waves->collected, err);
 }
 
 oa_status oa__wave_note(oa__wave *wave, const char *key, oa_value *value, oa_error **err) {
@@ -104,10 +107,12 @@ oa_status oa__wave_load_calls(oa__wave *wave, oa_error **err) {
     return wave->calls ? OA_OK : get(wave->waves, CALLS, wave->token, &wave->calls, err);
 }
 
-oa_status oa__wave_close(oa__wave *wave, oa_error **err) {
+oa_status oa__wave_close(oa__wave *wave, double cost, oa_error **err) {
     OA_TRY(oa__wave_load_calls(wave, err));
     OA_TRY(oa_value_set(&wave->entry, "closed", oa_value_new_bool(true), err));
-    return save_with_calls(wave, false, err);
+    OA_TRY(save_with_calls(wave, false, wave->waves->collected + cost, err));
+    wave->waves->collected += cost;
+    return OA_OK;
 }
 
 bool oa__is_vendors_failure(const oa_error *error) {
@@ -166,7 +171,7 @@ oa_status oa__waves_tally(oa__waves *waves, oa_error **err) {
     waves->open_estimate = 0;
     OA_TRY(oa__waves_visit(waves, count_if_open, NULL, err));
     if (waves->batch->spend)
-        oa__spend_keep_back(waves->batch->spend, waves->open_estimate);
+        oa__spend_keep_back(waves->batch->spend, waves->open_estimate + waves->collected);
     return OA_OK;
 }
 

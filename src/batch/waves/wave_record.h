@@ -30,8 +30,8 @@ OA_CHECKED oa_status oa__wave_begin(oa__wave *wave, double estimate, oa_error **
 OA_CHECKED oa_status oa__wave_note(oa__wave *wave, const char *key, oa_value *value,
                                    oa_error **err);
 OA_CHECKED oa_status oa__wave_load_calls(oa__wave *wave, oa_error **err);
-/* Those of its calls that have no answer can be sent again after this. */
-OA_CHECKED oa_status oa__wave_close(oa__wave *wave, oa_error **err);
+/* Counts its cost in the same commit. Those of its calls that have no answer can be sent again. */
+OA_CHECKED oa_status oa__wave_close(oa__wave *wave, double cost, oa_error **err);
 /* Has the vendor delete a closed wave, and forgets it. If the vendor fails, it warns and keeps it.
  */
 OA_CHECKED oa_status oa__wave_remove(oa__wave *wave, oa_error **err);
@@ -39,7 +39,7 @@ OA_CHECKED oa_status oa__wave_remove(oa__wave *wave, oa_error **err);
 typedef oa_status (*oa__wave_fn)(oa__wave *wave, void *data, oa_error **err);
 OA_CHECKED oa_status oa__waves_visit(oa__waves *waves, oa__wave_fn visit, void *data,
                                      oa_error **err);
-/* Counts the open waves, and keeps their estimates back from calls that are made directly. */
+/* Counts the open waves, and keeps the money for waves back from calls that are made directly. */
 OA_CHECKED oa_status oa__waves_tally(oa__waves *waves, oa_error **err);
 
 /* Gives a call's document, or NULL. With `is_sent`, one that is in an open wave sets that instead.

@@ -24,6 +24,7 @@ typedef struct oa__waves {
     /* What is with the vendors, as oa__waves_tally() found it. */
     int64_t open, open_calls;
     double open_estimate;
+    double collected; /* the cost of the waves that this execution has closed */
 
     int64_t
         turned_away; /* the size of the largest wave that found no room, since one was answered */
