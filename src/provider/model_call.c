@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/value/builders.h"
+#include "provider/batches/vendor_queue.h"
 #include "provider/nesting.h"
 #include "provider/record.h"
 #include "provider/retry.h"
@@ -32,7 +33,7 @@ void oa__model_call_begin(oa__model_call *call, const oa__model_kind *kind, oa__
     call->outer = oa__nesting_outer(call);
     call->cancel = cancel ? cancel : call->outer ? call->outer->cancel : oa_step_cancel(call->step);
     call->answered_by = oa_value_ref(oa__model_layer_provider(model)->identity);
-    call->used = call->counted = OA__NO_USAGE;
+    call->used = call->counted = call->total = OA__NO_USAGE;
     call->cost = -1;
     call->started_ns = oa__monotonic_ns();
     if (!kind->scope_per_attempt)
@@ -68,25 +69,28 @@ oa_status oa__ask_provider(const oa__model_layer *provider, oa__model_call *call
     OA_AUTO(oa_value) reply = NULL;
     oa__running_provider running;
     oa_value *enclosing_usage = OA_MOVE(call->inner_usage); /* of a provider that forwards here */
-    oa__nesting_enter(&running, call);
+    oa__nesting_enter(&running, provider, call);
     oa_status status = oa__error_settle(err, call->kind->ask(provider, call, &reply, err));
     OA_AUTO(oa_value) inner_usage = call->inner_usage;
     call->inner_usage = enclosing_usage;
     const oa_value *usage = oa_value_get(reply, "usage");
-    double counted_cost = -1;
-    bool counted = oa__nesting_leave(&running, usage, &counted_cost);
+    bool passes_on = only_passes_on(call, usage, inner_usage);
+    oa__usage counted = OA__NO_USAGE;
+    bool repeats = oa__nesting_leave(&running, passes_on ? NULL : usage, inner_usage, &counted);
     if (status == OA_OK) {
         oa__value_assign(&call->reply, reply);
         call->checked = true;
         status = call->kind->check(call, err);
     }
-    if (only_passes_on(call, usage, inner_usage))
+    if (passes_on)
         return status;
-    oa__usage own = call->kind->measure(call);
+    oa__usage own = repeats ? counted : call->kind->measure(call);
     oa__usage_add(&call->used, &own);
-    own.cost = counted_cost;
-    if (counted)
-        oa__usage_add(&call->counted, &own);
+    oa__usage_add(&call->counted, &counted);
+    for (oa__model_call *answered = call; answered; answered = answered->outer) {
+        answered->repeats_others |= repeats;
+        answered->source = repeats ? answered->source : provider;
+    }
     return status;
 }
 
@@ -115,6 +119,7 @@ void oa__model_call_end_attempt(oa__model_call *call, const oa_error *error) {
     set_error(call, error);
     oa__record_attempt(call);
     const oa__usage *used = &call->used;
+    oa__usage_add(&call->total, used);
     call->attempt_cost = used->cost;
     if (used->cost >= 0)
         call->cost = fmax(call->cost, 0) + used->cost;
@@ -181,6 +186,8 @@ oa_status oa__model_call_send(oa__model_call *call, const oa_value *request,
     /* A bare one may name what ran out, such as threads. */
     if (status == OA_ERR_NOMEM && (oa_error_status(*err) != status || oa_error_category(*err)))
         oa__set_nomem(err);
+    if (status)
+        oa__vendor_queue_note_failure(call->step, *err);
     oa__model_call_end_attempt(call, status ? *err : NULL);
     return status;
 }

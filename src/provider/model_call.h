@@ -85,12 +85,15 @@ struct oa__model_call {
     oa__model_call *outer; /* the call whose provider is making this one, which reports for both */
     oa_value *inner_usage; /* each `usage` that such calls gave, which is in `used` already */
     oa__usage counted;     /* the part of `used` that other calls have put in the run's totals */
+    oa__usage total;       /* of the attempts that have ended */
+    const oa__model_layer *source; /* the last provider whose own `usage` counted, or NULL */
     oa__call *scope;
     oa_error *error; /* of the attempt or the call that has ended */
     char id[OA_ID_SIZE];
     uint64_t started_ns, scope_opened_ns;
     double cost, attempt_cost; /* negative if unknown */
     bool checked, attempt_ended;
+    bool repeats_others; /* a provider gave the `usage` of calls on other threads */
 };
 
 /* `call` starts as zeros. A NULL `step` is the current one, and a NULL `cancel` is the step's. */

@@ -3,64 +3,103 @@
  * ended, and its `usage` has come back in a provider's reply. */
 #include "provider/nesting.h"
 
+#include "base/clock.h"
+#include "base/memory.h"
 #include "base/thread.h"
 #include "base/value/builders.h"
 
 /* A prime, so that aligned addresses spread over all of them. */
 #define BUCKETS 1021
 
+typedef struct oa__ended_call {
+    struct oa__ended_call *next;
+    oa_value *usage; /* as its caller was told */
+    oa__usage total; /* as the run has counted it */
+} ended_call;
+
 static _Thread_local oa__running_provider *innermost;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* for `by_step` and each `counted` */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* for `by_step` and each `others` */
 static LIST_HEAD(bucket, oa__running_provider) by_step[BUCKETS];
 
 static struct bucket *bucket_of(const oa_step *step) {
     return &by_step[(uintptr_t)step % BUCKETS];
 }
 
-void oa__nesting_enter(oa__running_provider *running, oa__model_call *call) {
-    *running = (oa__running_provider){.call = call, .enclosing = innermost};
+/* The library's own providers have an origin, and ask no other model. */
+static bool may_call_others(const oa__running_provider *running) {
+    return running->call->step && !running->provider->origin;
+}
+
+void oa__nesting_enter(oa__running_provider *running, const oa__model_layer *provider,
+                       oa__model_call *call) {
+    *running = (oa__running_provider){provider, call, innermost};
     innermost = running;
-    if (!call->step)
+    if (!may_call_others(running))
         return;
+    running->entered_ns = oa__monotonic_ns();
     OA__LOCKED(&mutex);
     LIST_INSERT_HEAD(bucket_of(call->step), running, link);
 }
 
-bool oa__nesting_leave(oa__running_provider *running, const oa_value *usage, double *cost) {
+/* If memory runs out here or below, tokens may count twice, which errs on the safe side. */
+static bool find_repeated(const ended_call *others, const oa_value *usage,
+                          const oa_value *inner_usage, oa__usage *counted) {
+    OA_AUTO(oa_value) all = inner_usage ? oa_value_ref(inner_usage) : oa_value_new_list();
+    for (const ended_call *other = others; other; other = other->next) {
+        OA_AUTO(oa_value) alone = oa_value_pack("[v]", other->usage);
+        if (oa__usage_repeats(usage, alone)) {
+            oa__usage_add(counted, &other->total);
+            return true;
+        }
+        oa__list_push(&all, oa_value_ref(other->usage));
+    }
+    if (!oa__usage_repeats(usage, all))
+        return false;
+    for (const ended_call *other = others; other; other = other->next)
+        oa__usage_add(counted, &other->total);
+    return true;
+}
+
+bool oa__nesting_leave(oa__running_provider *running, const oa_value *usage,
+                       const oa_value *inner_usage, oa__usage *counted) {
     innermost = running->enclosing;
-    if (running->call->step) {
+    if (may_call_others(running)) {
         OA__LOCKED(&mutex);
         LIST_REMOVE(running, link);
     }
-    OA_AUTO(oa_value) counted = OA_MOVE(running->counted);
-    for (size_t i = 0; i < oa_value_count(counted); i++) {
-        const oa_value *entry = oa_value_at(counted, i);
-        if (oa_value_at(entry, 0) == usage) {
-            *cost = oa_value_float(oa_value_at(entry, 1));
-            return true;
-        }
+    bool repeats = running->others && oa__present(usage) &&
+                   find_repeated(running->others, usage, inner_usage, counted);
+    for (ended_call *next; running->others; running->others = next) {
+        next = running->others->next;
+        oa_value_free(running->others->usage);
+        oa__free(running->others);
     }
-    return false;
+    return repeats;
+}
+
+static bool is_alike(const oa__model_call *outer, const oa__model_call *call) {
+    return outer->kind->scope == call->kind->scope && outer->step == call->step;
 }
 
 oa__model_call *oa__nesting_outer(const oa__model_call *call) {
-    oa__model_call *outer = innermost ? innermost->call : NULL;
-    bool joins = outer && outer->kind->scope == call->kind->scope && outer->step == call->step;
-    return joins ? outer : NULL;
+    return innermost && is_alike(innermost->call, call) ? innermost->call : NULL;
 }
 
-/* If memory runs out, the tokens may count twice, which errs on the safe side. */
 void oa__nesting_announce(const oa__model_call *call, const oa_value *usage) {
-    if (!call->step || !oa__present(usage))
+    /* A call that only repeats others adds nothing to what they have announced. */
+    if (!call->step || !oa__present(usage) || (call->repeats_others && !call->source))
         return;
     OA__LOCKED(&mutex);
     for (oa__running_provider *running = LIST_FIRST(bucket_of(call->step)); running;
          running = LIST_NEXT(running, link)) {
-        if (running->call->step != call->step)
+        if (!is_alike(running->call, call) || running->provider == call->source ||
+            call->started_ns < running->entered_ns)
             continue;
-        if (!running->counted)
-            running->counted = oa_value_new_list();
-        oa__list_push(&running->counted, oa_value_pack("[v, f]", usage, call->cost));
+        ended_call *ended = OA__NEW(ended_call);
+        if (ended) {
+            *ended = (ended_call){running->others, oa_value_ref(usage), call->total};
+            running->others = ended;
+        }
     }
 }

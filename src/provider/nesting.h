@@ -1,8 +1,9 @@
 /* The providers that are running, so that a call which one of them makes is not counted twice.
  *
- * The rule: a reply's `usage` counts, unless its token counts are those that a call on the
- * provider's own thread gave, or the sum of all such calls. A call of the same step on another
- * thread may be a sibling that asked the same, so there it must be the very value. */
+ * The rule: a reply's `usage` counts, unless its token counts are those that a call of the
+ * provider's gave, or the sum of all its calls. A call on another thread is taken to be the
+ * provider's if it is of the same kind and step, and begins and ends while the provider runs. If
+ * the same provider answered it, it is a sibling. */
 #ifndef OA_PROVIDER_NESTING_H
 #define OA_PROVIDER_NESTING_H
 
@@ -12,21 +13,25 @@
 
 /* It lives on the stack of the thread that runs the provider. */
 typedef struct oa__running_provider {
+    const oa__model_layer *provider;
     oa__model_call *call;
     struct oa__running_provider *enclosing; /* on the same thread */
     LIST_ENTRY(oa__running_provider) link;
-    oa_value *counted; /* [usage, cost] of each call of the step that has ended meanwhile */
+    uint64_t entered_ns;
+    struct oa__ended_call *others; /* its calls on other threads */
 } oa__running_provider;
 
-void oa__nesting_enter(oa__running_provider *running, oa__model_call *call);
-/* Whether `usage` is that of a call which has counted itself in the run. If so, it sets `*cost` to
- * that call's. */
-bool oa__nesting_leave(oa__running_provider *running, const oa_value *usage, double *cost);
+void oa__nesting_enter(oa__running_provider *running, const oa__model_layer *provider,
+                       oa__model_call *call);
+/* Whether `usage` repeats calls on other threads, alone or added to the list `inner_usage`. If so,
+ * it adds to `*counted` what those have put in the run's totals. Both values may be NULL. */
+bool oa__nesting_leave(oa__running_provider *running, const oa_value *usage,
+                       const oa_value *inner_usage, oa__usage *counted);
 
 /* The call that `call` joins: the one whose provider this thread is running, if it is of the same
  * kind and step. */
 oa__model_call *oa__nesting_outer(const oa__model_call *call);
-/* Tells the providers that run for the call's step that the run has counted this `usage`. */
+/* Tells the providers that may have made this call that the run has counted it. */
 void oa__nesting_announce(const oa__model_call *call, const oa_value *usage);
 
 #endif

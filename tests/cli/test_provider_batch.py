@@ -62,6 +62,25 @@ CHECKED = """
     nodes:
       outer: %s
 """
+REASKING = """
+    state:
+      text: string
+      words: {type: list, default: [y, x]}
+      answer: {type: list, default: [], reducer: append}
+    graphs:
+      word:
+        state: {word: {type: any, default: ""}}
+        entry: ask
+        nodes:
+          ask:
+            llm: {model: main, user: "{{ word }}", into: word, reask: {user: Again.},
+                  schema: {type: object, properties: {n: {type: integer}}, required: [n]}}
+    entry: each
+    nodes:
+      each:
+        fan_out: {graph: word, items_field: words, item_field: word, collect_field: word,
+                  target_field: answer, concurrency: 1}
+"""
 RETRY = "retry: {max_attempts: 2, backoff_s: 0}"
 CALL_COST = 7.5  # 15 tokens at 1 each, halved
 
@@ -335,6 +354,33 @@ class Waiting(Waves):
         self.assertIn("Spent 52.50", self.batch().err)
         self.assertEqual((self.answers(), self.stored_calls()), ([["1", "2"]], 0))
 
+    def test_a_direct_call_that_cannot_be_made_leaves_the_steps_answers(self):
+        vendor = self.prepare(OpenAI(lambda asked: '{"n": 1}' if asked.text == "Again." else "{}"),
+                              REASKING, rows="a")
+        once = "--override", "models.main.retry.max_attempts=1"
+        self.batch("--no-wait", *once, status=3)
+        vendor.before = lambda request: request.path.endswith(vendor.path) and failure(401)
+        self.oa(*self.words(*once), status=3)
+        resume = "resume", FILE, self.results()[0]["run_id"], "--store", self.store, *once
+        for status in 401, 402, 503:
+            vendor.before = lambda request: failure(status)
+            self.assertIn(f"HTTP {status}", self.oa(*resume, status=1).err)
+        vendor.before = lambda request: None
+        self.oa(*resume)
+        self.assertEqual([asked.text for asked in vendor.direct], ["Again."] * 2)
+        self.assertEqual((vendor.sizes, self.stored_calls()), ([2], 0))
+
+    def test_a_failure_costs_no_answer_that_is_not_to_blame(self):
+        for trouble, sizes in (([Refusal(400, "bad"), "{}"], [2, 2, 2, 1]),
+                               ([None] * 3, [2, 2, 2, 1, 1])):
+            replies = {"y": ["{}", "{}", '{"n": 1}'], "x": ["{}", *trouble, '{"n": 2}']}
+            vendor = self.prepare(OpenAI(lambda asked: (replies[next(
+                said["content"] for said in asked.body["messages"] if said["role"] == "user"
+            )] or ['{"n": 0}']).pop(0)), REASKING, rows="a")
+            self.batch(status=1)
+            self.batch("--retry-failed")
+            self.assertEqual((self.answers(), vendor.sizes), ([[{"n": 1}, {"n": 2}]], sizes))
+
     def test_resuming_a_crashed_row_pays_for_no_answer_again(self):
         self.write("crash.sh", "#!/bin/sh\n[ -e crashed ] || { touch crashed; kill -9 $PPID; }")
         graph = "    tools: {crash: {command: [./crash.sh]}}" + FAN_OUT % (
@@ -555,6 +601,35 @@ class Kills(Waves):
         for hook in "before", "after":
             survived = [self.kill_at(kind, number, hook) for number in range(1, requests + 2)]
             self.assertEqual(survived, [True] * requests + [False])
+
+    def collect_with(self, writes, budget):
+        """Collects a wave that no row reads, in a store that from then on takes only so many
+        writes, as if `oa` were killed after them. False if they were enough."""
+        vendor = self.prepare(Gemini(), rows="a")
+        self.batch("--no-wait", *budget, status=3)
+        self.oa("erase", "--run", self.results()[0]["run_id"], "--store", self.store)
+        with closing(sqlite3.connect(self.folder / self.store, isolation_level=None)) as store:
+            store.execute("CREATE TABLE writes (key)")
+            for change in "INSERT", "UPDATE":
+                store.execute(f"""
+                    CREATE TRIGGER on_{change} AFTER {change} ON oa_documents
+                    WHEN NEW.key LIKE '%/waves/%' OR EXISTS (SELECT 1 FROM writes)
+                    BEGIN
+                        SELECT RAISE(ABORT, 'stopped') FROM writes LIMIT 1 OFFSET {writes - 1};
+                        INSERT INTO writes VALUES (NEW.key);
+                    END""")
+            was_stopped = "stopped" in self.batch("--no-wait", status=1).err
+            store.executescript("DROP TRIGGER on_INSERT; DROP TRIGGER on_UPDATE")
+        self.assertIn("Spent 7.50", self.batch("--no-wait", status=1).err, writes)
+        self.assertEqual((vendor.sizes, vendor.kept), ([1], []))
+        return was_stopped
+
+    def test_a_waves_cost_counts_once_whichever_write_is_the_last(self):
+        for budget in [], ["--budget", 100]:
+            writes = 1
+            while self.collect_with(writes, budget):
+                writes += 1
+            self.assertGreater(writes, 1)
 
     def test_openai(self):
         self.sweep(OpenAI, 9)

@@ -80,7 +80,10 @@ static void trial_clear(trial *self) {
 }
 #define TRIAL(name) __attribute__((cleanup(trial_clear))) trial name
 
+static oa_step *asking_step; /* for threads that have no current one */
+
 static oa_status ask(oa_step *step, oa_error **err) {
+    asking_step = step;
     trial *self = oa_step_data(step);
     OA_AUTO(oa_value) texts = json("['a', 'b']");
     OA_AUTO(oa_value) messages = json("[{'role': 'user', 'content': 'Hi'}]");
@@ -227,7 +230,7 @@ static oa_status ask_on_a_thread(oa_llm_attempt *attempt, void *inner, oa_step *
 }
 
 static oa_status with_step(oa_llm_attempt *attempt, void *inner, oa_value **out, oa_error **err) {
-    return ask_on_a_thread(attempt, inner, oa_step_current(), out);
+    return ask_on_a_thread(attempt, inner, asking_step, out);
 }
 
 static oa_status without_step(oa_llm_attempt *attempt, void *inner, oa_value **out,
@@ -235,8 +238,15 @@ static oa_status without_step(oa_llm_attempt *attempt, void *inner, oa_value **o
     return ask_on_a_thread(attempt, inner, NULL, out);
 }
 
+static oa_status rebuild_from_a_thread(oa_llm_attempt *attempt, void *inner, oa_value **out,
+                                       oa_error **err) {
+    OA_TRY(with_step(attempt, inner, out, err));
+    return oa_value_set_take(out, "usage",
+                             OA_TEMP(json("{'prompt_tokens': 10, 'completion_tokens': 5}")), err);
+}
+
 static void a_call_on_another_thread_counts_once_and_is_charged_to_the_outer_budget(void **state) {
-    const complete_fn ways[] = {with_step, without_step};
+    const complete_fn ways[] = {with_step, without_step, rebuild_from_a_thread};
     for (size_t i = 0; i < 2 * OA__COUNT(ways); i++) {
         oa_llm *real = scripted("real", "[" HELLO "]");
         OA_AUTO(oa_llm) outer =
@@ -249,6 +259,48 @@ static void a_call_on_another_thread_counts_once_and_is_charged_to_the_outer_bud
         assert_ok(oa_llm_limit(outer, &limits, &t.llm, ERR));
         run(&t, "{'input_tokens': 10, 'output_tokens': 5, 'cost': 15.0}");
         assert_float_equal(oa_budget_spent(budget), 15, 0);
+    }
+}
+
+static oa_status add_up_both_threads(oa_llm_attempt *attempt, void *inner, oa_value **out,
+                                     oa_error **err) {
+    OA_AUTO(oa_value) first = NULL;
+    OA_TRY(call_inner(attempt, inner, &first, err));
+    OA_TRY(with_step(attempt, inner, out, err));
+    return oa_value_set_take(out, "usage",
+                             OA_TEMP(json("{'prompt_tokens': 20, 'completion_tokens': 10}")), err);
+}
+
+static void a_sum_over_threads_counts_once_at_any_depth(void **state) {
+    oa_llm *real = priced(scripted("real", "[" HELLO "]"));
+    TRIAL(t) = {
+        wrapped(with_step, wrapped(add_up_both_threads, wrapped(rebuild_from_a_thread, real)))};
+    run(&t, "{'input_tokens': 20, 'output_tokens': 10, 'cost': 30.0}");
+}
+
+/* A whole call of the step passes on another thread during this provider's first request. */
+static oa_status answer_during_a_sibling(oa_llm_attempt *attempt, void *data, oa_value **out,
+                                         oa_error **err) {
+    oa_llm *sibling = OA_MOVE(*(oa_llm **)data);
+    OA_AUTO(oa_value) unused = NULL;
+    if (sibling)
+        OA_TRY(with_step(attempt, sibling, &unused, err));
+    *out = json("{'message': {'role': 'assistant', 'content': 'Own'}, 'finish_reason': 'stop',"
+                " " USAGE "}");
+    return OA_OK;
+}
+
+static void siblings_that_ask_one_provider_the_same_each_count(void **state) {
+    const complete_fn ways[] = {forward, call_inner, rebuild_from_a_thread};
+    for (size_t i = 0; i < OA__COUNT(ways); i++) {
+        oa_llm *sibling = NULL;
+        oa_llm *real = NULL;
+        assert_ok(
+            oa_llm_new(&(oa_llm_provider){"mine", "real", answer_during_a_sibling, NULL, &sibling},
+                       &real, ERR));
+        TRIAL(t) = {wrapped(ways[i], real)};
+        sibling = t.llm;
+        run(&t, "{'input_tokens': 20, 'output_tokens': 10, 'cost': null}");
     }
 }
 
@@ -538,6 +590,8 @@ int main(void) {
         TEST(layers_survive_a_lack_of_memory),
         TEST(a_host_replaces_and_adds_models_under_the_files_retry_price_and_budget),
         TEST(a_call_on_another_thread_counts_once_and_is_charged_to_the_outer_budget),
+        TEST(a_sum_over_threads_counts_once_at_any_depth),
+        TEST(siblings_that_ask_one_provider_the_same_each_count),
         TEST(each_model_of_a_fallback_has_its_retries_at_any_depth),
         TEST(a_model_that_is_down_is_asked_again_only_after_its_rest),
         TEST(a_stream_that_falls_back_says_that_it_starts_again),

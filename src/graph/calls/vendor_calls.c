@@ -91,15 +91,19 @@ static bool was_stopped(const oa_error *error) {
     return oa_error_status(error) == OA_ERR_CANCELLED || oa_error_status(error) == OA_ERR_NOMEM;
 }
 
-/* A run that failed is to ask anew when it is retried. Answers that it never came to are kept. */
+/* A run that failed is to ask anew when it is retried. Answers that are not to blame stay. */
 oa_status oa__vendor_queue_forget(const oa__vendor_queue *queue, const oa_outcome *outcome,
                                   oa_error **err) {
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return remove_all(queue->store, oa_outcome_run_id(outcome), err);
-    if (oa_outcome_ending(outcome) != OA_FAILED || !queue->read ||
-        was_stopped(oa_outcome_error(outcome)))
+    if (oa_outcome_ending(outcome) != OA_FAILED || was_stopped(oa_outcome_error(outcome)))
         return OA_OK;
-    return oa_store_put(queue->store, OA__VENDOR_CALLS, queue->read, NULL, err);
+    OA_AUTO(oa_value) removed = NULL;
+    for (size_t i = 0; i < oa_value_count(queue->read); i++)
+        if (oa_value_bool(oa_value_at(queue->read, i)))
+            OA_TRY(
+                oa_value_put(&removed, oa_value_key_at(queue->read, i), oa_value_new_null(), err));
+    return removed ? oa_store_put(queue->store, OA__VENDOR_CALLS, removed, NULL, err) : OA_OK;
 }
 
 static void name_attempts(const oa_step *step, char id[ATTEMPTS_ID_SIZE]) {

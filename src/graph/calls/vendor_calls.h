@@ -21,7 +21,7 @@ typedef struct oa__vendor_queue {
     bool takes_more; /* otherwise it only has earlier answers, and new calls are made directly */
 
     pthread_mutex_t mutex; /* for the rest */
-    oa_value *read;        /* maps the key of each answer that was read to null */
+    oa_value *read;        /* for the key of each answer read: may it be the cause of a failure? */
     double cost;           /* that the new ones have added to the run's */
 } oa__vendor_queue;
 

@@ -136,7 +136,7 @@ typedef struct oa__dispatch {
     oa_error *halt;         /* a cancellation, a suspension or a fatal error, latched */
     oa_error *finished;     /* an error of the body that needs no carrier */
     oa_value *paused_state; /* the frame's state, if a suspension changed it */
-    oa_value *vendor_calls; /* the keys of a map: the ids that it has asked a vendor queue for */
+    oa_value *vendor_calls; /* from each id asked of a vendor queue to its reply's key, or null */
 } oa__dispatch;
 
 struct oa_step {

@@ -10,6 +10,7 @@
 #include "graph/calls/call_entry.h"
 #include "graph/durable/waits.h"
 #include "graph/run/invocation.h"
+#include "provider/failure.h"
 #include "provider/model_call.h"
 #include "provider/record.h"
 
@@ -45,6 +46,30 @@ void oa__vendor_queue_charge(const oa_step *step, double cost) {
     oa__vendor_queue *queue = queue_of(step);
     OA__LOCKED(&queue->mutex);
     queue->cost += cost;
+}
+
+/* Whether a call waits, was stopped, or could reach no model. */
+static bool is_no_fault_of_replies(const oa_error *failure) {
+    oa_status status = oa_error_status(failure);
+    return status == OA_ERR_SUSPENDED || status == OA_ERR_CANCELLED || status == OA_ERR_TIMEOUT ||
+           oa_error_stop_reason(failure) != OA_STOP_NONE ||
+           oa__error_is(failure, "provider_unavailable") ||
+           oa__error_is(failure, "provider_rate_limit") ||
+           oa__error_is(failure, "provider_model_not_loaded") ||
+           oa__error_is(failure, "provider_invalid_model");
+}
+
+void oa__vendor_queue_note_failure(const oa_step *step, const oa_error *failure) {
+    oa__vendor_queue *queue = queue_of(step);
+    if (!queue || !is_no_fault_of_replies(failure))
+        return;
+    const oa_value *calls = step->dispatch->vendor_calls;
+    OA__LOCKED(&queue->mutex);
+    for (size_t i = 0; i < oa_value_count(calls); i++) {
+        const char *key = oa_value_string(oa_value_at(calls, i));
+        if (key && queue->read && oa_value_set(&queue->read, key, oa_value_new_bool(false), NULL))
+            oa_value_free(OA_MOVE(queue->read)); /* without memory, it spares them all */
+    }
 }
 
 bool oa__vendor_call_has_ended(const oa_value *call) {
@@ -94,9 +119,13 @@ static oa_status take_answer(oa__model_call *call, const char *id, const char *k
     oa__vendor_queue *queue = queue_of(call->step);
     call->is_repeated = !was_resumed_for(call, id);
     OA__LOCKED(&queue->mutex);
-    OA_TRY(oa_value_set(&queue->read, key, oa_value_new_null(), err));
+    OA_TRY(oa_value_set(&queue->read, key, oa_value_new_bool(true), err));
+    if (!oa_value_get(stored, "reply"))
+        return fail_as_stored(stored, err);
+    OA_TRY(oa_value_set_take(&call->step->dispatch->vendor_calls, id,
+                             OA_TEMP(oa_value_new_string(key)), err));
     *out = oa_value_ref(oa_value_get(stored, "reply"));
-    return *out ? OA_OK : fail_as_stored(stored, err);
+    return OA_OK;
 }
 
 /* How many times in a row the step has passed over the answer that it was resumed for. */

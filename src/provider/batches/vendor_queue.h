@@ -39,6 +39,9 @@ bool oa__vendor_has_answered(const oa_step *step);
  * the call is to be made directly, it fails and sets `route` to NULL. */
 OA_CHECKED oa_status oa__vendor_queue_ask(oa__model_call *call, const oa__exchange *exchange,
                                           oa_value **out, oa_error **err);
+/* A run that fails forgets the answers that it read, so as to ask anew. If `failure` cannot be the
+ * fault of the replies that the step has read, this spares them. The step may be NULL. */
+void oa__vendor_queue_note_failure(const oa_step *step, const oa_error *failure);
 void oa__vendor_queue_charge(const oa_step *step, double cost);
 
 /* For the batch. */
