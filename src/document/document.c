@@ -68,7 +68,8 @@ bool oa__text_is_blank(const char *text, size_t length) {
     return true;
 }
 
-static oa_status read_text(const oa__document *document, oa_value **out, oa_error **err) {
+static oa_status extract(const oa__document *document, oa_value **out, oa_value **omission,
+                         oa_error **err) {
     if (document->length == 0)
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_NO_TEXT, "it is empty, so it has no text");
     OA__BUFFER(text);
@@ -79,22 +80,17 @@ static oa_status read_text(const oa__document *document, oa_value **out, oa_erro
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_BROKEN, "%s", oa_error_summary(failure));
     OA_TRY(oa__fail_again(err, failure));
     OA_TRY(oa__buffer_check(&text, err));
+    bool is_pdf = oa__media_type_is(document->media_type, OA__MEDIA_PDF);
+    OA_AUTO(oa_value) scans = NULL;
+    if (is_pdf && !oa__text_is_blank(text.bytes, text.length))
+        OA_TRY(oa__pdf_drop_scans(document, &text, &scans, err));
     if (oa__text_is_blank(text.bytes, text.length))
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_NO_TEXT, "it has no text%s",
-                                 oa__media_type_is(document->media_type, OA__MEDIA_PDF)
-                                     ? ", and may be a scan: run OCR on it, or give a model the "
-                                       "file itself"
-                                     : "");
-    return oa__buffer_to_value(&text, out, err);
-}
-
-static oa_status extract(const oa__document *document, oa_value **out, oa_value **omission,
-                         oa_error **err) {
-    OA_AUTO(oa_value) text = NULL;
-    OA_TRY(read_text(document, &text, err));
-    if (!document->skips_scans && oa__media_type_is(document->media_type, OA__MEDIA_PDF))
-        OA_TRY(oa__pdf_find_scans(document, text, omission, err));
-    *out = OA_MOVE(text);
+                                 is_pdf ? ", and may be a scan: run OCR on it, or give a model the "
+                                          "file itself"
+                                        : "");
+    OA_TRY(oa__buffer_to_value(&text, out, err));
+    *omission = OA_MOVE(scans);
     return OA_OK;
 }
 
@@ -103,7 +99,7 @@ oa_status oa__document_extract(const oa__document *document, oa_value **out, oa_
     OA_AUTO(oa_value) text = NULL;
     OA_AUTO(oa_value) omission = NULL;
     OA_TRY(extract(document, &text, &omission, err));
-    if (omission)
+    if (omission && !document->skips_scans)
         return OA__DOCUMENT_FAIL(err, OA__DOCUMENT_PARTLY_SCANNED,
                                  "%s: run OCR on it, give a model the file itself, or pass "
                                  "`skip_scans=true` to the filter",

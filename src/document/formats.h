@@ -10,9 +10,13 @@
     oa_fail_with(err, OA_ERR_INVALID, &(oa_error_options){.type = (error_type)}, __VA_ARGS__)
 
 OA_CHECKED oa_status oa__pdf_text(const oa__document *pdf, oa__buffer *out, oa_error **err);
-/* Gives a sentence that names the pages which have a picture and none of `text`, or NULL. */
-OA_CHECKED oa_status oa__pdf_find_scans(const oa__document *pdf, const oa_value *text,
-                                        oa_value **out, oa_error **err);
+/* Runs one of poppler's programs with the PDF as its input. Takes the command. */
+OA_CHECKED oa_status oa__pdf_run(oa_value *command, const oa__document *pdf, oa__buffer *out,
+                                 oa_error **err);
+/* Empties the pages of the PDF's `text` that are scans, and gives a sentence that names them, or
+ * NULL. */
+OA_CHECKED oa_status oa__pdf_drop_scans(const oa__document *pdf, oa__buffer *text,
+                                        oa_value **omission, oa_error **err);
 /* Whether a text has nothing but white space. */
 bool oa__text_is_blank(const char *text, size_t length);
 OA_CHECKED oa_status oa__docx_text(const oa__document *docx, oa__buffer *out, oa_error **err);

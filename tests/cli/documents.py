@@ -18,17 +18,26 @@ def url(data, header="application/pdf"):
     return f"data:{header};base64,{encoded(data)}"
 
 
-def pdf(*pages, encrypted=False):
-    """A page for each text. An empty one has a drawing, and a size in points has a picture."""
+def words(text, x=72, y=720, size=12, turn="1 0 0 1", hidden=False):
+    """Places a line on a page, in points from its lower left corner."""
+    return f"BT /F1 {size} Tf {3 * hidden} Tr {turn} {x} {y} Tm ({text}) Tj ET"
+
+
+def picture(width, height):
+    return f"q {width} 0 0 {height} 0 0 cm BI /W 200 /H 100 /CS /G /BPC 1 ID {'x' * 2500} EI Q"
+
+
+def pdf(*pages, encrypted=False, paper=SCAN):
+    """A page for each text. An empty one has a drawing, a size in points has a picture, and a list
+    has what `words` and `picture` give."""
     kids = " ".join(f"{4 + 2 * i} 0 R" for i in range(len(pages)))
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>",
                "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>"]
     for text in pages:
-        stream = f"BT /F1 12 Tf 72 720 Td ({text}) Tj ET" if text else "0 0 99 99 re f"
-        if isinstance(text, tuple):
-            stream = (f"{text[0]} 0 0 {text[1]} 0 0 cm BI /W 20 /H 20 /CS /G /BPC 8 ID "
-                      f"{'x' * 400} EI")
-        objects += ["<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]"
+        stream = (picture(*text) if isinstance(text, tuple) else
+                  "\n".join(text) if isinstance(text, list) else
+                  words(text) if text else "0 0 99 99 re f")
+        objects += [f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 {paper[0]} {paper[1]}]"
                     f"/Resources<</Font<</F1 3 0 R>>>>/Contents {len(objects) + 2} 0 R>>",
                     f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream"]
     out, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"

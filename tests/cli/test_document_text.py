@@ -4,7 +4,7 @@ import zipfile
 
 import documents
 import support
-from documents import docx, paragraph, pdf
+from documents import docx, paragraph, pdf, picture, words
 
 READING = """
     state: {file: file, out: {type: any, default: null}}
@@ -50,6 +50,37 @@ class Text(support.CliTest):
                                 "file | chunks(9, skip_scans=true)] }}")
         self.assertEqual(self.state({"file": "a.pdf"})["out"],
                          ["\fOne\n\n\f\f\f", [{"text": "One", "page": 2}]])
+
+    def test_a_stamp_does_not_make_a_scan_text(self):
+        scan = picture(*documents.SCAN)
+        bates = [scan, words("ACME-000123", 480, 20)]
+        pages = [bates, [picture(400, 700), words("Scanned with CamScanner", 420, 12, 14)],
+                 [scan, words("- 3 -", 300, 40)],
+                 [scan, words("01/02/2024 09:15 FAX 555 0100 ACME <&> SONS P.004/009", 30, 775, 9),
+                  words("CONFIDENTIAL - SUBJECT TO PROTECTIVE ORDER", 30, 20, 9)],
+                 [scan, words("Received 2 May", 20, 300, turn="0 1 -1 0")]]
+        files = {"all.pdf": pdf(*pages), "mixed.pdf": pdf("One", *pages),
+                 "wide.pdf": pdf([picture(792, 612), bates[1]], paper=(792, 612))}
+        whole, mixed, wide = self.read(files, status=1)
+        self.assertIn("it has no text, and may be a scan", whole)
+        self.assertIn("only a picture, such as a scan, on pages 2, 3, 4, 5, 6:", mixed)
+        self.assertIn("it has no text, and may be a scan", wide)
+        self.pipeline(READING % "{{ file | text(skip_scans=true, layout=true) }}")
+        self.assertEqual(self.state({"file": "mixed.pdf"})["out"], "One\n" + "\f" * 6)
+        self.assertIn("it has no text",
+                      self.oa("run", support.FILE, "--input", '{"file": "all.pdf"}', status=1).err)
+
+    def test_a_page_with_a_picture_and_few_words_of_its_own_is_text(self):
+        cover, slide = picture(*documents.SCAN), (960, 540)
+        files = {
+            "title": pdf([cover, words("Text", 200, 400)]),
+            "banner": pdf([cover, words("Text", 72, 730, 30)]),
+            "figure": pdf([picture(500, 500), words("Text", 72, 520, 9), words("7", 300, 20)]),
+            "letterhead": pdf([picture(612, 150), words("Text", 300, 20)]),
+            "slide": pdf([picture(*slide), words("Text", 40, 20)], paper=slide),
+            "ocr": pdf([cover, words("Text", 72, 750, hidden=True), words("ACME-1", 480, 20)]),
+        }
+        self.assertEqual([text.split()[0] for text in self.read(files)], ["Text"] * len(files))
 
     def test_a_word_document_keeps_its_tables_and_accepts_its_changes(self):
         cells = "".join(f"<w:tc>{inner}</w:tc>" for inner in [
