@@ -32,6 +32,7 @@ typedef struct oa__route {
     oa_http *http;
     bool json, gzip;
     bool status_is_all; /* the body of a success is no OTLP response */
+    bool lists_errors;  /* it is JSON, with one of `errors` for each item that was refused */
     uint64_t request_timeout_ms;
     uint64_t batch_timeout_ms; /* for a batch's retries, less any wait that the backend asks for */
     uint64_t delay_ms;
@@ -149,6 +150,9 @@ void oa__export_queue_shrink_batches(oa__export_queue *queue, size_t max_bytes);
 /* send.c: returns how many of the items the backend took. */
 uint64_t oa__export_send(oa__export_queue *queue, const oa__route *route, oa__pb_view items,
                          uint64_t count, const oa_cancel *cancel);
+/* send.c: posts a body that no queue holds, with the same retries, and gives the last answer. */
+void oa__export_send_body(const oa__route *route, const oa__buffer *body, const oa_cancel *cancel,
+                          oa__answer *out);
 
 /* meter.c */
 

@@ -1,5 +1,5 @@
 /* Makes one export request, and decides from the answer whether to go on, retry, split or give up.
- * send.c calls it, on the queue's task. The backend's own text may quote what was sent, so it is
+ * send.c calls it, and waits. The backend's own text may quote what was sent, so it is
  * never logged. */
 #include "base/format/json.h"
 #include "base/text.h"
@@ -68,6 +68,10 @@ static void read_json(oa__answer *answer, const oa__route *route, oa__pb_view bo
     if (answer->verdict != OA__ACCEPTED) {
         oa__pb_view message = text_of(oa_value_get(json, "message"));
         keep_message(answer, message.length > 0 ? message : body);
+        return;
+    }
+    if (route->lists_errors) {
+        answer->rejected = oa_value_count(oa_value_get(json, "errors"));
         return;
     }
     const oa_value *partial = oa_value_get(json, "partialSuccess");

@@ -1,5 +1,6 @@
 /* Gets one batch to its backend: again while that is busy, and in smaller parts if need be. queue.c
- * calls it, on its background task, where it may block until the queue is stopped. */
+ * calls it, on its background task, where it may block until the queue is stopped. scores.c
+ * uses the retries alone. */
 #include "base/clock.h"
 #include "base/random.h"
 #include "telemetry/export/exporter.h"
@@ -10,7 +11,7 @@ enum {
 };
 
 struct delivery {
-    oa__export_queue *queue;
+    oa__export_queue *queue; /* or NULL */
     const oa__route *route;
     const oa_cancel *cancel;
     uint64_t deadline_ns;
@@ -40,8 +41,9 @@ static void post_with_retries(struct delivery *delivery, const oa__buffer *body,
         oa__export_post(delivery->route, body, delivery->cancel, answer);
         bool again = answer->verdict == OA__TRY_AGAIN;
         uint64_t wait_ms = again ? plan_retry(delivery, answer, backoff_ms) : 0;
-        oa__export_queue_record_answer(delivery->queue, answer,
-                                       wait_ms ? oa__deadline_after(wait_ms) : 0);
+        if (delivery->queue)
+            oa__export_queue_record_answer(delivery->queue, answer,
+                                           wait_ms ? oa__deadline_after(wait_ms) : 0);
         if (wait_ms == 0 || oa_cancel_sleep(delivery->cancel, wait_ms, NULL) != OA_OK)
             break;
     }
@@ -98,4 +100,10 @@ uint64_t oa__export_send(oa__export_queue *queue, const oa__route *route, oa__pb
                          uint64_t count, const oa_cancel *cancel) {
     struct delivery delivery = {queue, route, cancel, oa__deadline_after(route->batch_timeout_ms)};
     return deliver(&delivery, items, count);
+}
+
+void oa__export_send_body(const oa__route *route, const oa__buffer *body, const oa_cancel *cancel,
+                          oa__answer *out) {
+    struct delivery delivery = {NULL, route, cancel, oa__deadline_after(route->batch_timeout_ms)};
+    post_with_retries(&delivery, body, out);
 }
