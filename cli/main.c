@@ -60,6 +60,17 @@ static int run_command(const cli_command *command, char **words) {
     return exit_status ? exit_status : CLI_EXIT_REFUSED;
 }
 
+static int refuse_unknown(const char *name) {
+    size_t i = 0;
+    while (i < CLI_COUNT(commands) && !cli_is_typo(name, strlen(name), commands[i]->name))
+        i++;
+    if (i < CLI_COUNT(commands))
+        cli_say("oa: there is no command \"%.80s\"; did you mean \"%s\"?", name, commands[i]->name);
+    else
+        cli_say("oa: there is no command \"%.80s\"; see `oa --help`", name);
+    return CLI_EXIT_REFUSED;
+}
+
 static int dispatch(char **words) {
     if (!words[0]) {
         print_overview(stderr);
@@ -72,10 +83,8 @@ static int dispatch(char **words) {
         return CLI_EXIT_OK;
     }
     if (strcmp(words[0], "--help") != 0 && strcmp(words[0], "-h") != 0 &&
-        strcmp(words[0], "help") != 0) {
-        cli_say("oa: there is no command \"%.80s\"; see `oa --help`", words[0]);
-        return CLI_EXIT_REFUSED;
-    }
+        strcmp(words[0], "help") != 0)
+        return refuse_unknown(words[0]);
     if (words[1] && find_command(words[1]))
         cli_print_help(find_command(words[1]), stdout);
     else

@@ -65,11 +65,30 @@ const char *cli_value(const cli_arguments *arguments, const char *option) {
     return cli_value_at(arguments, option, 0);
 }
 
-static oa_status check_option(const walk *at, oa_error **err) {
+bool cli_is_typo(const char *typed, size_t length, const char *name) {
+    size_t rest = strlen(name);
+    for (; length && rest && *typed == *name; typed++, name++)
+        length--, rest--;
+    while (length && rest && typed[length - 1] == name[rest - 1])
+        length--, rest--;
+    return (length <= 1 && rest <= 1) ||
+           (length == 2 && rest == 2 && typed[0] == name[1] && typed[1] == name[0]);
+}
+
+static oa_status refuse_unknown(const cli_command *command, const char *word, oa_error **err) {
+    size_t length = strcspn(word, "=");
+    size_t dashes = strspn(word, "-");
+    for (const cli_option *option = command->options; option && option->name; option++)
+        if (cli_is_typo(word + dashes, length - dashes, option->name))
+            return oa_fail(err, OA_ERR_INVALID, "there is no option %.*s (did you mean --%s?)",
+                           (int)length, word, option->name);
+    return oa_fail(err, OA_ERR_INVALID, "there is no option %.*s", (int)length, word);
+}
+
+static oa_status check_option(const cli_command *command, const walk *at, oa_error **err) {
     const cli_option *option = at->option;
     if (!option)
-        return oa_fail(err, OA_ERR_INVALID, "there is no option %.*s", (int)strcspn(at->word, "="),
-                       at->word);
+        return refuse_unknown(command, at->word, err);
     if (option->value && (!at->value || !*at->value))
         return oa_fail(err, OA_ERR_INVALID, "--%s needs %s", option->name, option->value);
     if (!option->value && at->value)
@@ -108,7 +127,7 @@ oa_status cli_arguments_check(cli_arguments *arguments, oa_error **err) {
         arguments->wants_help = !strcmp(at.word, "--help") || !strcmp(at.word, "-h");
         if (arguments->wants_help)
             return OA_OK;
-        OA_TRY(check_option(&at, err));
+        OA_TRY(check_option(arguments->command, &at, err));
     }
     OA_TRY(check_operands(arguments, err));
     return check_counts(arguments, err);

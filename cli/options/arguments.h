@@ -12,6 +12,9 @@ struct cli_arguments {
 
 /* Checks the words against the command. The accessors below then cannot fail. */
 OA_CHECKED oa_status cli_arguments_check(cli_arguments *arguments, oa_error **err);
+/* Whether one letter too many, too few or wrong, or two that are swapped, make `typed` of `name`.
+ */
+bool cli_is_typo(const char *typed, size_t length, const char *name);
 void cli_print_help(const cli_command *command, FILE *stream);
 
 /* NULL past the last. */

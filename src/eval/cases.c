@@ -54,9 +54,14 @@ static oa_status name_columns(reading *self, oa_error **err) {
         if (oa_value_count(oa_value_at(columns, i)) > 0)
             OA_TRY(name_column(self, oa_value_at(columns, i), i, err));
     for (size_t i = 0; i < oa_value_count(read); i++) {
-        size_t column = find_column(self, oa_value_string(oa_value_key_at(read, i)));
+        const char *name = oa_value_string(oa_value_key_at(read, i));
+        size_t column = find_column(self, name);
         if (column != OA__NOT_FOUND)
             OA_TRY(name_column(self, oa_value_key_at(read, i), column, err));
+        else if (oa_value_bool(oa_value_at(read, i)))
+            return oa_error_wrap(err, oa__fail_unknown("column", name, columns, err),
+                                 "a check reads case.%.80s, which %s lacks", name,
+                                 self->table.path);
     }
     const char *by = self->evaluation->options.by;
     if (by && find_column(self, by) == OA__NOT_FOUND)

@@ -87,7 +87,10 @@ static oa_status prepare(oa__evaluation *self, const char *pipeline_path, const 
     self->options.repeat = self->options.repeat ? self->options.repeat : 1;
     OA_TRY(define_checks(self, err));
     OA_TRY(oa__gate_check_options(self, err));
-    return oa__cases_read(self, cases_path, err);
+    OA_TRY(oa__cases_read(self, cases_path, err));
+    oa_status status =
+        oa__check_tool_names(self->pipeline, self->options.approved_tools, batch->cancel, err);
+    return status ? oa_error_wrap(err, status, "--approve") : OA_OK;
 }
 
 /* The judges draw on the batch's budget, which a pipeline is given as it loads. */

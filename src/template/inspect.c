@@ -4,23 +4,46 @@
 #include "template/render.h"
 
 #include "base/value/value.h"
+#include "template/builtin.h"
 
 static bool is_variable(const oa__syntax *node, const char *name) {
     return node->kind == OA__SYNTAX_VARIABLE && oa__value_is(node->value, name);
 }
 
+/* The literal key with which a node reads the variable, or NULL. */
+static const oa_value *member_key(const oa__syntax *node, const char *variable) {
+    if (!node || node->kind != OA__SYNTAX_MEMBER || !is_variable(node->operands[0], variable))
+        return NULL;
+    const oa__syntax *key = node->operands[1];
+    return key->kind == OA__SYNTAX_LITERAL && oa_value_string(key->value) ? key->value : NULL;
+}
+
+/* Whether a key is given to `default`, `is defined` or the like, which take what is undefined. */
+static bool allows_absence(const oa__template *compiled, const char *variable,
+                           const oa_value *key) {
+    for (const oa__syntax *node = compiled->newest; node; node = node->older) {
+        if (!node->builtin || node->builtin->subject != OA__SUBJECT_OPTIONAL)
+            continue;
+        const oa__syntax *subject = node->operands[0];
+        while (subject && subject->kind == OA__SYNTAX_MEMBER && !member_key(subject, variable))
+            subject = subject->operands[0];
+        if (oa_value_equal(member_key(subject, variable), key))
+            return true;
+    }
+    return false;
+}
+
 static oa_status add_members(const oa__template *compiled, const char *variable, oa_value **keys,
                              bool *reads_all, oa_error **err) {
     ptrdiff_t other_uses = 0;
+    for (const oa__syntax *node = compiled->newest; node; node = node->older)
+        other_uses += is_variable(node, variable) - (member_key(node, variable) != NULL);
     for (const oa__syntax *node = compiled->newest; node; node = node->older) {
-        other_uses += is_variable(node, variable);
-        if (node->kind != OA__SYNTAX_MEMBER || !is_variable(node->operands[0], variable))
+        const oa_value *key = member_key(node, variable);
+        if (!key || oa_value_bool(oa_value_find(*keys, key)))
             continue;
-        const oa__syntax *key = node->operands[1];
-        if (key->kind != OA__SYNTAX_LITERAL || !oa_value_string(key->value))
-            continue;
-        other_uses--;
-        OA_TRY(oa_value_put(keys, key->value, oa_value_new_null(), err));
+        bool is_needed = other_uses == 0 && !allows_absence(compiled, variable, key);
+        OA_TRY(oa_value_put(keys, key, oa_value_new_bool(is_needed), err));
     }
     *reads_all |= other_uses > 0;
     return OA_OK;

@@ -71,7 +71,8 @@ OA_CHECKED oa_status oa__template_braced_names(const oa__template *compiled, con
                                                oa_value **out, oa_error **err);
 
 /* Adds to the map `*keys` those of a variable that the template spells out, as in `case.team`. Sets
- * `*reads_all` if it uses the variable in any other way. */
+ * `*reads_all` if it uses the variable in any other way. A key maps to true once a template needs
+ * it: one that has no such other use, and does not allow for the key's absence. */
 OA_CHECKED oa_status oa__template_members(const oa__template *compiled, const char *variable,
                                           oa_value **keys, bool *reads_all, oa_error **err);
 /* If the template is `A == B` and just one side reads the variable, gives a list of that side's

@@ -2,11 +2,12 @@
 import json
 import signal
 import sqlite3
+import sys
 from contextlib import closing
 
 from evaluations import JUDGE, RIGHT, SHOUT, EvalTest
-from servers import HANG, Collector, Response, failure
-from support import FILE, wait_until
+from servers import HANG, Collector, Response, Server, failure
+from support import FILE, ROOT, wait_until
 
 
 class Checks(EvalTest):
@@ -35,7 +36,7 @@ class Checks(EvalTest):
     def test_what_cannot_be_computed_is_an_error_and_no_pass(self):
         self.pipeline(SHOUT, """
             checks:
-              missing: reply != case.absent
+              missing: reply != case.text.absent
               text: reply
               large: 2
               crashes: {command: [sh, -c, "echo 1; echo because >&2; exit 3"]}
@@ -110,6 +111,24 @@ class Cases(EvalTest):
         self.eval("--column", "reply")
         self.assertIn("SECRET", str(self.model.bodies))
 
+    def test_a_check_may_allow_for_a_column_that_is_absent(self):
+        self.pipeline(SHOUT, """
+            checks:
+              a: case.a | default(1)
+              b: case.b is not defined or reply == case.b
+              c: "'c' not in case or reply == case.c"
+              d: case.get('d', 1)
+        """)
+        self.assertEqual(self.means(), dict.fromkeys("abcd", 1))
+
+    def test_a_tool_to_approve_is_the_files_or_an_mcp_servers(self):
+        command = json.dumps([sys.executable, str(ROOT / "tests/support/mcp_server.py"), "log", ""])
+        self.pipeline(SHOUT, "tools: {pay: {command: [cat]}, fs: {mcp: {command: %s}}}" % command)
+        for typed, meant in ("pya", "pay"), ("fs.ecoh", "fs.echo"):
+            self.refused(f'did you mean "{meant}"?', "eval", FILE, "cases.csv", "--approve", typed)
+        self.assertEqual(self.model.bodies, [])
+        self.eval("--approve", "pay", "--approve", "fs.echo")
+
     def test_a_cell_is_read_as_what_it_is_compared_with(self):
         self.pipeline("""
             state: {n: int, out: {type: dict, default: {}}}
@@ -133,14 +152,17 @@ class Cases(EvalTest):
         self.assertEqual((diff["cases"], len(diff["checks"]["right"]["worse"])), (3, 1))
 
     def test_bad_input_is_refused_before_any_call(self):
-        for table, message in {"id,text\n1,a\n1,b\n": "line 3 has the same id as line 2",
-                               "id,text\n1,a\n2,\n": "line 3", "id,text\n": "has no cases"}.items():
-            self.write("bad.csv", table)
+        for table, message in {"1,a,A\n1,b,B\n": "line 3 has the same id as line 2",
+                               "1,a,A\n2,,B\n": "line 3", "": "has no cases"}.items():
+            self.write("bad.csv", "id,text,wanted\n" + table)
             self.refused(message, "eval", FILE, "bad.csv")
         for words, message in {("--min", "rigth=1"): 'did you mean "right"',
                                ("--min", "right=90"): "from 0 to 1",
                                ("--min", "right=x"): "from 0 to 1",
                                ("--by", "tenat"): 'did you mean "tenant"',
+                               ("--approve", "pay"): '--approve: unknown tool "pay"',
+                               ("--override", "checks.right=reply == case.wnated"):
+                                   'unknown column "wnated"; did you mean "wanted"?',
                                ("--against", "nothing"): "neither a file nor",
                                ("--repeat", 10 ** 7): "at most 1000000 runs",
                                ("--output", "cases.csv"): "would replace",
@@ -291,6 +313,14 @@ class Privacy(EvalTest):
         langfuse = self.enterContext(Collector(Response(207, b'{"errors": [{"id": "1"}]}')))
         self.env.update(langfuse.as_langfuse())
         self.assertIn("1 score lost on the way to Langfuse", self.eval().err)
+
+    def test_scores_go_again_when_langfuse_asks_them_to_wait(self):
+        answers = [Response(200, b"{}"), Response(429, headers={"Retry-After": "0"})]
+        langfuse = self.enterContext(Server(
+            lambda request: answers.pop() if "ingestion" in request.path else Response(200, b"")))
+        self.env.update(Collector.as_langfuse(langfuse))
+        self.assertNotIn("lost", self.eval().err)
+        self.assertEqual(answers, [])
 
     def test_erase_and_prune_take_results_and_verdicts(self):
         self.write("cases.csv", "id,text,wanted,tenant\nmarker-id,t1,marker-wanted,a\n")

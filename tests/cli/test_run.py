@@ -123,9 +123,21 @@ class Help(support.CliTest):
     def test_version(self):
         self.assertRegex(self.oa("--version").out, r"^oa \d+\.\d+\.\d+ ")
 
+    def test_an_unknown_input_field_is_told_the_known_ones(self):
+        self.pipeline("state: {text: string, n: {type: int, default: 0}}\n"
+                      "entry: a\nnodes: {a: {set: {}}}")
+        for more in [], ["--session", "s"]:
+            self.refused('field "message": the state does not declare it. Its fields are text, n',
+                         "run", FILE, "--input", '{"message": "a"}', *more)
+        self.refused('did you mean "text"?', "run", FILE, "--input", '{"txet": "a"}')
+
     def test_usage_mistakes(self):
         self.refused("Usage")
         self.refused('no command "walk\\x1b[2J"', "walk\x1b[2J")
+        for typed, meant in ("rnu", "run"), ("bach", "batch"), ("servee", "serve"), ("Ui", "ui"):
+            self.refused(f'no command "{typed}"; did you mean "{meant}"?', typed)
+        for typed in "--inptu={}", "-input":
+            self.refused("(did you mean --input?)", "run", FILE, typed)
         self.refused("FILE is missing", "run")
         self.refused("ID is missing", "resume", FILE)
 

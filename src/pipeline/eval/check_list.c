@@ -141,6 +141,7 @@ oa_status oa__load_checks(oa__loader *loader, const oa__check_list **out, oa_err
     oa__check_list *list = OA__NEW(oa__check_list);
     OA_TRY(oa__arena_keep(loader->arena, list, release_list, err));
     *out = list;
+    list->tools = loader->tools;
     OA_TRY(oa__made(list->items = oa__calloc(oa__count_of(checks), sizeof *list->items), err));
     for (size_t i = 0; i < oa__count_of(checks); i++)
         OA_TRY(load_check(loader, checks->entries[i], list, err));

@@ -25,14 +25,20 @@ typedef struct oa__check {
 typedef struct oa__check_list {
     oa__check *items;
     size_t count;
-    oa_value *columns;      /* the keys of a map: those of `case` that checks name */
+    oa_value *columns;      /* for each key of `case` that checks name, whether one needs it */
     bool reads_all_columns; /* some check may read any */
     oa_value *tool_files;   /* a list of the paths that the tools' commands may name */
+    const struct oa__tool_source *tools; /* for each of the pipeline's `tools` */
 } oa__check_list;
 
 /* Call it once the pipeline is described, since no run's result depends on what checks read. */
 OA_CHECKED oa_status oa__load_checks(oa__loader *loader, const oa__check_list **out,
                                      oa_error **err);
+
+/* Refuses any of a list of names that is no tool's. For one that the file does not have, it asks
+ * the MCP servers, and accepts it if one cannot be asked. */
+OA_CHECKED oa_status oa__check_tool_names(const oa_pipeline *pipeline, const oa_value *names,
+                                          const oa_cancel *cancel, oa_error **err);
 
 /* pipeline.c */
 
