@@ -29,7 +29,7 @@ void oa__model_call_begin(oa__model_call *call, const oa__model_kind *kind, oa__
                           oa_step *step, const oa_cancel *cancel) {
     call->kind = kind;
     call->model = model;
-    call->step = step ? step : oa_step_current();
+    call->step = step ? step : oa__nesting_step();
     call->outer = oa__nesting_outer(call);
     call->cancel = cancel ? cancel : call->outer ? call->outer->cancel : oa_step_cancel(call->step);
     call->answered_by = oa_value_ref(oa__model_layer_provider(model)->identity);

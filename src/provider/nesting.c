@@ -42,22 +42,43 @@ void oa__nesting_enter(oa__running_provider *running, const oa__model_layer *pro
     LIST_INSERT_HEAD(bucket_of(call->step), running, link);
 }
 
+static void drop(ended_call **link) {
+    ended_call *dropped = *link;
+    *link = dropped->next;
+    oa_value_free(dropped->usage);
+    oa__free(dropped);
+}
+
+/* The providers further out on this thread get its tokens through this one, so they forget it. */
+static void claim(const oa__running_provider *running, const ended_call *other,
+                  oa__usage *counted) {
+    oa__usage_add(counted, &other->total);
+    OA__LOCKED(&mutex);
+    for (oa__running_provider *outer = running->enclosing; outer; outer = outer->enclosing) {
+        ended_call **link = &outer->others;
+        while (*link && (*link)->usage != other->usage)
+            link = &(*link)->next;
+        if (*link)
+            drop(link);
+    }
+}
+
 /* If memory runs out here or below, tokens may count twice, which errs on the safe side. */
-static bool find_repeated(const ended_call *others, const oa_value *usage,
-                          const oa_value *inner_usage, oa__usage *counted) {
+static bool claim_repeated(const oa__running_provider *running, const oa_value *usage,
+                           const oa_value *inner_usage, oa__usage *counted) {
     OA_AUTO(oa_value) all = inner_usage ? oa_value_ref(inner_usage) : oa_value_new_list();
-    for (const ended_call *other = others; other; other = other->next) {
+    for (const ended_call *other = running->others; other; other = other->next) {
         OA_AUTO(oa_value) alone = oa_value_pack("[v]", other->usage);
         if (oa__usage_repeats(usage, alone)) {
-            oa__usage_add(counted, &other->total);
+            claim(running, other, counted);
             return true;
         }
         oa__list_push(&all, oa_value_ref(other->usage));
     }
     if (!oa__usage_repeats(usage, all))
         return false;
-    for (const ended_call *other = others; other; other = other->next)
-        oa__usage_add(counted, &other->total);
+    for (const ended_call *other = running->others; other; other = other->next)
+        claim(running, other, counted);
     return true;
 }
 
@@ -69,13 +90,15 @@ bool oa__nesting_leave(oa__running_provider *running, const oa_value *usage,
         LIST_REMOVE(running, link);
     }
     bool repeats = running->others && oa__present(usage) &&
-                   find_repeated(running->others, usage, inner_usage, counted);
-    for (ended_call *next; running->others; running->others = next) {
-        next = running->others->next;
-        oa_value_free(running->others->usage);
-        oa__free(running->others);
-    }
+                   claim_repeated(running, usage, inner_usage, counted);
+    while (running->others)
+        drop(&running->others);
     return repeats;
+}
+
+oa_step *oa__nesting_step(void) {
+    oa_step *current = oa_step_current();
+    return current || !innermost ? current : innermost->call->step;
 }
 
 static bool is_alike(const oa__model_call *outer, const oa__model_call *call) {

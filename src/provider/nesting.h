@@ -28,6 +28,8 @@ void oa__nesting_enter(oa__running_provider *running, const oa__model_layer *pro
 bool oa__nesting_leave(oa__running_provider *running, const oa_value *usage,
                        const oa_value *inner_usage, oa__usage *counted);
 
+/* The current step or, on a host's own thread, that of the provider which is running there. */
+oa_step *oa__nesting_step(void);
 /* The call that `call` joins: the one whose provider this thread is running, if it is of the same
  * kind and step. */
 oa__model_call *oa__nesting_outer(const oa__model_call *call);
