@@ -206,7 +206,7 @@ static oa_status put_back_if_new(oa_batch *batch, const oa__batch_row *row, oa_e
 static oa_status write_results(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
     batch->is_ending = true;
     oa_status written = oa__batch_write_output(batch, counts, err);
-    double counted = batch->before.cost + (batch->waves ? batch->waves->cost_read : 0);
+    double counted = batch->before.cost + (batch->waves ? batch->waves->cost_counted : 0);
     /* What was spent counts even if it could not be shown. */
     if (!batch->spend && (written == OA_OK || !oa__is_store_outage(*err)))
         OA_TRY(oa__spend_add(&batch->saved, counts->cost - counted, err));

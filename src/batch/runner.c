@@ -227,11 +227,11 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
         return OA_OK;
     if (!outcome)
         return oa__fail_again(err, ending->error);
-    if (waves)
-        OA_TRY(oa__waves_end_invocation(waves, &queue, outcome,
-                                        ending->is_postponed || oa__pause_for(ending->error), err));
     ending->cost =
         oa_value_float(oa_value_get(oa_outcome_usage(outcome), "cost")) - oa__row_cost_of(record);
+    if (waves)
+        OA_TRY(oa__waves_end_invocation(waves, &queue, outcome, ending->cost,
+                                        ending->is_postponed || oa__pause_for(ending->error), err));
     if (status != OA_OK)
         OA_TRY(confirm(runner, job, record, outcome, ending, err));
     else

@@ -631,6 +631,18 @@ class Kills(Waves):
                 writes += 1
             self.assertGreater(writes, 1)
 
+    def test_a_kill_loses_neither_direct_calls_nor_a_wave_that_no_row_has_read(self):
+        vendor = self.prepare(Anthropic(), rows="ab")
+        self.batch("--no-wait", "--limit", 1, status=3)
+        self.oa("erase", "--run", self.results()[0]["run_id"], "--store", self.store)
+        vendor.after = lambda request: request.path.startswith("DELETE") and HANG
+        process = self.start(*self.words())
+        wait_until(lambda: not vendor.kept)
+        process.kill()
+        process.communicate(timeout=support.PATIENCE_S)
+        vendor.after = lambda request: None
+        self.assertIn("Spent 22.50", self.oa(*self.words(), status=1).err)
+
     def test_openai(self):
         self.sweep(OpenAI, 9)
 

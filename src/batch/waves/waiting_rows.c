@@ -6,6 +6,9 @@
 #include "batch/batch.h"
 #include "graph/durable/waits.h"
 
+/* What is left when sums of the same prices are subtracted. */
+#define ROUNDING 1e-10
+
 static oa_status is_cached(const oa__waves *waves, const oa_value *call, bool *answer,
                            oa_error **err) {
     const char *key = oa_value_string(oa_value_get(call, "cache_key"));
@@ -65,9 +68,14 @@ oa__vendor_queue oa__waves_queue(const oa__waves *waves) {
 }
 
 oa_status oa__waves_end_invocation(oa__waves *waves, const oa__vendor_queue *queue,
-                                   const oa_outcome *outcome, bool is_put_back, oa_error **err) {
+                                   const oa_outcome *outcome, double cost, bool is_put_back,
+                                   oa_error **err) {
+    /* Direct calls count now, if no budget has counted them. After a crash, the runs' own cost
+     * could not tell them from answers, which counted when they were collected. */
+    if (!waves->batch->spend && cost - queue->cost > ROUNDING)
+        OA_TRY(oa__spend_add(&waves->batch->saved, cost - queue->cost, err));
     pthread_mutex_lock(&waves->mutex);
-    waves->cost_read += queue->cost;
+    waves->cost_counted += cost;
     pthread_mutex_unlock(&waves->mutex);
     return is_put_back ? OA_OK : oa__vendor_queue_forget(queue, outcome, err);
 }

@@ -34,7 +34,7 @@ typedef struct oa__waves {
     uint32_t failed_submissions; /* in a row */
 
     pthread_mutex_t mutex; /* for the next, while rows run */
-    double cost_read; /* by this execution's rows. The batch counted it when it was collected. */
+    double cost_counted; /* what this execution's rows have cost, which the batch's spending has */
 } oa__waves;
 
 /* waves.c */
@@ -59,10 +59,10 @@ OA_CHECKED oa_status oa__waves_signals(const oa__waves *waves, const oa_value *r
                                        oa_value **out, oa_error **err);
 /* The queue for one invocation of a row. */
 oa__vendor_queue oa__waves_queue(const oa__waves *waves);
-/* Notes what the invocation's answers cost, and removes those that its run cannot need again. */
+/* Counts the invocation's `cost`, and removes the answers that its run cannot need again. */
 OA_CHECKED oa_status oa__waves_end_invocation(oa__waves *waves, const oa__vendor_queue *queue,
-                                              const oa_outcome *outcome, bool is_put_back,
-                                              oa_error **err);
+                                              const oa_outcome *outcome, double cost,
+                                              bool is_put_back, oa_error **err);
 
 /* submit.c */
 
