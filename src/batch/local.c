@@ -114,7 +114,7 @@ static void tick(void *data) {
 
 static oa_status run_jobs(local_run *self, oa_error **err) {
     oa__spend *spend = self->batch->spend;
-    if (spend)
+    if (spend && !self->batch->waves) /* whose spending stays exact after a kill */
         oa__spend_begin_blocks(spend);
     /* A thread may postpone its job after the others have found none and ended. */
     do
