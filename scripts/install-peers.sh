@@ -4,7 +4,7 @@
 # llama/ (llama-server), py/ (Python and its libraries), mlflow/ (an OTLP backend), mcp/ (the
 # MCP SDK for revision 2026-07-28), node/ (a client and two older MCP servers) and sdks/ (the model
 # vendors' clients, and AWS's signer), and prometheus/ (promtool).
-# With `bench`, installs LangGraph instead: langgraph/ (Python) and langgraph-js/.
+# With `bench`, installs LangGraph instead: langgraph/ (Python, with uvicorn) and langgraph-js/.
 # With `browser`, what drives Chromium in `make browser`. With `lint`, ESLint: Debian 12's cannot
 # read `?.`. These versions all run on its Node.js 18.
 set -eu
@@ -63,7 +63,7 @@ if [ "${2:-}" = lint ]; then
     exit
 fi
 if [ "${2:-}" = bench ]; then
-    install langgraph from_conda_forge python=3.12 langgraph httpx cffi
+    install langgraph from_conda_forge python=3.12 langgraph httpx cffi uvicorn uvloop httptools
     install langgraph-js from_npm_with_sqlite @langchain/langgraph @langchain/core \
         @langchain/langgraph-checkpoint-sqlite
     exit
