@@ -1,5 +1,6 @@
 """Two servers on one PostgreSQL are killed at random, while 20 tenants start and approve runs and
-repeat whatever gets no answer. Every run must end exactly once, and no tenant may see another's.
+repeat whatever gets no answer. Every run must end exactly once, a notice must tell of its pause and
+of its end, and no tenant may see another's.
 
     OA_TEST_RUNS=2000 OA_TEST_KILLS=100 OA_TEST_SEED=2 python3 -m unittest test_serve_kills
 """
@@ -14,8 +15,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import indexes
+import servers
 import serving
 import support
+from test_serve_notify import SECRET
 from test_serve_tenants import TokenTest, bearer, tenant
 
 RUNS = int(os.environ.get("OA_TEST_RUNS", 40))
@@ -88,7 +91,11 @@ class Kills(indexes.OnPostgres, TokenTest):
 
     def test_every_run_ends_once_and_stays_its_tenants(self):
         model = self.model(lambda body: body["messages"][-1]["content"])
-        self.servers = [self.serve_for(PIPELINE, *map(tenant, TENANTS)) for _ in range(2)]
+        receiver = self.enterContext(servers.Server(lambda _: servers.Response(204)))
+        self.env["OA_NOTIFY_SECRET"] = SECRET
+        words = ("--notify", receiver.url)
+        self.servers = [self.serve_for(PIPELINE, *map(tenant, TENANTS), words=words)
+                        for _ in range(2)]
         self.restarting, self.lost = threading.Lock(), []
         chance = random.Random(SEED)
         with ThreadPoolExecutor(8) as pool:
@@ -99,7 +106,7 @@ class Kills(indexes.OnPostgres, TokenTest):
                 with self.restarting:
                     dead, self.servers[victim] = self.servers[victim], self.servers[1 - victim]
                     dead.kill()
-                self.servers[victim] = self.serve(support.FILE, "--tokens", "tokens.yaml")
+                self.servers[victim] = self.serve(support.FILE, "--tokens", "tokens.yaml", *words)
             runs = [future.result() for future in futures]
         stored = self.oa("runs", "--json").lines
         self.assertCountEqual([(run["run_id"], run["status"]) for run in stored],
@@ -107,6 +114,14 @@ class Kills(indexes.OnPostgres, TokenTest):
         ends = indexes.shared_postgres().query(
             self.env["OA_STORE"], "SELECT run_id FROM oa_invocations WHERE status = 'completed'")
         self.assertEqual(collections.Counter(ends.split()), dict.fromkeys(runs, 1))
+        support.wait_until(lambda: not indexes.shared_postgres().query(
+            self.env["OA_STORE"], "SELECT 1 FROM oa_documents WHERE collection = 'oa.notices'"
+        ).split())
+        told = {each.headers["webhook-id"]: json.loads(each.body)["data"]
+                for each in receiver.requests if each.body}
+        self.assertCountEqual([(each["run_id"], each["status"]) for each in told.values()],
+                              [(run, end) for run in runs for end in ("suspended", "completed")])
         if "OA_TEST_RUNS" in os.environ:
             print(f"{RUNS} runs, {KILLS} kills, {len(self.lost)} requests lost, "
-                  f"{len(model.requests) - RUNS} model calls repeated")
+                  f"{len(model.requests) - RUNS} model calls and "
+                  f"{len(receiver.requests) - 2 * RUNS} notices repeated")
