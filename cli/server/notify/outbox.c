@@ -1,6 +1,7 @@
 /* Keeps notices in the store, and works out from a run's record what one that was left there is to
- * tell. notifier.c calls it. It assumes that a signal or a cancellation goes on in the run's
- * invocation, and that any other resume begins a new one and leaves the old record as it was. */
+ * tell. The other files here call it. It assumes that a signal or a cancellation goes on in the
+ * run's invocation, and that any other resume begins a new one and leaves the old record as it was.
+ */
 #include "outbox.h"
 
 #include "notify.h"
