@@ -27,6 +27,11 @@ const serve_pipeline *serve_find_pipeline(const serve_server *server, const char
     return NULL;
 }
 
+bool serve_has_status(const oa_value *run, const char *wanted) {
+    const char *status = cli_text_at(run, "status");
+    return status && !strcmp(status, wanted);
+}
+
 static void clear(serve_server *server) {
     http_server_free(server->http);
     serve_tokens_free(server->tokens);

@@ -81,4 +81,7 @@ OA_CHECKED oa_status serve_pipelines(const oa_pipeline *const *pipelines, size_t
 /* The pipeline with this name, or NULL. Threads: any. */
 const serve_pipeline *serve_find_pipeline(const serve_server *server, const char *name);
 
+/* `run` is a record, a summary, a result or a history, or NULL. Threads: any. */
+bool serve_has_status(const oa_value *run, const char *wanted);
+
 #endif

@@ -4,7 +4,7 @@
  */
 #include "outbox.h"
 
-#include "notify.h"
+#include "server/server.h"
 
 #include <math.h>
 #include <string.h>
@@ -45,11 +45,6 @@ oa_status serve_outbox_scan(oa_store *store, const char *after, oa_value **out, 
     return oa_store_scan(store, COLLECTION, NULL, after, PAGE_ENTRIES, out, err);
 }
 
-static bool has_status(const oa_value *record, const char *wanted) {
-    const char *status = cli_text_at(record, "status");
-    return status && !strcmp(status, wanted);
-}
-
 /* How many claims the record has seen since the one that the entry is about. */
 static int64_t claims_since(const oa_value *entry, const oa_value *record) {
     return cli_int_at(record, "epoch") - cli_int_at(entry, "epoch");
@@ -59,13 +54,13 @@ static int64_t claims_since(const oa_value *entry, const oa_value *record) {
 static const char *status_in(const oa_value *entry, const oa_value *record) {
     int64_t later = claims_since(entry, record);
     if (oa_value_get(entry, "is_cancellation"))
-        return later >= 0 && has_status(record, "cancelled") ? "failed" : NULL;
+        return later >= 0 && serve_has_status(record, "cancelled") ? "failed" : NULL;
     /* Only a run that waits can be signalled, but one that was running can be cancelled too. */
     if (later > 0)
-        return later == 1 && has_status(record, "cancelled") ? NULL : "suspended";
-    if (later < 0 || has_status(record, "running"))
+        return later == 1 && serve_has_status(record, "cancelled") ? NULL : "suspended";
+    if (later < 0 || serve_has_status(record, "running"))
         return NULL;
-    return has_status(record, "cancelled") ? "failed" : cli_text_at(record, "status");
+    return serve_has_status(record, "cancelled") ? "failed" : cli_text_at(record, "status");
 }
 
 typedef struct finding {

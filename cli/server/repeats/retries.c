@@ -15,11 +15,6 @@ enum {
     ALL_TRIES_S = 1800
 };
 
-static bool has_status(const oa_value *run, const char *wanted) {
-    const char *status = cli_text_at(run, "status");
-    return status && !strcmp(status, wanted);
-}
-
 static bool has_tools(const serve_pipeline *served) {
     return oa_value_count(oa_value_get(oa_pipeline_describe(served->pipeline), "tools")) > 0;
 }
@@ -39,7 +34,7 @@ bool serve_may_have_called_tool(const serve_server *server, const serve_pipeline
     return !server->store ||
            !oa_value_bool(oa_value_get(oa_pipeline_describe(served->pipeline), "record")) ||
            oa_store_load_run(server->store, run_id, &record, NULL) != OA_OK || !record ||
-           has_status(record, "running") || has_status(record, "suspended") ||
+           serve_has_status(record, "running") || serve_has_status(record, "suspended") ||
            oa_store_list_calls(server->store, run_id, stop_at_tool, NULL, NULL) != OA_OK;
 }
 
@@ -51,13 +46,13 @@ static bool may_be_in_session(oa_store *store, const char *run_id) {
     if (oa_store_run_is_live(store, run_id, &is_live, NULL) != OA_OK || is_live ||
         oa_store_load_run(store, run_id, &record, NULL) != OA_OK)
         return true;
-    if (has_status(record, "running"))
+    if (serve_has_status(record, "running"))
         return oa_value_bool(oa_value_get(oa_value_get(record, "labels"), SERVE_LABEL));
-    return has_status(record, "completed") || has_status(record, "suspended");
+    return serve_has_status(record, "completed") || serve_has_status(record, "suspended");
 }
 
 static bool is_recent(const oa_value *run) {
-    return has_status(run, "running") ||
+    return serve_has_status(run, "running") ||
            (double)time(NULL) - oa_value_float(oa_value_get(run, "last_saved_at")) < ALL_TRIES_S;
 }
 

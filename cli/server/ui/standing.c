@@ -2,17 +2,10 @@
  * for each run that they show, so that the page has no such rule of its own. */
 #include "ui.h"
 
-#include <string.h>
-
-static bool has_status(const oa_value *run, const char *wanted) {
-    const char *status = cli_text_at(run, "status");
-    return status && !strcmp(status, wanted);
-}
-
 /* A history has no `suspension`, but lists the waits that a person could answer. */
 static bool is_with_vendor(const oa_value *run) {
     const oa_value *signals = oa_value_get(run, "signals");
-    return signals ? has_status(run, "suspended") && oa_value_count(signals) == 0
+    return signals ? serve_has_status(run, "suspended") && oa_value_count(signals) == 0
                    : oa_record_waits_for_vendor(run);
 }
 
@@ -20,11 +13,11 @@ static bool is_with_vendor(const oa_value *run) {
 static oa_status is_interrupted(oa_store *store, const oa_value *run, bool *out, oa_error **err) {
     OA_AUTO(oa_value) latest = NULL;
     bool live = true;
-    if (has_status(run, "running"))
+    if (serve_has_status(run, "running"))
         OA_TRY(oa_store_run_is_live(store, cli_text_at(run, "run_id"), &live, err));
     if (!live)
         OA_TRY(oa_store_load_run(store, cli_text_at(run, "run_id"), &latest, err));
-    *out = has_status(latest, "running");
+    *out = serve_has_status(latest, "running");
     return OA_OK;
 }
 
