@@ -2,6 +2,8 @@
 #include "support/graphs.h"
 #include "support/harness.h"
 
+#include "graph/events/event.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -37,6 +39,40 @@ static void a_hung_observer_delays_neither_the_run_nor_a_timed_drain(void **stat
     oa_cancel_request(release);
     forget_error();
     assert_true(allocations_settle_to(1));
+}
+
+typedef struct hearing {
+    oa_cancel *heard;
+    atomic_int events;
+} hearing;
+
+static oa_status note_hearing(const oa_event *event, void *data, oa_error **err) {
+    hearing *self = data;
+    self->events++;
+    oa_cancel_request(self->heard);
+    return OA_OK;
+}
+
+static oa_status wait_until_heard(oa_step *step, oa_error **err) {
+    const hearing *self = oa_step_data(step);
+    assert_int_equal(oa_cancel_sleep(self->heard, OA_UNLIMITED, NULL), OA_ERR_CANCELLED);
+    return OA_OK;
+}
+
+static void an_observer_that_can_wait_still_hears_a_node_that_blocks(void **state) {
+    OA_AUTO(oa_cancel) heard = oa_cancel_new(NULL, OA_UNLIMITED);
+    hearing self = {.heard = heard};
+    OA_AUTO(oa_graph) graph = one_node_graph(wait_until_heard, &self);
+    OA_AUTO(oa_observer) observer = NULL;
+    assert_ok(oa_observer_new(note_hearing, &(oa_observer_options){.data = &self}, &observer, ERR));
+    observer->can_wait = true;
+    assert_ok(oa_graph_add_observer(graph, observer, ERR));
+    for (int runs = 1; runs <= 2; runs++) { /* the second does not block */
+        OA_AUTO(oa_outcome) outcome = NULL;
+        assert_ok(invoke(graph, NULL, &outcome));
+        assert_ok(oa_graph_drain(graph, OA_UNLIMITED, NULL, ERR));
+        assert_int_equal(self.events, 2 * runs);
+    }
 }
 
 static oa_status fail_to_observe(const oa_event *event, void *data, oa_error **err) {
@@ -333,6 +369,7 @@ static void a_subgraphs_observer_hears_only_its_part_and_after_the_outer_one(voi
 
 int main(void) {
     return RUN_TESTS(TEST(a_hung_observer_delays_neither_the_run_nor_a_timed_drain),
+                     TEST(an_observer_that_can_wait_still_hears_a_node_that_blocks),
                      TEST(a_failed_observer_is_reported_and_spares_the_next),
                      TEST(every_reserved_key_is_refused_by_name_before_any_event),
                      TEST(metadata_values_are_scalars_or_uniform_lists),

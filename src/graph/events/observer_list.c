@@ -12,7 +12,7 @@ static oa_status add(oa__observer_list *list, oa_observer *const *observers, siz
         OA_TRY(OA__RESERVE(list->listeners, list->capacity, list->count + 1, err));
         list->listeners[list->count++] = (oa__listener){oa_observer_ref(observers[i]), graph};
         list->wanted |= observers[i]->wanted;
-        list->is_urgent |= !observers[i]->can_wait;
+        list->is_urgent |= observers[i]->wanted && !observers[i]->can_wait;
         if (observers[i]->inbox && list->inbox)
             return oa_fail(err, OA_ERR_INVALID, "only one oa_async can read a run's events");
         if (observers[i]->inbox)

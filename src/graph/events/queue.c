@@ -1,5 +1,6 @@
-/* Queues an invocation's events and delivers them in order on another thread. Any task may push,
- * and drains wait through the graph's list of queues. No lock is held while an observer runs. */
+/* Queues an invocation's events and delivers them in order, as a rule on another thread. Any task
+ * may push, and drains wait through the graph's list of queues. No lock is held while an observer
+ * runs. */
 #include "graph/events/queue.h"
 
 #include "base/clock.h"
@@ -7,10 +8,11 @@
 #include "base/thread.h"
 #include "graph/events/observer_metadata.h"
 
-/* How long events gather between deliveries, unless the invocation ends or someone drains it. The
- * longer time outlasts a commit, so the thread is not woken again for each step that is saved. */
-#define URGENT_LINGER_MS 1
-#define LINGER_MS 50
+#include <sys/queue.h>
+
+/* How long events gather between deliveries, unless the invocation ends or someone drains it. */
+#define LINGER_MS 1
+#define PATIENT_MS 50
 #define NOBODY_WAITS UINT64_MAX
 
 typedef struct chunk {
@@ -27,7 +29,8 @@ struct oa__queue_list {
 
 struct oa__queue {
     oa__queue_list *queue_list;
-    oa__queue *previous, *next; /* under the list's lock */
+    oa__queue *previous, *next;       /* under the list's lock */
+    LIST_ENTRY(oa__queue) in_patient; /* under that list's lock */
     oa_value *invocation_id;
     oa__observer_list observers;
 
@@ -37,7 +40,6 @@ struct oa__queue {
     size_t holders; /* the invocation, its calls and drains; the last, or the thread, frees it */
     size_t drains;
     bool served;
-    bool is_gathering; /* its events wait by choice, and so are no backlog */
     chunk *head, *tail;
     uint64_t queued;
 
@@ -45,6 +47,43 @@ struct oa__queue {
     _Atomic uint64_t delivered;
     _Atomic uint64_t awaited; /* the least count of delivered events that a drain waits for */
 };
+
+/* The queues whose observers can all wait. One task gives each that has events a thread now and
+ * then, so that a short invocation needs none. */
+static struct {
+    pthread_mutex_t lock; /* taken before any queue's */
+    LIST_HEAD(, oa__queue) queues;
+    bool is_watched;
+} patient = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static bool is_patient(const oa__queue *queue) {
+    return queue->observers.wanted && !queue->observers.is_urgent;
+}
+
+static void ensure_served(oa__queue *queue);
+
+static void watch_patient_queues(void *unused) {
+    (void)unused;
+    for (bool any = true; any;) {
+        (void)!oa_cancel_sleep(NULL, PATIENT_MS, NULL);
+        OA__LOCKED(&patient.lock);
+        for (oa__queue *queue = LIST_FIRST(&patient.queues); queue;
+             queue = LIST_NEXT(queue, in_patient)) {
+            pthread_mutex_lock(&queue->lock);
+            ensure_served(queue);
+            pthread_mutex_unlock(&queue->lock);
+        }
+        any = patient.is_watched = !LIST_EMPTY(&patient.queues);
+    }
+}
+
+/* Without a thread to watch it, its events wait for the invocation's end. */
+static void list_as_patient(oa__queue *queue) {
+    OA__LOCKED(&patient.lock);
+    LIST_INSERT_HEAD(&patient.queues, queue, in_patient);
+    if (!patient.is_watched)
+        patient.is_watched = oa__thread_run(watch_patient_queues, NULL, NULL) == OA_OK;
+}
 
 oa__queue_list *oa__queue_list_new(void) {
     oa__queue_list *queue_list = OA__NEW(oa__queue_list);
@@ -74,6 +113,8 @@ oa__queue *oa__queue_new(oa__queue_list *queue_list, const oa_value *invocation_
                          .holders = 1,
                          .awaited = NOBODY_WAITS};
     *observers = (oa__observer_list){0};
+    if (is_patient(queue))
+        list_as_patient(queue);
     oa__retain(&queue_list->refs);
     OA__LOCKED(&queue_list->lock);
     queue->next = queue_list->first;
@@ -93,6 +134,10 @@ static void discard(chunk *chunks) {
 }
 
 static void unlist(oa__queue *queue) {
+    if (is_patient(queue)) {
+        OA__LOCKED(&patient.lock);
+        LIST_REMOVE(queue, in_patient);
+    }
     OA__LOCKED(&queue->queue_list->lock);
     *(queue->previous ? &queue->previous->next : &queue->queue_list->first) = queue->next;
     if (queue->next)
@@ -154,21 +199,16 @@ static void deliver_queued(oa__queue *queue) {
     pthread_mutex_lock(&queue->lock);
 }
 
-/* Called with the lock held. */
-static void linger(oa__queue *queue) {
-    queue->is_gathering = !queue->observers.is_urgent;
-    oa__cond_wait(&queue->hurry, &queue->lock,
-                  oa__deadline_after(queue->is_gathering ? LINGER_MS : URGENT_LINGER_MS));
-    queue->is_gathering = false;
-}
-
 static void serve(void *argument) {
     oa__queue *queue = argument;
     pthread_mutex_lock(&queue->lock);
     while (queue->head) {
         deliver_queued(queue);
-        if (queue->holders > 0 && queue->drains == 0)
-            linger(queue);
+        if (queue->holders == 0 || queue->drains > 0)
+            continue;
+        if (is_patient(queue))
+            break;
+        oa__cond_wait(&queue->hurry, &queue->lock, oa__deadline_after(LINGER_MS));
     }
     queue->served = false;
     pthread_cond_broadcast(&queue->progress);
@@ -181,9 +221,10 @@ static void ensure_served(oa__queue *queue) {
         queue->served = oa__thread_run(serve, queue, NULL) == OA_OK;
 }
 
-/* For a holder that is about to wait or let go: if there is no thread, it does the work itself. */
+/* For a holder that is about to wait or let go. Unless a thread is at it, it does the work. */
 static void ensure_delivered(oa__queue *queue) {
-    ensure_served(queue);
+    if (!is_patient(queue) || queue->drains > 0) /* a drain must be able to time out */
+        ensure_served(queue);
     if (queue->served || !queue->head)
         return;
     queue->served = true;
@@ -245,7 +286,8 @@ static bool append(oa__queue *queue, oa_event *event) {
     oa__event_retain(event);
     queue->tail->events[queue->tail->count++] = *event;
     queue->queued++;
-    ensure_served(queue);
+    if (!is_patient(queue))
+        ensure_served(queue);
     return true;
 }
 
@@ -344,7 +386,8 @@ oa_status oa__queue_list_drain(oa__queue_list *queue_list, const char *invocatio
 
 static size_t backlog_of(oa__queue *queue) {
     OA__LOCKED(&queue->lock);
-    return queue->abandoned || queue->is_gathering ? 0 : queue->queued - queue->delivered;
+    bool waits_by_choice = is_patient(queue) && !queue->served;
+    return queue->abandoned || waits_by_choice ? 0 : queue->queued - queue->delivered;
 }
 
 size_t oa__queue_list_backlog(oa__queue_list *queue_list) {

@@ -3,7 +3,10 @@
  *
  * A thread serves a queue only while it has events. It lingers for a moment between batches in
  * place of being woken for each event, so queueing one makes no system call. If the system
- * has no thread to give, whoever drains the queue or ends the invocation delivers them. */
+ * has no thread to give, whoever drains the queue or ends the invocation delivers them.
+ *
+ * A queue whose observers can all wait is *patient*. It is served only now and then, and whoever
+ * ends the invocation delivers the rest. */
 #ifndef OA_GRAPH_EVENTS_QUEUE_H
 #define OA_GRAPH_EVENTS_QUEUE_H
 
