@@ -52,18 +52,19 @@ static void note_ending(local_run *self, const oa_value *job, const oa__row_endi
                                ending->error);
 }
 
-static oa_status take_job(local_run *self, oa_value **job, oa_error **err) {
+static oa_status take_job(local_run *self, oa_value **job, bool *is_fresh, oa_error **err) {
     OA__LOCKED(&self->reading);
     size_t count = oa_value_count(self->postponed);
-    if (count == 0)
+    *is_fresh = count == 0;
+    if (*is_fresh)
         return oa__batch_next_job(self->batch, job, err);
     *job = oa_value_ref(oa_value_at(self->postponed, count - 1));
     return oa_value_slice(&self->postponed, 0, count - 1, err);
 }
 
-static oa_status run_job(local_run *self, const oa_value *job, oa_error **err) {
+static oa_status run_job(local_run *self, const oa_value *job, bool is_fresh, oa_error **err) {
     __attribute__((cleanup(oa__row_ending_clear))) oa__row_ending ending = {0};
-    OA_TRY(oa__runner_run(&self->runner, job, &ending, err));
+    OA_TRY(oa__runner_run(&self->runner, job, is_fresh, &ending, err));
     note_ending(self, job, &ending);
     if (!ending.is_postponed)
         return OA_OK;
@@ -79,8 +80,9 @@ static bool work(void *data) {
     local_run *self = data;
     OA_AUTO(oa_value) job = NULL;
     OA_AUTO(oa_error) error = NULL;
-    if (may_go_on(self) &&
-        (take_job(self, &job, &error) != OA_OK || (job && run_job(self, job, &error) != OA_OK)))
+    bool is_fresh = false;
+    if (may_go_on(self) && (take_job(self, &job, &is_fresh, &error) != OA_OK ||
+                            (job && run_job(self, job, is_fresh, &error) != OA_OK)))
         note_trouble(self, error);
     return job != NULL;
 }

@@ -288,12 +288,13 @@ static void rest_after_shortage(const oa__runner *runner) {
     (void)ignored;
 }
 
-oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending *ending,
-                         oa_error **err) {
+oa_status oa__runner_run(oa__runner *runner, const oa_value *job, bool is_fresh,
+                         oa__row_ending *ending, oa_error **err) {
     size_t concurrency = runner->concurrency;
     rest_after_shortage(runner);
     OA_AUTO(oa_value) record = NULL;
-    OA_TRY(load(runner, job, &record, err));
+    if (!is_fresh || oa_value_int(oa_value_get(job, "epoch")) > 0)
+        OA_TRY(load(runner, job, &record, err));
     OA_AUTO(oa_value) answered = NULL;
     OA_TRY(oa__waves_signals(runner->options.waves, record, &answered, err));
     if (!answered && has_ended(job, record)) {

@@ -69,9 +69,10 @@ void oa__runner_close(oa__runner *runner);
 
 /* Waits until the observers and the exporters have room for another row. False once cancelled. */
 bool oa__runner_admit(const oa__runner *runner);
-/* Fails only for what is not the row's fault, such as the store. */
-OA_CHECKED oa_status oa__runner_run(oa__runner *runner, const oa_value *job, oa__row_ending *ending,
-                                    oa_error **err);
+/* Fails only for what is not the row's fault, such as the store. A job `is_fresh` if it was made
+ * just now and nobody has tried it, so that its `epoch` still shows whether it has a run. */
+OA_CHECKED oa_status oa__runner_run(oa__runner *runner, const oa_value *job, bool is_fresh,
+                                    oa__row_ending *ending, oa_error **err);
 /* Stores the prompts that rows have pinned since the last call. Threads: one at a time. */
 OA_CHECKED oa_status oa__runner_save_pins(oa__runner *runner, oa_error **err);
 

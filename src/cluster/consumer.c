@@ -108,7 +108,7 @@ static oa__row_answer handle(consumer *self, const oa__row_delivery *delivery) {
     if (status == OA_OK)
         status = oa__large_job_load(self->options.saved, &job, &trouble);
     if (status == OA_OK)
-        status = oa__runner_run(self->options.runner, job, &ending, &trouble);
+        status = oa__runner_run(self->options.runner, job, false, &ending, &trouble);
     if (status != OA_OK) {
         tell(self, row, trouble);
         return answer_trouble(self, trouble, delivery->number);

@@ -31,6 +31,17 @@ class Batches(cluster_support.ClusterTest):
             worker.wait_for("Rows done here")
         self.assertEqual(sum(int(re.search(r"here: (\d+)", w.log)[1]) for w in workers), 30)
 
+    def test_a_finished_output_is_kept_until_a_run_changes(self):
+        self.rows(2)
+        self.worker()
+        self.ends(self.batch())
+        output = self.folder / cluster_support.OUTPUT
+        inode = output.stat().st_ino
+        self.assertIn("2 rows: 2 completed", self.ends(self.batch()))
+        self.assertEqual(output.stat().st_ino, inode)
+        self.oa("erase", "--run", self.results()[0]["run_id"], "--store", self.store)
+        self.assertIn("1 completed, 1 failed", self.ends(self.batch(), 1))
+
     def test_the_tables_stay_with_the_command(self):
         (self.folder / "rows.xlsx").write_bytes(workbook(sheet(["n"], [1], [2])))
         self.worker()

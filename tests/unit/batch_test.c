@@ -152,6 +152,24 @@ static void opening_again_continues_and_repeats_no_row(void **state) {
     assert_int_equal(self.calls, 4);
 }
 
+static void the_store_counts_rows_that_a_limit_left_unchecked(void **state) {
+    FIXTURE(self);
+    OA__BUFFER(rows);
+    oa__buffer_append_string(&rows, "Number,Tenant\n");
+    for (int row = 0; row < 1002; row++)
+        oa__buffer_append_string(&rows, "1,acme\n");
+    self.rows_path = temp_file("long.csv", rows.bytes);
+    OA_AUTO(oa_value) summary = NULL;
+    for (int done = 1; done <= 2; done++) {
+        assert_ok(run(&self, (oa_batch_options){.limit = 1}, &summary, ERR));
+        assert_counts(summary, done, 0, 1002 - done);
+        OA_AUTO(oa_value) stored = NULL;
+        assert_ok(oa_batch_load(self.store, oa_value_string(oa_value_get(summary, "id")), NULL,
+                                NULL, &stored, ERR));
+        assert_counts(stored, done, 0, 1002 - done);
+    }
+}
+
 static void cancelled_rows_stay_pending(void **state) {
     FIXTURE(self);
     OA_AUTO(oa_cancel) cancel = self.cancel = oa_cancel_new(NULL, OA_UNLIMITED);
@@ -310,7 +328,8 @@ static void opening_a_cluster_leaves_sigpipe_as_it_was(void **state) {
 int main(void) {
     return RUN_TESTS(
         TEST(rows_end_in_the_output_and_the_summary), TEST(events_arrive_on_the_calling_thread),
-        TEST(opening_again_continues_and_repeats_no_row), TEST(cancelled_rows_stay_pending),
+        TEST(opening_again_continues_and_repeats_no_row),
+        TEST(the_store_counts_rows_that_a_limit_left_unchecked), TEST(cancelled_rows_stay_pending),
         TEST(a_dry_run_calls_and_writes_nothing), TEST(changed_rows_are_refused_unless_allowed),
         TEST(misuse_is_refused), TEST(a_host_gives_the_rows_and_takes_the_results),
         TEST(pruning_spares_an_unfinished_batch), TEST(opening_a_cluster_leaves_sigpipe_as_it_was),

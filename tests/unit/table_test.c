@@ -1,9 +1,11 @@
-/* What the command's tests cannot reach of src/table/: a sheet's last row, a full disk, and running
- * out of memory. */
+/* What the command's tests cannot reach of src/table/: a sheet's last row, the seams between a
+ * file's chunks, a full disk, and running out of memory. */
 #include "support/harness.h"
 
 #include "table/writer.h"
 #include "table/xlsx/workbook.h"
+
+#include <string.h>
 
 #define WRITER(name) __attribute__((cleanup(oa__table_writer_close))) oa__table_writer name = {0}
 
@@ -64,6 +66,19 @@ static void rows_past_a_sheets_last_go_on_in_the_next(void **state) {
     assert_json(second, "[['n'], ['next']]");
 }
 
+static void the_end_of_a_chunk_may_split_anything(void **state) {
+    static const char tail[] = "\r\n\"\xE2\x82\xAC\r\n\r\",\r\xE2\x82\xAC,\r\n";
+    for (size_t inside = 0; inside < sizeof tail; inside++) {
+        OA__BUFFER(text);
+        oa__buffer_format(&text, "a,b\n1,%0*d%s",
+                          (int)(OA__SOURCE_CHUNK_BYTES - strlen("a,b\n1,") - inside), 0, tail);
+        OA_AUTO(oa_value) found = NULL;
+        assert_ok(read_table(temp_file("seam.csv", text.bytes), NULL, &found, ERR));
+        assert_ok(oa_value_slice(&found, 2, oa_value_count(found), ERR));
+        assert_json(found, "[['\\u20ac\\n\\n', ''], ['\\u20ac', '']]");
+    }
+}
+
 static void a_full_disk_is_an_error(void **state) {
     static const char *const names[] = {"a.xlsx", "a.csv", "a.json", "a.tsv.gz"};
     OA_AUTO(oa_value) rows = json("[['a'], ['b']]");
@@ -99,6 +114,7 @@ static void running_out_of_memory_is_never_a_wrong_table(void **state) {
 }
 
 int main(void) {
-    return RUN_TESTS(TEST(rows_past_a_sheets_last_go_on_in_the_next), TEST(a_full_disk_is_an_error),
+    return RUN_TESTS(TEST(rows_past_a_sheets_last_go_on_in_the_next),
+                     TEST(the_end_of_a_chunk_may_split_anything), TEST(a_full_disk_is_an_error),
                      TEST(running_out_of_memory_is_never_a_wrong_table));
 }
