@@ -10,11 +10,15 @@
 #include "table/xlsx/workbook.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum {
     MIN_REFRESH_MS = 500,
     /* The wait between refreshes, as a multiple of the time that one takes. */
-    REFRESH_SPACING = 40
+    REFRESH_SPACING = 40,
+    /* So that one slow moment, such as a wait for the store, does not leave a small output stale.
+     */
+    MAX_REFRESH_MS_PER_ROW = 1000
 };
 
 /* What has been printed cannot be replaced. */
@@ -187,8 +191,9 @@ oa_status oa__batch_end_output(oa_batch *batch, const oa__batch_counts *counts, 
 }
 
 void oa__batch_plan_refresh(oa_batch *batch, uint64_t began_ns, double share) {
-    double reading_ms = (double)(oa__monotonic_ns() - began_ns) / OA__NS_PER_MS / share;
-    uint64_t wait_ms = (uint64_t)(reading_ms * REFRESH_SPACING);
+    double reading_ms = (double)(oa__monotonic_ns() - began_ns) / OA__NS_PER_MS;
+    double most_ms = (double)batch->index.rows * MAX_REFRESH_MS_PER_ROW;
+    uint64_t wait_ms = (uint64_t)(fmin(reading_ms * REFRESH_SPACING, most_ms) / share);
     batch->refresh.due_ns = oa__deadline_after(wait_ms > MIN_REFRESH_MS ? wait_ms : MIN_REFRESH_MS);
 }
 
