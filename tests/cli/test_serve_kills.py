@@ -47,9 +47,10 @@ class Kills(indexes.OnPostgres, TokenTest):
         """Sends it to either server, until one answers."""
         deadline = time.monotonic() + support.PATIENCE_S
         while time.monotonic() < deadline:
-            with self.restarting:
+            with self.restarting:  # once a server is killed, another test may get its port
                 port = chance.choice(self.servers).port
-            connection = http.client.HTTPConnection("127.0.0.1", port, support.PATIENCE_S)
+                connection = http.client.HTTPConnection("127.0.0.1", port, support.PATIENCE_S)
+                connection.connect()
             try:
                 connection.request(method, path, None if body is None else json.dumps(body),
                                    bearer(name, **headers))

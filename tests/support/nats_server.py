@@ -33,7 +33,12 @@ class NatsServer:
         self.flags = [*flags, "--jetstream"] if jetstream else flags
         self.password = "pw" + secrets.token_hex(8)
         self.process: subprocess.Popen[bytes] | None = None
-        self.port = self.monitor_port = -1  # the server chooses
+        # Bound but never listening, so no other test gets the port while the server is down.
+        self.reservation = socket.socket()
+        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservation.bind(("127.0.0.1", 0))
+        self.port = self.reservation.getsockname()[1]
+        self.monitor_port = -1  # the server chooses
 
     def __enter__(self) -> "NatsServer":
         self.folder = tempfile.mkdtemp(prefix="oa-nats-")
@@ -46,6 +51,7 @@ class NatsServer:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        self.reservation.close()
         shutil.rmtree(self.folder)
 
     @property
@@ -60,8 +66,7 @@ class NatsServer:
         with suppress(OSError, ValueError):
             with open(f"{self.folder}/nats-server_{pid}.ports", "rb") as file:
                 ports = json.load(file)
-            self.port, self.monitor_port = (int(ports[kind][0].rpartition(":")[2])
-                                            for kind in ("nats", "monitoring"))
+            self.monitor_port = int(ports["monitoring"][0].rpartition(":")[2])
             socket.create_connection(("127.0.0.1", self.port)).close()
             return True
         return False

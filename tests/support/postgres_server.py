@@ -41,9 +41,11 @@ class PostgresServer:
         self.programs = find_programs()
         self.process: subprocess.Popen[bytes] | None = None
         self.databases = 0
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        # Bound but never listening, so no other test gets the port while the server is down.
+        self.reservation = socket.socket()
+        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.reservation.bind(("127.0.0.1", 0))
+        self.port = self.reservation.getsockname()[1]
 
     def __enter__(self) -> "PostgresServer":
         self.folder = tempfile.mkdtemp(prefix="oa-postgres-")
@@ -62,6 +64,7 @@ class PostgresServer:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        self.reservation.close()
         shutil.rmtree(self.folder)
 
     def _run_initdb(self) -> None:
