@@ -6,6 +6,7 @@ import sys
 import threading
 import unittest
 from collections import Counter
+from unittest import mock
 
 import support
 from servers import ModelServer
@@ -137,6 +138,11 @@ class ClusterTest(support.CliTest):
                              "--store", self.store, *words)
         worker.wait_for("Waiting for batches")
         return worker
+
+    def brief_leases(self):
+        """What starts within it loses its leases in the store after 3 seconds of silence. Start a
+        worker that is to keep its row outside it, since a busy machine may silence it too."""
+        return mock.patch.dict(self.env, PGOPTIONS="-c idle_session_timeout=3s")
 
     def rows(self, count):
         self.write("rows.csv", "n,tenant\n" + "".join(f"{n},t{n}\n" for n in range(1, count + 1)))

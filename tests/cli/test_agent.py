@@ -94,8 +94,9 @@ class Loop(AgentTest):
 
 
 class Mcp(AgentTest):
-    def serve(self, *replies, tools, keys="", quirk=""):
-        command = [sys.executable, str(support.ROOT / "tests/support/mcp_server.py"), "log", quirk]
+    def serve(self, *replies, tools, keys="", quirk="", launcher=()):
+        command = [*launcher, sys.executable, str(support.ROOT / "tests/support/mcp_server.py"),
+                   "log", quirk]
         self.agent(*replies, keys=f"tools: [{tools}]",
                    more_tools=f"fs: {{mcp: {{command: {json.dumps(command)}}}, {keys}}}")
 
@@ -136,14 +137,18 @@ class Mcp(AgentTest):
         self.assertEqual(self.model.requests, [])
 
     def test_an_interrupt_cancels_the_call_and_ends_the_server(self):
-        self.serve(calls(("fs_hang", {})), tools="fs")
+        # The server has only a second to read the notice. `tee` is outside its group, and has all
+        # the time that it needs.
+        self.serve(calls(("fs_hang", {})), tools="fs",
+                   launcher=("bash", "-c", 'exec "$@" < <(exec setsid tee -p sent)', "-"))
         process = self.start("run", FILE)
         log = self.folder / "log"
         support.wait_until(lambda: log.exists() and "tools/call" in log.read_text())
         process.send_signal(signal.SIGINT)
         self.finish(process, status=130)
-        self.assertEqual(self.messages()[-1]["method"], "notifications/cancelled")
         self.assertFalse(support.is_running(self.messages()[0]["pid"]))
+        support.wait_until(lambda: "notifications/cancelled"
+                           in (self.folder / "sent").read_text().rstrip().rpartition("\n")[2])
 
     def test_a_server_and_its_children_do_not_outlive_a_killed_oa(self):
         self.serve(calls(("fs_spawn", {})), HANG, tools="fs", quirk="stubborn")

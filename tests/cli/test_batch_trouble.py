@@ -64,12 +64,14 @@ class Failures(BatchTest):
         self.assertEqual(len(self.asked()), 25)
 
     def test_a_slow_success_outweighs_quick_failures(self):
-        twenty_failed = threading.Event()
+        first_began, twenty_failed = threading.Event(), threading.Event()
 
         def reply(body):
             n = int(text_of(body))
             if n == 0:
+                first_began.set()
                 twenty_failed.wait(support.PATIENCE_S)
+            first_began.wait(support.PATIENCE_S)
             if n == 20:
                 twenty_failed.set()
             return servers.failure(400) if 0 < n <= 20 else "ok"

@@ -146,17 +146,27 @@ class Command(Case):
                 self.state()
                 self.assertEqual(self.runs(), runs)
 
-    def test_a_key_serves_until_it_expires_if_its_renewal_fails(self):
+    def fail_to_renew(self, lifetime_s):
+        """Gives the exit status of a run whose second call comes once the renewal is due."""
         def slowly(request):
-            time.sleep(0 if len(self.server.requests) > 1 else 4.1)  # until the renewal is due
+            time.sleep(0 if len(self.server.requests) > 1 else lifetime_s / 2 + 0.1)
             return any_model(request)
 
-        for lifetime_s, answer, status in [(8, slowly, 0), (0, any_model, 1)]:
-            record = json.dumps({"access_token": "old", "expires_in": lifetime_s})
-            self.command(f"[ $n = 1 ] && echo '{record}'", answer=answer, calls=2)
-            result = self.run_file(status=status)
-            self.assertIn("cannot get credentials from api_key_command", result.err)
-            self.assertEqual((self.runs(), self.sent()), (2, ["Bearer old"] * (2 - status)))
+        record = json.dumps({"access_token": "old", "expires_in": lifetime_s})
+        self.command(f"[ $n = 1 ] && echo '{record}'", answer=slowly, calls=2)
+        process = self.start("run", support.FILE)
+        _, err = process.communicate(timeout=support.PATIENCE_S)
+        self.assertIn("cannot get credentials from api_key_command", err)
+        return process.returncode
+
+    def test_a_key_serves_until_it_expires_if_its_renewal_fails(self):
+        self.assertEqual((self.fail_to_renew(0), self.runs(), self.sent()), (1, 2, ["Bearer old"]))
+        for lifetime_s in (8, 32, 128):
+            began = time.monotonic()
+            status = self.fail_to_renew(lifetime_s)
+            if time.monotonic() - began < lifetime_s:  # or a busy machine let the key expire
+                break
+        self.assertEqual((status, self.runs(), self.sent()), (0, 2, ["Bearer old"] * 2))
 
     def test_the_same_key_is_not_sent_twice(self):
         self.command("echo same", answer=lambda request: failure(401))

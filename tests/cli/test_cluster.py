@@ -15,11 +15,10 @@ from workbooks import cells_of, sheet, workbook
 class Batches(cluster_support.ClusterTest):
     def test_workers_share_the_rows_and_the_batch_writes_them_in_order(self):
         self.rows(30)
-        held = [self.hold(f"first {n}") for n in range(1, 7)]
+        held = [self.hold(f"first {n}") for n in range(1, 31)]
         workers = [self.worker("--concurrency", 2) for _ in range(3)]
         batch = self.batch()
-        for call in held:
-            call.wait()
+        wait_until(lambda: len(self.model.requests) >= 6)
         batch.wait_for("0/30 rows")
         self.assertEqual(sum(self.calls.values()), 6)
         for call in held:
@@ -280,8 +279,8 @@ class Pauses(cluster_support.ClusterTest):
         self.rows(1)
         self.pipeline(TWO_STEPS.replace("price:", "retry: {backoff_s: 0}, price:"))
         late = self.hold("first 1")
-        self.env["PGOPTIONS"] = "-c idle_session_timeout=3s"  # how long the store's leases last
-        frozen = self.worker()
+        with self.brief_leases():
+            frozen = self.worker()
         batch = self.batch("--budget", 3.5 * CALL_COST)
         late.wait()
         frozen.send_signal(signal.SIGSTOP)

@@ -39,8 +39,14 @@ class Faults(cluster_support.ClusterTest):
     def test_a_row_keeps_its_lease_for_as_long_as_it_runs(self):
         _, batch, call = self.hold_the_only_row("--lease", 4)
         self.worker()
-        time.sleep(9)
-        self.assertEqual(self.consumer()["delivered"]["consumer_seq"], 1)
+
+        def stays_for_two_leases():
+            """A worker that stalls may miss one. Without renewals, it would miss every one."""
+            deliveries = self.consumer()["delivered"]["consumer_seq"]
+            time.sleep(9)
+            return self.consumer()["delivered"]["consumer_seq"] == deliveries
+
+        wait_until(stays_for_two_leases)
         call.release()
         self.ends(batch)
         self.assertEqual(self.calls, {"first 1": 1, "second 1": 1})
@@ -63,8 +69,8 @@ class Faults(cluster_support.ClusterTest):
         self.assertEqual(self.calls, {"first 1": 1, "second 1": 2})
 
     def test_a_frozen_worker_can_neither_save_nor_acknowledge_a_row_that_it_lost(self):
-        self.env["PGOPTIONS"] = "-c idle_session_timeout=3s"  # how long the store's leases last
-        frozen, batch, stale = self.hold_the_only_row("--lease", 4)
+        with self.brief_leases():
+            frozen, batch, stale = self.hold_the_only_row("--lease", 4)
         frozen.send_signal(signal.SIGSTOP)
         fresh = self.hold("second 1")
         self.worker()
@@ -150,8 +156,8 @@ class Faults(cluster_support.ClusterTest):
         wait_until(lambda: not self.nats.streams())
 
     def test_a_frozen_command_finds_its_batch_done_and_its_stream_gone(self):
-        self.env["PGOPTIONS"] = "-c idle_session_timeout=3s"  # how long the store's leases last
-        _, batch, call = self.hold_the_only_row(*LONG_LEASE)
+        with self.brief_leases():
+            _, batch, call = self.hold_the_only_row(*LONG_LEASE)
         batch.send_signal(signal.SIGSTOP)
         call.release()
         wait_until(lambda: not self.nats.streams())

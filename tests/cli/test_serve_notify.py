@@ -74,7 +74,7 @@ class Notify(NotifyTest):
         server = self.serve_notifying(ECHO, servers.Response(302, headers={"Location": "/other"}),
                                       servers.failure(500), servers.Response(200))
         server.post("/runs")
-        support.wait_until(lambda: len(self.receiver.requests) == 3)
+        support.wait_until(lambda: len(self.receiver.requests) == 3 and not self.pending())
         server.stop()
         self.assertEqual(len(self.notices()), 3)
         self.assertEqual(len({(each.path, each.headers["webhook-id"], each.body)

@@ -2,12 +2,14 @@
 import hashlib
 import json
 import signal
+import time
 
 import servers
 import serving
 import support
 from serving import ASKING, CHAT, COMPLETIONS, ECHO, EVENTS, PAUSING
 
+DAY_S = 86400
 ALL = ["run", "read", "approve"]
 PRICED = ASKING.replace("model: m, base_url", "price: {input: 1000, output: 1000}, "
                         "config: {max_tokens: 1}, model: m, base_url")
@@ -150,6 +152,9 @@ class Limits(TokenTest):
         support.wait_until(lambda: server.get("/runs", bearer("a")).status == 200)
 
     def test_a_days_budget_outlasts_a_restart(self):
+        left_s = DAY_S - time.time() % DAY_S
+        if left_s < support.PATIENCE_S:  # midnight UTC would renew the budget
+            time.sleep(left_s + 1)
         model = self.model("done")
         entries = tenant("a", budget_per_day=0.1), tenant("b", budget_per_day=0.1)
         server = self.serve_for(PRICED, *entries)

@@ -154,28 +154,30 @@ class Kills(DeskTest):
 
     def converse(self, patience):
         """Takes a new run to its end, and kills each command that outlasts `patience(status)`.
-        Gives the run, the seconds of the command from each status, and the kills in mid-run."""
+        Gives the run and the kills in mid-run. `self.seconds` has how long the last whole command
+        from each status took, so it follows the machine's load."""
         shutil.rmtree(self.folder / ".oa", ignore_errors=True)
         self.write("calls", "")
-        run, seconds, kills = None, {}, 0
+        run, kills = None, 0
         while not run or run["status"] != "completed":
             status, saved, before = run and run["status"], self.saved(run), len(self.logged())
             began, process = time.monotonic(), self.start(*self.next_command(run))
             try:
                 process.wait(patience(status))
+                self.seconds[status] = time.monotonic() - began
             except subprocess.TimeoutExpired:
                 process.kill()
-            seconds[status] = time.monotonic() - began
             _, err = process.communicate(timeout=support.PATIENCE_S)
             self.assertIn(process.returncode, (0, 3, -signal.SIGKILL), err)
             self.assertFalse(saved & {call for _, call in self.logged()[before:]})
             run = self.show()
             kills += bool(run) and run["status"] == "running"
-        return run, seconds, kills
+        return run, kills
 
     def test_the_end_is_the_same_and_no_saved_call_is_repeated(self):
         self.shorten_history()
-        whole, seconds, _ = self.converse(lambda status: support.PATIENCE_S)
+        self.seconds = {}
+        whole, _ = self.converse(lambda status: support.PATIENCE_S)
         calls = set(self.logged())
         self.assertEqual(whole["state"]["reply"], "I have refunded both orders.")
         self.assertEqual(self.saved(whole), {call for _, call in calls})
@@ -185,10 +187,10 @@ class Kills(DeskTest):
         def patience(status):
             if chance.random() < 0.2:  # so that the run ends, however slow the machine has become
                 return support.PATIENCE_S
-            return chance.uniform(0, seconds.get(status, seconds[None]))
+            return chance.uniform(0, self.seconds.get(status, self.seconds[None]))
 
         while kills < KILLS:
-            run, _, more = self.converse(patience)
+            run, more = self.converse(patience)
             kills += more
             self.assertEqual(comparable(run["state"]), comparable(whole["state"]))
             self.assertEqual(self.kept(), run["state"]["messages"])

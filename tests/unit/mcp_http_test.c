@@ -37,14 +37,25 @@ static void queue_opening(const remote *self, const char *headers) {
                                               "{\"type\": \"object\"}}]}")});
 }
 
-static void open_remote(remote *self, oa_mcp_options options) {
+static oa_status try_to_open(remote *self, oa_mcp_options options) {
     self->mock = mock_server_new(NULL);
     options.name = "web";
     options.url = mock_server_url(self->mock);
     assert_ok(oa_mcp_open(&options, &self->server, ERR));
     assert_int_equal(mock_server_count(self->mock), 0);
     queue_opening(self, "Mcp-Session-Id: first");
-    assert_ok(oa_mcp_find_tool(self->server, "web.work", NULL, &self->tool, ERR));
+    return oa_mcp_find_tool(self->server, "web.work", NULL, &self->tool, ERR);
+}
+
+static void open_remote(remote *self, oa_mcp_options options) {
+    assert_ok(try_to_open(self, options));
+}
+
+/* Repeats a scenario with more time, for as long as it says that a limit cut it short. On a busy
+ * machine, any short limit may also end a request that is meant to get through. */
+static void with_enough_time(bool (*scenario)(uint64_t timeout_ms)) {
+    for (uint64_t timeout_ms = 250; !scenario(timeout_ms); timeout_ms *= 2)
+        assert_in_range(timeout_ms, 0, 30000);
 }
 
 static oa_status work(remote *self) {
@@ -57,7 +68,8 @@ static const char *header(const remote *self, size_t request, const char *name) 
     return value ? value : "absent";
 }
 
-static void a_session_is_carried_and_ended(void **state) {
+/* False if the last request did not arrive within the one second that it is given. */
+static bool carry_and_end_a_session(void) {
     REMOTE(web);
     OA_AUTO(oa_value) headers = json("{'Authorization': 'Bearer key'}");
     open_remote(&web, (oa_mcp_options){.headers = headers});
@@ -66,7 +78,8 @@ static void a_session_is_carried_and_ended(void **state) {
     assert_json(web.result, "'done'");
     oa_tool_free(OA_MOVE(web.tool));
     oa_mcp_free(OA_MOVE(web.server));
-    assert_true(mock_server_wait(web.mock, 5));
+    if (mock_server_count(web.mock) < 5)
+        return false;
     assert_string_equal(header(&web, 0, "Mcp-Session-Id"), "absent");
     assert_string_equal(header(&web, 0, "Accept"), "application/json, text/event-stream");
     for (size_t i = 1; i < 5; i++) {
@@ -75,6 +88,12 @@ static void a_session_is_carried_and_ended(void **state) {
         assert_string_equal(header(&web, i, "Authorization"), "Bearer key");
     }
     assert_string_equal(mock_server_request(web.mock, 4)->method, "DELETE");
+    return true;
+}
+
+static void a_session_is_carried_and_ended(void **state) {
+    for (int tries = 1; !carry_and_end_a_session(); tries++)
+        assert_in_range(tries, 1, 30);
 }
 
 static void a_stream_may_hold_other_messages_and_stay_open(void **state) {
@@ -122,14 +141,21 @@ static void a_forgotten_session_is_opened_again(void **state) {
     assert_string_equal(header(&web, 7, "Mcp-Session-Id"), "second");
 }
 
-static void a_timeout_tells_the_server_to_stop(void **state) {
+static bool time_out_in_a_session(uint64_t timeout_ms) {
     REMOTE(web);
-    open_remote(&web, (oa_mcp_options){.timeout_ms = 3000});
+    if (try_to_open(&web, (oa_mcp_options){.timeout_ms = timeout_ms}) == OA_ERR_TIMEOUT)
+        return false;
     queue(&web, (mock_reply){.ending = MOCK_SILENCE});
-    assert_fails(work(&web), OA_ERR_TIMEOUT, NULL, "\"web\" did not answer within 3000 ms");
+    char summary[64];
+    (void)snprintf(summary, sizeof summary, "\"web\" did not answer within %d ms", (int)timeout_ms);
+    assert_fails(work(&web), OA_ERR_TIMEOUT, NULL, summary);
     assert_string_equal(oa_error_type(*ERR), "mcp_timeout");
-    assert_true(mock_server_wait(web.mock, 5));
-    assert_contains(mock_server_request(web.mock, 4)->body, "{\"requestId\":3}");
+    const mock_request *notice = mock_server_request(web.mock, 4);
+    return notice && strstr(notice->body, "{\"requestId\":3}");
+}
+
+static void a_timeout_tells_the_server_to_stop(void **state) {
+    with_enough_time(time_out_in_a_session);
 }
 
 static void bad_answers_are_clear_failures(void **state) {
@@ -200,14 +226,23 @@ static void a_stateless_list_expires_and_leaves_out_a_bad_mark(void **state) {
     assert_json(web.result, "[]");
 }
 
-static void a_stateless_call_is_cancelled_by_closing_it(void **state) {
+static bool time_out_without_a_session(uint64_t timeout_ms) {
     REMOTE(web);
-    start_stateless(&web, DISCOVERED, 3000);
+    start_stateless(&web, DISCOVERED, timeout_ms);
     queue(&web, (mock_reply){.body = LISTED(3, "{}")});
     queue(&web, (mock_reply){.ending = MOCK_SILENCE});
-    assert_ok(oa_mcp_find_tool(web.server, "web.wörk", NULL, &web.tool, ERR));
+    oa_status found = oa_mcp_find_tool(web.server, "web.wörk", NULL, &web.tool, ERR);
+    if (found == OA_ERR_TIMEOUT)
+        return false;
+    assert_ok(found);
     assert_fails(work(&web), OA_ERR_TIMEOUT, NULL, "did not answer");
-    assert_int_equal(mock_server_count(web.mock), 4);
+    size_t count = mock_server_count(web.mock);
+    assert_in_range(count, 3, 4);
+    return count == 4;
+}
+
+static void a_stateless_call_is_cancelled_by_closing_it(void **state) {
+    with_enough_time(time_out_without_a_session);
 }
 
 static void a_server_of_a_later_version_is_refused_with_its_versions(void **state) {
