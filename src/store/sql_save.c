@@ -270,6 +270,8 @@ static oa_status write_next(oa__sql_store *store, saving *save, const stored_run
         OA_TRY(update_summary(store, save, run->invocation, err));
     else if (save->change == OA__SUMMARY_COMPLETED)
         OA_TRY(oa__sql_run(store, &COMPLETE, oa_value_pack("[I]", run->invocation), NULL, err));
+    else
+        return OA_OK;
     return oa__sql_retag(store, run->number, save->last->record, save->record, err);
 }
 
