@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import serving
+import stored
 import support
 from batches import OUT, ROWS, BatchTest
 from support import FILE
@@ -55,6 +56,8 @@ class StepsThatShareACommit(support.CliTest):
         self.begin(*sets, "tool: {name: die}")
         before = [("n0", 1)] + [(f"n{n}", 0) for n in range(1, 7)]
         self.assertEqual(self.saved(), before)
+        rows = stored.texts(self.folder / ".oa/store.db", "SELECT data FROM oa_records")
+        self.assertEqual(len(rows), 3)  # the claim, four steps, and three more
         self.oa("resume", FILE, "r")
         self.assertEqual(self.saved(), before + [("n7", 1), ("n8", 0)])
 
