@@ -3,6 +3,8 @@
  * which names them. */
 #include "telemetry/export/otlp.h"
 
+#include <string.h>
+
 enum {
     REMOTENESS_IS_KNOWN = 0x100,
     IS_REMOTE = 0x200
@@ -160,15 +162,16 @@ oa_status oa__otlp_resource(oa__buffer *out, const oa_value *attributes, oa_erro
     return oa__buffer_check(out, err);
 }
 
+/* The lengths are worked out first, since oa__pb_end() would move all the items along. */
 void oa__otlp_request(oa__buffer *out, oa__pb_view resource, oa__pb_view items) {
-    size_t of_resource = oa__pb_begin(out, 1);
+    static const char name[] = "openarmature";
+    size_t scope = oa__pb_size(1, strlen(name)) + oa__pb_size(2, strlen(OA_VERSION));
+    size_t of_scope = oa__pb_size(1, scope) + items.length;
+    oa__pb_head(out, 1, oa__pb_size(1, resource.length) + oa__pb_size(2, of_scope));
     oa__pb_bytes(out, 1, resource.bytes, resource.length);
-    size_t of_scope = oa__pb_begin(out, 2);
-    size_t scope = oa__pb_begin(out, 1);
-    oa__pb_string(out, 1, "openarmature");
+    oa__pb_head(out, 2, of_scope);
+    oa__pb_head(out, 1, scope);
+    oa__pb_string(out, 1, name);
     oa__pb_string(out, 2, OA_VERSION);
-    oa__pb_end(out, scope);
     oa__buffer_append(out, items.bytes, items.length);
-    oa__pb_end(out, of_scope);
-    oa__pb_end(out, of_resource);
 }

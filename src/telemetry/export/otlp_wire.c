@@ -102,6 +102,16 @@ void oa__pb_end(oa__buffer *out, size_t begun) {
     store_varint(out->bytes + begun - 1, length);
 }
 
+void oa__pb_head(oa__buffer *out, unsigned field, size_t length) {
+    char *at = add_field(out, field, OA__PB_BYTES, varint_size(length));
+    if (at)
+        store_varint(at, length);
+}
+
+size_t oa__pb_size(unsigned field, size_t length) {
+    return varint_size(field << 3) + varint_size(length) + length;
+}
+
 static bool take(oa__pb_view *from, uint64_t length, oa__pb_view *out) {
     if (length > from->length)
         return false;

@@ -26,6 +26,10 @@ void oa__pb_packed64(oa__buffer *out, unsigned field, const void *items, size_t 
 /* What is written between these two is the field's contents. */
 size_t oa__pb_begin(oa__buffer *out, unsigned field);
 void oa__pb_end(oa__buffer *out, size_t begun);
+/* Or, where their length is known, what follows this. */
+void oa__pb_head(oa__buffer *out, unsigned field, size_t length);
+/* The size of a field whose contents have that length. */
+size_t oa__pb_size(unsigned field, size_t length);
 
 typedef struct oa__pb_view {
     const char *bytes;
