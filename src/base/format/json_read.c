@@ -4,6 +4,7 @@
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/value/items.h"
 
 #include <limits.h>
 #include <setjmp.h>
@@ -72,12 +73,10 @@ static int add_value(reader *self, oa_value *value) {
     if (!parent) {
         self->document = OA_MOVE(value);
     } else if (parent->key) {
-        status = oa_value_put(&parent->items, parent->key, value, NULL);
-        oa_value_free(OA_MOVE(parent->key));
+        status = oa__value_put_take(&parent->items, &parent->key, &value, NULL);
     } else {
         status = oa_value_append_take(&parent->items, &value, NULL);
     }
-    oa_value_free(value);
     return status ? refuse_token(self, OA_ERR_NOMEM, NULL) : accept_token(self);
 }
 

@@ -50,33 +50,39 @@ oa_status oa_value_set_at(oa_value **value, size_t index, const oa_value *item, 
     return replace_item(value, index, &taken, err);
 }
 
-/* The map itself is the last thing that may move, so a failure leaves the variable alone. */
-static oa_status add_entry(oa_value **map, const oa_value *key, oa_value **item, oa_error **err) {
+/* Takes the key and the item, if it succeeds. The map itself is the last thing that may move, so a
+ * failure leaves the variable alone. */
+static oa_status add_entry(oa_value **map, oa_value **key, oa_value **item, oa_error **err) {
     oa_value *old = *map ? *map : oa_value_new_map();
     bool in_place = oa__value_is_unshared(old);
     oa_value *longer = in_place ? old : oa__vector_copy(old, 1);
-    if (!longer || !oa__keys_reserve(&oa__as_vector(longer)->keys, key) ||
+    if (!longer || !oa__keys_reserve(&oa__as_vector(longer)->keys, *key) ||
         !oa__vector_reserve(&longer)) {
         oa__value_release(in_place ? NULL : longer);
         return oa__nomem(err);
     }
-    oa__keys_push(oa__as_vector(longer)->keys, key);
+    oa__keys_push(oa__as_vector(longer)->keys, OA_MOVE(*key));
     oa__vector_push(longer, OA_MOVE(*item));
     oa__value_release(in_place ? NULL : old);
     *map = longer;
     return OA_OK;
 }
 
-oa_status oa_value_put(oa_value **map, const oa_value *key, const oa_value *item, oa_error **err) {
-    if (!key)
-        return oa__nomem(err);
-    OA_TRY(expect_storable(item, err));
-    OA_TRY(expect_kind(key, OA_KIND_STRING, err));
+oa_status oa__value_put_take(oa_value **map, oa_value **key, oa_value **item, oa_error **err) {
+    OA_AUTO(oa_value) name = OA_MOVE(*key);
+    OA_AUTO(oa_value) taken = OA_MOVE(*item);
+    OA_TRY(oa__made(name, err));
+    OA_TRY(expect_storable(taken, err));
+    OA_TRY(expect_kind(name, OA_KIND_STRING, err));
     OA_TRY(expect_kind(*map, OA_KIND_MAP, err));
-    OA_AUTO(oa_value) taken = oa__value_retain(item);
-    size_t index = oa__value_index_of(*map, oa__string_bytes(key), key->count);
-    return index == OA__NOT_FOUND ? add_entry(map, key, &taken, err)
+    size_t index = oa__value_index_of(*map, oa__string_bytes(name), name->count);
+    return index == OA__NOT_FOUND ? add_entry(map, &name, &taken, err)
                                   : replace_item(map, index, &taken, err);
+}
+
+oa_status oa_value_put(oa_value **map, const oa_value *key, const oa_value *item, oa_error **err) {
+    return oa__value_put_take(map, OA_TEMP(oa__value_retain(key)), OA_TEMP(oa__value_retain(item)),
+                              err);
 }
 
 oa_status oa_value_set_take(oa_value **map, const char *key, oa_value **item, oa_error **err) {
@@ -86,8 +92,7 @@ oa_status oa_value_set_take(oa_value **map, const char *key, oa_value **item, oa
     if (index != OA__NOT_FOUND)
         return replace_item(map, index, &taken, err);
     /* Repairing the key's UTF-8 may yet make it one that the map has. */
-    OA_AUTO(oa_value) name = oa_value_new_string(key);
-    return oa_value_put(map, name, taken, err);
+    return oa__value_put_take(map, OA_TEMP(oa_value_new_string(key)), &taken, err);
 }
 
 oa_status oa_value_set(oa_value **map, const char *key, const oa_value *item, oa_error **err) {
@@ -142,7 +147,8 @@ oa_status oa_value_remove(oa_value **map, const char *key, oa_error **err) {
         if (i == index)
             continue;
         OA_AUTO(oa_value) item = oa__value_retain(oa__vector_at(*map, i));
-        OA_TRY(add_entry(&rest, oa_value_key_at(*map, i), &item, err));
+        OA_AUTO(oa_value) name = oa__value_retain(oa_value_key_at(*map, i));
+        OA_TRY(add_entry(&rest, &name, &item, err));
     }
     oa__value_assign(map, rest);
     return OA_OK;

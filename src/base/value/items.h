@@ -1,5 +1,5 @@
 /* Reads a long list at the speed of an array, for passes that each call makes over a whole
- * conversation. */
+ * conversation, and builds a map without counting references. */
 #ifndef OA_BASE_VALUE_ITEMS_H
 #define OA_BASE_VALUE_ITEMS_H
 
@@ -15,5 +15,9 @@ size_t oa__list_items(const oa_value *list, size_t index, const oa_value *const 
 
 /* The first index from `start` whose item lacks that bit. In what is no list, that is `start`. */
 size_t oa__list_skip_plain(const oa_value *list, size_t start);
+
+/* oa_value_put() that takes the key and the item, even on failure. */
+OA_CHECKED oa_status oa__value_put_take(oa_value **map, oa_value **key, oa_value **item,
+                                        oa_error **err);
 
 #endif

@@ -162,8 +162,8 @@ bool oa__keys_reserve(oa_value **keys, const oa_value *key) {
     return list->index != NULL;
 }
 
-void oa__keys_push(oa_value *keys, const oa_value *key) {
+void oa__keys_push(oa_value *keys, oa_value *key) {
     if (oa__as_vector(keys)->index)
         add_entry(oa__as_vector(keys)->index, key, keys->count);
-    oa__vector_push(keys, oa__value_retain(key));
+    oa__vector_push(keys, key);
 }

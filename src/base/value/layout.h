@@ -107,7 +107,8 @@ size_t oa__vector_next_difference(const oa_value *left, const oa_value *right, s
 size_t oa__keys_find(const oa_value *keys, const char *key, size_t length);
 /* Prepares for one oa__keys_push() of this key, without changing what the list holds. */
 bool oa__keys_reserve(oa_value **keys, const oa_value *key);
-void oa__keys_push(oa_value *keys, const oa_value *key);
+/* Takes the key. */
+void oa__keys_push(oa_value *keys, oa_value *key);
 oa__key_index *oa__key_index_ref(oa__key_index *index);
 void oa__key_index_free(oa__key_index *index);
 

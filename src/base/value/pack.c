@@ -1,7 +1,7 @@
 /* Implements oa_value_pack(), which hosts and the library use to build a value from a format
  * string. The arguments must match the format. After a failure it reads on, so that every `t`
  * argument is still taken. */
-#include <openarmature/value.h>
+#include "base/value/items.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -51,7 +51,7 @@ static oa_value *pack_container(packer *self, char closer) {
         OA_AUTO(oa_value) key = is_map ? require(self, pack_item(self)) : NULL;
         OA_AUTO(oa_value) item = pack_item(self);
         if (item && !self->failed)
-            self->failed = (is_map ? oa_value_put(&container, key, item, NULL)
+            self->failed = (is_map ? oa__value_put_take(&container, &key, &item, NULL)
                                    : oa_value_append_take(&container, &item, NULL)) != OA_OK;
     }
     return OA_MOVE(container);
