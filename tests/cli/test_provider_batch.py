@@ -369,6 +369,8 @@ class Waiting(Waves):
         self.oa(*resume)
         self.assertEqual([asked.text for asked in vendor.direct], ["Again."] * 2)
         self.assertEqual((vendor.sizes, self.stored_calls()), ([2], 0))
+        self.assertIn("Spent 45.00", self.oa(*self.words(*once)).err)
+        self.assertEqual(self.costs(), [6 * CALL_COST])
 
     def test_a_failure_costs_no_answer_that_is_not_to_blame(self):
         for trouble, sizes in (([Refusal(400, "bad"), "{}"], [2, 2, 2, 1]),

@@ -77,5 +77,6 @@ oa_status oa__waves_end_invocation(oa__waves *waves, const oa__vendor_queue *que
     pthread_mutex_lock(&waves->mutex);
     waves->cost_counted += cost;
     pthread_mutex_unlock(&waves->mutex);
-    return is_put_back ? OA_OK : oa__vendor_queue_forget(queue, outcome, err);
+    return is_put_back ? oa__vendor_queue_keep(queue, outcome, err)
+                       : oa__vendor_queue_forget(queue, outcome, err);
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/value/builders.h"
 #include "graph/run/invocation.h"
 
 #include <stdio.h>
@@ -91,19 +92,45 @@ static bool was_stopped(const oa_error *error) {
     return oa_error_status(error) == OA_ERR_CANCELLED || oa_error_status(error) == OA_ERR_NOMEM;
 }
 
+/* The run's usage was saved with its failure, and so was the signal that makes an answer new. */
+oa_status oa__vendor_queue_keep(const oa__vendor_queue *queue, const oa_outcome *outcome,
+                                oa_error **err) {
+    if (!queue->read)
+        return OA_OK;
+    const char *run_id = oa_outcome_run_id(outcome);
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(oa_store_load_run(queue->store, run_id, &record, err));
+    if (!oa__field_is(record, "status", "failed") ||
+        !oa__field_is(record, "invocation_id", oa_outcome_invocation_id(outcome)))
+        return OA_OK;
+    OA_AUTO(oa_value) calls = NULL;
+    for (size_t i = 0; i < oa_value_count(queue->read); i++) {
+        const char *key = oa_value_string(oa_value_key_at(queue->read, i));
+        OA_AUTO(oa_value) call = NULL;
+        OA_TRY(oa_store_get(queue->store, OA__VENDOR_CALLS, key, &call, err));
+        if (!call)
+            continue;
+        OA_TRY(oa_value_set(&call, "counted", oa_value_new_bool(true), err));
+        OA_TRY(oa_value_set(&calls, key, call, err));
+    }
+    return calls ? oa_store_put(queue->store, OA__VENDOR_CALLS, calls, run_id, err) : OA_OK;
+}
+
 /* A run that failed is to ask anew when it is retried. Answers that are not to blame stay. */
 oa_status oa__vendor_queue_forget(const oa__vendor_queue *queue, const oa_outcome *outcome,
                                   oa_error **err) {
     if (oa_outcome_ending(outcome) == OA_COMPLETED)
         return remove_all(queue->store, oa_outcome_run_id(outcome), err);
-    if (oa_outcome_ending(outcome) != OA_FAILED || was_stopped(oa_outcome_error(outcome)))
+    if (oa_outcome_ending(outcome) != OA_FAILED)
         return OA_OK;
     OA_AUTO(oa_value) removed = NULL;
     for (size_t i = 0; i < oa_value_count(queue->read); i++)
-        if (oa_value_bool(oa_value_at(queue->read, i)))
+        if (oa_value_bool(oa_value_at(queue->read, i)) && !was_stopped(oa_outcome_error(outcome)))
             OA_TRY(
                 oa_value_put(&removed, oa_value_key_at(queue->read, i), oa_value_new_null(), err));
-    return removed ? oa_store_put(queue->store, OA__VENDOR_CALLS, removed, NULL, err) : OA_OK;
+    if (removed)
+        OA_TRY(oa_store_put(queue->store, OA__VENDOR_CALLS, removed, NULL, err));
+    return oa__vendor_queue_keep(queue, outcome, err);
 }
 
 static void name_attempts(const oa_step *step, char id[ATTEMPTS_ID_SIZE]) {

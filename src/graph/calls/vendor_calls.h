@@ -32,6 +32,9 @@ OA_CHECKED oa_status oa__vendor_queue_reopen(oa__vendor_queue *queue, oa_store *
 /* Removes the answers that the run cannot need again. `outcome` is how its invocation ended. */
 OA_CHECKED oa_status oa__vendor_queue_forget(const oa__vendor_queue *queue,
                                              const oa_outcome *outcome, oa_error **err);
+/* Removes none. Both note, in the answers that stay, that a failed run's usage has them. */
+OA_CHECKED oa_status oa__vendor_queue_keep(const oa__vendor_queue *queue, const oa_outcome *outcome,
+                                           oa_error **err);
 
 void oa__vendor_call_key(char key[OA__VENDOR_CALL_KEY_SIZE], const char *run_id,
                          const char *call_id);

@@ -117,7 +117,7 @@ static bool was_resumed_for(const oa__model_call *call, const char *id) {
 static oa_status take_answer(oa__model_call *call, const char *id, const char *key,
                              const oa_value *stored, oa_value **out, oa_error **err) {
     oa__vendor_queue *queue = queue_of(call->step);
-    call->is_repeated = !was_resumed_for(call, id);
+    call->is_repeated = !was_resumed_for(call, id) || oa_value_get(stored, "counted");
     OA__LOCKED(&queue->mutex);
     OA_TRY(oa_value_set(&queue->read, key, oa_value_new_bool(true), err));
     if (!oa_value_get(stored, "reply"))

@@ -9,6 +9,7 @@
  * Each call is a document of its run, under "RUN_ID/CALL_ID": `{model, route, body, estimate}`,
  * with `cache_key` if an equal call's reply would do, `behind` once it waits for that call,
  * `lost` and `lost_in` once a vendor has failed to answer it, and at last `{reply}` or `{error}`.
+ * That gains `counted` if the run stopped or failed after reading it.
  *
  * Threads: synchronised. `err` is never NULL. */
 #ifndef OA_PROVIDER_BATCHES_VENDOR_QUEUE_H
