@@ -6,7 +6,7 @@ from contextlib import closing
 zstd = ctypes.CDLL("libzstd.so.1")
 zstd.ZSTD_createDCtx.restype = ctypes.c_void_p
 zstd.ZSTD_getFrameContentSize.restype = ctypes.c_longlong
-zstd.ZSTD_decompress_usingDict.restype = ctypes.c_ssize_t
+zstd.ZSTD_decompress_usingDict.restype = zstd.ZSTD_compress.restype = ctypes.c_ssize_t
 CONTEXT = ctypes.c_void_p(zstd.ZSTD_createDCtx())
 
 
@@ -20,6 +20,14 @@ def decompress(frame, dictionary):
                                             *sized(dictionary))
     assert length == len(text), length
     return text.raw.decode()
+
+
+def compress(text):
+    """A frame that needs no dictionary is read with any."""
+    frame = ctypes.create_string_buffer(2 * len(text.encode()) + 64)
+    length = zstd.ZSTD_compress(*sized(frame), *sized(text.encode()), 1)
+    assert length > 0, length
+    return frame.raw[:length]
 
 
 def texts(path, query):

@@ -1,50 +1,27 @@
-"""What a release stored, every later one can finish.
-
-Each folder of stores/ is a project that was left half done: pipelines, a batch's rows and output,
-and the store as SQL, from SQLite and (in postgres/) from PostgreSQL.
-A released one is never edited. To add one, copy the newest under the new version's name, and
-have that version write its stores:
-
-    python3 test_stored.py stores/VERSION
-"""
+"""Runs, sessions and batches that a release stored, every later one can finish. See releases.py."""
 import json
 import select
 import shutil
 import signal
 import socket
-import sqlite3
-import subprocess
 import sys
-import unittest
-import zlib
-from contextlib import closing
 from pathlib import Path
 
+import releases
 import servers
 import support
-from batches import OUT, ROWS, BatchTest, shout, text_of
-from cluster_support import is_built_with, shared_postgres
-from tests.support.postgres_server import find_programs
+from batches import OUT, ROWS, shout, text_of
+from cluster_support import shared_postgres
+from releases import STORES, Project
 
-STORES = sorted((Path(__file__).parent / "stores").iterdir())
 BATCH = ("batch", "batch.yaml", ROWS, "--output", OUT, "--meta-column", "tenant",
          "--concurrency", 1, "--budget", 100)
 ECHO = {"content": None, "tool_calls": [
     {"id": "call-1", "type": "function", "function": {"name": "echo", "arguments": '{"n": 1}'}}]}
 
 
-class Project(BatchTest):
+class Finishing(Project):
     knows_budget = True
-
-    def copy(self, project, *left_out):
-        self.setUp()
-        shutil.copytree(project, self.folder, dirs_exist_ok=True,
-                        ignore=shutil.ignore_patterns(*left_out))
-        self.serve()
-
-    def store(self):
-        (self.folder / ".oa").mkdir(mode=0o700, exist_ok=True)
-        return closing(sqlite3.connect(self.folder / ".oa/store.db"))
 
     def kill_once_it_hangs(self, *words):
         self.asked()
@@ -54,8 +31,7 @@ class Project(BatchTest):
         self.finish(process, -signal.SIGKILL)
 
     def leave_half_done(self, project):
-        self.copy(project, OUT, "store.sql")
-        self.choose_store()
+        self.begin(project)
         odd = {"hang": servers.HANG, "fail": servers.failure(500), "act": ECHO}
         self.answer(lambda body: odd.get(text_of(body)) or shout(body))
         self.oa("run", "paused.yaml", "--id", "paused", "--input", '{"log": ["hello"]}',
@@ -67,22 +43,6 @@ class Project(BatchTest):
         self.oa(*BATCH, "--limit", 2, status=3)
         self.kill_once_it_hangs(*BATCH)
 
-    def choose_store(self):
-        """It is the default one."""
-
-    def dump(self):
-        with self.store() as store:
-            return "".join(f"{line}\n" for line in store.iterdump())
-
-    def load(self, project):
-        self.copy(project)
-        with self.store() as store:
-            script = (project / "store.sql").read_text("utf-8")
-            store.executescript(script)
-        self.knows_budget = '"budget"' in script
-
-
-class Finishing(Project):
     def finish_the_paused_run(self):
         listing = self.oa("runs", "--where", "tenant=acme", "--status", "suspended")
         self.assertRegex(listing.out, "paused .* waits for verdict")
@@ -144,6 +104,8 @@ class Finishing(Project):
         for project in STORES:
             with self.subTest(project.name):
                 self.load(project)
+                # Only the oldest SQLite store does not remember it.
+                self.knows_budget = project != STORES[0] or "OA_STORE" in self.env
                 self.finish_all()
 
     def test_what_this_version_leaves(self):
@@ -184,35 +146,7 @@ class CannedReplies(Project):
         self.assertEqual([line.get("scripted") for line in self.lines()], [True, None, True])
 
 
-class OnPostgres(Finishing):
-    def setUp(self):
-        super().setUp()
-        if not is_built_with("POSTGRES"):
-            self.skipTest("this build has no PostgreSQL")
-
-    def choose_store(self):
-        self.url = self.env["OA_STORE"] = shared_postgres().new_database()
-
-    def query(self, statement):
-        return shared_postgres().query(self.url, statement)
-
-    def dump(self):
-        lines = subprocess.run([f"{find_programs()}/pg_dump", "--inserts", "--no-owner", self.url],
-                               check=True, capture_output=True, encoding="utf-8").stdout
-        return "".join(line for line in lines.splitlines(True) if line[0] not in "-\\\n")
-
-    def load(self, project):
-        self.copy(project)
-        self.choose_store()
-        shutil.copy(project / "postgres" / OUT, self.folder)
-        self.query((project / "postgres/store.sql").read_text("utf-8"))
-        # On PostgreSQL a batch is found by its output's path, which is this test's own.
-        batch = "oa_documents WHERE collection = 'oa.batches'"
-        key, body = self.query(f"SELECT key || ' ' || body FROM {batch}").split(" ", 1)
-        body = json.dumps({**json.loads(body), "output": str(self.folder / OUT)})
-        self.query(f"UPDATE oa_documents SET body = '{body}', checksum = "
-                   f"{zlib.crc32((key + body).encode())} WHERE key = '{key}'")
-
+class OnPostgres(releases.OnPostgres, Finishing):
     def kill_after_requests(self, count):
         """Runs `oa runs` through a relay. Gives whether the last was the commit."""
         port = shared_postgres().port
@@ -248,11 +182,4 @@ class OnPostgres(Finishing):
 
 
 if __name__ == "__main__":
-    project = Path(sys.argv[1])
-    for writer, destination in ((Finishing(), project), (OnPostgres(), project / "postgres")):
-        writer.leave_half_done(project)
-        destination.mkdir(exist_ok=True)
-        (destination / "store.sql").write_text(writer.dump(), "utf-8")
-        shutil.copy(writer.folder / OUT, destination)
-        writer.doCleanups()
-    unittest.case.doModuleCleanups()
+    releases.write_stores(Path(sys.argv[1]), Finishing(), OnPostgres())
