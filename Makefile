@@ -11,7 +11,9 @@
 #   make fuzz          each fuzzer for FUZZ_SECONDS, under ASan and UBSan; FILTER=name chooses some
 #   make coverage      the lines of src/ that `make test` reaches; it fails below 90 %.
 #                      COVERED="test conformance" also counts the fixtures
-#   make bench         the benchmarks
+#   make bench         both of the next two
+#   make bench-engine  the library, beside LangGraph; BENCH_FLAGS holds options of bench/run.py
+#   make bench-command oa itself, beside LangGraph and a build of the commit BASELINE
 #   make bench-cluster four workers against one
 #   make bench-search  an index of 100,000 passages, beside hnswlib
 #   make install       into PREFIX (/usr/local), under DESTDIR if that is set
@@ -41,6 +43,8 @@ SCHEMA_SUITE ?= $(wildcard $(SPEC)/../json-schema-suite)
 FUZZ_SECONDS ?= 300
 COVERED ?= test
 OA_PEERS ?= $(BUILD)/peers
+# Release 1.0.0, against which docs/performance.md sets its targets.
+BASELINE ?= acc8933
 
 export OA_BUILD := $(abspath $(BUILD))
 override OA_PEERS := $(abspath $(OA_PEERS))
@@ -52,9 +56,11 @@ COMPILE = cmake --build "$(BUILD)" --parallel $(JOBS)
 NEEDED = build $(if $(filter OFF,$(WITH_POSTGRES)),,postgres) $(if $(filter OFF,$(WITH_NATS)),,nats)
 VERSION = $(shell sed -n 's/^.define OA_VERSION "\(.*\)"/\1/p' include/openarmature/common.h)
 RELEASE = openarmature-c-$(VERSION)
+BASELINE_OA = $(BUILD)/baseline/$(BASELINE)/build/oa
 
-.PHONY: browser bench-search installable install dist deb packaging abi-library abi abi-record
-.PHONY: all configure demo test conformance fuzz coverage interop peers bench bench-cluster lint format clean
+.PHONY: all configure demo test browser conformance fuzz coverage interop peers lint format clean
+.PHONY: bench bench-programs bench-engine bench-command bench-cluster bench-search
+.PHONY: installable install dist deb packaging abi-library abi abi-record
 .NOTPARALLEL:
 
 all: configure
@@ -110,13 +116,29 @@ interop: configure peers
 	@cd tests/interop && "$$OA_PEERS/py/bin/python" -B -m unittest discover --verbose \
 		$(if $(FILTER),-k '$(FILTER)')
 
-bench:
+bench: bench-engine bench-command
+
+bench-programs:
 	@scripts/install-packages.sh python
 	@$(MAKE) --no-print-directory configure
 	@$(COMPILE) --target bench
-	@scripts/install-packages.sh test
+	@scripts/install-packages.sh test bench
 	@scripts/install-peers.sh "$$OA_PEERS" bench || echo "Measuring without the missing peers." >&2
+
+bench-engine: bench-programs
 	@python3 -B bench/run.py $(BENCH_FLAGS)
+
+$(BUILD)/baseline/%/build/oa:
+	@mkdir -p "$(BUILD)/baseline/$*"
+	@git archive $* | tar -x -C "$(BUILD)/baseline/$*"
+	@$(MAKE) --no-print-directory -C "$(BUILD)/baseline/$*" BUILD=build
+
+bench-command: bench-programs $(BASELINE_OA)
+	@python3 -B bench/batches.py "$(BASELINE_OA)" "$(BUILD)/oa"
+	@python3 -B bench/tickets.py batch
+	@python3 -B bench/large_tables.py "$(BASELINE_OA)" "$(BUILD)/oa"
+	@python3 -B bench/tickets.py serve
+	@python3 -B bench/serving.py "$(BUILD)/oa"
 
 bench-cluster: configure
 	@$(COMPILE) --target bench
