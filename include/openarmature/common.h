@@ -32,7 +32,7 @@
 #include <stdint.h>
 
 /** The version of these headers. oa_version() gives that of the library in use. */
-#define OA_VERSION "1.0.0"
+#define OA_VERSION "1.1.0"
 /** The version of the OpenArmature specification that the library implements. */
 #define OA_SPEC_VERSION "0.121.0"
 
@@ -125,7 +125,7 @@ typedef void (*oa_free_fn)(void *data);
 /** A few words for a status, never NULL. */
 OA_API const char *oa_status_name(oa_status status);
 
-/** The version of the library, such as "1.0.0". */
+/** The version of the library, such as "1.1.0". */
 OA_API const char *oa_version(void);
 
 /** Allocates (`block` is NULL), resizes, or frees (`size` is 0), with malloc's alignment.
