@@ -16,6 +16,7 @@
 typedef struct oa__batch_counts {
     int64_t rows[OA__ROW_STATUSES];
     int64_t invalid;   /* those of the failed rows that never ran */
+    int64_t unread;    /* those of the invalid rows whose file has gone since they were checked */
     int64_t scripted;  /* rows that used a canned reply */
     int64_t outdated;  /* rows that completed before the pipeline last changed */
     int64_t waiting;   /* those of the pending rows that wait for a vendor's batch */
@@ -93,6 +94,7 @@ typedef struct oa__batch_row {
     oa_value *record;
     oa__row_status status;
     bool is_unchecked; /* then it has only its cells and its number, and is pending */
+    bool is_unread;    /* its problem is newer than the row index */
 } oa__batch_row;
 
 #define OA__BATCH_ROW(name) __attribute__((cleanup(oa__batch_row_clear))) oa__batch_row name = {0}

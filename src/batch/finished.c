@@ -40,6 +40,8 @@ static oa_status digest_basis(oa_batch *batch, const oa_value *runs, int64_t *ou
 
 oa_status oa__finished_save(oa_batch *batch, const oa_value *runs, const oa__batch_counts *counts,
                             oa_error **err) {
+    if (counts->unread > 0)
+        return OA_OK; /* the digest would be the same once their files are back */
     int64_t basis = 0;
     OA_TRY(digest_basis(batch, runs, &basis, err));
     OA_AUTO(oa_value) failures = oa_value_new_list();

@@ -19,6 +19,7 @@ void oa__batch_row_clear(oa__batch_row *row) {
     oa__input_row_clear(&row->content);
     oa_value_free(OA_MOVE(row->record));
     row->number = 0;
+    row->is_unread = false;
 }
 
 void oa__batch_counts_clear(oa__batch_counts *counts) {
@@ -74,7 +75,8 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     /* A run stands, though its file has been moved away since. */
     if (row->record)
         oa_error_free(OA_MOVE(row->content.raw.problem));
-    if (row->content.raw.problem)
+    row->is_unread = row->content.raw.problem != NULL;
+    if (row->is_unread)
         return OA_OK;
     row->status = oa__row_status_of(row->record);
     return was_seen && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
@@ -177,6 +179,7 @@ static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batc
     counts->unchecked += row->is_unchecked;
     if (row->is_unchecked)
         return OA_OK;
+    counts->unread += row->is_unread;
     counts->waiting += oa_record_waits_for_vendor(row->record);
     counts->cost += oa__row_cost_of(row->record);
     counts->scripted += oa__row_is_scripted(row->record);

@@ -5,7 +5,7 @@ import threading
 import servers
 import stored
 import support
-from batches import ASKING, OUT, PRICE, BatchTest, shout, text_of
+from batches import ASKING, OUT, PRICE, ROWS, BatchTest, shout, text_of
 
 VARIABLE = ASKING.replace('"${URL}", model: fake', '"${URL:-}", model: "${MODEL:-fake}"')
 PROMPTED = ASKING.replace('user: "{{ text }}"', "prompt: {name: 'NAME', variables: "
@@ -90,6 +90,18 @@ class FinishedOutput(BatchTest):
         folder, = self.lines()
         self.assertNotEqual(folder["error"], missing["error"])
         self.assertIn(folder["error"]["message"], result.err)
+
+    def test_a_row_runs_once_the_file_that_went_during_the_batch_is_back(self):
+        self.serve(lambda body: (self.folder / "second").unlink() or "A",
+                   pipeline=ASKING.replace("text: string", "text: string, letter: file"))
+        self.write(ROWS, "text,letter\na,first\nb,second\n")
+        self.write("first", "1")
+        self.write("second", "2")
+        self.assertIn("1 invalid_row", self.batch("--concurrency", 1, status=1).err)
+        self.write("second", "2")
+        self.answer(shout)
+        self.batch()
+        self.assertEqual(self.replies(), ["A", "B"])
 
 
 class Changes(BatchTest):
