@@ -56,8 +56,9 @@ struct oa_batch {
     oa_value *pending;        /* the result that every row which is yet to start has in cells */
     oa__batch_counts before;  /* as this execution found it */
     double spent_before;
-    oa_value *change; /* what has changed in the pipeline since the last execution, in words */
-    oa_value *pins;   /* the prompts that the batch keeps */
+    double spent_here; /* by the rows that this process has run */
+    oa_value *change;  /* what has changed in the pipeline since the last execution, in words */
+    oa_value *pins;    /* the prompts that the batch keeps */
 
     struct {
         char *name;     /* of the node, as it was given; NULL if this is no rerun */

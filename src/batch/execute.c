@@ -15,6 +15,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -167,6 +168,9 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
         oa__spend_attach(batch->spend, saved, batch->cancel);
     /* The rows come first, or a crash here would leave canned results under a real model. */
     OA_TRY(oa__row_index_save(&batch->index, saved, err));
+    /* A budget counts each call itself, and a wave's cost moves into the runs later. */
+    if (!batch->spend && !batch->waves)
+        OA_TRY(oa__spend_save_unrecorded(saved, batch->spent_before - batch->before.cost, err));
     if (saved->store->backend.list)
         OA_TRY(oa__cancel_replaced_runs(&batch->index, saved, err));
     if (!pipeline)
@@ -206,10 +210,12 @@ static oa_status put_back_if_new(oa_batch *batch, const oa__batch_row *row, oa_e
 static oa_status write_results(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
     batch->is_ending = true;
     oa_status written = oa__batch_write_output(batch, counts, err);
-    double counted = batch->before.cost + (batch->waves ? batch->waves->cost_counted : 0);
+    /* The runs' cost has grown by less than was spent, if one was deleted to start again. */
+    double spent = fmax(counts->cost - batch->before.cost, batch->spent_here);
+    double counted = batch->waves ? batch->waves->cost_counted : 0;
     /* What was spent counts even if it could not be shown. */
     if (!batch->spend && (written == OA_OK || !oa__is_store_outage(*err)))
-        OA_TRY(oa__spend_add(&batch->saved, counts->cost - counted, err));
+        OA_TRY(oa__spend_add(&batch->saved, spent - counted, err));
     oa__pause pause = pause_for_all(batch, counts);
     if (written != OA_OK || !pause)
         return written;

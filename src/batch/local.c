@@ -122,6 +122,7 @@ static oa_status run_jobs(local_run *self, oa_error **err) {
     do
         OA_TRY(oa__worker_pool_run(&self->runner.concurrency, work, tick, self, err));
     while (oa_value_count(self->postponed) > 0 && may_go_on(self));
+    self->batch->spent_here = self->progress.spent - self->batch->spent_before;
     OA_AUTO(oa_error) error = NULL;
     if (spend && !oa__is_store_outage(self->trouble) &&
         oa__spend_end_blocks(spend, &error) != OA_OK)

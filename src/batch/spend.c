@@ -13,6 +13,7 @@
 
 /* Counters are integers, of billionths of the currency. */
 #define UNITS 1e9
+#define UNRECORDED_KEY "spent_outside_runs" /* in the batch's entry, in those units */
 
 enum {
     POLL_MS = 100,
@@ -287,6 +288,7 @@ oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, doubl
     OA_TRY(read_number(saved->store, keys.committed, &committed, err));
     OA_TRY(read_number(saved->store, keys.collected, &collected, err));
     OA_TRY(read_number(saved->store, keys.share, &share, err));
+    recorded += oa_value_float(oa_value_get(saved->entry, UNRECORDED_KEY)) / UNITS;
     *out = fmax(recorded, (settled + collected + fmax(committed - settled, 0) * share) / UNITS);
     return OA_OK;
 }
@@ -299,6 +301,13 @@ oa_status oa__spend_carry_over(const oa__batch_record *saved, double spent, oa_e
                       in_units(spent), earlier.committed, keys.collected);
     OA_TRY(oa__made(counters, err));
     return oa_store_put(saved->store, OA__BATCH_PARTS, counters, NULL, err);
+}
+
+oa_status oa__spend_save_unrecorded(oa__batch_record *saved, double amount, oa_error **err) {
+    int64_t units = in_units(amount);
+    if (units == oa_value_int(oa_value_get(saved->entry, UNRECORDED_KEY)))
+        return OA_OK;
+    return oa__batch_record_update(saved, oa_value_pack("{s:I}", UNRECORDED_KEY, units), err);
 }
 
 oa_status oa__spend_add(const oa__batch_record *saved, double cost, oa_error **err) {

@@ -33,13 +33,18 @@ void oa__spend_keep_back(oa__spend *spend, double amount);
 OA_CHECKED oa_status oa__spend_note_collected(const oa__batch_record *saved, double total,
                                               oa_value **parts, oa_error **err);
 
-/* What the batch has spent, and at least `recorded`, the cost in its runs. A call that an earlier
- * execution left in flight may have been billed, and counts as what such calls usually cost. */
+/* What the batch has spent. `recorded` is the cost in the runs that its saved row index names. A
+ * call that an earlier execution left in flight may have been billed, and counts as what such calls
+ * usually cost. */
 OA_CHECKED oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, double *out,
                                       oa_error **err);
 /* Starts this execution's counters from that. */
 OA_CHECKED oa_status oa__spend_carry_over(const oa__batch_record *saved, double spent,
                                           oa_error **err);
+/* Saves how much of that is in none of those runs, so that whatever they cost from now on adds to
+ * it even if no counter is raised. Call it once the row index is saved. */
+OA_CHECKED oa_status oa__spend_save_unrecorded(oa__batch_record *saved, double amount,
+                                               oa_error **err);
 /* Counts what an execution spent without a budget, so that it outlasts runs that are replaced. */
 OA_CHECKED oa_status oa__spend_add(const oa__batch_record *saved, double cost, oa_error **err);
 /* Leaves no budget to the processes of an earlier execution. */

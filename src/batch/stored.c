@@ -54,9 +54,9 @@ static oa_status count_run(const oa_value *summary, void *data, oa_error **err) 
     const oa_value *run_id = oa_value_get(summary, "run_id");
     int64_t row = oa__row_runs_find(&self->runs, oa_value_string(run_id));
     const oa_value *error = oa_value_get(summary, "error");
-    self->counts.cost += oa__row_cost_of(summary);
     if (!row)
         return OA_OK; /* its row has another run by now, or has gone */
+    self->counts.cost += oa__row_cost_of(summary);
     if (!self->pipeline)
         self->pipeline = oa_value_ref(oa_value_get(summary, "graph"));
     self->counts.rows[oa__row_status_of(summary)]++;

@@ -4,7 +4,7 @@ import time
 
 import servers
 import support
-from batches import OUT, PRICE, ROWS, BatchTest, shout, text_of
+from batches import ASKING, OUT, PRICE, ROWS, BatchTest, shout, text_of
 
 PRICED = f"{PRICE}, config: {{max_tokens: 5}}"
 
@@ -84,6 +84,37 @@ class Budget(BatchTest):
         self.texts(*(f"{i:040}" for i in (4, *range(100, 160))))
         self.batch("--budget", 10.5, "--concurrency", 1, "--allow-changes", status=3)
         self.assert_calls(5, 5)
+
+    def test_without_one_a_rerun_that_is_killed_adds_to_the_old_runs(self):
+        self.texts(*"abcde")
+        self.batch()
+        self.answer(lambda body: servers.HANG if text_of(body) == "d" else "A")
+        process = self.start(*self.command("--rerun-from", "ask", "--concurrency", 1))
+        support.wait_until(lambda: len(self.server.requests) == 9)
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+        self.answer(shout)
+        for _ in range(2):
+            self.assertIn("Spent 10.00.", self.batch().err)
+
+    def test_without_one_a_row_that_is_resumed_by_itself_adds_to_the_old_runs(self):
+        self.texts("a", "b")
+        self.batch()
+        self.texts("a", "c")
+        self.answer(servers.failure(400))
+        self.batch("--allow-changes", status=1)
+        self.answer(shout)
+        self.oa("resume", support.FILE, self.lines()[1]["run_id"])
+        self.assertIn("Spent 3.00.", self.batch().err)
+
+    def test_without_one_a_row_that_must_start_again_adds_to_its_old_run(self):
+        second = 'into: reply}, next: more}\n      more: {llm: {model: m, user: bad, into: reply}}'
+        self.serve(lambda body: servers.failure(400) if text_of(body) == "bad" else "A", PRICED,
+                   ASKING.replace("into: reply}}", second))
+        self.texts("a", "b")
+        self.assertIn("Spent 2.00.", self.batch(status=1).err)
+        self.pipeline(ASKING.replace("MORE", PRICED).replace("ask", "renamed"))
+        self.assertIn("Spent 4.00.", self.batch("--retry-failed", "--allow-changes").err)
 
     def test_it_is_kept_until_it_is_replaced_or_lifted(self):
         self.batch("--budget", 2.5, "--concurrency", 1, status=3)
