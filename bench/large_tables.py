@@ -82,7 +82,7 @@ def main() -> None:
                  | measure_finished(oa, BATCH_ROWS // arguments.divide))
         first = first or costs
         for what, cpu_s in costs.items():
-            print(f"  {what:36}{cpu_s:8.3f} s of CPU, {cpu_s / first[what]:5.1f} times the first")
+            print(f"  {what:36}{cpu_s:8.3f} s of CPU, {cpu_s / first[what]:6.3f} times the first")
 
 
 if __name__ == "__main__":
