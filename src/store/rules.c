@@ -69,9 +69,18 @@ oa_status oa__record_summary(const oa_value *record, oa_value **out, oa_error **
     return pick(record, SUMMARY_FIELDS, OA__COUNT(SUMMARY_FIELDS), out, err);
 }
 
+/* A filter finds an entry by its spelling, so there 40 is not 40.0. */
+static bool has_same_kinds(const oa_value *old, const oa_value *value) {
+    for (size_t i = 0; old != value && oa_value_key_at(old, i); i++)
+        if (oa_value_kind(oa_value_at(old, i)) !=
+            oa_value_kind(oa_value_find(value, oa_value_key_at(old, i))))
+            return false;
+    return true;
+}
+
 static oa__summary_change change_of(const oa_value *key, const oa_value *old,
                                     const oa_value *value) {
-    if (oa_value_equal(old, value))
+    if (oa_value_equal(old, value) && has_same_kinds(old, value))
         return OA__SUMMARY_SAME;
     if (oa__value_is(key, "status") && old && oa__value_is(value, "completed"))
         return OA__SUMMARY_COMPLETED;

@@ -197,6 +197,16 @@ static void a_summary_follows_the_latest_save(void **state) {
                          " 'completed_node_count': 2}");
 }
 
+static void a_number_is_found_by_its_latest_spelling(void **state) {
+    OA_AUTO(oa_store) store = new_store();
+    OA_AUTO(oa_value) seats = json("{'seats': '40.0'}");
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_CLAIM, "{'metadata': {'seats': 40}}"));
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_STEP, "{'metadata': {'seats': 40.0}}"));
+    assert_ok(save_record(store, "r", "r", 1, OA_SAVE_END,
+                          "{'metadata': {'seats': 40.0}, 'status': 'failed'}"));
+    assert_listed(store, "['r']", .metadata = seats);
+}
+
 static oa_store *store_of_three_runs(void) {
     oa_store *store = new_store();
     assert_ok(save_record(store, "c", "c", 1, OA_SAVE_CLAIM, "{'last_saved_at': 5}"));
@@ -408,7 +418,7 @@ int main(void) {
                TEST(only_the_owner_of_the_epoch_may_save), TEST(a_claim_may_keep_its_invocation_id),
                TEST(malformed_records_and_ids_are_refused), TEST(a_summary_follows_the_latest_save),
                TEST(a_claim_cannot_undo_saved_steps), TEST(a_claim_cannot_reopen_a_completed_run),
-               TEST(listings_are_filtered),
+               TEST(listings_are_filtered), TEST(a_number_is_found_by_its_latest_spelling),
                TEST(a_listing_goes_on_after_a_run_that_it_need_not_select),
                TEST(expired_runs_are_listed_until_they_go_on),
                TEST(a_visitor_may_use_the_store_and_end_the_listing),
