@@ -6,6 +6,7 @@
  * are made before they take their turn. */
 #include "store/sql.h"
 
+#include "base/error.h"
 #include "base/format/json.h"
 #include "base/memory.h"
 #include "base/thread.h"
@@ -408,9 +409,22 @@ static oa_status save_all(oa__sql_store *store, const oa__save *saves, size_t co
     return OA_OK;
 }
 
+/* A server's OA_ERR_IO is left out: it may be an outage, or a commit that took effect. */
+static bool may_be_too_large(const oa__sql_store *store, oa_status status) {
+    return status == OA_ERR_LIMIT || status == OA_ERR_NOMEM ||
+           (status == OA_ERR_IO && store->driver->make_room);
+}
+
+/* The first save may be of a step that has acted, so it must not fail for the size of the rest. */
 oa_status oa__sql_save_with_calls(void *data, const oa__save *saves, size_t count,
                                   oa_save_reason reason, oa_error **err) {
-    return save_all(data, saves, count, reason, NULL, err);
+    OA_AUTO(oa_error) failure = NULL;
+    oa_status status = save_all(data, saves, count, reason, NULL, &failure);
+    if (count == 1 || !may_be_too_large(data, status))
+        return oa__fail_again(err, failure);
+    for (size_t i = 0; i < count; i++)
+        OA_TRY(save_all(data, saves + i, 1, i + 1 < count ? OA_SAVE_STEP : reason, NULL, err));
+    return OA_OK;
 }
 
 oa_status oa__sql_claim_with(void *data, const oa_value *record, const char *collection,

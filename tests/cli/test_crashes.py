@@ -32,7 +32,7 @@ KILLING = """
 class StepsThatShareACommit(support.CliTest):
     """A call is followed by `set` nodes, whose saves may be written together with its own."""
 
-    def begin(self, *nodes, state="", given=None):
+    def begin(self, *nodes, state="", given=None, status=-signal.SIGKILL):
         chain = ("llm: {model: m, user: hi, into: said}", *nodes)
         lines = [f"n{n}: {{{node}, next: n{n + 1}}}" for n, node in enumerate(chain)]
         self.write("replies.yaml", "- text: paid for")
@@ -45,7 +45,7 @@ class StepsThatShareACommit(support.CliTest):
         """)
         self.write("pdftotext", "#!/bin/sh\nmkdir crashed && kill -9 $PPID\necho 1")
         self.env["PATH"] = f"{self.folder}:{self.env['PATH']}"
-        self.run_file(given, "--id", "r", status=-signal.SIGKILL)
+        self.run_file(given, "--id", "r", status=status)
 
     def saved(self):
         steps = self.oa("show", "r", "--json").json["steps"]
@@ -65,6 +65,15 @@ class StepsThatShareACommit(support.CliTest):
         self.write("a.pdf", "%PDF-1.4\n")
         self.begin("set: {said: '{{ doc | text }}'}", state="doc: file", given={"doc": "a.pdf"})
         self.assertEqual(self.saved(), [("n0", 1)])
+
+    def test_the_call_is_kept_if_there_is_no_room_for_a_later_save(self):
+        self.launcher = ["prlimit", "--fsize=500000"]
+        noise = "{% for i in range(100000) %}{{ i * i * i * 7919 % 999999999999989 }}{% endfor %}"
+        self.begin(f"set: {{said: '{noise}'}}", status=1)
+        self.launcher = []
+        self.assertEqual(self.saved(), [("n0", 1)])
+        self.oa("resume", FILE, "r")
+        self.assertEqual(self.saved(), [("n0", 1), ("n1", 0), ("n2", 0)])
 
 
 class Batches(BatchTest):

@@ -21,7 +21,7 @@ typedef oa_status (*oa__stored_call_fn)(const oa_value *record, const oa_value *
 
 typedef struct oa__call_backend {
     /* As the backend's `save`, for successive saves of one invocation, in one commit. `reason` is
-     * that of the last. The others are steps. */
+     * that of the last. The others are steps, and may be kept even if a later one fails. */
     oa_status (*save)(void *data, const oa__save *saves, size_t count, oa_save_reason reason,
                       oa_error **err);
     /* Visits a run's calls in the order in which they were saved, holding no lock. */
