@@ -174,7 +174,8 @@ OA_API OA_CHECKED oa_status oa_batch_load(oa_store *store, const char *id, oa_su
                                           void *data, oa_value **out, oa_error **err);
 
 /** Gives the budget of the batch that a run is a row of, for the pipeline that continues the run
- *  by itself, as `oa resume` does. The store and `cancel`, if any, must outlive its calls.
+ *  by itself, as `oa resume` does. The store and `cancel`, if any, must outlive its calls. A
+ *  batch that has used `provider_batch` always has one, which only counts if it was given no limit.
  *  @param[out] out Yours. NULL if there is no such run, batch or budget. */
 OA_API OA_CHECKED oa_status oa_batch_find_budget(oa_store *store, const char *run_id,
                                                  const oa_cancel *cancel, oa_budget **out,

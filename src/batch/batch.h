@@ -44,8 +44,8 @@ struct oa_batch {
     oa_store *store;
     oa__lease lease; /* on the batch, which may have outputs on several machines */
     oa_pipeline *pipeline;
-    oa_budget *budget; /* keeps `spend` alive */
-    oa__spend *spend;  /* NULL if there is no budget */
+    oa_budget *budget; /* keeps `spend` alive; NULL with neither a limit nor waves */
+    oa__spend *spend;  /* NULL if there is no limit */
     oa__waves *waves;  /* NULL unless calls go, or have gone, through vendors' batches */
     oa__batch_input table;
     oa__row_index index;

@@ -150,8 +150,7 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
     OA_AUTO(oa_value) pipeline = NULL;
     OA_TRY(describe_pipeline(batch, &pipeline, err));
     OA_TRY(oa__spend_carry_over(saved, batch->spent_before, err));
-    oa_value *budget =
-        batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null();
+    oa_value *budget = batch->spend ? oa_value_new_float(batch->budget_limit) : oa_value_new_null();
     OA_AUTO(oa_value) changes =
         oa_value_pack("{s:s, s:s, s:t, s:b}", "output", batch->output.target, "from_store",
                       batch->output.from_store, "budget", budget, "finished", false);
@@ -168,9 +167,8 @@ static oa_status begin(oa_batch *batch, oa_error **err) {
         oa__spend_attach(batch->spend, saved, batch->cancel);
     /* The rows come first, or a crash here would leave canned results under a real model. */
     OA_TRY(oa__row_index_save(&batch->index, saved, err));
-    /* A budget counts each call itself, and a wave's cost moves into the runs later. */
-    if (!batch->spend && !batch->waves)
-        OA_TRY(oa__spend_save_unrecorded(saved, batch->spent_before - batch->before.cost, err));
+    if (!batch->budget)
+        OA_TRY(oa__spend_set_outside_runs(saved, batch->spent_before - batch->before.cost, err));
     if (saved->store->backend.list)
         OA_TRY(oa__cancel_replaced_runs(&batch->index, saved, err));
     if (!pipeline)
@@ -207,15 +205,20 @@ static oa_status put_back_if_new(oa_batch *batch, const oa__batch_row *row, oa_e
     return oa__row_put_back(batch->store, row->record, err);
 }
 
+static oa_status count_spending(const oa_batch *batch, const oa__batch_counts *counts,
+                                oa_error **err) {
+    double spent = 0;
+    OA_TRY(oa__spend_by_now(&batch->saved, counts->cost, &spent, err));
+    /* The runs show less than was spent, if one was erased meanwhile. */
+    return oa__spend_add(&batch->saved, fmax(spent - batch->spent_before, batch->spent_here), err);
+}
+
 static oa_status write_results(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
     batch->is_ending = true;
     oa_status written = oa__batch_write_output(batch, counts, err);
-    /* The runs' cost has grown by less than was spent, if one was deleted to start again. */
-    double spent = fmax(counts->cost - batch->before.cost, batch->spent_here);
-    double counted = batch->waves ? batch->waves->cost_counted : 0;
     /* What was spent counts even if it could not be shown. */
-    if (!batch->spend && (written == OA_OK || !oa__is_store_outage(*err)))
-        OA_TRY(oa__spend_add(&batch->saved, spent - counted, err));
+    if (!batch->budget && (written == OA_OK || !oa__is_store_outage(*err)))
+        OA_TRY(count_spending(batch, counts, err));
     oa__pause pause = pause_for_all(batch, counts);
     if (written != OA_OK || !pause)
         return written;

@@ -175,6 +175,10 @@ oa_status oa_batch_open_sized(const char *pipeline_path, const char *rows_path,
                                              batch->store->file, err));
     OA_TRY(output_path ? find_and_lock(batch, err) : begin_record(batch, err));
     OA_TRY(open_budget(batch, &known, &loading, err));
+    if (!loading.budget && oa__waves_are_used(batch, &known)) {
+        OA_TRY(oa__spend_new_unlimited(&batch->saved, &batch->budget, err));
+        loading.budget = batch->budget;
+    }
     OA_TRY(oa_pipeline_load(pipeline_path, &loading, &batch->pipeline, err));
     OA_TRY(oa__waves_open(batch, &known, &loading, &batch->waves, err));
     OA_TRY(oa__batch_input_bind(&batch->table, &known, oa_pipeline_graph(batch->pipeline), err));

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "batch/changes.h"
+#include "batch/spend.h"
 #include "batch/worker_pool.h"
 #include "graph/durable/ownership.h"
 #include "graph/durable/record.h"
@@ -167,6 +168,7 @@ static oa_status drop_incompatible(const oa__runner *runner, const oa_value *job
     OA_TRY(load(runner, job, &latest, err));
     if (!oa_value_equal(latest, dropped))
         return oa_fail(err, OA_ERR_CONFLICT, "someone else has run the row meanwhile");
+    OA_TRY(oa__spend_add_outside_runs(runner->options.saved, oa__row_cost_of(dropped), err));
     return oa_store_delete(store_of(runner),
                            oa_value_string(oa_value_get(dropped, "invocation_id")), err);
 }
@@ -229,9 +231,10 @@ static oa_status invoke(oa__runner *runner, const oa_value *job, const oa_value 
         return oa__fail_again(err, ending->error);
     ending->cost =
         oa_value_float(oa_value_get(oa_outcome_usage(outcome), "cost")) - oa__row_cost_of(record);
+    bool is_put_back = ending->is_postponed || oa__pause_for(ending->error);
     if (waves)
-        OA_TRY(oa__waves_end_invocation(waves, &queue, outcome, ending->cost,
-                                        ending->is_postponed || oa__pause_for(ending->error), err));
+        OA_TRY(is_put_back ? oa__vendor_queue_keep(&queue, outcome, err)
+                           : oa__vendor_queue_forget(&queue, outcome, err));
     if (status != OA_OK)
         OA_TRY(confirm(runner, job, record, outcome, ending, err));
     else

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "batch/waves/waves.h"
+#include "provider/budget.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -13,7 +15,6 @@
 
 /* Counters are integers, of billionths of the currency. */
 #define UNITS 1e9
-#define UNRECORDED_KEY "spent_outside_runs" /* in the batch's entry, in those units */
 
 enum {
     POLL_MS = 100,
@@ -37,6 +38,7 @@ typedef struct spend_keys {
     char settled[OA__BATCH_KEY_SIZE];
     char committed[OA__BATCH_KEY_SIZE];
     char collected[OA__BATCH_KEY_SIZE];
+    char outside_runs[OA__BATCH_KEY_SIZE];
     char share[OA__BATCH_KEY_SIZE]; /* of their estimates that calls turn out to cost */
 } spend_keys;
 
@@ -60,6 +62,7 @@ static spend_keys keys_of(const char *id, int64_t execution) {
     (void)snprintf(keys.committed, OA__BATCH_KEY_SIZE, "%s/spend/committed/%" PRId64, id,
                    execution);
     (void)snprintf(keys.collected, OA__BATCH_KEY_SIZE, "%s/spend/collected", id);
+    (void)snprintf(keys.outside_runs, OA__BATCH_KEY_SIZE, "%s/spend/outside_runs", id);
     (void)snprintf(keys.share, OA__BATCH_KEY_SIZE, "%s/spend/share", id);
     return keys;
 }
@@ -191,16 +194,15 @@ static oa_status learn(oa__spend *self, double reserved, double cost, oa_error *
     return oa__document_put(self->store, OA__BATCH_PARTS, self->keys.share, number, err);
 }
 
-static oa_status adjust(const oa__spend *self, const char *key, int64_t units, oa_error **err) {
-    return units ? oa_store_add(self->store, OA__BATCH_PARTS, key, units, INT64_MAX, NULL, err)
-                 : OA_OK;
+static oa_status adjust(oa_store *store, const char *key, int64_t units, oa_error **err) {
+    return units ? oa_store_add(store, OA__BATCH_PARTS, key, units, INT64_MAX, NULL, err) : OA_OK;
 }
 
 static oa_status replace_estimate(oa__spend *self, double reserved, double cost, oa_error **err) {
     int64_t unpaid = draw(self, &self->prepaid, in_units(cost));
     if (unpaid > 0)
         OA_TRY(add_with_block(self, &self->prepaid, self->keys.settled, unpaid, INT64_MAX, err));
-    return adjust(self, self->keys.committed,
+    return adjust(self->store, self->keys.committed,
                   draw(self, &self->set_aside, in_units(cost) - in_units(reserved)), err);
 }
 
@@ -213,8 +215,8 @@ oa_status oa__spend_end_blocks(oa__spend *spend, oa_error **err) {
     int64_t prepaid = spend->prepaid.units;
     int64_t set_aside = spend->set_aside.units;
     spend->prepaid.units = spend->set_aside.units = 0;
-    OA_TRY(adjust(spend, spend->keys.settled, -prepaid, err));
-    return adjust(spend, spend->keys.committed, -set_aside, err);
+    OA_TRY(adjust(spend->store, spend->keys.settled, -prepaid, err));
+    return adjust(spend->store, spend->keys.committed, -set_aside, err);
 }
 
 void oa__spend_keep_back(oa__spend *spend, double amount) {
@@ -253,6 +255,26 @@ void oa__spend_attach(oa__spend *spend, const oa__batch_record *saved, const oa_
     spend->keys = keys_of(saved->id, saved->execution);
 }
 
+static oa_status grant(double amount, double limit, bool *granted, void *data, oa_error **err) {
+    (void)amount, (void)limit, (void)data, (void)err;
+    *granted = true;
+    return OA_OK;
+}
+
+static oa_status count(double reserved, double cost, void *saved, oa_error **err) {
+    (void)reserved;
+    return oa__spend_add(saved, cost, err);
+}
+
+oa_status oa__spend_new_unlimited(const oa__batch_record *saved, oa_budget **out, oa_error **err) {
+    oa__batch_record *copy = OA__NEW(oa__batch_record);
+    OA_TRY(oa__made(copy, err));
+    *copy = *saved;
+    copy->entry = NULL;
+    return oa_budget_new(&(oa_budget_options){OA__NO_BUDGET_LIMIT, grant, count, copy, oa__free},
+                         out, err);
+}
+
 oa_status oa_batch_find_budget(oa_store *store, const char *run_id, const oa_cancel *cancel,
                                oa_budget **out, oa_error **err) {
     *out = NULL;
@@ -263,11 +285,14 @@ oa_status oa_batch_find_budget(oa_store *store, const char *run_id, const oa_can
     if (id)
         OA_TRY(oa_store_get(store, OA__BATCHES, id, &entry, err));
     const oa_value *limit = oa_value_get(entry, "budget");
-    if (oa_value_kind(limit) == OA_KIND_NULL)
+    bool has_limit = oa_value_kind(limit) != OA_KIND_NULL;
+    if (!has_limit && !oa_value_bool(oa_value_get(entry, OA__HAS_WAVES_KEY)))
         return OA_OK;
     oa__batch_record saved = {store,
                               .execution = oa_value_int(oa_value_get(entry, OA__EXECUTION_KEY))};
     (void)snprintf(saved.id, sizeof saved.id, "%s", id);
+    if (!has_limit)
+        return oa__spend_new_unlimited(&saved, out, err);
     double collected = 0;
     OA_TRY(read_number(store, keys_of(id, saved.execution).collected, &collected, err));
     oa__spend *spend = NULL;
@@ -283,14 +308,23 @@ oa_status oa__spend_so_far(const oa__batch_record *saved, double recorded, doubl
     double settled = 0;
     double committed = 0;
     double collected = 0;
+    double outside_runs = 0;
     double share = 1;
     OA_TRY(read_number(saved->store, keys.settled, &settled, err));
     OA_TRY(read_number(saved->store, keys.committed, &committed, err));
     OA_TRY(read_number(saved->store, keys.collected, &collected, err));
+    OA_TRY(read_number(saved->store, keys.outside_runs, &outside_runs, err));
     OA_TRY(read_number(saved->store, keys.share, &share, err));
-    recorded += oa_value_float(oa_value_get(saved->entry, UNRECORDED_KEY)) / UNITS;
-    *out = fmax(recorded, (settled + collected + fmax(committed - settled, 0) * share) / UNITS);
+    *out = fmax(recorded + outside_runs / UNITS,
+                (settled + collected + fmax(committed - settled, 0) * share) / UNITS);
     return OA_OK;
+}
+
+oa_status oa__spend_by_now(const oa__batch_record *saved, double recorded, double *out,
+                           oa_error **err) {
+    oa__batch_record next = *saved;
+    next.execution++;
+    return oa__spend_so_far(&next, recorded, out, err);
 }
 
 oa_status oa__spend_carry_over(const oa__batch_record *saved, double spent, oa_error **err) {
@@ -303,16 +337,20 @@ oa_status oa__spend_carry_over(const oa__batch_record *saved, double spent, oa_e
     return oa_store_put(saved->store, OA__BATCH_PARTS, counters, NULL, err);
 }
 
-oa_status oa__spend_save_unrecorded(oa__batch_record *saved, double amount, oa_error **err) {
-    int64_t units = in_units(amount);
-    if (units == oa_value_int(oa_value_get(saved->entry, UNRECORDED_KEY)))
-        return OA_OK;
-    return oa__batch_record_update(saved, oa_value_pack("{s:I}", UNRECORDED_KEY, units), err);
+oa_status oa__spend_set_outside_runs(const oa__batch_record *saved, double amount, oa_error **err) {
+    spend_keys keys = keys_of(saved->id, saved->execution);
+    double units = 0;
+    OA_TRY(read_number(saved->store, keys.outside_runs, &units, err));
+    return adjust(saved->store, keys.outside_runs, in_units(amount) - llround(units), err);
+}
+
+oa_status oa__spend_add_outside_runs(const oa__batch_record *saved, double cost, oa_error **err) {
+    return adjust(saved->store, keys_of(saved->id, saved->execution).outside_runs, in_units(cost),
+                  err);
 }
 
 oa_status oa__spend_add(const oa__batch_record *saved, double cost, oa_error **err) {
-    return oa_store_add(saved->store, OA__BATCH_PARTS, keys_of(saved->id, saved->execution).settled,
-                        in_units(fmax(cost, 0)), INT64_MAX, NULL, err);
+    return adjust(saved->store, keys_of(saved->id, saved->execution).settled, in_units(cost), err);
 }
 
 oa_status oa__spend_close(const oa__batch_record *saved, int64_t execution, oa_error **err) {

@@ -61,10 +61,9 @@ static oa_status estimate(const oa_batch *batch, oa_value **out, oa_error **err)
 static double spent_by_now(const oa_batch *batch, const oa__batch_counts *counts) {
     if (batch->is_dry_run)
         return batch->spent_before;
-    oa__batch_record next = batch->saved;
-    next.execution++;
     double spent = 0;
-    return oa__spend_so_far(&next, counts->cost, &spent, NULL) == OA_OK ? spent : counts->cost;
+    return oa__spend_by_now(&batch->saved, counts->cost, &spent, NULL) == OA_OK ? spent
+                                                                                : counts->cost;
 }
 
 oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *counts, oa_value **out,
@@ -89,7 +88,7 @@ oa_status oa__batch_summarize(const oa_batch *batch, const oa__batch_counts *cou
         "first_suspended", counts->suspended,
         "paused", oa__pause_name(batch->pause),
         "spent", spent_by_now(batch, counts),
-        "budget", batch->budget ? oa_value_new_float(batch->budget_limit) : oa_value_new_null(),
+        "budget", batch->spend ? oa_value_new_float(batch->budget_limit) : oa_value_new_null(),
         "estimate", estimated);
     /* clang-format on */
     if (batch->waves && batch->waves->open > 0)

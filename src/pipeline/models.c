@@ -8,6 +8,7 @@
 #include "pipeline/checks/checks.h"
 #include "pipeline/dry_run.h"
 #include "pipeline/nodes/node.h"
+#include "provider/budget.h"
 #include "provider/fallback.h"
 #include "provider/limiter.h"
 #include "provider/site.h"
@@ -291,7 +292,7 @@ static oa_status find_model(oa__loader *loader, oa__item *name, oa__model **out,
     OA_TRY(oa__look_up(loader, name, "model", loader->model_names, &index, err));
     oa__model *model = &loader->models[index];
     *out = model;
-    if (model->limits.budget && model->limits.has_price != OA_ON)
+    if (oa__budget_needs_prices(model->limits.budget) && model->limits.has_price != OA_ON)
         return oa__refuse(loader, model->key ? model->key : name, err,
                           "the model \"%s\" has no price, and a budget needs one: add "
                           "price: {input: ..., output: ...}, for a million tokens",

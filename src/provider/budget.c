@@ -80,6 +80,10 @@ double oa_budget_spent(oa_budget *budget) {
     return budget->spent;
 }
 
+bool oa__budget_needs_prices(const oa_budget *budget) {
+    return budget && budget->options.limit < OA__NO_BUDGET_LIMIT;
+}
+
 typedef struct reservation {
     oa_budget *budget;
     const oa__cost_estimate *cost;

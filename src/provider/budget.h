@@ -5,6 +5,14 @@
 #include <openarmature/cancel.h>
 #include <openarmature/provider.h>
 
+#include <float.h>
+
+/* The limit of a budget that only counts. */
+#define OA__NO_BUDGET_LIMIT DBL_MAX
+
+/* Whether a model without a price is to be refused. `budget` may be NULL. */
+bool oa__budget_needs_prices(const oa_budget *budget);
+
 typedef struct oa__cost_estimate {
     /* What the call will cost. It is asked again after each wait, since a call that settles teaches
      * the limiter something. `alone` is whether no other call is in flight. */

@@ -63,7 +63,7 @@ oa_status oa__limiter_new(const oa_limit_options *options, uint64_t window_ms, o
     if (!isfinite(options->batch_price_factor) || options->batch_price_factor < 0)
         return oa_fail(err, OA_ERR_INVALID, "a batch's price factor must be a number, 0 or more");
     bool priced = oa__switch_is_on(options->has_price, sum > 0);
-    if (options->budget && !priced)
+    if (oa__budget_needs_prices(options->budget) && !priced)
         return oa_fail(err, OA_ERR_INVALID, "a budget needs the model's price");
     oa__limiter *limiter = OA__NEW(oa__limiter);
     OA_TRY(oa__made(limiter, err));
@@ -300,8 +300,6 @@ static oa_status ask_batched(const oa__model_layer *self, oa__permit *permit, oa
     if (!call->route || !limiter->priced || !call->used.answered || !is_reported(&call->used))
         return status;
     call->used.cost = price_batched(limiter, &call->used);
-    if (!call->is_repeated)
-        oa__vendor_queue_charge(call->step, call->used.cost);
     OA__LOCKED(&limiter->mutex);
     learn(limiter, permit, &call->used);
     return status;

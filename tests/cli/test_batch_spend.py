@@ -107,14 +107,40 @@ class Budget(BatchTest):
         self.oa("resume", support.FILE, self.lines()[1]["run_id"])
         self.assertIn("Spent 3.00.", self.batch().err)
 
-    def test_without_one_a_row_that_must_start_again_adds_to_its_old_run(self):
+    def fail_rows_and_rename_their_node(self):
         second = 'into: reply}, next: more}\n      more: {llm: {model: m, user: bad, into: reply}}'
         self.serve(lambda body: servers.failure(400) if text_of(body) == "bad" else "A", PRICED,
                    ASKING.replace("into: reply}}", second))
         self.texts("a", "b")
         self.assertIn("Spent 2.00.", self.batch(status=1).err)
         self.pipeline(ASKING.replace("MORE", PRICED).replace("ask", "renamed"))
-        self.assertIn("Spent 4.00.", self.batch("--retry-failed", "--allow-changes").err)
+
+    def test_a_row_that_must_start_again_adds_to_its_old_run(self):
+        for budget, spent in ("none", "Spent 4.00."), (9, "Spent 4.00 of"):
+            self.env["OA_STORE"] = f"{budget}.db"
+            (self.folder / OUT).unlink(missing_ok=True)
+            self.fail_rows_and_rename_their_node()
+            for _ in range(2):
+                result = self.batch("--retry-failed", "--allow-changes", "--budget", budget)
+                self.assertIn(spent, result.err)
+
+    def test_without_one_a_row_that_must_start_again_adds_to_its_old_run_after_a_kill(self):
+        self.fail_rows_and_rename_their_node()
+        self.asked()
+        self.answer(lambda body: servers.HANG if text_of(body) == "b" else "A")
+        process = self.start(*self.command("--retry-failed", "--allow-changes", "--concurrency", 1))
+        support.wait_until(lambda: len(self.server.requests) == 2)
+        process.kill()
+        self.finish(process, -signal.SIGKILL)
+        self.answer(shout)
+        self.assertIn("Spent 4.00.", self.batch().err)
+
+    def test_without_one_a_row_that_is_erased_while_it_runs_still_counts(self):
+        self.texts("a", "b")
+        self.batch("--limit", 1, status=3)
+        run_id = self.lines()[0]["run_id"]
+        self.answer(lambda body: self.oa("erase", "--run", run_id) and "B")
+        self.assertIn("Spent 2.00.", self.batch(status=1).err)
 
     def test_it_is_kept_until_it_is_replaced_or_lifted(self):
         self.batch("--budget", 2.5, "--concurrency", 1, status=3)

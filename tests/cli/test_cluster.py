@@ -49,6 +49,21 @@ class Batches(cluster_support.ClusterTest):
         self.assertEqual([(row["A"], row["B"]) for row in cells_of(self.folder / "out.xlsx")[1:]],
                          [(n, text) for n in (1, 2) for text in cluster_support.expected_log(n)])
 
+    def test_a_row_that_must_start_again_adds_to_what_its_old_run_cost(self):
+        self.rows(2)
+        self.replies["second 2"] = failure(400)
+        worker = self.worker()
+        self.assertIn("Spent 0.03", self.ends(self.batch(), 1))
+        worker.send_signal(signal.SIGTERM)
+        self.ends(worker, 143)
+        self.replies.clear()
+        self.pipeline(TWO_STEPS.replace("keep", "renamed"))
+        self.worker()
+        self.assertIn("Spent 0.05", self.ends(self.batch("--retry-failed", "--allow-changes")))
+        self.assertEqual(self.calls["first 2"], 2)
+        self.oa("erase", "--run", self.results()[0]["run_id"], "--store", self.store)
+        self.assertIn("Spent 0.05", self.ends(self.batch(), 1))
+
     def test_workers_run_the_rows_again_from_a_node(self):
         self.rows(3)
         worker = self.worker()

@@ -354,6 +354,26 @@ class Waiting(Waves):
         self.assertIn("Spent 52.50", self.batch().err)
         self.assertEqual((self.answers(), self.stored_calls()), ([["1", "2"]], 0))
 
+    def test_a_row_that_is_resumed_by_itself_adds_to_the_runs_that_were_replaced(self):
+        replies = {"a": ["A"], "b": ["B"], "z": [Refusal(400, "bad"), "Z"]}
+        self.prepare(OpenAI(lambda asked: replies[asked.text].pop(0)), rows="ab")
+        self.batch()
+        self.write("rows.jsonl", '{"text": "a"}\n{"text": "z"}\n')
+        self.assertIn("Spent 15.00.", self.batch("--allow-changes", status=1).err)
+        self.oa("resume", FILE, self.results()[1]["run_id"], "--store", self.store)
+        self.assertIn("Spent 30.00.", self.batch().err)
+
+    def test_a_model_needs_no_price(self):
+        replies = [Refusal(400, "bad"), "A"]
+        vendor = self.prepare(OpenAI(lambda asked: replies.pop(0)), rows="a")
+        self.pipeline(f"""
+            models: {{main: {{base_url: "{vendor.url}", model: m}}}}
+        """, ONE_STEP)
+        self.batch(status=1)
+        self.oa("resume", FILE, self.results()[0]["run_id"], "--store", self.store)
+        self.assertNotIn("Spent", self.batch().err)
+        self.assertEqual(self.answers(), ["A"])
+
     def test_a_direct_call_that_cannot_be_made_leaves_the_steps_answers(self):
         vendor = self.prepare(OpenAI(lambda asked: '{"n": 1}' if asked.text == "Again." else "{}"),
                               REASKING, rows="a")
@@ -644,6 +664,19 @@ class Kills(Waves):
         process.communicate(timeout=support.PATIENCE_S)
         vendor.after = lambda request: None
         self.assertIn("Spent 22.50", self.oa(*self.words(), status=1).err)
+
+    def test_a_kill_loses_no_direct_call_of_a_row_in_flight(self):
+        self.write("crash.sh", "#!/bin/sh\n[ -e crashed ] || { touch crashed; kill -9 $PPID; }")
+        graph = "    tools: {crash: {command: [./crash.sh]}}" + TWO_STEPS.replace(
+            "next: again}", "next: crash}\n      crash: {tool: {name: crash}, next: again}")
+        vendor = self.prepare(OpenAI(), graph, rows="a")
+        crashed = self.write("crashed", "")
+        self.assertIn("Spent 15.00.", self.batch().err)
+        crashed.unlink()
+        self.write("rows.jsonl", '{"text": "z"}\n')
+        self.oa(*self.words("--allow-changes"), status=-signal.SIGKILL)
+        self.assertIn("Spent 45.00.", self.oa(*self.words()).err)
+        self.assertEqual((vendor.sizes, len(vendor.direct)), ([1, 1], 2))
 
     def test_openai(self):
         self.sweep(OpenAI, 9)

@@ -190,7 +190,7 @@ static oa_status gather(submission *self, const char *run_id, const char *call_i
     if (is_sent || follows)
         return OA_OK;
     self->room -= oa_value_float(oa_value_get(call, "estimate"));
-    self->lacks_money = self->waves->batch->budget && self->room < 0;
+    self->lacks_money = self->waves->batch->spend && self->room < 0;
     if (self->lacks_money)
         return OA_OK;
     size_t index = (size_t)(route - self->waves->routes);

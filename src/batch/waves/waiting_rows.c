@@ -1,13 +1,10 @@
-/* Says which of a row's calls have their answers, and clears them away once the row has ended.
+/* Says which of a row's calls have their answers, and gives its invocation the queue for them.
  * rows.c and the runner call it, from any thread. It assumes that no wave is submitted or collected
  * while rows run. */
 #include "batch/waves/wave_record.h"
 
 #include "batch/batch.h"
 #include "graph/durable/waits.h"
-
-/* What is left when sums of the same prices are subtracted. */
-#define ROUNDING 1e-10
 
 static oa_status is_cached(const oa__waves *waves, const oa_value *call, bool *answer,
                            oa_error **err) {
@@ -65,18 +62,4 @@ oa__vendor_queue oa__waves_queue(const oa__waves *waves) {
         queue.takes_more = waves->submits;
     }
     return queue;
-}
-
-oa_status oa__waves_end_invocation(oa__waves *waves, const oa__vendor_queue *queue,
-                                   const oa_outcome *outcome, double cost, bool is_put_back,
-                                   oa_error **err) {
-    /* Direct calls count now, if no budget has counted them. After a crash, the runs' own cost
-     * could not tell them from answers, which counted when they were collected. */
-    if (!waves->batch->spend && cost - queue->cost > ROUNDING)
-        OA_TRY(oa__spend_add(&waves->batch->saved, cost - queue->cost, err));
-    pthread_mutex_lock(&waves->mutex);
-    waves->cost_counted += cost;
-    pthread_mutex_unlock(&waves->mutex);
-    return is_put_back ? oa__vendor_queue_keep(queue, outcome, err)
-                       : oa__vendor_queue_forget(queue, outcome, err);
 }

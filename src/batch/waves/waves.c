@@ -32,7 +32,6 @@ void oa__waves_free(oa__waves *waves) {
         return;
     for (size_t i = 0; i < waves->route_count; i++)
         oa__buffer_free(&waves->routes[i].path);
-    pthread_mutex_destroy(&waves->mutex);
     oa__free(waves->routes);
     oa__free(waves);
 }
@@ -74,18 +73,23 @@ static oa_status check_options(const oa_batch *batch, const oa_pipeline_options 
     return OA_OK;
 }
 
+bool oa__waves_are_used(const oa_batch *batch, const oa_batch_options *options) {
+    return oa__switch_is_on(options->provider_batch, false) ||
+           oa_value_bool(oa_value_get(batch->saved.entry, OA__HAS_WAVES_KEY));
+}
+
 oa_status oa__waves_open(oa_batch *batch, const oa_batch_options *options,
                          const oa_pipeline_options *loading, oa__waves **out, oa_error **err) {
     bool submits = oa__switch_is_on(options->provider_batch, false);
     bool waits = !oa__switch_is_on(options->no_wait, false);
-    if (!submits && !oa_value_bool(oa_value_get(batch->saved.entry, OA__HAS_WAVES_KEY)))
+    if (!oa__waves_are_used(batch, options))
         return waits ? OA_OK : oa_fail(err, OA_ERR_INVALID, "--no-wait needs --provider-batch");
     OA_TRY(check_options(batch, loading, err));
     OA_AUTO(oa__waves) waves = OA__NEW(oa__waves);
     OA_TRY(oa__made(waves, err));
     const oa_value *names = oa__pipeline_model_names(batch->pipeline);
     *waves = (oa__waves){batch, oa__calloc(oa_value_count(names) + 1, sizeof(oa__vendor_route)),
-                         .submits = submits, .waits = waits, .mutex = PTHREAD_MUTEX_INITIALIZER};
+                         .submits = submits, .waits = waits};
     OA_TRY(oa__made(waves->routes, err));
     for (size_t i = 0; i < oa_value_count(names); i++)
         OA_TRY(add_route(waves, oa_value_string(oa_value_key_at(names, i)),
@@ -139,10 +143,8 @@ static oa_status await_news(oa__waves *waves, int64_t done, oa_error **err) {
 
 /* Sets `*again` if the rows are to be looked at before any wait. */
 static oa_status submit(oa__waves *waves, double recorded, bool *again, oa_error **err) {
-    oa__batch_record next = waves->batch->saved;
-    next.execution++;
     double spent = 0;
-    OA_TRY(oa__spend_so_far(&next, recorded, &spent, err));
+    OA_TRY(oa__spend_by_now(&waves->batch->saved, recorded, &spent, err));
     OA_AUTO(oa_error) failure = NULL;
     if (oa__waves_submit(waves, spent, again, &failure) != OA_OK) {
         OA_TRY(rest(waves, failure, ++waves->failed_submissions, MAX_FAILED_SUBMISSIONS, err));

@@ -32,15 +32,13 @@ typedef struct oa__waves {
     uint64_t jobs_at_offer; /* how many the batch had handed out by the last such time */
     bool has_polled;
     uint32_t failed_submissions; /* in a row */
-
-    pthread_mutex_t mutex; /* for the next, while rows run */
-    double cost_counted; /* what this execution's rows have cost, which the batch's spending has */
 } oa__waves;
 
 /* waves.c */
 
-/* Gives NULL unless the options ask for waves, or the batch has had some. Refuses a model that has
- * no batch API. */
+/* Whether the options ask for waves, or the batch has had some. */
+bool oa__waves_are_used(const oa_batch *batch, const oa_batch_options *options);
+/* Gives NULL unless they are used. Refuses a model that has no batch API. */
 OA_CHECKED oa_status oa__waves_open(oa_batch *batch, const oa_batch_options *options,
                                     const oa_pipeline_options *loading, oa__waves **out,
                                     oa_error **err);
@@ -59,10 +57,6 @@ OA_CHECKED oa_status oa__waves_signals(const oa__waves *waves, const oa_value *r
                                        oa_value **out, oa_error **err);
 /* The queue for one invocation of a row. */
 oa__vendor_queue oa__waves_queue(const oa__waves *waves);
-/* Counts the invocation's `cost`, and removes the answers that its run cannot need again. */
-OA_CHECKED oa_status oa__waves_end_invocation(oa__waves *waves, const oa__vendor_queue *queue,
-                                              const oa_outcome *outcome, double cost,
-                                              bool is_put_back, oa_error **err);
 
 /* submit.c */
 

@@ -22,7 +22,6 @@ typedef struct oa__vendor_queue {
 
     pthread_mutex_t mutex; /* for the rest */
     oa_value *read;        /* for the key of each answer read: may it be the cause of a failure? */
-    double cost;           /* that the new ones have added to the run's */
 } oa__vendor_queue;
 
 void oa__vendor_queue_clear(oa__vendor_queue *queue);

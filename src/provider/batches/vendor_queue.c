@@ -42,12 +42,6 @@ bool oa__vendor_has_answered(const oa_step *step) {
     return queue_of(step) && oa_value_bool(oa_value_get(oa_step_signal(step), "has_ended"));
 }
 
-void oa__vendor_queue_charge(const oa_step *step, double cost) {
-    oa__vendor_queue *queue = queue_of(step);
-    OA__LOCKED(&queue->mutex);
-    queue->cost += cost;
-}
-
 /* Whether a call waits, was stopped, or could reach no model. */
 static bool is_no_fault_of_replies(const oa_error *failure) {
     oa_status status = oa_error_status(failure);

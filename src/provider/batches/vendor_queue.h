@@ -43,7 +43,6 @@ OA_CHECKED oa_status oa__vendor_queue_ask(oa__model_call *call, const oa__exchan
 /* A run that fails forgets the answers that it read, so as to ask anew. If `failure` cannot be the
  * fault of the replies that the step has read, this spares them. The step may be NULL. */
 void oa__vendor_queue_note_failure(const oa_step *step, const oa_error *failure);
-void oa__vendor_queue_charge(const oa_step *step, double cost);
 
 /* For the batch. */
 
