@@ -5,10 +5,12 @@
 #include "options/calls.h"
 #include "terminal/terminal.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 /* In the order of `oa --help`, which begins with what a newcomer needs first. */
 static const cli_command *const commands[] = {
@@ -101,6 +103,21 @@ static void allow_all_files(void) {
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/* glibc gives threads up to eight arenas a processor, and each reserves 64 MiB of address space
+ * that it may never use. Under `ulimit -v` they would leave none for a large reply. */
+static void fit_arenas_to_address_space(void) {
+    enum {
+        BYTES_FOR_EACH = 1 << 30,
+        USUAL_FOR_A_PROCESSOR = 8
+    };
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) != 0)
+        return;
+    rlim_t arenas = 1 + space.rlim_cur / BYTES_FOR_EACH;
+    if (arenas < USUAL_FOR_A_PROCESSOR * (rlim_t)get_nprocs())
+        mallopt(M_ARENA_MAX, (int)arenas);
+}
+
 /* Since Linux 6.17 a process has a futex table of its own, sized by the number of processors, and
  * each wake-up walks a whole bucket. With thousands of waiting threads that takes a third of all
  * CPU time. Asking for no slots selects the system's larger table, which older kernels always use.
@@ -115,6 +132,7 @@ static void use_system_futex_table(void) {
 
 int main(int count, char **words) {
     allow_all_files();
+    fit_arenas_to_address_space();
     use_system_futex_table();
     (void)signal(SIGXFSZ, SIG_IGN); /* so that a full quota is an error to report */
     setvbuf(stderr, NULL, _IOLBF, 0);

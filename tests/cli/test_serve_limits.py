@@ -29,7 +29,6 @@ class Limits(serving.ServeTest):
         """A sanitizer needs more address space and time than the caps."""
         caps = () if capped.SANITIZED else (f"--as={memory}", f"--cpu={capped.CPU_SECONDS}")
         self.launcher = ("prlimit", "--core=0", *caps, *more)
-        self.env["MALLOC_ARENA_MAX"] = "1"  # each arena reserves 64 MiB that it may never use
 
     def assert_serves(self, server):
         self.assertEqual(server.post("/runs", {"input": {"x": 1}}).json["state"], {"y": 1})
