@@ -35,6 +35,7 @@ static oa_status check_input(const oa_graph *graph, const oa_value *input, const
         return add_fields(refusal, fields, err);
     if (status == OA_OK || session_id)
         return OA_OK;
+    oa_error_free(*err);
     *err = OA_MOVE(refusal);
     return status;
 }
