@@ -62,9 +62,10 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU" AN
   if(OA_HAS_STRINGOP_STRATEGY)
     target_compile_options(openarmature_objects PRIVATE -mstringop-strategy=libcall)
   endif()
-  # These two stay members of their own in the archive, so that tests/fuzz can stand in for them.
-  set_source_files_properties(src/net/transfer.c src/base/process.c PROPERTIES COMPILE_OPTIONS -fno-lto)
-  set(apart "src/net/transfer.c|src/base/process.c")
+  # These stay members of their own in the archive, so that tests/fuzz can stand in for them.
+  set(apart src/net/transfer.c src/base/process.c src/base/process_run.c)
+  set_source_files_properties(${apart} PROPERTIES COMPILE_OPTIONS -fno-lto)
+  list(JOIN apart "|" apart)
   add_custom_command(OUTPUT ${whole}
                      COMMAND ${CMAKE_C_COMPILER} ${flags} -fPIC -flto=auto -r
                              -flinker-output=nolto-rel -o ${whole} $<FILTER:${objects},EXCLUDE,${apart}>

@@ -28,8 +28,6 @@ target_sources(mcp_fuzz PRIVATE http_peer.c)
 target_link_options(mcp_fuzz PRIVATE LINKER:--wrap=oa_cancel_sleep)
 target_sources(vendor_batch_fuzz PRIVATE http_peer.c)
 target_sources(credentials_fuzz PRIVATE http_peer.c)
-target_link_options(credentials_fuzz PRIVATE LINKER:--wrap=oa__process_run)
-target_link_options(document_fuzz PRIVATE LINKER:--wrap=oa__process_run)
 
 # This takes a few of the server's files, and plays the others.
 set(cli ${PROJECT_SOURCE_DIR}/cli)

@@ -20,13 +20,10 @@ http_answer next_answer(void) {
     return (http_answer){200, .body = given};
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-oa_status __wrap_oa__process_run(const oa__process_job *job, oa__buffer *output, oa_error **err);
-oa_status __wrap_oa__process_run(const oa__process_job *job, oa__buffer *output, oa_error **err) {
+oa_status oa__process_run(const oa__process_job *job, oa__buffer *output, oa_error **err) {
     oa__buffer_append(output, given.bytes, given.length);
     return OA_OK;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 void fuzz(fuzz_input input) {
     size_t source = digit_at(take_line(&input), 0) % SOURCE_COUNT;

@@ -23,14 +23,11 @@ enum {
 
 static fuzz_input outputs;
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-oa_status __wrap_oa__process_run(const oa__process_job *job, oa__buffer *output, oa_error **err);
-oa_status __wrap_oa__process_run(const oa__process_job *job, oa__buffer *output, oa_error **err) {
+oa_status oa__process_run(const oa__process_job *job, oa__buffer *output, oa_error **err) {
     fuzz_input printed = take_until(&outputs, '~');
     oa__buffer_append(output, printed.bytes, printed.length);
     return OA_OK;
 }
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static size_t count_characters(const oa_value *text) {
     size_t count = 0;
