@@ -1,4 +1,4 @@
-/* The workload that calls bench_server as a model, with every call in flight at once. */
+/* The workloads that call bench_server as a model, from a fan-out with no bound. */
 #include "workloads.h"
 
 #include <string.h>
@@ -13,9 +13,19 @@ static oa_status ask(oa_step *step, oa_error **err) {
     return double_item(step, err);
 }
 
-oa_status model_calls(trial *self, oa_error **err) {
+static oa_status call_all(trial *self, const char *url, oa_error **err) {
     OA_AUTO(oa_llm) llm = NULL;
-    OA_TRY(
-        oa_llm_open(&(oa_provider_options){.base_url = self->server, .model = "slow"}, &llm, err));
+    OA_TRY(oa_llm_open(&(oa_provider_options){.base_url = url, .model = "slow"}, &llm, err));
     return run_fan_out(self, ask, llm, OA_UNBOUNDED, NULL, err);
+}
+
+oa_status model_calls(trial *self, oa_error **err) {
+    return call_all(self, self->server, err);
+}
+
+/* No call is answered before the last has arrived, so all are in flight at once. */
+oa_status held_calls(trial *self, oa_error **err) {
+    char url[256];
+    (void)snprintf(url, sizeof url, "%s/together/%lld/v1", self->server, (long long)self->size);
+    return call_all(self, url, err);
 }

@@ -53,7 +53,7 @@ WITH_PEERS = [
                Trial("python", "start", 1), "wall_s", 10),
 ]
 WITH_OURSELVES = [
-    Comparison("one of 10,000 concurrent calls, against one of 1,000", own("model_calls"),
+    Comparison("one of 10,000 model calls, against one of 1,000", own("model_calls"),
                own("model_calls", 1_000), target=1 / 2),
     Comparison("a saved step, against a bare synced commit", own("saved_loop", 2_000),
                own("bare_commits", 2_000), "wall_s", 1 / 1.3),
@@ -69,6 +69,7 @@ GROWTH = [
     (own("chain", 2_000), "cpu_s"),
     (own("traced_model_loop", 1_000), "cpu_s"),
     (own("model_calls", 1_000), "cpu_s"),
+    (own("held_calls", 1_000), "peak_bytes"),
     (own("saved_loop", 2_000), "wall_s"),
     *((own(name, 1_000), measure) for name in ("saved_history", "saved_fan_out")
       for measure in ("wall_s", "stored_bytes")),

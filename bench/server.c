@@ -1,6 +1,7 @@
 /* A loopback server for both sides of the benchmarks: a model that answers after 200 ms, or as
  * many as its argument says, and a collector that accepts everything. Under /tickets/, the model
- * answers as examples/tickets asks. It prints its URL, and ends when its input does. */
+ * answers as examples/tickets asks. Under /together/N/, it answers once N calls have arrived. It
+ * prints its URL, and ends when its input does. */
 #include "support/mock_server.h"
 
 #include <stdio.h>
@@ -12,9 +13,22 @@
     " {\"role\": \"assistant\", \"content\": \"" content "\"}, \"finish_reason\": \"stop\"}]," \
     " \"usage\": {\"prompt_tokens\": 1, \"completion_tokens\": 1, \"total_tokens\": 2}}"
 
+#define TOGETHER "/together/"
+
+/* The count of requests at which this one's group is whole, or 0 if it is in no group. */
+static size_t end_of_group(const mock_request *request) {
+    static size_t end;
+    if (strncmp(request->target, TOGETHER, strlen(TOGETHER)) != 0)
+        return 0;
+    if (request->index >= end)
+        end = request->index + strtoul(request->target + strlen(TOGETHER), NULL, 10);
+    return end;
+}
+
 static void answer(mock_call *call, const mock_request *request, void *data) {
     const mock_reply completion = {
         .delay_ms = *(const unsigned *)data,
+        .after_requests = end_of_group(request),
         .body = strstr(request->target, "/tickets/")
                     ? COMPLETION("{\\\"team\\\": \\\"support\\\", \\\"urgent\\\": false}")
                     : COMPLETION("pong")};

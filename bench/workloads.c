@@ -20,6 +20,7 @@ static const struct {
     {"traced_loop", traced_loop},
     {"traced_model_loop", traced_model_loop},
     {"model_calls", model_calls},
+    {"held_calls", held_calls},
     {"bare_commits", bare_commits},
     {"saved_loop", saved_loop},
     {"saved_calls", saved_calls},

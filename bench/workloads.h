@@ -44,6 +44,7 @@ oa_status pipeline_loop(trial *self, oa_error **err);
 oa_status traced_loop(trial *self, oa_error **err);
 oa_status traced_model_loop(trial *self, oa_error **err);
 oa_status model_calls(trial *self, oa_error **err);
+oa_status held_calls(trial *self, oa_error **err);
 oa_status bare_commits(trial *self, oa_error **err);
 oa_status saved_loop(trial *self, oa_error **err);
 oa_status saved_calls(trial *self, oa_error **err);
