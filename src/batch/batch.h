@@ -68,6 +68,7 @@ struct oa_batch {
         int64_t planned, unreached;
     } rerun;
 
+    uint8_t *completed;       /* a bit for each row known to have completed earlier; or NULL */
     int64_t position;         /* the row that was read last */
     uint64_t jobs;            /* how many have been handed out */
     int64_t last_job_row;     /* a new row after this one has no run yet */

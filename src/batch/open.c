@@ -216,6 +216,7 @@ void oa_batch_free(oa_batch *batch) {
         return;
     oa__batch_unlock(batch);
     oa__batch_counts_clear(&batch->before);
+    oa__free(batch->completed);
     oa__output_file_close(&batch->output);
     oa__output_layout_close(&batch->layout);
     oa__row_index_close(&batch->index);

@@ -219,7 +219,6 @@ oa_status oa__batch_count_rows(oa_batch *batch, oa__batch_row_fn visit, oa__batc
 typedef struct summary_count {
     const oa_batch *batch;
     oa__batch_counts *counts;
-    uint8_t *counted; /* a bit for each row */
 } summary_count;
 
 /* Summaries come in no order of the rows, and only a completed row counts the same in any. A run's
@@ -237,9 +236,9 @@ static oa_status count_if_completed(const oa_value *summary, void *data, oa_erro
     OA_TRY(oa__row_index_get(&batch->index, row.number, &row.entry, err));
     oa__row_run_id(row.run_id, &batch->saved, &row.entry);
     if (!oa__row_was_valid(&batch->index, &row.entry) || strcmp(row.run_id, run_id) != 0 ||
-        isset(self->counted, row.number))
+        isset(batch->completed, row.number))
         return OA_OK;
-    setbit(self->counted, row.number);
+    setbit(batch->completed, row.number);
     row.record = oa_value_ref(summary);
     return count(batch, &row, self->counts, err);
 }
@@ -266,15 +265,14 @@ static oa_status find_row(oa_batch *batch, int64_t number, oa__batch_row *row, o
 }
 
 oa_status oa__batch_count_from_index(oa_batch *batch, oa__batch_counts *counts, oa_error **err) {
-    OA__AUTO(char) counted = oa__calloc((size_t)batch->index.rows / NBBY + 1, 1);
-    OA_TRY(oa__made(counted, err));
-    summary_count summaries = {batch, counts, (uint8_t *)counted};
-    OA_TRY(count_completed(&summaries, err));
+    batch->completed = oa__calloc((size_t)batch->index.rows / NBBY + 1, 1);
+    OA_TRY(oa__made(batch->completed, err));
+    OA_TRY(count_completed(&(summary_count){batch, counts}, err));
     OA__BATCH_ROW(row);
     OA_TRY(start_over(batch, err));
     for (int64_t number = 1; number <= batch->index.rows; number++) {
         OA_TRY(oa_cancel_check(batch->cancel, err));
-        if (isset(summaries.counted, number))
+        if (isset(batch->completed, number))
             continue;
         OA_TRY(find_row(batch, number, &row, err));
         OA_TRY(count(batch, &row, counts, err));
@@ -315,13 +313,22 @@ static oa_status pin_files(const oa_batch *batch, oa__batch_row *row, bool *has_
     return status == OA_ERR_NOMEM ? oa__nomem(err) : OA_OK;
 }
 
+/* Workers ask for jobs. If they loaded the runs between two due rows, each would be left with as
+ * much freed memory as the store's cache takes. */
+static int64_t next_maybe_due(const oa_batch *batch) {
+    int64_t number = MAX(batch->before.first_due, batch->position + 1);
+    while (batch->completed && number <= batch->index.rows && isset(batch->completed, number))
+        number++;
+    return number;
+}
+
 oa_status oa__batch_next_job(oa_batch *batch, oa_value **job, oa_error **err) {
     *job = NULL;
     if (batch->jobs == (uint64_t)batch->before.due)
         return OA_OK;
     OA__BATCH_ROW(row);
     for (bool is_due = false; !is_due;) {
-        OA_TRY(read_row(batch, batch->before.first_due, &row, err));
+        OA_TRY(read_row(batch, next_maybe_due(batch), &row, err));
         if (!row.number || row.is_unchecked || oa_cancel_check(batch->cancel, NULL) != OA_OK)
             return OA_OK;
         OA_TRY(check_due(batch, &row, &is_due, err));

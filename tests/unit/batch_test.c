@@ -3,6 +3,7 @@
 #include "support/harness.h"
 
 #include "base/buffer.h"
+#include "graph/durable/store_handle.h"
 
 #include <openarmature/openarmature.h>
 
@@ -10,6 +11,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 #define PIPELINE                                        \
@@ -150,6 +152,35 @@ static void opening_again_continues_and_repeats_no_row(void **state) {
     assert_ok(run(&self, (oa_batch_options){.retry_failed = OA_ON}, &summary, ERR));
     assert_counts(summary, 3, 1, 0);
     assert_int_equal(self.calls, 4);
+}
+
+static struct {
+    oa_store_backend backend;
+    pthread_t host_thread;
+    atomic_int completed; /* runs that were loaded on another thread */
+} loads;
+
+static oa_status count_load(void *data, const char *id, oa_value **out, oa_error **err) {
+    OA_TRY(loads.backend.load_run(data, id, out, err));
+    const char *status = oa_value_string(oa_value_get(*out, "status"));
+    if (status && !pthread_equal(pthread_self(), loads.host_thread))
+        loads.completed += strcmp(status, "completed") == 0;
+    return OA_OK;
+}
+
+static void workers_load_no_completed_run_between_retried_rows(void **state) {
+    FIXTURE(self);
+    self.rows_path = temp_file("apart.csv", "Number,Tenant\n13,a\n1,a\n2,a\n13,b\n3,b\n13,c\n");
+    OA_AUTO(oa_value) summary = NULL;
+    assert_ok(run(&self, (oa_batch_options){0}, &summary, ERR));
+    assert_counts(summary, 3, 3, 0);
+    loads.backend = self.store->backend;
+    loads.host_thread = self.host_thread;
+    self.store->backend.load_run = count_load;
+    self.accepts_13 = true;
+    assert_ok(run(&self, (oa_batch_options){.retry_failed = OA_ON}, &summary, ERR));
+    assert_counts(summary, 6, 0, 0);
+    assert_int_equal(loads.completed, 0);
 }
 
 static void the_store_counts_rows_that_a_limit_left_unchecked(void **state) {
@@ -329,6 +360,7 @@ int main(void) {
     return RUN_TESTS(
         TEST(rows_end_in_the_output_and_the_summary), TEST(events_arrive_on_the_calling_thread),
         TEST(opening_again_continues_and_repeats_no_row),
+        TEST(workers_load_no_completed_run_between_retried_rows),
         TEST(the_store_counts_rows_that_a_limit_left_unchecked), TEST(cancelled_rows_stay_pending),
         TEST(a_dry_run_calls_and_writes_nothing), TEST(changed_rows_are_refused_unless_allowed),
         TEST(misuse_is_refused), TEST(a_host_gives_the_rows_and_takes_the_results),
