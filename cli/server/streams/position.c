@@ -84,6 +84,8 @@ static oa_status set_progress(serve_position *position, int64_t first, int64_t e
     OA_TRY(cli_made(ranges, err));
     position->ranges = ranges;
     size_t from = range_of(position, first - 1);
+    if (from && from == position->range_count && ranges[from - 1].progress == 0)
+        from--; /* the steps past the last range continue it */
     size_t to = range_of(position, end);
     step_range made[3];
     size_t count = 0;
