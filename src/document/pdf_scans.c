@@ -1,5 +1,5 @@
 /* Finds the pages of a PDF that are only a picture, perhaps with a stamp such as a Bates number or
- * a fax header. document.c calls it. It runs each of poppler's programs at most once, and only if a
+ * a watermark. document.c calls it. It asks poppler for each report at most once, and only if a
  * page leaves doubt. docs/files.md has the rule. */
 #include "document/formats.h"
 
@@ -28,13 +28,15 @@ typedef struct report {
 
 typedef struct survey {
     const oa__document *pdf;
-    report pictures, visible_lines, all_lines;
+    report pictures, visible_lines, all_lines, level_text;
+    long level_pages_passed;
 } survey;
 
 static void survey_clear(survey *self) {
     oa__buffer_free(&self->pictures.text);
     oa__buffer_free(&self->visible_lines.text);
     oa__buffer_free(&self->all_lines.text);
+    oa__buffer_free(&self->level_text.text);
 }
 
 /* Takes the command. */
@@ -76,10 +78,19 @@ static double picture_square_inches(const char **lines, long page) {
     return area;
 }
 
+/* Leaves out white space, and the bytes that continue a character. */
+static size_t count_characters(const char *text, size_t length) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += (unsigned char)text[i] > ' ' && ((unsigned char)text[i] & 0xC0) != 0x80;
+    return count;
+}
+
 typedef struct page_text {
     double width, height; /* in points */
     size_t bytes;         /* of its lines */
-    bool has_body;        /* a line is too large for a stamp, or outside the margins */
+    size_t large;         /* characters in lines that are too large for a stamp */
+    bool has_body;        /* a smaller line is outside the margins */
 } page_text;
 
 /* `name` is such as ` top="`. */
@@ -94,11 +105,9 @@ static bool is_in_margin(double start, double length, double side) {
            fmin(start, start + length) >= side * (1 - MARGIN);
 }
 
-static bool is_stamp(const char *line, const page_text *page) {
-    double height = attribute(line, " height=\"");
-    return height <= fmin(page->width, page->height) * MAX_STAMP_HEIGHT &&
-           (is_in_margin(attribute(line, " top=\""), height, page->height) ||
-            is_in_margin(attribute(line, " left=\""), attribute(line, " width=\""), page->width));
+static bool is_at_edge(const char *line, const page_text *page) {
+    return is_in_margin(attribute(line, " top=\""), attribute(line, " height=\""), page->height) ||
+           is_in_margin(attribute(line, " left=\""), attribute(line, " width=\""), page->width);
 }
 
 static bool starts(const char *text, const char *start) {
@@ -109,6 +118,7 @@ static bool starts(const char *text, const char *start) {
 static page_text read_page(const char **tags, long number) {
     page_text page = {0};
     bool is_inside = false;
+    bool is_large = false;
     for (; *(*tags = strchrnul(*tags, '<')); ++*tags) {
         const char *tag = *tags;
         if (starts(tag, "<page ")) {
@@ -122,8 +132,15 @@ static page_text read_page(const char **tags, long number) {
             const char *text = strchrnul(tag, '>');
             const char *end = strstr(text, "</text>");
             page.bytes += end ? (size_t)(end - text) : 0;
-            page.has_body |= !is_stamp(tag, &page);
+            is_large =
+                attribute(tag, " height=\"") > fmin(page.width, page.height) * MAX_STAMP_HEIGHT;
+            page.has_body |= !is_large && !is_at_edge(tag, &page);
+        } else if (starts(tag, "</text>")) {
+            is_large = false;
         }
+        const char *after = tag + strcspn(tag, ">");
+        if (is_large && *after)
+            page.large += count_characters(after + 1, strcspn(after + 1, "<"));
     }
     return page;
 }
@@ -140,6 +157,22 @@ static oa_status describe_page(survey *self, report *lines, long number, page_te
     return OA_OK;
 }
 
+/* Counts the characters of a page that are not set at a slant, as a watermark is. Poppler also
+ * leaves out the word that is drawn next after a slanted one. */
+static oa_status count_level_characters(survey *self, long number, size_t *out, oa_error **err) {
+    report *level = &self->level_text;
+    if (!level->rest)
+        OA_TRY(fill(level,
+                    oa_value_pack("[ssssss]", "pdftotext", "-nodiag", "-enc", "UTF-8", "-", "-"),
+                    self->pdf, err));
+    for (; self->level_pages_passed < number - 1; self->level_pages_passed++) {
+        level->rest = strchrnul(level->rest, '\f');
+        level->rest += *level->rest != '\0';
+    }
+    *out = count_characters(level->rest, strcspn(level->rest, "\f"));
+    return OA_OK;
+}
+
 /* No paper has the shape of a screen. A slide's caption may stand where a stamp would. */
 static bool is_slide(const page_text *page) {
     static const double shapes[] = {4.0 / 3, 16.0 / 10, 16.0 / 9};
@@ -151,8 +184,8 @@ static bool is_slide(const page_text *page) {
 }
 
 /* Text that is not drawn is OCR's, which has read the picture. */
-static oa_status has_only_stamps(survey *self, long number, double square_inches, bool *answer,
-                                 oa_error **err) {
+static oa_status has_only_stamps(survey *self, long number, size_t characters, double square_inches,
+                                 bool *answer, oa_error **err) {
     page_text visible = {0};
     page_text all = {0};
     OA_TRY(describe_page(self, &self->visible_lines, number, &visible, err));
@@ -160,23 +193,21 @@ static oa_status has_only_stamps(survey *self, long number, double square_inches
     if (!visible.bytes || visible.has_body || is_slide(&visible) ||
         square_points < visible.width * visible.height * MIN_STAMPED_SCAN)
         return OA_OK;
+    size_t level = characters;
+    if (visible.large)
+        OA_TRY(count_level_characters(self, number, &level, err));
+    if (visible.large + level > characters)
+        return OA_OK; /* some of its large type is level, and so no watermark */
     OA_TRY(describe_page(self, &self->all_lines, number, &all, err));
     *answer = all.bytes == visible.bytes;
     return OA_OK;
 }
 
-/* Leaves out white space, and the bytes that continue a character. */
-static size_t count_characters(const char *text, size_t length) {
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += (unsigned char)text[i] > ' ' && ((unsigned char)text[i] & 0xC0) != 0x80;
-    return count;
-}
-
 static oa_status is_scan(survey *self, long number, const char *text, size_t length, bool *answer,
                          oa_error **err) {
     bool is_blank = oa__text_is_blank(text, length);
-    if (!is_blank && count_characters(text, length) > MAX_STAMP_CHARACTERS)
+    size_t characters = count_characters(text, length);
+    if (!is_blank && characters > MAX_STAMP_CHARACTERS)
         return OA_OK;
     if (!self->pictures.rest)
         OA_TRY(fill(&self->pictures, oa_value_pack("[s, s, s]", "pdfimages", "-list", "-"),
@@ -185,7 +216,7 @@ static oa_status is_scan(survey *self, long number, const char *text, size_t len
     if (area < MIN_SCAN_SQUARE_INCHES)
         return OA_OK;
     *answer = is_blank;
-    return is_blank ? OA_OK : has_only_stamps(self, number, area, answer, err);
+    return is_blank ? OA_OK : has_only_stamps(self, number, characters, area, answer, err);
 }
 
 oa_status oa__pdf_drop_scans(const oa__document *pdf, oa__buffer *text, oa_value **omission,

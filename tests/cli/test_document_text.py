@@ -70,6 +70,21 @@ class Text(support.CliTest):
         self.assertIn("it has no text",
                       self.oa("run", support.FILE, "--input", '{"file": "all.pdf"}', status=1).err)
 
+    def test_a_slanted_watermark_does_not_make_a_scan_text(self):
+        scan = picture(*documents.SCAN)
+        rising = words("CONFIDENTIAL", 150, 250, 60, turn="0.707 0.707 -0.707 0.707")
+        falling = words("DRAFT", 150, 550, 60, turn="0.866 -0.5 0.5 0.866")
+        titled = [scan, falling, words("Text", 200, 200)]
+        whole, mixed, kept, cover = self.read({
+            "all.pdf": pdf([scan, rising]),
+            "mixed.pdf": pdf("One", [scan, rising], titled, [scan, falling, words("A-1", 480, 20)]),
+            "titled.pdf": pdf(titled),
+            "cover.pdf": pdf([scan, rising, words("Annual report", 99, 99, 40)])}, status=1)
+        self.assertIn("it has no text, and may be a scan", whole)
+        self.assertIn("only a picture, such as a scan, on pages 2, 4:", mixed)
+        self.assertIn("Text", kept)
+        self.assertIn("Annual report", cover)
+
     def test_a_page_with_a_picture_and_few_words_of_its_own_is_text(self):
         cover, slide = picture(*documents.SCAN), (960, 540)
         files = {
