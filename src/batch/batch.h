@@ -94,6 +94,7 @@ typedef struct oa__batch_row {
     char run_id[OA__BATCH_KEY_SIZE];
     oa__row_entry entry;
     oa_value *record;
+    double erased_cost; /* of its run, if that was erased */
     oa__row_status status;
     bool is_unchecked; /* then it has only its cells and its number, and is pending */
     bool is_unread;    /* its problem is newer than the row index */

@@ -8,6 +8,7 @@
 #include "base/options.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "graph/durable/erase.h"
 #include <openarmature/batch.h>
 
 #include <string.h>
@@ -31,6 +32,13 @@ oa_status oa__documents_visit(oa_store *store, const char *collection, const cha
         after = oa_value_ref(oa_value_key_at(page, PAGE_DOCUMENTS - 1));
     } while (after);
     return OA_OK;
+}
+
+oa_status oa__erased_run_cost(const oa__batch_record *saved, const char *run_id, oa_value **cost,
+                              oa_error **err) {
+    char key[2 * OA__BATCH_KEY_SIZE];
+    (void)snprintf(key, sizeof key, OA__ERASED_ROW_KEY, saved->id, run_id);
+    return oa_store_get(saved->store, OA__BATCH_PARTS, key, cost, err);
 }
 
 oa_status oa__document_put(oa_store *store, const char *collection, const char *key,

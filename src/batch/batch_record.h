@@ -44,6 +44,10 @@ void oa__batch_new_id(char id[OA__BATCH_ID_SIZE]);
 OA_CHECKED oa_status oa__batch_record_update(oa__batch_record *saved, oa_value *changes,
                                              oa_error **err);
 
+/* Gives what the run had cost when it was erased, or NULL if it never was. */
+OA_CHECKED oa_status oa__erased_run_cost(const oa__batch_record *saved, const char *run_id,
+                                         oa_value **cost, oa_error **err);
+
 /* Shows each document whose key has the prefix, if any, to `visit`, which may use the store. */
 typedef oa_status (*oa__document_fn)(const char *key, const oa_value *document, void *data,
                                      oa_error **err);

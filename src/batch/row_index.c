@@ -242,7 +242,10 @@ static oa_status count_dropped(oa__row_index *index, const comparison *self, oa_
         oa__row_run_id(run_id, self->saved, &self->displaced[i]);
         OA_AUTO(oa_value) record = NULL;
         OA_TRY(oa_store_load_run(self->saved->store, run_id, &record, err));
-        index->dropped_cost += oa__row_cost_of(record);
+        OA_AUTO(oa_value) erased_cost = NULL;
+        if (!record)
+            OA_TRY(oa__erased_run_cost(self->saved, run_id, &erased_cost, err));
+        index->dropped_cost += oa__row_cost_of(record) + oa_value_float(erased_cost);
     }
     return OA_OK;
 }

@@ -6,7 +6,6 @@
 #include "base/memory.h"
 #include "batch/scripted_rows.h"
 #include "graph/build/definition.h"
-#include "graph/durable/erase.h"
 #include "graph/durable/record.h"
 #include "graph/durable/store_handle.h"
 #include "graph/durable/waits.h"
@@ -20,6 +19,7 @@ void oa__batch_row_clear(oa__batch_row *row) {
     oa_value_free(OA_MOVE(row->record));
     row->number = 0;
     row->is_unread = false;
+    row->erased_cost = 0;
 }
 
 void oa__batch_counts_clear(oa__batch_counts *counts) {
@@ -30,11 +30,9 @@ void oa__batch_counts_clear(oa__batch_counts *counts) {
 
 static oa_status was_erased(const oa_batch *batch, const char *run_id, bool *is_erased,
                             oa_error **err) {
-    char key[2 * OA__BATCH_KEY_SIZE];
-    (void)snprintf(key, sizeof key, OA__ERASED_ROW_KEY, batch->saved.id, run_id);
-    OA_AUTO(oa_value) mark = NULL;
-    OA_TRY(oa_store_get(batch->saved.store, OA__BATCH_PARTS, key, &mark, err));
-    *is_erased = mark != NULL;
+    OA_AUTO(oa_value) cost = NULL;
+    OA_TRY(oa__erased_run_cost(&batch->saved, run_id, &cost, err));
+    *is_erased = cost != NULL;
     return OA_OK;
 }
 
@@ -53,7 +51,12 @@ static oa_status refuse_if_erased(const oa_batch *batch, oa__batch_row *row, oa_
     OA_TRY(oa__batch_row_is_erased(batch, &row->entry, &is_erased, err));
     if (!is_erased)
         return OA_OK;
+    OA_AUTO(oa_value) cost = NULL;
+    OA_TRY(oa__erased_run_cost(&batch->saved, row->run_id, &cost, err));
+    row->erased_cost = oa_value_float(cost);
     row->status = OA__ROW_FAILED;
+    if (row->is_unread)
+        return OA_OK;
     oa_status status =
         oa_fail(&row->content.raw.problem, OA_ERR_INVALID,
                 "the row was erased, and is not run again: remove it from the input");
@@ -69,17 +72,17 @@ static oa_status look_up(const oa_batch *batch, oa__batch_row *row, oa_error **e
     if (row->content.raw.problem && !oa__row_was_valid(&batch->index, &row->entry))
         return OA_OK;
     oa__row_run_id(row->run_id, &batch->saved, &row->entry);
-    bool was_seen = row->entry.execution < batch->saved.execution;
-    if (row->number <= batch->last_job_row || was_seen)
+    bool may_have_run =
+        row->number <= batch->last_job_row || row->entry.execution < batch->saved.execution;
+    if (may_have_run)
         OA_TRY(oa__row_load_run(&batch->saved, row->run_id, &row->record, err));
     /* A run stands, though its file has been moved away since. */
     if (row->record)
         oa_error_free(OA_MOVE(row->content.raw.problem));
     row->is_unread = row->content.raw.problem != NULL;
-    if (row->is_unread)
-        return OA_OK;
-    row->status = oa__row_status_of(row->record);
-    return was_seen && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
+    if (!row->is_unread)
+        row->status = oa__row_status_of(row->record);
+    return may_have_run && !row->record ? refuse_if_erased(batch, row, err) : OA_OK;
 }
 
 /* Reads the next row whose number is at least `from`. */
@@ -181,7 +184,7 @@ static oa_status count(const oa_batch *batch, const oa__batch_row *row, oa__batc
         return OA_OK;
     counts->unread += row->is_unread;
     counts->waiting += oa_record_waits_for_vendor(row->record);
-    counts->cost += oa__row_cost_of(row->record);
+    counts->cost += oa__row_cost_of(row->record) + row->erased_cost;
     counts->scripted += oa__row_is_scripted(row->record);
     if (row->status == OA__ROW_COMPLETED) {
         counts->completed_cost += oa__row_cost_of(row->record);

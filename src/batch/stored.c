@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "batch/scripted_rows.h"
+#include "graph/durable/erase.h"
 
 #include <string.h>
 
@@ -72,6 +73,19 @@ static oa_status count_run(const oa_value *summary, void *data, oa_error **err) 
     return self->caller.visit(numbered, self->caller.data, err);
 }
 
+/* An erasure that was cut short leaves the run beside its mark, and the run has been counted. */
+static oa_status count_erased_run(const char *key, const oa_value *cost, void *data,
+                                  oa_error **err) {
+    tally *self = data;
+    const char *run_id = strrchr(key, '/') + 1;
+    if (!oa__row_runs_find(&self->runs, run_id))
+        return OA_OK;
+    OA_AUTO(oa_value) record = NULL;
+    OA_TRY(oa_store_load_run(self->saved.store, run_id, &record, err));
+    self->counts.cost += record ? 0 : oa_value_float(cost);
+    return OA_OK;
+}
+
 static oa_status is_live(oa_store *store, const oa_value *id, bool *live, oa_error **err) {
     OA__LEASE(lease);
     oa_status status = oa__lease_take(&lease, store, OA__LEASE_BATCH, id, 0, NULL, err);
@@ -121,6 +135,9 @@ oa_status oa_batch_load(oa_store *store, const char *id, oa_summary_fn visit, vo
     OA_TRY(oa__made(labels ? batch : NULL, err));
     OA_TRY(oa__row_runs_load(&self.runs, &self.saved, err));
     OA_TRY(oa_store_list(store, &(oa_run_filter){.labels = labels}, count_run, &self, err));
+    char erased[OA__BATCH_KEY_SIZE];
+    (void)snprintf(erased, sizeof erased, OA__ERASED_ROW_KEY, self.saved.id, "");
+    OA_TRY(oa__documents_visit(store, OA__BATCH_PARTS, erased, count_erased_run, &self, err));
     OA_TRY(add_figures(&self, &batch, err));
     *out = OA_MOVE(batch);
     return OA_OK;

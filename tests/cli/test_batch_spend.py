@@ -142,6 +142,22 @@ class Budget(BatchTest):
         self.answer(lambda body: self.oa("erase", "--run", run_id) and "B")
         self.assertIn("Spent 2.00.", self.batch(status=1).err)
 
+    def test_without_one_an_erased_row_counts_beside_a_row_that_is_resumed_by_itself(self):
+        for name, texts, status in ("kept", ["a", "b"], 1), ("removed", ["b"], 0):
+            with self.subTest(name):
+                self.env["OA_STORE"] = f"{name}.db"
+                (self.folder / OUT).unlink(missing_ok=True)
+                self.texts("a", "b")
+                self.answer(lambda body: servers.failure(400) if text_of(body) == "b" else "A")
+                self.assertIn("Spent 1.00.", self.batch(status=1).err)
+                erased, failed = (line["run_id"] for line in self.lines())
+                self.oa("erase", "--run", erased)
+                self.answer(shout)
+                self.oa("resume", support.FILE, failed)
+                self.texts(*texts)
+                for _ in range(2):
+                    self.assertIn("Spent 2.00.", self.batch("--allow-changes", status=status).err)
+
     def test_it_is_kept_until_it_is_replaced_or_lifted(self):
         self.batch("--budget", 2.5, "--concurrency", 1, status=3)
         self.assertIn("Spent 2.00 of 2.50", self.batch(status=3).err)

@@ -7,6 +7,7 @@ import sqlite3
 import time
 from contextlib import closing
 
+import batches
 import servers
 import serving
 import support
@@ -236,6 +237,21 @@ class Runs(UiTest):
 
 
 class Tables(UiTest):
+    def test_a_batch_s_spending_includes_its_erased_rows(self):
+        model = self.enterContext(servers.ModelServer("A", servers.failure(400), "B"))
+        self.env["URL"] = model.url
+        self.pipeline(batches.ASKING.replace("MORE", batches.PRICE))
+        self.write("rows.csv", "text\na\nb\n")
+        self.oa("batch", support.FILE, "rows.csv", "--output", "out.jsonl", "--concurrency", 1,
+                status=1)
+        erased, failed = (json.loads(line)["run_id"]
+                          for line in (self.folder / "out.jsonl").read_text().splitlines())
+        self.oa("erase", "--run", erased)
+        self.oa("resume", support.FILE, failed)
+        self.ui()
+        [entry] = self.get("/batches")["batches"]["items"]
+        self.assertAlmostEqual(self.get(f"/batches/{entry['id']}")["spent"], 2)
+
     def test_counts_a_batch_as_it_stands(self):
         self.pipeline("""
             state: {i: int, reply: {type: string, default: ""}}

@@ -97,7 +97,7 @@ static oa_status note_traces(erasure *self, const oa_value *run, oa_error **err)
     return OA_OK;
 }
 
-/* The mark keeps a repeat of the batch from running the row again. */
+/* The mark keeps a repeat of the batch from running the row again, and its cost in the total. */
 static oa_status note_batch_row(erasure *self, const oa_value *run, oa_value **marks,
                                 oa_error **err) {
     const char *id = oa_value_string(oa_value_get(oa_value_get(run, "labels"), "batch"));
@@ -109,7 +109,8 @@ static oa_status note_batch_row(erasure *self, const oa_value *run, oa_value **m
     OA__AUTO(char) key =
         oa__format(OA__ERASED_ROW_KEY, id, oa_value_string(oa_value_get(run, "run_id")));
     OA_TRY(oa__made(key, err));
-    OA_TRY(oa_value_set(marks, key, oa_value_new_bool(true), err));
+    double cost = oa_value_float(oa_value_get(oa_value_get(run, "usage"), "cost"));
+    OA_TRY(oa_value_set_take(marks, key, OA_TEMP(oa_value_new_float(cost)), err));
     int64_t rows = oa_value_int(oa_value_get(oa_value_get(self->batches, id), "rows")) + 1;
     oa_value *entry =
         oa_value_pack("{s:v, s:v?, s:I}", "output", oa_value_get(batch, "output"), "evaluation",
